@@ -1,0 +1,1 @@
+"""Tools that make benchmarks and runs. Nothing here needs the site."""

@@ -1,0 +1,1 @@
+"""Settings, URLs, the Celery app and the command line: what wires Fullpass together."""

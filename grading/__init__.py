@@ -1,0 +1,1 @@
+"""Grade a run against a benchmark. Nothing here needs the site."""

@@ -1,0 +1,51 @@
+"""Whose fault a failure is. That decides whether it becomes a score."""
+
+from grading.verdicts import Outcome
+
+
+class SubmissionFault(Exception):
+    """The submitted app failed. The task scores zero and stays in the denominator."""
+
+    outcome: Outcome
+
+
+class BuildFailed(SubmissionFault):
+    outcome = Outcome.BUILD_FAILED
+
+
+class AppTimeout(SubmissionFault):
+    outcome = Outcome.APP_TIMEOUT
+
+
+class PlatformFault(Exception):
+    """We failed. The task is tried again, and this never becomes a verdict.
+
+    The message is safe to show a submitter. `detail` may quote hidden criteria or checks, so it
+    is for maintainers only.
+    """
+
+    code = "platform_fault"
+    # False where trying again is useless until an operator changes something.
+    transient = True
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class SandboxUnavailable(PlatformFault):
+    code = "sandbox_unavailable"
+    transient = False
+
+
+class RegistryOutage(PlatformFault):
+    code = "registry_outage"
+
+
+class BrokenCheck(PlatformFault):
+    code = "broken_check"
+
+
+class JudgeNotConfigured(PlatformFault):
+    code = "judge_not_configured"
+    transient = False

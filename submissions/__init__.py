@@ -1,0 +1,1 @@
+"""How results arrive: uploads, validation, grading jobs and the write API."""
