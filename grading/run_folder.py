@@ -1,0 +1,187 @@
+"""Read a run from its folder: an app for each task, and what the run says of itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, ConfigDict
+
+from grading.documents import Document, Name, closest, validated
+from grading.file_names import parents, safe_parts
+from grading.limits import DEFAULT_LIMITS, Limits
+from grading.problem_list import ProblemList
+from grading.problems import InvalidInput, Problem
+from grading.run_layout import LOGS, MANIFEST, PROJECT, RunLayout, holds_app, join
+from grading.task_ids import TaskIds, folded
+from grading.text_files import read_json
+from grading.trees import Tree, lay_over, list_folder
+
+T = TypeVar("T")
+
+
+def _known_format(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"is {number}, and this version of Fullpass reads only format 1")
+    return number
+
+
+class Manifest(Document):
+    """run.json. Text that it does not give is empty."""
+
+    model_config = ConfigDict(extra="allow")
+    format: Annotated[int, AfterValidator(_known_format)] = 1
+    model: Name = ""
+    harness: Name = ""
+    harness_version: Name = ""
+    settings: dict[str, Any] = {}
+    delta: bool = False
+    tasks: list[Name] | None = None
+    deleted: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class SubmittedApp:
+    files: Tree
+    # Whether the files are only the changes to the starting app.
+    delta: bool = False
+    deleted: frozenset[str] = frozenset()
+    # Whether an extra project/ level was taken off the paths.
+    unwrapped: bool = False
+
+    def over(self, starting: Mapping[str, T], files: Mapping[str, T]) -> dict[str, T]:
+        """The finished app. `files` has the keys of `self.files`, with values of any kind."""
+        if not self.delta:
+            return dict(files)
+        if self.unwrapped and any(path.startswith(f"{PROJECT}/") for path in starting):
+            # That level was the app's own folder after all.
+            files = {join(PROJECT, path): value for path, value in files.items()}
+        kept = {
+            path: value
+            for path, value in starting.items()
+            if self.deleted.isdisjoint([path, *parents(path)])
+        }
+        return lay_over(kept, files)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    manifest: Manifest
+    apps: dict[str, SubmittedApp]
+    missing: list[str]
+    logs: dict[str, Path]
+    warnings: list[Problem]
+
+
+def read_run(
+    folder: Path,
+    task_ids: Sequence[str],
+    missing_as_zero: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+) -> RunFolder:
+    ids, problems, warnings = TaskIds(task_ids), ProblemList(), ProblemList()
+    listing = list_folder(folder, limits)
+    warnings.extend(listing.warnings)
+    layout = RunLayout(listing, ids, problems)
+    manifest = Manifest()
+    with problems.collecting():
+        manifest = _read_manifest(layout, limits, warnings)
+    folders = _task_folders(layout, ids, problems)
+    deltas = _deltas(manifest, list(folders), ids, problems)
+
+    apps = {
+        task_id: _app(folders.get(task_id, {}), deltas.get(task_id), task_id, warnings)
+        for task_id in task_ids
+        if task_id in folders or task_id in deltas
+    }
+    if not apps:
+        message = (
+            "No task of this benchmark was found. A run has a folder for each task, named "
+            f'after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
+        )
+        problems.add("no_tasks", message)
+    missing = ids.missing(apps, missing_as_zero, problems)
+    problems.refuse_if_any()
+    return RunFolder(manifest, apps, missing, _logs(layout, ids, warnings), warnings.listed())
+
+
+def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:
+    for folder in layout.outward():
+        if (name := join(folder, MANIFEST)) in layout.files:
+            manifest = validated(Manifest, read_json(layout.files[name], name, limits), name)
+            for key in manifest.model_extra or ():
+                hint = closest(key, Manifest.model_fields)
+                warnings.add("unknown_key", f'The key "{key}" was ignored.{hint}', name)
+            return manifest
+    return Manifest()
+
+
+def _task_folders(layout: RunLayout, ids: TaskIds, problems: ProblemList) -> dict[str, Tree]:
+    folders = {}
+    for name, files in layout.files_by_subfolder().items():
+        place = join(layout.root, name)
+        if (task_id := ids.require(name, place, problems)) is None:
+            continue
+        if task_id in folders:
+            message = f'Task "{task_id}" has two folders, letter case aside. Keep one.'
+            problems.add("duplicate_task", message, place)
+        folders[task_id] = files
+    return folders
+
+
+def _deltas(
+    manifest: Manifest, present: list[str], ids: TaskIds, problems: ProblemList
+) -> dict[str, set[str]]:
+    """The tasks that are given as changes, each with the paths that it deletes."""
+    deltas: dict[str, set[str]] = {}
+    if manifest.delta:
+        for name in present if manifest.tasks is None else manifest.tasks:
+            if task_id := ids.require(name, MANIFEST, problems):
+                deltas[task_id] = set()
+    for name, paths in manifest.deleted.items():
+        if not paths or (task_id := ids.require(name, MANIFEST, problems)) is None:
+            continue
+        if task_id not in deltas:
+            message = f'"deleted" names "{name}". Set "delta": true and list it in "tasks" too.'
+            problems.add("invalid_field", message, MANIFEST)
+            continue
+        for path in paths:
+            try:
+                deltas[task_id].add("/".join(safe_parts(path)))
+            except InvalidInput as refusal:
+                [problem] = refusal.problems
+                problems.add(problem.code, f'"deleted" has "{path}". {problem.message}', MANIFEST)
+    return deltas
+
+
+def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemList) -> SubmittedApp:
+    prefix = f"{PROJECT}/"
+    inner = {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
+    if deleted is not None:
+        unwrapped = bool(inner) and len(inner) == len(files)
+        return SubmittedApp(inner if unwrapped else files, True, frozenset(deleted), unwrapped)
+    if holds_app(files):
+        return SubmittedApp(files)
+    if holds_app(inner):
+        return SubmittedApp(inner, unwrapped=True)
+    message = "There is no index.html or package.json at the top, so this task will score zero."
+    warnings.add("no_app", message, place)
+    return SubmittedApp(files)
+
+
+def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, Path]:
+    logs: dict[str, Path] = {}
+    log_folders = {folded(join(folder, LOGS)) for folder in layout.outward()}
+    # Backwards, so that .jsonl is met before .json.
+    for path, file in reversed(layout.files.items()):
+        folder, _, name = path.rpartition("/")
+        if folded(folder) not in log_folders:
+            continue
+        stem, _, extension = name.rpartition(".")
+        task_id = ids.find(stem) if extension.lower() in ("json", "jsonl") else None
+        if task_id is None or task_id in logs:
+            message = "This was ignored. A task has one log, named <id>.jsonl or <id>.json."
+            warnings.add("log_ignored", message, path)
+        else:
+            logs[task_id] = file
+    return logs
