@@ -49,3 +49,27 @@ class BrokenCheck(PlatformFault):
 class JudgeNotConfigured(PlatformFault):
     code = "judge_not_configured"
     transient = False
+
+
+class BrowserUnavailable(PlatformFault):
+    code = "browser_unavailable"
+    transient = False
+
+
+class BrowserFailed(PlatformFault):
+    code = "browser_failed"
+
+
+class NodeUnavailable(PlatformFault):
+    code = "node_unavailable"
+    transient = False
+
+
+class TaskDeadline(PlatformFault):
+    """Each step that a submission controls has its own limit, so overrunning the whole is ours."""
+
+    code = "task_deadline"
+
+
+class Stopped(Exception):
+    """The caller asked for grading to stop. Nobody is at fault, and there is no result."""

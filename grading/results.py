@@ -6,12 +6,14 @@ from pydantic import BaseModel
 
 from grading.verdicts import Outcome, Verdict, lower_of
 
+ObservationKind = Literal["build_log", "diff", "screenshot", "dom", "text", "console", "actions"]
+
 
 class Observation(BaseModel):
     """One piece of evidence: a file in the task's evidence folder."""
 
     id: str
-    kind: Literal["build_log", "diff", "screenshot", "dom", "text", "console", "actions"]
+    kind: ObservationKind
     file: str
     caption: str
     # Only the first build's log and the first-load screenshots say nothing of the criteria.

@@ -1,0 +1,1 @@
+"""Open a built app in a sandboxed Chromium and observe it."""

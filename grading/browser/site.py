@@ -1,0 +1,90 @@
+"""Answer a browser's requests from a folder, as a static host would."""
+
+import mimetypes
+import re
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+ORIGIN = "http://app.localhost"
+
+# A reply travels to the browser as one message. Media is asked for in ranges, so may be larger.
+MAX_WHOLE_BYTES = 64 * 2**20
+MAX_RANGE_BYTES = 4 * 2**20
+
+# Python's own table and not the machine's, so that every grader answers alike.
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".avif": "image/avif",
+    ".cjs": "text/javascript",
+    ".flac": "audio/flac",
+    ".js": "text/javascript",
+    ".m4a": "audio/mp4",
+    ".map": "application/json",
+    ".md": "text/markdown",
+    ".mjs": "text/javascript",
+    ".ogg": "audio/ogg",
+    ".ogv": "video/ogg",
+    ".otf": "font/otf",
+    ".ttf": "font/ttf",
+    ".vtt": "text/vtt",
+    ".wasm": "application/wasm",
+    ".wav": "audio/wav",
+    ".webp": "image/webp",
+    ".woff": "font/woff",
+    ".woff2": "font/woff2",
+}
+_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "") -> Reply:
+    """A navigation to a path with no file is a client-side route; anything else missing is 404."""
+    path = unquote(url_path).strip("/")
+    candidates = [path, f"{path}/index.html"]
+    if navigation:
+        candidates.append(f"{path}.html")
+        # A route may hold a dot, as /users/j.doe does, but it does not end like a file.
+        if PurePosixPath(path).suffix.lower() not in _TYPES:
+            candidates.append("index.html")
+    for candidate in candidates:
+        if file := _file_within(root, candidate.lstrip("/")):
+            return _send(file, byte_range)
+    return Reply(404, b"Not found", {"content-type": "text/plain"})
+
+
+def _file_within(root: Path, relative: str) -> Path | None:
+    try:
+        file = (root / relative).resolve()
+        return file if file.is_relative_to(root.resolve()) and file.is_file() else None
+    except (OSError, ValueError):
+        # A name that is too long or holds a NUL names no file.
+        return None
+
+
+def _send(file: Path, byte_range: str) -> Reply:
+    kind = _TYPES.get(file.suffix.lower(), "application/octet-stream")
+    headers = {
+        "content-type": f"{kind}; charset=utf-8" if kind.startswith("text/") else kind,
+        "accept-ranges": "bytes",
+    }
+    size = file.stat().st_size
+    wanted = _RANGE.fullmatch(byte_range)
+    if not wanted or not any(wanted.groups()):
+        if size > MAX_WHOLE_BYTES:
+            return Reply(413, b"Too large to send whole", {"content-type": "text/plain"})
+        return Reply(200, file.read_bytes(), headers)
+    first, last = wanted.groups()
+    start = int(first) if first else max(0, size - int(last))
+    stop = min(int(last) + 1 if first and last else size, size, start + MAX_RANGE_BYTES)
+    if start >= stop:
+        return Reply(416, headers={"content-range": f"bytes */{size}"})
+    with file.open("rb") as stream:
+        stream.seek(start)
+        body = stream.read(stop - start)
+    return Reply(206, body, headers | {"content-range": f"bytes {start}-{stop - 1}/{size}"})

@@ -1,0 +1,1 @@
+"""Turn a submitted app into a folder of files that a browser can be given."""

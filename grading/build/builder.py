@@ -1,0 +1,120 @@
+"""Build an app: as it stands if it is static, or with its build script."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from grading.build.files import copy_files
+from grading.build.install import Installer
+from grading.build.manifest import has_build_script, install_files, read_manifest
+from grading.build.node import Node
+from grading.faults import BuildFailed, PlatformFault
+from grading.options import GradingOptions
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.execution import Completed, run
+from grading.sandbox.scratch import remove_tree
+
+Log = Callable[[str], None]
+
+_OUTPUT_FOLDERS = ("dist", "build", "out")
+# An .npmrc can name programs to run, and node_modules is ours to make.
+_NEVER_BUILT_WITH = (".npmrc", "node_modules", ".git")
+_FULL_DISK_BYTES = 64 * 2**20
+
+
+class Builder:
+    """Builds the apps of one task. Never changes the folders that it is given."""
+
+    def __init__(self, sandbox: Sandbox, options: GradingOptions) -> None:
+        self._sandbox = sandbox
+        self._options = options
+
+    def with_overlay(self, app: Path, overlay: Path) -> Path:
+        """A scratch copy of `app` with `overlay` laid over it."""
+        copy = self._sandbox.new_folder()
+        copy_files(app.resolve(), copy)
+        copy_files(overlay.resolve(), copy)
+        return copy
+
+    def build(self, app: Path, log: Log, on_stage: Callable[[str], None] = lambda _: None) -> Path:
+        """Return the folder to serve, which holds index.html and regular files only."""
+        if not has_build_script(read_manifest(app)):
+            if not (app / "index.html").is_file():
+                raise BuildFailed(
+                    "The app has neither index.html nor a package.json with a build script "
+                    "in its top folder."
+                )
+            log("No build script, so the app is served as it stands.")
+            return app
+        workspace = self._sandbox.new_folder()
+        try:
+            copy_files(app.resolve(), workspace, ignored=_NEVER_BUILT_WITH)
+            self._sandbox.hand_over(workspace)
+            if files := install_files(workspace):
+                on_stage("installing")
+                modules = self._installer.install(files, log)
+                if modules.exists():
+                    modules.rename(workspace / "node_modules")
+            on_stage("building")
+            self._run_script(workspace, log)
+            return self._collect(workspace, log)
+        finally:
+            remove_tree(workspace)
+
+    @cached_property
+    def _node(self) -> Node:
+        return Node(self._sandbox)
+
+    @cached_property
+    def _installer(self) -> Installer:
+        return Installer(self._sandbox, self._node, self._options)
+
+    def _run_script(self, workspace: Path, log: Log) -> None:
+        command = self._node.command(["npm", "run", "build"], workspace)
+        result = run(self._sandbox, command, self._options.build_seconds)
+        log(f"$ npm run build\n{result.output}")
+        if result.ok:
+            return
+        # Rule out our own failings before this becomes a score.
+        if not result.exceeded and shutil.disk_usage(workspace).free < _FULL_DISK_BYTES:
+            raise PlatformFault("The grader's disk is full.")
+        self._node.verify()
+        raise BuildFailed(self._explain(result))
+
+    def _explain(self, result: Completed) -> str:
+        limits = self._sandbox.limits
+        return {
+            "time": f"The build did not finish within {self._options.build_seconds:g} seconds.",
+            "memory": f"The build used more than {limits.memory_bytes // 2**20} MiB of memory.",
+            "disk": f"The build wrote more than {limits.disk_bytes // 2**20} MiB.",
+            None: f"The build script ended with status {result.status}. See the build log.",
+        }[result.exceeded]
+
+    def _collect(self, workspace: Path, log: Log) -> Path:
+        site = self._sandbox.new_folder()
+        try:
+            left_out = copy_files(_output_folder(workspace), site)
+        except PermissionError:
+            raise BuildFailed("The build left files that cannot be read.") from None
+        for path in left_out[:20]:
+            log(f"Not served, as it is a link or a special file: {path}")
+        return site
+
+
+def _output_folder(workspace: Path) -> Path:
+    """The folder with the newest index.html, since a stale one may have been submitted."""
+    written = {}
+    for name in _OUTPUT_FOLDERS:
+        with suppress(OSError):
+            index = os.lstat(workspace / name / "index.html")
+            if stat.S_ISREG(index.st_mode) and not (workspace / name).is_symlink():
+                written[name] = index.st_ctime_ns
+    if not written:
+        raise BuildFailed(
+            "The build left no index.html in dist/, build/ or out/. Links do not count."
+        )
+    return workspace / max(written, key=written.__getitem__)

@@ -1,0 +1,120 @@
+"""Install an app's dependencies, with the registry in reach and none of the app's code."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from grading.build.manifest import Json
+from grading.build.node import Node
+from grading.faults import BuildFailed, RegistryOutage
+from grading.options import GradingOptions
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.execution import Completed, run
+from grading.sandbox.proxy import address_of, allow_only
+
+_FLAGS = (
+    *("--ignore-scripts", "--git=/bin/false", "--no-audit", "--no-fund", "--prefer-offline"),
+    *("--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-timeout=60000"),
+    "--loglevel=http",
+)
+_ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
+_REQUEST_LINE = re.compile(r"^npm http .*\n", re.MULTILINE)
+# npm passes over an optional package that it cannot fetch, and the build then fails for lack of it.
+_GAVE_UP = re.compile(r"^npm http fetch GET (5\d\d |429 |\S+ attempt 2 failed)", re.MULTILINE)
+# What npm says of a package.json or lock file that cannot be met. Any other code is ours.
+_SUBMISSION_CODES = re.compile(
+    r"E404|ETARGET|ENOVERSIONS|ERESOLVE|EOVERRIDE|EINTEGRITY|EJSONPARSE|EUSAGE|EMISSINGTARGET"
+    r"|EBAD(PLATFORM|ENGINE)|EINVALID\w+|EUNSUPPORTED\w+|EALLOW\w+|ERR_INVALID_\w+"
+)
+# Every registry that mirrors npm's has this package, as npm itself depends on it.
+_KNOWN_PACKAGE = "semver"
+
+
+class Installer:
+    """Installs for one task. Its downloads are shared between that task's builds alone."""
+
+    def __init__(self, sandbox: Sandbox, node: Node, options: GradingOptions) -> None:
+        self._sandbox = sandbox
+        self._node = node
+        self._options = options
+        self._cache = sandbox.new_folder()
+        self._authorities = _copy_authorities(sandbox)
+
+    def install(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
+        """Install what the manifest and lock file in `files` ask for; return node_modules."""
+        folder = self._sandbox.new_folder()
+        for name, content in files.items():
+            (folder / name).write_text(json.dumps(content))
+        self._sandbox.hand_over(folder)
+        # Not `npm ci`, which refuses a lock file that lags behind package.json.
+        for arguments in (["install"], ["install", "--legacy-peer-deps"]):
+            result, refused = self._npm(arguments, folder)
+            log(f"$ npm {' '.join(arguments)}\n{_REQUEST_LINE.sub('', result.output)}")
+            if _error_code(result) != "ERESOLVE":
+                break
+        if refused and not result.ok:
+            raise BuildFailed(
+                f"A dependency comes from {', '.join(refused)}. "
+                "Only packages from the npm registry are installed."
+            )
+        if not result.ok or (not refused and _GAVE_UP.search(result.output)):
+            raise self._fault(result)
+        return folder / "node_modules"
+
+    def _npm(self, arguments: list[str], folder: Path) -> tuple[Completed, list[str]]:
+        """Run npm. Also returns the hosts that it was kept from."""
+        registry = self._options.npm_registry
+        places = [f"--registry={registry}", f"--cache={self._cache}", f"--prefix={folder}"]
+        command = self._node.command(["npm", *arguments, *_FLAGS, *places], folder)
+        command = replace(command, writable=[self._cache])
+        if self._authorities:
+            command = replace(
+                command,
+                readable=[*command.readable, self._authorities],
+                environment={**command.environment, "NODE_EXTRA_CA_CERTS": str(self._authorities)},
+            )
+        with allow_only(self._sandbox, {address_of(registry)}) as proxy:
+            result = run(self._sandbox, proxy.connect(command), self._options.install_seconds)
+        return result, sorted({host for host, _ in proxy.refused})
+
+    def _fault(self, result: Completed) -> BuildFailed | RegistryOutage:
+        self._node.verify()
+        if result.exceeded in ("memory", "disk"):
+            return BuildFailed(f"Installing the dependencies took too much {result.exceeded}.")
+        code = _error_code(result)
+        # npm gives no code for some malformed lock files.
+        blamed = _SUBMISSION_CODES.fullmatch(code) if code else "npm error" in result.output
+        answered = not result.exceeded and not _GAVE_UP.search(result.output)
+        # A wrong registry address answers 404 too, to everything.
+        if blamed and answered and (code != "E404" or self._registry_has_packages()):
+            return BuildFailed(
+                f"The dependencies could not be installed ({code or 'npm failed'}). "
+                "The build log has npm's reason."
+            )
+        return RegistryOutage(
+            "The grader could not get packages from the npm registry.", result.output[-8000:]
+        )
+
+    def _registry_has_packages(self) -> bool:
+        result, _ = self._npm(["view", _KNOWN_PACKAGE, "name"], self._sandbox.new_folder())
+        return result.ok
+
+
+def _error_code(result: Completed) -> str | None:
+    found = _ERROR_CODE.search(result.output)
+    return found[1] if found else None
+
+
+def _copy_authorities(sandbox: Sandbox) -> Path | None:
+    """The operator's own certificate authorities, which a private mirror may need."""
+    named = {os.environ.get(name, "") for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
+    bundles = [Path(name) for name in sorted(named) if Path(name).is_file()]
+    if not bundles:
+        return None
+    copy = sandbox.new_folder() / "authorities.pem"
+    copy.write_bytes(b"\n".join(bundle.read_bytes() for bundle in bundles))
+    sandbox.hand_over(copy.parent)
+    return copy

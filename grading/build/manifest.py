@@ -1,0 +1,98 @@
+"""Read package.json and the lock file, and keep only what may safely be installed."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from grading.faults import BuildFailed
+
+Json = dict[str, Any]
+
+_MAX_BYTES = 32 * 2**20
+_DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_INSTALL_FIELDS = (*_DEPENDENCY_FIELDS, "peerDependenciesMeta", "overrides")
+_LOCK_FILES = ("npm-shrinkwrap.json", "package-lock.json")
+
+# A version, range or tag, perhaps of an alias; or an override's reference to a dependency.
+_FROM_REGISTRY = re.compile(r"(npm:(@[\w.-]+/)?[\w.-]+@?)?(?!\.)[\w\s.^~<>=|*+-]*|\$[\w@/.-]+")
+_ARCHIVE = re.compile(r"\.(tgz|tar|tar\.gz)$", re.IGNORECASE)
+_REGISTRY_TARBALL = re.compile(r"https?://\S+/(-|download)/\S+\.tgz([?#]\S*)?")
+
+
+def read_manifest(app: Path) -> Json:
+    """The app's package.json, empty if there is none."""
+    path = app / "package.json"
+    return _read(path) if path.is_file() else {}
+
+
+def has_build_script(manifest: Json) -> bool:
+    scripts = manifest.get("scripts")
+    return isinstance(scripts, dict) and bool(scripts.get("build"))
+
+
+def install_files(app: Path) -> dict[str, Json]:
+    """All that npm gets to see of the app, by file name. Empty if there is nothing to install."""
+    manifest = read_manifest(app)
+    if not any(manifest.get(field) for field in _DEPENDENCY_FIELDS):
+        return {}
+    for field in (*_DEPENDENCY_FIELDS, "overrides"):
+        for name, wanted in _requirements(field, manifest.get(field) or {}):
+            _require_registry("package.json", name, wanted)
+    files = {"package.json": {key: manifest[key] for key in _INSTALL_FIELDS if key in manifest}}
+    for name in _LOCK_FILES:
+        if (app / name).is_file():
+            lock = files["package-lock.json"] = _read(app / name)
+            _forget_addresses(name, lock)
+            break
+    return files
+
+
+def _read(path: Path) -> Json:
+    if path.stat().st_size > _MAX_BYTES:
+        raise BuildFailed(f"{path.name} is larger than {_MAX_BYTES // 2**20} MiB.")
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise BuildFailed(f"{path.name} is not valid JSON: {error}.") from None
+    if not isinstance(content, dict):
+        raise BuildFailed(f"{path.name} must hold a JSON object.")
+    return content
+
+
+def _requirements(field: str, listed: object) -> Iterator[tuple[str, object]]:
+    if not isinstance(listed, dict):
+        raise BuildFailed(f"In package.json, {field} must be an object.")
+    pending = list(listed.items())
+    for name, wanted in pending:
+        if field == "overrides" and isinstance(wanted, dict):
+            pending.extend(wanted.items())
+        else:
+            yield name, wanted
+
+
+def _require_registry(file: str, name: str, wanted: object) -> None:
+    if (
+        not isinstance(wanted, str)
+        or len(wanted) > 256
+        or not _FROM_REGISTRY.fullmatch(wanted)
+        or _ARCHIVE.search(wanted)
+    ):
+        raise BuildFailed(
+            f"{file} asks for {name!r:.100} from {wanted!r:.200}. Only packages from the npm "
+            "registry are installed: replace git, file and URL dependencies with a version."
+        )
+
+
+def _forget_addresses(file: str, lock: Json) -> None:
+    """Lock files name their author's mirror. Versions and hashes stay, so the bytes are alike."""
+    pending = [lock.get("packages"), lock.get("dependencies")]
+    for packages in pending:
+        for name, entry in packages.items() if isinstance(packages, dict) else ():
+            if name and isinstance(entry, dict):
+                address = entry.pop("resolved", None)
+                if address and not _REGISTRY_TARBALL.fullmatch(str(address)[:1024]):
+                    _require_registry(file, name, address)
+                _require_registry(file, name, entry.get("version", ""))
+                pending.append(entry.get("dependencies"))

@@ -1,0 +1,95 @@
+"""Run the functions of a task's checks.py against an app."""
+
+import runpy
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Error, Page
+
+from grading.browser.actions import recording_actions
+from grading.browser.chromium import Chromium
+from grading.check_errors import caused_by_page
+from grading.evidence import Evidence, printable
+from grading.faults import AppTimeout, BrokenCheck
+from grading.results import Finding
+from grading.tasks import Task
+from grading.verdicts import Verdict
+
+_BROKEN = "One of the benchmark's checks is broken. A maintainer has to mend it."
+_MAX_REASON_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    function: Callable[[Page], object]
+
+
+class Checks:
+    """A task's checks.py, which its maintainer wrote and which is trusted."""
+
+    def __init__(self, task: Task) -> None:
+        try:
+            self._names = runpy.run_path(str(task.checks_file))
+        except (Exception, SystemExit) as error:
+            raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
+
+    def criterion(self, number: int) -> Check:
+        if check := self._find(f"criterion_{number}"):
+            return check
+        raise BrokenCheck(_BROKEN, f"checks.py has no function criterion_{number}.")
+
+    def refutation(self, number: int) -> Check | None:
+        return self._find(f"refute_{number}")
+
+    def _find(self, name: str) -> Check | None:
+        return Check(name, self._names[name]) if name in self._names else None
+
+
+def run_check(check: Check, site: Path, chromium: Chromium, evidence: Evidence) -> Finding:
+    """Run one check on a fresh visit. A page that hangs or crashes fails this check alone."""
+    prefix = check.name.replace("_", "-")
+    actions: list[str] = []
+    console: list[str] = []
+    observations = []
+    try:
+        with chromium.visit(site) as visit:
+            console = visit.console
+            with recording_actions() as actions:
+                verdict, reason = _call(check, visit.page)
+            # The verdict stands even if the check left no page to picture.
+            with suppress(Error):
+                image = visit.screenshot()
+                caption = f"The page after {check.name}"
+                observations.append(evidence.save(prefix, "screenshot", caption, image))
+    except AppTimeout as fault:
+        verdict, reason = Verdict.FAIL, str(fault)
+    text = "\n".join(actions) or "The check made no action."
+    caption = f"What {check.name} did"
+    observations.append(evidence.save(f"{prefix}-actions", "actions", caption, text))
+    if console:
+        text, caption = "\n".join(console), f"The console during {check.name}"
+        observations.append(evidence.save(f"{prefix}-console", "console", caption, text))
+    reason = printable(reason, _MAX_REASON_CHARACTERS)
+    return Finding(verdict=verdict, source="check", reason=reason, observations=observations)
+
+
+def _call(check: Check, page: Page) -> tuple[Verdict, str]:
+    try:
+        returned = check.function(page)
+    except (Exception, SystemExit) as error:
+        if not caused_by_page(error):
+            raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
+        return Verdict.FAIL, str(error) or f"Failed: {_failing_line(error)}"
+    if returned is None:
+        return Verdict.PASS, ""
+    if returned == "PARTIAL":
+        return Verdict.PARTIAL, ""
+    raise BrokenCheck(_BROKEN, f'{check.name} returned {returned!r}, not None or "PARTIAL".')
+
+
+def _failing_line(error: BaseException) -> str | None:
+    return traceback.extract_tb(error.__traceback__)[-1].line

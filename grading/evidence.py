@@ -1,0 +1,49 @@
+"""Write observations into a task's evidence folder."""
+
+import re
+from pathlib import Path
+
+from grading.results import Observation, ObservationKind
+
+MAX_TEXT_CHARACTERS = 1_000_000
+
+# Terminal colours, control characters, and half characters that JavaScript strings allow.
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\ud800-\udfff]")
+
+
+def printable(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
+    """Text from a submission, fit for a file, JSON, a database or a terminal."""
+    cleaned = _UNPRINTABLE.sub("", text[:limit])
+    return cleaned if len(text) <= limit else f"{cleaned}\n[cut short]"
+
+
+class Evidence:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self.observations: list[Observation] = []
+
+    def save(
+        self,
+        name: str,
+        kind: ObservationKind,
+        caption: str,
+        content: str | bytes,
+        *,
+        safe_for_submitter: bool = False,
+    ) -> str:
+        """Save a PNG image or text under the id `name`, and return that id."""
+        # Even the DOM is .txt, so that nothing takes a submitted page for one of its own.
+        file = f"{name}.png" if kind == "screenshot" else f"{name}.txt"
+        data = content if isinstance(content, bytes) else printable(content).encode()
+        (self._folder / file).write_bytes(data)
+        self.observations.append(
+            Observation(
+                id=name,
+                kind=kind,
+                file=file,
+                caption=caption,
+                safe_for_submitter=safe_for_submitter,
+            )
+        )
+        return name

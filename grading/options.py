@@ -1,0 +1,80 @@
+"""How a task is graded: the sandbox, the time limits and the programs to use."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from grading.problems import InvalidInput, Problem
+
+
+@dataclass(frozen=True)
+class GradingOptions:
+    """Holds plain values only, so `dataclasses.asdict` gives JSON."""
+
+    sandbox: bool = True
+    install_seconds: float = 300
+    build_seconds: float = 180
+    # For each visit to the app: its first load, or one check.
+    page_seconds: float = 30
+    task_seconds: float = 2700
+    npm_registry: str = "https://npm.mirror.example/"
+    # None looks on PATH, then for Playwright's download.
+    chromium: str | None = None
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        """Read the FULLPASS_* variables. An empty one counts as unset."""
+        values: dict[str, Any] = {}
+        problems = []
+        for variable, (field, parse) in _VARIABLES.items():
+            if text := environ.get(variable, "").strip():
+                try:
+                    values[field] = parse(text)
+                except ValueError as error:
+                    problems.append(Problem("bad_setting", str(error), variable))
+        if problems:
+            raise InvalidInput(problems)
+        return cls(**values)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 86_400:
+        raise ValueError(f"Give a number of seconds above 0 and up to 86400, not {text!r}.")
+    return seconds
+
+
+def _registry(text: str) -> str:
+    # The value is not quoted back, as it may hold a password.
+    refusal = ValueError("Give an http or https address with no user name or password in it.")
+    try:
+        url = urlsplit(text)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        raise refusal from None
+    if not usable or "@" in url.netloc:
+        raise refusal
+    return text
+
+
+def _sandbox_stays_on(text: str) -> bool:
+    if text not in ("0", "1"):
+        raise ValueError(f"Give 1 to turn the sandbox off or 0 to keep it, not {text!r}.")
+    return text == "0"
+
+
+_VARIABLES = {
+    "FULLPASS_NO_SANDBOX": ("sandbox", _sandbox_stays_on),
+    "FULLPASS_INSTALL_SECONDS": ("install_seconds", _seconds),
+    "FULLPASS_BUILD_SECONDS": ("build_seconds", _seconds),
+    "FULLPASS_PAGE_SECONDS": ("page_seconds", _seconds),
+    "FULLPASS_TASK_SECONDS": ("task_seconds", _seconds),
+    "FULLPASS_NPM_REGISTRY": ("npm_registry", _registry),
+    "FULLPASS_CHROMIUM": ("chromium", str),
+}

@@ -1,0 +1,141 @@
+"""Grade one task, in a child process that cannot outlive the call."""
+
+import os
+import selectors
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from grading.faults import (
+    JudgeNotConfigured,
+    PlatformFault,
+    SandboxUnavailable,
+    Stopped,
+    TaskDeadline,
+)
+from grading.job import Job, Report
+from grading.options import GradingOptions
+from grading.requirements import require_sandbox
+from grading.results import TaskGrade
+from grading.sandbox.bubblewrap import is_system
+from grading.sandbox.processes import kill_group
+from grading.sandbox.scratch import scratch_folder
+from grading.tasks import Task
+
+_POLL_SECONDS = 0.5
+_CLEANUP_SECONDS = 60
+# What it takes to find Python's libraries, Node, Chromium and certificates. No secrets.
+_INHERITED = (
+    *("PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
+    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
+)
+
+
+def grade_task(
+    task: Task,
+    app: Path,
+    evidence: Path,
+    options: GradingOptions,
+    on_stage: Callable[[str], None] | None = None,
+    should_stop: Callable[[], bool] | None = None,
+) -> TaskGrade:
+    """Grade the app in the folder `app`, writing the observations' files into `evidence`.
+
+    A submission's fault gives a grade of zero. Ours raises a PlatformFault. `should_stop` is asked
+    twice a second, and raises Stopped when true. Both callbacks run in the calling thread.
+    """
+    _require_checks(task)
+    require_sandbox(options)
+    if options.sandbox and is_system(task.folder.resolve()):
+        raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
+    if not app.is_dir():
+        raise PlatformFault("The grader could not find the app's files.", f"No folder {app}.")
+    with scratch_folder() as scratch, tempfile.TemporaryFile() as errors:
+        job = Job(
+            task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
+            app=app.resolve(),
+            evidence=evidence.resolve(),
+            scratch=scratch,
+            options=options,
+        )
+        with _child(job, errors) as output:
+            for report in _reports(output, options.task_seconds, should_stop):
+                if report.grade:
+                    return report.grade
+                if report.fault:
+                    raise report.fault.exception()
+                if report.stage and on_stage:
+                    on_stage(report.stage)
+        errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
+        raise PlatformFault("The grader's process died.", errors.read().decode(errors="replace"))
+
+
+def _require_checks(task: Task) -> None:
+    total = len(task.criteria)
+    if waiting := len(set(range(1, total + 1)) - task.checked):
+        verbs = "has no check and waits" if waiting == 1 else "have no check and wait"
+        raise JudgeNotConfigured(
+            f"{waiting} of the {total} criteria of task {task.id} {verbs} for a model judge. "
+            "None is configured."
+        )
+
+
+@contextmanager
+def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    environment |= {
+        "PYTHONPATH": str(Path(__file__).resolve().parent.parent),
+        "PYTHONUTF8": "1",
+        "TMPDIR": str(job.scratch),
+    }
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", "grading.child"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=errors,
+        env=environment,
+        # A signal to our process group must leave the child alive to clean up.
+        start_new_session=True,
+    )
+    assert child.stdin is not None
+    assert child.stdout is not None
+    try:
+        # A child that died at once is reported by the caller, with what it printed.
+        with suppress(BrokenPipeError):
+            child.stdin.write(job.model_dump_json().encode() + b"\n")
+            child.stdin.flush()
+        yield child.stdout
+    finally:
+        with suppress(BrokenPipeError):
+            child.stdin.close()
+        child.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_CLEANUP_SECONDS)
+        if child.returncode != 0:
+            kill_group(child.pid)
+            child.wait()
+        child.stdout.close()
+
+
+def _reports(
+    output: IO[bytes], seconds: float, should_stop: Callable[[], bool] | None
+) -> Iterator[Report]:
+    deadline = time.monotonic() + seconds
+    unfinished = b""
+    with selectors.DefaultSelector() as selector:
+        selector.register(output, selectors.EVENT_READ)
+        while time.monotonic() < deadline:
+            if should_stop and should_stop():
+                raise Stopped
+            if selector.select(_POLL_SECONDS):
+                if not (chunk := os.read(output.fileno(), 2**20)):
+                    return
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                yield from map(Report.model_validate_json, lines)
+    raise TaskDeadline(f"Grading did not finish within {seconds:g} seconds.")

@@ -1,0 +1,1 @@
+"""Run untrusted programs with no network, no secrets and limited resources."""

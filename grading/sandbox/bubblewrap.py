@@ -1,0 +1,153 @@
+"""The command line that confines a program."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grading.faults import SandboxUnavailable
+from grading.sandbox.scratch import NOBODY, drops_root, reachable
+
+GIB = 2**30
+SYSTEM_PATH = "/usr/bin:/bin"
+
+# Not the whole of /usr: deployments keep code and data in /usr/src and /usr/local.
+_SYSTEM = [
+    Path(name)
+    for name in (
+        *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec"),
+        *("/usr/share", "/usr/local/share/fonts", "/var/cache/fontconfig"),
+        *("/etc/alternatives", "/etc/chromium.d", "/etc/fonts", "/etc/ld.so.cache"),
+    )
+]
+_ETC = {
+    "hosts": "127.0.0.1 localhost\n",
+    "passwd": f"nobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n",
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_bytes: int = 4 * GIB
+    disk_bytes: int = 4 * GIB
+    temporary_bytes: int = GIB
+    # Threads count too.
+    processes: int = 1024
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program and all that it may touch. Paths are the same inside the sandbox as outside."""
+
+    arguments: Sequence[str]
+    # Where it starts. It may write here.
+    folder: Path
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def is_system(path: Path) -> bool:
+    """Whether every sandbox can read `path`."""
+    return any(path.is_relative_to(folder) for folder in _SYSTEM)
+
+
+class Sandbox:
+    """Confines commands that work in one scratch folder. If not `enabled`, it only limits them."""
+
+    def __init__(self, scratch: Path, *, enabled: bool = True, limits: Limits | None = None):
+        self.scratch = scratch
+        self.enabled = enabled
+        self.limits = limits or Limits()
+        self._staged: dict[Path, Path] = {}
+        self._etc = self.new_folder()
+        for name, text in _ETC.items():
+            (self._etc / name).write_text(text)
+        self.hand_over(self._etc)
+
+    def new_folder(self) -> Path:
+        """An empty folder that commands can be given. Its name says nothing of its purpose."""
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self.scratch))
+        self.hand_over(folder)
+        return folder
+
+    def hand_over(self, folder: Path) -> None:
+        """Give the sandbox's user what we wrote into `folder`."""
+        if self.enabled and drops_root():
+            subprocess.run(["chown", "-RhP", f"{NOBODY}:{NOBODY}", folder], check=True)
+
+    def command_line(self, command: Command) -> list[str]:
+        """Start this in `command.folder`. It clears the environment itself."""
+        home = "/tmp" if self.enabled else str(self.new_folder())
+        environment = {"PATH": SYSTEM_PATH, "HOME": home, "LANG": "C.UTF-8", **command.environment}
+        limits = [
+            "--core=0",
+            f"--data={self.limits.memory_bytes}",
+            f"--fsize={self.limits.disk_bytes}",
+        ]
+        if self.enabled:
+            # Set inside the user namespace, where only this sandbox's processes are counted.
+            limits.append(f"--nproc={self.limits.processes}")
+        return [
+            # Cleared before bubblewrap starts, as its own environment shows in /proc/1.
+            *("/usr/bin/env", "-i", *(f"{name}={value}" for name, value in environment.items())),
+            *(self._confinement(command) if self.enabled else []),
+            *(_program("prlimit"), *limits, "--"),
+            *command.arguments,
+        ]
+
+    def _confinement(self, command: Command) -> list[str]:
+        line = []
+        if drops_root():
+            # Root is exempt from process limits, and could write to parts of /proc/sys.
+            line += [_program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}"]
+            line += ["--clear-groups"]
+        line += [_program("bwrap"), "--unshare-all", "--unshare-user", "--die-with-parent"]
+        line += ["--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"]
+        line += ["--uid", str(NOBODY), "--gid", str(NOBODY), "--proc", "/proc", "--dev", "/dev"]
+        for folder in ("/tmp", "/dev/shm"):
+            line += ["--size", str(self.limits.temporary_bytes), "--tmpfs", folder]
+        for path in _SYSTEM:
+            line += ["--ro-bind-try", str(path), str(path)]
+        for name in _ETC:
+            line += ["--ro-bind", str(self._etc / name), f"/etc/{name}"]
+        for path in command.readable:
+            if not is_system(path):
+                line += ["--ro-bind", str(self._within_reach(path)), str(path)]
+        for path in (command.folder, *command.writable):
+            line += ["--bind", str(path), str(path)]
+        # Both are held in memory, and have no size limit.
+        line += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        return [*line, "--chdir", str(command.folder), "--"]
+
+    def _within_reach(self, path: Path) -> Path:
+        """`path`, or a copy of it if it lies where only root may go, such as under root's home."""
+        if path.is_relative_to(self.scratch) or reachable(path):
+            return path
+        if path not in self._staged:
+            copy = self._staged[path] = self.new_folder() / path.name
+            if path.is_dir():
+                shutil.copytree(path, copy, symlinks=True, copy_function=_link_or_copy)
+                copy.chmod(0o755)
+            else:
+                _link_or_copy(str(path.resolve()), str(copy))
+        return self._staged[path]
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
+def _program(name: str) -> str:
+    # The system's copy comes first: it is the one that every sandbox can read.
+    found = shutil.which(name, path=SYSTEM_PATH) or shutil.which(name)
+    if found is None:
+        package = "bubblewrap" if name == "bwrap" else "util-linux"
+        raise SandboxUnavailable(f"The sandbox needs {name}, from the package {package}.")
+    return found

@@ -1,0 +1,105 @@
+"""Run a confined command to its end, within limits on time, memory, disk and output."""
+
+import os
+import select
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.processes import kill_group, resident_bytes
+
+KEPT_OUTPUT_BYTES = 2**20
+
+Exceeded = Literal["time", "memory", "disk"]
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    # The end of standard output and standard error, where failures are reported.
+    output: str
+    exceeded: Exceeded | None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and self.exceeded is None
+
+
+def run(sandbox: Sandbox, command: Command, seconds: float) -> Completed:
+    output = _Tail()
+    with subprocess.Popen(
+        sandbox.command_line(command),
+        cwd=command.folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout is not None
+        pipe = process.stdout.fileno()
+        meter = _Meter(sandbox, command, process.pid, seconds)
+        exceeded = None
+        try:
+            while process.poll() is None and not (exceeded := meter.exceeded()):
+                if not output.read(pipe, wait=0.05):
+                    time.sleep(0.005)
+        finally:
+            kill_group(process.pid)
+        # Bounded, since without a sandbox a stray process may go on writing.
+        for _ in range(32):
+            if not output.read(pipe, wait=0):
+                break
+    return Completed(process.returncode, output.text(), exceeded)
+
+
+class _Tail:
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._cut = False
+
+    def read(self, pipe: int, wait: float) -> bool:
+        chunk = os.read(pipe, 65536) if select.select([pipe], [], [], wait)[0] else b""
+        self._kept += chunk
+        if len(self._kept) > KEPT_OUTPUT_BYTES:
+            del self._kept[:-KEPT_OUTPUT_BYTES]
+            self._cut = True
+        return bool(chunk)
+
+    def text(self) -> str:
+        notice = "[earlier output left out]\n" if self._cut else ""
+        return notice + self._kept.decode(errors="replace")
+
+
+class _Meter:
+    """The kernel limits each process and file alone, so the totals are sampled."""
+
+    def __init__(self, sandbox: Sandbox, command: Command, pid: int, seconds: float) -> None:
+        self._limits = sandbox.limits
+        self._folders = [command.folder, *command.writable]
+        self._pid = pid
+        self._deadline = time.monotonic() + seconds
+        self._next_sample = time.monotonic() + 0.5
+
+    def exceeded(self) -> Exceeded | None:
+        now = time.monotonic()
+        if now > self._deadline:
+            return "time"
+        if now < self._next_sample:
+            return None
+        if resident_bytes(self._pid) > self._limits.memory_bytes:
+            return "memory"
+        if _disk_bytes(self._folders) > self._limits.disk_bytes:
+            return "disk"
+        # Measuring a large node_modules is slow; give it a tenth of the time at most.
+        self._next_sample = now + max(0.5, 10 * (time.monotonic() - now))
+        return None
+
+
+def _disk_bytes(folders: list[Path]) -> int:
+    report = subprocess.run(
+        ["du", "-skc", *folders], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=False
+    )
+    return 1024 * int(report.stdout.splitlines()[-1].split()[0])
