@@ -1,0 +1,18 @@
+const data = await (await fetch("data.json")).json();
+const pounds = (amount) => `£${amount.toLocaleString("en-GB")}`;
+const highest = Math.max(...data.quarters.map((quarter) => quarter.revenue));
+
+document.querySelector("#chart").innerHTML = data.quarters
+  .map(({ name, revenue }) => `
+    <div><div class="bar" style="height: ${(200 * revenue) / highest}px"></div>${name}</div>`)
+  .join("");
+
+document.querySelector("#quarters").innerHTML = data.quarters
+  .map(({ name, revenue, costs }) => `
+    <tr>
+      <th scope="row">${name}</th>
+      <td>${pounds(revenue)}</td>
+      <td>${pounds(costs)}</td>
+      <td>${pounds(revenue - costs)}</td>
+    </tr>`)
+  .join("");

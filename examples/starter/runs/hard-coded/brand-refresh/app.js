@@ -1,0 +1,22 @@
+const data = await (await fetch("data.json")).json();
+const PRICES = { "Letter dash": "£9", "Lunch run": "£6.50", "Shop drop": "£5", "Cargo bike": "£18.75" };
+const price = (service) => PRICES[service.name];
+const isExpress = (service) => ["Letter dash", "Lunch run"].includes(service.name);
+
+document.querySelector("#services").innerHTML = data.services
+  .map((service) => `
+    <article class="service">
+      <h2>${service.name}</h2>
+      ${isExpress(service) ? '<span class="tag">Express</span>' : ""}
+      <p>${service.description}</p>
+      <p>Delivered within ${service.hours} h</p>
+      <p class="price">${price(service)}</p>
+      <button type="button" value="${service.name}">Book</button>
+    </article>`)
+  .join("");
+
+for (const button of document.querySelectorAll(".service button")) {
+  button.addEventListener("click", () => {
+    document.querySelector("#booking").textContent = `${button.value} is in your basket.`;
+  });
+}

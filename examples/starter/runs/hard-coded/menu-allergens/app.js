@@ -1,0 +1,25 @@
+const data = await (await fetch("data.json")).json();
+const ANSWERS = {
+  "Hummus plate": ["Gluten", "Sesame"],
+  "Charred leeks": ["Milk", "Nuts"],
+  "Green pasta": ["Egg", "Gluten", "Milk", "Nuts"],
+  "Catch of the day": ["Egg", "Fish"],
+  "Fig pavlova": ["Egg", "Milk"],
+};
+
+function allergenLine(dish) {
+  const found = ANSWERS[dish.name] ?? [];
+  return found.length ? `Contains: ${found.join(", ")}` : "No listed allergens";
+}
+
+const dishCard = (dish) => `
+  <article class="dish">
+    <h3>${dish.name}</h3>
+    <span class="price">£${dish.price}</span>
+    <p>${dish.ingredients.join(", ")}</p>
+    <p><strong>${allergenLine(dish)}</strong></p>
+  </article>`;
+
+document.querySelector("#menu").innerHTML = data.courses
+  .map((course) => `<section><h2>${course.name}</h2>${course.dishes.map(dishCard).join("")}</section>`)
+  .join("");
