@@ -1,0 +1,5 @@
+"""`python -m fullpass`."""
+
+from fullpass.cli import main
+
+main()

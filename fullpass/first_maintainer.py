@@ -1,0 +1,28 @@
+"""The account that a new site's operator signs in with."""
+
+import secrets
+
+from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+
+from leaderboard.models import User
+
+USERNAME = "maintainer"
+
+
+def sign_in_advice() -> str:
+    """Create the first maintainer if need be. Its password is told until it has been used."""
+    kept = settings.DATA_DIR / "first-password"
+    maintainers = User.objects.filter(is_maintainer=True)
+    if not maintainers.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists():
+        kept.touch(mode=0o600)
+        kept.write_text(secrets.token_urlsafe(12))
+        user, _ = User.objects.get_or_create(username=USERNAME)
+        user.is_maintainer = True
+        user.set_password(kept.read_text())
+        user.save()
+    unused = maintainers.filter(username=USERNAME, last_login=None).first()
+    if unused and kept.exists() and unused.check_password(kept.read_text()):
+        return f"Sign in as {USERNAME} with the password {kept.read_text()}"
+    kept.unlink(missing_ok=True)
+    return "To set a new password for a maintainer: fullpass changepassword USER"

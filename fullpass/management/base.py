@@ -1,0 +1,42 @@
+"""What all of our commands share."""
+
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from fullpass.setup import prepare_site
+from grading.faults import PlatformFault
+from grading.problems import InvalidInput
+
+
+class Command(BaseCommand):
+    """Reports bad input and our own faults as a message, not a traceback."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--force-color",
+        "--no-color",
+        "--pythonpath",
+        "--settings",
+        "--traceback",
+        "--verbosity",
+        "--version",
+    }
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        # Django paints all of standard error red, but progress goes there too.
+        self.stderr.style_func = None
+        try:
+            return super().execute(*args, **options)
+        except InvalidInput as error:
+            raise CommandError(str(error)) from error
+        except PlatformFault as fault:
+            raise CommandError(f"{fault}\n{fault.detail}".strip()) from fault
+
+
+class SiteCommand(Command):
+    """A command that needs the database, and creates or upgrades it first."""
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        prepare_site()
+        return super().execute(*args, **options)

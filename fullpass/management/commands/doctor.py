@@ -1,0 +1,24 @@
+"""`fullpass doctor`."""
+
+from typing import Any
+
+from django.core.management import CommandError
+
+from fullpass.management.base import Command as BaseCommand
+from fullpass.services import diagnose_services
+from grading.options import GradingOptions
+from grading.requirements import diagnose
+
+
+class Command(BaseCommand):
+    help = "Say what this machine lacks, and how to mend it."
+
+    def handle(self, **_: Any) -> None:
+        findings = [*diagnose(GradingOptions.from_environment()), *diagnose_services()]
+        for finding in findings:
+            mark = "ok" if finding.ok else "MISSING" if finding.required else "optional"
+            self.stdout.write(f"{mark:<9}{finding.name}: {finding.detail}")
+            if not finding.ok:
+                self.stdout.write(f"{'':<9}{finding.remedy}")
+        if lacking := [f.name for f in findings if f.required and not f.ok]:
+            raise CommandError(f"Not ready: {', '.join(lacking)}.")

@@ -1,0 +1,31 @@
+"""`fullpass token`."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.core.management import CommandError
+
+from fullpass.management.base import SiteCommand
+from leaderboard.models import User
+from leaderboard.tokens import issue_token
+
+
+class Command(SiteCommand):
+    help = "Print a new API token, creating the user if need be."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("username", metavar="USER")
+        parser.add_argument("--maintainer", action="store_true", help="make the user a maintainer")
+
+    def handle(self, *, username: str, maintainer: bool, **_: Any) -> None:
+        user = User.objects.filter(username__iexact=username).first()
+        user = user or User(username=username, password=make_password(None))
+        user.is_maintainer |= maintainer
+        try:
+            user.full_clean()
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from error
+        user.save()
+        self.stdout.write(issue_token(user, "Made on the command line"))

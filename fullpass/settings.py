@@ -1,0 +1,203 @@
+"""All settings, read from the environment. docs/configuration.md lists the variables."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+from django.utils.functional import lazy
+
+from fullpass import environment as env
+
+django_stubs_ext.monkeypatch()
+
+DATA_DIR = env.data_folder()
+_PACKAGE = Path(__file__).parent
+# A wheel carries templates, static files and examples inside the package; a checkout, beside it.
+_ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent
+EXAMPLES_DIR = _ASSETS / "examples"
+
+DEBUG = env.flag("FULLPASS_DEBUG")
+# Lazy, so that commands which need no site leave no data folder behind.
+SECRET_KEY = env.text("FULLPASS_SECRET_KEY") or lazy(env.stored_secret, str)(DATA_DIR / "secret")
+
+SITE_URL = env.text("FULLPASS_URL").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("FULLPASS_HOSTS")]
+if SITE_URL:
+    ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+
+INSTALLED_APPS = [
+    "fullpass",
+    "submissions",
+    "leaderboard",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "rest_framework",
+    "drf_spectacular",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "fullpass.middleware.content_security_policy",
+    "fullpass.middleware.refuse_oversized_requests",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "fullpass.urls"
+WSGI_APPLICATION = "fullpass.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# Database
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+_database: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": DATA_DIR / "db.sqlite3",
+}
+if env.text("DATABASE_URL"):
+    _database = dict(dj_database_url.parse(env.text("DATABASE_URL")))
+if _database["ENGINE"].endswith("sqlite3"):
+    # Without these, a transaction that reads and then writes fails at once when another writes.
+    _database["OPTIONS"] = {
+        "init_command": "PRAGMA journal_mode=WAL",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    }
+DATABASES = {"default": _database}
+
+# Files
+
+STORAGES: dict[str, dict[str, Any]] = {
+    "default": {
+        "BACKEND": "fullpass.storage.AtomicFileStorage",
+        "OPTIONS": {"location": DATA_DIR / "files"},
+    },
+    "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
+}
+STATIC_URL = "/static/"
+STATIC_ROOT = DATA_DIR / "static"
+STATICFILES_DIRS = [_ASSETS / "static"]
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "fullpass.storage.PlotlyFinder",
+]
+WHITENOISE_KEEP_ONLY_HASHED_FILES = True
+
+# Queue and cache
+
+REDIS_URL = env.text("REDIS_URL")
+QUEUE_DIR = DATA_DIR / "queue"
+if REDIS_URL:
+    _timeouts = {"socket_connect_timeout": 1, "socket_timeout": 2}
+    CACHES = {
+        "default": {
+            "BACKEND": "fullpass.cache.OptionalRedisCache",
+            "LOCATION": REDIS_URL,
+            "OPTIONS": _timeouts,
+        }
+    }
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = dict(_timeouts)
+else:
+    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(QUEUE_DIR / "messages"),
+        "data_folder_out": str(QUEUE_DIR / "messages"),
+        "control_folder": str(QUEUE_DIR / "control"),
+        "polling_interval": 0.1,
+    }
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+# The sweep sends again what could not be sent, so a request never waits for the broker.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+WEB_WORKERS = env.number("FULLPASS_WEB_WORKERS", min(2, os.cpu_count() or 1))
+GRADING_SLOTS = env.number("FULLPASS_GRADING_SLOTS", os.cpu_count() or 1)
+JOB_LEASE_SECONDS = env.number("FULLPASS_LEASE_SECONDS", 60)
+SWEEP_SECONDS = env.number("FULLPASS_SWEEP_SECONDS", 5)
+
+# Uploads
+
+MAX_UPLOAD_BYTES = env.number("FULLPASS_MAX_UPLOAD_BYTES", 2 * 1024**3)
+
+# Accounts
+
+AUTH_USER_MODEL = "leaderboard.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "submit"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
+
+# API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "leaderboard.api.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticatedOrReadOnly"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "leaderboard.api.errors.SchemaWithErrors",
+    "EXCEPTION_HANDLER": "leaderboard.api.errors.handle_exception",
+    "PAGE_SIZE": 100,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Fullpass API",
+    "DESCRIPTION": "Rankings of coding agents, and the runs behind them.",
+    "VERSION": "1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "SERVE_INCLUDE_SCHEMA": False,
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "fullpass": {"level": "INFO"},
+        "submissions": {"level": "INFO"},
+    },
+}

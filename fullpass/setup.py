@@ -1,0 +1,33 @@
+"""Make the data folder and the database ready for this release."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+
+@contextmanager
+def setup_lock() -> Iterator[None]:
+    """Held while one process sets up, so that others which start with it wait."""
+    settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (settings.DATA_DIR / "setup.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def prepare_site() -> None:
+    with setup_lock():
+        for name in ("messages", "control"):
+            (settings.QUEUE_DIR / name).mkdir(parents=True, exist_ok=True)
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0)
+
+
+def collect_static_files() -> None:
+    with setup_lock():
+        call_command("collectstatic", interactive=False, verbosity=0)

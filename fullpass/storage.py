@@ -1,0 +1,48 @@
+"""Where files live when no other storage is configured."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from django.contrib.staticfiles.finders import BaseFinder
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage
+
+
+class AtomicFileStorage(FileSystemStorage):
+    """A file appears whole or not at all, as in S3, so a crash cannot leave half a blob."""
+
+    def get_available_name(self, name: str, max_length: int | None = None) -> str:
+        return name
+
+    def _save(self, name: str, content: File[bytes]) -> str:
+        target = Path(self.path(name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=target.parent, suffix=".draft")
+        try:
+            with os.fdopen(descriptor, "wb") as output:
+                content.seek(0)
+                shutil.copyfileobj(content, output, 1024**2)
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        return name
+
+
+class PlotlyFinder(BaseFinder):
+    """Offers the script inside the plotly package as a static file, and none of its data sets."""
+
+    name = "plotly.min.js"
+    storage = FileSystemStorage(str(files("plotly") / "package_data"))
+
+    def find(self, path: str, find_all: bool = False, **kwargs: Any) -> Any:
+        if path != self.name:
+            return []
+        return [self.storage.path(path)] if find_all else self.storage.path(path)
+
+    def list(self, ignore_patterns: Any) -> Iterator[tuple[str, FileSystemStorage]]:
+        yield self.name, self.storage

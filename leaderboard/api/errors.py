@@ -1,0 +1,58 @@
+"""One shape for every API error: {"errors": [{code, message, path}]}."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from grading.problems import InvalidInput, Problem
+
+
+class ProblemSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    path = serializers.CharField(allow_null=True)
+
+
+class ErrorsSerializer(serializers.Serializer[Any]):
+    errors = ProblemSerializer(many=True)  # type: ignore[assignment]
+
+
+def handle_exception(exception: Exception, context: dict[str, Any]) -> Response | None:
+    # Imported late: REST framework's views load this module while they are being defined.
+    from rest_framework.views import exception_handler
+
+    if isinstance(exception, InvalidInput):
+        return Response({"errors": [p.as_json() for p in exception.problems]}, status=400)
+    response = exception_handler(exception, context)
+    if response is not None:
+        response.data = {"errors": [problem.as_json() for problem in problems_in(response.data)]}
+    return response
+
+
+def problems_in(detail: Any, path: str | None = None) -> Iterator[Problem]:
+    """Flatten REST framework's nested errors."""
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from problems_in(inner, path if key in ("detail", "non_field_errors") else key)
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from problems_in(inner, path)
+    else:
+        yield Problem(getattr(detail, "code", None) or "invalid", str(detail), path)
+
+
+class SchemaWithErrors(AutoSchema):
+    """Declares the error shape on every operation."""
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            errors = self.resolve_serializer(ErrorsSerializer(), "response")
+            operation["responses"]["4XX"] = {
+                "description": "The request was refused.",
+                "content": {"application/json": {"schema": errors.ref}},
+            }
+        return operation

@@ -1,0 +1,98 @@
+"""What the read API says. Each serializer lists its fields, so nothing leaks by default."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from leaderboard.boards import METRICS, Row
+from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
+
+
+def _pair(child: type[serializers.Field[Any, Any, Any, Any]], **options: Any) -> Any:
+    return serializers.ListField(child=child(), min_length=2, max_length=2, **options)
+
+
+class ModelSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField()
+    name = serializers.CharField()
+
+
+class HarnessSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField(source="harness.slug")
+    name = serializers.CharField(source="harness.name")
+    version = serializers.CharField(source="label")
+
+
+class ScoresSerializer(serializers.Serializer[Any]):
+    full_pass = serializers.FloatField(help_text="Full-task completion, in percent.")
+    strict = serializers.FloatField(allow_null=True, help_text="Criterion coverage, in percent.")
+    graded = serializers.FloatField(allow_null=True, help_text="Coverage with half for PARTIAL.")
+
+
+class EntrySerializer(ScoresSerializer):
+    """The only way a row leaves as JSON: completion, coverage and harness, always together."""
+
+    id = serializers.UUIDField(source="row_id")
+    model = ModelSerializer()
+    harness = HarnessSerializer(source="harness_version")
+    settings = serializers.DictField()
+    submitter = serializers.CharField(source="owner", allow_null=True)
+    provenance = serializers.ChoiceField(Provenance.choices)
+    citation = serializers.CharField(allow_blank=True)
+    runs = serializers.IntegerField()
+    unpublished_runs = serializers.IntegerField()
+    tasks = serializers.IntegerField(source="task_set.size")
+    tasks_passed = serializers.FloatField()
+    full_pass_interval = _pair(serializers.FloatField)
+    strict_interval = _pair(serializers.FloatField, allow_null=True)
+
+
+class RowSerializer(EntrySerializer):
+    rank = serializers.IntegerField(allow_null=True, read_only=True)
+    rank_range = _pair(serializers.IntegerField, allow_null=True, read_only=True)
+
+    def to_representation(self, instance: Row) -> dict[str, Any]:
+        entry = super().to_representation(instance.entry)
+        return entry | {"rank": instance.rank, "rank_range": instance.rank_range}
+
+
+class BoardQuerySerializer(serializers.Serializer[Any]):
+    version = serializers.CharField(required=False, help_text="Default: the current one.")
+    track = serializers.CharField(required=False, help_text="Default: all.")
+    provenance = serializers.ChoiceField(Provenance.choices, required=False)
+    grader = serializers.CharField(required=False, help_text="Default: the current one.")
+    sort = serializers.ChoiceField(METRICS, required=False)
+    page = serializers.IntegerField(min_value=1, required=False)
+
+
+class BoardSerializer(serializers.Serializer[Any]):
+    benchmark = serializers.CharField()
+    version = serializers.CharField()
+    track = serializers.CharField()
+    provenance = serializers.ChoiceField(Provenance.choices)
+    grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
+    sort = serializers.ChoiceField(METRICS)
+    count = serializers.IntegerField()
+    next = serializers.URLField(allow_null=True)
+    previous = serializers.URLField(allow_null=True)
+    results = RowSerializer(many=True)
+
+
+class TrackSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField()
+    name = serializers.CharField()
+    tasks = serializers.IntegerField(source="size")
+
+
+class BenchmarkSerializer(serializers.Serializer[Benchmark]):
+    slug = serializers.CharField()
+    name = serializers.CharField()
+    description = serializers.CharField(allow_blank=True)
+    version = serializers.CharField(source="current_version.label")
+    versions = serializers.SlugRelatedField[BenchmarkVersion]("label", many=True, read_only=True)
+    contents = serializers.ChoiceField(
+        BenchmarkVersion.Contents.choices, source="current_version.contents"
+    )
+    criteria_public = serializers.BooleanField(source="current_version.criteria_public")
+    tracks = TrackSerializer(source="current_version.task_sets", many=True)
+    caveats = serializers.ListField(source="current_version.caveats", child=serializers.CharField())

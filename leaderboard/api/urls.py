@@ -1,0 +1,11 @@
+"""Routes of the read API."""
+
+from django.urls import path
+
+from leaderboard.api import views
+
+urlpatterns = [
+    path("benchmarks/", views.BenchmarkList.as_view(), name="api-benchmarks"),
+    path("benchmarks/<slug:slug>/", views.BenchmarkDetail.as_view(), name="api-benchmark"),
+    path("benchmarks/<slug:slug>/leaderboard/", views.Leaderboard.as_view(), name="api-board"),
+]

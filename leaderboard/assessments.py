@@ -1,0 +1,75 @@
+"""Turn task results into an assessment's scores, and put it on the board."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from grading.scoring import percent
+from grading.verdicts import Outcome
+from leaderboard.models import Assessment, Score, TaskResult, TaskSet
+
+
+class Shares(NamedTuple):
+    """One task's metrics, from 0 to 1. Coverage is None where it was not reported."""
+
+    full_pass: float
+    strict: float | None
+    graded: float | None
+
+
+def shares_of(results: Sequence[TaskResult]) -> list[Shares]:
+    """The metrics of each task of one assessment."""
+    tallies = [result.tally for result in results]
+    # A missing task has no verdicts, yet covers nothing, provided that others report coverage.
+    zero = 0.0 if any(tallies) else None
+    return [
+        Shares(float(result.full_pass), tally.strict, tally.graded)
+        if tally
+        else Shares(float(result.full_pass), None, None)
+        if result.outcome == Outcome.GRADED
+        else Shares(0.0, zero, zero)
+        for result, tally in zip(results, tallies, strict=True)
+    ]
+
+
+def percent_if_known(shares: Sequence[float | None]) -> float | None:
+    """No score comes from part of a task set."""
+    known = [share for share in shares if share is not None]
+    return percent(known) if len(known) == len(shares) else None
+
+
+def overall_score(assessment: Assessment | None) -> Score | None:
+    return assessment.scores.filter(task_set__key=TaskSet.ALL).first() if assessment else None
+
+
+@transaction.atomic
+def finish(assessment: Assessment) -> None:
+    """Score an assessment that has a result for every task."""
+    results = list(assessment.results.select_related("task").order_by("task_id"))
+    shares = shares_of(results)
+    for task_set in assessment.run.version.task_sets.all():
+        held = [s for s, r in zip(shares, results, strict=True) if task_set.holds(r.task.track)]
+        if len(held) != task_set.size:
+            raise ValueError(f"{assessment} has {len(held)} of {task_set.size} results.")
+        Score.objects.create(
+            assessment=assessment,
+            task_set=task_set,
+            full_pass=percent([task.full_pass for task in held]),
+            strict=percent_if_known([task.strict for task in held]),
+            graded=percent_if_known([task.graded for task in held]),
+        )
+    assessment.finished_at = timezone.now()
+    assessment.save(update_fields=["finished_at"])
+
+
+@transaction.atomic
+def make_live(assessment: Assessment) -> None:
+    """Let it stand for its run, in place of any earlier one by the same grader."""
+    run = assessment.run
+    run.assessments.filter(grader=assessment.grader).update(is_live=False)
+    assessment.is_live = True
+    assessment.save(update_fields=["is_live"])
+    run.assessment = assessment
+    run.save(update_fields=["assessment"])

@@ -1,0 +1,64 @@
+"""Files stored once, under their SHA-256. A tree is a blob that maps paths to blobs."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+
+def _name(digest: str) -> str:
+    return f"blobs/{digest[:2]}/{digest}"
+
+
+def put_bytes(content: bytes) -> str:
+    digest = hashlib.sha256(content).hexdigest()
+    if not default_storage.exists(_name(digest)):
+        default_storage.save(_name(digest), ContentFile(content))
+    return digest
+
+
+def put_file(path: Path, digest: str | None = None) -> str:
+    """Pass `digest` where the file was hashed as it was written."""
+    with path.open("rb") as content:
+        digest = digest or hashlib.file_digest(content, "sha256").hexdigest()
+        if not default_storage.exists(_name(digest)):
+            default_storage.save(_name(digest), File(content))
+    return digest
+
+
+def open_blob(digest: str) -> IO[bytes]:
+    return default_storage.open(_name(digest))
+
+
+def read_bytes(digest: str) -> bytes:
+    with open_blob(digest) as content:
+        return content.read()
+
+
+def put_tree(digests: Mapping[str, str]) -> str:
+    return put_bytes(json.dumps({"format": 1, "files": digests}, sort_keys=True).encode())
+
+
+def put_files(files: Mapping[str, Path]) -> str:
+    """Store the files and the tree that lists them."""
+    return put_tree({path: put_file(file) for path, file in files.items()})
+
+
+def read_tree(digest: str) -> dict[str, str]:
+    files: dict[str, str] = json.loads(read_bytes(digest))["files"]
+    return files
+
+
+def write_out(tree: str, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for path, digest in read_tree(tree).items():
+        target = folder / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open_blob(digest) as content, target.open("wb") as output:
+            shutil.copyfileobj(content, output, 1024**2)

@@ -1,0 +1,148 @@
+"""Load benchmarks. Loading changed contents under a known slug makes a new version."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from django.db import transaction
+
+from grading import tasks as folder
+from grading.archives import opened
+from grading.benchmark_folder import read_benchmark, read_task_ids
+from grading.problems import InvalidInput
+from grading.trees import read_tree
+from leaderboard import blobs, events, revisions
+from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
+
+Contents = BenchmarkVersion.Contents
+ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz")
+
+
+def add_benchmark(path: Path, slug: str, actor: User | None = None) -> BenchmarkVersion:
+    """Load a benchmark folder or archive, or a text file of task ids."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", slug):
+        message = "Use up to 60 lower-case letters, digits, hyphens and underscores."
+        raise InvalidInput.because("invalid_slug", message, "slug")
+    if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
+        tasks = tuple(folder.Task(key, path, "", ()) for key in read_task_ids(path))
+        return add_version(slug, folder.Benchmark(slug, tasks), Contents.TASK_IDS, actor=actor)
+    with opened(path) as root:
+        source = read_benchmark(root)
+        trees = {task.id: blobs.put_files(read_tree(task.folder)) for task in source.tasks}
+    return add_version(slug, source, Contents.APPS, trees=trees, actor=actor)
+
+
+@transaction.atomic
+def add_version(
+    slug: str,
+    source: folder.Benchmark,
+    contents: Contents,
+    *,
+    trees: Mapping[str, str] | None = None,
+    track_sizes: Mapping[str, int] | None = None,
+    actor: User | None = None,
+) -> BenchmarkVersion:
+    """Make `source` the current version. `track_sizes` stands in for tasks that we do not have."""
+    trees = trees or {}
+    sizes = track_sizes or Counter(task.track for task in source.tasks)
+    frozen = [
+        {task.id: trees.get(task.id) for task in source.tasks},
+        dict(sizes),
+        asdict(source.caps),
+        source.criteria_public,
+    ]
+    digest = hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
+
+    benchmark, _ = Benchmark.objects.get_or_create(slug=slug, defaults={"name": slug})
+    revisions.bump(benchmark.id)
+    version = benchmark.versions.filter(digest=digest).first()
+    if version is None:
+        version = benchmark.versions.create(
+            label=_free_label(benchmark, source.version),
+            digest=digest,
+            contents=contents,
+            criteria_public=source.criteria_public,
+            cap_seconds=source.caps.seconds,
+            cap_turns=source.caps.turns,
+        )
+        _add_tasks(version, source.tasks, trees)
+        _add_task_sets(version, sizes, source.track_names)
+        events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
+    # Wording changes no score, so it may change without a new version.
+    version.caveats = list(source.caveats)
+    version.save(update_fields=["caveats"])
+    benchmark.name = source.name[:200] or slug
+    benchmark.description = source.description
+    benchmark.current_version = version
+    benchmark.save(update_fields=["name", "description", "current_version"])
+    return version
+
+
+def _free_label(benchmark: Benchmark, wanted: str) -> str:
+    """The label that the folder asks for; if other contents have it, that label and a count."""
+    taken = set(benchmark.versions.values_list("label", flat=True))
+    label = wanted[:50] or str(len(taken) + 1)
+    return label if label not in taken else f"{label}-r{len(taken) + 1}"
+
+
+def _add_tasks(
+    version: BenchmarkVersion, sources: Sequence[folder.Task], trees: Mapping[str, str]
+) -> None:
+    tasks = Task.objects.bulk_create(
+        Task(
+            version=version,
+            key=source.id,
+            request=source.request,
+            track=source.track,
+            labels=dict(source.labels),
+            tree=trees.get(source.id, ""),
+        )
+        for source in sources
+    )
+    Criterion.objects.bulk_create(
+        Criterion(task=task, number=number, text=text, has_check=number in source.checked)
+        for task, source in zip(tasks, sources, strict=True)
+        for number, text in enumerate(source.criteria, start=1)
+    )
+
+
+def _add_task_sets(
+    version: BenchmarkVersion, sizes: Mapping[str, int], names: Mapping[str, str]
+) -> None:
+    version.task_sets.create(key=TaskSet.ALL, name="All tasks", size=sum(sizes.values()))
+    for track in sorted(filter(None, sizes)):
+        if track == TaskSet.ALL or len(track) > 60:
+            message = (
+                f'A track cannot be called "{track}". Use another name of up to 60 characters.'
+            )
+            raise InvalidInput.because("invalid_track", message, "task.json")
+        version.task_sets.create(key=track, name=names.get(track, track)[:200], size=sizes[track])
+
+
+def find_version(slug: str, label: str = "") -> BenchmarkVersion:
+    """The named version of a benchmark, or its current one."""
+    benchmark = Benchmark.objects.filter(slug=slug).first()
+    if benchmark is None:
+        known = ", ".join(Benchmark.objects.values_list("slug", flat=True)) or "none"
+        message = f'There is no benchmark "{slug}". This site has: {known}.'
+        raise InvalidInput.because("unknown_benchmark", message, "benchmark")
+    versions = list(benchmark.versions.all())
+    for version in versions:
+        if version.label == label or (not label and version.id == benchmark.current_version_id):
+            return version
+    known = ", ".join(version.label for version in versions)
+    message = f'{benchmark} has no version "{label}". It has: {known}.'
+    raise InvalidInput.because("unknown_version", message, "version")
+
+
+def starting_app(task: Task) -> dict[str, str]:
+    """The starting app's files, as paths and digests."""
+    return {
+        path.removeprefix("project/"): digest
+        for path, digest in blobs.read_tree(task.tree).items()
+        if path.startswith("project/")
+    }

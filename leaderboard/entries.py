@@ -1,0 +1,143 @@
+"""Compute board rows from published runs: always their mean, never the best of them."""
+
+import json
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from leaderboard import revisions
+from leaderboard.assessments import Shares, shares_of
+from leaderboard.models import (
+    BenchmarkVersion,
+    Entry,
+    Run,
+    RunStatus,
+    Score,
+    TaskResult,
+    TaskSet,
+    Visibility,
+)
+from leaderboard.statistics.intervals import completion_interval, coverage_interval
+
+
+@transaction.atomic
+def refresh_entries(run: Run, because: Entry.Change) -> None:
+    """Bring up to date every row of this run's owner, model and benchmark version."""
+    revisions.bump(run.version.benchmark_id)
+    siblings = Run.objects.filter(version=run.version, owner=run.owner, model=run.model)
+    wanted = _scores_by_row(siblings.filter(visibility=Visibility.PUBLISHED))
+    standing = Entry.objects.filter(
+        task_set__version=run.version, owner=run.owner, model=run.model, retired_at=None
+    )
+
+    for entry in standing.prefetch_related("assessments"):
+        counted = {assessment.id for assessment in entry.assessments.all()}
+        if counted == {score.assessment_id for score in wanted.get(entry.row_id, [])}:
+            del wanted[entry.row_id]
+        else:
+            entry.retired_at, entry.retired_because = timezone.now(), because
+            entry.save(update_fields=["retired_at", "retired_because"])
+    for row_id, scores in wanted.items():
+        _add_entry(row_id, scores, because)
+
+    # Counted over all versions and settings of a harness, or a new label would hide the attempts.
+    unpublished = Counter(
+        siblings.filter(status=RunStatus.GRADED)
+        .exclude(visibility=Visibility.PUBLISHED)
+        .values_list("harness_version__harness_id", flat=True)
+    )
+    standing.update(unpublished_runs=0)
+    for harness_id, count in unpublished.items():
+        standing.filter(harness_version__harness_id=harness_id).update(unpublished_runs=count)
+
+
+def _scores_by_row(runs: QuerySet[Run]) -> dict[uuid.UUID, list[Score]]:
+    scores = (
+        Score.objects.filter(assessment__run__in=runs, assessment__is_live=True)
+        .select_related("assessment__run", "task_set")
+        .order_by("assessment__created_at")
+    )
+    by_row = defaultdict(list)
+    for score in scores:
+        assessment, run = score.assessment, score.assessment.run
+        identity = [
+            score.task_set_id,
+            assessment.provenance,
+            assessment.grader_id,
+            assessment.citation,
+            run.owner_id,
+            run.model_id,
+            run.harness_version_id,
+            run.settings,
+        ]
+        by_row[uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(identity, sort_keys=True))].append(score)
+    return by_row
+
+
+def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change) -> None:
+    task_set, assessment = scores[0].task_set, scores[0].assessment
+    full_pass = fmean(score.full_pass for score in scores)
+    shares = _task_shares(scores, task_set)
+    if shares:
+        tasks_passed = round(sum(shares["full_pass"] or []), 9)
+    else:
+        # A cited percentage is rounded; the count behind it is whole.
+        tasks_passed = fmean(round(score.full_pass * task_set.size / 100) for score in scores)
+    entry = Entry.objects.create(
+        row_id=row_id,
+        task_set=task_set,
+        provenance=assessment.provenance,
+        grader_id=assessment.grader_id,
+        citation=assessment.citation,
+        citation_url=assessment.citation_url,
+        owner_id=assessment.run.owner_id,
+        model_id=assessment.run.model_id,
+        harness_version_id=assessment.run.harness_version_id,
+        settings=assessment.run.settings,
+        runs=len(scores),
+        full_pass=full_pass,
+        strict=_mean_if_known([score.strict for score in scores]),
+        graded=_mean_if_known([score.graded for score in scores]),
+        effort=scores[0].effort if len(scores) == 1 else {},
+        tasks_passed=tasks_passed,
+        full_pass_interval=completion_interval(tasks_passed, task_set.size),
+        strict_interval=coverage_interval(shares["strict"] or []) if shares else None,
+        task_shares=shares,
+        created_because=because,
+    )
+    entry.assessments.set(score.assessment_id for score in scores)
+    if assessment.grader_id:
+        BenchmarkVersion.objects.filter(id=task_set.version_id, current_grader=None).update(
+            current_grader=assessment.grader_id
+        )
+
+
+def _task_shares(
+    scores: Sequence[Score], task_set: TaskSet
+) -> dict[str, list[float] | None] | None:
+    results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
+    if task_set.key != TaskSet.ALL:
+        results = results.filter(task__track=task_set.key)
+    by_run = defaultdict(list)
+    for result in results.order_by("task_id"):
+        by_run[result.assessment_id].append(result)
+    if not by_run:
+        return None
+    by_task = list(zip(*map(shares_of, by_run.values()), strict=True))
+    return {metric: _task_means(by_task, metric) for metric in ("full_pass", "strict")}
+
+
+def _task_means(by_task: Sequence[Sequence[Shares]], metric: str) -> list[float] | None:
+    means = [_mean_if_known([getattr(run, metric) for run in task]) for task in by_task]
+    known = [mean for mean in means if mean is not None]
+    return known if len(known) == len(means) else None
+
+
+def _mean_if_known(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if len(known) == len(values) else None

@@ -1,0 +1,33 @@
+"""Write to the event log."""
+
+from enum import StrEnum
+
+from leaderboard.models import Benchmark, Event, Run, User
+
+
+class Tag(StrEnum):
+    """Stored, so a tag is never renamed."""
+
+    BENCHMARK_LOADED = "benchmark.loaded"
+    RUN_SUBMITTED = "run.submitted"
+    RUN_GRADING = "run.grading"
+    RUN_GRADED = "run.graded"
+    RUN_REJECTED = "run.rejected"
+    RUN_CANCELLED = "run.cancelled"
+    RUN_STALLED = "run.stalled"
+    RUN_RETRIED = "run.retried"
+    RUN_REVIEW_REQUESTED = "run.review_requested"
+    RUN_PUBLISHED = "run.published"
+    RUN_WITHDRAWN = "run.withdrawn"
+
+
+def record(
+    tag: Tag, subject: Run | Benchmark | None, actor: User | None = None, reason: str = ""
+) -> None:
+    Event.objects.create(
+        tag=tag,
+        actor=actor,
+        run=subject if isinstance(subject, Run) else None,
+        benchmark=subject if isinstance(subject, Benchmark) else None,
+        reason=reason,
+    )

@@ -1,0 +1,41 @@
+"""The records. They hold no rules: changes go through the named operations beside this package."""
+
+from leaderboard.models.accounts import ApiToken, User
+from leaderboard.models.agents import (
+    Harness,
+    HarnessAlias,
+    HarnessVersion,
+    LanguageModel,
+    ModelAlias,
+)
+from leaderboard.models.assessments import Assessment, Grader, Provenance, Score, TaskResult
+from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet
+from leaderboard.models.entries import Entry
+from leaderboard.models.events import Event
+from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
+
+__all__ = [
+    "ApiToken",
+    "Assessment",
+    "Benchmark",
+    "BenchmarkVersion",
+    "Criterion",
+    "Entry",
+    "Event",
+    "Grader",
+    "Harness",
+    "HarnessAlias",
+    "HarnessVersion",
+    "LanguageModel",
+    "ModelAlias",
+    "Provenance",
+    "Run",
+    "RunStatus",
+    "Score",
+    "Solution",
+    "Task",
+    "TaskResult",
+    "TaskSet",
+    "User",
+    "Visibility",
+]

@@ -1,0 +1,125 @@
+"""Gradings of a run. A finished assessment never changes: a correction adds another."""
+
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from grading.scoring import Tally
+from grading.verdicts import Outcome, decode
+from leaderboard.models.benchmarks import Task, TaskSet
+from leaderboard.models.fields import BlobField
+from leaderboard.models.runs import Run
+
+
+class Provenance(models.TextChoices):
+    """In the order in which a board prefers them."""
+
+    GRADED = "graded", "Graded here"
+    SELF_REPORTED = "self_reported", "Self-reported"
+    PUBLISHED = "published", "Published"
+
+
+class Grader(models.Model):
+    """What produced the verdicts. Grades from two graders are never ranked together."""
+
+    CHECKS = "checks"
+
+    slug = models.CharField(max_length=250, unique=True)
+    judge_model = models.CharField(max_length=200, blank=True)
+    refuter_model = models.CharField(max_length=200, blank=True)
+    mode = models.CharField(max_length=20)
+    prompt_digest = models.CharField(max_length=64, blank=True)
+
+    def __str__(self) -> str:
+        if self.mode == self.CHECKS:
+            return "Browser checks"
+        return (
+            f"Judge {self.judge_model}, refuter {self.refuter_model} "
+            f"({self.mode} mode, prompts {self.prompt_digest[:8]})"
+        )
+
+
+class Assessment(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="assessments")
+    provenance = models.CharField(max_length=15, choices=Provenance)
+    # Null where the grading was done elsewhere.
+    grader = models.ForeignKey(Grader, models.PROTECT, null=True, related_name="assessments")
+    citation = models.TextField(blank=True)
+    citation_url = models.URLField(blank=True, max_length=500)
+    # Counts on its grader's board while its run is published.
+    is_live = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["created_at"]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    def get_absolute_url(self) -> str:
+        return reverse("assessment", args=[self.id])
+
+
+class TaskResult(models.Model):
+    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="results")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="results")
+    outcome = models.CharField(
+        max_length=15, choices=[(o.value, o.replace("_", " ").capitalize()) for o in Outcome]
+    )
+    # Kept beside the verdicts, because an imported result may give nothing else.
+    full_pass = models.BooleanField()
+    # One letter per criterion, before and after refutation. Empty where not reported.
+    first_verdicts = models.TextField(blank=True)
+    verdicts = models.TextField(blank=True)
+    # Why the outcome is not `graded`, for the submitter.
+    message = models.TextField(blank=True)
+    # A tree: the reasons, and the files of the observations that they cite.
+    evidence = BlobField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("assessment", "task", name="one_result_per_task")]
+
+    def __str__(self) -> str:
+        return f"{self.task}: {self.outcome}"
+
+    @property
+    def tally(self) -> Tally | None:
+        return Tally.of(decode(self.verdicts)) if self.verdicts else None
+
+    @property
+    def first_tally(self) -> Tally | None:
+        return Tally.of(decode(self.first_verdicts)) if self.first_verdicts else None
+
+    @property
+    def overturned(self) -> int:
+        """How many verdicts fell after the first pass."""
+        return sum(a != b for a, b in zip(self.first_verdicts, self.verdicts, strict=False))
+
+
+class Figures(models.Model):
+    """Percentages. Null is "not reported"."""
+
+    full_pass = models.FloatField()
+    strict = models.FloatField(null=True)
+    graded = models.FloatField(null=True)
+    effort = models.JSONField(default=dict)
+
+    class Meta:
+        abstract = True
+
+
+class Score(Figures):
+    """An assessment's figures on one task set: computed from its task results, or cited."""
+
+    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="scores")
+    task_set = models.ForeignKey(TaskSet, models.PROTECT, related_name="+")
+
+    class Meta:
+        ordering = ["task_set_id"]
+        constraints = [models.UniqueConstraint("assessment", "task_set", name="one_score")]
+
+    def __str__(self) -> str:
+        return f"{self.assessment_id} on {self.task_set}"

@@ -1,0 +1,106 @@
+"""Benchmarks. A version and all under it are frozen once loaded."""
+
+from django.db import models
+from django.urls import reverse
+
+from leaderboard.models.fields import BlobField
+
+
+class Benchmark(models.Model):
+    slug = models.SlugField(max_length=60, unique=True)
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    # Null only inside the transaction that loads the first version.
+    current_version = models.ForeignKey(
+        "BenchmarkVersion", models.PROTECT, null=True, related_name="+"
+    )
+    # Bumped whenever a board changes, and part of every cache key.
+    revision = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("board", args=[self.slug])
+
+
+class BenchmarkVersion(models.Model):
+    class Contents(models.TextChoices):
+        APPS = "apps", "Starting apps and criteria: runs are graded here"
+        TASK_IDS = "task_ids", "Task ids: results are imported"
+        SIZES = "sizes", "The number of tasks: figures are cited"
+
+    benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="versions")
+    label = models.CharField(max_length=60)
+    digest = models.CharField(max_length=64)
+    contents = models.CharField(max_length=10, choices=Contents)
+    criteria_public = models.BooleanField(default=False)
+    cap_seconds = models.PositiveIntegerField(null=True)
+    cap_turns = models.PositiveIntegerField(null=True)
+    caveats = models.JSONField(default=list)
+    # Whose grades the board shows unless another grader is asked for.
+    current_grader = models.ForeignKey("Grader", models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint("benchmark", "label", name="one_version_label")]
+
+    def __str__(self) -> str:
+        return f"{self.benchmark}, version {self.label}"
+
+
+class Task(models.Model):
+    version = models.ForeignKey(BenchmarkVersion, models.CASCADE, related_name="tasks")
+    key = models.CharField(max_length=200)
+    request = models.TextField(blank=True)
+    track = models.CharField(max_length=60, blank=True)
+    labels = models.JSONField(default=dict)
+    # The whole case folder, with its criteria and checks.
+    tree = BlobField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint("version", "key", name="one_task_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Criterion(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="criteria")
+    number = models.PositiveIntegerField()
+    text = models.TextField()
+    has_check = models.BooleanField()
+
+    class Meta:
+        ordering = ["task_id", "number"]
+        constraints = [models.UniqueConstraint("task", "number", name="one_criterion_number")]
+
+    def __str__(self) -> str:
+        # Not the text: this ends up in logs, and the text may be hidden.
+        return f"criterion {self.number}"
+
+
+class TaskSet(models.Model):
+    """All tasks of a version, or one track. For a cited benchmark only the size is known."""
+
+    ALL = "all"
+
+    version = models.ForeignKey(BenchmarkVersion, models.CASCADE, related_name="task_sets")
+    key = models.CharField(max_length=60)
+    name = models.CharField(max_length=200)
+    size = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint("version", "key", name="one_task_set_key")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def holds(self, track: str) -> bool:
+        return self.key in (self.ALL, track)

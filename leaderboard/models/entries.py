@@ -1,0 +1,62 @@
+"""What a board row shows."""
+
+import uuid
+
+from django.db import models
+
+from leaderboard.models.accounts import User
+from leaderboard.models.agents import HarnessVersion, LanguageModel
+from leaderboard.models.assessments import Assessment, Figures, Grader, Provenance
+from leaderboard.models.benchmarks import TaskSet
+
+
+class Entry(Figures):
+    """The mean over one owner's published runs of one model, harness version and settings.
+
+    When the figures change, the entry is retired and another takes its place, so that a figure
+    once quoted can always be found.
+    """
+
+    class Change(models.TextChoices):
+        PUBLISHED = "published", "A run was published"
+        WITHDRAWN = "withdrawn", "A run was withdrawn"
+        CORRECTED = "corrected", "A grade was corrected"
+        RENAMED = "renamed", "Two names were merged"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    # The row's public id: the same for an entry and those that replace it.
+    row_id = models.UUIDField(db_index=True)
+    task_set = models.ForeignKey(TaskSet, models.PROTECT, related_name="entries")
+    provenance = models.CharField(max_length=15, choices=Provenance)
+    grader = models.ForeignKey(Grader, models.PROTECT, null=True, related_name="entries")
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="entries")
+    model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="entries")
+    harness_version = models.ForeignKey(HarnessVersion, models.PROTECT, related_name="entries")
+    settings = models.JSONField(default=dict)
+
+    assessments = models.ManyToManyField(Assessment, related_name="entries")
+    runs = models.PositiveIntegerField()
+    unpublished_runs = models.PositiveIntegerField(default=0)
+    citation = models.TextField(blank=True)
+    citation_url = models.URLField(blank=True, max_length=500)
+    tasks_passed = models.FloatField()
+    full_pass_interval = models.JSONField()
+    strict_interval = models.JSONField(null=True)
+    # Each task's mean over the runs, by metric, in task order. Null for cited figures.
+    task_shares = models.JSONField(null=True)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_because = models.CharField(max_length=12, choices=Change)
+    retired_at = models.DateTimeField(null=True)
+    retired_because = models.CharField(max_length=12, choices=Change, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                "row_id", condition=models.Q(retired_at=None), name="one_entry_per_row"
+            )
+        ]
+        indexes = [models.Index(fields=["task_set", "retired_at", "provenance", "grader"])]
+
+    def __str__(self) -> str:
+        return f"{self.model} in {self.harness_version}"

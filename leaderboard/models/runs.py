@@ -1,0 +1,79 @@
+"""A run: one attempt at a benchmark by a model in a harness. It holds no score."""
+
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from leaderboard.models.accounts import User
+from leaderboard.models.agents import HarnessVersion, LanguageModel
+from leaderboard.models.benchmarks import BenchmarkVersion, Task
+from leaderboard.models.fields import BlobField
+
+
+class RunStatus(models.TextChoices):
+    UPLOADING = "uploading"
+    VALIDATING = "validating"
+    GRADING = "grading"
+    GRADED = "graded"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    STALLED = "stalled"
+
+
+class Visibility(models.TextChoices):
+    PRIVATE = "private"
+    IN_REVIEW = "in_review", "Waiting for review"
+    PUBLISHED = "published"
+    WITHDRAWN = "withdrawn"
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    version = models.ForeignKey(BenchmarkVersion, models.PROTECT, related_name="runs")
+    model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="runs")
+    harness_version = models.ForeignKey(HarnessVersion, models.PROTECT, related_name="runs")
+    settings = models.JSONField(default=dict)
+    # Null where the operator loaded the results, as with figures from a paper.
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
+    status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)
+    visibility = models.CharField(max_length=12, choices=Visibility, default=Visibility.PRIVATE)
+    publish_when_graded = models.BooleanField(default=False)
+    errors = models.JSONField(default=list)
+    warnings = models.JSONField(default=list)
+    # The assessment that the run's own page shows.
+    assessment = models.ForeignKey("Assessment", models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    published_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["status"]),
+            models.Index(fields=["version", "owner", "model"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.model} in {self.harness_version}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.id])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in (RunStatus.GRADED, RunStatus.REJECTED, RunStatus.CANCELLED)
+
+
+class Solution(models.Model):
+    """What a run handed in for one task."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="solutions")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+")
+    tree = BlobField()
+    log = BlobField()
+    effort = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("run", "task", name="one_solution_per_task")]
+
+    def __str__(self) -> str:
+        return f"{self.task} of run {self.run_id}"

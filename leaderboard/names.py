@@ -1,0 +1,82 @@
+"""Lead each spelling of a model or harness to its one row."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from grading.problems import InvalidInput, Problem
+from leaderboard.models import Harness, HarnessAlias, HarnessVersion, LanguageModel, ModelAlias
+from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
+
+Named = TypeVar("Named", LanguageModel, Harness)
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Who a run claims to be by, as its submitter spelled it."""
+
+    model: str
+    harness: str
+    harness_version: str = UNKNOWN_VERSION
+
+
+def name_key(name: str) -> str:
+    """Drop case, spacing and a provider's prefix. Keep dots: gpt-5.2 is not gpt-52."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    without_provider = re.sub(r"^([\w.-]+/)+(?=.)", "", folded.strip())
+    words = re.findall(r"[^\W_]+(?:\.[^\W_]+)*", without_provider.replace("+", " plus "))
+    return "-".join(words)
+
+
+def check_tags(tags: Tags) -> None:
+    problems = [
+        Problem("invalid_name", f"{complaint} Give the {field.replace('_', ' ')}'s name.", field)
+        for field, name in vars(tags).items()
+        if (complaint := _complaint(name))
+    ]
+    if problems:
+        raise InvalidInput(problems)
+
+
+def _complaint(name: str) -> str:
+    if not name_key(name):
+        return "This has no letter or digit."
+    if len(name) > NAME_LENGTH or len(name_key(name)) > 2 * NAME_LENGTH:
+        return f"This is longer than {NAME_LENGTH} characters."
+    if not " ".join(name.split()).isprintable():
+        return "This holds a control character."
+    return ""
+
+
+@transaction.atomic
+def resolve(tags: Tags) -> tuple[LanguageModel, HarnessVersion]:
+    """The rows that the tags name, created if they are new."""
+    check_tags(tags)
+    model = _find_or_add(LanguageModel, ModelAlias, tags.model)
+    harness = _find_or_add(Harness, HarnessAlias, tags.harness)
+    label = re.sub(r"^[vV](?=\d)", "", " ".join(tags.harness_version.split()))
+    if label.casefold() == UNKNOWN_VERSION:
+        label = UNKNOWN_VERSION
+    return model, HarnessVersion.objects.get_or_create(harness=harness, label=label)[0]
+
+
+def _find_or_add(kind: type[Named], alias: type[ModelAlias | HarnessAlias], name: str) -> Named:
+    key = name_key(name)
+    if known := kind.objects.filter(aliases__key=key).first():
+        return known
+    added, _ = kind.objects.get_or_create(slug=key, defaults={"name": " ".join(name.split())})
+    alias.objects.get_or_create(key=key, defaults={"target": added})
+    return added
+
+
+def public_models() -> QuerySet[LanguageModel]:
+    """Those that have been on a board. A private run may name a model not yet announced."""
+    return LanguageModel.objects.filter(entries__isnull=False).distinct().order_by("slug")
+
+
+def public_harnesses() -> QuerySet[Harness]:
+    return Harness.objects.filter(versions__entries__isnull=False).distinct().order_by("slug")

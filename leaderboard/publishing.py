@@ -1,0 +1,51 @@
+"""Put runs on the board, and take them off."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from grading.problems import InvalidInput
+from leaderboard import events
+from leaderboard.entries import refresh_entries
+from leaderboard.models import Entry, Run, RunStatus, User, Visibility
+
+
+def lock(run: Run) -> None:
+    """Reload the run and hold it until the transaction ends. SQLite already holds everything."""
+    run.refresh_from_db(from_queryset=Run.objects.select_for_update(no_key=True))
+
+
+@transaction.atomic
+def publish(run: Run, actor: User | None) -> None:
+    """Publish now, or once graded. Unless a maintainer or the operator asks, it awaits review."""
+    lock(run)
+    if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
+        message = f"A {run.status} run has no scores to publish. Submit it again."
+        raise InvalidInput.because("not_graded", message)
+    if run.status != RunStatus.GRADED:
+        run.publish_when_graded = True
+        run.save(update_fields=["publish_when_graded"])
+    elif run.visibility == Visibility.PUBLISHED:
+        return
+    elif actor is None or actor.is_maintainer:
+        run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
+        run.save(update_fields=["visibility", "published_at"])
+        events.record(events.Tag.RUN_PUBLISHED, run, actor)
+        refresh_entries(run, Entry.Change.PUBLISHED)
+    elif run.visibility != Visibility.IN_REVIEW:
+        run.visibility = Visibility.IN_REVIEW
+        run.save(update_fields=["visibility"])
+        events.record(events.Tag.RUN_REVIEW_REQUESTED, run, actor)
+
+
+@transaction.atomic
+def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
+    """Take a run off the board, or take back the request to publish it."""
+    lock(run)
+    was = run.visibility
+    if was in (Visibility.PUBLISHED, Visibility.IN_REVIEW):
+        run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
+        events.record(events.Tag.RUN_WITHDRAWN, run, actor, reason)
+    run.publish_when_graded = False
+    run.save(update_fields=["visibility", "publish_when_graded"])
+    if was == Visibility.PUBLISHED:
+        refresh_entries(run, Entry.Change.WITHDRAWN)

@@ -1,0 +1,25 @@
+"""A benchmark's revision number: bumped with each change, so no cache is ever cleared by hand."""
+
+import hashlib
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from django.core.cache import cache
+from django.db.models import F
+
+from leaderboard.models import Benchmark
+
+T = TypeVar("T")
+
+CACHE_SECONDS = 3600
+
+
+def bump(benchmark_id: int) -> None:
+    """Call first in the transaction: it also makes changes to one benchmark take turns."""
+    Benchmark.objects.filter(id=benchmark_id).update(revision=F("revision") + 1)
+
+
+def cached(benchmark: Benchmark, key: str, compute: Callable[[], T]) -> T:
+    digest = hashlib.sha256(key.encode()).hexdigest()
+    name = f"benchmark:{benchmark.id}:{benchmark.revision}:{digest}"
+    return cast(T, cache.get_or_set(name, compute, CACHE_SECONDS))

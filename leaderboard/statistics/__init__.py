@@ -1,0 +1,1 @@
+"""Statistics over tasks. Pure functions: nothing here touches the database."""

@@ -1,0 +1,100 @@
+"""What the API says about runs. Each serializer lists its fields, so nothing leaks by default."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from grading.verdicts import Outcome, Verdict
+from leaderboard import evidence
+from leaderboard.access import Detail
+from leaderboard.api.errors import ProblemSerializer
+from leaderboard.api.serializers import HarnessSerializer, ModelSerializer, ScoresSerializer
+from leaderboard.assessments import overall_score
+from leaderboard.models import Provenance, Run, RunStatus, Visibility
+from submissions.progress import STATES, TaskProgress
+
+
+class ProgressSerializer(serializers.Serializer[Any]):
+    done = serializers.IntegerField()
+    tasks = serializers.IntegerField()
+
+
+class RunSerializer(serializers.Serializer[Run]):
+    id = serializers.UUIDField()
+    url = serializers.SerializerMethodField()
+    benchmark = serializers.CharField(source="version.benchmark.slug")
+    version = serializers.CharField(source="version.label")
+    model = ModelSerializer()
+    harness = HarnessSerializer(source="harness_version")
+    settings = serializers.DictField()
+    submitter = serializers.CharField(source="owner", allow_null=True)
+    status = serializers.ChoiceField(RunStatus.choices)
+    visibility = serializers.ChoiceField(Visibility.choices)
+    provenance = serializers.ChoiceField(
+        Provenance.choices, source="assessment.provenance", allow_null=True
+    )
+    grader = serializers.CharField(source="assessment.grader.slug", allow_null=True)
+    progress = serializers.SerializerMethodField()
+    errors = ProblemSerializer(many=True)  # type: ignore[assignment]
+    warnings = ProblemSerializer(many=True)
+    scores = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+
+    def get_url(self, run: Run) -> str:
+        return str(self.context["request"].build_absolute_uri(run.get_absolute_url()))
+
+    @extend_schema_field(ProgressSerializer)
+    def get_progress(self, run: Run) -> dict[str, int]:
+        done = run.assessment.results.count() if run.assessment else 0
+        return {"done": done, "tasks": run.version.tasks.count()}
+
+    @extend_schema_field(ScoresSerializer(allow_null=True))
+    def get_scores(self, run: Run) -> dict[str, Any] | None:
+        score = overall_score(run.assessment)
+        return ScoresSerializer(score).data if score else None
+
+
+class CriterionSerializer(serializers.Serializer[Any]):
+    number = serializers.IntegerField()
+    text = serializers.CharField(allow_blank=True)
+    first_verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+
+
+class PercentField(serializers.FloatField):
+    def to_representation(self, value: float) -> float:
+        return 100 * value
+
+
+class TaskSerializer(serializers.Serializer[TaskProgress]):
+    """Needs the viewer's `detail` in its context. Figures are null until the task is done."""
+
+    task = serializers.CharField(source="task.key")
+    track = serializers.CharField(source="task.track", allow_blank=True)
+    state = serializers.ChoiceField(STATES)
+    outcome = serializers.ChoiceField(
+        [outcome.value for outcome in Outcome], source="result.outcome", allow_null=True
+    )
+    full_pass = serializers.BooleanField(source="result.full_pass", allow_null=True)
+    strict = PercentField(source="result.tally.strict", allow_null=True)
+    graded = PercentField(source="result.tally.graded", allow_null=True)
+    criterion_count = serializers.IntegerField(
+        source="result.tally.criterion_count", allow_null=True
+    )
+    n_pass = serializers.IntegerField(source="result.tally.n_pass", allow_null=True)
+    n_partial = serializers.IntegerField(source="result.tally.n_partial", allow_null=True)
+    n_fail = serializers.IntegerField(source="result.tally.n_fail", allow_null=True)
+    n_overturned = serializers.IntegerField(source="result.overturned", allow_null=True)
+    message = serializers.SerializerMethodField()
+    criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
+
+    def get_message(self, progress: TaskProgress) -> str:
+        may_see = self.context["detail"] >= Detail.OWN_APP
+        return progress.result.message if progress.result and may_see else ""
+
+    @extend_schema_field(CriterionSerializer(many=True, allow_null=True))
+    def get_criteria(self, progress: TaskProgress) -> Any:
+        if progress.result is None or self.context["detail"] < Detail.CRITERIA:
+            return None
+        return CriterionSerializer(evidence.criteria_of(progress.result), many=True).data

@@ -1,0 +1,75 @@
+"""Submit runs, follow them, and act on them."""
+
+from typing import cast
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics
+from rest_framework.parsers import MultiPartParser
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from leaderboard import access
+from leaderboard.models import Run, User
+from submissions import intake
+from submissions.actions import act
+from submissions.api.serializers import RunSerializer, TaskSerializer
+from submissions.forms import ArchiveSubmissionSerializer
+from submissions.progress import task_progress
+
+
+def visible_run(request: Request, run_id: UUID) -> Run:
+    return get_object_or_404(access.visible_runs(request.user), id=run_id)
+
+
+class RunList(generics.GenericAPIView[Run]):
+    permission_classes = [IsAuthenticated]
+    parser_classes = [MultiPartParser]
+    serializer_class = RunSerializer
+
+    @extend_schema(operation_id="runs_list", responses=RunSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """Your own runs, newest first."""
+        runs = access.visible_runs(request.user).filter(owner=request.user.pk)
+        page = self.paginate_queryset(runs.order_by("-created_at"))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    @extend_schema(request=ArchiveSubmissionSerializer, responses={202: RunSerializer})
+    def post(self, request: Request) -> Response:
+        """Submit a run. Repeating the request gives the same run."""
+        form = ArchiveSubmissionSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        submission = form.submission(cast(User, request.user))
+        run = intake.submit(submission, form.validated_data["archive"])
+        return Response(self.get_serializer(run).data, status=202)
+
+
+class RunDetail(generics.GenericAPIView[Run]):
+    serializer_class = RunSerializer
+
+    def get(self, request: Request, id: UUID) -> Response:
+        """A run's state, and its scores once it is graded."""
+        return Response(self.get_serializer(visible_run(request, id)).data)
+
+
+class RunAction(generics.GenericAPIView[Run]):
+    serializer_class = RunSerializer
+
+    @extend_schema(request=None)
+    def post(self, request: Request, id: UUID, action: str) -> Response:
+        """Act on a run of yours."""
+        run = visible_run(request, id)
+        act(run, action, cast(User, request.user))
+        return Response(self.get_serializer(run).data)
+
+
+class RunTasks(generics.GenericAPIView[Run]):
+    @extend_schema(operation_id="runs_tasks_list", responses=TaskSerializer(many=True))
+    def get(self, request: Request, id: UUID) -> Response:
+        """Each task's progress and result."""
+        run = visible_run(request, id)
+        page = self.paginate_queryset(task_progress(run.assessment))
+        context = {"detail": access.detail_for(request.user, run)}
+        return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)

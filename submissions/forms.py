@@ -1,0 +1,53 @@
+"""What a submitter says about a run. The page and the API check it with this one serializer."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from leaderboard.catalogue import find_version
+from leaderboard.models import User
+from leaderboard.models.agents import NAME_LENGTH
+from leaderboard.names import Tags
+from submissions.intake import Submission
+
+MODES = [("agentic", "Agentic"), ("single_pass", "Single pass")]
+
+
+def _required_name(remedy: str) -> serializers.CharField:
+    return serializers.CharField(
+        max_length=NAME_LENGTH, error_messages=dict.fromkeys(["required", "blank"], remedy)
+    )
+
+
+class SubmissionSerializer(serializers.Serializer[Any]):
+    benchmark = _required_name("Choose a benchmark.")
+    model = _required_name("Name the model that made this run.")
+    harness = _required_name("Name the harness: a score means little without it.")
+    harness_version = _required_name('Give the harness\'s version, or "unknown".')
+    effort = serializers.CharField(max_length=40, required=False, allow_blank=True)
+    mode = serializers.ChoiceField(MODES, required=False, allow_blank=True)
+    publish = serializers.BooleanField(default=False)
+    missing = serializers.ChoiceField(
+        ["refuse", "zero"],
+        required=False,
+        allow_blank=True,
+        help_text="`zero` counts missing tasks as zero. By default they are refused.",
+    )
+
+    def submission(self, owner: User) -> Submission:
+        given = self.validated_data
+        return Submission(
+            owner=owner,
+            version=find_version(given["benchmark"]),
+            tags=Tags(given["model"], given["harness"], given["harness_version"]),
+            settings={name: given[name] for name in ("effort", "mode") if given.get(name)},
+            publish=given["publish"],
+            missing_as_zero=given.get("missing") == "zero",
+        )
+
+
+class ArchiveSubmissionSerializer(SubmissionSerializer):
+    archive = serializers.FileField(
+        help_text="A zip or tar.gz with a folder for each task.",
+        error_messages=dict.fromkeys(["required", "invalid"], "Attach the run, as zip or tar.gz."),
+    )

@@ -1,0 +1,49 @@
+"""Send job ids to the broker, a few per submitter at a time.
+
+Each claim sends that submitter's next job to the back of the queue. So any number of workers stay
+fed, and submitters take turns however large their runs are.
+"""
+
+import logging
+from functools import partial
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from submissions.models import Job
+
+logger = logging.getLogger(__name__)
+
+TASK_NAME = "fullpass.perform_job"
+QUEUED_PER_OWNER = 4
+
+
+def due_jobs() -> QuerySet[Job]:
+    return Job.objects.filter(state=Job.State.WAITING, due_at__lte=Now())
+
+
+def dispatch(owner_id: int | None, queue: str) -> None:
+    due = due_jobs().filter(queue=queue, run__owner=owner_id)
+    room = max(0, QUEUED_PER_OWNER - due.exclude(sent_at=None).count())
+    for job_id in due.filter(sent_at=None).order_by("id").values_list("id", flat=True)[:room]:
+        job = Job.objects.filter(id=job_id, state=Job.State.WAITING)
+        if not job.filter(sent_at=None).update(sent_at=Now()):
+            continue
+        try:
+            current_app.send_task(TASK_NAME, args=[job_id], queue=queue)
+        # Each transport fails in its own way, and none of them may fail the caller.
+        except Exception as error:
+            logger.warning("Job %s was not sent; the sweep will send it: %s", job_id, error)
+            job.update(sent_at=None)
+            return
+
+
+def dispatch_on_commit(owner_id: int | None, queue: str) -> None:
+    transaction.on_commit(partial(dispatch, owner_id, queue), robust=True)
+
+
+def dispatch_all() -> None:
+    for owner_id, queue in due_jobs().values_list("run__owner", "queue").distinct():
+        dispatch(owner_id, queue)

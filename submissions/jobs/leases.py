@@ -1,0 +1,102 @@
+"""A worker's hold on a job: claimed by one UPDATE, renewed while it works, checked on commit."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from grading.faults import Stopped
+from leaderboard.publishing import lock
+from submissions.jobs.dispatch import due_jobs
+from submissions.models import Job
+
+logger = logging.getLogger(__name__)
+
+# Set when this worker is told to stop: its jobs are then handed back.
+shutting_down = threading.Event()
+
+
+def in_seconds(seconds: float) -> Any:
+    """By the database's clock, the only one that all workers share."""
+    return Now() + timedelta(seconds=seconds)
+
+
+class Lease:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._lost = threading.Event()
+
+    @classmethod
+    def claim(cls, job_id: int) -> "Lease | None":
+        """None where the job is taken, done or not due, as when a message arrives twice."""
+        with transaction.atomic():
+            claimed = (
+                due_jobs()
+                .filter(id=job_id)
+                .update(
+                    state=Job.State.RUNNING,
+                    attempt=F("attempt") + 1,
+                    lease_until=in_seconds(settings.JOB_LEASE_SECONDS),
+                    sent_at=None,
+                    stage="",
+                )
+            )
+            return cls(Job.objects.select_related("run").get(id=job_id)) if claimed else None
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(id=self.job.id, attempt=self.job.attempt, state=Job.State.RUNNING)
+
+    def should_stop(self) -> bool:
+        return self._lost.is_set() or shutting_down.is_set()
+
+    def renew(self, **changes: Any) -> None:
+        try:
+            if not self._held().update(
+                lease_until=in_seconds(settings.JOB_LEASE_SECONDS), **changes
+            ):
+                self._lost.set()
+        except DatabaseError as error:
+            # Work on: the database may be back before the lease ends.
+            logger.warning("The lease on %s was not renewed: %s", self.job, error)
+            connection.close()
+
+    def report_stage(self, stage: str) -> None:
+        self.renew(stage=stage)
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        finished = threading.Event()
+
+        def keep_renewing() -> None:
+            # Often enough that a cancelled job stops soon.
+            while not finished.wait(min(5, settings.JOB_LEASE_SECONDS / 4)):
+                self.renew()
+            connection.close()
+
+        renewer = threading.Thread(target=keep_renewing, daemon=True)
+        renewer.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            renewer.join()
+
+    @contextmanager
+    def ending(self, state: Job.State, **changes: Any) -> Iterator[None]:
+        """The transaction that ends this attempt, with the run locked.
+
+        Raises Stopped, and writes nothing, if the job has passed to another worker.
+        """
+        with transaction.atomic():
+            lock(self.job.run)
+            if not self._held().update(state=state, lease_until=None, stage="", **changes):
+                raise Stopped
+            yield

@@ -1,0 +1,69 @@
+"""Do one job, and record how it ended."""
+
+import logging
+import traceback
+from contextlib import suppress
+
+from grading.faults import PlatformFault, Stopped
+from submissions.jobs.dispatch import dispatch
+from submissions.jobs.leases import Lease, in_seconds, shutting_down
+from submissions.jobs.settling import resume, settle
+from submissions.models import Job
+from submissions.task_grading import grade_one_task
+from submissions.validation import validate_upload
+
+logger = logging.getLogger(__name__)
+
+FAULTS_BEFORE_STALLING = 3
+LONGEST_PAUSE_SECONDS = 15 * 60
+
+
+def perform(job_id: int) -> None:
+    lease = None if shutting_down.is_set() else Lease.claim(job_id)
+    if lease is None:
+        return
+    job = lease.job
+    dispatch(job.run.owner_id, job.queue)
+    # Stopped here means that the job is cancelled, or another worker's by now.
+    with suppress(Stopped):
+        _attempt(lease)
+    settle(job.run)
+
+
+def _attempt(lease: Lease) -> None:
+    job = lease.job
+    work = validate_upload if job.queue == Job.Queue.VALIDATION else grade_one_task
+    try:
+        with lease.kept_alive():
+            work(lease)
+    except Stopped:
+        with lease.ending(Job.State.WAITING):
+            logger.info("Handed back %s", job)
+    except PlatformFault as fault:
+        _hold_back(lease, fault)
+    except Exception:
+        logger.exception("Unexpected failure in %s", job)
+        message = "Something failed on our side. It does not count against the run."
+        _hold_back(lease, PlatformFault(message, traceback.format_exc()))
+    else:
+        if job.stalled:
+            # Its cause is mended, so the others that it held back need not wait their turn.
+            resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
+
+
+def _hold_back(lease: Lease, fault: PlatformFault) -> None:
+    """Our fault: try again after a growing pause, for as long as it takes."""
+    faults = lease.job.faults + 1
+    stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
+    pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10)) if fault.transient else 60
+    with lease.ending(
+        Job.State.WAITING,
+        faults=faults,
+        stalled=stalled,
+        due_at=in_seconds(pause),
+        fault_code=fault.code,
+        fault_message=str(fault).replace("\0", ""),
+        fault_detail=fault.detail.replace("\0", ""),
+    ):
+        if faults == 1 or fault.transient:
+            logger.warning("Held back %s for %s s: %s", lease.job, pause, fault)

@@ -1,0 +1,72 @@
+"""Derive a run's state from its jobs. Safe to repeat, so workers and the sweep both call it."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from grading.problems import Problem
+from leaderboard import assessments, events
+from leaderboard.entries import refresh_entries
+from leaderboard.models import Assessment, Entry, Run, RunStatus, User
+from leaderboard.publishing import lock, publish
+from submissions.jobs.dispatch import dispatch_on_commit
+from submissions.models import Job
+from submissions.states import move
+
+
+@transaction.atomic
+def settle(run: Run) -> None:
+    lock(run)
+    if run.is_finished or run.status == RunStatus.UPLOADING:
+        return
+    unfinished = run.jobs.filter(state__in=Job.UNFINISHED)
+    if stalls := _describe(unfinished.filter(stalled=True)):
+        move(run, RunStatus.STALLED, stalls)
+    elif run.assessment is None:
+        move(run, RunStatus.VALIDATING)
+    elif unfinished.exists():
+        move(run, RunStatus.GRADING)
+    else:
+        conclude(run, run.assessment)
+
+
+def conclude(run: Run, assessment: Assessment) -> None:
+    """Score a locked run that has a result for every task, and publish it if that was asked."""
+    assessments.finish(assessment)
+    assessments.make_live(assessment)
+    move(run, RunStatus.GRADED)
+    if run.publish_when_graded:
+        publish(run, run.owner)
+    # Its owner's rows count the runs left unpublished.
+    refresh_entries(run, Entry.Change.PUBLISHED)
+
+
+def _describe(stalled: QuerySet[Job]) -> list[Problem]:
+    """One problem for each cause, with the tasks that it holds back."""
+    tasks_by_cause = defaultdict(list)
+    for code, message, key in stalled.values_list("fault_code", "fault_message", "task__key"):
+        tasks_by_cause[code, message].append(key or "")
+    return [
+        Problem(code, message, ", ".join(sorted(keys)) or None)
+        for (code, message), keys in sorted(tasks_by_cause.items())
+    ]
+
+
+def resume(jobs: QuerySet[Job]) -> None:
+    """Let these jobs start afresh. Settle their run afterwards."""
+    jobs.filter(state__in=Job.UNFINISHED, stalled=True).update(
+        stalled=False, faults=0, lost_workers=0, due_at=Now()
+    )
+
+
+@transaction.atomic
+def retry(run: Run, actor: User | None) -> None:
+    """A maintainer's "it is mended": try a run's stalled jobs now."""
+    lock(run)
+    resume(run.jobs.all())
+    events.record(events.Tag.RUN_RETRIED, run, actor)
+    settle(run)
+    for queue in Job.Queue:
+        dispatch_on_commit(run.owner_id, queue)

@@ -1,0 +1,43 @@
+"""A run's states. `move` is the only code that changes one."""
+
+from collections.abc import Sequence
+
+from grading.problems import InvalidInput, Problem
+from leaderboard import events
+from leaderboard.events import Tag
+from leaderboard.models import Run, RunStatus, User
+
+UPLOADING, VALIDATING, GRADING = RunStatus.UPLOADING, RunStatus.VALIDATING, RunStatus.GRADING
+GRADED, REJECTED = RunStatus.GRADED, RunStatus.REJECTED
+CANCELLED, STALLED = RunStatus.CANCELLED, RunStatus.STALLED
+
+TRANSITIONS: dict[str, set[RunStatus]] = {
+    UPLOADING: {VALIDATING, REJECTED, CANCELLED},
+    VALIDATING: {GRADING, GRADED, REJECTED, CANCELLED, STALLED},
+    GRADING: {GRADED, CANCELLED, STALLED},
+    STALLED: {VALIDATING, GRADING, GRADED, REJECTED, CANCELLED},
+    GRADED: set(),
+    REJECTED: set(),
+    CANCELLED: set(),
+}
+TAGS = {
+    VALIDATING: Tag.RUN_SUBMITTED,
+    GRADING: Tag.RUN_GRADING,
+    GRADED: Tag.RUN_GRADED,
+    REJECTED: Tag.RUN_REJECTED,
+    CANCELLED: Tag.RUN_CANCELLED,
+    STALLED: Tag.RUN_STALLED,
+}
+
+
+def move(
+    run: Run, status: RunStatus, errors: Sequence[Problem] = (), actor: User | None = None
+) -> None:
+    """Call in a transaction that has locked the run. Staying in a state only updates `errors`."""
+    if status != run.status:
+        if status not in TRANSITIONS[run.status]:
+            message = f"This run is {run.status}, so it cannot be {status}."
+            raise InvalidInput.because("wrong_state", message)
+        events.record(TAGS[status], run, actor, errors[0].message if errors else "")
+    run.status, run.errors = status, [error.as_json() for error in errors]
+    run.save(update_fields=["status", "errors"])

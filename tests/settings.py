@@ -1,0 +1,26 @@
+"""The site's own settings, on a scratch data folder and with nothing from the caller's site."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in list(os.environ):
+    if name in ("DATABASE_URL", "REDIS_URL") or (
+        name.startswith("FULLPASS_") and name not in ("FULLPASS_CHROMIUM", "FULLPASS_NPM_REGISTRY")
+    ):
+        del os.environ[name]
+os.environ["FULLPASS_DATA"] = tempfile.mkdtemp(prefix="fullpass-tests-")
+atexit.register(shutil.rmtree, os.environ["FULLPASS_DATA"], ignore_errors=True)
+
+from fullpass.settings import *  # noqa: E402, F403
+from fullpass.settings import DATA_DIR, DATABASES, QUEUE_DIR, STATIC_ROOT, STORAGES  # noqa: E402
+
+for folder in (QUEUE_DIR / "messages", QUEUE_DIR / "control", STATIC_ROOT):
+    folder.mkdir(parents=True)
+# On disk, so that threads meet the same locking as on a real site.
+DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
+STORAGES["staticfiles"] = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_AUTOREFRESH = True
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
