@@ -62,7 +62,7 @@ def _recorded(method: Callable[..., Any], actions: list[str]) -> Callable[..., A
 def _describe(target: object) -> str:
     if isinstance(target, sync_api.LocatorAssertions):
         # An assertion has no public way to name its locator.
-        return f"expect({_locator(getattr(target._impl_obj, '_actual', ''))})"
+        return f"expect({_locator(getattr(target._impl_obj, '_actual_locator', ''))})"
     if isinstance(target, sync_api.PageAssertions):
         return "expect(page)"
     if isinstance(target, sync_api.Locator):

@@ -24,6 +24,20 @@ _ARGUMENTS = [
     # There is no GPU in the sandbox, and emulating one for every frame is slow.
     "--disable-gpu",
 ]
+# Amends two of Playwright's flags. Its profile folder is not in the sandbox. And each new window
+# would render the address bar's popups and start a spare renderer, which doubles a visit's cost.
+_START = """
+unused=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess
+for flag; do
+    shift
+    case $flag in
+        --user-data-dir=*) flag=--user-data-dir=$HOME/profile ;;
+        --disable-features=*) flag=$flag,$unused ;;
+    esac
+    set -- "$@" "$flag"
+done
+exec "$0" "$@"
+"""
 
 
 @contextmanager
@@ -50,10 +64,8 @@ class Chromium:
         self._downloads = sandbox.new_folder()
         self._launcher = sandbox.scratch / "chromium"
         self._pid_file = sandbox.scratch / "chromium.pid"
-        # Playwright's profile folder is not in the sandbox. Of two such flags the last wins.
-        script = 'exec "$0" "$@" --user-data-dir="$HOME/profile"'
         command = Command(
-            ["sh", "-c", script, str(program)], self._downloads, readable=[program.parent]
+            ["sh", "-c", _START, str(program)], self._downloads, readable=[program.parent]
         )
         self._launcher.write_text(
             f"#!/bin/sh\necho $$ > {shlex.quote(str(self._pid_file))}\n"
@@ -68,7 +80,7 @@ class Chromium:
         Raises AppTimeout if the page hangs, crashes or cannot be loaded, and BrowserFailed if the
         browser dies of anything else.
         """
-        browser = self.start()
+        browser = self._start()
         try:
             context = browser.new_context(
                 base_url=ORIGIN,
@@ -97,7 +109,7 @@ class Chromium:
             watchdog.cancel()
         self._assign_blame(browser, visit, crashed, failure)
 
-    def start(self) -> Browser:
+    def _start(self) -> Browser:
         if self._browser is None or self._pid is None:
             try:
                 self._browser = self._launch(own_sandbox=True)
