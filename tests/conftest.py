@@ -1,0 +1,52 @@
+import pytest
+from django.core.cache import cache
+from django.test import Client
+
+from tests import factories
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache():
+    # Each test's database starts its ids and revisions anew.
+    cache.clear()
+
+
+@pytest.fixture
+def _own_storage(settings, tmp_path):
+    files = {**settings.STORAGES["default"], "OPTIONS": {"location": tmp_path / "files"}}
+    settings.STORAGES = {**settings.STORAGES, "default": files}
+
+
+@pytest.fixture
+def stored_files(_own_storage, tmp_path):
+    """Gives the test a storage of its own, and a function that lists what is in it."""
+    return lambda: {path for path in (tmp_path / "files").rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def maintainer(db):
+    return factories.user("keeper", maintainer=True)
+
+
+@pytest.fixture
+def submitter(db):
+    return factories.user("lab")
+
+
+@pytest.fixture
+def version(db, tmp_path):
+    """Benchmark "demo": hidden criteria, tasks a and b in track X, and c in track Y."""
+    return factories.benchmark(tmp_path / "demo")
+
+
+@pytest.fixture
+def client_of():
+    """A browser session of a user, or of a visitor for None."""
+
+    def signed_in(user):
+        client = Client()
+        if user:
+            client.force_login(user)
+        return client
+
+    return signed_in

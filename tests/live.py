@@ -1,0 +1,138 @@
+"""Real servers on loopback, each stopped when its block ends."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import sync_playwright
+
+from grading.browser.locate import find_chromium
+
+FULLPASS = str(Path(sys.executable).with_name("fullpass"))
+FINISHED = ("graded", "rejected", "cancelled")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=120, what="a condition"):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
+        time.sleep(0.2)
+    return value
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def process(command, log, **options):
+    with log.open("ab") as output:
+        child = subprocess.Popen(command, stdout=output, stderr=output, **options)
+    try:
+        yield child
+    finally:
+        child.terminate()
+        try:
+            child.wait(30)
+        finally:
+            child.kill()
+
+
+@contextmanager
+def redis_server(folder, port=None):
+    port = port or free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with process(command, folder / "redis.log", cwd=folder):
+        wait_for(lambda: listens(port), what="Redis")
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+@dataclass
+class Site:
+    """A data folder, and the `fullpass` command as its operator would run it."""
+
+    folder: Path
+    environment: dict
+    program: str = FULLPASS
+    port: int = 0
+
+    @classmethod
+    def at(cls, folder, program=FULLPASS, **variables):
+        environment = {**os.environ, "FULLPASS_DATA": str(folder / "data"), **variables}
+        environment.pop("DJANGO_SETTINGS_MODULE", None)
+        return cls(folder, environment, program, free_port())
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return (self.folder / "serve.log").read_text()
+
+    @property
+    def password(self):
+        return re.search(r"with the password (\S+)", self.log)[1]
+
+    def run(self, *arguments, check=True):
+        command = [self.program, *map(str, arguments)]
+        done = subprocess.run(
+            command, env=self.environment, cwd=self.folder, capture_output=True, text=True
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def token(self, name="keeper", maintainer=True):
+        return self.run("token", name, *(["--maintainer"] if maintainer else [])).stdout.strip()
+
+    def api(self, token=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=f"{self.url}/api/v1/", headers=headers, timeout=60)
+
+    @contextmanager
+    def serving(self, *arguments):
+        command = [self.program, "serve", "--port", str(self.port), *arguments]
+        log = self.folder / "serve.log"
+        log.write_text("")
+        with process(command, log, env=self.environment, cwd=self.folder) as server:
+            wait_for(lambda: "Data: " in self.log or server.poll() is not None, what="the site")
+            assert server.poll() is None, self.log
+            yield server
+
+
+def wait_for_run(api, run_id, statuses=FINISHED, seconds=180):
+    def arrived():
+        run = api.get(f"runs/{run_id}/").json()
+        return run if run["status"] in statuses else None
+
+    return wait_for(arrived, seconds, f"run {run_id} to be {' or '.join(statuses)}")
+
+
+@contextmanager
+def browser_page(**options):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium())
+        page = browser.new_page(**options)
+        page.set_default_timeout(60_000)
+        yield page
+
+
+def sign_in(page, site, username, password):
+    page.goto(f"{site.url}/accounts/login/")
+    page.fill("[name=login]", username)
+    page.fill("[name=password]", password)
+    page.press("[name=password]", "Enter")
+    page.wait_for_url(lambda url: "/accounts/login/" not in url)
