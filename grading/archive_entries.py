@@ -21,7 +21,7 @@ from grading.problems import InvalidInput
 _CHUNK_BYTES = 256 * KIB
 _LONGEST_LINK_BYTES = 1000
 _TAR_HEADER_BYTES = 64 * KIB
-_TAR_PADDING_BYTES = 16 * MIB
+_TAR_PADDING_BYTES = 2 * MIB
 _ZIP_ENTRY_MARK = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 # What the standard library raises on damaged bytes. It promises no single type.
@@ -131,10 +131,8 @@ class _Metered:
         self.last_read = b""
 
     def read(self, size: int = -1) -> bytes:
-        if self.allowance is not None:
-            if size > self.allowance:
-                raise self._refusal
-            size = self.allowance if size < 0 else size
+        if self.allowance is not None and size > self.allowance:
+            raise self._refusal
         self.last_read = self._file.read(size)
         if self.allowance is not None:
             self.allowance -= len(self.last_read)

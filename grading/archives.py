@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +52,9 @@ def unpack(source: Path, destination: Path, limits: Limits = DEFAULT_LIMITS) -> 
 
 
 @contextmanager
-def opened(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[Path]:
+def opened(
+    path: Path, limits: Limits = DEFAULT_LIMITS, on_warning: Callable[[Problem], None] | None = None
+) -> Iterator[Path]:
     """A folder as it is, or an archive unpacked to a scratch folder of the same name."""
     if path.is_dir():
         yield path
@@ -63,10 +65,13 @@ def opened(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[Path]:
     with TemporaryDirectory(prefix="fullpass-") as scratch:
         name = re.sub(r"(\.tar)?\.\w+$", "", path.name).strip(".") or "archive"
         try:
-            unpack(path, Path(scratch, name), limits)
+            unpacked = unpack(path, Path(scratch, name), limits)
         except InvalidInput as refusal:
             located = (Problem(p.code, p.message, p.path or path.name) for p in refusal.problems)
             raise InvalidInput(located) from refusal
+        if on_warning:
+            for warning in unpacked.warnings:
+                on_warning(warning)
         yield Path(scratch, name)
 
 

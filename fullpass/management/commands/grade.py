@@ -1,0 +1,76 @@
+"""`fullpass grade`: grade a run with no site."""
+
+import json
+import os
+import signal
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from fullpass.management import base
+from grading.archives import opened
+from grading.benchmark_folder import read_benchmark
+from grading.local_run import grade_run
+from grading.options import GradingOptions
+from grading.problems import Problem
+from grading.run_folder import read_run
+from grading.run_summary import summarise
+from grading.scoring import report
+
+
+class Command(base.Command):
+    help = "Grade a run against a benchmark, with no site."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("benchmark", type=Path, help="a benchmark folder or archive")
+        parser.add_argument("run", type=Path, help="a run folder or archive")
+        parser.add_argument("--json", action="store_true", help="print the report as JSON")
+        parser.add_argument(
+            "--out", type=Path, metavar="DIR", help="keep journal.jsonl, cases.json and evidence/"
+        )
+        parser.add_argument("--missing", choices=["zero"], help="count missing tasks as zero")
+        parser.add_argument(
+            "--jobs",
+            type=int,
+            default=min(4, os.cpu_count() or 1),
+            metavar="N",
+            help="tasks to grade at once (default: %(default)s)",
+        )
+        parser.add_argument(
+            "--no-sandbox", action="store_true", help="run the apps unconfined, if you trust them"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["jobs"] < 1:
+            raise CommandError("--jobs must be 1 or more.")
+        # A job runner's SIGTERM should clean up as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            self.stdout.write(self._grade(options))
+        except KeyboardInterrupt:
+            raise CommandError("Stopped, so there is no score.", returncode=130) from None
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+    def _grade(self, options: dict[str, Any]) -> str:
+        grading = GradingOptions.from_environment()
+        if options["no_sandbox"]:
+            grading = replace(grading, sandbox=False)
+        with ExitStack() as stack:
+            tasks = read_benchmark(stack.enter_context(opened(options["benchmark"]))).tasks
+            folder = stack.enter_context(opened(options["run"], on_warning=self._warn))
+            run = read_run(folder, [task.id for task in tasks], options["missing"] == "zero")
+            for warning in run.warnings:
+                self._warn(warning)
+            out = options["out"] or Path(stack.enter_context(TemporaryDirectory()))
+            grades = grade_run(tasks, run, out, grading, options["jobs"], self.stderr.write)
+        if options["json"]:
+            return json.dumps(report({grade.task_id: grade.verdicts for grade in grades}), indent=2)
+        return summarise(grades, run.manifest)
+
+    def _warn(self, warning: Problem) -> None:
+        self.stderr.write(f"Warning: {warning}")

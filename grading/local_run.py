@@ -1,0 +1,105 @@
+"""Grade a whole run on this machine, with no site."""
+
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from grading.faults import PlatformFault, Stopped
+from grading.options import GradingOptions
+from grading.pipeline import grade_task
+from grading.problems import InvalidInput
+from grading.requirements import require_sandbox
+from grading.results import TaskGrade
+from grading.run_folder import RunFolder, SubmittedApp
+from grading.tasks import Task
+from grading.trees import read_tree, write_tree
+from grading.verdict_files import cases_json, journal_line
+from grading.verdicts import Outcome, Verdict
+
+_ATTEMPTS = 3
+
+
+def grade_run(
+    tasks: Sequence[Task],
+    run: RunFolder,
+    out: Path,
+    options: GradingOptions,
+    jobs: int,
+    say: Callable[[str], None],
+) -> list[TaskGrade]:
+    """Grade every task, writing journal.jsonl, cases.json and evidence/<id>/ into `out`.
+
+    A fault of ours that outlasts its retries is raised and stops the other tasks, as Ctrl-C does.
+    The journal then holds the tasks that finished.
+    """
+    require_sandbox(options)
+    grader = _Grader(tasks, out, options, say)
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            futures = [pool.submit(grader.grade, task, run.apps.get(task.id)) for task in tasks]
+            for future in as_completed(futures):
+                future.result()
+        finally:
+            grader.stopping.set()
+    return [grader.grades[task.id] for task in tasks]
+
+
+class _Grader:
+    def __init__(
+        self, tasks: Sequence[Task], out: Path, options: GradingOptions, say: Callable[[str], None]
+    ) -> None:
+        self.grades: dict[str, TaskGrade] = {}
+        self.stopping = threading.Event()
+        self._total, self._options, self._say = len(tasks), options, say
+        self._journal, self._evidence = out / "journal.jsonl", out / "evidence"
+        self._lock = threading.Lock()
+        try:
+            self._evidence.mkdir(parents=True, exist_ok=True)
+            (out / "cases.json").write_text(cases_json(tasks), encoding="utf-8")
+            self._journal.write_bytes(b"")
+        except OSError as error:
+            message = f"Results cannot be written here ({error.strerror}). Choose another folder."
+            raise InvalidInput.because("unwritable", message, str(out)) from error
+
+    def grade(self, task: Task, app: SubmittedApp | None) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            if self.stopping.is_set():
+                return
+            try:
+                self._record(task, self._attempt(task, app))
+            except Stopped:
+                pass
+            except PlatformFault as fault:
+                if fault.transient and attempt < _ATTEMPTS:
+                    self._say(f"{task.id}: {fault} Trying again.")
+                    continue
+                self.stopping.set()
+                fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
+                raise
+            return
+
+    def _attempt(self, task: Task, app: SubmittedApp | None) -> TaskGrade:
+        evidence = self._evidence / task.id
+        if evidence.exists():
+            shutil.rmtree(evidence)
+        if app is None:
+            message = "The run does not have this task."
+            return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
+        evidence.mkdir()
+        with TemporaryDirectory(prefix="fullpass-") as scratch:
+            folder = Path(scratch)
+            write_tree(app.over(read_tree(task.starting_app), app.files), folder)
+            return grade_task(
+                task, folder, evidence, self._options, should_stop=self.stopping.is_set
+            )
+
+    def _record(self, task: Task, grade: TaskGrade) -> None:
+        with self._lock:
+            with self._journal.open("a", encoding="utf-8") as journal:
+                journal.write(journal_line(grade, task.criteria))
+            self.grades[task.id] = grade
+            passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(task.criteria)} criteria pass"
+            self._say(f"[{len(self.grades)}/{self._total}] {task.id}: {passed}")

@@ -1,0 +1,69 @@
+"""A graded run as plain text, for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from grading.results import TaskGrade
+from grading.run_folder import Manifest
+from grading.scoring import Tally, report
+from grading.verdicts import Outcome
+
+_LONGEST_REASON = 160
+
+
+def summarise(grades: Sequence[TaskGrade], manifest: Manifest) -> str:
+    sections = [_tasks(grades), _zeros(grades), _overturned(grades), _totals(grades, manifest)]
+    return "\n\n".join(text for section in sections if (text := "\n".join(section)))
+
+
+def _tasks(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    width = max(len("Task"), *(len(grade.task_id) for grade in grades))
+    yield f"{'Task':<{width}}  Complete  Coverage  Pass  Partial  Fail"
+    for grade in grades:
+        tally = Tally.of(grade.verdicts)
+        yield (
+            f"{grade.task_id:<{width}}  {'yes' if tally.full_pass else 'no':<8}  "
+            f"{tally.strict:>8.1%}  {tally.n_pass:>4}  {tally.n_partial:>7}  {tally.n_fail:>4}"
+        )
+
+
+def _zeros(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    if zeros := [grade for grade in grades if grade.outcome != Outcome.GRADED]:
+        yield "Counted as zero"
+        for grade in zeros:
+            yield f"  {grade.task_id} ({grade.outcome}): {_one_line(grade.message)}"
+
+
+def _overturned(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    lines = [
+        f"  {grade.task_id}, criterion {number}: {criterion.first.verdict} to {criterion.verdict}. "
+        f"{_one_line(criterion.refutation.reason)}".rstrip()
+        for grade in grades
+        for number, criterion in enumerate(grade.criteria, 1)
+        if criterion.refutation and criterion.verdict != criterion.first.verdict
+    ]
+    yield "Overturned by refutation" if lines else "Refutation overturned nothing."
+    yield from lines
+
+
+def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
+    if manifest.model:
+        yield f"Model:   {_one_line(manifest.model)}"
+    harness = _one_line(f"{manifest.harness} {manifest.harness_version}")
+    yield f"Harness: {harness if manifest.harness else 'not named in run.json'}"
+    yield f"{'':<17}  Full-task completion  Criterion coverage  Graded"
+    passes = {
+        "Before refutation": {grade.task_id: grade.first_verdicts for grade in grades},
+        "Final": {grade.task_id: grade.verdicts for grade in grades},
+    }
+    for label, verdicts in passes.items():
+        score = report(verdicts)["summary"]
+        yield (
+            f"{label:<17}  {score['full_pass']:>19.1f}%  {score['strict']:>17.1f}%  "
+            f"{score['graded']:>5.1f}%"
+        )
+
+
+def _one_line(text: str) -> str:
+    """Reasons quote the submitted page, which must not send escape codes to the terminal."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}…"

@@ -1,0 +1,142 @@
+import json
+
+import pytest
+
+from grading.problems import InvalidInput
+from grading.run_folder import read_run
+
+IDS = ["budget", "gallery"]
+CLEAN = ["budget/index.html", "gallery/package.json"]
+
+
+def read(folder, paths, manifest=None, **options):
+    for path in paths:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text("{}")
+    if manifest is not None:
+        (folder / "run.json").write_text(json.dumps(manifest))
+    return read_run(folder, IDS, **options)
+
+
+def problems(*args):
+    with pytest.raises(InvalidInput) as caught:
+        read(*args)
+    return caught.value.problems
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        CLEAN,
+        [f"a/b/submissions/{path}" for path in CLEAN] + ["a/README.md", "a/notes/plan.md"],
+        [f"budget/{path}" for path in CLEAN],
+        ["BUDGET/index.html", "Gallery/package.json", "README.md", ".idea/x", "__MACOSX/x"],
+        ["cases/budget/project/index.html", "cases/budget/x.json", "cases/gallery/package.json"],
+        [f"run/{path}" for path in CLEAN] + ["shots/budget/a.png", "shots/gallery/a.png"],
+        [*CLEAN, "budget/node_modules/x/index.js"],
+    ],
+)
+def test_ordinary_layouts_give_the_clean_result(tmp_path, paths):
+    run = read(tmp_path, paths)
+    files = {task_id: list(app.files) for task_id, app in run.apps.items()}
+    assert files == {"budget": ["index.html"], "gallery": ["package.json"]}
+    assert (run.missing, run.warnings) == ([], [])
+
+
+def test_an_apps_own_folders_are_left_alone(tmp_path):
+    run = read(tmp_path, [*CLEAN, "budget/project/index.html", "budget/gallery/index.html"])
+    assert set(run.apps["budget"].files) == {
+        "index.html",
+        "project/index.html",
+        "gallery/index.html",
+    }
+
+
+def test_manifest_and_logs_may_be_in_a_wrapper(tmp_path):
+    manifest = {"Model": " m ", "Harness Version": 2, "settings": {"effort": "high"}, "detla": True}
+    paths = [f"apps/{path}" for path in CLEAN] + ["logs/BUDGET.jsonl", "logs/other.json"]
+    run = read(tmp_path, paths, manifest)
+    assert (run.manifest.model, run.manifest.harness, run.manifest.harness_version) == (
+        "m",
+        "",
+        "2",
+    )
+    assert run.manifest.settings == {"effort": "high"}
+    assert run.logs == {"budget": tmp_path / "logs/BUDGET.jsonl"}
+    assert [warning.code for warning in run.warnings] == ["unknown_key", "log_ignored"]
+
+
+def test_all_problems_come_at_once(tmp_path):
+    paths = ["budget/index.html", "Budget/index.html", "galery/index.html"]
+    found = problems(tmp_path, paths, {"format": 2})
+    codes = [problem.code for problem in found]
+    assert codes == ["invalid_field", "duplicate_task", "unknown_task", "missing_task"]
+    assert "only format 1" in found[0].message
+    assert 'Did you mean "gallery"?' in found[2].message
+    assert '"gallery" is missing' in found[3].message
+
+
+def test_missing_tasks_may_count_as_zero_but_not_all_of_them(tmp_path):
+    with pytest.raises(InvalidInput, match="No task of this benchmark"):
+        read(tmp_path, ["README.md"], missing_as_zero=True)
+    assert read(tmp_path, CLEAN[:1], missing_as_zero=True).missing == ["gallery"]
+
+
+def test_another_benchmarks_tasks_are_named(tmp_path):
+    assert problems(tmp_path, ["run/other/index.html"])[0].path == "run/other"
+
+
+def test_two_runs_in_one_folder(tmp_path):
+    paths = [f"{model}/{path}" for model in "ab" for path in CLEAN]
+    assert [problem.code for problem in problems(tmp_path, paths)] == ["several_runs"]
+
+
+def test_a_task_with_no_app_is_only_a_warning(tmp_path):
+    (tmp_path / "gallery").mkdir()
+    run = read(tmp_path, CLEAN[:1])
+    assert run.apps["gallery"].files == {}
+    assert [(warning.code, warning.path) for warning in run.warnings] == [("no_app", "gallery")]
+
+
+def finished(app, starting):
+    return app.over(dict.fromkeys(starting, "old"), dict.fromkeys(app.files, "new"))
+
+
+def test_a_delta_is_laid_over_the_starting_app(tmp_path):
+    manifest = {"delta": True, "tasks": IDS, "deleted": {"BUDGET": ["img", ".\\old.js"]}}
+    run = read(tmp_path, ["budget/app.js", "budget/data/a.json"], manifest)
+    starting = ["index.html", "app.js", "old.js", "img/a.png", "img2", "data"]
+    assert finished(run.apps["budget"], starting) == {
+        "index.html": "old",
+        "img2": "old",
+        "app.js": "new",
+        "data/a.json": "new",
+    }
+    assert finished(run.apps["gallery"], ["index.html"]) == {"index.html": "old"}
+    assert run.warnings == []
+
+
+def test_a_task_that_a_delta_does_not_list_is_whole(tmp_path):
+    run = read(tmp_path, CLEAN, {"delta": True, "tasks": ["gallery"]})
+    assert finished(run.apps["budget"], ["old.js"]) == {"index.html": "new"}
+
+
+def test_a_deltas_project_level_is_kept_only_if_the_app_has_one(tmp_path):
+    app = read(tmp_path, ["budget/project/a"], {"delta": True, "tasks": IDS}).apps["budget"]
+    assert finished(app, ["a"]) == {"a": "new"}
+    assert finished(app, ["project/a"]) == {"project/a": "new"}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "code"),
+    [
+        ([], "invalid_field"),
+        ({"harness_version": 1.1}, "invalid_field"),
+        ({"model": "a", "Model": "b"}, "invalid_field"),
+        ({"deleted": {"budget": ["a"]}}, "invalid_field"),
+        ({"delta": True, "tasks": ["other"]}, "unknown_task"),
+        ({"delta": True, "deleted": {"budget": ["../a"]}}, "escaping_path"),
+    ],
+)
+def test_bad_manifests(tmp_path, manifest, code):
+    assert [(p.code, p.path) for p in problems(tmp_path, CLEAN, manifest)] == [(code, "run.json")]
