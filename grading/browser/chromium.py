@@ -1,7 +1,9 @@
 """One sandboxed Chromium for a task, and the deadline on each visit to an app."""
 
 import shlex
+import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,6 +63,7 @@ class Chromium:
         self._page_seconds = page_seconds
         self._browser: Browser | None = None
         self._pid: int | None = None
+        self._overran_by_ourselves = False
         self._downloads = sandbox.new_folder()
         self._launcher = sandbox.scratch / "chromium"
         self._pid_file = sandbox.scratch / "chromium.pid"
@@ -94,7 +97,7 @@ class Chromium:
         except Error as error:
             raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
         # Some calls ignore timeouts on a page in an endless loop. Killing the browser ends them.
-        watchdog = threading.Timer(self._page_seconds, self.kill)
+        watchdog = threading.Timer(self._page_seconds, self._expire, [threading.get_ident()])
         watchdog.start()
         failure = None
         try:
@@ -128,6 +131,13 @@ class Chromium:
         if pid is not None:
             kill_group(pid)
 
+    def _expire(self, thread: int) -> None:
+        # If the visiting thread is not waiting in Playwright, the page is not what holds it up.
+        stack = traceback.walk_stack(sys._current_frames()[thread])
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
+        self._overran_by_ourselves = not any(name.startswith("playwright.") for name in modules)
+        self.kill()
+
     def _launch(self, *, own_sandbox: bool) -> Browser:
         return self._playwright.chromium.launch(
             executable_path=self._launcher,
@@ -143,6 +153,8 @@ class Chromium:
         # The messages quote nothing from the page, so they are safe for its submitter.
         if visit.serving_error:
             raise PlatformFault("The grader could not read the app.", str(visit.serving_error))
+        if self._pid is None and self._overran_by_ourselves:
+            raise PlatformFault("A check or the grader itself used up the time allowed for a page.")
         if self._pid is None:
             raise AppTimeout(f"The page did not respond within {self._page_seconds:g} seconds.")
         try:

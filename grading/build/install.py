@@ -28,6 +28,8 @@ _GAVE_UP = re.compile(r"^npm http fetch GET (5\d\d |429 |\S+ attempt 2 failed)",
 _SUBMISSION_CODES = re.compile(
     r"E404|ETARGET|ENOVERSIONS|ERESOLVE|EOVERRIDE|EINTEGRITY|EJSONPARSE|EUSAGE|EMISSINGTARGET"
     r"|EBAD(PLATFORM|ENGINE)|EINVALID\w+|EUNSUPPORTED\w+|EALLOW\w+|ERR_INVALID_\w+"
+    # The exit status of git, which is disabled, for a dependency of a dependency.
+    r"|\d+"
 )
 # Every registry that mirrors npm's has this package, as npm itself depends on it.
 _KNOWN_PACKAGE = "semver"

@@ -1,0 +1,139 @@
+"""Serving an app to Chromium, and whose fault an error in a check is."""
+
+import pytest
+from playwright.sync_api import expect
+
+from grading.browser.chromium import open_chromium
+from grading.browser.site import answer
+from grading.check_errors import caused_by_page
+from grading.check_runner import Check, run_check
+from grading.evidence import Evidence
+from grading.faults import BrokenCheck, BrowserFailed
+from grading.options import GradingOptions
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.processes import kill_group
+from grading.sandbox.scratch import scratch_folder
+from grading.verdicts import Verdict
+
+FILES = {
+    "index.html": """<h1></h1><p>a</p><p>b</p><a download="a.txt" href="data:,saved">Save</a>
+        <script type="module" src="/app.mjs"></script>""",
+    "app.mjs": "document.querySelector('h1').textContent = location.pathname",
+    "about.html": "About",
+    "clip.mp4": "0123456789",
+}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    options = GradingOptions(page_seconds=120)
+    with scratch_folder() as scratch, open_chromium(Sandbox(scratch), options) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def check(chromium, site, tmp_path):
+    return lambda function: run_check(Check("c", function), site, chromium, Evidence(tmp_path))
+
+
+def test_routes_get_the_app_and_missing_assets_stay_missing(chromium, site):
+    with chromium.visit(site) as visit:
+        page = visit.page
+        page.set_default_timeout(60_000)
+        assert page.url == "http://app.localhost/"
+        page.goto("/users/j.doe")
+        assert page.inner_text("h1") == "/users/j.doe"
+        for path in ("/absent.js", "/api/items"):
+            assert page.evaluate("path => fetch(path).then(reply => reply.status)", path) == 404
+        ranged = "fetch('/clip.mp4', {headers: {range: 'bytes=2-4'}}).then(reply => reply.text())"
+        assert page.evaluate(ranged) == "234"
+        with page.expect_download() as download:
+            page.click("a")
+        assert download.value.path().read_text() == "saved"
+        assert page.goto("/absent.png").status == 404
+        assert page.goto("/about").text() == "About"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "status", "body"),
+    [
+        ("bytes=7-", 206, b"789"),
+        ("bytes=-2", 206, b"89"),
+        ("bytes=8-99", 206, b"89"),
+        ("bytes=10-", 416, b""),
+        ("lines=1", 200, b"0123456789"),
+    ],
+)
+def test_ranges(site, wanted, status, body):
+    reply = answer(site, "/clip.mp4", navigation=False, byte_range=wanted)
+    assert (reply.status, reply.body) == (status, body)
+
+
+@pytest.mark.parametrize("path", ["/%00", "/" + "a" * 5000, "/..%2f" * 9 + __file__])
+def test_paths_that_name_no_file_of_the_app_are_missing(site, path):
+    assert answer(site, path, navigation=False).status == 404
+
+
+def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
+    by_page = [
+        lambda page: page.click("#absent", timeout=50),
+        lambda page: page.locator("p").click(),
+        lambda page: page.fill("h1", "text"),
+        lambda page: page.check("h1"),
+        lambda page: page.select_option("h1", "a"),
+        lambda page: page.input_value("h1"),
+        lambda page: page.evaluate("document.querySelector('#absent').id"),
+        lambda page: page.evaluate("JSON.parse('{')"),
+        lambda page: expect(page.locator("p")).to_have_text("a"),
+        lambda page: expect(page.locator("h1")).to_have_text("Unknown engine", timeout=50),
+    ]
+    by_check = [
+        lambda page: page.click("p[["),
+        lambda page: page.click("p:nonsense"),
+        lambda page: page.click("nonsense=p"),
+        lambda page: expect(page.locator("p[[")).to_be_visible(),
+        lambda page: expect(page.locator("p:nonsense")).to_be_visible(),
+        lambda page: expect(page.locator("//p[")).to_have_count(1),
+        lambda page: page.evaluate("() => {"),
+        lambda page: page.keyboard.press("Nonsense"),
+        lambda page: page.fill("h1", 7),
+        lambda page: page.nonsense(),
+    ]
+    misjudged = []
+    with chromium.visit(site) as visit:
+        visit.page.set_default_timeout(60_000)
+        for action in by_page + by_check:
+            with pytest.raises(Exception, match=r".") as raised:
+                action(visit.page)
+            if caused_by_page(raised.value) != (action in by_page):
+                misjudged.append(repr(raised.value))
+    assert not misjudged, "\n".join(misjudged)
+
+
+def test_tab_that_crashes_fails_the_check(check):
+    finding = check(lambda page: page.goto("chrome://crash"))
+    assert finding.verdict == Verdict.FAIL
+    assert "crashed" in finding.reason
+
+
+def test_check_that_returns_a_boolean_is_broken(check):
+    with pytest.raises(BrokenCheck):
+        check(lambda page: False)
+
+
+def test_browser_that_dies_is_our_fault(check, chromium):
+    def lose_browser(page):
+        kill_group(chromium._pid)
+        page.click("#absent", timeout=0)
+
+    with pytest.raises(BrowserFailed):
+        check(lose_browser)
+    chromium.kill()

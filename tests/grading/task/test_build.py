@@ -1,0 +1,182 @@
+"""Installing and building, against a registry on loopback."""
+
+import io
+import json
+import socket
+import tarfile
+
+import pytest
+
+from grading.build.builder import Builder
+from grading.build.manifest import install_files
+from grading.faults import BuildFailed, NodeUnavailable, RegistryOutage
+from grading.options import GradingOptions
+from grading.sandbox.proxy import allow_only
+
+PAGE = "mkdir -p dist && echo built > dist/index.html"
+
+
+@pytest.fixture
+def registry(listener):
+    listener.status = 404
+    publish(listener, "semver")
+    return listener
+
+
+def publish(registry, name, **fields):
+    manifest = {"name": name, "version": "1.0.0", **fields}
+    content, archive = json.dumps(manifest).encode(), io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        member = tarfile.TarInfo("package/package.json")
+        member.size = len(content)
+        tar.addfile(member, io.BytesIO(content))
+    path = f"/{name}/-/{name}-1.0.0.tgz"
+    versions = {"1.0.0": {**manifest, "dist": {"tarball": registry.url + path}}}
+    listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+    registry.replies[path] = 200, archive.getvalue()
+    registry.replies[f"/{name}"] = 200, json.dumps(listing).encode()
+
+
+@pytest.fixture
+def build(bench, sandbox, registry):
+    options = GradingOptions(npm_registry=registry.url)
+    return lambda: Builder(sandbox, options).build(bench.app, print)
+
+
+def test_install_runs_no_script_and_ignores_npmrc_and_the_authors_mirror(bench, registry, build):
+    publish(registry, "tea", scripts={"postinstall": "touch ran"})
+    locked = {"version": "1.0.0", "resolved": f"{registry.url}/mirror/tea/-/tea-1.0.0.tgz"}
+    scripts = {"preinstall": "exit 1", "build": f"{PAGE} && ls node_modules/tea > dist/listing"}
+    bench.submit(
+        {
+            "package.json": {"scripts": scripts, "dependencies": {"tea": "^1"}},
+            "package-lock.json": {"lockfileVersion": 3, "packages": {"node_modules/tea": locked}},
+            ".npmrc": f"registry={registry.url}/mirror\nscript-shell=/bin/false",
+        }
+    )
+    assert (build() / "listing").read_text() == "package.json\n"
+    assert not any("mirror" in path for path in registry.seen)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "code"), [({"absent": "1"}, "E404"), ({"semver": "9"}, "ETARGET")]
+)
+def test_unknown_package_or_version_is_the_submissions_fault(bench, build, wanted, code):
+    bench.submit_build(PAGE, dependencies=wanted)
+    with pytest.raises(BuildFailed, match=code):
+        build()
+
+
+@pytest.mark.parametrize(
+    ("status", "field"),
+    [(503, "dependencies"), (503, "optionalDependencies"), (404, "dependencies")],
+)
+def test_registry_that_fails_or_has_nothing_is_our_fault(bench, registry, build, status, field):
+    registry.status, registry.replies = status, {}
+    bench.submit_build(PAGE, **{field: {"tea": "1"}})
+    with pytest.raises(RegistryOutage):
+        build()
+
+
+@pytest.mark.parametrize("source", ["git+{}/a.git", "{}/a.tgz"])
+def test_dependency_of_a_dependency_must_be_in_the_registry_too(bench, registry, build, source):
+    elsewhere = registry.url.replace("127.0.0.1", "localhost")
+    publish(registry, "tea", dependencies={"a": source.format(elsewhere)})
+    bench.submit_build(PAGE, dependencies={"tea": "1"})
+    with pytest.raises(BuildFailed):
+        build()
+    assert not any(path.startswith("/a.") for path in registry.seen)
+
+
+def test_unreachable_registry_is_our_fault(bench, sandbox):
+    bench.submit_build(PAGE, dependencies={"tea": "1"})
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        options = GradingOptions(npm_registry=f"https://127.0.0.1:{not_listening.getsockname()[1]}")
+        with pytest.raises(RegistryOutage):
+            Builder(sandbox, options).build(bench.app, print)
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+@pytest.mark.parametrize("line", ["CONNECT {} HTTP/1.1\r\n\r\nGET /x", "GET http://{}/x"])
+def test_proxy_passes_only_listed_addresses(sandbox, listener, line, allowed):
+    request = line.format(listener.url.removeprefix("http://")) + " HTTP/1.1\r\n\r\n"
+    with (
+        allow_only(sandbox, [listener.server_address] if allowed else []) as proxy,
+        socket.socket(socket.AF_UNIX) as client,
+    ):
+        client.connect(str(proxy.socket_path))
+        client.sendall(request.encode())
+        assert client.makefile("rb").read().split()[1] == (b"200" if allowed else b"403")
+    assert listener.seen == (["/x"] if allowed else [])
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        "git+ssh://localhost/a.git",
+        "github:a/b",
+        "a/b",
+        "file:../a",
+        "..",
+        "a.tgz",
+        "http://localhost/a",
+        "npm:a@file:b",
+        "link:a",
+        7,
+    ],
+)
+def test_git_file_and_url_dependencies_are_refused(bench, wanted):
+    for fields in (
+        {"devDependencies": {"a": wanted}},
+        {"dependencies": {"b": "1"}, "overrides": {"b": {"a": wanted}}},
+    ):
+        bench.submit_build(PAGE, **fields)
+        with pytest.raises(BuildFailed, match="Only packages from the npm registry"):
+            install_files(bench.app)
+
+
+def test_git_dependency_in_a_lock_file_is_refused(bench):
+    bench.submit_build(PAGE, dependencies={"a": "1"})
+    entry = {"version": "1.0.0", "resolved": "git+ssh://localhost/a.git"}
+    bench.submit({"package-lock.json": {"packages": {"node_modules/a": entry}}})
+    with pytest.raises(BuildFailed, match=r"package-lock\.json asks for"):
+        install_files(bench.app)
+
+
+@pytest.mark.parametrize(
+    "wanted", ["", "*", "latest", "^1.2.3-rc.1", ">=1 <3 || 4.x", "npm:@a/b@~1"]
+)
+def test_registry_versions_are_accepted(bench, wanted):
+    bench.submit_build(PAGE, dependencies={"a": wanted})
+    assert install_files(bench.app) == {"package.json": {"dependencies": {"a": wanted}}}
+
+
+def test_newest_output_is_served_without_its_links_and_special_files(bench, build):
+    bench.submit({"dist/index.html": "stale"})
+    bench.submit_build(
+        f"mkdir out && cd out && echo new > index.html && mkfifo pipe && ln -s {bench.folder} task"
+        f" && ln -s {bench.app}/package.json file"
+    )
+    assert {path.name: path.read_text() for path in build().iterdir()} == {"index.html": "new\n"}
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("mkdir real && touch real/index.html && ln -s real dist", "left no index.html"),
+        (f"{PAGE} && truncate -s 3G dist/sparse", "larger than 2 GiB"),
+        (f"{PAGE} && mkdir -p dist/{'a/' * 100}", "deeply nested"),
+    ],
+)
+def test_unusable_output_fails_the_build(bench, build, script, message):
+    bench.submit_build(script)
+    with pytest.raises(BuildFailed, match=message):
+        build()
+
+
+def test_missing_node_is_our_fault(bench, build, monkeypatch):
+    bench.submit_build(PAGE)
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    with pytest.raises(NodeUnavailable):
+        build()
