@@ -4,7 +4,8 @@ import ast
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -74,7 +75,7 @@ def read_benchmark(folder: Path) -> Benchmark:
     problems.refuse_if_any()
     return Benchmark(
         name=settings.name or cases.resolve().parent.name,
-        tasks=tuple(tasks),
+        tasks=_with_tracks_spelled_alike(tasks, settings.tracks),
         description=settings.description.strip(),
         version=settings.version,
         criteria_public=settings.criteria == "public",
@@ -125,6 +126,12 @@ def read_task_ids(path: Path) -> list[str]:
         problems.add("no_tasks", "There are no task ids. Put one on each line.", path.name)
     problems.refuse_if_any()
     return [task_id for task_id, _ in ids]
+
+
+def _with_tracks_spelled_alike(tasks: list[Task], declared: Iterable[str]) -> tuple[Task, ...]:
+    """A task in "me" must not open a second track beside "ME"."""
+    spelling = {folded(track): track for track in declared}
+    return tuple(replace(t, track=spelling.setdefault(folded(t.track), t.track)) for t in tasks)
 
 
 def _id_of(case_folder: Path) -> str:

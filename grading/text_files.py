@@ -103,12 +103,11 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 def parse_json_records(text: str, name: str) -> list[Record]:
     """The values of a JSON Lines file, or the one value of a JSON file."""
     first, _, rest = text.strip().partition("\n")
-    if not (rest and first.startswith("{") and first.rstrip().endswith("}") and rest.strip()):
-        return [Record(parse_json(text, name), None)]
     try:
         return [Record(parse_json(text, name), None)]
     except InvalidInput:
-        pass
+        if not (rest and first.startswith("{") and first.rstrip().endswith("}")):
+            raise
     records, problems = [], ProblemList()
     # Not splitlines(), which also splits at characters that JSON allows inside a string.
     for number, line in enumerate(text.split("\n"), 1):
@@ -134,6 +133,8 @@ def _cause_of(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
     if not after:
         return "it ends too soon, so it may have been cut short"
+    if after.startswith("```"):
+        return "remove the Markdown fence around it"
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments"
     if before.endswith(",") and after[0] in "]}":

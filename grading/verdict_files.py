@@ -161,12 +161,13 @@ def _results(records: Iterable[Record]) -> Iterator[tuple[str, str | None, Any]]
         else:
             items = [("The result", None, value)]
         for place, key, item in items:
-            if not isinstance(item, dict) or field_of(item, "requirements") is not None:
+            if not isinstance(item, dict):
                 yield place, key, item
-            elif folded(str(event := field_of(item, "type"))) == "result":
-                yield place, key, field_of(item, "value") or field_of(item, "result")
-            elif event is None and (line is None or field_of(item, "uuid") is not None):
-                yield place, key, item
+            elif (event := field_of(item, "type")) is None:
+                if line is None or _is_one_record(item):
+                    yield place, key, item
+            elif folded(str(event)) == "result":
+                yield place, key, field_of(item, "value") or field_of(item, "result") or item
 
 
 def _is_one_record(value: dict[str, Any]) -> bool:

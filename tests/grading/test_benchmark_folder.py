@@ -39,7 +39,7 @@ def test_our_own_files_are_read_and_checks_are_not_run(tmp_path):
     changes = {
         "benchmark.toml": '\ufeffname = "Mine"\r\nversion = 2\r\ncriteria = "Public"\r\n'
         'caveats = ["Small."]\r\n[caps]\r\nturns = 120\r\n[tracks]\r\nME = "Editing"\r\n',
-        "cases/t1/task.json": {"Track": "ME", "labels": {"capability": "layout"}},
+        "cases/t1/task.json": {"Track": "me", "labels": {"capability": "layout"}},
         "cases/t1/checks.py": "raise SystemExit\ndef criterion_2(page): ...\ndef refute_1(p): ...",
     }
     result = read_benchmark(benchmark(tmp_path, changes))

@@ -34,6 +34,7 @@ def test_values_that_a_database_refuses_are_replaced():
         (b" " * 200_001, "json_too_large", "limit on JSON"),
         (b'[\n"caf\xe9"]', "bad_encoding", "Line 2"),
         (b'[\n"\0"]', "bad_encoding", "Line 2"),
+        (b"```json\n[]\n```", "invalid_json", "Markdown fence"),
         (b"[1,\n2,]", "invalid_json", "no comma after the last"),
         (b"[1,\n// note\n2]", "invalid_json", "no comments"),
         (b'{"a": 1}\n\n{"a":', "invalid_json", "Line 3"),

@@ -39,6 +39,7 @@ MESSY_B = {"UUID": "B", "Requirements": [{"req": " Secret  three", "Verdict": "f
             {"type": "started", "uuid": "a"},
             {"type": "result", "value": A},
             {"note": "halfway"},
+            {"type": "first_pass", **result("b", "PASS")},
             {"type": "result", "result": B},
         ),
     ],
