@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -69,7 +69,7 @@ def _sandbox_stays_on(text: str) -> bool:
     return text == "0"
 
 
-_VARIABLES = {
+_VARIABLES: dict[str, tuple[str, Callable[[str], object]]] = {
     "FULLPASS_NO_SANDBOX": ("sandbox", _sandbox_stays_on),
     "FULLPASS_INSTALL_SECONDS": ("install_seconds", _seconds),
     "FULLPASS_BUILD_SECONDS": ("build_seconds", _seconds),

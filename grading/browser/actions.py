@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from playwright import sync_api
+from playwright.sync_api._generated import LocatorAssertions, PageAssertions
 
 _MAX_ACTIONS = 500
 _RECORDED_CLASSES = (
@@ -16,8 +17,8 @@ _RECORDED_CLASSES = (
     sync_api.Keyboard,
     sync_api.Mouse,
     sync_api.Touchscreen,
-    sync_api.LocatorAssertions,
-    sync_api.PageAssertions,
+    LocatorAssertions,
+    PageAssertions,
 )
 _RECORDED_METHODS = re.compile(
     r"(not_)?to_\w+|(dbl)?click|tap|hover|focus|blur|fill|clear|type|press\w*|insert_text"
@@ -60,10 +61,10 @@ def _recorded(method: Callable[..., Any], actions: list[str]) -> Callable[..., A
 
 
 def _describe(target: object) -> str:
-    if isinstance(target, sync_api.LocatorAssertions):
+    if isinstance(target, LocatorAssertions):
         # An assertion has no public way to name its locator.
         return f"expect({_locator(getattr(target._impl_obj, '_actual_locator', ''))})"
-    if isinstance(target, sync_api.PageAssertions):
+    if isinstance(target, PageAssertions):
         return "expect(page)"
     if isinstance(target, sync_api.Locator):
         return _locator(target)
