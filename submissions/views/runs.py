@@ -1,0 +1,77 @@
+"""A run's page, for its current assessment or another, and the buttons on it."""
+
+from typing import Any, cast
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from grading.problems import InvalidInput
+from grading.verdicts import decode
+from leaderboard import access
+from leaderboard.models import Assessment, Run, TaskResult, User
+from submissions import actions
+from submissions.models import Job
+from submissions.progress import task_progress
+
+
+@never_cache
+@require_safe
+def run_page(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(access.visible_runs(request.user), id=id)
+    return _page(request, run, run.assessment)
+
+
+@never_cache
+@require_safe
+def assessment_page(request: HttpRequest, id: UUID) -> HttpResponse:
+    assessment = get_object_or_404(access.visible_assessments(request.user), id=id)
+    return _page(request, assessment.run, assessment)
+
+
+@require_POST
+def run_action(request: HttpRequest, id: UUID, action: str) -> HttpResponse:
+    run = get_object_or_404(access.visible_runs(request.user), id=id)
+    if action not in actions.ACTIONS:
+        raise Http404
+    try:
+        actions.act(run, action, cast(User, request.user))
+    except InvalidInput as refusal:
+        messages.error(request, str(refusal))
+    return redirect(run)
+
+
+def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> HttpResponse:
+    """With `?fragment`, only the part that changes while the run is graded."""
+    context = _progress(request.user, run, assessment)
+    if "fragment" in request.GET:
+        return render(request, "submissions/run_progress.html", context)
+    context["actions"] = actions.offered(run, request.user)
+    context["assessments"] = run.assessments.select_related("grader").order_by("-created_at")
+    return render(request, "submissions/run.html", context)
+
+
+def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) -> dict[str, Any]:
+    tasks = task_progress(assessment)
+    results = [task.result for task in tasks if task.result]
+    with_marks = access.detail_for(viewer, run) == access.Detail.CRITERIA
+    stalled = run.jobs.filter(stalled=True, state__in=Job.UNFINISHED).select_related("task")
+    return {
+        "run": run,
+        "assessment": assessment,
+        "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
+        "done": len(results),
+        "refutation_ran": any(result.first_verdicts for result in results),
+        "overturned": sum(result.overturned for result in results),
+        "with_marks": with_marks,
+        "stalled_jobs": stalled if access.is_maintainer(viewer) else [],
+    }
+
+
+def _marks(result: TaskResult) -> list[tuple[str, str]]:
+    """Each criterion's first and final verdict."""
+    first = decode(result.first_verdicts or result.verdicts)
+    return list(zip(first, decode(result.verdicts), strict=True))
