@@ -116,9 +116,7 @@ def _add_task_sets(
     version.task_sets.create(key=TaskSet.ALL, name="All tasks", size=sum(sizes.values()))
     for track in sorted(filter(None, sizes)):
         if track == TaskSet.ALL or len(track) > 60:
-            message = (
-                f'A track cannot be called "{track}". Use another name of up to 60 characters.'
-            )
+            message = f'A track cannot be called "{track}". Rename it, in 60 characters or less.'
             raise InvalidInput.because("invalid_track", message, "task.json")
         version.task_sets.create(key=track, name=names.get(track, track)[:200], size=sizes[track])
 

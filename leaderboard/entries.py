@@ -110,7 +110,7 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         task_shares=shares,
         created_because=because,
     )
-    entry.assessments.set(score.assessment_id for score in scores)
+    entry.assessments.set(score.assessment for score in scores)
     if assessment.grader_id:
         BenchmarkVersion.objects.filter(id=task_set.version_id, current_grader=None).update(
             current_grader=assessment.grader_id

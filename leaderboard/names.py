@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from grading.problems import InvalidInput, Problem
-from leaderboard.models import Harness, HarnessAlias, HarnessVersion, LanguageModel, ModelAlias
+from leaderboard.models import Harness, HarnessVersion, LanguageModel
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
 
 Named = TypeVar("Named", LanguageModel, Harness)
@@ -56,20 +56,20 @@ def _complaint(name: str) -> str:
 def resolve(tags: Tags) -> tuple[LanguageModel, HarnessVersion]:
     """The rows that the tags name, created if they are new."""
     check_tags(tags)
-    model = _find_or_add(LanguageModel, ModelAlias, tags.model)
-    harness = _find_or_add(Harness, HarnessAlias, tags.harness)
+    model = _find_or_add(LanguageModel, tags.model)
+    harness = _find_or_add(Harness, tags.harness)
     label = re.sub(r"^[vV](?=\d)", "", " ".join(tags.harness_version.split()))
     if label.casefold() == UNKNOWN_VERSION:
         label = UNKNOWN_VERSION
     return model, HarnessVersion.objects.get_or_create(harness=harness, label=label)[0]
 
 
-def _find_or_add(kind: type[Named], alias: type[ModelAlias | HarnessAlias], name: str) -> Named:
+def _find_or_add(kind: type[Named], name: str) -> Named:
     key = name_key(name)
     if known := kind.objects.filter(aliases__key=key).first():
         return known
     added, _ = kind.objects.get_or_create(slug=key, defaults={"name": " ".join(name.split())})
-    alias.objects.get_or_create(key=key, defaults={"target": added})
+    added.aliases.get_or_create(key=key)
     return added
 
 

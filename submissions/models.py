@@ -13,7 +13,7 @@ class Upload(models.Model):
     missing_as_zero = models.BooleanField(default=False)
     # Of the owner, tags and bytes, so that a repeated request finds its run. Null once the run
     # is rejected or cancelled, when the same request should start afresh.
-    fingerprint = models.CharField(max_length=64, unique=True, null=True)
+    fingerprint = models.CharField(max_length=64, unique=True, null=True, blank=True)
 
     def __str__(self) -> str:
         return f"upload of run {self.run_id}"

@@ -14,6 +14,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from grading.browser.locate import find_chromium
+from grading.options import GradingOptions
 
 FULLPASS = str(Path(sys.executable).with_name("fullpass"))
 FINISHED = ("graded", "rejected", "cancelled")
@@ -124,7 +125,9 @@ def wait_for_run(api, run_id, statuses=FINISHED, seconds=180):
 @contextmanager
 def browser_page(**options):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium())
+        browser = playwright.chromium.launch(
+            executable_path=find_chromium(GradingOptions.from_environment())
+        )
         page = browser.new_page(**options)
         page.set_default_timeout(60_000)
         yield page

@@ -89,10 +89,13 @@ class BenchmarkSerializer(serializers.Serializer[Benchmark]):
     name = serializers.CharField()
     description = serializers.CharField(allow_blank=True)
     version = serializers.CharField(source="current_version.label")
-    versions = serializers.SlugRelatedField[BenchmarkVersion]("label", many=True, read_only=True)
+    versions = serializers.SerializerMethodField()
     contents = serializers.ChoiceField(
         BenchmarkVersion.Contents.choices, source="current_version.contents"
     )
     criteria_public = serializers.BooleanField(source="current_version.criteria_public")
     tracks = TrackSerializer(source="current_version.task_sets", many=True)
     caveats = serializers.ListField(source="current_version.caveats", child=serializers.CharField())
+
+    def get_versions(self, benchmark: Benchmark) -> list[str]:
+        return [version.label for version in benchmark.versions.all()]

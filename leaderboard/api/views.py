@@ -43,7 +43,7 @@ class Leaderboard(APIView):
         benchmark = get_object_or_404(Benchmark, slug=slug)
         board = find_board(benchmark, BoardQuery.from_parameters(request.query_params))
         pages = PageNumberPagination()
-        rows = pages.paginate_queryset(board.rows, request)  # type: ignore[arg-type,var-annotated]
+        rows = pages.paginate_queryset(board.rows, request)
         reply = {
             "benchmark": benchmark.slug,
             "version": board.version.label,

@@ -63,11 +63,11 @@ class CriterionSerializer(serializers.Serializer[Any]):
 
 
 class PercentField(serializers.FloatField):
-    def to_representation(self, value: float) -> float:
+    def to_representation(self, value: float) -> Any:
         return 100 * value
 
 
-class TaskSerializer(serializers.Serializer[TaskProgress]):
+class TaskSerializer(serializers.Serializer[Any]):
     """Needs the viewer's `detail` in its context. Figures are null until the task is done."""
 
     task = serializers.CharField(source="task.key")

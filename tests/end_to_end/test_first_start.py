@@ -1,0 +1,62 @@
+"""What someone gets who installs Fullpass and starts it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.live import Site, wait_for
+
+ROOT = Path(__file__).parents[2]
+
+
+def assert_first_start_works(site):
+    with site.serving():
+        front = httpx.get(site.url).text
+        for text in ("gpt-6-astra", "Claude Code", "26.4", "69.9", "arXiv:2610.35138"):
+            assert text in front
+        assert httpx.get(f"{site.url}/static/" + front.split('"/static/')[1].split('"')[0]).text
+
+        api = site.api(site.token("examples"))
+        runs = api.get("runs/").json()["results"]
+
+        def all_graded():
+            statuses = {api.get(f"runs/{run['id']}/").json()["status"] for run in runs}
+            assert "stalled" not in statuses, site.log
+            return statuses == {"graded"}
+
+        wait_for(all_graded, 1200, "the examples")
+        rows = api.get("benchmarks/starter/leaderboard/").json()["results"]
+        tasks = {
+            run["model"]["name"]: api.get(f"runs/{run['id']}/tasks/").json()["results"]
+            for run in runs
+        }
+    complete, partial, hard_coded = rows
+    assert [row["model"]["name"] for row in rows] == [
+        "Example: complete",
+        "Example: partial",
+        "Example: hard-coded",
+    ]
+    assert (complete["full_pass"], complete["strict"]) == (100, 100)
+    assert (partial["tasks_passed"], hard_coded["tasks_passed"]) == (4, 0)
+    first_pass = {c["first_verdict"] for t in tasks["Example: hard-coded"] for c in t["criteria"]}
+    assert first_pass == {"PASS"}
+    assert not any(task["n_overturned"] for task in tasks["Example: partial"])
+
+
+def test_the_papers_board_is_served_and_the_examples_are_graded(tmp_path):
+    assert_first_start_works(Site.at(tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(tmp_path, source):
+    package = f"git+file://{ROOT}"
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "-o", tmp_path / "dist", ROOT], check=True)
+        [package] = (tmp_path / "dist").glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", package], check=True)
+    assert_first_start_works(Site.at(tmp_path, program=str(tmp_path / "venv/bin/fullpass")))

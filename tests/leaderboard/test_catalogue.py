@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+
+from grading.problems import InvalidInput
+from leaderboard.catalogue import add_benchmark
+from tests import factories
+
+
+def test_the_same_contents_are_the_same_version_from_a_folder_or_an_archive(version, tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "gztar", tmp_path, "demo")
+    assert add_benchmark(tmp_path / archive, "demo") == version
+
+
+def test_a_changed_criterion_makes_a_new_version_and_leaves_the_old(version, tmp_path):
+    rubric = tmp_path / "demo/cases/a/rubric.json"
+    rubric.write_text(rubric.read_text().replace("says one", "says uno"))
+    newer = add_benchmark(tmp_path / "demo", "demo")
+    assert newer.benchmark.current_version == newer != version
+    assert "says one" in version.tasks.first().criteria.first().text
+    assert "says uno" in newer.tasks.first().criteria.first().text
+
+
+def test_a_label_never_names_two_contents(db, tmp_path):
+    first = factories.benchmark(tmp_path / "1", toml='version = "1.0"')
+    second = factories.benchmark(tmp_path / "2", toml='version = "1.0"', tracks={"a": ""})
+    assert (first.label, second.label) == ("1.0", "1.0-r2")
+
+
+def test_a_list_of_ids_is_a_benchmark_for_imports(db, tmp_path):
+    (tmp_path / "tasks.txt").write_text("one\ntwo\n")
+    version = add_benchmark(tmp_path / "tasks.txt", "ids")
+    assert (version.contents, version.task_sets.get().size) == ("task_ids", 2)
+
+
+def test_a_slug_must_fit_in_a_url(db, tmp_path):
+    with pytest.raises(InvalidInput, match="slug"):
+        factories.benchmark(tmp_path, slug="a/b")

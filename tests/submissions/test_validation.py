@@ -1,0 +1,55 @@
+import json
+
+import pytest
+from django.core.files.base import ContentFile
+
+from leaderboard import blobs
+from leaderboard.names import Tags
+from submissions import intake
+from tests.factories import run_files, submit, work
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def validated(run):
+    work("validation")
+    run.refresh_from_db()
+    return run
+
+
+def test_all_problems_are_reported_at_once_and_nothing_is_left(stored_files, version, submitter):
+    before = stored_files()
+    run = validated(submit(submitter, version, run_files(["a", "stranger"])))
+    assert run.status == "rejected"
+    assert {error["code"] for error in run.errors} == {"unknown_task", "missing_task"}
+    assert all(error["path"] for error in run.errors)
+    assert stored_files() == before
+
+
+def test_what_is_not_an_archive_is_rejected(version, submitter):
+    submission = intake.Submission(submitter, version, Tags("m", "h"))
+    run = validated(intake.submit(submission, ContentFile(b"plain text")))
+    assert run.status == "rejected"
+    assert "zip" in run.errors[0]["message"]
+
+
+def test_a_sound_run_gets_one_job_per_task_and_its_archive_goes(stored_files, version, submitter):
+    run = validated(submit(submitter, version))
+    assert run.status == "grading"
+    assert sorted(job.task.key for job in run.jobs.filter(queue="grading")) == ["a", "b", "c"]
+    assert not [path for path in stored_files() if "uploads" in path.parts]
+
+
+def test_missing_tasks_score_zero_only_when_asked(version, submitter):
+    run = validated(submit(submitter, version, run_files(["a"]), missing_as_zero=True))
+    results = run.assessment.results.values_list("task__key", "outcome", "verdicts")
+    assert sorted(results) == [("b", "missing", "FF"), ("c", "missing", "FF")]
+
+
+def test_a_delta_is_laid_over_the_starting_app(version, submitter):
+    manifest = {"format": 1, "delta": True, "tasks": ["a", "b", "c"], "settings": {"effort": "low"}}
+    files = {"run.json": json.dumps(manifest), "a/app.js": "go()"}
+    run = validated(submit(submitter, version, files))
+    apps = {s.task.key: sorted(blobs.read_tree(s.tree)) for s in run.solutions.all()}
+    assert apps == {"a": ["app.js", "index.html"], "b": ["index.html"], "c": ["index.html"]}
+    assert run.settings == {"effort": "low"}
