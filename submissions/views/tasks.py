@@ -69,7 +69,7 @@ def _passes(
 ) -> list[tuple[str, Finding, list[Observation]]]:
     if criterion.grade is None:
         return []
-    findings = {"First pass": criterion.grade.first, "Refutation": criterion.grade.refutation}
+    findings = {"First verdict": criterion.grade.first, "Refutation": criterion.grade.refutation}
     known = shown.observations
     return [
         (title, finding, [known[name] for name in finding.observations if name in known])
