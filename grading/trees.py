@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from grading import file_names
 from grading.archive_entries import too_many_entries
-from grading.limits import DEFAULT_LIMITS, Limits
+from grading.limits import DEFAULT_LIMITS, MIB, Limits
 from grading.links import Links
 from grading.problem_list import ProblemList
 from grading.problems import Problem
@@ -82,13 +82,20 @@ def write_tree(tree: Mapping[str, Path], folder: Path) -> None:
     """Copy the files into a folder, which is made if need be."""
     folder.mkdir(parents=True, exist_ok=True)
     for path, source in tree.items():
-        place = folder.joinpath(*file_names.safe_parts(path))
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, place)
-        # Modes do not survive an upload, and a build may run a script of its own.
-        with place.open("rb") as file:
-            if file.read(2) == b"#!":
-                place.chmod(0o755)
+        with source.open("rb") as content:
+            write_file(content, folder, path)
+
+
+def write_file(content: IO[bytes], folder: Path, path: str) -> None:
+    place = folder.joinpath(*file_names.safe_parts(path))
+    place.parent.mkdir(parents=True, exist_ok=True)
+    start = content.read(2)
+    with place.open("wb") as output:
+        output.write(start)
+        shutil.copyfileobj(content, output, MIB)
+    # Modes do not survive an upload, and a build may run a script of its own.
+    if start == b"#!":
+        place.chmod(0o755)
 
 
 def lay_over(below: Mapping[str, T], above: Mapping[str, T]) -> dict[str, T]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
@@ -10,6 +9,8 @@ from typing import IO
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+
+from grading.trees import write_file
 
 
 def _name(digest: str) -> str:
@@ -58,7 +59,5 @@ def read_tree(digest: str) -> dict[str, str]:
 def write_out(tree: str, folder: Path) -> None:
     folder.mkdir(parents=True)
     for path, digest in read_tree(tree).items():
-        target = folder / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with open_blob(digest) as content, target.open("wb") as output:
-            shutil.copyfileobj(content, output, 1024**2)
+        with open_blob(digest) as content:
+            write_file(content, folder, path)
