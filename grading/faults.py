@@ -51,6 +51,35 @@ class JudgeNotConfigured(PlatformFault):
     transient = False
 
 
+class JudgeUnavailable(PlatformFault):
+    code = "judge_unavailable"
+
+
+class JudgeMisconfigured(PlatformFault):
+    """A wrong key, model name or address, or an account with no credit."""
+
+    code = "judge_misconfigured"
+    transient = False
+
+
+class UnreadableReply(PlatformFault):
+    code = "unreadable_reply"
+
+
+class BudgetSpent(PlatformFault):
+    code = "budget_spent"
+    transient = False
+
+
+class GraderChanged(PlatformFault):
+    code = "grader_changed"
+    transient = False
+
+
+class CdnOutage(PlatformFault):
+    code = "cdn_outage"
+
+
 class BrowserUnavailable(PlatformFault):
     code = "browser_unavailable"
     transient = False

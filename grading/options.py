@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from grading.cdn.options import CdnOptions
+from grading.judging.options import JudgeOptions
 from grading.problems import InvalidInput, Problem
 
 
@@ -23,6 +25,10 @@ class GradingOptions:
     npm_registry: str = "https://npm.mirror.example/"
     # None looks on PATH, then for Playwright's download.
     chromium: str | None = None
+    judging: JudgeOptions | None = None
+    # False sends every criterion to the model judge, as calibration does.
+    use_checks: bool = True
+    cdn: CdnOptions = CdnOptions()
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:

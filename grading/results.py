@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from grading.llm.messages import Usage
 from grading.verdicts import Outcome, Verdict, lower_of
 
 ObservationKind = Literal["build_log", "diff", "screenshot", "dom", "text", "console", "actions"]
@@ -24,7 +25,7 @@ class Finding(BaseModel):
     """One pass's verdict on one criterion, with the ids of the observations behind it."""
 
     verdict: Verdict
-    source: Literal["check", "model", "rule"]
+    source: Literal["check", "model", "rule", "reviewer"]
     reason: str = ""
     observations: list[str] = []
 
@@ -32,13 +33,26 @@ class Finding(BaseModel):
 class CriterionGrade(BaseModel):
     first: Finding
     refutation: Finding | None = None
+    # The model judge's view of a criterion that a check decided. It counts for nothing.
+    second_opinion: Finding | None = None
+    correction: Finding | None = None
 
     @property
     def verdict(self) -> Verdict:
         """A refutation keeps or lowers the first verdict, whatever it says."""
+        if self.correction:
+            return self.correction.verdict
         if self.refutation is None:
             return self.first.verdict
         return lower_of(self.first.verdict, self.refutation.verdict)
+
+
+class Attribution(BaseModel):
+    """Where a low score came from. Shown beside the score, and never part of it."""
+
+    cause: Literal["model", "environment", "both", "starting_app"]
+    # It may quote criteria, so it is as hidden as they are.
+    reason: str
 
 
 class TaskGrade(BaseModel):
@@ -50,6 +64,15 @@ class TaskGrade(BaseModel):
     criteria: list[CriterionGrade]
     observations: list[Observation] = []
     seconds_by_stage: dict[str, float] = {}
+    tokens_by_stage: dict[str, Usage] = {}
+    # Final answers from models, and how many of them could not be read or failed the audit.
+    replies: int = 0
+    unreadable_replies: int = 0
+    # Attachments, or parts of them, that the judge could not be shown, each with the reason.
+    not_shown: list[str] = []
+    # Passages of the submission that seem to address the judge, for a maintainer to read.
+    addresses_judge: list[str] = []
+    attribution: Attribution | None = None
 
     @classmethod
     def zero(cls, task_id: str, criteria: int, outcome: Outcome, message: str) -> "TaskGrade":

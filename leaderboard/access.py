@@ -53,6 +53,9 @@ def visible_runs(viewer: Viewer) -> QuerySet[Run]:
 
 
 def visible_assessments(viewer: Viewer) -> QuerySet[Assessment]:
-    return Assessment.objects.filter(run__in=visible_runs(viewer)).select_related(
+    assessments = Assessment.objects.filter(run__in=visible_runs(viewer))
+    if not is_maintainer(viewer):
+        assessments = assessments.filter(is_draft=False)
+    return assessments.select_related(
         "grader", "run__version__benchmark", "run__model", "run__harness_version__harness"
     )

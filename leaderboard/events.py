@@ -19,6 +19,13 @@ class Tag(StrEnum):
     RUN_REVIEW_REQUESTED = "run.review_requested"
     RUN_PUBLISHED = "run.published"
     RUN_WITHDRAWN = "run.withdrawn"
+    RUN_FLAGGED = "run.flagged"
+    REGRADE_STARTED = "regrade.started"
+    REGRADE_APPLIED = "regrade.applied"
+    REGRADE_DISCARDED = "regrade.discarded"
+    TASK_DISPUTED = "task.disputed"
+    DISPUTE_CLOSED = "dispute.closed"
+    VERDICT_CORRECTED = "verdict.corrected"
 
 
 def record(

@@ -10,6 +10,7 @@ from leaderboard.access import Detail
 from leaderboard.models import TaskResult
 
 GRADE_FILE = "grade.json"
+_SOURCES = {"check": "C", "model": "M", "rule": "R", "reviewer": "V"}
 
 
 def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
@@ -28,6 +29,14 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         first_verdicts=encode(grade.first_verdicts),
         verdicts=encode(grade.verdicts),
         message=grade.message.replace("\0", ""),
+        sources="".join(_SOURCES[(c.correction or c.first).source] for c in grade.criteria),
+        second_opinions="".join(
+            encode([c.second_opinion.verdict]) if c.second_opinion else "-" for c in grade.criteria
+        ),
+        replies=grade.replies,
+        unreadable_replies=grade.unreadable_replies,
+        addresses_judge=bool(grade.addresses_judge),
+        attribution=grade.attribution.cause if grade.attribution else "",
         evidence=evidence,
     )
 

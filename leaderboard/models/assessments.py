@@ -44,12 +44,16 @@ class Assessment(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     run = models.ForeignKey(Run, models.CASCADE, related_name="assessments")
     provenance = models.CharField(max_length=15, choices=Provenance)
-    # Null where the grading was done elsewhere.
+    # Null where the grading was done elsewhere, or has not begun.
     grader = models.ForeignKey(Grader, models.PROTECT, null=True, related_name="assessments")
     citation = models.TextField(blank=True)
     citation_url = models.URLField(blank=True, max_length=500)
     # Counts on its grader's board while its run is published.
     is_live = models.BooleanField(default=False)
+    # A regrade that has not gone live. Only maintainers see it.
+    is_draft = models.BooleanField(default=False)
+    # The assessment that this one copies, with a reviewer's correction.
+    corrects = models.ForeignKey("self", models.PROTECT, null=True, related_name="corrections")
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
 
@@ -76,6 +80,15 @@ class TaskResult(models.Model):
     verdicts = models.TextField(blank=True)
     # Why the outcome is not `graded`, for the submitter.
     message = models.TextField(blank=True)
+    # The rest, but for the evidence, repeats it in a form that queries can count.
+    # Who decided each criterion: C for a check, M a model, R a rule, V a reviewer.
+    sources = models.TextField(blank=True)
+    # The model judge's verdict where a check decided, and "-" where it gave none.
+    second_opinions = models.TextField(blank=True)
+    replies = models.PositiveIntegerField(default=0)
+    unreadable_replies = models.PositiveIntegerField(default=0)
+    addresses_judge = models.BooleanField(default=False)
+    attribution = models.CharField(max_length=15, blank=True)
     # A tree: the reasons, and the files of the observations that they cite.
     evidence = BlobField()
 

@@ -94,6 +94,8 @@ class TaskSet(models.Model):
     key = models.CharField(max_length=60)
     name = models.CharField(max_length=200)
     size = models.PositiveIntegerField()
+    # What the untouched starting apps score, by grader slug. A measurement, so not frozen.
+    floors = models.JSONField(default=dict)
 
     class Meta:
         ordering = ["id"]

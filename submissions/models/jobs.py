@@ -1,36 +1,10 @@
-"""Uploads on their way in, and the jobs that turn them into grades."""
+"""The jobs that turn uploads into grades, and what they spend."""
 
 from django.db import models
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, Task
-
-
-class Upload(models.Model):
-    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="upload")
-    size = models.PositiveBigIntegerField()
-    sha256 = models.CharField(max_length=64)
-    missing_as_zero = models.BooleanField(default=False)
-    # Of the owner, tags and bytes, so that a repeated request finds its run. Null once the run
-    # is rejected or cancelled, when the same request should start afresh.
-    fingerprint = models.CharField(max_length=64, unique=True, null=True, blank=True)
-
-    def __str__(self) -> str:
-        return f"upload of run {self.run_id}"
-
-
-class UploadPart(models.Model):
-    upload = models.ForeignKey(Upload, models.CASCADE, related_name="parts")
-    offset = models.PositiveBigIntegerField()
-    size = models.PositiveBigIntegerField()
-    storage_name = models.CharField(max_length=200)
-
-    class Meta:
-        ordering = ["offset"]
-        constraints = [models.UniqueConstraint("upload", "offset", name="one_part_per_offset")]
-
-    def __str__(self) -> str:
-        return self.storage_name
+from leaderboard.models.fields import BlobField
 
 
 class Job(models.Model):
@@ -63,6 +37,9 @@ class Job(models.Model):
     due_at = models.DateTimeField(null=True, db_default=Now())
     sent_at = models.DateTimeField(null=True)
 
+    # A tree: the evidence folder as it stood after the last stage that was paid for.
+    checkpoint = BlobField()
+
     faults = models.PositiveIntegerField(default=0)
     lost_workers = models.PositiveIntegerField(default=0)
     stalled = models.BooleanField(default=False)
@@ -77,3 +54,18 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"job {self.id} ({self.queue}) of run {self.run_id}"
+
+
+class TokenUse(models.Model):
+    """One model call. Kept even if its attempt then failed, since it was paid for."""
+
+    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="token_uses")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+")
+    stage = models.CharField(max_length=20)
+    fresh_input = models.PositiveIntegerField(null=True)
+    cache_read = models.PositiveIntegerField(null=True)
+    cache_write = models.PositiveIntegerField(null=True)
+    output = models.PositiveIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.stage} {self.task}"

@@ -1,0 +1,1 @@
+"""Fetch what apps load from well-known hosts, on their behalf, and keep it."""

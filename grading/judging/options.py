@@ -1,0 +1,18 @@
+"""The judge and the refuter that an operator has chosen."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from grading.llm.endpoint import Endpoint
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    judge: Endpoint
+    refuter: Endpoint
+    # "evidence" is for models without tool calls.
+    mode: Literal["agent", "evidence"] = "agent"
+    # Model calls in one stage of one task.
+    max_steps: int = 40
+    # For one run, over all its tasks, stages and retries.
+    budget_tokens: int = 200_000_000

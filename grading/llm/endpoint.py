@@ -1,0 +1,19 @@
+"""Which model to call, and where."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: Literal["openai", "anthropic"]
+    name: str
+    # None is the provider's own service.
+    url: str | None = field(default=None, repr=False)
+    key: str | None = field(default=None, repr=False)
+    sees_images: bool = True
+    max_output_tokens: int = 8000
+    timeout_seconds: float = 300
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
