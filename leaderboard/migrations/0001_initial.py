@@ -210,6 +210,50 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Assessment",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "provenance",
+                    models.CharField(
+                        choices=[
+                            ("graded", "Graded here"),
+                            ("self_reported", "Self-reported"),
+                            ("published", "Published"),
+                        ],
+                        max_length=15,
+                    ),
+                ),
+                ("citation", models.TextField(blank=True)),
+                ("citation_url", models.URLField(blank=True, max_length=500)),
+                ("is_live", models.BooleanField(default=False)),
+                ("is_draft", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "corrects",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="corrections",
+                        to="leaderboard.assessment",
+                    ),
+                ),
+                (
+                    "grader",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="assessments",
+                        to="leaderboard.grader",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at"],
+            },
+        ),
+        migrations.CreateModel(
             name="BenchmarkVersion",
             fields=[
                 (
@@ -267,40 +311,6 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="leaderboard.benchmarkversion",
             ),
-        ),
-        migrations.CreateModel(
-            name="Assessment",
-            fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                (
-                    "provenance",
-                    models.CharField(
-                        choices=[
-                            ("graded", "Graded here"),
-                            ("self_reported", "Self-reported"),
-                            ("published", "Published"),
-                        ],
-                        max_length=15,
-                    ),
-                ),
-                ("citation", models.TextField(blank=True)),
-                ("citation_url", models.URLField(blank=True, max_length=500)),
-                ("is_live", models.BooleanField(default=False)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("finished_at", models.DateTimeField(null=True)),
-                (
-                    "grader",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="assessments",
-                        to="leaderboard.grader",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["created_at"],
-            },
         ),
         migrations.CreateModel(
             name="HarnessAlias",
@@ -613,6 +623,12 @@ class Migration(migrations.Migration):
                 ("first_verdicts", models.TextField(blank=True)),
                 ("verdicts", models.TextField(blank=True)),
                 ("message", models.TextField(blank=True)),
+                ("sources", models.TextField(blank=True)),
+                ("second_opinions", models.TextField(blank=True)),
+                ("replies", models.PositiveIntegerField(default=0)),
+                ("unreadable_replies", models.PositiveIntegerField(default=0)),
+                ("addresses_judge", models.BooleanField(default=False)),
+                ("attribution", models.CharField(blank=True, max_length=15)),
                 ("evidence", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
                 (
                     "assessment",
@@ -644,6 +660,7 @@ class Migration(migrations.Migration):
                 ("key", models.CharField(max_length=60)),
                 ("name", models.CharField(max_length=200)),
                 ("size", models.PositiveIntegerField()),
+                ("floors", models.JSONField(default=dict)),
                 (
                     "version",
                     models.ForeignKey(

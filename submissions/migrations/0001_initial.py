@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.db.models.functions.datetime
 from django.db import migrations, models
 
+import leaderboard.models.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -30,6 +32,38 @@ class Migration(migrations.Migration):
                 (
                     "fingerprint",
                     models.CharField(blank=True, max_length=64, null=True, unique=True),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TokenUse",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("stage", models.CharField(max_length=20)),
+                ("fresh_input", models.PositiveIntegerField(null=True)),
+                ("cache_read", models.PositiveIntegerField(null=True)),
+                ("cache_write", models.PositiveIntegerField(null=True)),
+                ("output", models.PositiveIntegerField(null=True)),
+                (
+                    "assessment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="token_uses",
+                        to="leaderboard.assessment",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="leaderboard.task",
+                    ),
                 ),
             ],
         ),
@@ -72,6 +106,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("sent_at", models.DateTimeField(null=True)),
+                ("checkpoint", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
                 ("faults", models.PositiveIntegerField(default=0)),
                 ("lost_workers", models.PositiveIntegerField(default=0)),
                 ("stalled", models.BooleanField(default=False)),
