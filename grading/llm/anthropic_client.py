@@ -1,0 +1,141 @@
+"""Anthropic's messages API, at Anthropic or at a server that speaks it."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, Literal
+
+import anthropic
+from anthropic.types import Message as AnthropicMessage
+
+from grading.llm.connection import RETRIES, headers_to_withhold, key_for, server_root
+from grading.llm.endpoint import Endpoint
+from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply
+from grading.llm.messages import (
+    ContextOverflow,
+    Message,
+    Part,
+    Reply,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
+from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
+
+Json = dict[str, Any]
+
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_ENDINGS: dict[str | None, Literal["cut_off", "refused"]] = {
+    "max_tokens": "cut_off",
+    "pause_turn": "cut_off",
+    "refusal": "refused",
+}
+
+
+class AnthropicClient:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint, self._key = endpoint, key_for(endpoint)
+        self._sdk = anthropic.Anthropic(
+            api_key=self._key,
+            base_url=server_root(endpoint),
+            timeout=endpoint.timeout_seconds,
+            max_retries=RETRIES,
+        )
+        withheld = headers_to_withhold(endpoint, self._sdk.default_headers)
+        self._headers = {**dict.fromkeys(withheld, anthropic.omit), **self._sdk.auth_headers}
+
+    def ask(
+        self,
+        system: str,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[ToolSpec] = (),
+        schema: Json | None = None,
+    ) -> Reply:
+        request: Json = {
+            "model": self._endpoint.name,
+            "max_tokens": self._endpoint.max_output_tokens,
+            # Tools and the system prompt are the same for every task, so they are cached apart.
+            "system": [{"type": "text", "text": system, **_CACHE}],
+            "messages": self._conversation(messages),
+        }
+        if tools:
+            request["tools"] = [
+                {"name": t.name, "description": t.description, "input_schema": t.parameters}
+                for t in tools
+            ]
+        if schema is not None:
+            answer = {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
+            request["output_config"] = {"format": answer}
+        message = None
+        try:
+            message = self._sdk.messages.create(**request, extra_headers=self._headers)
+            return _reply(message)
+        except anthropic.APIStatusError as error:
+            raise failure_for(self._endpoint, self._key, error.status_code, error) from None
+        except anthropic.APIError as error:
+            raise failure_for(self._endpoint, self._key, None, error) from None
+        except NOT_A_REPLY as error:
+            raise not_a_reply(self._endpoint, self._key, message or error) from None
+
+    def _conversation(self, messages: Sequence[Message]) -> list[Json]:
+        turns: list[Json] = []
+        for from_model, neighbours in groupby(messages, lambda m: isinstance(m, Reply)):
+            blocks = [block for message in neighbours for block in self._blocks(message)]
+            if not from_model:
+                blocks.sort(key=lambda block: block["type"] != "tool_result")
+            turns.append({"role": "assistant" if from_model else "user", "content": blocks})
+        # The last mark stores this conversation. The one before finds what the last call stored.
+        for turn in [turn for turn in turns if turn["role"] == "user"][-2:]:
+            turn["content"][-1] |= _CACHE
+        return turns
+
+    def _blocks(self, message: Message) -> list[Json]:
+        if isinstance(message, Reply):
+            return _reply_blocks(message)
+        blocks = [_block(part) for part in sendable(message.parts, self._endpoint)]
+        if isinstance(message, ToolResult):
+            result = {"tool_use_id": message.call_id, "is_error": message.is_error}
+            return [{"type": "tool_result", "content": blocks, **result}]
+        return blocks
+
+
+def _block(part: Part) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    source = {"type": "base64", "media_type": part.media_type, "data": base64_of(part)}
+    return {"type": "image", "source": source}
+
+
+def _reply_blocks(reply: Reply) -> list[Json]:
+    if reply.native and reply.tool_calls:
+        # Signed thinking must come back exactly where it stood among the calls.
+        return list(reply.native)
+    calls = [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
+        for call in reply.tool_calls
+    ]
+    text = [_block(reply.text)] if reply.text.strip() else []
+    return [*text, *calls] or [_block(EMPTY)]
+
+
+def _reply(message: AnthropicMessage) -> Reply:
+    if message.stop_reason == "model_context_window_exceeded":
+        raise ContextOverflow("The reply filled the model's context window.")
+    text = "".join(block.text for block in message.content if block.type == "text")
+    calls = [
+        ToolCall(block.id, block.name, json.dumps(block.input))
+        for block in message.content
+        if block.type == "tool_use"
+    ]
+    thought = any(block.type in ("thinking", "redacted_thinking") for block in message.content)
+    usage = Usage(
+        getattr(message.usage, "input_tokens", None),
+        getattr(message.usage, "cache_read_input_tokens", None),
+        getattr(message.usage, "cache_creation_input_tokens", None),
+        getattr(message.usage, "output_tokens", None),
+    )
+    native = [block.to_dict(exclude_none=True) for block in message.content] if thought else None
+    ending = _ENDINGS.get(message.stop_reason)
+    return Reply(text.strip(), calls, ending or "complete", usage, native)
