@@ -46,8 +46,12 @@ def _grade(job: Job) -> NoReturn:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
 
+    os.set_inheritable(job.go_ahead, False)
+
     def send(report: Report) -> None:
         print(report.model_dump_json(), file=reports, flush=True)
+        if (report.usage or report.checkpoint) and not os.read(job.go_ahead, 1):
+            os._exit(0)
 
     try:
         send(Report(grade=run_stages(job, lambda stage: send(Report(stage=stage)))))

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from grading import faults
 from grading.evidence import printable
+from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.results import TaskGrade
 from grading.tasks import Task
@@ -18,6 +19,8 @@ class Job(BaseModel):
     evidence: Path
     scratch: Path
     options: GradingOptions
+    # A pipe that gets one byte when the caller has dealt with a usage or a checkpoint.
+    go_ahead: int
 
 
 class FaultReport(BaseModel):
@@ -36,8 +39,12 @@ class FaultReport(BaseModel):
 
 
 class Report(BaseModel):
-    """One field is set: any number of stages, then a grade or a fault."""
+    """One field is set: any number of the first four, then a grade or a fault."""
 
     stage: str | None = None
+    usage: tuple[str, Usage] | None = None
+    checkpoint: bool = False
+    # The final verdicts, which stand if the attribution that follows them fails.
+    scored: TaskGrade | None = None
     grade: TaskGrade | None = None
     fault: FaultReport | None = None

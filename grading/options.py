@@ -8,6 +8,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from grading.cdn.options import CdnOptions
+from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
 from grading.problems import InvalidInput, Problem
 
@@ -41,6 +42,7 @@ class GradingOptions:
                     values[field] = parse(text)
                 except ValueError as error:
                     problems.append(Problem("bad_setting", str(error), variable))
+        values["judging"] = read_judge_options(environ, problems)
         if problems:
             raise InvalidInput(problems)
         return cls(**values)

@@ -20,6 +20,7 @@ from grading.faults import (
     TaskDeadline,
 )
 from grading.job import Job, Report
+from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.requirements import require_sandbox
 from grading.results import TaskGrade
@@ -44,39 +45,66 @@ def grade_task(
     options: GradingOptions,
     on_stage: Callable[[str], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
+    on_usage: Callable[[str, Usage], None] | None = None,
+    on_checkpoint: Callable[[], None] | None = None,
 ) -> TaskGrade:
     """Grade the app in the folder `app`, writing the observations' files into `evidence`.
 
     A submission's fault gives a grade of zero. Ours raises a PlatformFault. `should_stop` is asked
-    twice a second, and raises Stopped when true. Both callbacks run in the calling thread.
+    twice a second, and raises Stopped when true. Every callback runs in the calling thread.
+
+    `on_usage` hears of each model call, and may raise BudgetSpent. `on_checkpoint` is called when
+    a paid stage has been written into `evidence`; restore that folder to resume from there. Grading
+    waits for both.
     """
-    _require_checks(task)
+    _require_judge(task, options)
     require_sandbox(options)
     if options.sandbox and is_system(task.folder.resolve()):
         raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
     if not app.is_dir():
         raise PlatformFault("The grader could not find the app's files.", f"No folder {app}.")
-    with scratch_folder() as scratch, tempfile.TemporaryFile() as errors:
+    with scratch_folder() as scratch, tempfile.TemporaryFile() as errors, _pipe() as go_ahead:
         job = Job(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
             app=app.resolve(),
             evidence=evidence.resolve(),
             scratch=scratch,
             options=options,
+            go_ahead=go_ahead[0],
         )
+        scored = None
         with _child(job, errors) as output:
-            for report in _reports(output, options.task_seconds, should_stop):
-                if report.grade:
-                    return report.grade
-                if report.fault:
-                    raise report.fault.exception()
-                if report.stage and on_stage:
-                    on_stage(report.stage)
+            try:
+                for report in _reports(output, options.task_seconds, should_stop):
+                    if report.grade:
+                        return report.grade
+                    if report.fault:
+                        raise report.fault.exception()
+                    scored = report.scored or scored
+                    if report.stage and on_stage:
+                        on_stage(report.stage)
+                    if report.usage and scored:
+                        scored.add_usage(*report.usage)
+                    if report.usage and on_usage:
+                        on_usage(*report.usage)
+                    if report.checkpoint and on_checkpoint:
+                        on_checkpoint()
+                    if report.usage or report.checkpoint:
+                        os.write(go_ahead[1], b".")
+            except PlatformFault:
+                if scored is None:
+                    raise
+        if scored:
+            return scored
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
         raise PlatformFault("The grader's process died.", errors.read().decode(errors="replace"))
 
 
-def _require_checks(task: Task) -> None:
+def _require_judge(task: Task, options: GradingOptions) -> None:
+    if options.judging:
+        return
+    if not options.use_checks:
+        raise JudgeNotConfigured("Checks are switched off, and no model judge is configured.")
     total = len(task.criteria)
     if waiting := len(set(range(1, total + 1)) - task.checked):
         verbs = "has no check and waits" if waiting == 1 else "have no check and wait"
@@ -84,6 +112,16 @@ def _require_checks(task: Task) -> None:
             f"{waiting} of the {total} criteria of task {task.id} {verbs} for a model judge. "
             "None is configured."
         )
+
+
+@contextmanager
+def _pipe() -> Iterator[tuple[int, int]]:
+    ends = os.pipe()
+    try:
+        yield ends
+    finally:
+        for end in ends:
+            os.close(end)
 
 
 @contextmanager
@@ -100,6 +138,7 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
         stdout=subprocess.PIPE,
         stderr=errors,
         env=environment,
+        pass_fds=[job.go_ahead],
         # A signal to our process group must leave the child alive to clean up.
         start_new_session=True,
     )

@@ -64,6 +64,8 @@ class TaskGrade(BaseModel):
     criteria: list[CriterionGrade]
     observations: list[Observation] = []
     seconds_by_stage: dict[str, float] = {}
+    # The models, mode and prompts behind the verdicts. Empty where no model was asked.
+    grader: str = ""
     tokens_by_stage: dict[str, Usage] = {}
     # Final answers from models, and how many of them could not be read or failed the audit.
     replies: int = 0
@@ -78,6 +80,9 @@ class TaskGrade(BaseModel):
     def zero(cls, task_id: str, criteria: int, outcome: Outcome, message: str) -> "TaskGrade":
         failed = CriterionGrade(first=Finding(verdict=Verdict.FAIL, source="rule", reason=message))
         return cls(task_id=task_id, outcome=outcome, message=message, criteria=[failed] * criteria)
+
+    def add_usage(self, stage: str, usage: Usage) -> None:
+        self.tokens_by_stage[stage] = self.tokens_by_stage.get(stage, Usage()) + usage
 
     @property
     def first_verdicts(self) -> list[Verdict]:

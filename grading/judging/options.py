@@ -14,5 +14,7 @@ class JudgeOptions:
     mode: Literal["agent", "evidence"] = "agent"
     # Model calls in one stage of one task.
     max_steps: int = 40
+    # How much text evidence opens a conversation. One tool result gets a quarter of it.
+    context_characters: int = 48_000
     # For one run, over all its tasks, stages and retries.
     budget_tokens: int = 200_000_000
