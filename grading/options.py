@@ -43,6 +43,10 @@ class GradingOptions:
                 except ValueError as error:
                     problems.append(Problem("bad_setting", str(error), variable))
         values["judging"] = read_judge_options(environ, problems)
+        try:
+            values["cdn"] = CdnOptions.from_environment(environ)
+        except InvalidInput as error:
+            problems += error.problems
         if problems:
             raise InvalidInput(problems)
         return cls(**values)

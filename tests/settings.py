@@ -11,6 +11,7 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ["FULLPASS_DATA"] = tempfile.mkdtemp(prefix="fullpass-tests-")
+os.environ["FULLPASS_CDN_HOSTS"] = "none"
 atexit.register(shutil.rmtree, os.environ["FULLPASS_DATA"], ignore_errors=True)
 
 from fullpass.settings import *  # noqa: E402, F403

@@ -13,6 +13,7 @@ from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 from grading.browser.locate import find_chromium
 from grading.browser.site import ORIGIN
 from grading.browser.visit import Visit
+from grading.cdn.gateway import Gateway
 from grading.faults import AppTimeout, BrowserFailed, PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
@@ -46,7 +47,9 @@ exec "$0" "$@"
 def open_chromium(sandbox: Sandbox, options: GradingOptions) -> Iterator["Chromium"]:
     program = find_chromium(options)
     with sync_playwright() as playwright:
-        chromium = Chromium(playwright, program, sandbox, options.page_seconds)
+        chromium = Chromium(
+            playwright, program, sandbox, options.page_seconds, Gateway(options.cdn)
+        )
         try:
             yield chromium
         finally:
@@ -57,8 +60,14 @@ class Chromium:
     """Starts when first needed, and again after a hung page has cost us the last one."""
 
     def __init__(
-        self, playwright: Playwright, program: Path, sandbox: Sandbox, page_seconds: float
+        self,
+        playwright: Playwright,
+        program: Path,
+        sandbox: Sandbox,
+        page_seconds: float,
+        cdn: Gateway,
     ) -> None:
+        self._cdn = cdn
         self._playwright = playwright
         self._page_seconds = page_seconds
         self._browser: Browser | None = None
@@ -93,7 +102,7 @@ class Chromium:
                 service_workers="block",
             )
             context.set_default_timeout(ACTION_TIMEOUT_MS)
-            visit = Visit(context, site)
+            visit = Visit(context, site, self._cdn)
         except Error as error:
             raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
         # Some calls ignore timeouts on a page in an endless loop. Killing the browser ends them.
@@ -151,6 +160,7 @@ class Chromium:
         self, browser: Browser, visit: Visit, crashed: bool, failure: Error | None
     ) -> None:
         # The messages quote nothing from the page, so they are safe for its submitter.
+        visit.rule_out_cdn(timed_out=self._pid is None)
         if visit.serving_error:
             raise PlatformFault("The grader could not read the app.", str(visit.serving_error))
         if self._pid is None and self._overran_by_ourselves:

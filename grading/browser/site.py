@@ -7,6 +7,9 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 ORIGIN = "http://app.localhost"
+# A build that expects to be served below a path, such as /shop/, has that path in this file.
+BASE_PATH_FILE = ".fullpass-base"
+BASE_PATH = re.compile(r"(/[\w@~-][\w.@~-]{0,99}){1,8}/")
 
 # A reply travels to the browser as one message. Media is asked for in ranges, so may be larger.
 MAX_WHOLE_BYTES = 64 * 2**20
@@ -43,9 +46,18 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
 
 
+def base_path(root: Path) -> str:
+    """Where the app's first page is."""
+    if file := _file_within(root, BASE_PATH_FILE):
+        with file.open(errors="replace") as stream:
+            if named := BASE_PATH.fullmatch(stream.read(1024)):
+                return named[0]
+    return "/"
+
+
 def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "") -> Reply:
     """A navigation to a path with no file is a client-side route; anything else missing is 404."""
-    path = unquote(url_path).strip("/")
+    path = f"{unquote(url_path)}/".removeprefix(base_path(root)).strip("/")
     candidates = [path, f"{path}/index.html"]
     if navigation:
         candidates.append(f"{path}.html")

@@ -1,5 +1,6 @@
 """One visit to an app in a fresh browser context: serving it, loading it, observing it."""
 
+import hashlib
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -7,25 +8,37 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import BrowserContext, ConsoleMessage, Error, Request, Route
 
-from grading.browser.site import ORIGIN, answer
+from grading.browser.site import ORIGIN, answer, base_path
+from grading.cdn.gateway import Blocked, Gateway
 from grading.evidence import MAX_TEXT_CHARACTERS
+from grading.faults import CdnOutage
 
 _MAX_CONSOLE_LINES = 200
+# Fewer, so that errors keep their room.
+_MAX_SERVED_LINES = 50
+# A wait for CDNs that is shorter than this is not taken to have caused a timeout.
+_HARMLESS_FETCH_SECONDS = 2
 # An app that polls is never quiet, and is taken as it is after this long.
 _SETTLE_SECONDS = 3
 _AFTER_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 10)))"
 
 
 class Visit:
-    def __init__(self, context: BrowserContext, site: Path) -> None:
+    def __init__(self, context: BrowserContext, site: Path, cdn: Gateway) -> None:
         self._site = site
+        self._cdn = cdn
+        self._cdn_outage: CdnOutage | None = None
+        self._fetching_before = cdn.seconds_fetching
+        self._fetching_until_loaded: float | None = None
+        self._served: set[str] = set()
         self._in_flight: set[Request] = set()
         self._requests = 0
-        # Errors and warnings from the page, and the requests that were blocked.
+        # Errors and warnings from the page, and the requests to other hosts.
         self.console: list[str] = []
         self.crashed = False
         self.serving_error: OSError | None = None
         context.route("**/*", self._route)
+        context.on("close", lambda _: cdn.disconnect())
         context.on("request", self._started)
         context.on("requestfinished", lambda request: self._in_flight.discard(request))
         context.on("requestfailed", lambda request: self._in_flight.discard(request))
@@ -38,10 +51,30 @@ class Visit:
     def load(self) -> None:
         """Open the app's root, and wait for a frame to pass with no request in flight."""
         # The visit's own deadline bounds this.
-        self.page.goto(f"{ORIGIN}/", wait_until="commit", timeout=0)
+        self.page.goto(ORIGIN + base_path(self._site), wait_until="commit", timeout=0)
         self.page.wait_for_load_state("load", timeout=0)
-        give_up = time.monotonic() + _SETTLE_SECONDS
-        while time.monotonic() < give_up:
+        self._settle()
+        self._fetching_until_loaded = self._cdn.seconds_fetching
+        self.rule_out_cdn(timed_out=False)
+
+    def rule_out_cdn(self, *, timed_out: bool) -> None:
+        """Raise CdnOutage if our fetching may have changed what this visit showed.
+
+        The clocks of a visit and of its actions run on while we fetch. What came is cached, so
+        the next attempt does not wait for it.
+        """
+        if self._cdn_outage:
+            raise self._cdn_outage
+        since = self._fetching_before if timed_out else self._fetching_until_loaded
+        if since is not None and self._cdn.seconds_fetching - since > _HARMLESS_FETCH_SECONDS:
+            raise CdnOutage("A CDN was too slow for the page to be judged fairly.")
+
+    def _page_time(self) -> float:
+        return time.monotonic() - self._cdn.seconds_fetching
+
+    def _settle(self) -> None:
+        give_up = self._page_time() + _SETTLE_SECONDS
+        while self._page_time() < give_up:
             quiet, requests = not self._in_flight, self._requests
             try:
                 self.page.evaluate(_AFTER_NEXT_FRAME)
@@ -77,8 +110,31 @@ class Visit:
             if f"{url.scheme}://{url.netloc}" == ORIGIN:
                 self._serve(route, url.path)
             else:
-                self._note(f"blocked: {request.method} {request.url}")
-                route.abort("blockedbyclient")
+                self._serve_from_cdn(route)
+
+    def _serve_from_cdn(self, route: Route) -> None:
+        request = route.request
+        if self._cdn_outage:
+            route.abort()
+            return
+        try:
+            if request.method != "GET":
+                raise Blocked("only GET requests are fetched")
+            reply = self._cdn.get(request.url)
+        except Blocked as reason:
+            self._note(f"blocked: {request.method} {request.url} ({reason})")
+            route.abort("blockedbyclient")
+        except CdnOutage as outage:
+            self._cdn_outage = outage
+            route.abort()
+        else:
+            if request.url not in self._served and len(self._served) < _MAX_SERVED_LINES:
+                self._served.add(request.url)
+                digest = hashlib.sha256(reply.body).hexdigest()
+                self._note(f"served: {request.url} ({reply.status}, sha256 {digest})")
+            # Modules, fonts and integrity checks all need CORS.
+            headers = {"content-type": reply.content_type, "access-control-allow-origin": "*"}
+            route.fulfill(status=reply.status, headers=headers, body=reply.body)
 
     def _serve(self, route: Route, path: str) -> None:
         request = route.request

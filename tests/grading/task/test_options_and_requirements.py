@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 import pytest
+from pydantic import TypeAdapter
 
 from grading.browser.locate import find_chromium
 from grading.faults import SandboxUnavailable
@@ -16,8 +17,8 @@ def test_options_come_from_the_environment_and_survive_json():
     options = GradingOptions.from_environment(
         {"FULLPASS_NO_SANDBOX": "1", "FULLPASS_PAGE_SECONDS": "2.5", "FULLPASS_CHROMIUM": ""}
     )
-    assert options == GradingOptions(sandbox=False, page_seconds=2.5)
-    assert GradingOptions(**json.loads(json.dumps(asdict(options)))) == options
+    assert options == GradingOptions(sandbox=False, page_seconds=2.5, cdn=options.cdn)
+    assert TypeAdapter(GradingOptions).validate_json(json.dumps(asdict(options))) == options
 
 
 def test_every_bad_setting_is_named():
@@ -25,6 +26,7 @@ def test_every_bad_setting_is_named():
         "FULLPASS_NO_SANDBOX": "no",
         "FULLPASS_BUILD_SECONDS": "0",
         "FULLPASS_PAGE_SECONDS": "nan",
+        "FULLPASS_CDN_HOSTS": "*.localhost",
         "FULLPASS_TASK_SECONDS": "soon",
         "FULLPASS_NPM_REGISTRY": "https://me:hunter2@localhost/",
     }
