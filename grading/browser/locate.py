@@ -7,7 +7,11 @@ from pathlib import Path
 from grading.faults import BrowserUnavailable
 from grading.options import GradingOptions
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome-stable", "google-chrome")
+# The headless shell comes first: it has no window to build, so each visit costs less.
+_NAMES = (
+    *("chromium-headless-shell", "chromium", "chromium-browser"),
+    *("google-chrome-stable", "google-chrome"),
+)
 _DOWNLOADS = (
     "chromium_headless_shell-*/*/chrome-headless-shell",
     "chromium_headless_shell-*/*/headless_shell",
