@@ -21,7 +21,7 @@ def web_command(host: str, port: int, workers: int) -> list[str]:
     return [
         *(sys.executable, "-m", "granian", "fullpass.wsgi:application", "--interface=wsgi"),
         *(f"--host={host}", f"--port={port}", f"--workers={workers}", "--blocking-threads=8"),
-        *("--respawn-failed-workers", "--workers-kill-timeout=5", "--log-level=warning"),
+        *("--respawn-failed-workers", "--workers-kill-timeout=5", "--log-level=error"),
     ]
 
 

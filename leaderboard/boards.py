@@ -52,6 +52,11 @@ class Board:
     graders: list[Grader]
     rows_by_provenance: dict[Provenance, int]
 
+    @property
+    def floor(self) -> dict[str, float] | None:
+        """What the untouched starting apps score with this grader, if that was measured."""
+        return self.task_set.floors.get(self.grader.slug) if self.grader else None
+
 
 def standing_entries() -> QuerySet[Entry]:
     """Entries now on a board, with all that a row shows."""

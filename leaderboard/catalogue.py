@@ -144,3 +144,12 @@ def starting_app(task: Task) -> dict[str, str]:
         for path, digest in blobs.read_tree(task.tree).items()
         if path.startswith("project/")
     }
+
+
+def write_case(task: Task, cases: Path) -> Path:
+    """Write the task's folder below `cases`, as it was loaded."""
+    case = cases / task.key
+    blobs.write_out(task.tree, case)
+    # A tree lists only files, and a starting app may have none.
+    (case / "project").mkdir(exist_ok=True)
+    return case

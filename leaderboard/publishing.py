@@ -6,12 +6,19 @@ from django.utils import timezone
 from grading.problems import InvalidInput
 from leaderboard import events
 from leaderboard.entries import refresh_entries
-from leaderboard.models import Entry, Run, RunStatus, User, Visibility
+from leaderboard.models import Entry, Grader, Run, RunStatus, User, Visibility
 
 
 def lock(run: Run) -> None:
     """Reload the run and hold it until the transaction ends. SQLite already holds everything."""
     run.refresh_from_db(from_queryset=Run.objects.select_for_update(no_key=True))
+
+
+def refuse_scripted(grader: Grader) -> None:
+    """Stand-ins for a model, such as the one in the tests, go by the name "scripted"."""
+    if any(":scripted" in model for model in (grader.judge_model, grader.refuter_model)):
+        message = "A scripted judge gave these verdicts, so they cannot be published."
+        raise InvalidInput.because("scripted_judge", message)
 
 
 @transaction.atomic
@@ -21,6 +28,8 @@ def publish(run: Run, actor: User | None) -> None:
     if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
         message = f"A {run.status} run has no scores to publish. Submit it again."
         raise InvalidInput.because("not_graded", message)
+    if run.assessment and run.assessment.grader:
+        refuse_scripted(run.assessment.grader)
     if run.status != RunStatus.GRADED:
         run.publish_when_graded = True
         run.save(update_fields=["publish_when_graded"])

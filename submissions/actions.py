@@ -9,6 +9,7 @@ from leaderboard.models import Run, RunStatus, User, Visibility
 from leaderboard.publishing import publish, withdraw
 from submissions.intake import cancel
 from submissions.jobs.settling import retry
+from submissions.models import Job
 
 ACTIONS: dict[str, Callable[[Run, User], None]] = {
     "publish": publish,
@@ -39,6 +40,6 @@ def offered(run: Run, viewer: access.Viewer) -> list[str]:
         "publish": publishable and not (published or promised or (in_review and not maintainer)),
         "withdraw": published or promised or in_review,
         "cancel": not run.is_finished,
-        "retry": maintainer and run.status == RunStatus.STALLED,
+        "retry": maintainer and run.jobs.filter(state__in=Job.UNFINISHED, stalled=True).exists(),
     }
     return [action for action in ACTIONS if applies[action]]

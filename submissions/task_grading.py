@@ -1,14 +1,43 @@
-"""Grade one task of a run: fetch its files, call the pipeline, store what it found."""
+"""Queue a run's tasks for grading, and grade one: fetch its files, call the pipeline, store."""
 
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grading.benchmark_folder import read_task
+from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from leaderboard import blobs, evidence
+from grading.results import TaskGrade
+from grading.trees import read_tree
+from grading.verdicts import Outcome
+from leaderboard import blobs, catalogue, events, evidence
+from leaderboard.models import Assessment, Provenance, Run, Task
+from submissions import judges
+from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.leases import Lease
 from submissions.models import Job
+
+
+def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
+    """Start an assessment, with a job for each task that the run handed in."""
+    assessment = run.assessments.create(provenance=Provenance.GRADED, is_draft=is_draft)
+    solved = set(run.solutions.values_list("task_id", flat=True))
+    jobs = []
+    for task in run.version.tasks.all():
+        if task.id in solved:
+            jobs.append(Job(run=run, queue=Job.Queue.GRADING, assessment=assessment, task=task))
+        else:
+            _score_zero(assessment, task, Outcome.MISSING, "The run has no folder for this task.")
+    Job.objects.bulk_create(jobs)
+    dispatch_on_commit(run.owner_id, Job.Queue.GRADING)
+    return assessment
+
+
+def _score_zero(assessment: Assessment, task: Task, outcome: Outcome, message: str) -> None:
+    result = evidence.result_from(TaskGrade.zero(task.key, task.criteria.count(), outcome, message))
+    result.assessment, result.task = assessment, task
+    result.save()
 
 
 def grade_one_task(lease: Lease) -> None:
@@ -16,22 +45,34 @@ def grade_one_task(lease: Lease) -> None:
     task, assessment = job.task, job.assessment
     assert task, "A grading job has a task."
     assert assessment, "A grading job has an assessment."
+    options = GradingOptions.from_environment()
+    judges.bind_grader(job, assessment, options.judging)
+    judges.check_budget(assessment, options.judging)
+
+    def record_usage(stage: str, usage: Usage) -> None:
+        assessment.token_uses.create(task=task, stage=stage, **asdict(usage))
+        judges.check_budget(assessment, options.judging)
+
     with TemporaryDirectory(prefix="fullpass-task-") as scratch:
-        case, app, found = (Path(scratch, name) for name in (f"cases/{task.key}", "app", "found"))
-        blobs.write_out(task.tree, case)
-        # A tree lists only files, and a starting app may have none.
-        (case / "project").mkdir(exist_ok=True)
+        app, found = Path(scratch, "app"), Path(scratch, "found")
+        case = catalogue.write_case(task, Path(scratch, "cases"))
         blobs.write_out(job.run.solutions.get(task=task).tree, app)
-        found.mkdir()
+        if job.checkpoint:
+            blobs.write_out(job.checkpoint, found)
+        found.mkdir(exist_ok=True)
         grade = grade_task(
             read_task(case),
             app,
             found,
-            GradingOptions.from_environment(),
+            options,
             on_stage=lease.report_stage,
             should_stop=lease.should_stop,
+            on_usage=record_usage,
+            on_checkpoint=lambda: lease.renew(checkpoint=blobs.put_files(read_tree(found))),
         )
         result = evidence.result_from(grade, found)
-    with lease.ending(Job.State.DONE):
+    with lease.ending(Job.State.DONE, checkpoint=""):
         result.assessment, result.task = assessment, task
         result.save()
+        if result.addresses_judge:
+            events.record(events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key}")

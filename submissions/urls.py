@@ -2,13 +2,22 @@
 
 from django.urls import path
 
-from submissions.views import runs, submit, tasks
+from submissions.views import maintenance, runs, submit, tasks
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
 urlpatterns = [
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
+    path("maintain/", maintenance.desk, name="desk"),
+    path(
+        "maintain/versions/<int:version>/regrade/", maintenance.start_regrade, name="regrade-board"
+    ),
+    path("maintain/runs/<uuid:id>/regrade/", maintenance.start_run_regrade, name="regrade-run"),
+    path("maintain/regrades/<int:id>/", maintenance.regrade_page, name="regrade"),
+    path(
+        "maintain/regrades/<int:id>/<slug:action>/", maintenance.close_regrade, name="regrade-close"
+    ),
     path("runs/<uuid:id>/", runs.run_page, name="run"),
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),

@@ -1,22 +1,20 @@
 """Check an uploaded archive; then reject its run, or store its apps and queue their grading."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grading.archives import unpack
 from grading.problems import InvalidInput, Problem
-from grading.results import TaskGrade
 from grading.run_folder import RunFolder, read_run
-from grading.verdicts import Outcome
-from leaderboard import blobs, catalogue, evidence
-from leaderboard.models import Grader, Provenance, Run, RunStatus, Solution, Task
+from leaderboard import blobs, catalogue
+from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions import uploads
-from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.leases import Lease
 from submissions.models import Job
 from submissions.states import move
+from submissions.task_grading import queue_grading
 
 SETTINGS_CHARACTERS = 1000
 
@@ -49,8 +47,9 @@ def validate_upload(lease: Lease) -> None:
         Solution.objects.bulk_create(solutions)
         run.settings = contents.manifest.settings | run.settings
         run.warnings = [warning.as_json() for warning in unpacked.warnings + contents.warnings]
-        run.save(update_fields=["settings", "warnings"])
-        _queue_grading(run, tasks, solutions)
+        run.assessment = queue_grading(run)
+        run.save(update_fields=["settings", "warnings", "assessment"])
+        move(run, RunStatus.GRADING)
         uploads.discard_parts(run)
 
 
@@ -71,25 +70,3 @@ def _store_solution(
         tree=blobs.put_tree(app.over(catalogue.starting_app(task), files)),
         log=blobs.put_file(log, digests.get(log)) if log else "",
     )
-
-
-def _queue_grading(run: Run, tasks: Sequence[Task], solutions: Sequence[Solution]) -> None:
-    grader, _ = Grader.objects.get_or_create(slug=Grader.CHECKS, defaults={"mode": Grader.CHECKS})
-    run.assessment = assessment = run.assessments.create(
-        provenance=Provenance.GRADED, grader=grader
-    )
-    run.save(update_fields=["assessment"])
-    solved = {solution.task_id for solution in solutions}
-    for task in tasks:
-        if task.id not in solved:
-            message = "The run has no folder for this task."
-            grade = TaskGrade.zero(task.key, task.criteria.count(), Outcome.MISSING, message)
-            result = evidence.result_from(grade)
-            result.assessment, result.task = assessment, task
-            result.save()
-    Job.objects.bulk_create(
-        Job(run=run, queue=Job.Queue.GRADING, assessment=assessment, task=solution.task)
-        for solution in solutions
-    )
-    move(run, RunStatus.GRADING)
-    dispatch_on_commit(run.owner_id, Job.Queue.GRADING)

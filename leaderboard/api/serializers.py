@@ -71,6 +71,7 @@ class BoardSerializer(serializers.Serializer[Any]):
     track = serializers.CharField()
     provenance = serializers.ChoiceField(Provenance.choices)
     grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
+    floor = ScoresSerializer(allow_null=True, help_text="What the untouched starting apps score.")
     sort = serializers.ChoiceField(METRICS)
     count = serializers.IntegerField()
     next = serializers.URLField(allow_null=True)

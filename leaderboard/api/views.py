@@ -50,6 +50,7 @@ class Leaderboard(APIView):
             "track": board.task_set.key,
             "provenance": board.provenance,
             "grader": board.grader.slug if board.grader else None,
+            "floor": board.floor,
             "sort": board.sort,
             "count": len(board.rows),
             "next": pages.get_next_link(),

@@ -1,6 +1,6 @@
 """The gap between criterion coverage and full-task completion: a dumbbell for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.template.defaultfilters import floatformat
@@ -23,7 +23,7 @@ MARGIN = {"l": 0, "r": 0, "t": 32, "b": 28}
 X_RANGE = [-13, 116]
 
 
-def gap_chart(entries: Sequence[Entry]) -> Chart | None:
+def gap_chart(entries: Sequence[Entry], floor: Mapping[str, float] | None = None) -> Chart | None:
     """None where no row reports coverage."""
     reported = [(entry, entry.strict) for entry in entries if entry.strict is not None]
     if not reported:
@@ -34,6 +34,10 @@ def gap_chart(entries: Sequence[Entry]) -> Chart | None:
     description = "A task counts as complete only when every one of its criteria passes."
     if len(labels) < len(entries):
         description += f" Shown: the first {len(labels)} rows of this page that report coverage."
+    layout = _layout(labels)
+    if floor:
+        description += " The dotted line is the coverage of the starting apps, untouched."
+        layout["shapes"] = [_floor_line(floor["strict"])]
     return Chart(
         id="gap",
         title="Meeting criteria is not finishing tasks",
@@ -44,8 +48,14 @@ def gap_chart(entries: Sequence[Entry]) -> Chart | None:
             _marks("Full-task completion", completion, labels, COMPLETION, "circle", "left"),
             _marks("Criterion coverage", coverage, labels, COVERAGE, "diamond", "right"),
         ],
-        layout=_layout(labels),
+        layout=layout,
     )
+
+
+def _floor_line(coverage: float) -> dict[str, Any]:
+    line = {"color": COVERAGE, "width": 1.5, "dash": "dot"}
+    span = {"x0": coverage, "x1": coverage, "yref": "paper", "y0": 0, "y1": 1}
+    return {"type": "line", "layer": "below", "line": line, **span}
 
 
 def _bars(starts: list[float], ends: list[float]) -> dict[str, Any]:

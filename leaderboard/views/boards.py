@@ -50,7 +50,7 @@ def _board_page(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
         "page": page,
         "rows": [(row, run_urls[row.entry.id]) for row in rows],
         "citations": sorted({(r.entry.citation, r.entry.citation_url) for r in rows} - {("", "")}),
-        "chart": gap_chart([row.entry for row in rows]),
+        "chart": gap_chart([row.entry for row in rows], found.floor),
         "json_url": _json_url(found, page.number),
     }
     response = render(request, "leaderboard/board.html", context)

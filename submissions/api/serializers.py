@@ -86,6 +86,12 @@ class TaskSerializer(serializers.Serializer[Any]):
     n_partial = serializers.IntegerField(source="result.tally.n_partial", allow_null=True)
     n_fail = serializers.IntegerField(source="result.tally.n_fail", allow_null=True)
     n_overturned = serializers.IntegerField(source="result.overturned", allow_null=True)
+    attribution = serializers.CharField(
+        source="result.attribution",
+        allow_null=True,
+        allow_blank=True,
+        help_text="Where a low score came from. It never changes the score.",
+    )
     message = serializers.SerializerMethodField()
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
 

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from grading.problems import Problem
+from grading.problems import InvalidInput, Problem
 from leaderboard import assessments, events
 from leaderboard.entries import refresh_entries
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User
@@ -19,10 +19,13 @@ from submissions.states import move
 @transaction.atomic
 def settle(run: Run) -> None:
     lock(run)
+    for draft in run.assessments.filter(is_draft=True, finished_at=None):
+        if not draft.jobs.exclude(state=Job.State.DONE).exists():
+            assessments.finish(draft)
     if run.is_finished or run.status == RunStatus.UPLOADING:
         return
     unfinished = run.jobs.filter(state__in=Job.UNFINISHED)
-    if stalls := _describe(unfinished.filter(stalled=True)):
+    if stalls := describe_stalls(unfinished):
         move(run, RunStatus.STALLED, stalls)
     elif run.assessment is None:
         move(run, RunStatus.VALIDATING)
@@ -38,18 +41,23 @@ def conclude(run: Run, assessment: Assessment) -> None:
     assessments.make_live(assessment)
     move(run, RunStatus.GRADED)
     if run.publish_when_graded:
-        publish(run, run.owner)
+        try:
+            publish(run, run.owner)
+        except InvalidInput as refusal:
+            run.warnings += [problem.as_json() for problem in refusal.problems]
+            run.save(update_fields=["warnings"])
     # Its owner's rows count the runs left unpublished.
     refresh_entries(run, Entry.Change.PUBLISHED)
 
 
-def _describe(stalled: QuerySet[Job]) -> list[Problem]:
+def describe_stalls(jobs: QuerySet[Job]) -> list[Problem]:
     """One problem for each cause, with the tasks that it holds back."""
+    stalled = jobs.filter(state__in=Job.UNFINISHED, stalled=True)
     tasks_by_cause = defaultdict(list)
     for code, message, key in stalled.values_list("fault_code", "fault_message", "task__key"):
         tasks_by_cause[code, message].append(key or "")
     return [
-        Problem(code, message, ", ".join(sorted(keys)) or None)
+        Problem(code, message, ", ".join(sorted(set(keys))) or None)
         for (code, message), keys in sorted(tasks_by_cause.items())
     ]
 

@@ -3,14 +3,14 @@
 import logging
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
-from leaderboard.models import Run, RunStatus
+from leaderboard.models import Assessment, Run, RunStatus
 from submissions.jobs.dispatch import dispatch_all
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
-from submissions.models import Job
+from submissions.models import Job, Regrade
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +24,9 @@ def sweep() -> None:
     waiting = Job.objects.filter(state=Job.State.WAITING)
     waiting.filter(sent_at__lt=in_seconds(-RESEND_SECONDS)).update(sent_at=None)
     dispatch_all()
-    for run in Run.objects.filter(
-        status__in=[RunStatus.VALIDATING, RunStatus.GRADING, RunStatus.STALLED]
-    ):
+    under_way = [RunStatus.VALIDATING, RunStatus.GRADING, RunStatus.STALLED]
+    drafts = Assessment.objects.filter(regrades__state=Regrade.State.OPEN, finished_at=None)
+    for run in Run.objects.filter(Q(status__in=under_way) | Q(id__in=drafts.values("run"))):
         settle(run)
 
 

@@ -13,7 +13,7 @@ from grading.problems import InvalidInput
 from grading.verdicts import decode
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
-from submissions import actions
+from submissions import actions, judges
 from submissions.models import Job
 from submissions.progress import task_progress
 
@@ -50,7 +50,11 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
     if "fragment" in request.GET:
         return render(request, "submissions/run_progress.html", context)
     context["actions"] = actions.offered(run, request.user)
-    context["assessments"] = run.assessments.select_related("grader").order_by("-created_at")
+    context["assessments"] = (
+        access.visible_assessments(request.user).filter(run=run).order_by("-created_at")
+    )
+    if assessment and access.is_maintainer(request.user):
+        context["tokens"] = judges.tokens_by_stage(assessment)
     return render(request, "submissions/run.html", context)
 
 

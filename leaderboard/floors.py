@@ -1,0 +1,23 @@
+"""The floor of a board: what the untouched starting apps score."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db import transaction
+
+from grading.scoring import report
+from grading.verdicts import Verdict
+from leaderboard import revisions
+from leaderboard.models import BenchmarkVersion, Grader
+
+
+@transaction.atomic
+def keep_floor(
+    version: BenchmarkVersion, grader: Grader, verdicts: Mapping[str, Sequence[Verdict]]
+) -> None:
+    revisions.bump(version.benchmark_id)
+    tracks = dict(version.tasks.values_list("key", "track"))
+    for task_set in version.task_sets.all():
+        held = {key: verdicts[key] for key, track in tracks.items() if task_set.holds(track)}
+        summary = report(held)["summary"]
+        task_set.floors[grader.slug] = {m: summary[m] for m in ("full_pass", "strict", "graded")}
+        task_set.save(update_fields=["floors"])

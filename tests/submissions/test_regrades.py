@@ -1,0 +1,115 @@
+import pytest
+
+from grading.problems import InvalidInput
+from grading.results import CriterionGrade, Finding, TaskGrade
+from leaderboard.boards import BoardQuery, find_board
+from leaderboard.models import Benchmark
+from submissions import regrades, task_grading
+from tests import factories
+from tests.factories import run_files, submit, work
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def use_judge(monkeypatch):
+    """Configures a judge that passes the apps which hold a word. No browser or model is run."""
+
+    def use(name, liked):
+        def grade(task, app, *arguments, **options):
+            verdict = "PASS" if liked in (app / "index.html").read_text() else "FAIL"
+            criterion = CriterionGrade(first=Finding(verdict=verdict, source="model"))
+            return TaskGrade(task_id=task.id, outcome="graded", criteria=[criterion] * 2)
+
+        monkeypatch.setenv("FULLPASS_JUDGE_MODEL", f"openai:{name}")
+        monkeypatch.setenv("FULLPASS_JUDGE_URL", "http://127.0.0.1:9/v1")
+        monkeypatch.setattr(task_grading, "grade_task", grade)
+
+    return use
+
+
+@pytest.fixture
+def version(db, tmp_path):
+    return factories.benchmark(tmp_path / "demo", checks=None)
+
+
+@pytest.fixture
+def runs(version, maintainer, use_judge):
+    use_judge("old", liked="red")
+    runs = [
+        submit(maintainer, version, run_files(says=colour), model=colour, publish=True)
+        for colour in ("red", "blue")
+    ]
+    work()
+    version.refresh_from_db()
+    for run in runs:
+        run.refresh_from_db()
+    return runs
+
+
+def board(**query):
+    found = find_board(Benchmark.objects.get(), BoardQuery(**query))
+    return found.grader, [row.entry.model.name for row in found.rows]
+
+
+def test_a_board_changes_as_previewed_and_only_once_applied(
+    version, runs, use_judge, maintainer, client_of
+):
+    old_grader, old_assessment = board()[0], runs[0].assessment
+    use_judge("new", liked="blue")
+    regrade = regrades.start(version, maintainer)
+    with pytest.raises(InvalidInput, match="still being graded"):
+        regrades.apply(regrade, maintainer)
+    work()
+
+    moves = [(c.run.model.name, c.before.rank, c.after.rank) for c in regrades.preview(regrade)]
+    assert moves == [("blue", 2, 1), ("red", 1, 2)]
+    assert "2 → 1" in client_of(maintainer).get(regrade.get_absolute_url()).text
+    assert board() == (old_grader, ["red", "blue"])
+    draft_url = regrade.drafts.first().get_absolute_url()
+    assert client_of(None).get(draft_url).status_code == 404
+
+    client_of(maintainer).post(f"{regrade.get_absolute_url()}apply/")
+    grader, order = board()
+    assert (grader.judge_model, order) == ("openai:new", ["blue", "red"])
+    assert board(grader=old_grader.slug)[1] == ["red", "blue"]
+    for url in (draft_url, old_assessment.get_absolute_url()):
+        assert client_of(None).get(url).status_code == 200
+
+
+def test_one_runs_regrade_does_not_change_the_boards_grader(version, runs, use_judge, maintainer):
+    before = board()
+    use_judge("new", liked="blue")
+    regrade = regrades.start(version, maintainer, runs[1])
+    work()
+    regrades.apply(regrade, maintainer)
+    assert board() == before
+    assert board(grader=regrades.new_grader(regrade).slug)[1] == ["blue"]
+
+
+def test_a_discarded_regrade_stops_and_cannot_be_applied(version, runs, maintainer):
+    regrade = regrades.start(version, maintainer)
+    regrades.discard(regrade, maintainer)
+    work()
+    assert not regrade.drafts.filter(results__isnull=False).exists()
+    with pytest.raises(InvalidInput, match="already"):
+        regrades.apply(regrade, maintainer)
+
+
+def test_one_run_is_never_graded_by_two_judges(version, maintainer, use_judge):
+    use_judge("first", liked="one")
+    run = submit(maintainer, version)
+    work("validation")
+    factories.perform(run.jobs.filter(queue="grading").first().id)
+    use_judge("second", liked="one")
+    work()
+    run.refresh_from_db()
+    assert (run.status, run.errors[0]["code"]) == ("stalled", "grader_changed")
+    assert run.assessment.results.count() == 1
+
+
+def test_the_desk_is_for_maintainers(version, runs, submitter, maintainer, client_of):
+    viewers = [client_of(user) for user in (None, submitter, maintainer)]
+    assert [viewer.get("/maintain/").status_code for viewer in viewers] == [302, 403, 200]
+    assert viewers[1].post(f"/maintain/versions/{version.id}/regrade/").status_code == 403
+    assert viewers[1].post(f"/maintain/runs/{runs[0].id}/regrade/").status_code == 403
