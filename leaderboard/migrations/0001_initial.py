@@ -572,6 +572,54 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Dispute",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("reason", models.TextField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("upheld", "Grade upheld"),
+                            ("corrected", "Grade corrected"),
+                        ],
+                        default="open",
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "grader",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="leaderboard.grader",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="leaderboard.run",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="leaderboard.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at"],
+            },
+        ),
+        migrations.CreateModel(
             name="Criterion",
             fields=[
                 (
@@ -622,6 +670,7 @@ class Migration(migrations.Migration):
                 ("full_pass", models.BooleanField()),
                 ("first_verdicts", models.TextField(blank=True)),
                 ("verdicts", models.TextField(blank=True)),
+                ("uncorrected_verdicts", models.TextField(blank=True)),
                 ("message", models.TextField(blank=True)),
                 ("sources", models.TextField(blank=True)),
                 ("second_opinions", models.TextField(blank=True)),
@@ -639,6 +688,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "original",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="copies",
+                        to="leaderboard.taskresult",
+                    ),
+                ),
+                (
                     "task",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
@@ -647,6 +705,65 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Review",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("number", models.PositiveIntegerField()),
+                (
+                    "answer",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("PASS", "Pass"),
+                            ("PARTIAL", "Partial"),
+                            ("FAIL", "Fail"),
+                            ("UNSURE", "Cannot tell"),
+                        ],
+                        max_length=7,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("answered_at", models.DateTimeField(null=True)),
+                (
+                    "correction",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="leaderboard.assessment",
+                    ),
+                ),
+                (
+                    "dispute",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews",
+                        to="leaderboard.dispute",
+                    ),
+                ),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reviews",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "result",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews",
+                        to="leaderboard.taskresult",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at"],
+            },
         ),
         migrations.CreateModel(
             name="TaskSet",
@@ -844,6 +961,15 @@ class Migration(migrations.Migration):
             model_name="solution",
             constraint=models.UniqueConstraint(
                 models.F("run"), models.F("task"), name="one_solution_per_task"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="dispute",
+            constraint=models.UniqueConstraint(
+                models.F("run"),
+                models.F("task"),
+                condition=models.Q(("state", "open")),
+                name="one_open_dispute_per_task",
             ),
         ),
         migrations.AddConstraint(
