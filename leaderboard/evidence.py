@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from grading.results import CriterionGrade, Observation, TaskGrade
+from grading.llm.messages import Usage
+from grading.results import CriterionGrade, Finding, Observation, TaskGrade
 from grading.verdicts import Verdict, decode, encode
 from leaderboard import blobs
 from leaderboard.access import Detail
 from leaderboard.models import TaskResult
 
 GRADE_FILE = "grade.json"
-_SOURCES = {"check": "C", "model": "M", "rule": "R", "reviewer": "V"}
+_SOURCES = {"check": "C", "model": "M", "rule": "R"}
 
 
 def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
@@ -29,7 +30,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         first_verdicts=encode(grade.first_verdicts),
         verdicts=encode(grade.verdicts),
         message=grade.message.replace("\0", ""),
-        sources="".join(_SOURCES[(c.correction or c.first).source] for c in grade.criteria),
+        sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
             encode([c.second_opinion.verdict]) if c.second_opinion else "-" for c in grade.criteria
         ),
@@ -41,11 +42,34 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
     )
 
 
+def _read(result: TaskResult) -> tuple[TaskGrade | None, dict[str, str]]:
+    if not result.evidence:
+        return None, {}
+    files = blobs.read_tree(result.evidence)
+    return TaskGrade.model_validate_json(blobs.read_bytes(files[GRADE_FILE])), files
+
+
+def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None:
+    """Change one verdict of an unsaved copy of a result, in its columns and in its evidence."""
+    verdicts = decode(copy.verdicts)
+    verdicts[number - 1] = correction.verdict
+    copy.uncorrected_verdicts = copy.grader_verdicts
+    copy.verdicts = encode(verdicts)
+    copy.full_pass = all(verdict == Verdict.PASS for verdict in verdicts)
+    grade, files = _read(copy)
+    if grade is None:
+        raise ValueError(f"{copy} has no evidence in which to keep a correction.")
+    grade.criteria[number - 1].correction = correction
+    files[GRADE_FILE] = blobs.put_bytes(grade.model_dump_json().encode())
+    copy.evidence = blobs.put_tree(files)
+
+
 @dataclass(frozen=True)
 class ShownCriterion:
     number: int
     text: str
     first_verdict: Verdict
+    grader_verdict: Verdict
     verdict: Verdict
     # None where no reasons were kept.
     grade: CriterionGrade | None
@@ -59,35 +83,46 @@ class ShownEvidence:
     criteria: list[ShownCriterion] = field(default_factory=list)
     observations: dict[str, Observation] = field(default_factory=dict)
     blobs: dict[str, str] = field(default_factory=dict)
+    tokens_by_stage: dict[str, Usage] = field(default_factory=dict)
+    attribution_reason: str = ""
+    not_shown: list[str] = field(default_factory=list)
+    addresses_judge: list[str] = field(default_factory=list)
 
 
-def show(result: TaskResult, detail: Detail) -> ShownEvidence:
+def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> ShownEvidence:
     if detail == Detail.COUNTS:
         return ShownEvidence()
-    files = blobs.read_tree(result.evidence) if result.evidence else {}
-    grade = TaskGrade.model_validate_json(blobs.read_bytes(files[GRADE_FILE])) if files else None
-    observations = {o.id: o for o in (grade.observations if grade else []) if detail.shows(o)}
+    grade, files = _read(result)
+    with_criteria = detail == Detail.CRITERIA
+    criteria = criteria_of(result, grade) if with_criteria else []
+    if grade is None:
+        return ShownEvidence(message=result.message, criteria=criteria)
+    observations = {o.id: o for o in grade.observations if detail.shows(o)}
     return ShownEvidence(
         message=result.message,
-        criteria=criteria_of(result, grade) if detail == Detail.CRITERIA else [],
+        criteria=criteria,
         observations=observations,
         blobs={name: files[f"files/{name}"] for name in observations},
+        tokens_by_stage=grade.tokens_by_stage,
+        attribution_reason=grade.attribution.reason if grade.attribution and with_criteria else "",
+        not_shown=grade.not_shown if with_criteria else [],
+        addresses_judge=grade.addresses_judge if to_maintainer else [],
     )
 
 
 def criteria_of(result: TaskResult, grade: TaskGrade | None = None) -> list[ShownCriterion]:
     """Only for a viewer who may see criteria."""
     texts = {criterion.number: criterion.text for criterion in result.task.criteria.all()}
-    pairs = zip(
-        decode(result.first_verdicts or result.verdicts), decode(result.verdicts), strict=True
-    )
+    stages = (result.first_verdicts or result.verdicts, result.grader_verdicts, result.verdicts)
+    verdicts = zip(*map(decode, stages), strict=True)
     return [
         ShownCriterion(
             number=number,
             text=texts.get(number, ""),
             first_verdict=first,
+            grader_verdict=refuted,
             verdict=final,
             grade=grade.criteria[number - 1] if grade else None,
         )
-        for number, (first, final) in enumerate(pairs, start=1)
+        for number, (first, refuted, final) in enumerate(verdicts, start=1)
     ]

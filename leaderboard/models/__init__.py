@@ -12,6 +12,7 @@ from leaderboard.models.assessments import Assessment, Grader, Provenance, Score
 from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet
 from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
+from leaderboard.models.reviews import Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Benchmark",
     "BenchmarkVersion",
     "Criterion",
+    "Dispute",
     "Entry",
     "Event",
     "Grader",
@@ -29,6 +31,7 @@ __all__ = [
     "LanguageModel",
     "ModelAlias",
     "Provenance",
+    "Review",
     "Run",
     "RunStatus",
     "Score",

@@ -78,10 +78,14 @@ class TaskResult(models.Model):
     # One letter per criterion, before and after refutation. Empty where not reported.
     first_verdicts = models.TextField(blank=True)
     verdicts = models.TextField(blank=True)
+    # What `verdicts` held before a reviewer changed it. Empty where none did.
+    uncorrected_verdicts = models.TextField(blank=True)
+    # On a correction's copies: the result that the grader produced.
+    original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
     # Why the outcome is not `graded`, for the submitter.
     message = models.TextField(blank=True)
     # The rest, but for the evidence, repeats it in a form that queries can count.
-    # Who decided each criterion: C for a check, M a model, R a rule, V a reviewer.
+    # Who gave each first verdict: C for a check, M a model, R a rule. Corrections leave it be.
     sources = models.TextField(blank=True)
     # The model judge's verdict where a check decided, and "-" where it gave none.
     second_opinions = models.TextField(blank=True)
@@ -107,9 +111,19 @@ class TaskResult(models.Model):
         return Tally.of(decode(self.first_verdicts)) if self.first_verdicts else None
 
     @property
+    def grader_verdicts(self) -> str:
+        """After refutation, and before any correction."""
+        return self.uncorrected_verdicts or self.verdicts
+
+    @property
     def overturned(self) -> int:
-        """How many verdicts fell after the first pass."""
-        return sum(a != b for a, b in zip(self.first_verdicts, self.verdicts, strict=False))
+        """How many verdicts the refutation lowered."""
+        return sum(a != b for a, b in zip(self.first_verdicts, self.grader_verdicts, strict=False))
+
+    @property
+    def corrected(self) -> int:
+        """How many verdicts differ from the grader's because a reviewer changed them."""
+        return sum(a != b for a, b in zip(self.grader_verdicts, self.verdicts, strict=True))
 
 
 class Figures(models.Model):

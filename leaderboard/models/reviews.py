@@ -1,0 +1,72 @@
+"""Maintainers' reviews of verdicts, and submitters' disputes of tasks."""
+
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from leaderboard.models.accounts import User
+from leaderboard.models.assessments import Assessment, Grader, TaskResult
+from leaderboard.models.benchmarks import Task
+from leaderboard.models.runs import Run
+
+
+class Dispute(models.Model):
+    """It names a whole task, because its author may not know the criteria."""
+
+    class State(models.TextChoices):
+        OPEN = "open", "Open"
+        UPHELD = "upheld", "Grade upheld"
+        CORRECTED = "corrected", "Grade corrected"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="disputes")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+")
+    grader = models.ForeignKey(Grader, models.PROTECT, related_name="+")
+    reason = models.TextField()
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    created_at = models.DateTimeField(auto_now_add=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["created_at"]
+        constraints = [
+            models.UniqueConstraint(
+                "run", "task", condition=models.Q(state="open"), name="one_open_dispute_per_task"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"dispute of {self.task}"
+
+
+class Review(models.Model):
+    """One verdict dealt to one maintainer. Stored when dealt, so that nobody picks their own."""
+
+    class Answer(models.TextChoices):
+        PASS = "PASS", "Pass"
+        PARTIAL = "PARTIAL", "Partial"
+        FAIL = "FAIL", "Fail"
+        UNSURE = "UNSURE", "Cannot tell"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="reviews")
+    # As the grader left it: never a correction's copy.
+    result = models.ForeignKey(TaskResult, models.CASCADE, related_name="reviews")
+    number = models.PositiveIntegerField()
+    # Null for the random sample.
+    dispute = models.ForeignKey(Dispute, models.CASCADE, null=True, related_name="reviews")
+    answer = models.CharField(max_length=7, choices=Answer, blank=True)
+    # The latest assessment that a correction from this review made.
+    correction = models.ForeignKey(Assessment, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    answered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["created_at"]
+
+    def __str__(self) -> str:
+        return f"review of criterion {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review-verdict", args=[self.id])
