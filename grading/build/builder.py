@@ -1,17 +1,16 @@
 """Build an app: as it stands if it is static, or with its build script."""
 
-import os
+import json
 import shutil
-import stat
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from grading.build.files import copy_files
 from grading.build.install import Installer
-from grading.build.manifest import has_build_script, install_files, read_manifest
+from grading.build.manifest import Json, has_build_script, install_files, read_manifest
 from grading.build.node import Node
+from grading.build.output import nothing_to_serve, output_folder, record_base_path
 from grading.faults import BuildFailed, PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
@@ -20,7 +19,6 @@ from grading.sandbox.scratch import remove_tree
 
 Log = Callable[[str], None]
 
-_OUTPUT_FOLDERS = ("dist", "build", "out")
 # An .npmrc can name programs to run, and node_modules is ours to make.
 _NEVER_BUILT_WITH = (".npmrc", "node_modules", ".git")
 _FULL_DISK_BYTES = 64 * 2**20
@@ -42,17 +40,22 @@ class Builder:
 
     def build(self, app: Path, log: Log, on_stage: Callable[[str], None] = lambda _: None) -> Path:
         """Return the folder to serve, which holds index.html and regular files only."""
-        if not has_build_script(read_manifest(app)):
+        manifest = read_manifest(app)
+        if not has_build_script(manifest):
             if not (app / "index.html").is_file():
-                raise BuildFailed(
+                raise nothing_to_serve(
+                    manifest,
                     "The app has neither index.html nor a package.json with a build script "
-                    "in its top folder."
+                    "in its top folder.",
                 )
             log("No build script, so the app is served as it stands.")
             return app
         workspace = self._sandbox.new_folder()
         try:
             copy_files(app.resolve(), workspace, ignored=_NEVER_BUILT_WITH)
+            if manifest.pop("devEngines", None):
+                # npm refuses to run scripts if this names another package manager.
+                (workspace / "package.json").write_text(json.dumps(manifest))
             self._sandbox.hand_over(workspace)
             if files := install_files(workspace):
                 on_stage("installing")
@@ -61,7 +64,7 @@ class Builder:
                     modules.rename(workspace / "node_modules")
             on_stage("building")
             self._run_script(workspace, log)
-            return self._collect(workspace, log)
+            return self._collect(workspace, manifest, log)
         finally:
             remove_tree(workspace)
 
@@ -86,6 +89,8 @@ class Builder:
         raise BuildFailed(self._explain(result))
 
     def _explain(self, result: Completed) -> str:
+        if "next/font" in result.output and "Failed to fetch" in result.output:
+            return "next/font/google needs the network, which builds lack. Link the font instead."
         limits = self._sandbox.limits
         return {
             "time": f"The build did not finish within {self._options.build_seconds:g} seconds.",
@@ -94,27 +99,19 @@ class Builder:
             None: f"The build script ended with status {result.status}. See the build log.",
         }[result.exceeded]
 
-    def _collect(self, workspace: Path, log: Log) -> Path:
+    def _collect(self, workspace: Path, manifest: Json, log: Log) -> Path:
+        if not (output := output_folder(workspace)):
+            raise nothing_to_serve(
+                manifest,
+                "The build left no index.html in dist/, build/ or out/. Links do not count.",
+            )
         site = self._sandbox.new_folder()
         try:
-            left_out = copy_files(_output_folder(workspace), site)
+            left_out = copy_files(output, site)
         except PermissionError:
             raise BuildFailed("The build left files that cannot be read.") from None
         for path in left_out[:20]:
             log(f"Not served, as it is a link or a special file: {path}")
+        if base := record_base_path(site):
+            log(f"Served at {base}, as the build expects.")
         return site
-
-
-def _output_folder(workspace: Path) -> Path:
-    """The folder with the newest index.html, since a stale one may have been submitted."""
-    written = {}
-    for name in _OUTPUT_FOLDERS:
-        with suppress(OSError):
-            index = os.lstat(workspace / name / "index.html")
-            if stat.S_ISREG(index.st_mode) and not (workspace / name).is_symlink():
-                written[name] = index.st_ctime_ns
-    if not written:
-        raise BuildFailed(
-            "The build left no index.html in dist/, build/ or out/. Links do not count."
-        )
-    return workspace / max(written, key=written.__getitem__)

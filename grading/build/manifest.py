@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from grading.build.lock_translation import translate_lock
 from grading.faults import BuildFailed
 
 Json = dict[str, Any]
@@ -13,10 +14,17 @@ Json = dict[str, Any]
 _MAX_BYTES = 32 * 2**20
 _DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _INSTALL_FIELDS = (*_DEPENDENCY_FIELDS, "peerDependenciesMeta", "overrides")
-_LOCK_FILES = ("npm-shrinkwrap.json", "package-lock.json")
+# With the package manager that writes each.
+_LOCK_FILES = {
+    "npm-shrinkwrap.json": "npm",
+    "package-lock.json": "npm",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+}
 
 # A version, range or tag, perhaps of an alias; or an override's reference to a dependency.
 _FROM_REGISTRY = re.compile(r"(npm:(@[\w.-]+/)?[\w.-]+@?)?(?!\.)[\w\s.^~<>=|*+-]*|\$[\w@/.-]+")
+_ANYWHERE = re.compile(r"(?:\*\*/)?((?:@[\w.-]+/)?[\w.-]+)")
 _ARCHIVE = re.compile(r"\.(tgz|tar|tar\.gz)$", re.IGNORECASE)
 _REGISTRY_TARBALL = re.compile(r"https?://\S+/(-|download)/\S+\.tgz([?#]\S*)?")
 
@@ -37,16 +45,43 @@ def install_files(app: Path) -> dict[str, Json]:
     manifest = read_manifest(app)
     if not any(manifest.get(field) for field in _DEPENDENCY_FIELDS):
         return {}
+    if forced := _forced_versions(manifest):
+        manifest.setdefault("overrides", forced)
     for field in (*_DEPENDENCY_FIELDS, "overrides"):
         for name, wanted in _requirements(field, manifest.get(field) or {}):
             _require_registry("package.json", name, wanted)
     files = {"package.json": {key: manifest[key] for key in _INSTALL_FIELDS if key in manifest}}
-    for name in _LOCK_FILES:
-        if (app / name).is_file():
-            lock = files["package-lock.json"] = _read(app / name)
-            _forget_addresses(name, lock)
-            break
+    if path := _lock_file(app, manifest):
+        lock = _read(path) if path.suffix == ".json" else translate_lock(path, manifest)
+        _forget_addresses(path.name, lock)
+        files["package-lock.json"] = lock
     return files
+
+
+def _lock_file(app: Path, manifest: Json) -> Path | None:
+    manager = str(manifest.get("packageManager")).partition("@")[0]
+    names = sorted(_LOCK_FILES, key=lambda name: _LOCK_FILES[name] != manager)
+    return next((app / name for name in names if (app / name).is_file()), None)
+
+
+def _forced_versions(manifest: Json) -> Json:
+    """Those of yarn's resolutions and pnpm's overrides that npm can express."""
+    pnpm = manifest.get("pnpm")
+    tables = [manifest.get("resolutions"), isinstance(pnpm, dict) and pnpm.get("overrides")]
+    # npm refuses to override the app's own dependencies.
+    direct = {
+        name
+        for field in _DEPENDENCY_FIELDS
+        for name, _ in _requirements(field, manifest.get(field) or {})
+    }
+    return {
+        found[1]: wanted
+        for table in tables
+        if isinstance(table, dict)
+        for key, wanted in table.items()
+        if (found := _ANYWHERE.fullmatch(key)) and found[1] not in direct
+        if isinstance(wanted, str) and wanted != "-" and _FROM_REGISTRY.fullmatch(wanted[:256])
+    }
 
 
 def _read(path: Path) -> Json:

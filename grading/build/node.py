@@ -29,6 +29,9 @@ class Node:
         (self._bin / "node").symlink_to(node)
         for name in ("npm", "npx"):
             (self._bin / name).symlink_to(npm / "bin" / f"{name}-cli.js")
+        for name in ("pnpm", "yarn"):
+            shutil.copyfile(Path(__file__).with_name("package_manager.cjs"), self._bin / name)
+            (self._bin / name).chmod(0o755)
         self._files = [self._bin, node, npm, *_private_libraries(node)]
 
     def command(self, arguments: Sequence[str], folder: Path) -> Command:

@@ -5,6 +5,7 @@ import re
 import tempfile
 import textwrap
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -93,8 +94,12 @@ def listener():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.seen.append(self.path)
-            status, body = server.replies.get(self.path, (server.status, b"{}"))
+            server.headers.append(dict(self.headers))
+            time.sleep(server.delay)
+            status, body, *headers = server.replies.get(self.path, (server.status, b"{}"))
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -104,6 +109,7 @@ def listener():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.replies, server.status = [], {}, 200
+        server.headers, server.delay = [], 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server

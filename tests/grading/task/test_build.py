@@ -7,8 +7,10 @@ import tarfile
 
 import pytest
 
+from grading.browser.site import answer, base_path
 from grading.build.builder import Builder
 from grading.build.manifest import install_files
+from grading.build.output import record_base_path
 from grading.faults import BuildFailed, NodeUnavailable, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only
@@ -23,16 +25,18 @@ def registry(listener):
     return listener
 
 
-def publish(registry, name, **fields):
-    manifest = {"name": name, "version": "1.0.0", **fields}
+def publish(registry, name, version="1.0.0", **fields):
+    manifest = {"name": name, "version": version, **fields}
     content, archive = json.dumps(manifest).encode(), io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         member = tarfile.TarInfo("package/package.json")
         member.size = len(content)
         tar.addfile(member, io.BytesIO(content))
-    path = f"/{name}/-/{name}-1.0.0.tgz"
-    versions = {"1.0.0": {**manifest, "dist": {"tarball": registry.url + path}}}
-    listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+    path = f"/{name}/-/{name}-{version}.tgz"
+    _, earlier = registry.replies.get(f"/{name}", (200, "{}"))
+    versions = json.loads(earlier).get("versions", {})
+    versions[version] = {**manifest, "dist": {"tarball": registry.url + path}}
+    listing = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
     registry.replies[path] = 200, archive.getvalue()
     registry.replies[f"/{name}"] = 200, json.dumps(listing).encode()
 
@@ -180,3 +184,137 @@ def test_missing_node_is_our_fault(bench, build, monkeypatch):
     monkeypatch.setattr("shutil.which", lambda *_, **__: None)
     with pytest.raises(NodeUnavailable):
         build()
+
+
+# Each pins tea 1.0.0, which needs cup 1.0.0, while the app itself needs cup 2.0.0.
+LOCKS = {
+    "pnpm 5": """
+lockfileVersion: 5.4
+dependencies: {tea: 1.0.0_pot@1.0.0, cup: 2.0.0}
+packages:
+  /tea/1.0.0_pot@1.0.0: {dependencies: {cup: 1.0.0}}
+""",
+    "pnpm 6": """
+lockfileVersion: '6.0'
+dependencies: {tea: {version: 1.0.0(pot@1.0.0)}, cup: {version: 2.0.0}}
+packages:
+  /tea@1.0.0(pot@1.0.0): {dependencies: {cup: 1.0.0}}
+""",
+    "pnpm 9": """
+lockfileVersion: '9.0'
+importers:
+  .: {dependencies: {tea: {version: 1.0.0}, cup: {version: 2.0.0}}}
+snapshots:
+  tea@1.0.0: {dependencies: {cup: 1.0.0}}
+""",
+    "yarn classic": """
+# yarn lockfile v1
+cup@^1:
+  version "1.0.0"
+cup@^2:
+  version "2.0.0"
+"tea@>=1 <2", tea@^1:
+  version "1.0.0"
+  dependencies:
+    cup "^1"
+""",
+    "yarn berry": """
+__metadata:
+  version: 8
+"cup@npm:^1": {version: 1.0.0}
+"cup@npm:^2": {version: 2.0.0}
+"tea@npm:1, tea@npm:^1": {version: 1.0.0, dependencies: {cup: "npm:^1"}}
+""",
+}
+LOCKED = {"dependencies": {"tea": "^1", "cup": "^2"}}
+
+
+def lock_file(kind):
+    return {"yarn.lock" if "yarn" in kind else "pnpm-lock.yaml": LOCKS[kind]}
+
+
+@pytest.mark.parametrize("kind", LOCKS)
+def test_pnpm_and_yarn_lock_files_are_translated(bench, kind):
+    bench.submit({"package.json": LOCKED, **lock_file(kind)})
+    top = install_files(bench.app)["package-lock.json"]["dependencies"]
+    found = top["tea"], top["tea"]["dependencies"]["cup"], top["cup"]
+    assert [entry["version"] for entry in found] == ["1.0.0", "1.0.0", "2.0.0"]
+
+
+def test_locked_versions_are_installed_with_none_of_pnpms_or_yarns_hooks(bench, registry, build):
+    for version in ("1.0.0", "1.1.0"):
+        publish(registry, "tea", version, dependencies={"cup": "^1"})
+    for version in ("1.0.0", "1.1.0", "2.0.0", "2.1.0"):
+        publish(registry, "cup", version)
+    scripts = {
+        "build": "yarn --frozen-lockfile && pnpm install && pnpm run page && yarn list -p",
+        "page": PAGE,
+        "list": "pnpm exec sh list.sh",
+    }
+    manifest = {
+        "scripts": scripts,
+        "packageManager": "pnpm@9.0.0",
+        "devEngines": {"packageManager": {"name": "pnpm"}},
+    }
+    bench.submit(
+        {
+            "package.json": LOCKED | manifest,
+            "package-lock.json": "stale, and not the named package manager's",
+            "list.sh": """for name in tea tea/node_modules/cup cup; do
+                node $1 "require('./node_modules/$name/package.json').version"; done > dist/list""",
+            ".pnpmfile.cjs": "process.exit(1)",
+            ".yarnrc": 'yarn-path "./.pnpmfile.cjs"',
+            ".yarnrc.yml": "plugins: [./.pnpmfile.cjs]",
+            **lock_file("pnpm 9"),
+        }
+    )
+    assert (build() / "list").read_text().split() == ["1.0.0", "1.0.0", "2.0.0"]
+
+
+def test_resolutions_become_overrides_where_npm_can_express_them(bench):
+    resolutions = {"**/pot": "1", "tea": "2", "a/b": "1", "lid": "patch:lid"}
+    bench.submit({"package.json": LOCKED | {"resolutions": resolutions}})
+    assert install_files(bench.app)["package.json"]["overrides"] == {"pot": "1"}
+
+
+@pytest.mark.parametrize("text", ["a: [", "[" * 2000], ids=["cut off", "deep"])
+def test_unreadable_lock_file_is_named(bench, text):
+    bench.submit({"package.json": LOCKED, "pnpm-lock.yaml": text})
+    with pytest.raises(BuildFailed, match=r"pnpm-lock\.yaml cannot be read"):
+        install_files(bench.app)
+
+
+def test_app_that_needs_a_server_is_told_so(bench, registry, build):
+    bench.submit({"package.json": {"dependencies": {"express": "4"}}})
+    with pytest.raises(BuildFailed, match="Express app needs a server"):
+        build()
+    publish(registry, "next")
+    bench.submit_build("mkdir .next", dependencies={"next": "1"})
+    with pytest.raises(BuildFailed, match=r"Next\.js app needs a server.*output: 'export'"):
+        build()
+
+
+@pytest.mark.parametrize(
+    ("link", "base"),
+    [
+        ("/a/b/js/app.js", "/a/b/"),
+        ("/js/app.js", "/"),
+        ("/a/absent.js", "/"),
+        ("//a/js/app.js", "/"),
+    ],
+)
+def test_site_is_served_below_the_path_that_its_build_expects(bench, link, base):
+    bench.submit({"index.html": f'<script src="{link}"></script>', "js/app.js": "code"})
+    record_base_path(bench.app)
+    assert base_path(bench.app) == base
+    assert answer(bench.app, f"{base}js/app.js", navigation=False).body == b"code"
+
+
+def test_translated_lock_holds_a_package_to_its_hash_and_knows_aliases(bench, registry, build):
+    publish(registry, "tea")
+    entry = f'  version "1.0.0"\n  integrity sha512-{"A" * 86}==\n'
+    bench.submit_build(PAGE, dependencies={"tea": "1", "brew": "npm:tea@1"})
+    bench.submit({"yarn.lock": f'tea@1:\n{entry}"brew@npm:tea@1":\n{entry}'})
+    with pytest.raises(BuildFailed, match="EINTEGRITY"):
+        build()
+    assert "/brew" not in registry.seen

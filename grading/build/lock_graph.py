@@ -1,0 +1,127 @@
+"""Read pnpm's and yarn's lock files as data: which version of each package needs which."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+_VERSION = r"\d+\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?"
+_NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"
+# `1.0.0`, or `/name/1.0.0` and `name@1.0.0` for an alias. Peers may follow.
+_PNPM_REFERENCE = re.compile(rf"(?:/?({_NAME})[@/])??({_VERSION})(?:[(_].*)?")
+_YARN_ALIAS = re.compile(rf"npm:({_NAME})@.*")
+_SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    version: str
+
+
+@dataclass
+class Package:
+    integrity: str = ""
+    # By the name that each is imported under.
+    needs: dict[str, Pin] = field(default_factory=dict)
+
+
+@dataclass
+class Graph:
+    """Holds registry packages only. Whatever is left out, npm resolves or refuses."""
+
+    app: Package = field(default_factory=Package)
+    packages: dict[Pin, Package] = field(default_factory=dict)
+
+
+def read_pnpm(text: str) -> Graph:
+    """Formats 5, 6 and 9."""
+    lock = _yaml(text)
+    graph = Graph(Package(needs=_pnpm_needs(_table(lock, "importers").get(".", lock))))
+    for section in ("packages", "snapshots"):
+        for key, entry in _table(lock, section).items():
+            if (found := _PNPM_REFERENCE.fullmatch(key)) and found[1]:
+                package = graph.packages.setdefault(Pin(found[1], found[2]), Package())
+                package.integrity = package.integrity or _text(
+                    _table(entry, "resolution"), "integrity"
+                )
+                package.needs |= _pnpm_needs(entry)
+    return graph
+
+
+def read_yarn(text: str, manifest: dict[str, Any]) -> Graph:
+    """Classic and Berry. Berry's checksums are of its own archives, so are of no use to npm."""
+    lock = _yaml(text) if re.search(r"^__metadata:", text, re.MULTILINE) else _yarn_classic(text)
+    entries = {
+        descriptor.strip(' "'): entry
+        for key, entry in lock.items()
+        for descriptor in key.split(",")
+    }
+    graph = Graph()
+    pending: list[tuple[Package, object]] = [(graph.app, manifest)]
+    for package, needer in pending:
+        for name, wanted in _listed(needer).items():
+            if not isinstance(wanted, str):
+                continue
+            entry = entries.get(f"{name}@{wanted}") or entries.get(f"{name}@npm:{wanted}")
+            if re.fullmatch(_VERSION, version := _text(entry, "version")):
+                alias = _YARN_ALIAS.fullmatch(wanted)
+                pin = package.needs[name] = Pin(alias[1] if alias else name, version)
+                if pin not in graph.packages:
+                    graph.packages[pin] = Package(_text(entry, "integrity"))
+                    pending.append((graph.packages[pin], entry))
+    return graph
+
+
+def _pnpm_needs(entry: object) -> dict[str, Pin]:
+    needs = {}
+    for name, listed in _listed(entry).items():
+        reference = listed if isinstance(listed, str) else _text(listed, "version")
+        if found := _PNPM_REFERENCE.fullmatch(reference):
+            needs[name] = Pin(found[1] or name, found[2])
+    return needs
+
+
+def _yarn_classic(text: str) -> dict[str, Any]:
+    """Indented like YAML, but with no colon between a key and its value."""
+    tables: list[dict[str, Any]] = [{}]
+    for line in text.splitlines():
+        content = line.strip()
+        if not content or content.startswith("#"):
+            continue
+        del tables[(len(line) - len(line.lstrip())) // 2 + 1 :]
+        if content.endswith(":"):
+            table: dict[str, Any] = {}
+            tables[-1][content[:-1]] = table
+            tables.append(table)
+        else:
+            key, _, value = content.partition(" ")
+            tables[-1][key.strip('"')] = value.strip('"')
+    return tables[0]
+
+
+def _yaml(text: str) -> dict[str, Any]:
+    # This loader makes only strings, lists and dictionaries. Its C twin crashes on deep nesting.
+    documents = list(yaml.load_all(text, Loader=yaml.BaseLoader))
+    # pnpm may lock its own version in a document before the app's.
+    return documents[-1] if documents and isinstance(documents[-1], dict) else {}
+
+
+def _listed(entry: object) -> dict[str, Any]:
+    return {
+        name: wanted
+        for section in _SECTIONS
+        for name, wanted in _table(entry, section).items()
+        if re.fullmatch(_NAME, name)
+    }
+
+
+def _table(entry: object, key: str) -> dict[str, Any]:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _text(entry: object, key: str) -> str:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    return value if isinstance(value, str) and len(value) <= 1024 else ""

@@ -1,0 +1,68 @@
+"""Find what a build wrote and the path that it expects, or say why there is nothing to serve."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from grading.browser.site import BASE_PATH, BASE_PATH_FILE
+from grading.build.manifest import Json
+from grading.faults import BuildFailed
+
+_OUTPUT_FOLDERS = ("dist", "build", "out", "build/client", ".output/public")
+_STATIC_FILES = "Build its pages into dist/, build/ or out/, with no calls to its own API."
+# The package that gives a server away, its name, and how to do without the server.
+_SERVERS = (
+    ("next", "Next.js", "Set output: 'export' in next.config."),
+    ("nuxt", "Nuxt", "Build with `nuxt generate`."),
+    ("@sveltejs/kit", "SvelteKit", "Use @sveltejs/adapter-static."),
+    ("@remix-run/dev", "Remix", "Set ssr: false."),
+    ("@react-router/dev", "React Router", "Set ssr: false."),
+    ("express", "Express", _STATIC_FILES),
+    ("fastify", "Fastify", _STATIC_FILES),
+    ("koa", "Koa", _STATIC_FILES),
+)
+_ASSET = re.compile(r"""\b(?:src|href)=["']?(/[\w./@~-]{1,500}\.(?:m?js|css))\b""")
+_MAX_INDEX_CHARACTERS = 2**20
+
+
+def output_folder(workspace: Path) -> Path | None:
+    """The folder with the newest index.html, since a stale one may have been submitted."""
+    written = {}
+    for name in _OUTPUT_FOLDERS:
+        folder = workspace.resolve() / name
+        with suppress(OSError):
+            index = os.lstat(folder / "index.html")
+            if stat.S_ISREG(index.st_mode) and folder.resolve() == folder:
+                written[folder] = index.st_ctime_ns
+    return max(written, key=written.__getitem__, default=None)
+
+
+def nothing_to_serve(manifest: Json, finding: str) -> BuildFailed:
+    sections = [manifest.get("dependencies"), manifest.get("devDependencies")]
+    for package, name, remedy in _SERVERS:
+        if any(isinstance(section, dict) and package in section for section in sections):
+            return BuildFailed(
+                f"This {name} app needs a server, and the grader serves static files only. "
+                f"{remedy} {finding}"
+            )
+    return BuildFailed(finding)
+
+
+def record_base_path(site: Path) -> str | None:
+    """Read Vite's `base`, CRA's `homepage` or Next's `basePath` off the links that they wrote."""
+    with (site / "index.html").open(errors="replace") as index:
+        assets = _ASSET.findall(index.read(_MAX_INDEX_CHARACTERS))
+    for asset in assets[:100]:
+        # The asset as it stands comes first, then with ever more of its front cut off.
+        for slash in re.finditer("/", asset):
+            base, rest = asset[: slash.end()], asset[slash.end() :]
+            with suppress(OSError):
+                if ".." in rest or rest.startswith("/") or not (site / rest).is_file():
+                    continue
+                if not BASE_PATH.fullmatch(base):
+                    break
+                (site / BASE_PATH_FILE).write_text(base)
+                return base
+    return None

@@ -1,0 +1,84 @@
+"""Real frameworks from the real registry: built, served and clicked."""
+
+import pytest
+
+from grading.options import GradingOptions
+from grading.verdicts import Outcome, Verdict
+
+pytestmark = pytest.mark.slow
+
+REACT = {"react": "18.3.1", "react-dom": "18.3.1"}
+COUNTER = """
+import React from "react";
+export default function Counter() {
+  const [count, setCount] = React.useState(0);
+  const unused = "which is a warning";
+  return <><button onClick={() => setCount(count + 1)}>{count}</button><a href="/about">Us</a></>;
+}
+"""
+MOUNT = """
+import React from "react";
+import { createRoot } from "react-dom/client";
+import Counter from "./Counter";
+createRoot(document.getElementById("root")).render(<Counter />);
+"""
+COUNTS = """
+def criterion_1(page):
+    page.set_default_timeout(60_000)
+    page.click("button")
+    expect(page.locator("button")).to_have_text("1", timeout=60_000)
+"""
+AT_BASE = '    assert page.url == "http://app.localhost/shop/"\n'
+
+
+def assert_passes(bench, checks):
+    registry = GradingOptions.from_environment().npm_registry
+    grade = bench.grade(checks, npm_registry=registry, install_seconds=900, build_seconds=900)
+    assert grade.outcome == Outcome.GRADED, bench.read("build-log")
+    assert grade.criteria[0].first.verdict == Verdict.PASS, grade.criteria[0].first.reason
+
+
+def test_vite_with_a_base(bench):
+    bench.submit_build("vite build", dependencies={**REACT, "vite": "5.4.11"})
+    bench.submit(
+        {
+            "vite.config.mjs": "export default { base: '/shop/' }",
+            "index.html": '<div id="root"></div><script type="module" src="/main.jsx"></script>',
+            "main.jsx": MOUNT,
+            "Counter.jsx": COUNTER,
+        }
+    )
+    assert_passes(bench, COUNTS + AT_BASE)
+
+
+def test_create_react_app_with_a_homepage_and_a_warning(bench):
+    bench.submit_build(
+        "react-scripts build",
+        dependencies={**REACT, "react-scripts": "5.0.1"},
+        homepage="https://example.org/shop",
+        eslintConfig={"extends": "react-app"},
+        browserslist=["last 1 chrome version"],
+    )
+    bench.submit(
+        {
+            "public/index.html": '<html><head></head><body><div id="root"></div></body></html>',
+            "src/index.js": MOUNT,
+            "src/Counter.js": COUNTER,
+        }
+    )
+    assert_passes(bench, COUNTS + AT_BASE)
+    assert "no-unused-vars" in bench.read("build-log")
+
+
+def test_next_static_export(bench):
+    bench.submit_build("next build", dependencies={**REACT, "next": "^15.5"})
+    bench.submit(
+        {
+            "next.config.js": "module.exports = { output: 'export' }",
+            "app/layout.js": "export default (p) => <html><body>{p.children}</body></html>",
+            "app/page.js": f'"use client";{COUNTER}',
+            "app/about/page.js": "export default function About() { return <h1>Us</h1> }",
+        }
+    )
+    assert_passes(bench, COUNTS + '    page.click("a")\n    assert page.inner_text("h1") == "Us"')
+    assert "telemetry" not in bench.read("build-log")
