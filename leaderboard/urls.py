@@ -2,9 +2,15 @@
 
 from django.urls import path
 
-from leaderboard.views import boards
+from leaderboard.views import boards, graders, reviews
 
 urlpatterns = [
     path("", boards.home, name="home"),
     path("b/<slug:slug>/", boards.board, name="board"),
+    path("graders/", graders.grader_list, name="graders"),
+    path("graders/<str:slug>/", graders.grader_page, name="grader"),
+    path("maintain/review/", reviews.queue, name="review"),
+    path("maintain/review/<uuid:id>/", reviews.verdict_page, name="review-verdict"),
+    path("maintain/review/<uuid:id>/<int:position>", reviews.exhibit_file, name="review-evidence"),
+    path("maintain/disputes/<uuid:id>/close/", reviews.close_dispute, name="close-dispute"),
 ]

@@ -3,7 +3,7 @@
 from django.urls import path
 
 from submissions.actions import ACTIONS
-from submissions.api import views
+from submissions.api import disputes, views
 
 urlpatterns = [
     path("runs/", views.RunList.as_view(), name="api-runs"),
@@ -13,4 +13,5 @@ urlpatterns = [
         path(f"runs/<uuid:id>/{action}/", views.RunAction.as_view(), {"action": action})
         for action in ACTIONS
     ),
+    path("runs/<uuid:id>/disputes/", disputes.RunDisputes.as_view(), name="api-run-disputes"),
 ]

@@ -1,45 +1,48 @@
 """One task's result and its evidence, as far as the viewer may see them."""
 
+from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
-from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG, Finding, Observation
-from leaderboard import access, blobs, evidence
-from leaderboard.evidence import ShownEvidence
+from grading.problems import InvalidInput
+from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
+from leaderboard import access, evidence
 from leaderboard.models import TaskResult
+from leaderboard.reviews import corrections, disputes, reasons
+from leaderboard.views.evidence import excerpt, file_response, findings_of
 
-EXCERPT_BYTES = 60_000
-DIFF_LINE_KINDS = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
+CAUSES = {
+    "model": "the model",
+    "environment": "the environment",
+    "both": "both the model and the environment",
+    "starting_app": "the starting app",
+}
 
 
 @never_cache
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
+    """A POST disputes the task's grade."""
     result, detail = _find(request, id, key)
-    shown = evidence.show(result, detail)
-    observations = shown.observations
-    diff = next((o for o in observations.values() if o.kind == "diff"), None)
-    context = {
-        "run": result.assessment.run,
-        "assessment": result.assessment,
-        "task": result.task,
-        "result": result,
-        "shown": shown,
-        "sees_request": detail >= access.Detail.OWN_APP,
-        "criteria_hidden": detail < access.Detail.CRITERIA,
-        "criteria": [(criterion, _passes(criterion, shown)) for criterion in shown.criteria],
-        "screenshots": [
-            (title, observations[name])
-            for title, name in (("Before", BEFORE_SCREENSHOT), ("After", AFTER_SCREENSHOT))
-            if name in observations
-        ],
-        "excerpts": [_excerpt(o, shown) for o in (diff, observations.get(BUILD_LOG)) if o],
-    }
-    return render(request, "submissions/task.html", context)
+    if request.method != "POST":
+        return render(request, "submissions/task.html", _context(request.user, result, detail))
+    if not request.user.is_authenticated:
+        return redirect_to_login(request.get_full_path())
+    assessment, reason = result.assessment, request.POST.get("reason", "")
+    try:
+        disputes.open_dispute(assessment.run, request.user, key, reason, assessment)
+    except InvalidInput as refusal:
+        messages.error(request, str(refusal))
+        context = _context(request.user, result, detail) | {"reason": reason}
+        return render(request, "submissions/task.html", context, status=400)
+    messages.success(request, "Your dispute is in the maintainers' queue.")
+    return redirect("task-result", id, key)
 
 
 @never_cache
@@ -48,14 +51,8 @@ def evidence_file(request: HttpRequest, id: UUID, key: str, observation: str) ->
     shown = evidence.show(*_find(request, id, key))
     if observation not in shown.observations:
         raise Http404
-    is_image = shown.observations[observation].kind == "screenshot"
-    # A submitted page must never run, or even render, on this origin.
-    return FileResponse(
-        blobs.open_blob(shown.blobs[observation]),
-        content_type="image/png" if is_image else "text/plain; charset=utf-8",
-        filename=f"{observation}.{'png' if is_image else 'txt'}",
-        headers={"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"},
-    )
+    kind = shown.observations[observation].kind
+    return file_response(shown.blobs[observation], kind, observation)
 
 
 def _find(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.Detail]:
@@ -64,31 +61,34 @@ def _find(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.
     return result, access.detail_for(request.user, assessment.run)
 
 
-def _passes(
-    criterion: evidence.ShownCriterion, shown: ShownEvidence
-) -> list[tuple[str, Finding, list[Observation]]]:
-    if criterion.grade is None:
-        return []
-    findings = {"First verdict": criterion.grade.first, "Refutation": criterion.grade.refutation}
-    known = shown.observations
-    return [
-        (title, finding, [known[name] for name in finding.observations if name in known])
-        for title, finding in findings.items()
-        if finding
-    ]
-
-
-def _excerpt(observation: Observation, shown: ShownEvidence) -> dict[str, object]:
-    with blobs.open_blob(shown.blobs[observation.id]) as content:
-        start = content.read(EXCERPT_BYTES + 1)
-    lines = start[:EXCERPT_BYTES].decode(errors="replace").splitlines()
-    is_diff = observation.kind == "diff"
+def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -> dict[str, Any]:
+    run = result.assessment.run
+    shown = evidence.show(result, detail, to_maintainer=access.is_maintainer(viewer))
+    observations = shown.observations
+    diff = next((o for o in observations.values() if o.kind == "diff"), None)
     return {
-        "observation": observation,
-        "lines": [(_diff_kind(line) if is_diff else "", line) for line in lines],
-        "is_cut": len(start) > EXCERPT_BYTES,
+        "run": run,
+        "assessment": result.assessment,
+        "corrected_by": corrections.latest_correction(result.assessment),
+        "task": result.task,
+        "result": result,
+        "cause": CAUSES.get(result.attribution),
+        "shown": shown,
+        "sees_request": detail >= access.Detail.OWN_APP,
+        "criteria_hidden": detail < access.Detail.CRITERIA,
+        "criteria": [(criterion, findings_of(criterion, shown)) for criterion in shown.criteria],
+        "screenshots": [
+            (title, observations[name])
+            for title, name in (("Before", BEFORE_SCREENSHOT), ("After", AFTER_SCREENSHOT))
+            if name in observations
+        ],
+        "excerpts": [
+            (o, excerpt(shown.blobs[o.id], o.kind))
+            for o in (diff, observations.get(BUILD_LOG))
+            if o
+        ],
+        "disputes": run.disputes.filter(task=result.task) if access.may_change(viewer, run) else [],
+        "may_dispute": disputes.may_dispute(viewer, result),
+        "max_disputes": disputes.MAX_PER_RUN,
+        "max_reason": reasons.MAX_CHARACTERS,
     }
-
-
-def _diff_kind(line: str) -> str:
-    return next((kind for mark, kind in DIFF_LINE_KINDS.items() if line.startswith(mark)), "")

@@ -1,0 +1,1 @@
+"""Maintainers check verdicts blind and correct them; submitters dispute them."""

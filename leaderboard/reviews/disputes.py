@@ -1,0 +1,80 @@
+"""A run's owner disputes a task's grade, and a maintainer closes the dispute."""
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.utils import timezone
+
+from grading.problems import InvalidInput
+from leaderboard import events
+from leaderboard.access import Viewer
+from leaderboard.models import Assessment, Dispute, Run, TaskResult, User
+from leaderboard.publishing import lock
+from leaderboard.reviews import reasons
+from leaderboard.reviews.dealing import reviewable_results
+
+# Closed ones count too: each costs a maintainer's time, and tells a little about hidden criteria.
+MAX_PER_RUN = 10
+
+
+def may_dispute(viewer: Viewer, result: TaskResult) -> bool:
+    run = result.assessment.run
+    return (
+        isinstance(viewer, User)
+        and run.owner_id == viewer.id
+        and reviewable_results().filter(id=result.id).exists()
+        and not run.disputes.filter(task=result.task_id, state=Dispute.State.OPEN).exists()
+    )
+
+
+@transaction.atomic
+def open_dispute(
+    run: Run, owner: User, task_key: str, reason: str, assessment: Assessment | None = None
+) -> Dispute:
+    """Dispute the grade by `assessment`'s grader, or else the one that the run's page shows."""
+    if run.owner_id != owner.id:
+        raise PermissionDenied("Only a run's owner can dispute its grades.")
+    reason = reasons.cleaned(reason)
+    lock(run)
+    task = None if "\0" in task_key else run.version.tasks.filter(key=task_key).first()
+    if task is None:
+        raise InvalidInput.because("unknown_task", f"This benchmark has no task {task_key!r}.")
+    assessment = assessment or run.assessment
+    grader = assessment.grader if assessment else None
+    results = reviewable_results().filter(assessment__run=run, assessment__grader=grader, task=task)
+    if grader is None or not results.exists():
+        message = (
+            f"Task {task.key} has no verdicts to review. A task can be disputed once its run "
+            "has been graded here, if its app was built and judged."
+        )
+        raise InvalidInput.because("not_disputable", message)
+    if run.disputes.filter(task=task, state=Dispute.State.OPEN).exists():
+        raise InvalidInput.because("already_disputed", f"Task {task.key} has an open dispute.")
+    if run.disputes.count() >= MAX_PER_RUN:
+        message = f"This run has had {MAX_PER_RUN} disputes, which is the limit."
+        raise InvalidInput.because("too_many_disputes", message)
+    events.record(events.Tag.TASK_DISPUTED, run, owner, f"Task {task.key}")
+    return run.disputes.create(task=task, grader=grader, reason=reason)
+
+
+@transaction.atomic
+def close(dispute: Dispute, maintainer: User) -> None:
+    """The outcome follows from what happened to the task's verdicts while the dispute was open."""
+    lock(dispute.run)
+    dispute.refresh_from_db()
+    if dispute.state != Dispute.State.OPEN:
+        return
+    results = TaskResult.objects.filter(
+        assessment__run=dispute.run_id,
+        assessment__grader=dispute.grader_id,
+        assessment__is_draft=False,
+        assessment__finished_at__isnull=False,
+        task=dispute.task_id,
+    ).order_by("assessment__finished_at")
+    then = results.filter(assessment__finished_at__lte=dispute.created_at).last()
+    now = results.filter(assessment__is_live=True).last()
+    changed = then and now and then.verdicts != now.verdicts
+    dispute.state = Dispute.State.CORRECTED if changed else Dispute.State.UPHELD
+    dispute.closed_at = timezone.now()
+    dispute.save(update_fields=["state", "closed_at"])
+    public = f"Task {dispute.task.key}: {dispute.get_state_display().lower()}"
+    events.record(events.Tag.DISPUTE_CLOSED, dispute.run, maintainer, public)

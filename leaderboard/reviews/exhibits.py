@@ -1,0 +1,36 @@
+"""The evidence for one criterion, without the names and captions that give a verdict away."""
+
+from dataclasses import dataclass
+
+from grading.results import ObservationKind
+from leaderboard.evidence import ShownEvidence
+
+_KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    # Stands in for the observation's id, which says which pass made it.
+    position: int
+    kind: ObservationKind
+    label: str
+    blob: str
+
+
+def exhibits(shown: ShownEvidence, number: int, *, blind: bool) -> list[Exhibit]:
+    """All but what only other criteria cite: a failing verdict may itself cite nothing."""
+    own: set[str] = set()
+    others: set[str] = set()
+    for criterion in shown.criteria:
+        if grade := criterion.grade:
+            for finding in filter(None, (grade.first, grade.refutation, grade.second_opinion)):
+                (own if criterion.number == number else others).update(finding.observations)
+    found: list[Exhibit] = []
+    for name, observation in shown.observations.items():
+        is_general = observation.safe_for_submitter
+        if is_general or observation.kind == "diff" or name in own or name not in others:
+            kind = observation.kind
+            plain = _KIND_NAMES.get(kind, kind.replace("_", " ").capitalize())
+            label = plain if blind and not is_general else observation.caption
+            found.append(Exhibit(len(found) + 1, kind, label, shown.blobs[name]))
+    return found

@@ -1,0 +1,119 @@
+"""The review queue, and the page on which a maintainer reviews one verdict."""
+
+from typing import Any, cast
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from grading.problems import InvalidInput
+from grading.verdicts import Verdict
+from leaderboard import evidence
+from leaderboard.access import Detail
+from leaderboard.models import Dispute, Grader, Review, User
+from leaderboard.reviews import corrections, dealing, disputes, reasons
+from leaderboard.reviews.exhibits import exhibits
+from leaderboard.views.evidence import excerpt, file_response, findings_of
+from leaderboard.views.guards import maintainers_only
+
+RECENT_REVIEWS = 20
+
+
+@maintainers_only
+@require_http_methods(["GET", "HEAD", "POST"])
+def queue(request: HttpRequest) -> HttpResponse:
+    """A POST deals the next verdict."""
+    reviewer = cast(User, request.user)
+    slug = request.POST.get("grader") or request.GET.get("grader")
+    graders = {grader.slug: grader for grader in Grader.objects.order_by("id")}
+    if slug and slug not in graders:
+        raise Http404
+    grader = graders[slug] if slug else None
+    if request.method == "POST":
+        if review := dealing.deal(reviewer, grader):
+            return redirect(review.get_absolute_url() + (f"?grader={slug}" if grader else ""))
+        messages.info(request, "No verdict is left to review. More come as runs are graded.")
+    context = {
+        "graders": graders.values(),
+        "chosen": grader,
+        "disputes": Dispute.objects.filter(state=Dispute.State.OPEN).select_related("task"),
+        "recent": reviewer.reviews.select_related("result__task").reverse()[:RECENT_REVIEWS],
+    }
+    return render(request, "leaderboard/review_queue.html", context)
+
+
+@maintainers_only
+@require_http_methods(["GET", "HEAD", "POST"])
+def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
+    """A POST gives the reviewer's answer or, after that, a correction."""
+    review = _own_review(request, id)
+    if request.method != "POST":
+        return render(request, "leaderboard/review.html", _context(review))
+    form = request.POST
+    try:
+        if "seen" in form:
+            verdict, reason = form.get("verdict", ""), form.get("reason", "")
+            corrections.correct(review, verdict, reason, seen=form.get("seen", ""))
+            messages.success(request, "The verdict is corrected, and the scores with it.")
+        else:
+            dealing.answer(review, form.get("answer", ""))
+    except InvalidInput as refusal:
+        messages.error(request, str(refusal))
+        context = _context(review) | {"reason": form.get("reason", "")}
+        return render(request, "leaderboard/review.html", context, status=400)
+    return redirect(request.get_full_path())
+
+
+@maintainers_only
+@require_safe
+def exhibit_file(request: HttpRequest, id: UUID, position: int) -> HttpResponseBase:
+    review = _own_review(request, id)
+    for exhibit in exhibits(
+        evidence.show(review.result, Detail.CRITERIA), review.number, blind=True
+    ):
+        if exhibit.position == position:
+            return file_response(exhibit.blob, exhibit.kind, f"evidence-{position}")
+    raise Http404
+
+
+@maintainers_only
+@require_POST
+def close_dispute(request: HttpRequest, id: UUID) -> HttpResponse:
+    dispute = get_object_or_404(Dispute, id=id)
+    disputes.close(dispute, cast(User, request.user))
+    messages.success(request, f"The dispute is closed. {dispute.get_state_display()}.")
+    return redirect("review")
+
+
+def _own_review(request: HttpRequest, id: UUID) -> Review:
+    return get_object_or_404(Review, id=id, reviewer=request.user)
+
+
+def _context(review: Review) -> dict[str, Any]:
+    live = corrections.live_copy(review.result)
+    result = live or review.result
+    shown = evidence.show(result, Detail.CRITERIA)
+    criterion = shown.criteria[review.number - 1]
+    found = exhibits(shown, review.number, blind=not review.answer)
+    context = {
+        "review": review,
+        "task": result.task,
+        "criterion_text": criterion.text,
+        "criterion_count": len(shown.criteria),
+        "answers": Review.Answer.choices,
+        "screenshots": [e for e in found if e.kind == "screenshot"],
+        "texts": [(e, excerpt(e.blob, e.kind)) for e in found if e.kind != "screenshot"],
+    }
+    if not review.answer:
+        return context
+    return context | {
+        "assessment": result.assessment,
+        "criterion": criterion,
+        "findings": findings_of(criterion, shown),
+        "is_live": live is not None,
+        "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
+        "max_reason": reasons.MAX_CHARACTERS,
+    }
