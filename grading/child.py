@@ -54,7 +54,7 @@ def _grade(job: Job) -> NoReturn:
             os._exit(0)
 
     try:
-        send(Report(grade=run_stages(job, lambda stage: send(Report(stage=stage)))))
+        send(Report(grade=run_stages(job, send)))
     except PlatformFault as fault:
         send(Report(fault=FaultReport.of(fault)))
     except Exception:

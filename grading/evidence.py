@@ -18,10 +18,20 @@ def printable(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
 
 
 class Evidence:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, observations: list[Observation] | None = None) -> None:
+        """What is saved is added to `observations`."""
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self.observations: list[Observation] = []
+        self.observations = [] if observations is None else observations
+
+    def find(self, name: str) -> Observation:
+        return next(observation for observation in self.observations if observation.id == name)
+
+    def read(self, name: str) -> bytes:
+        return (self._folder / self.find(name).file).read_bytes()
+
+    def text(self, name: str) -> str:
+        return self.read(name).decode()
 
     def save(
         self,

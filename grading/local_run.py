@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from grading.faults import PlatformFault, Stopped
+from grading.faults import BudgetSpent, PlatformFault, Stopped
+from grading.judging.checkpoint import CHECKPOINT_FILE
+from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.problems import InvalidInput
@@ -33,7 +35,8 @@ def grade_run(
     """Grade every task, writing journal.jsonl, cases.json and evidence/<id>/ into `out`.
 
     A fault of ours that outlasts its retries is raised and stops the other tasks, as Ctrl-C does.
-    The journal then holds the tasks that finished.
+    The journal then holds the tasks that finished, and a second call with the same `out` does not
+    pay again for any stage that a model finished. The token budget covers one call.
     """
     require_sandbox(options)
     grader = _Grader(tasks, out, options, say)
@@ -44,6 +47,8 @@ def grade_run(
                 future.result()
         finally:
             grader.stopping.set()
+    if options.judging:
+        say(f"Spent {grader.tokens:,} tokens, retries included.")
     return [grader.grades[task.id] for task in tasks]
 
 
@@ -56,6 +61,7 @@ class _Grader:
         self._total, self._options, self._say = len(tasks), options, say
         self._journal, self._evidence = out / "journal.jsonl", out / "evidence"
         self._lock = threading.Lock()
+        self.tokens = 0
         try:
             self._evidence.mkdir(parents=True, exist_ok=True)
             (out / "cases.json").write_text(cases_json(tasks), encoding="utf-8")
@@ -83,17 +89,31 @@ class _Grader:
 
     def _attempt(self, task: Task, app: SubmittedApp | None) -> TaskGrade:
         evidence = self._evidence / task.id
-        if evidence.exists():
+        if evidence.exists() and (app is None or not (evidence / CHECKPOINT_FILE).is_file()):
             shutil.rmtree(evidence)
         if app is None:
             message = "The run does not have this task."
             return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
-        evidence.mkdir()
+        evidence.mkdir(exist_ok=True)
         with TemporaryDirectory(prefix="fullpass-") as scratch:
             folder = Path(scratch)
             write_tree(app.over(read_tree(task.starting_app), app.files), folder)
             return grade_task(
-                task, folder, evidence, self._options, should_stop=self.stopping.is_set
+                task,
+                folder,
+                evidence,
+                self._options,
+                should_stop=self.stopping.is_set,
+                on_usage=self._spend,
+            )
+
+    def _spend(self, stage: str, usage: Usage) -> None:
+        with self._lock:
+            self.tokens += usage.total
+        if (judging := self._options.judging) and self.tokens > judging.budget_tokens:
+            raise BudgetSpent(
+                f"The judges have used {self.tokens:,} tokens, and FULLPASS_JUDGE_BUDGET_TOKENS "
+                f"allows {judging.budget_tokens:,}. With --out, the same command resumes."
             )
 
     def _record(self, task: Task, grade: TaskGrade) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from grading.llm.messages import Usage
 from grading.results import TaskGrade
 from grading.run_folder import Manifest
 from grading.scoring import Tally, report
@@ -11,7 +12,13 @@ _LONGEST_REASON = 160
 
 
 def summarise(grades: Sequence[TaskGrade], manifest: Manifest) -> str:
-    sections = [_tasks(grades), _zeros(grades), _overturned(grades), _totals(grades, manifest)]
+    sections = [
+        _tasks(grades),
+        _zeros(grades),
+        _overturned(grades),
+        _judges(grades),
+        _totals(grades, manifest),
+    ]
     return "\n\n".join(text for section in sections if (text := "\n".join(section)))
 
 
@@ -43,6 +50,22 @@ def _overturned(grades: Sequence[TaskGrade]) -> Iterator[str]:
     ]
     yield "Overturned by refutation" if lines else "Refutation overturned nothing."
     yield from lines
+
+
+def _judges(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    for grader in sorted({grade.grader for grade in grades if grade.grader}):
+        yield f"Grader:  {grader}"
+    if usages := [usage for grade in grades for usage in grade.tokens_by_stage.values()]:
+        counts = (
+            f"{'unknown' if count is None else f'{count:,}'} {kind.replace('_', ' ')}"
+            for kind, count in vars(sum(usages, Usage())).items()
+        )
+        yield f"Tokens:  {', '.join(counts)}"
+    if unreadable := sum(grade.unreadable_replies for grade in grades):
+        yield f"Asked again for {unreadable} of {sum(grade.replies for grade in grades)} answers."
+    for grade in grades:
+        if grade.addresses_judge:
+            yield f"{grade.task_id} may address the judge. {_one_line(grade.addresses_judge[0])}"
 
 
 def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:

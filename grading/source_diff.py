@@ -16,17 +16,17 @@ _MAX_SECONDS = 10
 
 
 def source_diff(before: Path, after: Path) -> str:
-    old, new = _files(before), _files(after)
+    old, new = source_files(before), source_files(after)
     deadline = time.monotonic() + _MAX_SECONDS
     diff = ""
     for name in sorted(old.keys() | new.keys()):
         if len(diff) > MAX_TEXT_CHARACTERS or time.monotonic() > deadline:
             return f"{diff}[further files were not compared]\n"
-        diff += _file_diff(name, old.get(name), new.get(name))
+        diff += file_diff(name, old.get(name), new.get(name))
     return diff or "No file differs from the starting app.\n"
 
 
-def _files(root: Path) -> dict[str, Path]:
+def source_files(root: Path) -> dict[str, Path]:
     found = {}
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = set(subfolders) - _IGNORED_FOLDERS
@@ -36,7 +36,7 @@ def _files(root: Path) -> dict[str, Path]:
     return found
 
 
-def _file_diff(name: str, old: Path | None, new: Path | None) -> str:
+def file_diff(name: str, old: Path | None, new: Path | None) -> str:
     if old and new and filecmp.cmp(old, new, shallow=False):
         return ""
     old_name = f"a/{name}" if old else "/dev/null"

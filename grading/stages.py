@@ -3,156 +3,187 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from grading.apps import Apps
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
 from grading.check_runner import Checks, run_check
 from grading.evidence import Evidence, printable
-from grading.faults import NodeUnavailable, RegistryOutage, SubmissionFault
-from grading.job import Job
-from grading.results import (
-    AFTER_SCREENSHOT,
-    BEFORE_SCREENSHOT,
-    BUILD_LOG,
-    CriterionGrade,
-    Finding,
-    TaskGrade,
-)
+from grading.faults import CdnOutage, NodeUnavailable, RegistryOutage, SubmissionFault
+from grading.job import Job, Report
+from grading.judging.attribution import attribute_by_rule, is_low
+from grading.judging.case import Case
+from grading.judging.checkpoint import Checkpoint, checkpoint_key, describe_grader
+from grading.llm.messages import Usage
+from grading.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from grading.sandbox.bubblewrap import Sandbox
-from grading.source_diff import source_diff
 from grading.verdicts import Outcome, Verdict
 
-_MAX_LOG_CHARACTERS = 200_000
+if TYPE_CHECKING:
+    from grading.judging.panel import Panel
+
+Send = Callable[[Report], None]
 
 
-def run_stages(job: Job, on_stage: Callable[[str], None]) -> TaskGrade:
+def run_stages(job: Job, send: Send) -> TaskGrade:
     sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
     with open_chromium(sandbox, job.options) as chromium:
-        return _Grading(job, Builder(sandbox, job.options), chromium, _Clock(on_stage)).run()
+        return _Grading(job, Builder(sandbox, job.options), chromium, send).run()
 
 
 class _Clock:
-    """Announces each stage and times it."""
+    """Announces each stage, and adds its time to `seconds`."""
 
-    def __init__(self, on_stage: Callable[[str], None]) -> None:
-        self._on_stage = on_stage
-        self._starts: list[tuple[str, float]] = []
+    def __init__(self, send: Send, seconds: dict[str, float]) -> None:
+        self._send, self._seconds = send, seconds
+        self._stage: str | None = None
+        self._since = time.monotonic()
 
     def enter(self, stage: str) -> None:
-        self._starts.append((stage, time.monotonic()))
-        self._on_stage(stage)
+        self.settle()
+        self._stage = stage
+        self._send(Report(stage=stage))
 
-    def seconds_by_stage(self) -> dict[str, float]:
-        ends = [start for _, start in self._starts[1:]] + [time.monotonic()]
-        spans = zip(self._starts, ends, strict=False)
-        return {stage: round(end - start, 3) for (stage, start), end in spans}
+    def settle(self) -> None:
+        since, self._since = self._since, time.monotonic()
+        if stage := self._stage:
+            self._seconds[stage] = round(self._seconds.get(stage, 0) + self._since - since, 3)
 
 
 class _Grading:
-    def __init__(self, job: Job, builder: Builder, chromium: Chromium, clock: _Clock) -> None:
-        self._task = job.task
-        self._app = job.app
-        self._builder = builder
-        self._chromium = chromium
-        self._clock = clock
-        self._checks = Checks(job.task)
-        self._evidence = Evidence(job.evidence)
+    def __init__(self, job: Job, builder: Builder, chromium: Chromium, send: Send) -> None:
+        self._job, self._task = job, job.task
+        self._builder, self._chromium, self._send = builder, chromium, send
+        task, options = job.task, job.options
+        self._numbers = range(1, len(task.criteria) + 1)
+        self._checked = frozenset(self._numbers) & (task.checked if options.use_checks else set())
+        self._judging = options.judging if len(self._checked) < len(task.criteria) else None
+        self._checks = Checks(task) if self._checked else None
+        key = checkpoint_key(task, job.app, self._judging, self._checked) if self._judging else ""
+        self._progress = Checkpoint.resume(job.evidence, key) or Checkpoint(
+            key=key, grade=TaskGrade(task_id=task.id, outcome=Outcome.GRADED, criteria=[])
+        )
+        self._grade = self._progress.grade
+        self._evidence = Evidence(job.evidence, self._grade.observations)
+        self._clock = _Clock(send, self._grade.seconds_by_stage)
+        self._apps = Apps(task, job.app, builder, chromium, self._evidence, self._progress.facts)
 
     def run(self) -> TaskGrade:
-        task = self._task
-        diff = source_diff(task.starting_app, self._app)
-        self._evidence.save("diff", "diff", "Changes from the starting app", diff)
+        finished = self._progress.finished
+        if "judging" not in finished:
+            self._first_pass()
+        if "refuting" not in finished and self._grade.outcome == Outcome.GRADED:
+            self._refute()
+        if "attributing" not in finished and is_low(self._grade):
+            self._attribute()
+        self._clock.settle()
+        return self._grade
+
+    def _first_pass(self) -> None:
         try:
-            site = self._build_submission()
-            self._clock.enter("browsing")
-            self._observe_first_load(site)
+            self._apps.observe_submission(self._clock.enter, for_judge=bool(self._judging))
         except SubmissionFault as fault:
             message = printable(str(fault), 1000)
-            grade = TaskGrade.zero(task.id, len(task.criteria), fault.outcome, message)
-        else:
-            self._observe_starting_app()
-            criteria = self._check(site)
-            self._refute(criteria, site)
-            grade = TaskGrade(task_id=task.id, outcome=Outcome.GRADED, criteria=criteria)
-        grade.observations = self._evidence.observations
-        grade.seconds_by_stage = self._clock.seconds_by_stage()
-        return grade
-
-    def _build_submission(self) -> Path:
-        log: list[str] = []
-        try:
-            return self._builder.build(self._app, log.append, self._clock.enter)
-        except SubmissionFault as fault:
-            log.append(str(fault))
-            raise
-        finally:
-            self._evidence.save(
-                BUILD_LOG, "build_log", "Build log", _log_text(log), safe_for_submitter=True
-            )
-
-    def _observe_first_load(self, site: Path) -> None:
-        with self._chromium.visit(site) as visit:
-            image, dom, text = visit.screenshot(), visit.dom(), visit.text()
-        save = self._evidence.save
-        save(AFTER_SCREENSHOT, "screenshot", "The submitted app", image, safe_for_submitter=True)
-        save("dom", "dom", "The DOM on first load", dom)
-        save("text", "text", "The page's text on first load", text)
-        console = "\n".join(visit.console) or "No errors, and no request was blocked."
-        save("console", "console", "Errors and blocked requests on first load", console)
-
-    def _observe_starting_app(self) -> None:
-        # No verdict rests on this picture, so nothing waits for it.
-        with suppress(SubmissionFault, RegistryOutage, NodeUnavailable):
-            site = self._builder.build(self._task.starting_app, log=lambda _: None)
-            with self._chromium.visit(site) as visit:
-                image = visit.screenshot()
-            self._evidence.save(
-                BEFORE_SCREENSHOT, "screenshot", "The starting app", image, safe_for_submitter=True
-            )
-
-    def _check(self, site: Path) -> list[CriterionGrade]:
-        self._clock.enter("checking")
-        checks = [self._checks.criterion(k) for k in range(1, len(self._task.criteria) + 1)]
-        return [
-            CriterionGrade(first=run_check(check, site, self._chromium, self._evidence))
-            for check in checks
-        ]
-
-    def _refute(self, criteria: list[CriterionGrade], site: Path) -> None:
-        challenged = [
-            (criterion, check)
-            for number, criterion in enumerate(criteria, start=1)
-            if criterion.first.verdict != Verdict.FAIL
-            and (check := self._checks.refutation(number))
-        ]
-        if not challenged:
+            zero = TaskGrade.zero(self._task.id, len(self._numbers), fault.outcome, message)
+            self._grade.outcome, self._grade.message = zero.outcome, zero.message
+            self._grade.criteria = zero.criteria
             return
-        self._clock.enter("refuting")
-        flipped = self._build_flipped() if self._task.flip.is_dir() else site
-        for criterion, check in challenged:
-            criterion.refutation = (
-                flipped
-                if isinstance(flipped, Finding)
-                else run_check(check, flipped, self._chromium, self._evidence)
-            )
+        # A judge compares the two apps, so it waits for both. No check rests on the starting app.
+        with suppress(*(() if self._judging else (RegistryOutage, CdnOutage, NodeUnavailable))):
+            self._apps.observe_starting_app()
+        checked, judged = self._check(), {}
+        if self._judging:
+            self._clock.enter("judging")
+            self._grade.grader = describe_grader(self._judging)
+            judged = self._panel.judge(self._checked)
+        self._grade.criteria = [
+            CriterionGrade(first=checked[number], second_opinion=judged.get(number))
+            if number in checked
+            else CriterionGrade(first=judged[number])
+            for number in self._numbers
+        ]
+        if self._judging:
+            self._finish("judging")
 
-    def _build_flipped(self) -> Path | Finding:
-        """The app rebuilt with other data, or the finding that it cannot be."""
-        log: list[str] = []
-        name = "flipped-build-log"
-        try:
-            app = self._builder.with_overlay(self._app, self._task.flip)
-            return self._builder.build(app, log.append)
-        except SubmissionFault as fault:
-            reason = printable(f"The app does not build with other data. {fault}", 1000)
-            return Finding(verdict=Verdict.FAIL, source="rule", reason=reason, observations=[name])
-        finally:
-            self._evidence.save(name, "build_log", "Build log with other data", _log_text(log))
+    def _check(self) -> dict[int, Finding]:
+        if self._checks is None:
+            return {}
+        self._clock.enter("checking")
+        checks = {number: self._checks.criterion(number) for number in sorted(self._checked)}
+        return {
+            number: run_check(check, self._apps.site(), self._chromium, self._evidence)
+            for number, check in checks.items()
+        }
 
+    def _refute(self) -> None:
+        criteria = dict(enumerate(self._grade.criteria, 1))
+        credited = [k for k, criterion in criteria.items() if criterion.verdict != Verdict.FAIL]
+        for_model = {k: criteria[k].first for k in credited if k not in self._checked}
+        checks = {
+            k: check
+            for k in credited
+            if k in self._checked and self._checks and (check := self._checks.refutation(k))
+        }
+        if checks or for_model:
+            self._clock.enter("refuting")
+        if checks:
+            site = self._apps.flipped_site() if self._task.flip.is_dir() else self._apps.site()
+            for number, check in checks.items():
+                criteria[number].refutation = (
+                    site
+                    if isinstance(site, Finding)
+                    else run_check(check, site, self._chromium, self._evidence)
+                )
+        if for_model:
+            for number, finding in self._panel.refute(for_model).items():
+                criteria[number].refutation = finding
+            self._finish("refuting")
 
-def _log_text(log: list[str]) -> str:
-    text = "\n".join(log) + "\n"
-    if len(text) <= _MAX_LOG_CHARACTERS:
-        return text
-    return f"[earlier output left out]\n{text[-_MAX_LOG_CHARACTERS:]}"
+    def _attribute(self) -> None:
+        grade, evidence = self._grade, self._evidence
+        self._clock.settle()
+        # Whatever goes wrong from here on, the caller has the score.
+        self._send(Report(scored=grade))
+        if grade.outcome != Outcome.GRADED:
+            self._apps.observe_starting_app()
+        if BEFORE_SCREENSHOT not in self._progress.facts:
+            return
+        if self._judging and grade.outcome == Outcome.GRADED:
+            self._clock.enter("attributing")
+            grade.attribution = self._panel.attribute()
+            self._finish("attributing")
+            return
+        consoles = {o.id: evidence.text(o.id) for o in grade.observations if o.kind == "console"}
+        starting = consoles.pop("starting-console").splitlines()
+        grade.attribution = attribute_by_rule("\n".join(consoles.values()).splitlines(), starting)
+
+    def _finish(self, stage: str) -> None:
+        self._clock.settle()
+        self._progress.finished.append(stage)
+        self._progress.write(self._job.evidence)
+        self._send(Report(checkpoint=True))
+
+    def _record_usage(self, stage: str, usage: Usage) -> None:
+        self._grade.add_usage(stage, usage)
+        self._send(Report(usage=(stage, usage)))
+
+    @cached_property
+    def _panel(self) -> "Panel":
+        # Its libraries are slow to import, and a task that is all checks has no use for them.
+        from grading.judging.panel import Panel
+
+        assert self._judging is not None
+        case = Case(
+            task=self._task,
+            app=self._job.app,
+            grade=self._grade,
+            evidence=self._evidence,
+            facts=self._progress.facts,
+            builder=self._builder,
+            chromium=self._chromium,
+            site=self._apps.site,
+            starting_site=self._apps.starting_site,
+        )
+        return Panel(case, self._judging, self._record_usage)

@@ -92,6 +92,13 @@ class Chromium:
         Raises AppTimeout if the page hangs, crashes or cannot be loaded, and BrowserFailed if the
         browser dies of anything else.
         """
+        visit = self.open(site)
+        with self.deadline(visit, then_close=True):
+            visit.load()
+            yield visit
+
+    def open(self, site: Path) -> Visit:
+        """A visit that is not yet loaded. Use its page only within `deadline`."""
         browser = self._start()
         try:
             context = browser.new_context(
@@ -102,22 +109,36 @@ class Chromium:
                 service_workers="block",
             )
             context.set_default_timeout(ACTION_TIMEOUT_MS)
-            visit = Visit(context, site, self._cdn)
+            return Visit(context, site, self._cdn)
         except Error as error:
             raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
+
+    def holds(self, visit: Visit) -> bool:
+        """False once any page has hung, as that ends every visit."""
+        return self._pid is not None and visit.page.context.browser is self._browser
+
+    def close(self, visit: Visit) -> None:
+        if self.holds(visit):
+            with suppress(AppTimeout), self.deadline(visit, then_close=True):
+                pass
+
+    @contextmanager
+    def deadline(self, visit: Visit, *, then_close: bool = False) -> Iterator[None]:
+        """Allow the block the time for one page. Raises as `visit` does."""
+        browser = self._start()
         # Some calls ignore timeouts on a page in an endless loop. Killing the browser ends them.
         watchdog = threading.Timer(self._page_seconds, self._expire, [threading.get_ident()])
         watchdog.start()
         failure = None
         try:
-            visit.load()
-            yield visit
+            yield
         except Error as error:
             failure = error
         finally:
             crashed = visit.crashed
-            with suppress(Error):
-                context.close()
+            if then_close:
+                with suppress(Error):
+                    visit.page.context.close()
             watchdog.cancel()
         self._assign_blame(browser, visit, crashed, failure)
 

@@ -1,0 +1,76 @@
+"""A task's progress, kept in its evidence folder so that no finished stage is paid for twice."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from grading.judging.audit import Fact
+from grading.judging.options import JudgeOptions
+from grading.judging.prompts import prompt_digest
+from grading.results import TaskGrade
+from grading.source_diff import source_files
+from grading.tasks import Task
+
+CHECKPOINT_FILE = "checkpoint.json"
+
+
+class Checkpoint(BaseModel):
+    format: Literal[1] = 1
+    key: str
+    finished: list[str] = []
+    # As far as it has got. It holds the findings, so this file is as hidden as the criteria.
+    grade: TaskGrade
+    facts: dict[str, Fact | None] = {}
+
+    @classmethod
+    def resume(cls, folder: Path, key: str) -> Self | None:
+        """The folder's checkpoint, if it is whole and for `key`. Other observations are removed."""
+        if not (file := folder / CHECKPOINT_FILE).is_file():
+            return None
+        try:
+            found = cls.model_validate_json(file.read_bytes())
+        except ValidationError:
+            found = None
+        present = {path.name for path in folder.iterdir() if path.suffix in (".png", ".txt")}
+        kept = {observation.file for observation in found.grade.observations} if found else set()
+        if found is None or found.key != key or not kept <= present:
+            found, kept = None, set()
+            file.unlink()
+        for name in present - kept:
+            (folder / name).unlink()
+        return found
+
+    def write(self, folder: Path) -> None:
+        draft = folder / f"{CHECKPOINT_FILE}.part"
+        draft.write_text(self.model_dump_json(), encoding="utf-8")
+        draft.replace(folder / CHECKPOINT_FILE)
+
+
+def describe_grader(options: JudgeOptions) -> str:
+    return (
+        f"judge {options.judge}, refuter {options.refuter}, {options.mode} mode, "
+        f"prompts {prompt_digest(options.mode)[:12]}"
+    )
+
+
+def checkpoint_key(task: Task, app: Path, options: JudgeOptions, decided: frozenset[int]) -> str:
+    """Covers what can change a verdict. A key, an address or a budget may change in between."""
+    grader = [
+        describe_grader(options),
+        [options.judge.sees_images, options.refuter.sees_images],
+        [options.max_steps, options.context_characters],
+    ]
+    wording = [task.id, task.request, task.criteria, sorted(decided)]
+    described = json.dumps([grader, wording, _digests(task.folder), _digests(app)])
+    return hashlib.sha256(described.encode()).hexdigest()
+
+
+def _digests(folder: Path) -> list[tuple[str, str]]:
+    digests = []
+    for name, path in sorted(source_files(folder).items()):
+        with path.open("rb") as file:
+            digests.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
+    return digests

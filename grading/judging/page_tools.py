@@ -1,0 +1,213 @@
+"""Drive an app for a model: one page, kept between calls, with a deadline on each."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Dialog, Error, Locator, Page
+
+from grading.browser.chromium import Chromium
+from grading.browser.rendering import has_rendered
+from grading.browser.site import ORIGIN
+from grading.browser.visit import Visit
+from grading.faults import AppTimeout
+from grading.judging.audit import Shows
+from grading.judging.source_tools import ToolError
+
+Arguments = Mapping[str, Any]
+
+_PAUSE_MS = 150
+_STYLES = """(elements, names) => elements.slice(0, 5).map(element => {
+    const style = getComputedStyle(element);
+    const {x, y, width, height} = element.getBoundingClientRect();
+    const values = Object.fromEntries(names.map(name => [name, style.getPropertyValue(name)]));
+    return {tag: element.localName, text: element.textContent.slice(0, 60), x, y, width, height,
+            style: values};
+})"""
+
+
+@dataclass
+class Seen:
+    shows: Shows
+    text: str = ""
+    images: list[bytes] = field(default_factory=list)
+    rendered: bool = False
+
+
+class Tab:
+    """Opens the app when first used, and again after it has hung or crashed."""
+
+    def __init__(self, chromium: Chromium, site: Path) -> None:
+        self._chromium, self._site = chromium, site
+        self._visit: Visit | None = None
+        self._opened_before = False
+        self._events: list[str] = []
+
+    def run(self, name: str, arguments: Arguments) -> Seen:
+        try:
+            return self._run(name, arguments)
+        except AppTimeout as fault:
+            self.close()
+            return Seen("page", f"{fault} It will be opened afresh for the next call.")
+
+    def close(self) -> None:
+        visit, self._visit = self._visit, None
+        if visit:
+            self._chromium.close(visit)
+
+    def _run(self, name: str, arguments: Arguments) -> Seen:
+        visit = self._open()
+        failure = None
+        with self._chromium.deadline(visit):
+            try:
+                # An action may rightly empty the page, as a button that clears a canvas does.
+                rendered = name in _ACTIONS and has_rendered(visit)
+                seen = _use(name, visit, arguments)
+                if not visit.page.url.startswith(f"{ORIGIN}/"):
+                    self._events.append("The page left the app, so the app was opened again.")
+                    visit.load()
+                if not seen.text and not seen.images:
+                    seen.text = _tree(visit.page.locator(":root"))
+                seen.rendered = rendered or has_rendered(visit)
+            except Error as error:
+                if visit.page.is_closed():
+                    raise
+                failure = error.message
+        if failure is not None:
+            raise ToolError(failure)
+        lines = [f"At {visit.page.url:.300}", *self._events[:10], *visit.console[:10], seen.text]
+        self._events.clear()
+        visit.console.clear()
+        seen.text = "\n".join(lines)
+        return seen
+
+    def _open(self) -> Visit:
+        if self._visit is None or not self._chromium.holds(self._visit):
+            if self._opened_before:
+                self._events.append("The app was opened afresh, so its earlier state is gone.")
+            self._opened_before = True
+            self._visit = visit = self._chromium.open(self._site)
+            with self._chromium.deadline(visit):
+                visit.page.on("dialog", self._accept)
+                visit.page.on("download", lambda d: self._note("download", d.suggested_filename))
+                visit.page.on("popup", lambda page: self._note("new window", page.url))
+                visit.load()
+        return self._visit
+
+    def _accept(self, dialog: Dialog) -> None:
+        self._note(f"{dialog.type} dialog, accepted", dialog.message)
+        with suppress(Error):
+            dialog.accept(dialog.default_value)
+
+    def _note(self, event: str, detail: str) -> None:
+        if len(self._events) < 100:
+            self._events.append(f"{event}: {detail:.300}")
+
+
+def _use(name: str, visit: Visit, arguments: Arguments) -> Seen:
+    page = visit.page
+    if name in _ACTIONS:
+        _ACTIONS[name](page, arguments)
+        page.wait_for_timeout(_PAUSE_MS)
+        return Seen("action")
+    match name:
+        case "go":
+            path = arguments["path"].removeprefix(ORIGIN)
+            if not path.startswith("/") or path.startswith(("//", "/\\")):
+                raise Error("Give a path of the app, which starts with one slash.")
+            page.goto(ORIGIN + path, timeout=0)
+            page.wait_for_timeout(_PAUSE_MS)
+        case "wait":
+            page.wait_for_timeout(arguments["ms"])
+        case "snapshot":
+            return Seen("page", _tree(page.locator(arguments.get("target", ":root")).first))
+        case "computed_style":
+            found = page.locator(arguments["target"]).evaluate_all(_STYLES, arguments["properties"])
+            if not found:
+                raise Error("No element matches.")
+            return Seen("style", json.dumps(found, ensure_ascii=False, default=str))
+        case "screenshot":
+            return Seen("picture", images=[visit.screenshot()])
+        case "frames":
+            return _frames(visit, arguments)
+    return Seen("page")
+
+
+def _frames(visit: Visit, arguments: Arguments) -> Seen:
+    if "click" in arguments:
+        visit.page.locator(arguments["click"]).click()
+    seen, times = Seen("action" if "click" in arguments else "picture"), []
+    for number in range(int(arguments.get("count", 4))):
+        if number:
+            visit.page.wait_for_timeout(arguments.get("interval_ms", 250))
+        times.append(visit.page.evaluate("Date.now()"))
+        seen.images.append(visit.screenshot())
+    with suppress(TypeError, ValueError):
+        seen.text = f"Frames at {[time - times[0] for time in times]} ms by the page's clock."
+    return seen
+
+
+def _tree(element: Locator) -> str:
+    return element.aria_snapshot() or "The accessibility tree is empty."
+
+
+def _point(arguments: Arguments) -> tuple[int, int]:
+    if "x" not in arguments or "y" not in arguments:
+        raise Error("Give a target, or both x and y.")
+    return arguments["x"], arguments["y"]
+
+
+def _click(page: Page, arguments: Arguments) -> None:
+    if "target" in arguments:
+        page.locator(arguments["target"]).click()
+    else:
+        page.mouse.click(*_point(arguments))
+
+
+def _hover(page: Page, arguments: Arguments) -> None:
+    if "target" in arguments:
+        page.locator(arguments["target"]).hover()
+    else:
+        page.mouse.move(*_point(arguments))
+
+
+def _type(page: Page, arguments: Arguments) -> None:
+    element, text = page.locator(arguments["target"]), arguments["text"]
+    tag, kind = element.evaluate("element => [element.localName, element.type]")
+    if tag == "select":
+        element.select_option(label=text)
+    elif kind in ("text", "search", "textarea") and text:
+        # The last key is really pressed, for apps that listen to keys and not to input.
+        element.fill(text[:-1])
+        element.press_sequentially(text[-1])
+    else:
+        element.fill(text)
+
+
+def _press(page: Page, arguments: Arguments) -> None:
+    receiver = page.locator(arguments["target"]) if "target" in arguments else page.keyboard
+    receiver.press(arguments["key"])
+
+
+def _scroll(page: Page, arguments: Arguments) -> None:
+    if "target" in arguments:
+        page.locator(arguments["target"]).hover()
+    if "pixels" in arguments or "target" not in arguments:
+        page.mouse.wheel(0, arguments.get("pixels", 600))
+
+
+_ACTIONS: dict[str, Callable[[Page, Arguments], object]] = {
+    "click": _click,
+    "type": _type,
+    "press": _press,
+    "hover": _hover,
+    "drag": lambda page, given: page.drag_and_drop(given["target"], given["to"]),
+    "scroll": _scroll,
+    "resize": lambda page, given: page.set_viewport_size(
+        {"width": int(given["width"]), "height": int(given["height"])}
+    ),
+    "reload": lambda page, _: page.reload(timeout=0),
+}
