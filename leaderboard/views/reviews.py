@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -69,13 +68,15 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
 
 @maintainers_only
 @require_safe
-def exhibit_file(request: HttpRequest, id: UUID, position: int) -> HttpResponseBase:
+def exhibit_file(request: HttpRequest, id: UUID, position: int) -> HttpResponse:
     review = _own_review(request, id)
     for exhibit in exhibits(
         evidence.show(review.result, Detail.CRITERIA), review.number, blind=True
     ):
         if exhibit.position == position:
-            return file_response(exhibit.blob, exhibit.kind, f"evidence-{position}")
+            response = file_response(exhibit.blob, exhibit.kind, f"evidence-{position}")
+            # The guard passes a streaming response through like any other.
+            return cast(HttpResponse, response)
     raise Http404
 
 

@@ -1,8 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import pytest
+from django.db import connection
 
 from grading.problems import InvalidInput
 from leaderboard.models import Entry, Event, Review
-from leaderboard.reviews import dealing
+from leaderboard.reviews import corrections, dealing
 from tests import factories
 from tests.factories import SECRET
 from tests.judged_runs import GIVEAWAY, assess, correct, review
@@ -128,3 +132,21 @@ def test_with_public_criteria_the_log_gives_the_reason(maintainer, tmp_path):
     correct(maintainer, run.assessment, "c", 1, seen="FAIL")
     reason = Event.objects.get(tag="verdict.corrected").reason
     assert reason.startswith("Task c, criterion 1, FAIL to PASS: It works.")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_corrections_at_the_same_moment_all_stand(run, maintainer):
+    ids = [review(maintainer, run.assessment, "c", number).id for number in (1, 2)]
+    together = Barrier(len(ids))
+
+    def correct_in_a_thread(id):
+        try:
+            answered = Review.objects.get(id=id)
+            together.wait(timeout=30)
+            corrections.correct(answered, "PASS", "It works.", seen="FAIL")
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(ids)) as pool:
+        list(pool.map(correct_in_a_thread, ids))
+    assert verdicts(run.assessments.get(is_live=True)) == ["PP", "PH", "PP"]
