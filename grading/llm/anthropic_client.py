@@ -43,7 +43,8 @@ class AnthropicClient:
             max_retries=RETRIES,
         )
         withheld = headers_to_withhold(endpoint, self._sdk.default_headers)
-        self._headers = {**dict.fromkeys(withheld, anthropic.omit), **self._sdk.auth_headers}
+        self._headers: Json = dict.fromkeys(withheld, anthropic.omit)
+        self._headers |= self._sdk.auth_headers
 
     def ask(
         self,
