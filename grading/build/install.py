@@ -23,7 +23,9 @@ _FLAGS = (
 _ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
 _REQUEST_LINE = re.compile(r"^npm http .*\n", re.MULTILINE)
 # npm passes over an optional package that it cannot fetch, and the build then fails for lack of it.
-_GAVE_UP = re.compile(r"^npm http fetch GET (5\d\d |429 |\S+ attempt 2 failed)", re.MULTILINE)
+_GAVE_UP = re.compile(
+    r"^npm http fetch GET (5\d\d |429 |\S+ attempt 2 failed(?! with EINTEGRITY))", re.MULTILINE
+)
 # What npm says of a package.json or lock file that cannot be met. Any other code is ours.
 _SUBMISSION_CODES = re.compile(
     r"E404|ETARGET|ENOVERSIONS|ERESOLVE|EOVERRIDE|EINTEGRITY|EJSONPARSE|EUSAGE|EMISSINGTARGET"

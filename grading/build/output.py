@@ -57,7 +57,8 @@ def record_base_path(site: Path) -> str | None:
     for asset in assets[:100]:
         # The asset as it stands comes first, then with ever more of its front cut off.
         for slash in re.finditer("/", asset):
-            base, rest = asset[: slash.end()], asset[slash.end() :]
+            base: str = asset[: slash.end()]
+            rest = asset.removeprefix(base)
             with suppress(OSError):
                 if ".." in rest or rest.startswith("/") or not (site / rest).is_file():
                     continue

@@ -318,3 +318,20 @@ def test_translated_lock_holds_a_package_to_its_hash_and_knows_aliases(bench, re
     with pytest.raises(BuildFailed, match="EINTEGRITY"):
         build()
     assert "/brew" not in registry.seen
+
+
+def test_binary_for_this_platform_is_installed_though_the_lock_file_lacks_it(
+    bench, registry, build
+):
+    binaries = {"tea-linux": "1.0.0", "tea-darwin": "1.0.0"}
+    publish(registry, "tea", optionalDependencies=binaries)
+    publish(registry, "tea-linux", os=["linux"])
+    publish(registry, "tea-darwin", os=["darwin"])
+    packages = {
+        "": {"dependencies": {"tea": "1"}},
+        "node_modules/tea": {"version": "1.0.0", "optionalDependencies": binaries},
+        "node_modules/tea-darwin": {"version": "1.0.0", "optional": True, "os": ["darwin"]},
+    }
+    bench.submit_build(f"{PAGE} && ls node_modules > dist/list", dependencies={"tea": "1"})
+    bench.submit({"package-lock.json": {"lockfileVersion": 3, "packages": packages}})
+    assert (build() / "list").read_text().split() == ["tea", "tea-linux"]
