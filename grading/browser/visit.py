@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import BrowserContext, ConsoleMessage, Error, Request, Route
 
 from grading.browser.site import ORIGIN, answer, base_path
+from grading.cdn.cache import Answer
 from grading.cdn.gateway import Blocked, Gateway
 from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.faults import CdnOutage
@@ -28,8 +29,9 @@ class Visit:
         self._site = site
         self._cdn = cdn
         self._cdn_outage: CdnOutage | None = None
-        self._fetching_before = cdn.seconds_fetching
-        self._fetching_until_loaded: float | None = None
+        # Seconds spent fetching for this visit, since the CDN was last ruled out.
+        self._fetching = 0.0
+        self._fetching_while_loading = 0.0
         self._served: set[str] = set()
         self._in_flight: set[Request] = set()
         self._requests = 0
@@ -54,8 +56,9 @@ class Visit:
         self.page.goto(ORIGIN + base_path(self._site), wait_until="commit", timeout=0)
         self.page.wait_for_load_state("load", timeout=0)
         self._settle()
-        self._fetching_until_loaded = self._cdn.seconds_fetching
-        self.rule_out_cdn(timed_out=False)
+        self._fetching_while_loading = self._fetching
+        if self._cdn_outage:
+            raise self._cdn_outage
 
     def rule_out_cdn(self, *, timed_out: bool) -> None:
         """Raise CdnOutage if our fetching may have changed what this visit showed.
@@ -65,8 +68,10 @@ class Visit:
         """
         if self._cdn_outage:
             raise self._cdn_outage
-        since = self._fetching_before if timed_out else self._fetching_until_loaded
-        if since is not None and self._cdn.seconds_fetching - since > _HARMLESS_FETCH_SECONDS:
+        # Loading waits for us, so what it spent matters only if the time then ran out.
+        waited = self._fetching - (0 if timed_out else self._fetching_while_loading)
+        self._fetching = self._fetching_while_loading = 0
+        if waited > _HARMLESS_FETCH_SECONDS:
             raise CdnOutage("A CDN was too slow for the page to be judged fairly.")
 
     def _page_time(self) -> float:
@@ -120,7 +125,7 @@ class Visit:
         try:
             if request.method != "GET":
                 raise Blocked("only GET requests are fetched")
-            reply = self._cdn.get(request.url)
+            reply = self._timed_get(request.url)
         except Blocked as reason:
             self._note(f"blocked: {request.method} {request.url} ({reason})")
             route.abort("blockedbyclient")
@@ -135,6 +140,13 @@ class Visit:
             # Modules, fonts and integrity checks all need CORS.
             headers = {"content-type": reply.content_type, "access-control-allow-origin": "*"}
             route.fulfill(status=reply.status, headers=headers, body=reply.body)
+
+    def _timed_get(self, url: str) -> Answer:
+        before = self._cdn.seconds_fetching
+        try:
+            return self._cdn.get(url)
+        finally:
+            self._fetching += self._cdn.seconds_fetching - before
 
     def _serve(self, route: Route, path: str) -> None:
         request = route.request
