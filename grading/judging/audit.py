@@ -75,7 +75,8 @@ class Audit:
         self, claims: Sequence[Claim], challenged: Mapping[int, Verdict]
     ) -> dict[int, Finding]:
         """A raised verdict is held down, and a finding that was not asked for is ignored."""
-        findings, flaws = {}, []
+        findings = {}
+        flaws: list[str] = []
         for number, first in challenged.items():
             given = [claim for claim in claims if claim.criterion == number]
             found = list(self._form_flaws(given))
