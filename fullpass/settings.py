@@ -152,6 +152,8 @@ SWEEP_SECONDS = env.number("FULLPASS_SWEEP_SECONDS", 5)
 # Uploads
 
 MAX_UPLOAD_BYTES = env.number("FULLPASS_MAX_UPLOAD_BYTES", 2 * 1024**3)
+DAILY_RUNS = env.number("FULLPASS_DAILY_RUNS", 5, minimum=0)
+DAILY_REFUNDS = env.number("FULLPASS_DAILY_REFUNDS", 50)
 
 # Accounts
 

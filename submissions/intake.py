@@ -13,7 +13,7 @@ from grading.problems import InvalidInput
 from leaderboard import names
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.publishing import lock, publish
-from submissions import uploads
+from submissions import quotas, uploads
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job, Upload
 from submissions.states import move
@@ -61,7 +61,7 @@ def submit(submission: Submission, archive: File[bytes]) -> Run:
 
 def _find_or_open(submission: Submission, size: int, sha256: str) -> tuple[Upload, bool]:
     # One owner's requests take turns, so two that are alike cannot both be new.
-    User.objects.select_for_update(no_key=True).get(id=submission.owner.id)
+    quotas.take_turn(submission.owner)
     model, harness_version = names.resolve(submission.tags)
     identity = [
         submission.owner.id,
@@ -76,6 +76,7 @@ def _find_or_open(submission: Submission, size: int, sha256: str) -> tuple[Uploa
     upload = Upload.objects.filter(fingerprint=fingerprint).first()
     created = upload is None
     if upload is None:
+        quotas.check_quota(submission.owner, submission.version.benchmark)
         upload = Upload.objects.create(
             run=submission.version.runs.create(
                 owner=submission.owner,

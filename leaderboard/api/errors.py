@@ -8,6 +8,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from grading.problems import InvalidInput, Problem
+from leaderboard.refusals import TooMany
 
 
 class ProblemSerializer(serializers.Serializer[Any]):
@@ -25,7 +26,10 @@ def handle_exception(exception: Exception, context: dict[str, Any]) -> Response 
     from rest_framework.views import exception_handler
 
     if isinstance(exception, InvalidInput):
-        return Response({"errors": [p.as_json() for p in exception.problems]}, status=400)
+        body = {"errors": [problem.as_json() for problem in exception.problems]}
+        if isinstance(exception, TooMany):
+            return Response(body, status=429, headers=exception.headers)
+        return Response(body, status=400)
     response = exception_handler(exception, context)
     if response is not None:
         response.data = {"errors": [problem.as_json() for problem in problems_in(response.data)]}

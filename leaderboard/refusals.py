@@ -1,0 +1,20 @@
+"""Refusals that time alone mends."""
+
+from datetime import datetime
+from math import ceil
+
+from django.utils import timezone
+
+from grading.problems import InvalidInput, Problem
+
+
+class TooMany(InvalidInput):
+    """Answered with 429 and Retry-After."""
+
+    def __init__(self, code: str, message: str, until: datetime) -> None:
+        super().__init__([Problem(code, message)])
+        self.until = until
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": str(max(1, ceil((self.until - timezone.now()).total_seconds())))}

@@ -1,0 +1,68 @@
+"""How many runs one person may submit to a benchmark in a day (UTC).
+
+The quota keeps people from tuning a run against hidden criteria. It is counted from the runs
+themselves, so a refund is no event that could be missed.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from leaderboard.events import Tag
+from leaderboard.models import Benchmark, Event, Run, RunStatus, TaskResult, User
+from leaderboard.refusals import TooMany
+
+
+@dataclass(frozen=True)
+class Quota:
+    limit: int
+    used: int
+    # Runs that were rejected, cancelled before any result, or held back by our fault.
+    refunded: int
+    resets_at: datetime
+
+    @property
+    def remaining(self) -> int:
+        return max(0, self.limit - self.used)
+
+
+def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
+    """None for a maintainer, who has none."""
+    if user.is_maintainer:
+        return None
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    runs = Run.objects.filter(
+        owner=user, version__benchmark=benchmark, upload__isnull=False, created_at__gte=midnight
+    )
+    results = TaskResult.objects.filter(assessment__run=OuterRef("id")).exclude(outcome="missing")
+    refunded = runs.filter(
+        Q(status=RunStatus.REJECTED)
+        | Q(~Exists(results), status=RunStatus.CANCELLED)
+        | Exists(Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED))
+    ).count()
+    return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
+
+
+def take_turn(user: User) -> None:
+    """Hold this user until the transaction ends, so that their requests are counted one by one."""
+    User.objects.select_for_update(no_key=True).get(id=user.id)
+
+
+def check_quota(user: User, benchmark: Benchmark) -> None:
+    """Call after `take_turn`, in the transaction that adds the run."""
+    quota = quota_of(user, benchmark)
+    if quota is None:
+        return
+    reset = f"It resets on {quota.resets_at:%Y-%m-%d at %H:%M} UTC."
+    if not quota.remaining:
+        message = f"You have used today's {quota.limit} runs on {benchmark}. {reset}"
+        raise TooMany("quota_spent", message, quota.resets_at)
+    if quota.refunded >= settings.DAILY_REFUNDS:
+        message = (
+            f"{quota.refunded} of today's uploads to {benchmark} were rejected, cancelled or held "
+            f"back, which is the limit. {reset} `fullpass submit` checks a run before it uploads."
+        )
+        raise TooMany("too_many_rejected", message, quota.resets_at)
