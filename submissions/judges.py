@@ -64,8 +64,11 @@ def bind_grader(job: Job, assessment: Assessment, judging: JudgeOptions | None) 
 
 
 def tokens_by_stage(assessment: Assessment) -> dict[str, Usage]:
-    sums = assessment.token_uses.values_list("stage").annotate(*map(Sum, TOKEN_KINDS))
-    return {stage: Usage(*counts) for stage, *counts in sums.order_by("stage")}
+    # A correction copies its results, but spends nothing.
+    while assessment.corrects:
+        assessment = assessment.corrects
+    sums = assessment.token_uses.values("stage").annotate(*map(Sum, TOKEN_KINDS)).order_by("stage")
+    return {row["stage"]: Usage(*(row[f"{kind}__sum"] for kind in TOKEN_KINDS)) for row in sums}
 
 
 def check_budget(assessment: Assessment, judging: JudgeOptions | None) -> None:

@@ -75,7 +75,9 @@ def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) ->
     }
 
 
-def _marks(result: TaskResult) -> list[tuple[str, str]]:
-    """Each criterion's first and final verdict."""
+def _marks(result: TaskResult) -> list[tuple[str, str, bool]]:
+    """Each criterion's first and final verdict, and whether the refutation lowered it."""
     first = decode(result.first_verdicts or result.verdicts)
-    return list(zip(first, decode(result.verdicts), strict=True))
+    refuted = decode(result.grader_verdicts or result.verdicts)
+    steps = zip(first, refuted, decode(result.verdicts), strict=True)
+    return [(before, final, before != after) for before, after, final in steps]
