@@ -76,6 +76,8 @@ class Tab:
                 if visit.page.is_closed():
                     raise
                 failure = error.message
+                # If the action timed out because the page hangs, this meets the deadline.
+                visit.text()
         if failure is not None:
             raise ToolError(failure)
         lines = [f"At {visit.page.url:.300}", *self._events[:10], *visit.console[:10], seen.text]
