@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -48,3 +49,14 @@ def stored_secret(path: Path) -> str:
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
     return path.read_text().strip()
+
+
+def address(name: str, *schemes: str) -> SplitResult | None:
+    """A URL with a host. The error does not quote it, as it may hold a password."""
+    if not text(name):
+        return None
+    with suppress(ValueError):
+        url = urlsplit(text(name))
+        if url.scheme in schemes and url.hostname and url.port != 0:
+            return url
+    raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote
 
 import dj_database_url
 import django_stubs_ext
@@ -25,8 +25,8 @@ SECRET_KEY = env.text("FULLPASS_SECRET_KEY") or lazy(env.stored_secret, str)(DAT
 
 SITE_URL = env.text("FULLPASS_URL").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("FULLPASS_HOSTS")]
-if SITE_URL:
-    ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname or "")
+if _site := env.address("FULLPASS_URL", "https", "http"):
+    ALLOWED_HOSTS.append(_site.hostname or "")
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
 
 INSTALLED_APPS = [
@@ -41,6 +41,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.github",
     "rest_framework",
     "drf_spectacular",
 ]
@@ -165,8 +167,33 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "submit"
-ACCOUNT_EMAIL_VERIFICATION = "none"
+SIGNUP_CLOSED = env.flag("FULLPASS_CLOSE_SIGNUP")
+ACCOUNT_ADAPTER = "fullpass.accounts.AccountAdapter"
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
+
+MAIL_CONFIGURED = False
+if _smtp := env.address("FULLPASS_SMTP_URL", "smtp+tls", "smtps", "smtp"):
+    MAIL_CONFIGURED = True
+    EMAIL_HOST = _smtp.hostname
+    EMAIL_PORT = _smtp.port or {"smtp+tls": 587, "smtps": 465, "smtp": 25}[_smtp.scheme]
+    EMAIL_HOST_USER = unquote(_smtp.username or "")
+    EMAIL_HOST_PASSWORD = unquote(_smtp.password or "")
+    EMAIL_USE_TLS = _smtp.scheme == "smtp+tls"
+    EMAIL_USE_SSL = _smtp.scheme == "smtps"
+    EMAIL_TIMEOUT = 10
+    DEFAULT_FROM_EMAIL = env.text(
+        "FULLPASS_MAIL_FROM", f"fullpass@{_site.hostname if _site else 'localhost'}"
+    )
+    ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+    ACCOUNT_SIGNUP_FIELDS.insert(1, "email*")
+
+SOCIALACCOUNT_PROVIDERS = {}
+if _client_id := env.text("FULLPASS_GITHUB_CLIENT_ID"):
+    SOCIALACCOUNT_PROVIDERS["github"] = {
+        "APP": {"client_id": _client_id, "secret": env.text("FULLPASS_GITHUB_SECRET")}
+    }
 
 # API
 

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from grading.problems import InvalidInput, Problem
-from leaderboard.models import Harness, HarnessVersion, LanguageModel
+from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
 
 Named = TypeVar("Named", LanguageModel, Harness)
@@ -40,6 +40,11 @@ def check_tags(tags: Tags) -> None:
     ]
     if problems:
         raise InvalidInput(problems)
+
+
+def check_name(name: str, field: str) -> None:
+    if complaint := _complaint(name):
+        raise InvalidInput.because("invalid_name", complaint, field)
 
 
 def _complaint(name: str) -> str:
@@ -74,9 +79,13 @@ def _find_or_add(kind: type[Named], name: str) -> Named:
 
 
 def public_models() -> QuerySet[LanguageModel]:
-    """Those that have been on a board. A private run may name a model not yet announced."""
-    return LanguageModel.objects.filter(entries__isnull=False).distinct().order_by("slug")
+    """Those that are on a board. A private run may name a model not yet announced."""
+    return LanguageModel.objects.filter(id__in=_standing("model")).order_by("slug")
 
 
 def public_harnesses() -> QuerySet[Harness]:
-    return Harness.objects.filter(versions__entries__isnull=False).distinct().order_by("slug")
+    return Harness.objects.filter(id__in=_standing("harness_version__harness")).order_by("slug")
+
+
+def _standing(field: str) -> QuerySet[Entry, Any]:
+    return Entry.objects.filter(retired_at=None).values(field)

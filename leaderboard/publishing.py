@@ -22,7 +22,7 @@ def refuse_scripted(grader: Grader) -> None:
 
 
 @transaction.atomic
-def publish(run: Run, actor: User | None) -> None:
+def publish(run: Run, actor: User | None, reason: str = "") -> None:
     """Publish now, or once graded. Unless a maintainer or the operator asks, it awaits review."""
     lock(run)
     if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
@@ -38,7 +38,7 @@ def publish(run: Run, actor: User | None) -> None:
     elif actor is None or actor.is_maintainer:
         run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
         run.save(update_fields=["visibility", "published_at"])
-        events.record(events.Tag.RUN_PUBLISHED, run, actor)
+        events.record(events.Tag.RUN_PUBLISHED, run, actor, reason)
         refresh_entries(run, Entry.Change.PUBLISHED)
     elif run.visibility != Visibility.IN_REVIEW:
         run.visibility = Visibility.IN_REVIEW
@@ -58,3 +58,34 @@ def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
     run.save(update_fields=["visibility", "publish_when_graded"])
     if was == Visibility.PUBLISHED:
         refresh_entries(run, Entry.Change.WITHDRAWN)
+
+
+def _lock_in_review(run: Run) -> None:
+    lock(run)
+    if run.visibility != Visibility.IN_REVIEW:
+        raise InvalidInput.because("not_in_review", "This run no longer waits for review.")
+
+
+@transaction.atomic
+def approve(run: Run, maintainer: User, reason: str = "") -> None:
+    """Unlike `publish`, this fails if the owner has taken the request back meanwhile."""
+    _lock_in_review(run)
+    publish(run, maintainer, reason)
+
+
+@transaction.atomic
+def decline(run: Run, maintainer: User, reason: str) -> None:
+    _lock_in_review(run)
+    if not reason:
+        raise InvalidInput.because("required", "Give a reason, so that its owner can mend the run.")
+    run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
+    run.save(update_fields=["visibility"])
+    events.record(events.Tag.RUN_DECLINED, run, maintainer, reason)
+
+
+def last_decision(run: Run) -> str:
+    """The reason given when the run's visibility last changed, if one was."""
+    tags = events.Tag
+    changes = [tags.RUN_REVIEW_REQUESTED, tags.RUN_PUBLISHED, tags.RUN_DECLINED, tags.RUN_WITHDRAWN]
+    event = run.events.filter(tag__in=changes).last()
+    return event.reason if event else ""

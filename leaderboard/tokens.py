@@ -3,6 +3,8 @@
 import hashlib
 import secrets
 
+from django.utils import timezone
+
 from leaderboard.models import ApiToken, User
 
 
@@ -21,3 +23,7 @@ def user_for_token(token: str) -> User | None:
     return User.objects.filter(
         api_tokens__digest=_digest(token), api_tokens__revoked_at=None, is_active=True
     ).first()
+
+
+def revoke_token(token: ApiToken) -> None:
+    ApiToken.objects.filter(id=token.id, revoked_at=None).update(revoked_at=timezone.now())

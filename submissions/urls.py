@@ -2,13 +2,17 @@
 
 from django.urls import path
 
-from submissions.views import maintenance, runs, submit, tasks
+from submissions.views import account, maintenance, moderation, runs, submit, tasks
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
 urlpatterns = [
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
+    path("account/", account.my_runs, name="my-runs"),
+    path("maintain/queue/", moderation.queue, name="maintain-queue"),
+    path("maintain/queue/<uuid:id>/", moderation.decide, name="maintain-decide"),
+    path("maintain/events/", moderation.event_log, name="maintain-events"),
     path("maintain/", maintenance.desk, name="desk"),
     path(
         "maintain/versions/<int:version>/regrade/", maintenance.start_regrade, name="regrade-board"

@@ -9,7 +9,7 @@ _LOW_COVERAGE = 0.8
 
 
 def is_low(grade: TaskGrade) -> bool:
-    return Tally.of(grade.verdicts).graded < _LOW_COVERAGE
+    return bool(grade.criteria) and Tally.of(grade.verdicts).graded < _LOW_COVERAGE
 
 
 def attribute_by_rule(submitted: Sequence[str], starting: Sequence[str]) -> Attribution:

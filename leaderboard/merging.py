@@ -1,0 +1,63 @@
+"""Make two names one, or change how a name is shown."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from grading.problems import InvalidInput
+from leaderboard import events, names, revisions
+from leaderboard.entries import refresh_entries
+from leaderboard.models import Benchmark, Entry, Harness, LanguageModel, Run, User
+
+
+@transaction.atomic
+def merge(source: names.Named, target: names.Named, actor: User) -> None:
+    """Lead every spelling and run of `source` to `target`.
+
+    The source's row stays, with no alias, for the retired entries that were quoted under its name.
+    """
+    if source == target:
+        raise InvalidInput.because("same_name", "Choose two different names to merge.")
+    moved = list(_runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
+    _bump_all()
+    source.aliases.update(target=target)
+    if isinstance(source, LanguageModel):
+        source.runs.update(model=target)
+        source.entries.filter(retired_at=None).update(
+            retired_at=timezone.now(), retired_because=Entry.Change.RENAMED
+        )
+    else:
+        for version in source.versions.all():
+            same_label, _ = target.versions.get_or_create(label=version.label)
+            version.runs.update(harness_version=same_label)
+    runs = Run.objects.filter(id__in=[run.id for run in moved])
+    for run in {(run.version_id, run.owner_id, run.model_id): run for run in runs}.values():
+        refresh_entries(run, Entry.Change.RENAMED)
+    events.record(events.Tag.NAMES_MERGED, None, actor, f'"{source}" is now "{target}"')
+
+
+@transaction.atomic
+def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
+    """The new spelling becomes an alias too. The slug, which links use, stays."""
+    names.check_name(name, "name")
+    alias, _ = named.aliases.model.objects.get_or_create(
+        key=names.name_key(name), defaults={"target_id": named.id}
+    )
+    if alias.target != named:
+        message = f'"{name}" already means "{alias.target}". Merge the two instead.'
+        raise InvalidInput.because("name_taken", message, "name")
+    _bump_all()
+    events.record(events.Tag.NAME_CHANGED, None, actor, f'"{named}" is shown as "{name}"')
+    named.name = " ".join(name.split())
+    named.save(update_fields=["name"])
+
+
+def _runs_of(named: LanguageModel | Harness) -> QuerySet[Run]:
+    if isinstance(named, LanguageModel):
+        return named.runs.all()
+    return Run.objects.filter(harness_version__harness=named)
+
+
+def _bump_all() -> None:
+    for benchmark in Benchmark.objects.all():
+        revisions.bump(benchmark.id)

@@ -1,0 +1,99 @@
+"""Download a benchmark's tasks; and for maintainers, add benchmarks and tidy names."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_http_methods, require_safe
+
+from grading.problems import InvalidInput
+from leaderboard import catalogue, merging
+from leaderboard.downloads import tasks_zip
+from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, User
+from leaderboard.views.guards import maintainers_only
+
+KINDS: dict[str, Any] = {"model": LanguageModel, "harness": Harness}
+
+
+@require_safe
+def download_tasks(request: HttpRequest, slug: str) -> StreamingHttpResponse:
+    try:
+        version = catalogue.find_version(slug, request.GET.get("version", ""))
+    except InvalidInput as refusal:
+        raise Http404 from refusal
+    if version.contents != BenchmarkVersion.Contents.APPS:
+        raise Http404
+    response = StreamingHttpResponse(tasks_zip(version), content_type="application/zip")
+    response["Content-Disposition"] = content_disposition_header(True, f"{slug}-tasks.zip") or ""
+    return response
+
+
+@maintainers_only
+@require_http_methods(["GET", "POST"])
+def benchmarks(request: HttpRequest) -> HttpResponse:
+    problems = []
+    if request.method == "POST":
+        try:
+            version = _add_uploaded(request)
+        except InvalidInput as refusal:
+            problems = refusal.problems
+        else:
+            messages.success(request, f"{version} is now the current version.")
+            return redirect("maintain-benchmarks")
+    versions = BenchmarkVersion.objects.select_related("benchmark").annotate(Count("runs"))
+    context = {"versions": versions.order_by("benchmark", "-id"), "problems": problems}
+    return render(request, "maintain/benchmarks.html", context, status=400 if problems else 200)
+
+
+def _add_uploaded(request: HttpRequest) -> BenchmarkVersion:
+    upload = request.FILES.get("archive")
+    if upload is None:
+        raise InvalidInput.because("required", "Attach the benchmark.", "archive")
+    with TemporaryDirectory(prefix="fullpass-benchmark-") as scratch:
+        # Django has already cut the name down to its last part.
+        file = Path(scratch, upload.name or "benchmark")
+        with file.open("wb") as output:
+            output.writelines(upload.chunks())
+        slug = request.POST.get("slug", "").strip()
+        return catalogue.add_benchmark(file, slug, cast(User, request.user))
+
+
+@maintainers_only
+@require_http_methods(["GET", "POST"])
+def names(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            _change_name(request)
+        except InvalidInput as refusal:
+            messages.error(request, str(refusal))
+        return redirect("maintain-names")
+    listed = {
+        kind: rows.objects.filter(aliases__isnull=False)
+        .distinct()
+        .prefetch_related("aliases")
+        .order_by("slug")
+        for kind, rows in KINDS.items()
+    }
+    return render(request, "maintain/names.html", {"kinds": listed})
+
+
+def _change_name(request: HttpRequest) -> None:
+    def chosen(field: str) -> Any:
+        rows = KINDS.get(request.POST.get("kind", ""))
+        number = request.POST.get(field, "")
+        named = rows and number.isdecimal() and rows.objects.filter(id=int(number)).first()
+        if named and named.aliases.exists():
+            return named
+        raise InvalidInput.because("unknown_name", "Choose a name from the list.")
+
+    actor = cast(User, request.user)
+    if "target" in request.POST:
+        merging.merge(chosen("source"), chosen("target"), actor)
+    else:
+        merging.rename(chosen("source"), request.POST.get("name", ""), actor)
+    messages.success(request, "Done. The boards show the change now.")

@@ -1,0 +1,38 @@
+"""My runs."""
+
+from typing import cast
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from leaderboard import access
+from leaderboard.assessments import overall_score
+from leaderboard.models import Benchmark, BenchmarkVersion, User
+from leaderboard.publishing import last_decision
+from submissions import actions
+from submissions.quotas import quota_of
+
+RUNS_PER_PAGE = 25
+
+
+@login_required
+@never_cache
+@require_safe
+def my_runs(request: HttpRequest) -> HttpResponse:
+    user = cast(User, request.user)
+    runs = access.visible_runs(user).filter(owner=user).order_by("-created_at")
+    page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    gradable = Benchmark.objects.filter(current_version__contents=BenchmarkVersion.Contents.APPS)
+    context = {
+        "page": page,
+        "runs": [
+            (run, overall_score(run.assessment), last_decision(run), actions.offered(run, user))
+            for run in page
+        ],
+        "quotas": [(each, quota) for each in gradable if (quota := quota_of(user, each))],
+    }
+    return render(request, "account_pages/runs.html", context)

@@ -1,0 +1,71 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from leaderboard.models import Run
+from leaderboard.refusals import TooMany
+from submissions import intake
+from submissions.quotas import quota_of
+from tests import factories
+from tests.factories import run_files, submit, work
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture(autouse=True)
+def _small_quota(settings):
+    settings.DAILY_RUNS, settings.DAILY_REFUNDS = 2, 3
+
+
+def test_requests_at_the_same_moment_cannot_overdraw(version, submitter):
+    def accepted(number):
+        try:
+            return bool(submit(submitter, version, run_files(says=number)))
+        except TooMany:
+            return False
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(accepted, range(6))) == Run.objects.count() == 2
+
+
+def test_a_spent_quota_says_when_it_resets_and_then_does(version, submitter, client_of):
+    first = submit(submitter, version, model="1")
+    submit(submitter, version, model="2")
+    tags = {"benchmark": "demo", "model": "3", "harness": "h", "harness_version": "1"}
+    api = factories.api_client(submitter)
+    refusal = api.post("/api/v1/runs/", {**tags, "archive": factories.archive()})
+    assert refusal.status_code == 429
+    assert 0 < int(refusal["Retry-After"]) <= 86400
+    assert "00:00 UTC" in refusal.json()["errors"][0]["message"]
+    assert "0 of 2 runs left" in client_of(submitter).get("/account/").text
+    assert submit(submitter, version, model="1") == first
+
+    Run.objects.update(created_at=timezone.now() - timedelta(days=1))
+    assert api.post("/api/v1/runs/", {**tags, "archive": factories.archive()}).status_code == 202
+
+
+def test_our_faults_rejections_and_early_cancels_are_refunded_up_to_their_own_cap(
+    tmp_path, submitter
+):
+    version = factories.benchmark(tmp_path, checks=None)
+    intake.cancel(submit(submitter, version, model="cancelled"), submitter)
+    submit(submitter, version, model="stalls for lack of a judge")
+    submit(submitter, version, run_files(["stranger"]))
+    work()
+    quota = quota_of(submitter, version.benchmark)
+    assert (quota.used, quota.refunded) == (0, 3)
+    with pytest.raises(TooMany, match="rejected"):
+        submit(submitter, version)
+
+
+def test_maintainers_and_other_benchmarks_are_apart(version, maintainer, submitter, tmp_path):
+    other = factories.benchmark(tmp_path / "other", slug="other")
+    for model in "123":
+        submit(maintainer, version, model=model)
+    submit(submitter, other)
+    assert quota_of(submitter, version.benchmark).remaining == 2
