@@ -1,5 +1,6 @@
 import django.db.models.deletion
 import django.db.models.functions.datetime
+import django.utils.timezone
 from django.db import migrations, models
 
 import leaderboard.models.fields
@@ -27,12 +28,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("size", models.PositiveBigIntegerField()),
-                ("sha256", models.CharField(max_length=64)),
+                ("sha256", models.CharField(blank=True, max_length=64)),
                 ("missing_as_zero", models.BooleanField(default=False)),
                 (
                     "fingerprint",
                     models.CharField(blank=True, max_length=64, null=True, unique=True),
                 ),
+                (
+                    "key_fingerprint",
+                    models.CharField(blank=True, max_length=64, null=True, unique=True),
+                ),
+                ("merged_id", models.UUIDField(db_index=True, null=True)),
+                ("active_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
@@ -199,7 +206,7 @@ class Migration(migrations.Migration):
                 ),
                 ("offset", models.PositiveBigIntegerField()),
                 ("size", models.PositiveBigIntegerField()),
-                ("storage_name", models.CharField(max_length=200)),
+                ("storage_name", models.CharField(db_index=True, max_length=200)),
                 (
                     "upload",
                     models.ForeignKey(
