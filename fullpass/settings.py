@@ -10,6 +10,7 @@ import django_stubs_ext
 from django.utils.functional import lazy
 
 from fullpass import environment as env
+from grading.limits import DEFAULT_LIMITS
 
 django_stubs_ext.monkeypatch()
 
@@ -153,7 +154,12 @@ SWEEP_SECONDS = env.number("FULLPASS_SWEEP_SECONDS", 5)
 
 # Uploads
 
-MAX_UPLOAD_BYTES = env.number("FULLPASS_MAX_UPLOAD_BYTES", 2 * 1024**3)
+MAX_UPLOAD_BYTES = env.number("FULLPASS_MAX_UPLOAD_BYTES", DEFAULT_LIMITS.archive_bytes)
+MAX_UNPACKED_BYTES = env.number("FULLPASS_MAX_UNPACKED_BYTES", DEFAULT_LIMITS.unpacked_bytes)
+MAX_ENTRIES = env.number("FULLPASS_MAX_ENTRIES", DEFAULT_LIMITS.entries)
+MAX_DEPTH = env.number("FULLPASS_MAX_DEPTH", DEFAULT_LIMITS.depth)
+MAX_JSON_BYTES = env.number("FULLPASS_MAX_JSON_BYTES", DEFAULT_LIMITS.json_bytes)
+UPLOAD_PART_BYTES = env.number("FULLPASS_UPLOAD_PART_BYTES", 8 * 1024**2)
 DAILY_RUNS = env.number("FULLPASS_DAILY_RUNS", 5, minimum=0)
 DAILY_REFUNDS = env.number("FULLPASS_DAILY_REFUNDS", 50)
 

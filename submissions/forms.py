@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from grading.problems import InvalidInput
 from leaderboard.catalogue import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
@@ -51,3 +52,35 @@ class ArchiveSubmissionSerializer(SubmissionSerializer):
         help_text="A zip or tar.gz with a folder for each task.",
         error_messages=dict.fromkeys(["required", "invalid"], "Attach the run, as zip or tar.gz."),
     )
+
+
+class OpenUploadSerializer(SubmissionSerializer):
+    size = serializers.IntegerField(
+        min_value=1,
+        help_text="Of the archive, in bytes.",
+        error_messages={"min_value": "The archive is empty. Attach the run, as zip or tar.gz."},
+    )
+    sha256 = serializers.RegexField(
+        r"^[0-9a-fA-F]{64}$",
+        default="",
+        allow_blank=True,
+        help_text="Of the archive, if known. Other bytes are then rejected.",
+        error_messages={"invalid": "Give the archive's SHA-256 as 64 hexadecimal digits."},
+    )
+    key = serializers.CharField(
+        max_length=400,
+        default="",
+        allow_blank=True,
+        help_text="Without `sha256`: any text that tells this archive from your others.",
+    )
+    version = serializers.CharField(
+        required=False, help_text="The benchmark's version. Refused unless it is the current one."
+    )
+
+    def submission(self, owner: User) -> Submission:
+        submission = super().submission(owner)
+        current = submission.version.label
+        if self.validated_data.get("version", current) != current:
+            message = f'The benchmark is now at version "{current}". Check the run against it.'
+            raise InvalidInput.because("version_changed", message, "version")
+        return submission

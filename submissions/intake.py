@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 
+from grading.limits import MIB, size_in_words
 from grading.problems import InvalidInput
 from leaderboard import names
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
@@ -32,7 +33,45 @@ class Submission:
 
 
 def submit(submission: Submission, archive: File[bytes]) -> Run:
-    """Queue the archive for validation. The same submission again gives the same run."""
+    """Queue a whole archive for validation. The same submission again gives the same run."""
+    _check(submission, archive.size)
+    digest = hashlib.sha256()
+    for chunk in archive.chunks(MIB):
+        digest.update(chunk)
+    with uploads.stored_part(archive) as name, transaction.atomic():
+        upload = _find_or_open(submission, archive.size, digest.hexdigest())
+        if upload.run.status == RunStatus.UPLOADING:
+            # The same archive may have been begun in parts.
+            uploads.discard_parts(upload.run)
+            upload.parts.create(offset=0, size=archive.size, storage_name=name)
+            _queue_validation(upload.run)
+    return upload.run
+
+
+def open_upload(submission: Submission, size: int, sha256: str = "", key: str = "") -> Upload:
+    """Begin an archive that will come in parts, or find the one begun by the same request."""
+    _check(submission, size)
+    with transaction.atomic():
+        return _find_or_open(submission, size, sha256.lower(), key)
+
+
+def finish_upload(upload: Upload) -> Upload:
+    """Queue the parts for validation. Returns an earlier upload if that had the same bytes."""
+    uploads.refuse_cancelled(upload)
+    if (offset := uploads.offset_of(upload)) < upload.size:
+        raise uploads.WrongOffset(offset, upload.size)
+    sha256 = upload.sha256 or uploads.checksum(upload)
+    with transaction.atomic():
+        quotas.take_turn(cast(User, upload.run.owner))
+        upload = uploads.locked(upload)
+        if upload.run.status == RunStatus.UPLOADING and not upload.sha256:
+            upload = _identify(upload, sha256)
+        if upload.run.status == RunStatus.UPLOADING:
+            _queue_validation(upload.run)
+    return upload
+
+
+def _check(submission: Submission, size: int) -> None:
     if submission.version.contents != BenchmarkVersion.Contents.APPS:
         message = (
             f"This site does not have the tasks and criteria of {submission.version.benchmark}, "
@@ -40,58 +79,74 @@ def submit(submission: Submission, archive: File[bytes]) -> Run:
         )
         raise InvalidInput.because("not_gradable", message, "benchmark")
     names.check_tags(submission.tags)
-    digest = hashlib.sha256()
-    for chunk in archive.chunks(1024**2):
-        digest.update(chunk)
-    storage_name = uploads.store_part(archive)
-
-    is_new = False
-    try:
-        with transaction.atomic():
-            upload, created = _find_or_open(submission, archive.size, digest.hexdigest())
-            if created:
-                upload.parts.create(offset=0, size=archive.size, storage_name=storage_name)
-                _queue_validation(upload.run)
-        is_new = created
-    finally:
-        if not is_new:
-            default_storage.delete(storage_name)
-    return upload.run
+    if size > (limit := uploads.limits().archive_bytes):
+        message = (
+            f"The archive has {size_in_words(size)}, and the limit on archive size is "
+            f"{size_in_words(limit)}. Leave out node_modules and unused files."
+        )
+        raise InvalidInput.because("archive_too_large", message, "archive")
 
 
-def _find_or_open(submission: Submission, size: int, sha256: str) -> tuple[Upload, bool]:
+def _fingerprint(upload: Upload, contents: str) -> str:
+    run = upload.run
+    tags = [run.owner_id, run.version_id, run.model_id, run.harness_version_id, run.settings]
+    identity = [*tags, upload.missing_as_zero, upload.size, contents]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def _held(**fingerprint: str) -> Upload | None:
+    """The upload with this fingerprint, locked. One that was cancelled meanwhile has none."""
+    found = Upload.objects.filter(**fingerprint).first()
+    upload = uploads.locked(found) if found else None
+    return upload if upload and (upload.fingerprint or upload.key_fingerprint) else None
+
+
+def _find_or_open(submission: Submission, size: int, sha256: str, key: str = "") -> Upload:
     # One owner's requests take turns, so two that are alike cannot both be new.
     quotas.take_turn(submission.owner)
     model, harness_version = names.resolve(submission.tags)
-    identity = [
-        submission.owner.id,
-        submission.version.id,
-        model.id,
-        harness_version.id,
-        submission.settings,
-        submission.missing_as_zero,
-        sha256,
-    ]
-    fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-    upload = Upload.objects.filter(fingerprint=fingerprint).first()
-    created = upload is None
+    run = Run(
+        version=submission.version,
+        owner=submission.owner,
+        model=model,
+        harness_version=harness_version,
+        settings=dict(submission.settings),
+    )
+    new = Upload(run=run, size=size, sha256=sha256, missing_as_zero=submission.missing_as_zero)
+    if sha256:
+        new.fingerprint = _fingerprint(new, sha256)
+        upload = _held(fingerprint=new.fingerprint)
+    else:
+        new.key_fingerprint = _fingerprint(new, key)
+        upload = _held(key_fingerprint=new.key_fingerprint)
     if upload is None:
         quotas.check_quota(submission.owner, submission.version.benchmark)
-        upload = Upload.objects.create(
-            run=submission.version.runs.create(
-                owner=submission.owner,
-                model=model,
-                harness_version=harness_version,
-                settings=dict(submission.settings),
-            ),
-            size=size,
-            sha256=sha256,
-            missing_as_zero=submission.missing_as_zero,
-            fingerprint=fingerprint,
-        )
+        run.save()
+        new.save()
+        upload = new
     if submission.publish:
         publish(upload.run, submission.owner)
-    return upload, created
+    return upload
+
+
+def _identify(upload: Upload, sha256: str) -> Upload:
+    """Record the checksum that was not declared, and give way to an upload that has it."""
+    # A size alone does not tell one archive from the next.
+    key = None if upload.key_fingerprint == _fingerprint(upload, "") else upload.key_fingerprint
+    fingerprint = _fingerprint(upload, sha256)
+    kept = _held(fingerprint=fingerprint) or upload
+    if kept is not upload:
+        if kept.run.status == RunStatus.UPLOADING:
+            uploads.discard_parts(kept.run)
+            upload.parts.update(upload=kept)
+        if upload.run.publish_when_graded:
+            publish(kept.run, upload.run.owner)
+        kept.merged_id = upload.pk
+        uploads.discard_parts(upload.run)
+        upload.run.delete()
+    kept.sha256, kept.fingerprint, kept.key_fingerprint = sha256, fingerprint, key
+    kept.save()
+    return kept
 
 
 def _queue_validation(run: Run) -> None:

@@ -1,33 +1,152 @@
 """An upload's bytes, kept in storage from their arrival until they are validated."""
 
-import shutil
+import hashlib
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.db.models import Q, Sum
+from django.http import UnreadablePostError
+from django.utils import timezone
 
-from grading.limits import Limits
-from leaderboard.models import Run
+from grading.limits import MIB, Limits
+from grading.problems import InvalidInput, Problem
+from leaderboard.models import Run, RunStatus, User
 from submissions.models import Upload, UploadPart
+from submissions.states import move
+
+ABANDONED_AFTER = timedelta(days=1)
+# Each part is a row and a file, so only this many may be smaller than the site asks for.
+SMALL_PARTS = 1000
+
+
+class WrongOffset(InvalidInput):
+    """The sender is mistaken about how much the site holds."""
+
+    def __init__(self, offset: int, size: int) -> None:
+        message = f"The site holds {offset} of {size} bytes. Carry on from there."
+        super().__init__([Problem("wrong_offset", message, "offset")])
+        self.offset = offset
 
 
 def limits() -> Limits:
-    return Limits(archive_bytes=settings.MAX_UPLOAD_BYTES)
+    return Limits(
+        archive_bytes=settings.MAX_UPLOAD_BYTES,
+        unpacked_bytes=settings.MAX_UNPACKED_BYTES,
+        entries=settings.MAX_ENTRIES,
+        depth=settings.MAX_DEPTH,
+        json_bytes=settings.MAX_JSON_BYTES,
+    )
 
 
-def store_part(content: File[bytes]) -> str:
-    return default_storage.save(f"uploads/{uuid.uuid4()}", content)
+def find(owner: User, upload_id: uuid.UUID) -> Upload:
+    """Raises Upload.DoesNotExist for anyone else, maintainers too."""
+    owned = Upload.objects.filter(run__owner=owner).select_related("run")
+    return owned.get(Q(pk=upload_id) | Q(merged_id=upload_id))
+
+
+def locked(upload: Upload) -> Upload:
+    """The upload as it is now, with its run held until the transaction ends."""
+    list(Run.objects.select_for_update(no_key=True).filter(id=upload.pk))
+    return Upload.objects.select_related("run").get(Q(pk=upload.pk) | Q(merged_id=upload.pk))
+
+
+def offset_of(upload: Upload) -> int:
+    """Where the next part starts. Once no more is wanted, that is the end."""
+    if upload.run.status != RunStatus.UPLOADING:
+        return upload.size
+    return int(upload.parts.aggregate(held=Sum("size", default=0))["held"])
+
+
+@contextmanager
+def stored_part(content: File[bytes]) -> Iterator[str]:
+    """The content's name in storage. It is deleted again unless the block records it as a part."""
+    name = default_storage.save(f"uploads/{uuid.uuid4()}", content)
+    try:
+        yield name
+    finally:
+        if not UploadPart.objects.filter(storage_name=name).exists():
+            default_storage.delete(name)
+
+
+def add_part(upload: Upload, offset: int, size: int, read: Callable[[int], bytes]) -> Upload:
+    """Keep the part whole or not at all. No lock is held while it arrives."""
+    if size > upload.size:
+        raise _too_long(upload)
+    with TemporaryFile() as spool:
+        # Read even a part that will be refused, or its sender may never get to read why.
+        with suppress(UnreadablePostError):
+            while chunk := read(MIB):
+                spool.write(chunk)
+        if spool.tell() != size:
+            message = f"Only {spool.tell()} of the part's {size} bytes arrived. Send it again."
+            raise InvalidInput.because("part_cut", message)
+        with stored_part(File(spool)) as name, transaction.atomic():
+            upload = locked(upload)
+            _check_part(upload, offset, size)
+            upload.parts.create(offset=offset, size=size, storage_name=name)
+            upload.active_at = timezone.now()
+            upload.save(update_fields=["active_at"])
+    return upload
+
+
+def _check_part(upload: Upload, offset: int, size: int) -> None:
+    refuse_cancelled(upload)
+    held = offset_of(upload)
+    if offset != held:
+        raise WrongOffset(held, upload.size)
+    if offset + size > upload.size:
+        raise _too_long(upload)
+    wanted = min(settings.UPLOAD_PART_BYTES, upload.size - held)
+    if size < wanted and upload.parts.count() >= SMALL_PARTS:
+        message = f"After {SMALL_PARTS} parts, each must have at least {wanted} bytes."
+        raise InvalidInput.because("part_too_small", message)
+
+
+def _too_long(upload: Upload) -> InvalidInput:
+    message = f"The part ends past the {upload.size} bytes that the upload was opened with."
+    return InvalidInput.because("part_too_long", message)
+
+
+def refuse_cancelled(upload: Upload) -> None:
+    if upload.run.status == RunStatus.CANCELLED:
+        raise InvalidInput.because("wrong_state", "This upload was cancelled. Start it again.")
+
+
+def _chunks(upload: Upload) -> Iterator[bytes]:
+    for part in upload.parts.all():
+        with default_storage.open(part.storage_name) as content:
+            yield from content.chunks(MIB)
+
+
+def checksum(upload: Upload) -> str:
+    digest = hashlib.sha256()
+    for chunk in _chunks(upload):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def assemble(upload: Upload, target: Path) -> None:
+    """Join the parts, and refuse them unless they are the archive that was declared."""
+    digest = hashlib.sha256()
     with target.open("wb") as output:
-        for part in upload.parts.all():
-            with default_storage.open(part.storage_name) as content:
-                shutil.copyfileobj(content, output, 1024**2)
+        for chunk in _chunks(upload):
+            digest.update(chunk)
+            output.write(chunk)
+    if digest.hexdigest() != upload.sha256:
+        message = (
+            f"The bytes that arrived have the SHA-256 {digest.hexdigest()}, not {upload.sha256} "
+            "as declared. The archive changed or was damaged on its way. Upload it again."
+        )
+        raise InvalidInput.because("checksum_mismatch", message)
 
 
 def discard_parts(run: Run) -> None:
@@ -40,4 +159,17 @@ def discard_parts(run: Run) -> None:
 def forget(run: Run) -> None:
     """For a run that will never be graded: drop its bytes, and let it be submitted again."""
     discard_parts(run)
-    Upload.objects.filter(run=run).update(fingerprint=None)
+    Upload.objects.filter(run=run).update(fingerprint=None, key_fingerprint=None)
+
+
+def expire_abandoned() -> None:
+    """Cancel uploads that nobody has added to for a day. A cancelled upload costs no quota."""
+    abandoned = Run.objects.filter(
+        status=RunStatus.UPLOADING, upload__active_at__lt=timezone.now() - ABANDONED_AFTER
+    )
+    reason = Problem("upload_abandoned", "No part arrived for a day. Upload the archive again.")
+    for run_id in abandoned.values_list("id", flat=True):
+        with transaction.atomic():
+            if run := abandoned.select_for_update(no_key=True).filter(id=run_id).first():
+                move(run, RunStatus.CANCELLED, [reason])
+                forget(run)

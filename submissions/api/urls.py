@@ -3,9 +3,15 @@
 from django.urls import path
 
 from submissions.actions import ACTIONS
-from submissions.api import disputes, views
+from submissions.api import disputes, starting_apps, uploads, views
 
 urlpatterns = [
+    path("benchmarks/<slug:slug>/tasks/", starting_apps.TaskList.as_view(), name="api-tasks"),
+    path("limits/", uploads.UploadLimits.as_view(), name="api-limits"),
+    path("uploads/", uploads.UploadList.as_view(), name="api-uploads"),
+    path("uploads/<uuid:id>/", uploads.UploadDetail.as_view(), name="api-upload"),
+    path("uploads/<uuid:id>/parts/<int:offset>/", uploads.UploadPart.as_view()),
+    path("uploads/<uuid:id>/finish/", uploads.UploadFinish.as_view()),
     path("runs/", views.RunList.as_view(), name="api-runs"),
     path("runs/<uuid:id>/", views.RunDetail.as_view(), name="api-run"),
     path("runs/<uuid:id>/tasks/", views.RunTasks.as_view(), name="api-run-tasks"),

@@ -7,6 +7,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, RunStatus
+from submissions import uploads
 from submissions.jobs.dispatch import dispatch_all
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
@@ -20,6 +21,7 @@ LOST_WORKERS_BEFORE_STALLING = 3
 
 def sweep() -> None:
     _reclaim_expired_leases()
+    uploads.expire_abandoned()
     # A message that nobody has acted on may be lost. A second one does no harm.
     waiting = Job.objects.filter(state=Job.State.WAITING)
     waiting.filter(sent_at__lt=in_seconds(-RESEND_SECONDS)).update(sent_at=None)

@@ -4,18 +4,19 @@ from collections import defaultdict
 from io import BytesIO
 from typing import cast
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from grading.limits import size_in_words
 from grading.problems import InvalidInput, Problem
 from leaderboard import names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, Run, User
-from submissions import examples, intake
+from leaderboard.refusals import TooMany
+from submissions import examples, intake, quotas, uploads
 from submissions.forms import MODES, ArchiveSubmissionSerializer
 
 
@@ -28,7 +29,9 @@ def submit(request: HttpRequest) -> HttpResponse:
     try:
         return redirect(_accept(request))
     except InvalidInput as refusal:
-        return _form_page(request, request.POST.dict(), refusal.problems)
+        page = _form_page(request, request.POST.dict(), refusal.problems)
+        page.status_code = 429 if isinstance(refusal, TooMany) else 400
+        return page
 
 
 def _accept(request: HttpRequest) -> Run:
@@ -44,6 +47,8 @@ def _form_page(request: HttpRequest, values: object, problems: list[Problem]) ->
         errors[problem.path].append(problem.message)
     benchmarks = Benchmark.objects.filter(current_version__contents=BenchmarkVersion.Contents.APPS)
     has_starter = any(benchmark.slug == examples.STARTER_SLUG for benchmark in benchmarks)
+    user, limits = cast(User, request.user), uploads.limits()
+    allowances = [(each, quota) for each in benchmarks if (quota := quotas.quota_of(user, each))]
     context = {
         "values": values,
         "problems": problems,
@@ -53,9 +58,17 @@ def _form_page(request: HttpRequest, values: object, problems: list[Problem]) ->
         "harnesses": names.public_harnesses(),
         "modes": MODES,
         "examples": examples.EXAMPLE_RUNS if has_starter else (),
-        "max_bytes": settings.MAX_UPLOAD_BYTES,
+        "quotas": allowances,
+        "quota_spent": allowances and not any(quota.remaining for _, quota in allowances),
+        "max_size": size_in_words(limits.archive_bytes),
+        "limits": {
+            "Unpacked size": size_in_words(limits.unpacked_bytes),
+            "Files and folders": f"{limits.entries:,}",
+            "Depth of a path": f"{limits.depth} levels",
+            "A JSON file": size_in_words(limits.json_bytes),
+        },
     }
-    return render(request, "submissions/submit.html", context, status=400 if problems else 200)
+    return render(request, "submissions/submit.html", context)
 
 
 @require_safe

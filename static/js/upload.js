@@ -1,0 +1,169 @@
+// Sends the form's archive in parts, so that a dropped connection or a reload loses at most one.
+
+const form = document.querySelector("[data-uploads]");
+const { archive, benchmark, csrfmiddlewaretoken } = form.elements;
+const button = form.querySelector("[type=submit]");
+const bar = form.querySelector("progress");
+const status = form.querySelector("[data-upload-status]");
+const SAVED = "fullpass-upload";
+const LONGEST_PAUSE_SECONDS = 30;
+const SILENCE_MS = 120_000;
+const ATTEMPTS = 30;
+const PASSING_FAULTS = [0, 408, 500, 502, 503, 504];
+const hints = new Map([...form.querySelectorAll(".note[id$=-help]")].map((help) => [help, help.textContent]));
+
+class Refusal extends Error {
+  constructor(errors) {
+    super(errors[0].message);
+    this.errors = errors;
+  }
+}
+
+function say(text, kind = "note") {
+  status.className = kind;
+  status.textContent = text;
+}
+
+// Unlike fetch, XMLHttpRequest reports how much has been sent. A lost connection has the status 0.
+function attempt(method, path, body, onSent) {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    let watchdog;
+    const heard = () => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(() => request.abort(), SILENCE_MS);
+    };
+    request.open(method, form.dataset.uploads + path);
+    request.responseType = "json";
+    request.setRequestHeader("X-CSRFToken", csrfmiddlewaretoken.value);
+    request.upload.onprogress = (event) => {
+      heard();
+      onSent?.(event.loaded);
+    };
+    request.onloadend = () => {
+      clearTimeout(watchdog);
+      resolve(request);
+    };
+    heard();
+    request.send(body);
+  });
+}
+
+async function call(...request) {
+  for (let tries = 1; tries <= ATTEMPTS; tries++) {
+    const { status: code, response } = await attempt(...request);
+    if (response && (code === 409 || !response.errors)) return response;
+    if (code === 401) throw new Error("You are no longer signed in. Reload this page, and upload the file again.");
+    if (!PASSING_FAULTS.includes(code) && response?.errors?.[0].code !== "part_cut") {
+      throw response ? new Refusal(response.errors) : new Error(`The site refused the upload (HTTP ${code}).`);
+    }
+    const pause = Math.min(2 ** (tries - 1), LONGEST_PAUSE_SECONDS);
+    say(`The connection was lost. Trying again in ${pause} s.`, "notice warning");
+    await new Promise((resolve) => setTimeout(resolve, pause * 1000));
+  }
+  throw new Error("The site cannot be reached. Upload the file again within a day to carry on.");
+}
+
+// Browsers cannot hash a file piece by piece. A zip or gzip ends in checksums of its contents,
+// so its last bytes tell it from another of the same name and date.
+async function keyOf(file) {
+  const tail = new Uint8Array(await file.slice(-(2 ** 20)).arrayBuffer());
+  const hash = tail.reduce((sum, byte) => (Math.imul(sum, 31) + byte) >>> 0, 0);
+  return `${file.name} ${file.lastModified} ${hash}`;
+}
+
+function showProgress(sent, size) {
+  const mebibytes = (bytes) => (bytes / 2 ** 20).toFixed(1);
+  Object.assign(bar, { hidden: false, max: size, value: sent });
+  bar.setAttribute("aria-valuetext", `${mebibytes(sent)} of ${mebibytes(size)} MiB`);
+}
+
+async function upload(file) {
+  const fields = new FormData(form);
+  fields.delete("archive");
+  fields.delete("csrfmiddlewaretoken");
+  sessionStorage.setItem(SAVED, JSON.stringify({ name: file.name, fields: Object.fromEntries(fields) }));
+  fields.set("size", file.size);
+  fields.set("key", await keyOf(file));
+  let { run, offset, part_size: partSize } = await call("POST", "", fields);
+  while (offset < file.size) {
+    showProgress(offset, file.size);
+    say(`Uploading: ${Math.floor((100 * offset) / file.size)}%`);
+    // Read here, so that a file that was changed or removed is not taken for a lost connection.
+    const part = await file.slice(offset, offset + partSize).arrayBuffer();
+    const onSent = (sent) => showProgress(offset + sent, file.size);
+    ({ offset } = await call("PUT", `${run.id}/parts/${offset}/`, new Blob([part]), onSent));
+  }
+  showProgress(file.size, file.size);
+  say("Finishing the upload.");
+  ({ run } = await call("POST", `${run.id}/finish/`));
+  sessionStorage.removeItem(SAVED);
+  // The path alone: behind a proxy, the site may not know its own scheme and host.
+  location.assign(new URL(run.url).pathname);
+}
+
+function showErrors(errors) {
+  for (const field of form.querySelectorAll("[aria-invalid]")) {
+    const help = document.getElementById(`${field.id}-help`);
+    field.removeAttribute("aria-invalid");
+    Object.assign(help, { className: "note", textContent: hints.get(help) ?? "" });
+  }
+  const general = [];
+  for (const { path, message } of errors) {
+    const name = path === "size" ? "archive" : path;
+    const help = document.getElementById(`${name}-help`);
+    if (help) {
+      Object.assign(help, { className: "field-error", textContent: message });
+      form.elements[name].setAttribute("aria-invalid", "true");
+    } else general.push(message);
+  }
+  say(general.join(" "), "notice error");
+  form.querySelector("[aria-invalid]")?.focus();
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  showErrors([]);
+  button.disabled = true;
+  try {
+    await upload(archive.files[0]);
+  } catch (error) {
+    if (error instanceof Refusal) sessionStorage.removeItem(SAVED);
+    bar.hidden = true;
+    showErrors(error.errors ?? [error]);
+  } finally {
+    button.disabled = false;
+  }
+});
+
+// Anywhere on the page, since a near miss would make the browser leave it for the file.
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    form.classList.toggle("dragging", type === "dragover");
+    if (type !== "drop" || button.disabled) return;
+    const { files, items } = event.dataTransfer;
+    if (files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory) archive.files = files;
+    else showErrors([{ path: "archive", message: "Drop one zip or tar.gz. For a folder, use `fullpass submit`." }]);
+  });
+}
+
+function showQuota() {
+  for (const quota of form.querySelectorAll("[data-quota]")) quota.hidden = quota.dataset.quota !== benchmark.value;
+}
+
+function restore({ name, fields }) {
+  for (const [key, value] of Object.entries(fields)) {
+    const field = form.elements[key];
+    if (field.type === "checkbox") field.checked = true;
+    else field.value = value;
+  }
+  say(`The upload of ${name} was interrupted. Choose the same file, and it carries on where it stopped.`, "notice warning");
+}
+
+if (sessionStorage.getItem(SAVED)) restore(JSON.parse(sessionStorage.getItem(SAVED)));
+benchmark.addEventListener("change", showQuota);
+showQuota();
+// An upload can be resumed with no quota left, and the API refuses a new one before its first byte.
+button.disabled = false;
