@@ -15,6 +15,23 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="ImportedRun",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="imported",
+                        serialize=False,
+                        to="leaderboard.run",
+                    ),
+                ),
+                ("batch", models.UUIDField()),
+                ("fingerprint", models.CharField(db_index=True, max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Upload",
             fields=[
                 (
