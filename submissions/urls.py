@@ -2,11 +2,13 @@
 
 from django.urls import path
 
-from submissions.views import account, maintenance, moderation, runs, submit, tasks
+from submissions.views import account, imports, maintenance, moderation, runs, submit, tasks
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
 urlpatterns = [
+    path("import/", imports.import_page, name="import"),
+    path("import/template.csv", imports.template, name="import-template"),
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
     path("account/", account.my_runs, name="my-runs"),

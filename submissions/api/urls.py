@@ -3,9 +3,10 @@
 from django.urls import path
 
 from submissions.actions import ACTIONS
-from submissions.api import disputes, starting_apps, uploads, views
+from submissions.api import disputes, imports, starting_apps, uploads, views
 
 urlpatterns = [
+    path("imports/", imports.Imports.as_view(), name="api-imports"),
     path("benchmarks/<slug:slug>/tasks/", starting_apps.TaskList.as_view(), name="api-tasks"),
     path("limits/", uploads.UploadLimits.as_view(), name="api-limits"),
     path("uploads/", uploads.UploadList.as_view(), name="api-uploads"),

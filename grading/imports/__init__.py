@@ -1,0 +1,1 @@
+"""Read results that were graded elsewhere, whatever their format, into one shape."""

@@ -1,0 +1,107 @@
+"""Read a table's names, yes-or-no answers and numbers, and guess at none of them."""
+
+import re
+from collections.abc import Iterable
+
+from grading.effort import MAX_FIGURE
+from grading.imports.shapes import Claim
+from grading.imports.tables import Row, Table
+from grading.problems import InvalidInput
+from grading.verdicts import Verdict
+
+_YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "pass", "passed", "resolved")
+_NO = ("false", "f", "no", "n", "0", "0.0", "0,0", "fail", "failed", "unresolved")
+_VERDICTS = (
+    dict.fromkeys(_YES, Verdict.PASS)
+    | dict.fromkeys(_NO, Verdict.FAIL)
+    | {"partial": Verdict.PARTIAL}
+)
+_NO_VALUE = ("", "-", "\u2013", "\u2014", "na", "n/a", "nan", "null", "none")
+_DECORATION = re.compile(r"^\$|[%$]$|(?<=\d)['\u2019 ](?=\d{3})")
+# One mark before exactly three digits is a decimal mark in one country and not in the next.
+_EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_WITH_MARK = {
+    ".": re.compile(r"(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d+)?([eE][-+]?\d+)?"),
+    ",": re.compile(r"(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?"),
+}
+
+
+def refusal(row: Row, column: str, defect: str) -> InvalidInput:
+    message = f'"{column}" is "{row[column][:30]}", {defect}'
+    return InvalidInput.because("invalid_field", message, row.place)
+
+
+def is_blank(row: Row, column: str) -> bool:
+    return row[column].casefold() in _NO_VALUE
+
+
+def answer_in(row: Row, column: str) -> bool:
+    if row[column].casefold() not in _YES + _NO:
+        raise refusal(row, column, "but should be true, false, or empty for no result.")
+    return row[column].casefold() in _YES
+
+
+def verdict_in(row: Row, column: str) -> Verdict:
+    if (verdict := _VERDICTS.get(row[column].casefold())) is None:
+        raise refusal(row, column, "but should be PASS, PARTIAL or FAIL.")
+    return verdict
+
+
+class Claims:
+    """Each row's model and harness, in the spelling in which they first appear."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        rows = [row for table in tables for row in table.rows]
+        self._needed = [name for name in ("model", "harness") if any(row[name] for row in rows)]
+        self._known: dict[tuple[str, ...], Claim] = {}
+
+    def of(self, row: Row) -> Claim:
+        for column in self._needed:
+            if not row[column]:
+                message = f'"{column}" is empty here, but not on other lines. Fill it in.'
+                raise InvalidInput.because("invalid_field", message, row.place)
+        model, harness, version = row["model"], row["harness"], row["harness_version"]
+        key = tuple(re.sub(r"[\s_]", "-", name.casefold()) for name in (model, harness, version))
+        if key not in self._known:
+            self._known[key] = Claim((model,) if model else (), harness, version)
+        return self._known[key]
+
+
+class Numbers:
+    """Reads numbers with the decimal mark that the table's unambiguous numbers use."""
+
+    def __init__(self, table: Table, columns: Iterable[str]) -> None:
+        texts = {_plain(row[column]) for column in columns for row in table.rows}
+        marks = {found[0] for text in texts if len(found := _possible_marks(text)) == 1}
+        self._mark = marks.pop() if len(marks) == 1 else None
+        self._points_are_decimal = not marks and table.delimiter != ";"
+
+    def read(self, row: Row, column: str, whole: bool = False) -> float | None:
+        if is_blank(row, column):
+            return None
+        text = _plain(row[column])
+        if not (marks := _possible_marks(text)):
+            raise refusal(row, column, "but should be a number, zero or more.")
+        mark = marks[0]
+        if either := _EITHER.fullmatch(text):
+            if self._mark:
+                mark = self._mark
+            elif self._points_are_decimal if either[1] == "." else whole:
+                mark = "."
+            else:
+                remedy = "Leave out the thousands separator, or add a zero to the decimals."
+                raise refusal(row, column, f"which can be read in two ways. {remedy}")
+        number = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+        if number > MAX_FIGURE:
+            raise refusal(row, column, "which is too large.")
+        if whole and not number.is_integer():
+            raise refusal(row, column, "but should be a whole number.")
+        return int(number) if whole else number
+
+
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", text).strip()
+
+
+def _possible_marks(text: str) -> list[str]:
+    return [mark for mark, pattern in _WITH_MARK.items() if text and pattern.fullmatch(text)]

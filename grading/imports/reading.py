@@ -1,0 +1,88 @@
+"""Read results in any format, and lay each run over the benchmark's whole task list."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from grading.imports import harbor, metadata, swe_bench, task_tables, verdicts
+from grading.imports.aggregates import read_aggregates
+from grading.imports.recognition import Format, Found, recognise
+from grading.imports.shapes import Claim, ReportedRun, Results, TaskReport
+from grading.imports.sources import sources_in
+from grading.limits import DEFAULT_LIMITS, Limits
+from grading.problem_list import MOST_LISTED, ProblemList
+from grading.problems import InvalidInput
+from grading.task_ids import TaskIds
+from grading.verdict_files import Cases
+from grading.verdicts import Outcome
+
+# A few lines can ask for many runs, and each has a result for every task.
+MOST_RUNS = 200
+MOST_RESULTS = 100_000
+
+
+def read_results(
+    path: Path, cases: Cases, missing_as_zero: bool = False, limits: Limits = DEFAULT_LIMITS
+) -> Results:
+    """`cases` has every task, with no criteria where only its id is known."""
+    with sources_in(path, limits) as sources:
+        found = recognise(sources)
+        runs, aggregates = [], []
+        if found.format is Format.PUBLISHED:
+            aggregates = read_aggregates([table for _, table in found.documents])
+        else:
+            runs = _runs_in(found, cases)
+    if not runs and not aggregates:
+        message = "The table has a header and no rows. Add the results below it."
+        raise InvalidInput.because("no_results", message, found.documents[0][0].name)
+    if len(runs) > (most := min(MOST_RUNS, max(1, MOST_RESULTS // max(1, len(cases))))):
+        message = f"There are {len(runs):,} runs, and one import takes {most}. Split the files."
+        raise InvalidInput.because("too_many_runs", message)
+    ids, problems, whole = TaskIds(cases), ProblemList(), []
+    for run in runs:
+        if len(problems) < MOST_LISTED:
+            named = run if len(runs) > 1 else replace(run, label="")
+            whole.append(_whole(named, cases, ids, missing_as_zero, problems))
+    problems.refuse_if_any()
+    return Results(found.format, whole, aggregates, found.warnings)
+
+
+def _runs_in(found: Found, cases: Cases) -> list[ReportedRun]:
+    if not cases:
+        message = (
+            "This site does not have the benchmark's task list, so it cannot score results. "
+            "A maintainer can load one with `fullpass benchmark add`."
+        )
+        raise InvalidInput.because("no_task_list", message, "benchmark")
+    contents = [content for _, content in found.documents]
+    if found.format is Format.HARBOR:
+        return harbor.read_runs(contents, TaskIds(cases))
+    if found.format is Format.SWE_BENCH:
+        claim = metadata.read_claim(found.metadata) if found.metadata else Claim()
+        return [swe_bench.read_run(found.documents, claim)]
+    if found.format is Format.VERDICTS:
+        return [verdicts.read_run(found.documents, cases)]
+    return task_tables.read_runs(contents, cases)
+
+
+def _whole(
+    run: ReportedRun, cases: Cases, ids: TaskIds, missing_as_zero: bool, problems: ProblemList
+) -> ReportedRun:
+    reports: dict[str, TaskReport] = {}
+    for report in run.tasks:
+        if (task := ids.require(report.task, report.place, problems)) is None:
+            continue
+        if task in reports:
+            message = f'Task "{task}" is in this run twice (also at {reports[task].place}).'
+            problems.add("duplicate_task", f"{message} Keep one.", report.place)
+        elif cases[task] and len(report.verdicts) not in (0, len(cases[task])):
+            counts = f"{len(report.verdicts)} verdicts for {len(cases[task])} criteria"
+            message = f'Task "{task}" has {counts}. Give one for each.'
+            problems.add("criteria_changed", message, report.place)
+        reports[task] = replace(report, task=task)
+    absent = ProblemList()
+    for task in ids.missing(reports, missing_as_zero or run.unlisted is not None, absent):
+        outcome = run.unlisted or Outcome.MISSING
+        message = "The imported results leave this task out." if outcome == Outcome.MISSING else ""
+        reports[task] = TaskReport(task, "", outcome=outcome, message=message)
+    problems.extend(replace(p, path=run.label or p.path) for p in absent.listed())
+    return replace(run, tasks=[reports[task] for task in cases], unlisted=None)

@@ -1,0 +1,225 @@
+"""Store results that were graded elsewhere: all the runs of one import, or none."""
+
+import hashlib
+import json
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.core.exceptions import PermissionDenied
+from django.core.files import File
+from django.db import transaction
+from django.utils import timezone
+
+from grading import file_names
+from grading.effort import over_cap
+from grading.imports.reading import read_results
+from grading.imports.shapes import ReportedRun, Results, TaskReport
+from grading.limits import DEFAULT_LIMITS, Limits, size_in_words
+from grading.problem_list import ProblemList
+from grading.problems import InvalidInput, Problem
+from grading.tasks import Caps
+from grading.verdicts import Outcome, Verdict, encode
+from leaderboard import assessments, events, names, revisions
+from leaderboard.cited import Citation
+from leaderboard.entries import refresh_entries
+from leaderboard.models import (
+    BenchmarkVersion,
+    Entry,
+    Provenance,
+    Run,
+    RunStatus,
+    Solution,
+    Task,
+    TaskResult,
+    User,
+    Visibility,
+)
+from leaderboard.publishing import lock, publish
+from submissions import import_bounds, quotas
+from submissions.import_citations import check_citation, store_cited
+from submissions.import_tags import tags_for
+from submissions.models import ImportedRun
+from submissions.states import move
+
+
+@dataclass(frozen=True)
+class Import:
+    """All that an importer says about the files."""
+
+    # None for the operator, on the command line.
+    owner: User | None
+    version: BenchmarkVersion
+    # A field is empty where it is left to the files.
+    tags: names.Tags = field(default=names.Tags("", "", ""))
+    citation: Citation = field(default=Citation(""))
+    publish: bool = False
+    missing_as_zero: bool = False
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.owner is None or self.owner.is_maintainer
+
+
+@dataclass(frozen=True)
+class Imported:
+    format: str
+    runs: list[Run]
+    # How many of the runs are new. The others were imported before.
+    created: int
+    warnings: list[Problem]
+
+
+def import_upload(request: Import, upload: File[bytes]) -> Imported:
+    limits = import_bounds.UPLOAD_LIMITS
+    if upload.size > limits.archive_bytes:
+        message = (
+            f"An import may have {size_in_words(limits.archive_bytes)}. Leave out logs and "
+            "trajectories: `fullpass import --site` sends only the result files."
+        )
+        raise InvalidInput.because("archive_too_large", message, "file")
+    if request.owner and not request.is_trusted:
+        import_bounds.count_attempt(request.owner)
+    name = (file_names.safe_parts(upload.name or "") or ["results"])[-1]
+    file_names.require_storable(name)
+    with TemporaryDirectory(prefix="fullpass-") as scratch:
+        with Path(scratch, name).open("wb") as file:
+            file.writelines(upload.chunks())
+        return import_path(request, Path(scratch, name), limits)
+
+
+def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) -> Imported:
+    """Importing the same results with the same tags again gives the same runs."""
+    tasks = list(request.version.tasks.prefetch_related("criteria"))
+    cases = {task.key: [criterion.text for criterion in task.criteria.all()] for task in tasks}
+    results = read_results(path, cases, request.missing_as_zero, limits)
+    _check_provenance(request, results)
+    noted = ProblemList()
+    claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
+    tags = tags_for(claims, request.tags, noted)
+    warnings = noted.listed() + results.warnings
+    with transaction.atomic():
+        # Imports that could be alike take turns, so that two cannot both be new.
+        if request.owner and results.runs:
+            quotas.take_turn(request.owner)
+        else:
+            revisions.bump(request.version.benchmark_id)
+        if results.aggregates:
+            version, citation = request.version, request.citation
+            stored = store_cited(version, results.aggregates, tags, citation, request.owner)
+        else:
+            tagged = [(tags[run.claim], run) for run in results.runs]
+            stored = _store_runs(request, tagged, tasks, warnings)
+    created = sum(is_new for _, is_new in stored)
+    return Imported(results.format, [run for run, _ in stored], created, warnings)
+
+
+def _check_provenance(request: Import, results: Results) -> None:
+    if not results.aggregates:
+        if request.citation.text or request.citation.url:
+            message = "Results for each task are self-reported, and take no citation. Leave it out."
+            raise InvalidInput.because("citation_not_needed", message, "citation")
+        return
+    if not request.is_trusted:
+        raise PermissionDenied("Only a maintainer can add published figures. Give a row per task.")
+    check_citation(request.citation)
+    if not request.publish:
+        message = "Published figures go on the board at once. Ask for them to be published."
+        raise InvalidInput.because("required", message, "publish")
+
+
+def _store_runs(
+    request: Import,
+    tagged: Sequence[tuple[names.Tags, ReportedRun]],
+    tasks: Sequence[Task],
+    warnings: Sequence[Problem],
+) -> list[tuple[Run, bool]]:
+    batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, str]](), []
+    unchecked = not request.is_trusted
+    for tags, reported in tagged:
+        model, harness_version = names.resolve(tags)
+        fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
+        # Repeats can give identical results, and each of them counts.
+        digest = _digest([_identity(report) for report in reported.tasks])
+        repeats[alike := (model.id, harness_version.id, digest)] += 1
+        fingerprint = _digest([digest, repeats[alike]])
+        runs = request.version.runs
+        if run := runs.filter(imported__fingerprint=fingerprint, **fields).first():
+            lock(run)
+            stored.append((run, False))
+            continue
+        if unchecked and request.owner:
+            import_bounds.check_imports_left(request.owner)
+            unchecked = False
+        run = runs.create(warnings=[warning.as_json() for warning in warnings], **fields)
+        ImportedRun.objects.create(run=run, batch=batch, fingerprint=fingerprint)
+        _store_results(run, tasks, reported.tasks)
+        stored.append((run, True))
+    _show(request, [run for run, _ in stored])
+    return stored
+
+
+def _identity(report: TaskReport) -> object:
+    effort = report.effort.figures if report.effort else None
+    return [report.outcome, report.full_pass, encode(report.verdicts), effort]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _store_results(run: Run, tasks: Sequence[Task], reports: Sequence[TaskReport]) -> None:
+    move(run, RunStatus.VALIDATING, actor=run.owner)
+    assessment = run.assessments.create(provenance=Provenance.SELF_REPORTED)
+    caps, pairs = (
+        Caps(run.version.cap_seconds, run.version.cap_turns),
+        zip(tasks, reports, strict=True),
+    )
+    results, solutions = [], []
+    for task, report in pairs:
+        result = _result(report, caps)
+        result.assessment_id, result.task_id = assessment.id, task.id
+        results.append(result)
+        if report.effort:
+            effort = report.effort.model_dump()
+            solutions.append(Solution(run_id=run.id, task_id=task.id, effort=effort))
+    TaskResult.objects.bulk_create(results, batch_size=1000)
+    Solution.objects.bulk_create(solutions, batch_size=1000)
+    assessments.finish(assessment)
+    assessments.make_live(assessment)
+    move(run, RunStatus.GRADED)
+
+
+def _result(report: TaskReport, caps: Caps) -> TaskResult:
+    if excess := over_cap(report.effort, caps):
+        failed = encode([Verdict.FAIL] * len(report.verdicts))
+        return TaskResult(
+            outcome=Outcome.OVER_CAP, full_pass=False, verdicts=failed, message=excess
+        )
+    return TaskResult(
+        outcome=report.outcome,
+        full_pass=report.full_pass,
+        verdicts=encode(report.verdicts),
+        message=report.message,
+    )
+
+
+def _show(request: Import, runs: Sequence[Run]) -> None:
+    """Refresh each row once: run by run, a row would pass through means that nobody reported."""
+    if request.publish and request.is_trusted:
+        _mark_published((run for run in runs if run.visibility != Visibility.PUBLISHED), request)
+    elif request.publish:
+        for run in runs:
+            publish(run, request.owner)
+    for run in {run.model_id: run for run in runs}.values():
+        refresh_entries(run, Entry.Change.PUBLISHED)
+
+
+def _mark_published(runs: Iterable[Run], request: Import) -> None:
+    for run in runs:
+        run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
+        run.save(update_fields=["visibility", "published_at"])
+        events.record(events.Tag.RUN_PUBLISHED, run, request.owner)
