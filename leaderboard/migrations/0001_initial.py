@@ -929,6 +929,43 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="CitedTable",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("breakdowns", "Breakdowns"), ("harness_study", "Harness Study")],
+                        max_length=20,
+                    ),
+                ),
+                ("citation", models.TextField()),
+                ("citation_url", models.URLField(blank=True, max_length=500)),
+                ("caveats", models.JSONField(default=list)),
+                ("rows", models.JSONField()),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cited_tables",
+                        to="leaderboard.benchmarkversion",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("version"), models.F("kind"), name="one_cited_table_per_kind"
+                    )
+                ],
+            },
+        ),
         migrations.AddConstraint(
             model_name="benchmarkversion",
             constraint=models.UniqueConstraint(
