@@ -278,6 +278,7 @@ class Migration(migrations.Migration):
                 ("criteria_public", models.BooleanField(default=False)),
                 ("cap_seconds", models.PositiveIntegerField(null=True)),
                 ("cap_turns", models.PositiveIntegerField(null=True)),
+                ("require_logs", models.BooleanField(default=False)),
                 ("caveats", models.JSONField(default=list)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
@@ -848,6 +849,7 @@ class Migration(migrations.Migration):
                 ("settings", models.JSONField(default=dict)),
                 ("runs", models.PositiveIntegerField()),
                 ("unpublished_runs", models.PositiveIntegerField(default=0)),
+                ("caps_unchecked", models.BooleanField(default=False)),
                 ("citation", models.TextField(blank=True)),
                 ("citation_url", models.URLField(blank=True, max_length=500)),
                 ("tasks_passed", models.FloatField()),
