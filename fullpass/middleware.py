@@ -5,8 +5,10 @@ from collections.abc import Callable
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
+from django.utils.deprecation import MiddlewareMixin
 
 from fullpass.errors import error_response
+from grading.problems import InvalidInput
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -39,3 +41,13 @@ def refuse_oversized_requests(get_response: View) -> View:
         return get_response(request)
 
     return middleware
+
+
+class ShowRefusals(MiddlewareMixin):
+    """Input that a page's view refuses, such as an unknown track, gets a page that says why."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, InvalidInput):
+            return None
+        message = " ".join(problem.message for problem in error.problems)
+        return error_response(request, 400, error.problems[0].code, message)

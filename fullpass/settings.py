@@ -59,6 +59,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "fullpass.middleware.ShowRefusals",
 ]
 ROOT_URLCONF = "fullpass.urls"
 WSGI_APPLICATION = "fullpass.wsgi.application"

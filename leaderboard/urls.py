@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from leaderboard.views import boards, catalogue, graders, reviews, tokens
+from leaderboard.views import boards, catalogue, comparisons, graders, reviews, tokens
 
 urlpatterns = [
     path("", boards.home, name="home"),
@@ -14,6 +14,8 @@ urlpatterns = [
     path("maintain/review/<uuid:id>/<int:position>", reviews.exhibit_file, name="review-evidence"),
     path("maintain/disputes/<uuid:id>/close/", reviews.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
+    path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
+    path("compare/", comparisons.comparison, name="compare"),
     path("account/tokens/", tokens.tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", tokens.revoke, name="revoke-token"),
     path("maintain/benchmarks/", catalogue.benchmarks, name="maintain-benchmarks"),

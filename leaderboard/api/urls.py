@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from leaderboard.api import graders, views
+from leaderboard.api import comparisons, graders, views
 
 urlpatterns = [
     path("benchmarks/", views.BenchmarkList.as_view(), name="api-benchmarks"),
@@ -10,4 +10,5 @@ urlpatterns = [
     path("benchmarks/<slug:slug>/leaderboard/", views.Leaderboard.as_view(), name="api-board"),
     path("graders/", graders.GraderList.as_view(), name="api-graders"),
     path("graders/<str:slug>/", graders.GraderDetail.as_view(), name="api-grader"),
+    path("compare/", comparisons.Compare.as_view(), name="api-compare"),
 ]

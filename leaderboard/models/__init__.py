@@ -10,6 +10,7 @@ from leaderboard.models.agents import (
 )
 from leaderboard.models.assessments import Assessment, Grader, Provenance, Score, TaskResult
 from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet
+from leaderboard.models.cited_tables import CitedTable
 from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
 from leaderboard.models.reviews import Dispute, Review
@@ -20,6 +21,7 @@ __all__ = [
     "Assessment",
     "Benchmark",
     "BenchmarkVersion",
+    "CitedTable",
     "Criterion",
     "Dispute",
     "Entry",

@@ -6,15 +6,25 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 
+from leaderboard.comparisons import p_text
 from leaderboard.models import Assessment, TaskSet
 from leaderboard.statistics.intervals import completion_interval
 
+MINUS = "\N{MINUS SIGN}"
+
 register = template.Library()
+register.filter("p_value", p_text)
 
 
 @register.filter
 def interval(bounds: Sequence[float]) -> str:
     return "\N{EN DASH}".join(floatformat(bound, 1) for bound in bounds)
+
+
+@register.filter
+def signed(points: float) -> str:
+    size = floatformat(abs(points), 1)
+    return size if size == "0.0" else f"{'+' if points > 0 else MINUS}{size}"
 
 
 @register.filter

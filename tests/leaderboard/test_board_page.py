@@ -6,7 +6,7 @@ import pytest
 from django.template.loader import render_to_string
 from django.utils.html import strip_tags
 
-from fullpass.bundled import load_paper
+from fullpass.paper import load_paper
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.names import Tags
 from leaderboard.views import boards
