@@ -39,6 +39,7 @@ class _Settings(Document):
     ] = "hidden"
     caveats: list[Prose] = []
     caps: _Caps = _Caps()
+    require_logs: bool = False
     tracks: dict[Name, Name] = {}
 
 
@@ -73,13 +74,16 @@ def read_benchmark(folder: Path) -> Benchmark:
     if not case_folders:
         problems.add("no_tasks", "There are no tasks. Add a folder for each.", "cases")
     problems.refuse_if_any()
+    caps = Caps(settings.caps.seconds, settings.caps.turns)
+    tasks = [replace(task, caps=caps, requires_log=settings.require_logs) for task in tasks]
     return Benchmark(
         name=settings.name or cases.resolve().parent.name,
         tasks=_with_tracks_spelled_alike(tasks, settings.tracks),
         description=settings.description.strip(),
         version=settings.version,
         criteria_public=settings.criteria == "public",
-        caps=Caps(settings.caps.seconds, settings.caps.turns),
+        caps=caps,
+        require_logs=settings.require_logs,
         caveats=tuple(settings.caveats),
         track_names=settings.tracks,
     )

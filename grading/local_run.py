@@ -2,14 +2,16 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from grading.effort import Effort, caps_checked, over_cap
 from grading.faults import BudgetSpent, PlatformFault, Stopped
 from grading.judging.checkpoint import CHECKPOINT_FILE
 from grading.llm.messages import Usage
+from grading.logs.run_effort import read_effort
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.problems import InvalidInput
@@ -38,8 +40,9 @@ def grade_run(
     The journal then holds the tasks that finished, and a second call with the same `out` does not
     pay again for any stage that a model finished. The token budget covers one call.
     """
+    efforts = _read_efforts(tasks, run, say) if run.by_harness else {}
     require_sandbox(options)
-    grader = _Grader(tasks, out, options, say)
+    grader = _Grader(tasks, efforts, out, options, say)
     with ThreadPoolExecutor(jobs) as pool:
         try:
             futures = [pool.submit(grader.grade, task, run.apps.get(task.id)) for task in tasks]
@@ -52,14 +55,32 @@ def grade_run(
     return [grader.grades[task.id] for task in tasks]
 
 
+def _read_efforts(
+    tasks: Sequence[Task], run: RunFolder, say: Callable[[str], None]
+) -> dict[str, Effort]:
+    found = read_effort(run, require_logs=any(task.requires_log for task in tasks))
+    for warning in found.warnings:
+        say(f"Warning: {warning}")
+    handed_in = [task for task in tasks if task.id in run.apps]
+    if unchecked := sum(not caps_checked(found.efforts.get(t.id), t.caps) for t in handed_in):
+        say(f"Warning: Caps unchecked for {unchecked} of {len(handed_in)} tasks. Add their logs.")
+    return found.efforts
+
+
 class _Grader:
     def __init__(
-        self, tasks: Sequence[Task], out: Path, options: GradingOptions, say: Callable[[str], None]
+        self,
+        tasks: Sequence[Task],
+        efforts: Mapping[str, Effort],
+        out: Path,
+        options: GradingOptions,
+        say: Callable[[str], None],
     ) -> None:
         self.grades: dict[str, TaskGrade] = {}
         self.stopping = threading.Event()
         self._total, self._options, self._say = len(tasks), options, say
         self._journal, self._evidence = out / "journal.jsonl", out / "evidence"
+        self._efforts = efforts
         self._lock = threading.Lock()
         self.tokens = 0
         try:
@@ -89,11 +110,15 @@ class _Grader:
 
     def _attempt(self, task: Task, app: SubmittedApp | None) -> TaskGrade:
         evidence = self._evidence / task.id
-        if evidence.exists() and (app is None or not (evidence / CHECKPOINT_FILE).is_file()):
+        excess = over_cap(self._efforts.get(task.id), task.caps)
+        resumes = app is not None and not excess and (evidence / CHECKPOINT_FILE).is_file()
+        if evidence.exists() and not resumes:
             shutil.rmtree(evidence)
         if app is None:
             message = "The run does not have this task."
             return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
+        if excess:
+            return TaskGrade.zero(task.id, len(task.criteria), Outcome.OVER_CAP, excess)
         evidence.mkdir(exist_ok=True)
         with TemporaryDirectory(prefix="fullpass-") as scratch:
             folder = Path(scratch)

@@ -1,13 +1,14 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, ConfigDict
 
 from grading.documents import Document, Name, closest, validated
+from grading.effort import Amount, Count, Effort, ToolKind
 from grading.file_names import parents, safe_parts
 from grading.limits import DEFAULT_LIMITS, Limits
 from grading.problem_list import ProblemList
@@ -26,6 +27,18 @@ def _known_format(number: int) -> int:
     return number
 
 
+class _DeclaredEffort(Document):
+    model_config = ConfigDict(extra="forbid")
+    turns: Count | None = None
+    fresh_input: Count | None = None
+    cache_read: Count | None = None
+    cache_write: Count | None = None
+    output: Count | None = None
+    cost_usd: Amount | None = None
+    seconds: Amount | None = None
+    tool_calls: dict[ToolKind, Count] | None = None
+
+
 class Manifest(Document):
     """run.json. Text that it does not give is empty."""
 
@@ -38,6 +51,7 @@ class Manifest(Document):
     delta: bool = False
     tasks: list[Name] | None = None
     deleted: dict[str, list[str]] = {}
+    effort: dict[str, _DeclaredEffort] = {}
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,9 @@ class RunFolder:
     missing: list[str]
     logs: dict[str, Path]
     warnings: list[Problem]
+    declared_effort: dict[str, Effort] = field(default_factory=dict)
+    # False for apps that no harness made, such as a benchmark's starting apps.
+    by_harness: bool = False
 
 
 def read_run(
@@ -101,8 +118,10 @@ def read_run(
         )
         problems.add("no_tasks", message)
     missing = ids.missing(apps, missing_as_zero, problems)
+    declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
-    return RunFolder(manifest, apps, missing, _logs(layout, ids, warnings), warnings.listed())
+    logs = _logs(layout, ids, warnings)
+    return RunFolder(manifest, apps, missing, logs, warnings.listed(), declared, by_harness=True)
 
 
 def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:
@@ -152,6 +171,18 @@ def _deltas(
                 [problem] = refusal.problems
                 problems.add(problem.code, f'"deleted" has "{path}". {problem.message}', MANIFEST)
     return deltas
+
+
+def _declared_effort(manifest: Manifest, ids: TaskIds, problems: ProblemList) -> dict[str, Effort]:
+    efforts = {}
+    for name, figures in manifest.effort.items():
+        if (task_id := ids.require(name, MANIFEST, problems)) is None:
+            continue
+        if task_id in efforts:
+            message = f'"effort" has task "{task_id}" twice, letter case aside. Keep one.'
+            problems.add("duplicate_task", message, MANIFEST)
+        efforts[task_id] = Effort(source="declared", **figures.model_dump())
+    return efforts
 
 
 def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemList) -> SubmittedApp:

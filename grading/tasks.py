@@ -6,6 +6,14 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class Caps:
+    """What a harness may spend on one task. None is no cap."""
+
+    seconds: int | None = None
+    turns: int | None = None
+
+
+@dataclass(frozen=True)
 class Task:
     id: str
     folder: Path
@@ -15,6 +23,9 @@ class Task:
     checked: frozenset[int] = frozenset()
     track: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
+    # The rules of its benchmark, where it was read as part of one.
+    caps: Caps = Caps()
+    requires_log: bool = False
 
     @property
     def starting_app(self) -> Path:
@@ -30,14 +41,6 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Caps:
-    """What a harness may spend on one task. None is no cap."""
-
-    seconds: int | None = None
-    turns: int | None = None
-
-
-@dataclass(frozen=True)
 class Benchmark:
     name: str
     tasks: tuple[Task, ...]
@@ -45,5 +48,6 @@ class Benchmark:
     version: str = ""
     criteria_public: bool = False
     caps: Caps = Caps()
+    require_logs: bool = False
     caveats: tuple[str, ...] = ()
     track_names: Mapping[str, str] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from grading.scoring import percent
 from grading.verdicts import Outcome
+from leaderboard import effort
 from leaderboard.models import Assessment, Score, TaskResult, TaskSet
 
 
@@ -59,6 +60,7 @@ def finish(assessment: Assessment) -> None:
             full_pass=percent([task.full_pass for task in held]),
             strict=percent_if_known([task.strict for task in held]),
             graded=percent_if_known([task.graded for task in held]),
+            effort=effort.summarise(effort.attempts([assessment], task_set)),
         )
     assessment.finished_at = timezone.now()
     assessment.save(update_fields=["finished_at"])

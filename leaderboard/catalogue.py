@@ -54,6 +54,8 @@ def add_version(
         dict(sizes),
         asdict(source.caps),
         source.criteria_public,
+        # Only when set, so that a version loaded without the setting keeps its digest.
+        *(["require_logs"] if source.require_logs else []),
     ]
     digest = hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
 
@@ -68,6 +70,7 @@ def add_version(
             criteria_public=source.criteria_public,
             cap_seconds=source.caps.seconds,
             cap_turns=source.caps.turns,
+            require_logs=source.require_logs,
         )
         _add_tasks(version, source.tasks, trees)
         _add_task_sets(version, sizes, source.track_names)

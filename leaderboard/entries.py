@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from leaderboard import revisions
+from leaderboard import effort, revisions
 from leaderboard.assessments import Shares, shares_of
 from leaderboard.models import (
     BenchmarkVersion,
@@ -88,6 +88,7 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
     else:
         # A cited percentage is rounded; the count behind it is whole.
         tasks_passed = fmean(round(score.full_pass * task_set.size / 100) for score in scores)
+    attempts = effort.attempts([score.assessment for score in scores], task_set)
     entry = Entry.objects.create(
         row_id=row_id,
         task_set=task_set,
@@ -103,7 +104,9 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         full_pass=full_pass,
         strict=_mean_if_known([score.strict for score in scores]),
         graded=_mean_if_known([score.graded for score in scores]),
-        effort=scores[0].effort if len(scores) == 1 else {},
+        # Cited figures have no tasks to pool.
+        effort=scores[0].effort if len(scores) == 1 else effort.summarise(attempts),
+        caps_unchecked=effort.caps_unchecked(attempts, task_set.version),
         tasks_passed=tasks_passed,
         full_pass_interval=completion_interval(tasks_passed, task_set.size),
         strict_interval=coverage_interval(shares["strict"] or []) if shares else None,

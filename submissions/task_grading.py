@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grading.benchmark_folder import read_task
+from grading.effort import over_cap
 from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
@@ -12,6 +13,7 @@ from grading.results import TaskGrade
 from grading.trees import read_tree
 from grading.verdicts import Outcome
 from leaderboard import blobs, catalogue, events, evidence
+from leaderboard.effort import caps_of, effort_of
 from leaderboard.models import Assessment, Provenance, Run, Task
 from submissions import judges
 from submissions.jobs.dispatch import dispatch_on_commit
@@ -47,6 +49,12 @@ def grade_one_task(lease: Lease) -> None:
     assert assessment, "A grading job has an assessment."
     options = GradingOptions.from_environment()
     judges.bind_grader(job, assessment, options.judging)
+    solution = job.run.solutions.get(task=task)
+    # Decided here, not when queueing, so that a run wholly past the caps still gets its grader.
+    if excess := over_cap(effort_of(solution), caps_of(job.run.version)):
+        with lease.ending(Job.State.DONE):
+            _score_zero(assessment, task, Outcome.OVER_CAP, excess)
+        return
     judges.check_budget(assessment, options.judging)
 
     def record_usage(stage: str, usage: Usage) -> None:
@@ -56,7 +64,7 @@ def grade_one_task(lease: Lease) -> None:
     with TemporaryDirectory(prefix="fullpass-task-") as scratch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         case = catalogue.write_case(task, Path(scratch, "cases"))
-        blobs.write_out(job.run.solutions.get(task=task).tree, app)
+        blobs.write_out(solution.tree, app)
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)
         found.mkdir(exist_ok=True)
@@ -75,4 +83,6 @@ def grade_one_task(lease: Lease) -> None:
         result.assessment, result.task = assessment, task
         result.save()
         if result.addresses_judge:
-            events.record(events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key}")
+            events.record(
+                events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key} addresses the judge."
+            )

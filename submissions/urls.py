@@ -2,7 +2,16 @@
 
 from django.urls import path
 
-from submissions.views import account, imports, maintenance, moderation, runs, submit, tasks
+from submissions.views import (
+    account,
+    imports,
+    maintenance,
+    moderation,
+    runs,
+    submit,
+    tasks,
+    timeline,
+)
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
@@ -28,5 +37,6 @@ urlpatterns = [
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),
     path(f"{TASK}evidence/<str:observation>", tasks.evidence_file, name="evidence"),
+    path(f"{TASK}log", timeline.timeline, name="timeline"),
     path(TASK, tasks.task_page, name="task-result"),
 ]

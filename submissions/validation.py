@@ -6,11 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grading.archives import unpack
+from grading.effort import Effort
+from grading.logs.run_effort import read_effort
 from grading.problems import InvalidInput, Problem
 from grading.run_folder import RunFolder, read_run
-from leaderboard import blobs, catalogue
+from leaderboard import blobs, catalogue, events
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions import uploads
+from submissions.contradictions import contradictions
 from submissions.jobs.leases import Lease
 from submissions.models import Job
 from submissions.states import move
@@ -24,12 +27,13 @@ def validate_upload(lease: Lease) -> None:
     tasks = list(run.version.tasks.all())
     with TemporaryDirectory(prefix="fullpass-upload-") as scratch:
         archive, folder = Path(scratch, "archive"), Path(scratch, "run")
-        uploads.assemble(run.upload, archive)
         try:
+            uploads.assemble(run.upload, archive)
             unpacked = unpack(archive, folder, uploads.limits())
             task_ids = [task.key for task in tasks]
             contents = read_run(folder, task_ids, run.upload.missing_as_zero, uploads.limits())
             _check_settings(contents)
+            spent = read_effort(contents, run.version.require_logs, uploads.limits())
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)
@@ -38,15 +42,19 @@ def validate_upload(lease: Lease) -> None:
         # Nothing is stored until all is known to be sound, so a rejection leaves nothing behind.
         digests = {folder / path: digest for path, digest in unpacked.digests.items()}
         solutions = [
-            _store_solution(run, task, contents, digests)
+            _store_solution(run, task, contents, spent.efforts.get(task.key), digests)
             for task in tasks
             if task.key in contents.apps
         ]
 
+    flags = contradictions(run, spent.logs)
+    warnings = flags + unpacked.warnings + contents.warnings + spent.warnings
     with lease.ending(Job.State.DONE):
         Solution.objects.bulk_create(solutions)
         run.settings = contents.manifest.settings | run.settings
-        run.warnings = [warning.as_json() for warning in unpacked.warnings + contents.warnings]
+        run.warnings = [warning.as_json() for warning in warnings]
+        if flags:
+            events.record(events.Tag.RUN_FLAGGED, run, reason=" ".join(f.message for f in flags))
         run.assessment = queue_grading(run)
         run.save(update_fields=["settings", "warnings", "assessment"])
         move(run, RunStatus.GRADING)
@@ -60,7 +68,7 @@ def _check_settings(contents: RunFolder) -> None:
 
 
 def _store_solution(
-    run: Run, task: Task, contents: RunFolder, digests: Mapping[Path, str]
+    run: Run, task: Task, contents: RunFolder, effort: Effort | None, digests: Mapping[Path, str]
 ) -> Solution:
     app, log = contents.apps[task.key], contents.logs.get(task.key)
     files = {path: blobs.put_file(file, digests.get(file)) for path, file in app.files.items()}
@@ -69,4 +77,5 @@ def _store_solution(
         task=task,
         tree=blobs.put_tree(app.over(catalogue.starting_app(task), files)),
         log=blobs.put_file(log, digests.get(log)) if log else "",
+        effort=effort.model_dump() if effort else None,
     )

@@ -29,6 +29,32 @@ class ScoresSerializer(serializers.Serializer[Any]):
     graded = serializers.FloatField(allow_null=True, help_text="Coverage with half for PARTIAL.")
 
 
+def _figure(help_text: str) -> serializers.FloatField:
+    return serializers.FloatField(allow_null=True, help_text=help_text)
+
+
+class EffortSerializer(serializers.Serializer[Any]):
+    """What the harness spent. A figure that is not known is null."""
+
+    source = serializers.ChoiceField(  # type: ignore[assignment]
+        ["parsed", "declared", "mixed"], allow_null=True, help_text="Null if cited, or unknown."
+    )
+    median_turns = _figure("Calls to the model in a task.")
+    tokens_per_task = _figure("The mean of all input, cached or not, and output.")
+    output_tokens_per_turn = _figure("All output tokens over all turns.")
+    cost_per_task = _figure("The mean, in US dollars.")
+    seconds_per_task = _figure("The mean.")
+    execution_share = _figure("In percent of tool calls.")
+    inspection_share = _figure("In percent of tool calls.")
+    modification_share = _figure("In percent of tool calls.")
+    attempts = serializers.IntegerField(allow_null=True, help_text="Tasks handed in, in all runs.")
+    known_for = serializers.DictField(
+        child=serializers.IntegerField(),
+        allow_null=True,
+        help_text="For each figure, how many of the attempts it rests on.",
+    )
+
+
 class EntrySerializer(ScoresSerializer):
     """The only way a row leaves as JSON: completion, coverage and harness, always together."""
 
@@ -45,6 +71,10 @@ class EntrySerializer(ScoresSerializer):
     tasks_passed = serializers.FloatField()
     full_pass_interval = _pair(serializers.FloatField)
     strict_interval = _pair(serializers.FloatField, allow_null=True)
+    effort = EffortSerializer()
+    caps_unchecked = serializers.BooleanField(
+        help_text="The benchmark caps turns or time, and some task does not give that figure."
+    )
 
 
 class RowSerializer(EntrySerializer):

@@ -40,6 +40,7 @@ class BenchmarkVersion(models.Model):
     criteria_public = models.BooleanField(default=False)
     cap_seconds = models.PositiveIntegerField(null=True)
     cap_turns = models.PositiveIntegerField(null=True)
+    require_logs = models.BooleanField(default=False)
     caveats = models.JSONField(default=list)
     # Whose grades the board shows unless another grader is asked for.
     current_grader = models.ForeignKey("Grader", models.PROTECT, null=True, related_name="+")

@@ -37,6 +37,8 @@ class Entry(Figures):
     assessments = models.ManyToManyField(Assessment, related_name="entries")
     runs = models.PositiveIntegerField()
     unpublished_runs = models.PositiveIntegerField(default=0)
+    # The benchmark has caps, and some task has no figure to hold against one of them.
+    caps_unchecked = models.BooleanField(default=False)
     citation = models.TextField(blank=True)
     citation_url = models.URLField(blank=True, max_length=500)
     tasks_passed = models.FloatField()

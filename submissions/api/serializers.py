@@ -1,16 +1,24 @@
 """What the API says about runs. Each serializer lists its fields, so nothing leaks by default."""
 
 from typing import Any
+from uuid import UUID
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from grading.effort import Effort
 from grading.verdicts import Outcome, Verdict
 from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
-from leaderboard.api.serializers import HarnessSerializer, ModelSerializer, ScoresSerializer
+from leaderboard.api.serializers import (
+    EffortSerializer,
+    HarnessSerializer,
+    ModelSerializer,
+    ScoresSerializer,
+)
 from leaderboard.assessments import overall_score
+from leaderboard.effort import efforts_by_task
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
 from submissions.progress import STATES, TaskProgress
 
@@ -39,6 +47,7 @@ class RunSerializer(serializers.Serializer[Run]):
     errors = ProblemSerializer(many=True)  # type: ignore[assignment]
     warnings = ProblemSerializer(many=True)
     scores = serializers.SerializerMethodField()
+    effort = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
 
     def get_url(self, run: Run) -> str:
@@ -54,6 +63,11 @@ class RunSerializer(serializers.Serializer[Run]):
         score = overall_score(run.assessment)
         return ScoresSerializer(score).data if score else None
 
+    @extend_schema_field(EffortSerializer(allow_null=True))
+    def get_effort(self, run: Run) -> dict[str, Any] | None:
+        score = overall_score(run.assessment)
+        return EffortSerializer(score.effort).data if score else None
+
 
 class CriterionSerializer(serializers.Serializer[Any]):
     number = serializers.IntegerField()
@@ -65,6 +79,20 @@ class CriterionSerializer(serializers.Serializer[Any]):
 class PercentField(serializers.FloatField):
     def to_representation(self, value: float) -> Any:
         return 100 * value
+
+
+class TaskEffortSerializer(serializers.Serializer[Any]):
+    """What the harness spent on one task. A figure that is not known is null."""
+
+    source = serializers.CharField(help_text="parsed or declared.")  # type: ignore[assignment]
+    turns = serializers.IntegerField(allow_null=True)
+    fresh_input = serializers.IntegerField(allow_null=True)
+    cache_read = serializers.IntegerField(allow_null=True)
+    cache_write = serializers.IntegerField(allow_null=True)
+    output = serializers.IntegerField(allow_null=True)
+    cost_usd = serializers.FloatField(allow_null=True)
+    seconds = serializers.FloatField(allow_null=True)
+    tool_calls = serializers.DictField(child=serializers.IntegerField(), allow_null=True)
 
 
 class TaskSerializer(serializers.Serializer[Any]):
@@ -92,8 +120,23 @@ class TaskSerializer(serializers.Serializer[Any]):
         allow_blank=True,
         help_text="Where a low score came from. It never changes the score.",
     )
+    effort = serializers.SerializerMethodField()
     message = serializers.SerializerMethodField()
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._efforts: dict[UUID, dict[int, Effort | None]] = {}
+
+    @extend_schema_field(TaskEffortSerializer(allow_null=True))
+    def get_effort(self, progress: TaskProgress) -> Any:
+        if (result := progress.result) is None:
+            return None
+        # One query serves the whole list.
+        if result.assessment_id not in self._efforts:
+            self._efforts[result.assessment_id] = efforts_by_task(result.assessment)
+        effort = self._efforts[result.assessment_id].get(result.task_id)
+        return TaskEffortSerializer(effort).data if effort else None
 
     def get_message(self, progress: TaskProgress) -> str:
         may_see = self.context["detail"] >= Detail.OWN_APP

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from grading.problems import InvalidInput
 from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
 from leaderboard import access, evidence
+from leaderboard.effort import effort_of
 from leaderboard.models import TaskResult
 from leaderboard.reviews import corrections, disputes, reasons
 from leaderboard.views.evidence import excerpt, file_response, findings_of
@@ -29,7 +30,7 @@ CAUSES = {
 @require_http_methods(["GET", "HEAD", "POST"])
 def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     """A POST disputes the task's grade."""
-    result, detail = _find(request, id, key)
+    result, detail = find_result(request, id, key)
     if request.method != "POST":
         return render(request, "submissions/task.html", _context(request.user, result, detail))
     if not request.user.is_authenticated:
@@ -48,14 +49,14 @@ def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
 @never_cache
 @require_safe
 def evidence_file(request: HttpRequest, id: UUID, key: str, observation: str) -> FileResponse:
-    shown = evidence.show(*_find(request, id, key))
+    shown = evidence.show(*find_result(request, id, key))
     if observation not in shown.observations:
         raise Http404
     kind = shown.observations[observation].kind
     return file_response(shown.blobs[observation], kind, observation)
 
 
-def _find(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.Detail]:
+def find_result(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.Detail]:
     assessment = get_object_or_404(access.visible_assessments(request.user), id=id)
     result = get_object_or_404(assessment.results.select_related("task"), task__key=key)
     return result, access.detail_for(request.user, assessment.run)
@@ -66,12 +67,15 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
     shown = evidence.show(result, detail, to_maintainer=access.is_maintainer(viewer))
     observations = shown.observations
     diff = next((o for o in observations.values() if o.kind == "diff"), None)
+    solution = run.solutions.filter(task=result.task).first()
     return {
         "run": run,
         "assessment": result.assessment,
         "corrected_by": corrections.latest_correction(result.assessment),
         "task": result.task,
         "result": result,
+        "effort": effort_of(solution),
+        "may_read_log": bool(solution and solution.log) and access.may_change(viewer, run),
         "cause": CAUSES.get(result.attribution),
         "shown": shown,
         "sees_request": detail >= access.Detail.OWN_APP,

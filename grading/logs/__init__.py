@@ -1,0 +1,1 @@
+"""Read the logs of coding harnesses as one stream of events."""

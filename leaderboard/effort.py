@@ -1,0 +1,76 @@
+"""Effort over many tasks, as a score or a board row shows it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean, median
+from typing import Any
+
+from grading.effort import Effort, ToolKind, caps_checked
+from grading.tasks import Caps
+from grading.verdicts import Outcome
+from leaderboard.models import Assessment, BenchmarkVersion, Solution, TaskResult, TaskSet
+
+_SHARED_KINDS: tuple[ToolKind, ...] = ("execution", "inspection", "modification")
+
+
+def caps_of(version: BenchmarkVersion) -> Caps:
+    return Caps(version.cap_seconds, version.cap_turns)
+
+
+def effort_of(solution: Solution | None) -> Effort | None:
+    return Effort.model_validate(solution.effort) if solution and solution.effort else None
+
+
+def efforts_by_task(assessment: Assessment) -> dict[int, Effort | None]:
+    solutions = Solution.objects.filter(run_id=assessment.run_id)
+    return {solution.task_id: effort_of(solution) for solution in solutions}
+
+
+def attempts(assessments: Iterable[Assessment], task_set: TaskSet) -> list[Effort | None]:
+    """The effort on each task of the set, in each run that handed that task in."""
+    found = []
+    for assessment in assessments:
+        efforts = efforts_by_task(assessment)
+        results = TaskResult.objects.filter(assessment=assessment).exclude(outcome=Outcome.MISSING)
+        found += [
+            efforts.get(task_id)
+            for task_id, track in results.values_list("task_id", "task__track")
+            if task_set.holds(track)
+        ]
+    return found
+
+
+def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:
+    return not all(caps_checked(effort, caps_of(version)) for effort in efforts)
+
+
+def summarise(efforts: Sequence[Effort | None]) -> dict[str, Any]:
+    """Each figure is over the attempts for which it is known; `known_for` counts those."""
+    known = [effort for effort in efforts if effort]
+    figures: dict[str, float] = {}
+    known_for: dict[str, int] = {}
+
+    def average(key: str, given: list[float | None], how: Callable[[list[float]], float]) -> None:
+        if values := [value for value in given if value is not None]:
+            figures[key], known_for[key] = how(values), len(values)
+
+    def ratio(key: str, pairs: list[tuple[int, int]]) -> None:
+        if pairs:
+            parts, wholes = zip(*pairs, strict=True)
+            figures[key], known_for[key] = sum(parts) / sum(wholes), len(pairs)
+
+    average("median_turns", [effort.turns for effort in known], median)
+    average("tokens_per_task", [effort.tokens for effort in known], fmean)
+    average("cost_per_task", [effort.cost_usd for effort in known], fmean)
+    average("seconds_per_task", [effort.seconds for effort in known], fmean)
+    ratio(
+        "output_tokens_per_turn",
+        [(e.output, e.turns) for e in known if e.turns and e.output is not None],
+    )
+    mixes = [e.tool_calls for e in known if e.tool_calls and any(e.tool_calls.values())]
+    for kind in _SHARED_KINDS:
+        ratio(f"{kind}_share", [(100 * mix.get(kind, 0), sum(mix.values())) for mix in mixes])
+    if not figures:
+        return {}
+    sources = {effort.source for effort in known}
+    source = sources.pop() if len(sources) == 1 else "mixed"
+    return figures | {"source": source, "attempts": len(efforts), "known_for": known_for}

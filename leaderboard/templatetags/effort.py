@@ -1,0 +1,46 @@
+"""How pages print an assessment's effort."""
+
+from typing import Any
+
+from django import template
+from django.template.defaultfilters import floatformat
+
+from leaderboard.assessments import overall_score
+from leaderboard.effort import attempts, caps_unchecked
+from leaderboard.models import Assessment
+
+register = template.Library()
+
+# Each figure's key, label and number format.
+_FIGURES = (
+    ("median_turns", "Median turns", "-1g"),
+    ("tokens_per_task", "Tokens per task", "0g"),
+    ("output_tokens_per_turn", "Output tokens per turn", "0g"),
+    ("cost_per_task", "Cost per task, US$", "3g"),
+    ("seconds_per_task", "Seconds per task", "0g"),
+    ("execution_share", "Execution, % of tool calls", "1"),
+    ("inspection_share", "Inspection, %", "1"),
+    ("modification_share", "Modification, %", "1"),
+)
+_SOURCES = {
+    "parsed": "Parsed from the logs that came with the run.",
+    "declared": "Declared by the submitter.",
+    "mixed": "Partly parsed from logs, and partly declared by the submitter.",
+}
+
+
+@register.inclusion_tag("components/effort.html")
+def effort_summary(assessment: Assessment) -> dict[str, Any]:
+    if (score := overall_score(assessment)) is None:
+        return {}
+    effort, task_set = score.effort, score.task_set
+    return {
+        "lines": [
+            (label, floatformat(effort[key], digits), effort.get("known_for", {}).get(key))
+            for key, label, digits in _FIGURES
+            if key in effort
+        ],
+        "attempts": effort.get("attempts"),
+        "source": _SOURCES.get(effort.get("source"), "As cited."),
+        "caps_unchecked": caps_unchecked(attempts([assessment], task_set), task_set.version),
+    }

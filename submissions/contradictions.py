@@ -1,0 +1,57 @@
+"""Find logs that name another model or harness than their run's tags do."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from grading.logs.summary import LogSummary
+from grading.problem_list import ProblemList
+from grading.problems import Problem
+from grading.run_layout import LOGS
+from leaderboard.models import Harness, LanguageModel, Run
+from leaderboard.names import name_key
+
+# What a cloud host, or a vendor's family name, puts before a model's name.
+_HOST = re.compile(r"^((us|eu|apac|global)-)?(anthropic-)?(claude-)?")
+# A date, a host's revision, or the size of the context window.
+_SNAPSHOT = re.compile(r"(-(20\d\d-?\d\d-?\d\d|\d\d-20\d\d|[01]\d-?[0-3]\d|latest|v\d-0|1m))+$")
+_TASKS_NAMED = 3
+
+
+def contradictions(run: Run, logs: Mapping[str, LogSummary]) -> list[Problem]:
+    """One warning for each other name, with the tasks whose logs give it."""
+    models = {task: log.model for task, log in logs.items()}
+    harnesses = {task: log.session.harness for task, log in logs.items()}
+    problems = ProblemList()
+    for what, tag, names, stem in (
+        ("model", run.model, models, _model_stem),
+        ("harness", run.harness_version.harness, harnesses, _harness_stem),
+    ):
+        for name, tasks in _other_names(tag, names, stem).items():
+            more = f" and {len(tasks) - _TASKS_NAMED} more" if len(tasks) > _TASKS_NAMED else ""
+            message = (
+                f'The run is tagged with the {what} "{tag}", but "{name}" is named in the log of '
+                f"{', '.join(tasks[:_TASKS_NAMED])}{more}. If the tag is wrong, submit it again."
+            )
+            problems.add(f"{what}_mismatch", message, LOGS)
+    return problems.listed()
+
+
+def _other_names(
+    tag: LanguageModel | Harness, names: Mapping[str, str], stem: Callable[[str], str]
+) -> dict[str, list[str]]:
+    accepted = {stem(key) for key in (tag.slug, *tag.aliases.values_list("key", flat=True))}
+    tasks_by_name = defaultdict(list)
+    for task, name in names.items():
+        if (key := name_key(name)) and stem(key) not in accepted:
+            tasks_by_name[name].append(task)
+    return tasks_by_name
+
+
+def _model_stem(key: str) -> str:
+    # Some APIs write version 4.5 as 4-5.
+    return _SNAPSHOT.sub("", _HOST.sub("", key.replace(".", "-")))
+
+
+def _harness_stem(key: str) -> str:
+    return key.removeprefix("openai-").removesuffix("-cli").replace("-", "")

@@ -1,0 +1,54 @@
+"""A task's log, as a timeline beside its verdicts."""
+
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from grading.logs.reader import read_events
+from grading.logs.timeline import Step, timeline_page
+from grading.problems import InvalidInput
+from leaderboard import access, blobs, evidence
+from leaderboard.effort import effort_of
+from submissions import uploads
+from submissions.views.tasks import find_result
+
+_PAGE_DIGITS = 6
+
+
+@never_cache
+@require_safe
+def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
+    result, detail = find_result(request, id, key)
+    run = result.assessment.run
+    # Publishing a run does not publish its logs, which may hold prompts, paths and keys.
+    if not access.may_change(request.user, run):
+        raise Http404
+    solution = get_object_or_404(run.solutions.exclude(log=""), task=result.task)
+    asked = request.GET.get("page", "1")
+    if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
+        raise Http404
+    steps: list[Step] = []
+    has_next, problems = False, []
+    with blobs.open_blob(solution.log) as log:
+        try:
+            steps, has_next = timeline_page(read_events(log, "logs", uploads.limits()), page)
+        except InvalidInput as refusal:
+            problems = refusal.problems
+    if page > 1 and not steps:
+        raise Http404
+    context = {
+        "run": run,
+        "assessment": result.assessment,
+        "task": result.task,
+        "result": result,
+        "criteria": evidence.show(result, detail).criteria,
+        "effort": effort_of(solution),
+        "steps": steps,
+        "problems": problems,
+        "page": page,
+        "has_next": has_next,
+    }
+    return render(request, "submissions/timeline.html", context)
