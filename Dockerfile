@@ -12,7 +12,7 @@ RUN /opt/fullpass/bin/pip install --no-cache-dir --no-deps .
 FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates chromium-headless-shell fonts-liberation nodejs npm python3 \
+        bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation nodejs npm python3 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 fullpass \
     && install -d -o fullpass -m 700 /data

@@ -45,6 +45,7 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
             _diagnosis("Chromium", True, lambda: _try_chromium(sandbox, options), download),
             bubblewrap,
             _diagnosis("Node", False, lambda: Node(sandbox).verify(), _install("nodejs npm")),
+            _diagnosis("ffmpeg", False, _find_ffmpeg, _install("ffmpeg")),
         ]
 
 
@@ -63,6 +64,12 @@ def _diagnosis(name: str, required: bool, attempt: Callable[[], str], remedy: st
         return Diagnosis(name, True, required, attempt())
     except PlatformFault as fault:
         return Diagnosis(name, False, required, f"{fault} {fault.detail[-500:]}".strip(), remedy)
+
+
+def _find_ffmpeg() -> str:
+    if found := shutil.which("ffmpeg"):
+        return found
+    raise PlatformFault("Without it, a model judge is shown no frames of attached videos.")
 
 
 def _try_sandbox() -> str:

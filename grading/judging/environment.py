@@ -19,6 +19,10 @@ _COUNTS = {
     "FULLPASS_JUDGE_CONTEXT_CHARACTERS": ("context_characters", 1000),
     "FULLPASS_JUDGE_BUDGET_TOKENS": ("budget_tokens", 1),
 }
+_CALL_COUNTS = {
+    "FULLPASS_JUDGE_CALL_SECONDS": ("timeout_seconds", 1),
+    "FULLPASS_JUDGE_OUTPUT_TOKENS": ("max_output_tokens", 100),
+}
 
 
 def read_judge_options(environ: Mapping[str, str], problems: list[Problem]) -> JudgeOptions | None:
@@ -31,13 +35,11 @@ def read_judge_options(environ: Mapping[str, str], problems: list[Problem]) -> J
     judge = settings.endpoint("FULLPASS_JUDGE", None)
     refuter = settings.endpoint("FULLPASS_REFUTER", judge)
     values: dict[str, Any] = {"mode": settings.choice("FULLPASS_JUDGE_MODE", "agent", "evidence")}
-    for variable, (field, least) in _COUNTS.items():
-        if text := settings.text(variable).replace("_", ""):
-            if text.isdecimal() and len(text) < 19 and int(text) >= least:
-                values[field] = int(text)
-            else:
-                settings.refuse(variable, f"Give a whole number of {least} or more, not {text!r}.")
-    return JudgeOptions(judge, refuter, **values) if judge and refuter else None
+    values |= settings.counts(_COUNTS)
+    per_call = settings.counts(_CALL_COUNTS)
+    if judge is None or refuter is None:
+        return None
+    return JudgeOptions(replace(judge, **per_call), replace(refuter, **per_call), **values)
 
 
 class _Settings:
@@ -49,6 +51,16 @@ class _Settings:
 
     def refuse(self, variable: str, message: str) -> None:
         self._problems.append(Problem("bad_setting", message, variable))
+
+    def counts(self, variables: Mapping[str, tuple[str, int]]) -> dict[str, Any]:
+        values = {}
+        for variable, (field, least) in variables.items():
+            if text := self.text(variable).replace("_", ""):
+                if text.isdecimal() and len(text) < 19 and int(text) >= least:
+                    values[field] = int(text)
+                else:
+                    self.refuse(variable, f"Give a whole number of {least} or more, not {text!r}.")
+        return values
 
     def choice(self, variable: str, default: str, other: str) -> str:
         text = self.text(variable) or default
