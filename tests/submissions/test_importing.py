@@ -1,0 +1,152 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+
+from grading.limits import Limits
+from leaderboard import catalogue
+from leaderboard.models import Entry, Run, Solution
+from leaderboard.tokens import issue_token
+from submissions import import_bounds
+from tests import factories
+from tests import import_samples as samples
+from tests.factories import SECRET, api_client, write_files, zip_bytes
+from tests.import_samples import CRITERION_TABLE, PUBLISHED_TABLE, TASK_TABLE
+
+TAGS = {"model": "Model A", "harness": "Harness H"}
+CITED = {"citation": "An example paper", "publish": True}
+
+
+@pytest.fixture
+def ids(db, tmp_path):
+    return catalogue.add_benchmark(write_files(tmp_path, {"ids": "a\nb\nc"}) / "ids", "ids")
+
+
+def form(content, benchmark="ids", **fields):
+    data = zip_bytes(content) if isinstance(content, dict) else content.encode()
+    return {"benchmark": benchmark, "file": SimpleUploadedFile("results", data), **fields}
+
+
+def post(user, content, benchmark="ids", **fields):
+    return api_client(user).post("/api/v1/imports/", form(content, benchmark, **fields))
+
+
+def codes(reply):
+    return [error["code"] for error in reply.json()["errors"]]
+
+
+def test_an_import_is_private_then_reviewed_and_never_stored_twice(ids, submitter, client):
+    first = post(submitter, TASK_TABLE)
+    (run,) = first.json()["runs"]
+    assert (first.status_code, run["visibility"], run["status"]) == (201, "private", "graded")
+    assert (run["provenance"], run["grader"]) == ("self_reported", None)
+    assert run["scores"] == {"full_pass": pytest.approx(100 / 3), "strict": None, "graded": None}
+    assert client.get(run["url"]).status_code == 404
+    assert Solution.objects.get(task__key="a").effort["cost_usd"] == 0.25
+
+    again = post(submitter, TASK_TABLE.lower().replace(",", ";"), publish=True)
+    assert (again.status_code, Run.objects.get().visibility) == (200, "in_review")
+    assert not Entry.objects.exists()
+    assert post(factories.user("other"), TASK_TABLE).status_code == 201
+    assert client.post("/api/v1/imports/", form(TASK_TABLE)).status_code == 401
+
+
+def test_identical_repeats_all_count_in_one_entry(ids, maintainer):
+    jobs = samples.harbor_job("one") | samples.harbor_job("two")
+    assert post(maintainer, jobs, publish=True).json()["created"] == 2
+    entry = Entry.objects.get()
+    assert (entry.runs, entry.strict) == (2, pytest.approx(125 / 3))
+    assert post(maintainer, jobs | samples.harbor_job("three")).json()["created"] == 1
+
+
+def test_tags_come_from_the_importer_before_the_files(ids, submitter):
+    assert codes(post(submitter, samples.swe_reports())) == ["required", "required"]
+    reply = post(submitter, samples.harbor_job(), model="org/model-a", harness="Other").json()
+    assert [warning["path"] for warning in reply["warnings"]] == ["harness"]
+    assert reply["runs"][0]["harness"] == {"slug": "other", "name": "Other", "version": "unknown"}
+
+    two = {"results.json": '{"resolved": []}', "metadata.yaml": "tags: {model: [m1, m2]}"}
+    assert codes(post(submitter, two, harness="H")) == ["ambiguous_model"]
+    assert post(submitter, two, **TAGS).status_code == 201
+    table = "model,task,resolved\nm1,a,1\nm2,a,1\n"
+    assert codes(post(submitter, table, missing="zero", **TAGS)) == ["several_names"]
+
+
+def test_one_flawed_run_keeps_all_from_being_stored(ids, submitter):
+    table = TASK_TABLE + "Model B,Harness H,a,true,\n"
+    assert codes(post(submitter, table)) == ["missing_task"] * 2
+    assert not Run.objects.exists()
+    assert post(submitter, table, missing="zero").json()["created"] == 2
+
+
+def test_a_task_over_the_caps_scores_zero(db, tmp_path, submitter):
+    factories.benchmark(tmp_path / "capped", toml="[caps]\nturns = 120")
+    table = "task,resolved,turns\na,1,120\nb,1,121\nc,0,5\n"
+    (run,) = post(submitter, table, "demo", **TAGS).json()["runs"]
+    tasks = api_client(submitter).get(f"/api/v1/runs/{run['id']}/tasks/").json()["results"]
+    assert [task["full_pass"] for task in tasks] == [True, False, False]
+    assert (tasks[1]["outcome"], "121 turns" in tasks[1]["message"]) == ("over_cap", True)
+
+
+@pytest.mark.parametrize(("table", "words"), [(CRITERION_TABLE, "1 of 2"), (TASK_TABLE, "not rep")])
+def test_pages_show_imported_tasks(version, submitter, maintainer, client_of, table, words):
+    browser = client_of(submitter)
+    assert b"Download the template" in browser.get("/import/").content
+    page = browser.post("/import/", form(table, "demo", **TAGS), follow=True)
+    assert words in page.text
+    assert "refutation overturned" not in page.text
+    url = f"/assessments/{Run.objects.get().assessment_id}/tasks/b/"
+    assert words in browser.get(url).text
+    assert SECRET not in browser.get(url).text
+    assert (SECRET in client_of(maintainer).get(url).text) == (table == CRITERION_TABLE)
+
+
+def test_the_form_keeps_its_values_when_it_refuses(ids, submitter, client_of):
+    page = client_of(submitter).post("/import/", form("task,resolved\n<b>,1", model="Model Z"))
+    assert (page.status_code, "&lt;b&gt;" in page.text, "Model Z" in page.text) == (400, True, True)
+
+
+def test_the_template_imports(db, tmp_path, submitter, client):
+    ids = write_files(tmp_path, {"ids": "first-task\nsecond-task\nthird-task"}) / "ids"
+    catalogue.add_benchmark(ids, "ids")
+    template = b"".join(client.get("/import/template.csv").streaming_content).decode()
+    assert post(submitter, template).status_code == 201
+
+
+def test_imports_are_bounded_in_size_and_number(ids, submitter, settings, monkeypatch):
+    settings.DAILY_IMPORTS = 1
+    assert post(submitter, samples.harbor_job("one") | samples.harbor_job("two")).status_code == 201
+    spent = post(submitter, TASK_TABLE)
+    assert (spent.status_code, int(spent["Retry-After"]) > 0) == (429, True)
+    assert post(submitter, samples.harbor_job()).status_code == 200
+    assert [post(submitter, "?").status_code for _ in range(8)] == [400] * 7 + [429]
+    monkeypatch.setattr(import_bounds, "UPLOAD_LIMITS", Limits(archive_bytes=10))
+    assert codes(post(submitter, TASK_TABLE)) == ["archive_too_large"]
+
+
+def test_published_figures_need_a_maintainer_and_a_citation(version, submitter, maintainer):
+    def cite(table=PUBLISHED_TABLE, user=maintainer, **fields):
+        return post(user, table, "demo", **CITED | fields)
+
+    assert cite(user=submitter).status_code == 403
+    assert codes(cite(citation="")) == codes(cite(publish=False)) == ["required"]
+    assert codes(cite(citation_url="javascript:alert(1)")) == ["invalid"]
+    assert codes(cite(PUBLISHED_TABLE.replace("X,2", "Z,2"))) == ["unknown_track"]
+    assert codes(cite(PUBLISHED_TABLE.replace("X,2", "X,9"))) == ["wrong_task_count"]
+    assert [cite().status_code, cite().status_code] == [201, 200]
+    assert codes(cite(PUBLISHED_TABLE.replace("58.3", "60"))) == ["already_cited"]
+    entry = Entry.objects.get(task_set__key="X")
+    assert (entry.provenance, entry.full_pass, entry.graded) == ("published", 50, 87.5)
+
+
+def test_the_command_imports_here_and_on_another_site(
+    live_server, tmp_path, monkeypatch, capsys, maintainer, ids
+):
+    # The test's database is ready, and no data folder should be made.
+    monkeypatch.setattr("fullpass.management.commands.import.prepare_site", lambda: None)
+    monkeypatch.setenv("FULLPASS_TOKEN", issue_token(maintainer))
+    jobs = write_files(tmp_path / "jobs", samples.harbor_job("one") | samples.harbor_job("two"))
+    for remote in ([], ["--site", live_server.url, "--publish"]):
+        call_command("import", str(jobs), "--benchmark=ids", *remote)
+        row = capsys.readouterr().out.splitlines()[1]
+        assert " ".join(row.split()) == "Model A Harness H 2.0 2 33.33% 41.67%"
+    assert {entry.owner for entry in Entry.objects.all()} == {None, maintainer}

@@ -1,0 +1,77 @@
+"""Other people's real results, which may not be committed here."""
+
+from pathlib import Path
+
+import pytest
+
+from grading.problems import InvalidInput
+from leaderboard import catalogue
+from leaderboard.models import Entry, TaskResult
+from leaderboard.names import Tags
+from submissions.imports import Import, import_path
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+SWE, TERMINAL = DATA / "swe-bench-verified", DATA / "terminal-bench-2"
+pytestmark = [
+    pytest.mark.django_db,
+    pytest.mark.skipif(not DATA.is_dir(), reason="Needs real results in ../shared/data."),
+]
+
+
+def imported(path, task_list="tasks.txt", model="", harness=""):
+    version = catalogue.add_benchmark(path.parent / task_list, "real")
+    return import_path(Import(None, version, Tags(model, harness, ""), publish=True), path)
+
+
+@pytest.mark.parametrize(
+    ("name", "passed", "coverage"),
+    [("codex-baseline", 407, 90.12), ("codex-second-pass", 413, 90.59)],
+)
+def test_swe_bench_reports(name, passed, coverage):
+    imported(SWE / name, model="gpt-5.5", harness="Codex CLI")
+    entry = Entry.objects.get()
+    assert (entry.tasks_passed, round(entry.strict, 2)) == (passed, coverage)
+
+
+def test_the_leaderboard_layout():
+    with pytest.raises(InvalidInput, match="2 models"):
+        imported(SWE / "experiments-layout", harness="Vorflux")
+    imported(SWE / "experiments-layout", model="claude-opus-4-6", harness="Vorflux")
+    entry = Entry.objects.get()
+    assert (entry.tasks_passed, entry.full_pass, entry.strict) == (442, pytest.approx(88.4), None)
+
+
+def test_a_table_of_many_models_and_harnesses():
+    imported(SWE / "outcomes.csv")
+    rows = Entry.objects.values_list(
+        "model__name", "harness_version__harness__name", "tasks_passed"
+    )
+    assert len(rows) == 43
+    assert [len({row[column] for row in rows}) for column in (0, 1)] == [34, 5]
+    assert set(rows) >= {
+        ("claude-opus-4-7", "OpenHands", 408),
+        ("claude-opus-4-7", "Claude Code", 379),
+        ("GPT-5.5", "OpenHands", 391),
+        ("GPT-5.5", "Codex", 390),
+    }
+
+
+def test_a_harbor_job():
+    imported(TERMINAL / "glm-5-openclaw")
+    entry = Entry.objects.get()
+    assert (entry.tasks_passed, entry.task_set.size, round(entry.strict, 2)) == (37, 89, 52.84)
+    assert (entry.model.slug, str(entry.harness_version)) == ("glm-5", "openclaw")
+    assert TaskResult.objects.filter(outcome="errored").count() == 4
+
+
+def test_repeated_harbor_jobs():
+    runs = imported(TERMINAL / "five-repeats", "tasks-20.txt").runs
+    assert [run.assessment.results.filter(full_pass=True).count() for run in runs] == [
+        3,
+        6,
+        3,
+        3,
+        5,
+    ]
+    entry = Entry.objects.get()
+    assert (entry.runs, round(entry.full_pass, 2), round(entry.strict, 2)) == (5, 20, 38.93)
