@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from leaderboard.views import boards, catalogue, comparisons, graders, reviews, tokens
+from leaderboard.views import boards, catalogue, charts, comparisons, graders, reviews, tokens
 
 urlpatterns = [
     path("", boards.home, name="home"),
@@ -15,6 +15,7 @@ urlpatterns = [
     path("maintain/disputes/<uuid:id>/close/", reviews.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
+    path("b/<slug:slug>/charts/", charts.charts, name="charts"),
     path("compare/", comparisons.comparison, name="compare"),
     path("account/tokens/", tokens.tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", tokens.revoke, name="revoke-token"),

@@ -1,0 +1,17 @@
+"""A board's charts."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from leaderboard.boards import BoardQuery, find_board
+from leaderboard.charts.gap import gap_chart
+from leaderboard.models import Benchmark
+
+
+@require_safe
+def charts(request: HttpRequest, slug: str) -> HttpResponse:
+    benchmark = get_object_or_404(Benchmark, slug=slug)
+    board = find_board(benchmark, BoardQuery.from_parameters(request.GET))
+    context = {"board": board, "chart": gap_chart([row.entry for row in board.rows], board.floor)}
+    return render(request, "leaderboard/charts.html", context)
