@@ -855,6 +855,8 @@ class Migration(migrations.Migration):
                 ("tasks_passed", models.FloatField()),
                 ("full_pass_interval", models.JSONField()),
                 ("strict_interval", models.JSONField(null=True)),
+                ("full_pass_spread", models.JSONField(null=True)),
+                ("strict_spread", models.JSONField(null=True)),
                 ("task_shares", models.JSONField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
