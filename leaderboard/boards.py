@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from urllib.parse import urlencode
 
 from django.db.models import Count, QuerySet
 
 from grading.problems import InvalidInput
-from leaderboard import revisions
+from leaderboard import names, revisions
 from leaderboard.catalogue import find_version
+from leaderboard.filters import MODES, Filters
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Grader, Provenance, TaskSet
 from leaderboard.statistics.ranks import comparable, rank_ranges, ranks
 
@@ -24,6 +26,10 @@ class BoardQuery:
     provenance: str = ""
     grader: str = ""
     sort: str = ""
+    q: str = ""
+    model: str = ""
+    harness: str = ""
+    mode: str = ""
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, object]) -> "BoardQuery":
@@ -45,6 +51,9 @@ class Board:
     provenance: Provenance
     grader: Grader | None
     sort: str
+    # Every row, and those of them that pass the filters. Ranks are among all.
+    ranking: list[Row]
+    filters: Filters
     rows: list[Row]
     # The neighbouring boards.
     versions: list[BenchmarkVersion]
@@ -57,6 +66,35 @@ class Board:
         """What the untouched starting apps score with this grader, if that was measured."""
         return self.task_set.floors.get(self.grader.slug) if self.grader else None
 
+    @property
+    def address(self) -> str:
+        """The query that names this board, unsorted and unfiltered, even after defaults change."""
+        parameters = {
+            "version": self.version.label,
+            "track": self.task_set.key,
+            "provenance": self.provenance.value,
+        }
+        return urlencode(parameters | ({"grader": self.grader.slug} if self.grader else {}))
+
+    def entries(self) -> QuerySet[Entry]:
+        """The unfiltered rows as a query, for what a `Row` leaves out."""
+        return self.task_set.entries.filter(
+            retired_at=None, provenance=self.provenance, grader=self.grader
+        )
+
+
+@dataclass(frozen=True)
+class _Choices:
+    """The boards of one benchmark version."""
+
+    version: BenchmarkVersion
+    versions: list[BenchmarkVersion]
+    task_sets: dict[str, TaskSet]
+    # The current one first.
+    graders: list[Grader]
+    # Rows by the task set's id, the provenance and the grader's id.
+    sizes: Counter[tuple[int, str, int | None]]
+
 
 def standing_entries() -> QuerySet[Entry]:
     """Entries now on a board, with all that a row shows."""
@@ -68,54 +106,74 @@ def standing_entries() -> QuerySet[Entry]:
 
 
 def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
-    return revisions.cached(benchmark, repr(query), lambda: _compute(benchmark, query))
-
-
-def _compute(benchmark: Benchmark, query: BoardQuery) -> Board:
-    version = find_version(benchmark.slug, query.version)
-    task_sets = {task_set.key: task_set for task_set in version.task_sets.all()}
-    task_set = task_sets[_choose("track", query.track, task_sets)]
+    """Only what exists gets a cache key, so no visitor's query can fill the cache."""
+    choices = revisions.cached(
+        benchmark, f"choices {query.version}", lambda: _find_choices(benchmark, query.version)
+    )
+    task_set = choices.task_sets[_choose("track", query.track, choices.task_sets)]
     sort = _choose("sort", query.sort.removeprefix("-"), METRICS)
 
-    entries = standing_entries().filter(task_set=task_set)
-    sizes = Counter(
-        {
-            (provenance, grader_id): size
-            for provenance, grader_id, size in entries.values_list("provenance", "grader").annotate(
-                Count("id")
-            )
-        }
-    )
-    graders = {
-        grader.slug: grader
-        for grader in sorted(
-            Grader.objects.filter(id__in=[grader_id for _, grader_id in sizes if grader_id]),
-            key=lambda grader: (grader.id != version.current_grader_id, -grader.id),
-        )
-    }
+    def size(provenance: Provenance, grader: Grader | None) -> int:
+        grader_id = grader.id if grader and provenance == Provenance.GRADED else None
+        return choices.sizes[task_set.id, provenance, grader_id]
+
+    graders = {each.slug: each for each in choices.graders if size(Provenance.GRADED, each)}
     grader = graders.get(_choose("grader", query.grader, graders))
-    rows_by_provenance = {
-        provenance: sizes[provenance, grader.id if grader and provenance == "graded" else None]
-        for provenance in Provenance
-    }
+    rows_by_provenance = {provenance: size(provenance, grader) for provenance in Provenance}
     fullest_first = sorted(Provenance, key=lambda provenance: not rows_by_provenance[provenance])
     provenance = Provenance(_choose("provenance", query.provenance, fullest_first))
     if provenance != Provenance.GRADED:
         grader = None
 
+    entries = standing_entries().filter(task_set=task_set, provenance=provenance, grader=grader)
+    key = f"ranking {task_set.id} {provenance} {grader and grader.id} {sort}"
+    ranking = revisions.cached(benchmark, key, lambda: rank(entries, sort))
+    filters = _filters(query)
     return Board(
         benchmark=benchmark,
-        version=version,
+        version=choices.version,
         task_set=task_set,
         provenance=provenance,
         grader=grader,
         sort=sort,
-        rows=rank(entries.filter(provenance=provenance, grader=grader), sort),
-        versions=list(benchmark.versions.all()),
-        task_sets=list(task_sets.values()),
+        ranking=ranking,
+        filters=filters,
+        rows=[row for row in ranking if filters.admit(row.entry)],
+        versions=choices.versions,
+        task_sets=list(choices.task_sets.values()),
         graders=list(graders.values()),
         rows_by_provenance=rows_by_provenance,
     )
+
+
+def _find_choices(benchmark: Benchmark, label: str) -> _Choices:
+    version = find_version(benchmark.slug, label)
+    entries = Entry.objects.filter(task_set__version=version, retired_at=None)
+    counts = entries.values_list("task_set", "provenance", "grader").annotate(Count("id"))
+    sizes = Counter({(tasks, source, grader): size for tasks, source, grader, size in counts})
+    graders = Grader.objects.filter(id__in=[grader_id for *_, grader_id in sizes if grader_id])
+    return _Choices(
+        version=version,
+        versions=list(benchmark.versions.all()),
+        task_sets={task_set.key: task_set for task_set in version.task_sets.all()},
+        graders=sorted(graders, key=lambda each: (each.id != version.current_grader_id, -each.id)),
+        sizes=sizes,
+    )
+
+
+def _filters(query: BoardQuery) -> Filters:
+    return Filters(
+        q=query.q.strip(),
+        model=query.model and _slug(names.public_models(), query.model),
+        harness=query.harness and _slug(names.public_harnesses(), query.harness),
+        mode=query.mode and _choose("mode", query.mode, MODES),
+    )
+
+
+def _slug(public: QuerySet[names.Named], spelling: str) -> str:
+    """An unknown name is no error: like one that is only on another board, it matches no row."""
+    named = public.filter(aliases__key=names.name_key(spelling)).first()
+    return named.slug if named else spelling
 
 
 def _choose(parameter: str, asked: str, offered: Iterable[str]) -> str:

@@ -110,6 +110,8 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         tasks_passed=tasks_passed,
         full_pass_interval=completion_interval(tasks_passed, task_set.size),
         strict_interval=coverage_interval(shares["strict"] or []) if shares else None,
+        full_pass_spread=_spread([score.full_pass for score in scores]),
+        strict_spread=_spread([score.strict for score in scores]),
         task_shares=shares,
         created_because=because,
     )
@@ -139,6 +141,11 @@ def _task_means(by_task: Sequence[Sequence[Shares]], metric: str) -> list[float]
     means = [_mean_if_known([getattr(run, metric) for run in task]) for task in by_task]
     known = [mean for mean in means if mean is not None]
     return known if len(known) == len(means) else None
+
+
+def _spread(values: Sequence[float | None]) -> list[float] | None:
+    known = [value for value in values if value is not None]
+    return [min(known), max(known)] if len(known) == len(values) > 1 else None
 
 
 def _mean_if_known(values: Sequence[float | None]) -> float | None:

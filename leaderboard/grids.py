@@ -72,7 +72,8 @@ def find_grid(board: Board) -> Grid:
 
 def _compute(board: Board) -> Grid:
     entries = defaultdict(list)
-    for row in board.rows:
+    # Unfiltered, or hiding rows would weaken the correction for many pairs.
+    for row in board.ranking:
         entries[row.entry.model, row.entry.harness_version.harness].append(row.entry)
     cells: dict[LanguageModel, dict[Harness, Cell]] = defaultdict(dict)
     for (model, harness), rows in entries.items():

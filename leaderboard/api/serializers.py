@@ -5,7 +5,10 @@ from typing import Any
 from rest_framework import serializers
 
 from leaderboard.boards import METRICS, Row
+from leaderboard.filters import MODES
 from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
+
+SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
 
 
 def _pair(child: type[serializers.Field[Any, Any, Any, Any]], **options: Any) -> Any:
@@ -71,6 +74,8 @@ class EntrySerializer(ScoresSerializer):
     tasks_passed = serializers.FloatField()
     full_pass_interval = _pair(serializers.FloatField)
     strict_interval = _pair(serializers.FloatField, allow_null=True)
+    full_pass_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
+    strict_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
     effort = EffortSerializer()
     caps_unchecked = serializers.BooleanField(
         help_text="The benchmark caps turns or time, and some task does not give that figure."
@@ -92,6 +97,14 @@ class BoardQuerySerializer(serializers.Serializer[Any]):
     provenance = serializers.ChoiceField(Provenance.choices, required=False)
     grader = serializers.CharField(required=False, help_text="Default: the current one.")
     sort = serializers.ChoiceField(METRICS, required=False)
+    q = serializers.CharField(
+        required=False, help_text="Words, each in the row's model, harness, settings or submitter."
+    )
+    model = serializers.CharField(required=False, help_text="Its slug, or any known spelling.")
+    harness = serializers.CharField(required=False, help_text="Its slug, or any known spelling.")
+    mode = serializers.ChoiceField(
+        list(MODES), required=False, help_text="A row that states no mode matches neither."
+    )
     page = serializers.IntegerField(min_value=1, required=False)
 
 
@@ -103,7 +116,7 @@ class BoardSerializer(serializers.Serializer[Any]):
     grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
     floor = ScoresSerializer(allow_null=True, help_text="What the untouched starting apps score.")
     sort = serializers.ChoiceField(METRICS)
-    count = serializers.IntegerField()
+    count = serializers.IntegerField(help_text="Rows that pass the filters. Ranks are among all.")
     next = serializers.URLField(allow_null=True)
     previous = serializers.URLField(allow_null=True)
     results = RowSerializer(many=True)

@@ -44,6 +44,9 @@ class Entry(Figures):
     tasks_passed = models.FloatField()
     full_pass_interval = models.JSONField()
     strict_interval = models.JSONField(null=True)
+    # The lowest and highest score of a run. Null without repeats.
+    full_pass_spread = models.JSONField(null=True)
+    strict_spread = models.JSONField(null=True)
     # Each task's mean over the runs, by metric, in task order. Null for cited figures.
     task_shares = models.JSONField(null=True)
 
