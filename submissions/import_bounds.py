@@ -19,8 +19,10 @@ _DAY = timedelta(days=1)
 
 def count_attempt(user: User) -> None:
     key = f"import-attempts:{user.id}:{_midnight():%Y-%m-%d}"
-    cache.add(key, 0, _DAY.total_seconds())
-    if cache.incr(key) > (most := ATTEMPTS_PER_IMPORT * settings.DAILY_IMPORTS):
+    # Not `incr`, which fails while Redis is away. A count lost to a race does no harm.
+    attempts = cache.get(key, 0) + 1
+    cache.set(key, attempts, _DAY.total_seconds())
+    if attempts > (most := ATTEMPTS_PER_IMPORT * settings.DAILY_IMPORTS):
         raise _spent(f"{most} attempts to import")
 
 

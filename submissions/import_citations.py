@@ -69,7 +69,8 @@ def _figures_by_row(
             message = "An earlier line has this model, harness and track. Keep one."
             problems.add("duplicate_row", message, cited.place)
         else:
-            row.append(CitedFigures(task_set.key, cited.full_pass, cited.strict, cited.graded))
+            metrics = cited.full_pass, cited.strict, cited.graded
+            row.append(CitedFigures(task_set.key, *metrics, cited.effort))
     problems.refuse_if_any()
     return rows
 

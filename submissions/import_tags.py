@@ -12,7 +12,7 @@ def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dic
     """Fields of `given` are empty where the importer leaves them to the files."""
     problems = ProblemList()
     distinct = list(dict.fromkeys(claims))
-    stated = {
+    stated: dict[str, list[tuple[str, ...]]] = {
         "model": [claim.models for claim in distinct],
         "harness": [(claim.harness,) if claim.harness else () for claim in distinct],
         "harness_version": [_versions(claim) for claim in distinct],

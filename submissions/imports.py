@@ -25,6 +25,7 @@ from grading.tasks import Caps
 from grading.verdicts import Outcome, Verdict, encode
 from leaderboard import assessments, events, names, revisions
 from leaderboard.cited import Citation
+from leaderboard.effort import caps_of
 from leaderboard.entries import refresh_entries
 from leaderboard.models import (
     BenchmarkVersion,
@@ -174,12 +175,8 @@ def _digest(value: object) -> str:
 def _store_results(run: Run, tasks: Sequence[Task], reports: Sequence[TaskReport]) -> None:
     move(run, RunStatus.VALIDATING, actor=run.owner)
     assessment = run.assessments.create(provenance=Provenance.SELF_REPORTED)
-    caps, pairs = (
-        Caps(run.version.cap_seconds, run.version.cap_turns),
-        zip(tasks, reports, strict=True),
-    )
-    results, solutions = [], []
-    for task, report in pairs:
+    caps, results, solutions = caps_of(run.version), [], []
+    for task, report in zip(tasks, reports, strict=True):
         result = _result(report, caps)
         result.assessment_id, result.task_id = assessment.id, task.id
         results.append(result)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from grading.imports.cells import Claims, Numbers, refusal
 from grading.imports.shapes import Aggregate, Claim
-from grading.imports.tables import Row, Table
+from grading.imports.tables import PUBLISHED_EFFORT, Row, Table
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput
 
@@ -14,7 +14,7 @@ _METRICS = ("full_pass", "strict", "graded")
 def read_aggregates(tables: Sequence[Table]) -> list[Aggregate]:
     claims, problems, aggregates = Claims(tables), ProblemList(), []
     for table in tables:
-        numbers, read = Numbers(table, _METRICS), []
+        numbers, read = Numbers(table, _METRICS + PUBLISHED_EFFORT), []
         for row in table.rows:
             with problems.collecting():
                 read.append(_aggregate(row, claims.of(row), numbers))
@@ -42,4 +42,6 @@ def _aggregate(row: Row, claim: Claim, numbers: Numbers) -> Aggregate:
         raise InvalidInput.because("impossible_figures", message, row.place)
     tasks = numbers.read(row, "tasks", whole=True)
     size = None if tasks is None else int(tasks)
-    return Aggregate(claim, row.place, row["track"], size, full_pass, strict, graded)
+    given = {column: numbers.read(row, column) for column in PUBLISHED_EFFORT}
+    effort = {column: figure for column, figure in given.items() if figure is not None}
+    return Aggregate(claim, row.place, row["track"], size, full_pass, strict, graded, effort)

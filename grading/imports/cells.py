@@ -58,9 +58,11 @@ class Claims:
     def of(self, row: Row) -> Claim:
         for column in self._needed:
             if not row[column]:
-                message = f'"{column}" is empty here, but not on other lines. Fill it in.'
+                message = f'"{column}" is empty only on some lines. Fill it in, or remove the line.'
                 raise InvalidInput.because("invalid_field", message, row.place)
-        model, harness, version = row["model"], row["harness"], row["harness_version"]
+        model, harness = row["model"], row["harness"]
+        # A spreadsheet takes version 1.2 for a number, and may save it as 1,2.
+        version = re.sub(r"^(\d+),(\d+)$", r"\1.\2", row["harness_version"])
         key = tuple(re.sub(r"[\s_]", "-", name.casefold()) for name in (model, harness, version))
         if key not in self._known:
             self._known[key] = Claim((model,) if model else (), harness, version)

@@ -34,6 +34,14 @@ class _Agent(Document):
     model_info: _Model = _Model()
 
 
+class _AgentSettings(Document):
+    model_name: Name = ""
+
+
+class _Settings(Document):
+    agent: _AgentSettings = _AgentSettings()
+
+
 class _Usage(Document):
     n_input_tokens: Count | None = None
     n_cache_tokens: Count | None = None
@@ -59,6 +67,7 @@ class TrialResult(Document):
 
     task_name: Name
     started_at: _Moment | None = None
+    config: _Settings = _Settings()
     agent_info: _Agent = _Agent()
     agent_result: _Usage = _Usage()
     agent_execution: _Span = _Span()
@@ -123,7 +132,8 @@ def read_runs(trials: Sequence[Trial], ids: TaskIds) -> list[ReportedRun]:
 
 def _claims(trials: Sequence[Trial]) -> Iterator[Claim]:
     """A trial that failed early may lack the model or version on which its job's others agree."""
-    models, versions = defaultdict(set), defaultdict(set)
+    models: dict[tuple[str, str], set[str]] = defaultdict(set)
+    versions: dict[tuple[str, str], set[str]] = defaultdict(set)
     for trial in trials:
         agent = trial.result.agent_info
         models[trial.job, agent.name] |= {agent.model_info.name} - {""}
@@ -131,6 +141,7 @@ def _claims(trials: Sequence[Trial]) -> Iterator[Claim]:
     for trial in trials:
         agent = trial.result.agent_info
         model = _sole(models[trial.job, agent.name]) or agent.model_info.name
+        model = model or trial.result.config.agent.model_name
         version = _sole(versions[trial.job, agent.name]) or agent.version
         yield Claim((model,) if model else (), agent.name, version)
 

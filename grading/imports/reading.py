@@ -10,7 +10,7 @@ from grading.imports.shapes import Claim, ReportedRun, Results, TaskReport
 from grading.imports.sources import sources_in
 from grading.limits import DEFAULT_LIMITS, Limits
 from grading.problem_list import MOST_LISTED, ProblemList
-from grading.problems import InvalidInput
+from grading.problems import InvalidInput, Problem
 from grading.task_ids import TaskIds
 from grading.verdict_files import Cases
 from grading.verdicts import Outcome
@@ -43,6 +43,10 @@ def read_results(
             named = run if len(runs) > 1 else replace(run, label="")
             whole.append(_whole(named, cases, ids, missing_as_zero, problems))
     problems.refuse_if_any()
+    pairs = zip(runs, whole, strict=True)
+    if left_out := sum(len(w.tasks) - len(run.tasks) for run, w in pairs if run.unlisted is None):
+        message = f"Task results that were missing, and so count as zero: {left_out:,}."
+        found.warnings.append(Problem("missing_task", message))
     return Results(found.format, whole, aggregates, found.warnings)
 
 

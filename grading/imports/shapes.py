@@ -61,6 +61,7 @@ class Aggregate:
     full_pass: float
     strict: float | None
     graded: float | None
+    effort: dict[str, float]
 
 
 @dataclass(frozen=True)

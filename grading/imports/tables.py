@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,8 +13,16 @@ from grading.imports.workbooks import is_workbook, read_sheets
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput
 
+PUBLISHED_EFFORT = (
+    "median_turns",
+    "output_tokens_per_turn",
+    "tokens_per_task",
+    "execution_share",
+    "inspection_share",
+    "modification_share",
+)
 # Each column's name in the manual, and the others that it goes by.
-COLUMNS = {
+COLUMNS: dict[str, tuple[str, ...]] = {
     "model": ("model_name",),
     "harness": ("agent", "scaffold", "harness_name"),
     "harness_version": ("agent_version",),
@@ -32,6 +41,7 @@ COLUMNS = {
     "full_pass": ("completion",),
     "strict": (),
     "graded": (),
+    **dict.fromkeys(PUBLISHED_EFFORT, ()),
 }
 _DELIMITERS = ",;\t|"
 _ROWS_BEFORE_HEADER = 50
@@ -118,6 +128,10 @@ def _columns(header: list[str]) -> list[str | None]:
     ]
 
 
+def _tidy(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
 def _rows(
     name: str, header: list[str], columns: list[str | None], lines: Iterator[tuple[int, list[str]]]
 ) -> list[Row]:
@@ -139,7 +153,7 @@ def _rows(
             problems.add("invalid_row", message, name)
         elif cells[:width] != header[:width]:  # Files that were joined repeat their header.
             named = zip(columns, cells, strict=False)
-            row = {column: " ".join(cell.split()) for column, cell in named if column}
+            row = {column: _tidy(cell) for column, cell in named if column}
             rows.append(Row(f"{name}, line {number}", row))
     problems.refuse_if_any()
     return rows

@@ -34,7 +34,9 @@ def read_runs(tables: Sequence[Table], cases: Cases) -> list[ReportedRun]:
             with problems.collecting():
                 run = claims.of(row), folded(row["run"])
                 if not row["task"]:
-                    raise refusal(row, "task", "but should be a task's id. Fill it in.")
+                    raise refusal(
+                        row, "task", "but should be a task's id. Remove a line of totals."
+                    )
                 if "criterion" not in table.columns:
                     runs[run].append(replace(_task(table, row), effort=_effort([row], numbers)))
                 elif task := ids.require(row["task"], row.place, problems):

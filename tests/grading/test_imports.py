@@ -91,6 +91,11 @@ def test_harbor_tests_never_contradict_the_reward(read):
     assert [encode(task.verdicts) for task in read(files).runs[0].tasks] == ["PP", "PPF", "F"]
 
 
+def test_a_model_that_only_the_configuration_names_is_found(read):
+    result = {"task_name": "org/a", "trial_name": "a__1", "config": {"agent": {"model_name": "m"}}}
+    assert read(json.dumps(result), {"a": []}).runs[0].claim == Claim(("m",))
+
+
 def test_harbor_jobs_and_repeated_trials_are_runs(read):
     files = samples.harbor_job("one") | samples.harbor_job("one", 2) | samples.harbor_job("two")
     assert len(read(files).runs) == 3
@@ -118,6 +123,12 @@ def test_a_workbook_reads_like_its_csv(read):
     for cells in (["a", True, 0.25], ["b", False, 1.5], ["c"]):
         rows.append(["Model A", "Harness H", *cells])
     assert read(workbook(rows)) == read({"deep/r.csv": TASK_TABLE})
+
+
+def test_spellings_that_a_spreadsheet_makes_name_one_run(read):
+    table = "model;harness_version;task;resolved\nCaf\u00e9 1;1.2;a;1\ncafe\u0301-1;1,2;b;0\n"
+    (run,) = read(table, {"a": [], "b": []}).runs
+    assert run.claim == Claim(("Caf\u00e9 1",), "", "1.2")
 
 
 def test_packing_keeps_the_results_and_nothing_else(read, tmp_path):

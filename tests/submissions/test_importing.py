@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
+from fullpass.bundled import PAPER_SLUG, load_paper
 from grading.limits import Limits
 from leaderboard import catalogue
 from leaderboard.models import Entry, Run, Solution
@@ -75,7 +78,8 @@ def test_one_flawed_run_keeps_all_from_being_stored(ids, submitter):
     table = TASK_TABLE + "Model B,Harness H,a,true,\n"
     assert codes(post(submitter, table)) == ["missing_task"] * 2
     assert not Run.objects.exists()
-    assert post(submitter, table, missing="zero").json()["created"] == 2
+    reply = post(submitter, table, missing="zero").json()
+    assert (reply["created"], reply["warnings"][0]["message"][-3:]) == (2, " 2.")
 
 
 def test_a_task_over_the_caps_scores_zero(db, tmp_path, submitter):
@@ -136,6 +140,16 @@ def test_published_figures_need_a_maintainer_and_a_citation(version, submitter, 
     assert codes(cite(PUBLISHED_TABLE.replace("58.3", "60"))) == ["already_cited"]
     entry = Entry.objects.get(task_set__key="X")
     assert (entry.provenance, entry.full_pass, entry.graded) == ("published", 50, 87.5)
+
+
+def test_the_bundled_figures_are_read_as_they_were_loaded(maintainer, settings):
+    load_paper()
+    table = Path(settings.EXAMPLES_DIR, PAPER_SLUG, "published.csv").read_text()
+    assert post(maintainer, table, PAPER_SLUG, **CITED).json()["created"] == 10
+    rows = Entry.objects.order_by("task_set", "model")
+    rows = rows.values_list("model", "full_pass", "strict", "graded", "effort")
+    source = {"citation": CITED["citation"]}
+    assert list(rows.filter(**source)) == list(rows.exclude(**source))
 
 
 def test_the_command_imports_here_and_on_another_site(
