@@ -11,6 +11,7 @@ from fullpass.client.packing import StartingApp, finished_app
 from fullpass.client.site import SiteClient
 from grading.archives import opened
 from grading.limits import Limits
+from grading.logs.run_effort import read_effort
 from grading.problems import InvalidInput, Problem
 from grading.run_folder import RunFolder, read_run
 
@@ -28,6 +29,7 @@ class Target:
 
     version: str
     starting_apps: dict[str, StartingApp]
+    require_logs: bool
     limits: Limits
 
 
@@ -38,9 +40,8 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
         raise InvalidInput([Problem("not_gradable", message), IMPORT_INSTEAD])
     stated = site.request("GET", "limits/")
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
-    return Target(
-        tasks["version"], {task["id"]: task["files"] for task in tasks["results"]}, limits
-    )
+    starting_apps = {task["id"]: task["files"] for task in tasks["results"]}
+    return Target(tasks["version"], starting_apps, tasks["require_logs"], limits)
 
 
 @contextmanager
@@ -69,4 +70,5 @@ def checked_run(
 def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
     """Read the packed run as the site will."""
     with opened(archive, target.limits) as folder:
-        read_run(folder, list(target.starting_apps), missing_as_zero, target.limits)
+        run = read_run(folder, list(target.starting_apps), missing_as_zero, target.limits)
+        read_effort(run, target.require_logs, target.limits)

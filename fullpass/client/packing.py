@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grading.limits import MIB
-from grading.run_folder import RunFolder, SubmittedApp
+from grading.run_folder import Manifest, RunFolder, SubmittedApp
 from grading.run_layout import LOGS, MANIFEST, PROJECT, join
 from grading.trees import Tree
 
@@ -53,8 +53,9 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
         files |= {join(folder, path): file for path, file in changed.items()}
         if gone := sorted(starting.keys() - finished.keys()):
             deleted[task] = gone
-    kept = run.manifest.model_dump(include={"model", "harness", "harness_version", "settings"})
-    manifest = {key: value for key, value in kept.items() if value}
+    manifest = run.manifest.model_dump(
+        mode="json", include=set(Manifest.model_fields), exclude_defaults=True
+    )
     manifest |= {"format": 1, "delta": True, "tasks": sorted(run.apps), "deleted": deleted}
     return Delta(files, manifest, unchanged)
 

@@ -26,6 +26,7 @@ class StartingAppSerializer(serializers.Serializer[Task]):
 class StartingAppsSerializer(serializers.Serializer[Any]):
     version = serializers.CharField()
     gradable = serializers.BooleanField(help_text="False where results can only be imported.")
+    require_logs = serializers.BooleanField()
     count = serializers.IntegerField()
     next = serializers.URLField(allow_null=True)
     previous = serializers.URLField(allow_null=True)
@@ -45,6 +46,7 @@ class TaskList(APIView):
         reply = {
             "version": version.label,
             "gradable": version.contents == BenchmarkVersion.Contents.APPS,
+            "require_logs": version.require_logs,
             "count": tasks.count(),
             "next": pages.get_next_link(),
             "previous": pages.get_previous_link(),

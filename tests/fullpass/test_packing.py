@@ -53,10 +53,11 @@ def test_the_delta_gives_the_same_app(tmp_path, files, start):
 
 def test_only_changes_logs_and_settings_are_packed(tmp_path):
     app = START | {"index.html": "new", "node_modules/m.js": "m", ".git/HEAD": "h"}
-    extras = {"logs/a.jsonl": "{}", "run.json": '{"settings": {"effort": "high"}}', "README": "r"}
+    declared = {"settings": {"effort": "high"}, "effort": {"a": {"turns": 7}}}
+    extras = {"logs/a.jsonl": "{}", "run.json": json.dumps(declared), "README": "r"}
     delta, _ = pack(write_files(tmp_path / "run", under("a", app) | extras))
     assert (sorted(delta.files), delta.unchanged) == (["a/index.html", "logs/a.jsonl"], 2)
-    assert delta.manifest["settings"] == {"effort": "high"}
+    assert declared.items() <= delta.manifest.items()
 
 
 def test_dates_modes_and_order_do_not_change_the_bytes(tmp_path):

@@ -66,7 +66,7 @@ def test_submit_outlasts_faults_and_says_why_there_is_no_score(
     limits = ["archive_bytes", "unpacked_bytes", "entries", "depth", "json_bytes"]
     run = {"id": "r", "url": "/runs/r/", "status": "uploading"}
     url = serve(
-        (200, tasks),
+        (200, tasks | {"require_logs": False}),
         (200, dict.fromkeys(limits, 10_000)),
         (502, ""),
         (200, {"run": run, "offset": 0, "part_size": 10_000}),

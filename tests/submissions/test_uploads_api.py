@@ -1,8 +1,10 @@
 import hashlib
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from grading.problems import InvalidInput
@@ -72,6 +74,20 @@ def test_parts_resume_and_repeats_do_no_harm(api, stored_files):
     factories.work(Job.Queue.VALIDATION)
     assert Run.objects.get().status == "grading"
     assert begin(api).json()["offset"] == len(ARCHIVE)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_requests_that_race_make_one_run(api, submitter):
+    def upload(client):
+        try:
+            return whole(client)[1]
+        finally:
+            connection.close()
+
+    clients = [factories.api_client(submitter) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(upload, clients)) == {str(Run.objects.get().id)}
+    assert (Upload.objects.get().parts.count(), Job.objects.count()) == (1, 1)
 
 
 def test_a_cut_part_is_not_kept(api):
