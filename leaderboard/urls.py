@@ -1,12 +1,36 @@
 """Routes of the boards."""
 
 from django.urls import path
+from django.views.generic import TemplateView
 
-from leaderboard.views import boards, catalogue, charts, comparisons, graders, reviews, tokens
+from leaderboard.views import (
+    boards,
+    catalogue,
+    charts,
+    comparisons,
+    feeds,
+    graders,
+    reviews,
+    sharing,
+    tokens,
+)
 
 urlpatterns = [
     path("", boards.home, name="home"),
     path("b/<slug:slug>/", boards.board, name="board"),
+    path("b/<slug:slug>/export.<str:extension>", sharing.export, name="export"),
+    path("b/<slug:slug>/embed/", sharing.embed, name="embed"),
+    path("b/<slug:slug>/card.png", sharing.board_card, name="board-card"),
+    path("b/<slug:slug>/feed.atom", feeds.Results(), name="board-feed"),
+    path("feed.atom", feeds.Results(), name="feed"),
+    path("rows/<uuid:row_id>/badge.svg", sharing.badge, name="badge"),
+    path("cite/<uuid:id>/", sharing.cite, name="cite"),
+    path("cite/<uuid:id>/card.png", sharing.cite_card, name="cite-card"),
+    path(
+        "methodology/",
+        TemplateView.as_view(template_name="reference/methodology.html"),
+        name="methodology",
+    ),
     path("graders/", graders.grader_list, name="graders"),
     path("graders/<str:slug>/", graders.grader_page, name="grader"),
     path("maintain/review/", reviews.queue, name="review"),

@@ -1,0 +1,70 @@
+"""A row as a small SVG, for a README."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from django.template.loader import render_to_string
+from django.utils.text import Truncator
+
+from leaderboard.exports import wording
+from leaderboard.exports.cards import BAD, COMPLETION, COVERAGE, INK
+from leaderboard.models import Entry, TaskSet
+
+PADDING = 10
+NAME_LENGTH = 40
+# In ems, for the Arial-like typefaces that the badge asks for.
+NARROW, AVERAGE, CAPITAL, WIDE = 0.3, 0.55, 0.69, 0.95
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    size: int
+    bold: bool = False
+
+    @property
+    def width(self) -> int:
+        """An estimate: the viewer chooses the typeface, and `textLength` makes it fit."""
+        return round(sum(map(_ems, self.text)) * self.size * (1.05 if self.bold else 1))
+
+
+def _ems(character: str) -> float:
+    if character in "mwMW%@" or unicodedata.east_asian_width(character) in "WF":
+        return WIDE
+    if character in " fijlrtI.,:;!|'()[]-·":
+        return NARROW
+    return CAPITAL if character.isupper() else AVERAGE
+
+
+def badge(entry: Entry) -> str:
+    """A retired entry shows no figures."""
+    task_set = entry.task_set
+    context = [
+        _short(task_set.version.benchmark),
+        f"version {_short(task_set.version.label)}",
+        *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
+        entry.get_provenance_display().lower().replace("here", "by Fullpass"),
+    ]
+    name = f"{_short(entry.model)} in {_short(entry.harness_version)}"
+    cells = [(INK, name, " · ".join(context))]
+    if entry.retired_at:
+        title = f"{wording.agent(entry)}: withdrawn"
+        cells.append((BAD, "withdrawn", "no longer listed"))
+    else:
+        title = wording.headline(entry)
+        cells.append((COMPLETION, wording.percent(entry.full_pass), "full-task completion"))
+        cells.append((COVERAGE, wording.percent(entry.strict), "criterion coverage"))
+
+    segments, x = [], 0
+    for colour, first, second in cells:
+        lines = {17: Line(first, 13, bold=True), 32: Line(second, 11)}
+        width = max(line.width for line in lines.values()) + 2 * PADDING
+        segments.append(
+            {"x": x, "text_x": x + PADDING, "width": width, "colour": colour, "lines": lines}
+        )
+        x += width
+    return render_to_string("sharing/badge.svg", {"title": title, "segments": segments, "width": x})
+
+
+def _short(name: object) -> str:
+    return Truncator(wording.one_line(name)).chars(NAME_LENGTH)

@@ -1,0 +1,105 @@
+"""A board in the format of Every Eval Ever: a list with one record for each row."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+from django.utils import timezone
+
+from leaderboard.exports import wording
+from leaderboard.exports.tables import Export
+from leaderboard.models import Provenance
+
+SCHEMA_VERSION = "0.3.0"
+METRICS = {
+    "full_pass": ("Full-task completion", "Tasks with every criterion met."),
+    "strict": ("Criterion coverage", "Criteria met in an average task."),
+    "graded": ("Graded criterion coverage", "The same, with half for a criterion partly met."),
+}
+
+
+def as_every_eval_ever(export: Export) -> str:
+    retrieved = str(int(timezone.now().timestamp()))
+    library = {"name": "unknown", "version": "unknown"}
+    if export.board.provenance == Provenance.GRADED:
+        library = {"name": "fullpass", "version": version("fullpass")}
+    records = [_record(export, row, retrieved, library) for row in export.rows()]
+    return json.dumps(records, ensure_ascii=False, indent=2) + "\n"
+
+
+def _record(
+    export: Export, row: dict[str, Any], retrieved: str, library: dict[str, str]
+) -> dict[str, Any]:
+    graded_here = export.board.provenance == Provenance.GRADED
+    source = export.identity | {
+        "citation": row["citation"],
+        "submitter": row["submitter"],
+        "cite_url": row["cite_url"],
+    }
+    harness = {"harness": row["harness"]["name"], "harness_version": row["harness"]["version"]}
+    # The format has no field for a harness, and no null score.
+    details = harness | {
+        "settings": json.dumps(row["settings"], ensure_ascii=False),
+        "runs": str(row["runs"]),
+        **{name: wording.NOT_REPORTED if row[name] is None else str(row[name]) for name in METRICS},
+    }
+    # One model can hold several rows, so its name alone would not make the id unique.
+    identifier = f"{export.board.benchmark.slug}/{row['model']['slug']}_{row['id']}/{retrieved}"
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "evaluation_id": identifier,
+        "retrieved_timestamp": retrieved,
+        "source_metadata": {
+            "source_name": "Fullpass",
+            "source_type": "evaluation_run" if graded_here else "documentation",
+            "source_organization_name": "Fullpass",
+            "source_organization_url": export.site_url,
+            "evaluator_relationship": "third_party" if graded_here else "other",
+            "additional_details": {name: value for name, value in source.items() if value},
+        },
+        "eval_library": library,
+        "model_info": {
+            "name": row["model"]["name"],
+            "id": row["model"]["slug"],
+            "additional_details": harness
+            | {"deployment_type": "unknown", "model_availability": "unknown"},
+        },
+        "evaluation_results": [
+            _result(export, row, metric, details) for metric in METRICS if row[metric] is not None
+        ],
+    }
+
+
+def _result(
+    export: Export, row: dict[str, Any], metric: str, details: dict[str, str]
+) -> dict[str, Any]:
+    board = export.board
+    name, description = METRICS[metric]
+    uncertainty = {"num_samples": row["tasks"]}
+    if bounds := row.get(f"{metric}_interval"):
+        uncertainty["confidence_interval"] = {
+            "lower": bounds[0],
+            "upper": bounds[1],
+            "confidence_level": 0.95,
+            "method": "Wilson" if metric == "full_pass" else "Wilson at an effective sample size",
+        }
+    return {
+        "evaluation_result_id": f"{row['id']}/{metric}",
+        "evaluation_name": wording.population(board.version, board.task_set),
+        "source_data": {
+            "dataset_name": board.benchmark.name,
+            "source_type": "url",
+            "url": [export.board_url],
+        },
+        "metric_config": {
+            "evaluation_description": description,
+            "metric_id": f"fullpass.{metric}",
+            "metric_name": name,
+            "metric_unit": "percent",
+            "lower_is_better": False,
+            "score_type": "continuous",
+            "min_score": 0,
+            "max_score": 100,
+        },
+        "score_details": {"score": row[metric], "details": details, "uncertainty": uncertainty},
+    }

@@ -1,0 +1,58 @@
+"""What a link shows when it is pasted into a chat or a post."""
+
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from leaderboard import citations
+from leaderboard.boards import Board
+from leaderboard.exports import wording
+from leaderboard.exports.links import absolute, board_query
+from leaderboard.models import Entry
+
+PREVIEWED_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Preview:
+    title: str
+    description: str
+    url: str
+    image: str
+
+
+def of_board(request: HttpRequest, board: Board) -> Preview:
+    where = wording.population(board.version, board.task_set)
+    leaders = [wording.headline(row.entry) for row in board.rows[:PREVIEWED_ROWS]]
+    query = board_query(request, board)
+    card = reverse("board-card", args=[board.benchmark.slug])
+    return Preview(
+        title=f"{leaders[0]} · {where}" if leaders else where,
+        description=f"{'. '.join(leaders) or 'No results yet'}. {wording.board_origin(board)}",
+        url=absolute(request, f"{board.benchmark.get_absolute_url()}?{query}"),
+        # Sites keep an image for as long as its address stays the same.
+        image=absolute(request, f"{card}?{query}&revision={board.benchmark.revision}"),
+    )
+
+
+def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> Preview:
+    benchmark = entry.task_set.version.benchmark
+    label = standing_label(history)
+    prefix = f"[{label}] " if label else ""
+    card = reverse("cite-card", args=[entry.id])
+    return Preview(
+        title=f"{prefix}{wording.headline(entry)} · {wording.one_line(benchmark)}",
+        description=prefix + citations.sentence(entry),
+        url=absolute(request, reverse("cite", args=[entry.id])),
+        image=absolute(request, f"{card}?revision={benchmark.revision}"),
+    )
+
+
+def standing_label(history: citations.History) -> str:
+    """Empty while the figure stands."""
+    if history.standing is None:
+        return "Withdrawn"
+    if any(change.because == Entry.Change.CORRECTED for change in history.changes):
+        return "Since corrected"
+    return "Since updated" if history.changes else ""

@@ -1,0 +1,144 @@
+"""Exports, the embeddable table, badges, cards and the page that cites a figure."""
+
+from collections.abc import Callable
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
+from django.views.decorators.cache import cache_control
+from django.views.decorators.clickjacking import xframe_options_exempt
+from django.views.decorators.http import conditional_page, require_safe
+
+from leaderboard import citations, revisions
+from leaderboard.boards import Board, BoardQuery, find_board
+from leaderboard.exports import badges, cards, previews, tables, wording
+from leaderboard.exports.every_eval_ever import as_every_eval_ever
+from leaderboard.exports.links import absolute, board_path_of, board_query
+from leaderboard.models import Benchmark
+
+FORMATS: dict[str, tuple[Callable[[tables.Export], str], str]] = {
+    "csv": (tables.as_csv, "text/csv; charset=utf-8"),
+    "json": (tables.as_json, "application/json"),
+    "md": (tables.as_markdown, "text/markdown; charset=utf-8"),
+    "eee.json": (as_every_eval_ever, "application/json"),
+}
+EMBEDDED_ROWS = 25
+# Any site may frame the table, which has no script and no form to trick a visitor into using.
+EMBED_POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+)
+# Short, so that a withdrawal soon reaches the pages that show a badge.
+briefly_cached = cache_control(public=True, max_age=300)
+
+
+def _board(request: HttpRequest, slug: str) -> Board:
+    benchmark = get_object_or_404(Benchmark, slug=slug)
+    return find_board(benchmark, BoardQuery.from_parameters(request.GET))
+
+
+def _board_url(request: HttpRequest, board: Board) -> str:
+    return absolute(request, f"{board.benchmark.get_absolute_url()}?{board_query(request, board)}")
+
+
+@require_safe
+def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
+    if extension not in FORMATS:
+        raise Http404
+    write, content_type = FORMATS[extension]
+    board = _board(request, slug)
+    source = tables.Export(board, absolute(request, "/").rstrip("/"), _board_url(request, board))
+    content = revisions.cached(
+        board.benchmark, f"export {extension} {source.board_url}", lambda: write(source)
+    )
+    disposition = "attachment" if extension == "csv" else "inline"
+    headers = {"Content-Disposition": f'{disposition}; filename="{slug}.{extension}"'}
+    return HttpResponse(content, content_type, headers=headers)
+
+
+@require_safe
+@xframe_options_exempt
+@briefly_cached
+def embed(request: HttpRequest, slug: str) -> HttpResponse:
+    board = _board(request, slug)
+    context = {
+        "board": board,
+        "rows": board.rows[:EMBEDDED_ROWS],
+        "population": wording.population(board.version, board.task_set),
+        "origin": wording.board_origin(board),
+        "board_url": _board_url(request, board),
+    }
+    # Rendered without the request, so that it cannot touch the session or a cookie.
+    page = render_to_string("sharing/embed.html", context)
+    return HttpResponse(page, headers={"Content-Security-Policy": EMBED_POLICY})
+
+
+@require_safe
+@briefly_cached
+@conditional_page
+def badge(request: HttpRequest, row_id: UUID) -> HttpResponse:
+    last = citations.all_entries().filter(row_id=row_id).order_by("created_at").last()
+    if last is None:
+        raise Http404
+    return HttpResponse(badges.badge(citations.history(last).standing or last), "image/svg+xml")
+
+
+@require_safe
+@briefly_cached
+def board_card(request: HttpRequest, slug: str) -> HttpResponse:
+    board = _board(request, slug)
+    entries = [row.entry for row in board.rows[: previews.PREVIEWED_ROWS]]
+    subtitle = f"{board.task_set.name} ({board.task_set.size}), version {board.version.label}"
+    origin = wording.board_origin(board)
+    # By what is drawn, so that made-up searches do not each cost a picture.
+    key = f"card {board.task_set.id} {origin} {[entry.id for entry in entries]}"
+    content = revisions.cached(
+        board.benchmark,
+        key,
+        lambda: cards.board_card(board.benchmark.name, subtitle, origin, entries),
+    )
+    return HttpResponse(content, "image/png")
+
+
+@require_safe
+@briefly_cached
+def cite_card(request: HttpRequest, id: UUID) -> HttpResponse:
+    entry = get_object_or_404(citations.all_entries(), id=id)
+    content = revisions.cached(
+        entry.task_set.version.benchmark,
+        f"card {id}",
+        lambda: cards.entry_card(entry, previews.standing_label(citations.history(entry))),
+    )
+    return HttpResponse(content, "image/png")
+
+
+@require_safe
+def cite(request: HttpRequest, id: UUID) -> HttpResponse:
+    entry = get_object_or_404(citations.all_entries(), id=id)
+    history = citations.history(entry)
+    preview = previews.of_entry(request, entry, history)
+    board_path = board_path_of(entry)
+    image = absolute(request, reverse("badge", args=[entry.row_id]))
+    link = absolute(request, board_path)
+    # No figures here: the badge follows the row, and this text would not.
+    alt = f"Completion and coverage of {wording.agent(entry)}"
+    old_grader = citations.is_of_old_grader(entry)
+    context = {
+        "entry": entry,
+        "version": entry.task_set.version,
+        "history": history,
+        "label": previews.standing_label(history),
+        "old_grader": old_grader,
+        "regraded": citations.regraded(entry) if old_grader else None,
+        "old_version": citations.is_of_old_version(entry),
+        "preview": preview,
+        "board_path": board_path,
+        "sentence": citations.sentence(entry),
+        "bibtex": citations.bibtex(entry, preview.url),
+        "badge_alt": alt,
+        "badge_markdown": f"[![{tables.markdown_text(alt)}]({image})]({link})",
+        "badge_html": format_html('<a href="{}"><img src="{}" alt="{}"></a>', link, image, alt),
+    }
+    return render(request, "sharing/cite.html", context)
