@@ -4,6 +4,8 @@ from django.urls import path
 from django.views.generic import TemplateView
 
 from leaderboard.views import (
+    agents,
+    benchmarks,
     boards,
     catalogue,
     charts,
@@ -40,6 +42,10 @@ urlpatterns = [
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
     path("b/<slug:slug>/charts/", charts.charts, name="charts"),
+    path("b/<slug:slug>/about/", benchmarks.about, name="about"),
+    path("b/<slug:slug>/tasks/<path:key>/", benchmarks.task, name="task"),
+    path("models/<path:slug>/", agents.model, name="model"),
+    path("harnesses/<path:slug>/", agents.harness, name="harness"),
     path("compare/", comparisons.comparison, name="compare"),
     path("account/tokens/", tokens.tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", tokens.revoke, name="revoke-token"),

@@ -1,11 +1,8 @@
 """The board pages."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from urllib.parse import urlencode
-from uuid import UUID
 
-from django.core.paginator import InvalidPage, Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -13,11 +10,18 @@ from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
 from grading.problems import InvalidInput
-from leaderboard.boards import Board, BoardQuery, Row, find_board
+from leaderboard.boards import Board, BoardQuery, find_board
 from leaderboard.charts.gap import gap_chart
-from leaderboard.models import Assessment, Benchmark
+from leaderboard.filters import MODES
+from leaderboard.headlines import headline
+from leaderboard.models import Benchmark
+from leaderboard.models.agents import Named
+from leaderboard.views.rows import page_of, with_run_urls
 
-ROWS_PER_PAGE = 100
+# A parameter, its chosen value, and the values on offer with their labels.
+Select = tuple[str, str, Iterable[tuple[str, str]]]
+
+SORTS = {"full_pass": "By completion", "strict": "By coverage", "graded": "By graded"}
 
 
 @require_safe
@@ -36,21 +40,22 @@ def board(request: HttpRequest, slug: str) -> HttpResponse:
 def _board_page(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
     try:
         found = find_board(benchmark, BoardQuery.from_parameters(request.GET))
-        page = _page_of(found.rows, request.GET.get("page") or "1")
+        page = page_of(found.rows, request)
     except InvalidInput as refusal:
         message = " ".join(problem.message for problem in refusal.problems)
         error = {"title": "No such board", "message": message, "benchmark": benchmark}
         return render(request, "error.html", error, status=400)
-    rows = list(page)
-    run_urls = _run_urls(rows)
+    entries = [row.entry for row in found.ranking]
     context = {
         "board": found,
         "board_url": benchmark.get_absolute_url(),
         "benchmarks": Benchmark.objects.all(),
+        "headline": headline(found),
+        "selects": _selects(found),
         "page": page,
-        "rows": [(row, run_urls[row.entry.id]) for row in rows],
-        "citations": sorted({(r.entry.citation, r.entry.citation_url) for r in rows} - {("", "")}),
-        "chart": gap_chart([row.entry for row in rows], found.floor),
+        "rows": with_run_urls(list(page)),
+        "citations": sorted({(e.citation, e.citation_url) for e in entries} - {("", "")}),
+        "chart": gap_chart([row.entry for row in page], found.floor),
         "json_url": _json_url(found, page.number),
     }
     response = render(request, "leaderboard/board.html", context)
@@ -59,36 +64,23 @@ def _board_page(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
     return response
 
 
-def _page_of(rows: list[Row], number: str) -> Page[Row]:
-    pages = Paginator(rows, ROWS_PER_PAGE)
-    try:
-        return pages.page(number)
-    except InvalidPage as error:
-        message = f'This board has no page "{number}". Its last page is {pages.num_pages}.'
-        raise InvalidInput.because("unknown_page", message, "page") from error
+def _selects(found: Board) -> list[Select]:
+    def offer(name: str, chosen: str, named: Iterable[Named]) -> Select:
+        labels = {"": f"Any {name}"} | dict(sorted({(each.slug, each.name) for each in named}))
+        # A filter brought along from another tab must stay in sight.
+        labels.setdefault(chosen, chosen)
+        return name, chosen, labels.items()
 
-
-def _run_urls(rows: Sequence[Row]) -> dict[UUID, list[str]]:
-    """By entry, the pages of the very gradings that it averages."""
-    counted = Assessment.objects.filter(entries__in=[row.entry.id for row in rows])
-    urls = defaultdict(list)
-    for entry, assessment, run, shown in counted.values_list(
-        "entries", "id", "run", "run__assessment"
-    ):
-        name, target = ("run", run) if assessment == shown else ("assessment", assessment)
-        urls[entry].append(reverse(name, args=[target]))
-    return urls
+    entries, filters = [row.entry for row in found.ranking], found.filters
+    return [
+        offer("model", filters.model, (entry.model for entry in entries)),
+        offer("harness", filters.harness, (entry.harness_version.harness for entry in entries)),
+        ("mode", filters.mode, [("", "Any mode"), *MODES.items()]),
+        ("sort", found.sort, SORTS.items()),
+    ]
 
 
 def _json_url(found: Board, page: int) -> str:
-    """Spells out the defaults, so that the link names this board even after they change."""
-    parameters = {
-        "version": found.version.label,
-        "track": found.task_set.key,
-        "provenance": found.provenance.value,
-        "grader": found.grader.slug if found.grader else "",
-        "sort": found.sort,
-        "page": page if page > 1 else "",
-    }
+    parameters = {"sort": found.sort, **vars(found.filters), "page": page if page > 1 else ""}
     query = urlencode({name: value for name, value in parameters.items() if value})
-    return f"{reverse('api-board', args=[found.benchmark.slug])}?{query}"
+    return f"{reverse('api-board', args=[found.benchmark.slug])}?{found.address}&{query}"

@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 from fullpass.paper import load_paper
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.names import Tags
-from leaderboard.views import boards
+from leaderboard.views import rows
 from tests import factories
 
 HOSTILE = '<img src=x onerror="alert(1)">'
@@ -103,7 +103,7 @@ def test_a_bad_value_is_refused_by_name(client, version, name):
 
 
 def test_pages_keep_the_query_and_the_ranks(client, version, maintainer, monkeypatch):
-    monkeypatch.setattr(boards, "ROWS_PER_PAGE", 1)
+    monkeypatch.setattr(rows, "ROWS_PER_PAGE", 1)
     factories.graded_run(version, maintainer, ("PP", "PP", "FF"), model="Better")
     factories.graded_run(version, maintainer, ("FF", "FF", "PP"), model="Worse")
     following = link(client.get("/b/demo/?track=X"), "Next")

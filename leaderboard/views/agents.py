@@ -1,0 +1,38 @@
+"""The pages of a model and of a harness."""
+
+from itertools import groupby
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_safe
+
+from leaderboard import names
+from leaderboard.standings import standings
+from leaderboard.views.rows import page_of, with_run_urls
+
+
+@require_safe
+def model(request: HttpRequest, slug: str) -> HttpResponse:
+    return _page(request, "model", names.public_models(), slug)
+
+
+@require_safe
+def harness(request: HttpRequest, slug: str) -> HttpResponse:
+    return _page(request, "harness", names.public_harnesses(), slug)
+
+
+def _page(
+    request: HttpRequest, kind: str, public: QuerySet[names.Named], spelling: str
+) -> HttpResponse:
+    named = get_object_or_404(public, aliases__key=names.name_key(spelling))
+    if named.slug != spelling:
+        return redirect(kind, named.slug)
+    page = page_of(list(standings(named)), request)
+    lines = zip((board for board, _ in page), with_run_urls([row for _, row in page]), strict=True)
+    groups = [
+        (board, [row for _, row in group])
+        for board, group in groupby(lines, key=lambda line: line[0])
+    ]
+    context = {"kind": kind, "named": named, "groups": groups, "page": page}
+    return render(request, "leaderboard/agent.html", context)
