@@ -1,7 +1,6 @@
 """Routes of the boards."""
 
 from django.urls import path
-from django.views.generic import TemplateView
 
 from leaderboard.views import (
     agents,
@@ -12,6 +11,7 @@ from leaderboard.views import (
     comparisons,
     feeds,
     graders,
+    reference,
     reviews,
     sharing,
     tokens,
@@ -28,11 +28,8 @@ urlpatterns = [
     path("rows/<uuid:row_id>/badge.svg", sharing.badge, name="badge"),
     path("cite/<uuid:id>/", sharing.cite, name="cite"),
     path("cite/<uuid:id>/card.png", sharing.cite_card, name="cite-card"),
-    path(
-        "methodology/",
-        TemplateView.as_view(template_name="reference/methodology.html"),
-        name="methodology",
-    ),
+    path("methodology/", reference.methodology, name="methodology"),
+    path("api/docs/", reference.api_docs, name="api-docs"),
     path("graders/", graders.grader_list, name="graders"),
     path("graders/<str:slug>/", graders.grader_page, name="grader"),
     path("maintain/review/", reviews.queue, name="review"),

@@ -14,7 +14,7 @@ from leaderboard.models import Benchmark, Entry, TaskSet
 ITEMS = 50
 LABELS = {
     Entry.Change.PUBLISHED: "New result",
-    Entry.Change.CORRECTED: "Corrected",
+    Entry.Change.CORRECTED: "Corrected or regraded",
     Entry.Change.WITHDRAWN: "Updated after a run was withdrawn",
     Entry.Change.RENAMED: "Renamed",
 }

@@ -20,33 +20,10 @@ FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 MARKUP = re.compile(r"[\\`*_\[\]|~$#!@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 CSV_COLUMNS = [
-    "rank",
-    "rank_low",
-    "rank_high",
-    "model",
-    "harness",
-    "harness_version",
-    "settings",
-    "full_pass",
-    "full_pass_low",
-    "full_pass_high",
-    "strict",
-    "strict_low",
-    "strict_high",
-    "graded",
-    "tasks_passed",
-    "tasks",
-    "runs",
-    "unpublished_runs",
-    "submitter",
-    "benchmark",
-    "version",
-    "track",
-    "provenance",
-    "grader",
-    "citation",
-    "id",
-    "cite_url",
+    *("rank", "rank_low", "rank_high", "model", "harness", "harness_version", "settings"),
+    *("full_pass", "full_pass_low", "full_pass_high", "strict", "strict_low", "strict_high"),
+    *("graded", "tasks_passed", "tasks", "runs", "unpublished_runs", "submitter"),
+    *("benchmark", "version", "track", "provenance", "grader", "citation", "id", "cite_url"),
 ]
 
 
@@ -147,7 +124,7 @@ def as_markdown(export: Export) -> str:
 def _markdown_cells(row: dict[str, Any]) -> list[str]:
     settings = f" ({settings_text(row['settings'])})" if row["settings"] else ""
     passed = f"{floatformat(row['tasks_passed'], -1)} of {row['tasks']}"
-    spread = f" (CI {interval(row['strict_interval'])})" if row["strict_interval"] else ""
+    bounds = f" (CI {interval(row['strict_interval'])})" if row["strict_interval"] else ""
     submitter = f" by {markdown_text(row['submitter'])}" if row["submitter"] else ""
     runs = f"Mean of {row['runs']} runs" if row["runs"] > 1 else "1 run"
     return [
@@ -155,6 +132,6 @@ def _markdown_cells(row: dict[str, Any]) -> list[str]:
         markdown_text(row["model"]["name"] + settings),
         markdown_text(f"{row['harness']['name']}, version {row['harness']['version']}"),
         f"{wording.percent(row['full_pass'])} ({passed}, CI {interval(row['full_pass_interval'])})",
-        wording.percent(row["strict"]) + spread,
+        wording.percent(row["strict"]) + bounds,
         f"[{'Cited' if row['citation'] else runs}]({row['cite_url']}){submitter}",
     ]

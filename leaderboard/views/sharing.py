@@ -44,18 +44,16 @@ def _board_url(request: HttpRequest, board: Board) -> str:
 
 
 @require_safe
+@conditional_page
 def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
     if extension not in FORMATS:
         raise Http404
     write, content_type = FORMATS[extension]
     board = _board(request, slug)
     source = tables.Export(board, absolute(request, "/").rstrip("/"), _board_url(request, board))
-    content = revisions.cached(
-        board.benchmark, f"export {extension} {source.board_url}", lambda: write(source)
-    )
     disposition = "attachment" if extension == "csv" else "inline"
     headers = {"Content-Disposition": f'{disposition}; filename="{slug}.{extension}"'}
-    return HttpResponse(content, content_type, headers=headers)
+    return HttpResponse(write(source), content_type, headers=headers)
 
 
 @require_safe
@@ -65,10 +63,10 @@ def embed(request: HttpRequest, slug: str) -> HttpResponse:
     board = _board(request, slug)
     context = {
         "board": board,
-        "rows": board.rows[:EMBEDDED_ROWS],
+        "rows": [(row, []) for row in board.rows[:EMBEDDED_ROWS]],
         "population": wording.population(board.version, board.task_set),
         "origin": wording.board_origin(board),
-        "board_url": _board_url(request, board),
+        "full_board": _board_url(request, board),
     }
     # Rendered without the request, so that it cannot touch the session or a cookie.
     page = render_to_string("sharing/embed.html", context)

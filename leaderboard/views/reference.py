@@ -1,0 +1,27 @@
+"""The pages that explain the figures and the API."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from leaderboard.api.reference import api_reference
+from leaderboard.exports.links import absolute
+from leaderboard.statistics import paired
+from leaderboard.statistics.intervals import completion_interval
+
+
+@require_safe
+def methodology(request: HttpRequest) -> HttpResponse:
+    context = {
+        "example_interval": completion_interval(72, 273),
+        "significance": paired.SIGNIFICANCE,
+        "sign_flips": paired.SIGN_FLIPS,
+        "exact_flips_up_to": paired.SIGN_FLIPS.bit_length() - 1,
+    }
+    return render(request, "reference/methodology.html", context)
+
+
+@require_safe
+def api_docs(request: HttpRequest) -> HttpResponse:
+    context = {"reference": api_reference(), "site": absolute(request, "/").rstrip("/")}
+    return render(request, "reference/api.html", context)
