@@ -10,20 +10,13 @@ from django.conf import settings
 from django.db import transaction
 
 from grading import tasks
+from grading.imports.tables import PUBLISHED_EFFORT
 from leaderboard import catalogue
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import BenchmarkVersion, CitedTable, LanguageModel, TaskSet
 from leaderboard.names import Tags
 
 PAPER_SLUG = "co-design-bench"
-EFFORT_COLUMNS = (
-    "median_turns",
-    "output_tokens_per_turn",
-    "tokens_per_task",
-    "execution_share",
-    "inspection_share",
-    "modification_share",
-)
 
 
 @transaction.atomic
@@ -53,7 +46,7 @@ def load_paper() -> None:
                 full_pass=float(row["full_pass"]),
                 strict=float(row["strict"]),
                 graded=float(row["graded"]),
-                effort={column: float(row[column]) for column in EFFORT_COLUMNS if row[column]},
+                effort={column: float(row[column]) for column in PUBLISHED_EFFORT if row[column]},
             )
         )
     citation = Citation(about["citation"], about["citation_url"])

@@ -36,14 +36,19 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     elif run.visibility == Visibility.PUBLISHED:
         return
     elif actor is None or actor.is_maintainer:
-        run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
-        run.save(update_fields=["visibility", "published_at"])
-        events.record(events.Tag.RUN_PUBLISHED, run, actor, reason)
+        mark_published(run, actor, reason)
         refresh_entries(run, Entry.Change.PUBLISHED)
     elif run.visibility != Visibility.IN_REVIEW:
         run.visibility = Visibility.IN_REVIEW
         run.save(update_fields=["visibility"])
         events.record(events.Tag.RUN_REVIEW_REQUESTED, run, actor)
+
+
+def mark_published(run: Run, actor: User | None, reason: str = "") -> None:
+    """The caller refreshes the entries, so that many runs can go up as one change."""
+    run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
+    run.save(update_fields=["visibility", "published_at"])
+    events.record(events.Tag.RUN_PUBLISHED, run, actor, reason)
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ import hashlib
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from django.core.exceptions import PermissionDenied
 from django.core.files import File
 from django.db import transaction
-from django.utils import timezone
 
 from grading import file_names
 from grading.effort import over_cap
@@ -23,7 +22,7 @@ from grading.problem_list import ProblemList
 from grading.problems import InvalidInput, Problem
 from grading.tasks import Caps
 from grading.verdicts import Outcome, Verdict, encode
-from leaderboard import assessments, events, names, revisions
+from leaderboard import assessments, names, revisions
 from leaderboard.cited import Citation
 from leaderboard.effort import caps_of
 from leaderboard.entries import refresh_entries
@@ -39,7 +38,7 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.publishing import lock, publish
+from leaderboard.publishing import lock, mark_published, publish
 from submissions import import_bounds, quotas
 from submissions.import_citations import check_citation, store_cited
 from submissions.import_tags import tags_for
@@ -207,16 +206,11 @@ def _result(report: TaskReport, caps: Caps) -> TaskResult:
 def _show(request: Import, runs: Sequence[Run]) -> None:
     """Refresh each row once: run by run, a row would pass through means that nobody reported."""
     if request.publish and request.is_trusted:
-        _mark_published((run for run in runs if run.visibility != Visibility.PUBLISHED), request)
+        for run in runs:
+            if run.visibility != Visibility.PUBLISHED:
+                mark_published(run, request.owner)
     elif request.publish:
         for run in runs:
             publish(run, request.owner)
     for run in {run.model_id: run for run in runs}.values():
         refresh_entries(run, Entry.Change.PUBLISHED)
-
-
-def _mark_published(runs: Iterable[Run], request: Import) -> None:
-    for run in runs:
-        run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
-        run.save(update_fields=["visibility", "published_at"])
-        events.record(events.Tag.RUN_PUBLISHED, run, request.owner)

@@ -41,7 +41,7 @@ def run_action(request: HttpRequest, id: UUID, action: str) -> HttpResponse:
         actions.act(run, action, cast(User, request.user))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
-    return redirect(run)
+    return redirect("my-runs" if request.POST.get("back") == "my-runs" else run)
 
 
 def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> HttpResponse:
