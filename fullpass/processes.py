@@ -10,10 +10,16 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import NoReturn
+
+from django.conf import settings
+
+from submissions.models import Job
 
 logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 15
+VALIDATION_SLOTS = 2
 PR_SET_PDEATHSIG = 1
 
 
@@ -25,13 +31,29 @@ def web_command(host: str, port: int, workers: int) -> list[str]:
     ]
 
 
-def worker_command(queue: str, slots: int) -> list[str]:
+def worker_commands() -> dict[str, list[str]]:
+    slots = {Job.Queue.VALIDATION: VALIDATION_SLOTS, Job.Queue.GRADING: settings.GRADING_SLOTS}
+    return {f"{queue} worker": _worker_command(queue, count) for queue, count in slots.items()}
+
+
+def _worker_command(queue: str, slots: int) -> list[str]:
     # Threads are enough: the heavy work of a job happens in its own child process.
     return [
         *(sys.executable, "-m", "celery", "--quiet", "--app=fullpass.celery", "worker"),
         *(f"--queues={queue}", "--pool=threads", f"--concurrency={slots}"),
         *("--without-gossip", "--without-mingle", "--without-heartbeat"),
     ]
+
+
+def become(command: list[str]) -> NoReturn:
+    """Replace this process, so that signals and the exit status are the command's own."""
+    sys.stdout.flush()
+    os.execve(command[0], command, _child_environment())
+
+
+def _child_environment() -> dict[str, str]:
+    # Keeps a folder named "grading" in the working directory from being imported.
+    return os.environ | {"PYTHONSAFEPATH": "1"}
 
 
 def stop_signal() -> threading.Event:
@@ -69,8 +91,7 @@ class Supervisor:
             # Its own session: Ctrl-C then reaches the supervisor alone, which stops it once.
             start_new_session=True,
             preexec_fn=_end_with_parent(),
-            # Keeps a folder named "grading" in the working directory from being imported.
-            env=os.environ | {"PYTHONSAFEPATH": "1"},
+            env=_child_environment(),
         )
 
     def ended(self) -> list[str]:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import dj_database_url
 import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from fullpass import environment as env
@@ -44,12 +45,14 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.github",
+    "corsheaders",
     "rest_framework",
     "drf_spectacular",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "fullpass.cors.ReadOnlyCors",
     "fullpass.middleware.content_security_policy",
     "fullpass.middleware.refuse_oversized_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -80,6 +83,8 @@ TEMPLATES = [
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+GRADING_SLOTS = env.number("FULLPASS_GRADING_SLOTS", os.cpu_count() or 1)
+
 # Database
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -87,8 +92,10 @@ _database: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": DATA_DIR / "db.sqlite3",
 }
-if env.text("DATABASE_URL"):
-    _database = dict(dj_database_url.parse(env.text("DATABASE_URL")))
+if _url := env.text("DATABASE_URL"):
+    if not _url.startswith(("postgres://", "postgresql://", "sqlite://")):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
+    _database = dict(dj_database_url.parse(_url, conn_health_checks=True))
 if _database["ENGINE"].endswith("sqlite3"):
     # Without these, a transaction that reads and then writes fails at once when another writes.
     _database["OPTIONS"] = {
@@ -96,6 +103,10 @@ if _database["ENGINE"].endswith("sqlite3"):
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
     }
+else:
+    # Each job holds a connection, and renews its lease on another.
+    _pool = {"min_size": 1, "max_size": max(10, 2 * GRADING_SLOTS + 2), "timeout": 10}
+    _database["OPTIONS"] = {"connect_timeout": 5, "pool": _pool, **_database.get("OPTIONS", {})}
 DATABASES = {"default": _database}
 
 # Files
@@ -107,6 +118,8 @@ STORAGES: dict[str, dict[str, Any]] = {
     },
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
 }
+if _bucket := env.text("FULLPASS_S3_BUCKET"):
+    STORAGES["default"] = {"BACKEND": "fullpass.s3.Bucket", "OPTIONS": {"bucket_name": _bucket}}
 STATIC_URL = "/static/"
 STATIC_ROOT = DATA_DIR / "static"
 STATICFILES_DIRS = [_ASSETS / "static"]
@@ -149,7 +162,6 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
 WEB_WORKERS = env.number("FULLPASS_WEB_WORKERS", min(2, os.cpu_count() or 1))
-GRADING_SLOTS = env.number("FULLPASS_GRADING_SLOTS", os.cpu_count() or 1)
 JOB_LEASE_SECONDS = env.number("FULLPASS_LEASE_SECONDS", 60)
 SWEEP_SECONDS = env.number("FULLPASS_SWEEP_SECONDS", 5)
 
@@ -217,6 +229,11 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "leaderboard.api.errors.handle_exception",
     "PAGE_SIZE": 100,
 }
+CORS_URLS_REGEX = r"^/(api/v1/|b/[^/]+/export\.|(b/[^/]+/)?feed\.atom$)"
+CORS_ALLOW_ALL_ORIGINS = True
+CORS_ALLOW_METHODS = ["GET"]
+# No Authorization and no cookies, so another site reads only what is public.
+CORS_ALLOW_HEADERS = ["accept", "if-none-match"]
 SPECTACULAR_SETTINGS = {
     "TITLE": "Fullpass API",
     "DESCRIPTION": "Rankings of coding agents, and the runs behind them.",

@@ -9,6 +9,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+_SETUP_LOCK_ID = int.from_bytes(b"fullpas")
+
 
 @contextmanager
 def setup_lock() -> Iterator[None]:
@@ -16,7 +18,17 @@ def setup_lock() -> Iterator[None]:
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (settings.DATA_DIR / "setup.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        if connection.vendor != "postgresql":
+            yield
+            return
+        # Processes on other machines share the database, but not that file.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [_SETUP_LOCK_ID])
+        try:
+            yield
+        finally:
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [_SETUP_LOCK_ID])
 
 
 def prepare_site() -> None:

@@ -2,10 +2,8 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,27 +13,10 @@ from playwright.sync_api import sync_playwright
 
 from grading.browser.locate import find_chromium
 from grading.options import GradingOptions
+from tests.services import free_port, new_database, wait_for
 
 FULLPASS = str(Path(sys.executable).with_name("fullpass"))
 FINISHED = ("graded", "rejected", "cancelled")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def wait_for(condition, seconds=120, what="a condition"):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
-        time.sleep(0.2)
-    return value
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -52,15 +33,6 @@ def process(command, log, **options):
             child.kill()
 
 
-@contextmanager
-def redis_server(folder, port=None):
-    port = port or free_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with process(command, folder / "redis.log", cwd=folder):
-        wait_for(lambda: listens(port), what="Redis")
-        yield f"redis://127.0.0.1:{port}/0"
-
-
 @dataclass
 class Site:
     """A data folder, and the `fullpass` command as its operator would run it."""
@@ -73,6 +45,8 @@ class Site:
     @classmethod
     def at(cls, folder, program=FULLPASS, **variables):
         environment = {**os.environ, "FULLPASS_DATA": str(folder / "data"), **variables}
+        if "DATABASE_URL" not in variables and (server := os.environ.get("TESTS_POSTGRESQL_URL")):
+            environment["DATABASE_URL"] = new_database(server)
         environment.pop("DJANGO_SETTINGS_MODULE", None)
         return cls(folder, environment, program, free_port())
 

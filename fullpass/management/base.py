@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
 
 from fullpass.setup import prepare_site
 from grading.faults import PlatformFault
@@ -38,5 +39,8 @@ class SiteCommand(Command):
     """A command that needs the database, and creates or upgrades it first."""
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        prepare_site()
+        try:
+            prepare_site()
+        except OperationalError as error:
+            raise CommandError(f"The database does not answer: {error}") from error
         return super().execute(*args, **options)

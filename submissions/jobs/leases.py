@@ -79,7 +79,7 @@ class Lease:
             # Often enough that a cancelled job stops soon.
             while not finished.wait(min(5, settings.JOB_LEASE_SECONDS / 4)):
                 self.renew()
-            connection.close()
+                connection.close()
 
         renewer = threading.Thread(target=keep_renewing, daemon=True)
         renewer.start()

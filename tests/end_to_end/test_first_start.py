@@ -7,7 +7,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.live import Site, wait_for
+from tests.live import Site
+from tests.services import wait_for
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 from redis import Redis
 
-from tests import factories
-from tests.live import Site, browser_page, listens, redis_server, sign_in
+from tests import factories, services
+from tests.live import Site, browser_page, sign_in
+from tests.services import listens
 
 
 def processes_of(site):
@@ -29,7 +30,7 @@ def test_sign_in_upload_watch_and_find_it_ranked(tmp_path, broker):
     files = factories.run_files(["a", "b"]) | factories.run_files(["c"], says="one")
     archive.write_bytes(factories.zip_bytes(files))
     with ExitStack() as stack:
-        redis_url = stack.enter_context(redis_server(tmp_path)) if broker == "redis" else ""
+        redis_url = stack.enter_context(services.Redis()).url if broker == "redis" else ""
         site = Site.at(tmp_path, REDIS_URL=redis_url)
         site.run("benchmark", "add", factories.benchmark_folder(tmp_path / "demo"), "--slug=demo")
         server = stack.enter_context(site.serving("--empty"))

@@ -5,7 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 from aiosmtpd.controller import Controller
 
-from tests.live import Site, free_port
+from tests.live import Site
+from tests.services import free_port
 
 PASSWORD = "a long password"
 

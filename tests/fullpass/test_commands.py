@@ -1,6 +1,7 @@
 import socket
 
-from tests.live import Site, free_port
+from tests.live import Site
+from tests.services import free_port
 
 
 def test_doctor_names_what_is_missing_and_its_remedy(tmp_path):

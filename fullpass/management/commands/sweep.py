@@ -1,0 +1,14 @@
+"""`fullpass sweep`."""
+
+from typing import Any
+
+from fullpass.management.base import SiteCommand
+from fullpass.processes import stop_signal
+from fullpass.sweeping import keep_sweeping
+
+
+class Command(SiteCommand):
+    help = "Run the sweep alone, which finds lost work."
+
+    def handle(self, **_: Any) -> None:
+        keep_sweeping(stop_signal())

@@ -1,0 +1,42 @@
+"""`fullpass worker`."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from fullpass.management.base import SiteCommand
+from fullpass.processes import Supervisor, become, stop_signal, worker_commands
+from grading.options import GradingOptions
+from grading.requirements import diagnose
+from submissions.models import Job
+
+
+class Command(SiteCommand):
+    help = "Run workers alone."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--queue", choices=Job.Queue.values, help="default: both")
+
+    def handle(self, *, queue: str | None, **_: Any) -> None:
+        if queue != Job.Queue.VALIDATION:
+            _require_means_to_grade()
+        commands = worker_commands()
+        if queue:
+            become(commands[f"{queue} worker"])
+        stop = stop_signal()
+        with Supervisor(commands) as supervisor:
+            while not stop.wait(settings.SWEEP_SECONDS):
+                supervisor.restart_ended()
+
+
+def _require_means_to_grade() -> None:
+    """A worker that took jobs and could not do them would hold back runs that others can grade."""
+    options = GradingOptions.from_environment()
+    if not options.sandbox:
+        raise CommandError("A worker never runs without the sandbox. Unset FULLPASS_NO_SANDBOX.")
+    lacking = [finding for finding in diagnose(options) if finding.required and not finding.ok]
+    if lacking:
+        reasons = (f"{finding.name}: {finding.detail}\n  {finding.remedy}" for finding in lacking)
+        raise CommandError("\n".join(["This worker refuses to grade.", *reasons]))

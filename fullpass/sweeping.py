@@ -1,0 +1,23 @@
+"""The loop that `serve` and `sweep` both run."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import connection
+
+from submissions.jobs.sweep import sweep
+
+logger = logging.getLogger(__name__)
+
+
+def keep_sweeping(stop: threading.Event, *chores: Callable[[], None]) -> None:
+    """No failure ends it: the database or the broker may be back by the next round."""
+    while not stop.wait(settings.SWEEP_SECONDS):
+        for chore in (sweep, *chores):
+            try:
+                chore()
+            except Exception:
+                logger.exception("%s failed, and will run again", chore.__name__)
+            connection.close()
