@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from leaderboard.boards import BoardQuery, find_board
-from leaderboard.charts.gap import gap_chart
+from leaderboard.charts.page import board_charts
 from leaderboard.models import Benchmark
 
 
@@ -13,5 +13,5 @@ from leaderboard.models import Benchmark
 def charts(request: HttpRequest, slug: str) -> HttpResponse:
     benchmark = get_object_or_404(Benchmark, slug=slug)
     board = find_board(benchmark, BoardQuery.from_parameters(request.GET))
-    context = {"board": board, "chart": gap_chart([row.entry for row in board.rows], board.floor)}
+    context = {"board": board, "charts": board_charts(board)}
     return render(request, "leaderboard/charts.html", context)

@@ -1,0 +1,129 @@
+"""The board's best row, day by day."""
+
+from collections import defaultdict
+from datetime import UTC, date
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Count, Max, Q
+from django.utils.dateformat import format as format_date
+
+from leaderboard.boards import Board
+from leaderboard.charts.figure import (
+    COMPLETION,
+    COVERAGE,
+    MAX_ROWS,
+    Chart,
+    NoChart,
+    Plot,
+    Table,
+    axis,
+    line,
+    percent_axis,
+    points,
+    sentences,
+    tagged_layout,
+)
+from leaderboard.charts.labels import Subject
+from leaderboard.models import Entry, Provenance, Visibility
+from leaderboard.statistics.ranks import comparable
+
+ID, TITLE = "history", "Best score over time"
+
+
+class Step(NamedTuple):
+    day: date
+    entry: Entry
+
+
+def best_over_time(board: Board) -> list[Step]:
+    """Each day (UTC) that ended with another best row, or with other figures for it."""
+    steps: list[Step] = []
+    standing: dict[UUID, Entry] = {}
+    for day, entries in sorted(_entries_by_day(board).items()):
+        standing |= {entry.row_id: entry for entry in entries}
+        best = max(standing.values(), key=_score)
+        # To equal the best row is not to take its place.
+        if steps:
+            leader = steps[-1].entry
+            if _score(leader) == _score(standing[leader.row_id]) == _score(best):
+                continue
+        steps.append(Step(day, best))
+    return steps
+
+
+def _score(entry: Entry) -> tuple[float, float]:
+    return comparable(entry.full_pass), -1 if entry.strict is None else comparable(entry.strict)
+
+
+def _entries_by_day(board: Board) -> dict[date, list[Entry]]:
+    """An entry dates from its newest run, so a correction takes the day of what it corrects."""
+    # An entry that a later run replaced may average a run that was since withdrawn or corrected.
+    stands = Q(assessments__is_live=True, assessments__run__visibility=Visibility.PUBLISHED)
+    entries = board.task_set.entries.filter(
+        provenance=board.provenance,
+        grader=board.grader,
+        retired_because__in=["", Entry.Change.PUBLISHED],
+    )
+    dated = entries.values_list("id", "runs").annotate(
+        live=Count("assessments", filter=stands), at=Max("assessments__run__published_at")
+    )
+    days = {id_: at.astimezone(UTC).date() for id_, runs, live, at in dated if live == runs}
+    by_day = defaultdict(list)
+    named = entries.select_related("model", "harness_version__harness", "owner")
+    for entry in named.defer("task_shares").order_by("created_at"):
+        if entry.id in days:
+            by_day[days[entry.id]].append(entry)
+    return by_day
+
+
+def history_chart(board: Board) -> Chart | NoChart:
+    if board.provenance == Provenance.PUBLISHED:
+        reason = (
+            "Cited figures have no date of their own here, only the day that they were loaded. "
+            "Look under “Graded here” or “Self-reported”."
+        )
+        return NoChart(ID, TITLE, reason)
+    every = best_over_time(board)
+    if not (steps := every[-MAX_ROWS:]):
+        return NoChart(ID, TITLE, "No published run has a score yet. Look under another tab.")
+
+    subjects = [Subject.of(step.entry) for step in steps]
+    dates = [_written(step.day) for step in steps]
+    hovers = [s.hover(f"Best from {day}") for s, day in zip(subjects, dates, strict=True)]
+    xs = [step.day.toordinal() for step in steps]
+    completion = [step.entry.full_pass for step in steps]
+    coverage = [step.entry.strict for step in steps]
+    room = max(1, xs[-1] - xs[0]) / 5
+    traces = []
+    for ys, colour, symbol in ((coverage, COVERAGE, "diamond"), (completion, COMPLETION, "circle")):
+        traces += [
+            line([*xs, xs[-1] + room], [*ys, ys[-1]], color=colour, width=2, shape="hv"),
+            points(xs, ys, hovers, color=colour, symbol=symbol),
+        ]
+    ticks = sorted({xs[0], xs[-1]})
+    tick_names = [_written(date.fromordinal(tick)) for tick in ticks]
+    numbers = [str(number) for number in range(1, len(steps) + 1)]
+    layout = tagged_layout(
+        axis(xs[0] - room, xs[-1] + room, "Published", tickvals=ticks, ticktext=tick_names),
+        percent_axis([0, *completion, *(strict or 0 for strict in coverage)]),
+        zip(xs, completion, numbers, strict=True),
+    )
+    return Chart(
+        ID,
+        TITLE,
+        sentences(
+            "The whole board's highest completion at the end of each day, and that row's coverage.",
+            "A row is the mean of its runs, so the line can fall.",
+            "Withdrawn figures, and those that a correction replaced, are left out.",
+            f"Drawn: the last {len(steps)} of {len(every)} steps." if steps != every else "",
+        ),
+        [Plot(ID, 360, traces, layout)],
+        Table(["Best from"], [(s, [day]) for s, day in zip(subjects, dates, strict=True)]),
+        legend=[("completion", "Full-task completion"), ("coverage", "Criterion coverage")],
+        key=list(zip(numbers, subjects, strict=True)),
+    )
+
+
+def _written(day: date) -> str:
+    return format_date(day, "j M Y")

@@ -1,0 +1,105 @@
+"""How a chart names a row: never the model without its harness, and within a phone's width."""
+
+import html
+import string
+import unicodedata
+from dataclasses import dataclass
+
+from django.template.defaultfilters import floatformat
+
+from leaderboard.models import Entry
+from leaderboard.templatetags.figures import settings_text
+
+# Plotly neither wraps nor shortens text. Widths are in average lower-case letters.
+LINE_WIDTH = 42
+BOLD = 1.15
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Whose figures a point or a table line shows. None is "not reported"."""
+
+    model: str
+    harness: str
+    settings: str = ""
+    owner: str = ""
+    full_pass: float | None = None
+    strict: float | None = None
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Subject":
+        names = str(entry.model), str(entry.harness_version), settings_text(entry.settings)
+        owner = entry.owner.username if entry.owner else ""
+        return cls(*names, owner, entry.full_pass, entry.strict)
+
+    @property
+    def details(self) -> str:
+        """What tells apart two rows of one model and harness."""
+        return ", ".join(filter(None, [self.settings, self.owner and f"by {self.owner}"]))
+
+    @property
+    def percents(self) -> tuple[str, str]:
+        return percent(self.full_pass), percent(self.strict)
+
+    def label(self) -> str:
+        """On one line if it fits, and otherwise on a line for each part."""
+        model = f"<b>{plain(shorten(self.model, LINE_WIDTH / BOLD))}</b>"
+        rest = [f"in {self.harness}", *([f"({self.settings})"] if self.settings else [])]
+        if BOLD * width(self.model) + width(" ".join(["", *rest])) <= LINE_WIDTH:
+            return f"{model} {plain(' '.join(rest))}"
+        if width(" ".join(rest)) <= LINE_WIDTH:
+            rest = [" ".join(rest)]
+        return "<br>".join([model, *(plain(shorten(part, LINE_WIDTH)) for part in rest)])
+
+    def short_label(self, room: float) -> str:
+        """On one line. Either name has half of the room, and whatever the other leaves."""
+        room -= width(" in ")
+        harness = shorten(self.harness, max(room / 2, room - width(self.model)))
+        return plain(f"{shorten(self.model, room - width(harness))} in {harness}")
+
+    def hover(self, *more: str) -> str:
+        lines = [
+            f"in {self.harness}",
+            self.details,
+            f"Full-task completion: {percent(self.full_pass)}",
+            f"Criterion coverage: {percent(self.strict)}",
+            *more,
+        ]
+        model = f"<b>{plain(shorten(self.model, LINE_WIDTH / BOLD))}</b>"
+        return "<br>".join([model, *(plain(shorten(text, LINE_WIDTH)) for text in lines if text)])
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags, links among them, in any label. It does not decode &quot;."""
+    return html.escape(text, quote=False)
+
+
+def percent(value: float | None) -> str:
+    """Rounded as the board rounds, so that the two never differ in the last digit."""
+    return "not reported" if value is None else f"{floatformat(value, 1)}%"
+
+
+def letter(position: int) -> str:
+    """A to Z, then AA. Not a number, which would be read as a rank."""
+    before, last = divmod(position, 26)
+    return (letter(before - 1) if before else "") + string.ascii_uppercase[last]
+
+
+def width(text: str) -> float:
+    return sum(map(_width_of, text))
+
+
+def _width_of(character: str) -> float:
+    if character in "MWmw@%…" or unicodedata.east_asian_width(character) in "WF":
+        return 1.75
+    if character in " .,:()-fijlrtI":
+        return 0.65
+    return 1.3 if character.isupper() else 1.1
+
+
+def shorten(text: str, room: float) -> str:
+    if width(text) <= room + 1e-6:
+        return text
+    while text and width(f"{text}…") > room:
+        text = text[:-1]
+    return f"{text.rstrip()}…"

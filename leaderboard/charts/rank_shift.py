@@ -1,0 +1,126 @@
+"""How each row's rank moves from one track to the next."""
+
+import json
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from leaderboard.boards import Row, rank
+from leaderboard.charts.figure import (
+    COMPLETION,
+    COVERAGE,
+    MAX_ROWS,
+    STRONG_RULE,
+    Chart,
+    NoChart,
+    Plot,
+    Spec,
+    Table,
+    axis,
+    line,
+    points,
+    sentences,
+    shown_note,
+    tagged_layout,
+)
+from leaderboard.charts.labels import Subject, letter, plain, shorten
+from leaderboard.models import Entry, TaskSet
+
+ID, TITLE = "ranks", "Rank from track to track"
+MAX_TRACKS = 4
+LARGE_SHIFT = 2
+METRIC_NAMES = {
+    "full_pass": "full-task completion",
+    "strict": "criterion coverage",
+    "graded": "graded coverage",
+}
+
+
+def ranks_by_track(
+    entries: Sequence[Entry], tracks: Sequence[Sequence[Entry]], metric: str
+) -> dict[int, list[Row]]:
+    """By position in `entries`, its row in each track. Left out are those unranked in any."""
+    ranked = [
+        {_identity(row.entry): row for row in rank(track, metric) if row.rank} for track in tracks
+    ]
+    return {
+        position: [track[identity] for track in ranked]
+        for position, identity in enumerate(map(_identity, entries))
+        if all(identity in track for track in ranked)
+    }
+
+
+def _identity(entry: Entry) -> tuple[object, ...]:
+    """The same in every track, which a row's id is not."""
+    settings = json.dumps(entry.settings, sort_keys=True)
+    return entry.owner_id, entry.model_id, entry.harness_version_id, entry.citation, settings
+
+
+def rank_shift_chart(
+    entries: Sequence[Entry], by_track: Mapping[TaskSet, Sequence[Entry]], metric: str
+) -> Chart | NoChart:
+    tracks = list(by_track)[:MAX_TRACKS]
+    if len(tracks) < 2:
+        return NoChart(ID, TITLE, "This benchmark has no two tracks, so its one ranking says all.")
+    found = ranks_by_track(entries, [by_track[track] for track in tracks], metric)
+    drawn = dict(list(found.items())[:MAX_ROWS])
+    if len(drawn) < 2:
+        reason = "This takes two rows with a rank in every track. See each track's own board:"
+        return NoChart(ID, TITLE, reason, [(track.key, track.name) for track in tracks])
+
+    traces, lines, tags = [], [], []
+    columns = range(len(tracks))
+    for position, rows in drawn.items():
+        places, hovers = [row.rank or 0 for row in rows], []
+        for track, row in zip(tracks, rows, strict=True):
+            subject, span = Subject.of(row.entry), _span(row)
+            lines.append((subject, [track.name, str(row.rank), span]))
+            hovers.append(subject.hover(track.name, f"Rank {row.rank}, range: {span}"))
+        moves = max(places) - min(places) >= LARGE_SHIFT
+        colour = (COMPLETION if metric == "full_pass" else COVERAGE) if moves else STRONG_RULE
+        traces += [
+            line(columns, places, color=colour, width=2.5 if moves else 1.25),
+            points(columns, places, hovers, color=colour),
+        ]
+        tags += [(x, places[x], letter(position)) for x in (columns[0], columns[-1])]
+    last = max(row.rank or 0 for rows in drawn.values() for row in rows)
+    ticks = list(range(1, last + 1, 1 + last // (MAX_ROWS + 1)))
+    layout = tagged_layout(
+        _track_axis(tracks), axis(last + 0.6, 0.4, "Rank", tickvals=ticks, showgrid=False), tags
+    )
+    layout["meta"]["outwards"] = True
+    return Chart(
+        ID,
+        TITLE,
+        sentences(
+            f"Ranked by {METRIC_NAMES[metric]} within each track. Equal scores share a rank.",
+            "A track has only some of the tasks, so a move can be chance: the table gives each rank's range.",
+            shown_note(len(drawn), len(entries), "the first that are ranked in every track"),
+            f"Only the first {MAX_TRACKS} tracks are drawn." if len(by_track) > MAX_TRACKS else "",
+        ),
+        [Plot(ID, max(280, 100 + 34 * len(drawn)), traces, layout)],
+        Table(["Track", "Rank", "Range"], lines),
+        legend=[
+            (
+                f"{'completion' if metric == 'full_pass' else 'coverage'} stroke",
+                f"Moves {LARGE_SHIFT} places or more",
+            ),
+            ("other stroke", "Moves less"),
+        ],
+        key=[(letter(position), Subject.of(entries[position])) for position in drawn],
+    )
+
+
+def _span(row: Row) -> str:
+    return "\N{EN DASH}".join(map(str, dict.fromkeys(row.rank_range or ["not known"])))
+
+
+def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
+    room = 36 // len(tracks)
+    names = [
+        "<br>".join(
+            plain(shorten(part, room))
+            for part in textwrap.wrap(track.name, room, max_lines=2, placeholder="…")
+        )
+        for track in tracks
+    ]
+    return axis(-0.45, len(tracks) - 0.55, tickvals=list(range(len(tracks))), ticktext=names)
