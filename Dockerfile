@@ -1,4 +1,5 @@
-ARG BASE=debian:bookworm-slim
+# Debian 13, since current Vite needs its Node 20.
+ARG BASE=localhost/library/debian:trixie-slim
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
@@ -12,13 +13,16 @@ RUN /opt/fullpass/bin/pip install --no-cache-dir --no-deps .
 FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation nodejs npm python3 \
+        bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation \
+        fonts-noto-cjk nodejs npm python3 tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 fullpass \
     && install -d -o fullpass -m 700 /data
 COPY --from=build /opt/fullpass /opt/fullpass
-ENV PATH=/opt/fullpass/bin:$PATH FULLPASS_DATA=/data
-USER fullpass
+ENV PATH=/opt/fullpass/bin:/usr/bin:/bin FULLPASS_DATA=/data
+USER 1000
 VOLUME /data
 EXPOSE 8000
-CMD ["fullpass", "serve", "--host", "0.0.0.0"]
+# tini reaps the processes that a killed browser leaves behind.
+ENTRYPOINT ["tini", "--", "fullpass"]
+CMD ["serve", "--host", "0.0.0.0"]

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
 from fullpass.processes import Supervisor, become, stop_signal, worker_commands
+from fullpass.sweeping import keep_sweeping
 from grading.options import GradingOptions
 from grading.requirements import diagnose
 from submissions.models import Job
@@ -17,7 +17,7 @@ class Command(SiteCommand):
     help = "Run workers alone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--queue", choices=Job.Queue.values, help="default: both")
+        parser.add_argument("--queue", choices=Job.Queue.values, help="default: both, and the sweep")
 
     def handle(self, *, queue: str | None, **_: Any) -> None:
         if queue != Job.Queue.VALIDATION:
@@ -27,8 +27,7 @@ class Command(SiteCommand):
             become(commands[f"{queue} worker"])
         stop = stop_signal()
         with Supervisor(commands) as supervisor:
-            while not stop.wait(settings.SWEEP_SECONDS):
-                supervisor.restart_ended()
+            keep_sweeping(stop, supervisor.restart_ended)
 
 
 def _require_means_to_grade() -> None:

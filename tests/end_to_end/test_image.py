@@ -1,0 +1,62 @@
+"""Build the Dockerfile and serve a page from it, with buildah and no container engine."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.live import process
+from tests.services import free_port, listens, program, wait_for
+
+ROOT = Path(__file__).parents[2]
+AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+
+
+@pytest.mark.slow
+def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path):
+    store = [
+        f"--root={tmp_path / 'store'}",
+        f"--runroot={tmp_path / 'run'}",
+        "--storage-driver=vfs",
+    ]
+    buildah = [program("buildah"), *store]
+
+    def run(*arguments):
+        done = subprocess.run([*buildah, *arguments], stdout=subprocess.PIPE, text=True)
+        assert done.returncode == 0, done.stdout[-4000:]
+        return done.stdout.strip()
+
+    # The base comes from Debian's packages, so that no image registry is needed.
+    base = tmp_path / "base.tar"
+    subprocess.run([program("mmdebstrap"), "--quiet", "--variant=apt", "trixie", base], check=True)
+    empty = run("from", "scratch")
+    run("add", empty, base, "/")
+    run("commit", "--quiet", empty, "base")
+    # This machine's authorities, in case its package mirror needs them.
+    trust = [
+        f"--volume={AUTHORITIES}:/run/authorities.pem:ro",
+        "--env=PIP_CERT=/run/authorities.pem",
+    ]
+    options = ["--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base"]
+    run("bud", *options, *trust, "--tag=fullpass", ROOT)
+
+    container = run("from", "--pull-never", "localhost/fullpass")
+    inside = ["run", "--isolation=chroot", container, "--"]
+    assert run(*inside, "id", "-u") == "1000"
+    assert run(*inside, "node", "--version").startswith("v20.")
+    assert "Chromium" in run(*inside, "chromium-headless-shell", "--version")
+    port = free_port()
+    serve = [*buildah, *inside, "tini", "-s", "--", "fullpass", "web", f"--port={port}"]
+    with process(serve, tmp_path / "web.log", start_new_session=True) as server:
+        try:
+            wait_for(lambda: listens(port) or server.poll() is not None, 300, "the image's site")
+            page = httpx.get(f"http://127.0.0.1:{port}/", timeout=60).text
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)
+    assert "gpt-6-astra" in page
+    wait_for(lambda: not listens(port), what="the site to stop")
+    run("rm", "--all")
+    run("rmi", "--all", "--force")
