@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from grading.scoring import percent
 from leaderboard.models import CitedTable, Entry, TaskSet
@@ -41,7 +42,7 @@ def measured(entries: Sequence[Entry], task_set: TaskSet) -> dict[str, list[Grou
         for facet, name in labels.items():
             positions[facet][name].append(position)
     stored = Entry.objects.filter(id__in=[entry.id for entry in entries])
-    shares = dict(stored.values_list("id", "task_shares"))
+    shares: dict[UUID, Any] = dict(stored.values_list("id", "task_shares"))
 
     def score(entry: Entry, held: list[int]) -> GroupScore:
         metrics = (shares[entry.id][metric] for metric in GroupScore._fields)

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from leaderboard.boards import Board
 from leaderboard.charts.labels import Subject
+from leaderboard.models import Provenance
 
 INK, MUTED, RULE, SURFACE = "var(--ink)", "var(--muted)", "var(--rule)", "var(--surface)"
 STRONG_RULE, COMPLETION, COVERAGE = "var(--rule-strong)", "var(--completion)", "var(--coverage)"
@@ -83,6 +85,23 @@ class NoChart:
 
 def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
+
+
+def where_runs_are(board: Board) -> str:
+    """For a chart that needs more than cited figures. It never points to an empty tab."""
+    tabs = [
+        f"“{provenance.label}”"
+        for provenance, rows in board.rows_by_provenance.items()
+        if rows and provenance not in (board.provenance, Provenance.PUBLISHED)
+    ]
+    if tabs:
+        return f"Look under {' or '.join(tabs)}."
+    return "Look at a benchmark whose runs are graded on this site."
+
+
+def keyed_height(rows: int) -> int:
+    """About as tall as the key beside the plot, which also gives many tags room."""
+    return max(420, 36 * rows)
 
 
 def shown_note(drawn: int, total: int, which: str) -> str:

@@ -23,6 +23,7 @@ from leaderboard.charts.figure import (
     row_axis,
     sentences,
     shown_note,
+    where_runs_are,
 )
 from leaderboard.charts.labels import Subject
 from leaderboard.models import CitedTable, Provenance
@@ -41,6 +42,7 @@ def breakdown_charts(board: Board) -> list[Chart | NoChart]:
         reason = "These tasks have no labels to group them by. The ranking has them all together."
         return [NoChart(ID, TITLE, reason)]
     description = sentences(
+        "Beside each bar stand completion and then coverage, in percent.",
         "The rows keep the ranking's order in every group.",
         shown_note(len(entries), len(board.rows), "the first"),
     )
@@ -51,8 +53,8 @@ def _cited(board: Board) -> list[Chart | NoChart]:
     table = board.version.cited_tables.filter(kind=CitedTable.Kind.BREAKDOWNS).first()
     facets = breakdowns.cited(table, board.task_set) if table else {}
     if not table or not facets:
-        reason = "The source gives no breakdown of these tasks. Look under “Graded here”."
-        return [NoChart(ID, TITLE, reason)]
+        reason = "The source gives no breakdown of these tasks."
+        return [NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))]
     rows = breakdowns.cited_rows(table)
     description = sentences(
         *table.caveats,

@@ -23,6 +23,7 @@ from leaderboard.charts.figure import (
     points,
     sentences,
     tagged_layout,
+    where_runs_are,
 )
 from leaderboard.charts.labels import Subject
 from leaderboard.models import Entry, Provenance, Visibility
@@ -79,11 +80,8 @@ def _entries_by_day(board: Board) -> dict[date, list[Entry]]:
 
 def history_chart(board: Board) -> Chart | NoChart:
     if board.provenance == Provenance.PUBLISHED:
-        reason = (
-            "Cited figures have no date of their own here, only the day that they were loaded. "
-            "Look under “Graded here” or “Self-reported”."
-        )
-        return NoChart(ID, TITLE, reason)
+        reason = "Cited figures have no date of their own here, only the day that they were loaded."
+        return NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))
     every = best_over_time(board)
     if not (steps := every[-MAX_ROWS:]):
         return NoChart(ID, TITLE, "No published run has a score yet. Look under another tab.")

@@ -11,6 +11,7 @@ from leaderboard.charts.figure import (
     NoChart,
     Plot,
     Table,
+    keyed_height,
     line,
     percent_axis,
     points,
@@ -53,6 +54,7 @@ def intervals_chart(entries: Sequence[Entry]) -> Chart | NoChart:
     layout = tagged_layout(
         percent_axis(xs, "Full-task completion"), percent_axis(ys, "Criterion coverage"), tags
     )
+    faint = [trace | {"opacity": 0.45} for trace in traces]
     has_upright = any(entry.strict_interval for _, entry, _ in drawn)
     legend = [("completion stroke", "95% CI of completion")]
     return Chart(
@@ -64,7 +66,7 @@ def intervals_chart(entries: Sequence[Entry]) -> Chart | NoChart:
             "The axes span only the figures drawn.",
             shown_note(len(drawn), len(entries), "the first that report coverage"),
         ),
-        [Plot(ID, 440, [*(trace | {"opacity": 0.45} for trace in traces), marks], layout)],
+        [Plot(ID, keyed_height(len(drawn)), [*faint, marks], layout)],
         Table(["Completion, 95% CI", "Coverage, 95% CI"], lines),
         legend=[*legend, ("coverage stroke", "95% CI of coverage")] if has_upright else legend,
         key=[(tag, Subject.of(entry)) for tag, entry, _ in drawn],

@@ -54,7 +54,8 @@ class Subject:
     def short_label(self, room: float) -> str:
         """On one line. Either name has half of the room, and whatever the other leaves."""
         room -= width(" in ")
-        harness = shorten(self.harness, max(room / 2, room - width(self.model)))
+        harness = f"{self.harness} ({self.settings})" if self.settings else self.harness
+        harness = shorten(harness, max(room / 2, room - width(self.model)))
         return plain(f"{shorten(self.model, room - width(harness))} in {harness}")
 
     def hover(self, *more: str) -> str:

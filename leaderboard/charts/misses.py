@@ -8,6 +8,7 @@ from django.template.defaultfilters import floatformat
 
 from grading.scoring import Tally
 from grading.verdicts import Outcome, decode
+from leaderboard.boards import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     INK,
@@ -24,6 +25,7 @@ from leaderboard.charts.figure import (
     row_pixels,
     sentences,
     shown_note,
+    where_runs_are,
 )
 from leaderboard.charts.labels import Subject
 from leaderboard.models import Entry, TaskResult, TaskSet
@@ -55,19 +57,17 @@ def count_misses(entries: Sequence[Entry], task_set: TaskSet) -> dict[UUID, list
     return {entry.id: [total / entry.runs for total in totals[entry.id]] for entry in entries}
 
 
-def misses_chart(entries: Sequence[Entry], task_set: TaskSet) -> Chart | NoChart:
+def misses_chart(board: Board) -> Chart | NoChart:
+    entries, task_set = [row.entry for row in board.rows], board.task_set
     # Only a row with a verdict on each criterion has an interval for its coverage.
     drawn = [entry for entry in entries if entry.strict_interval][:MAX_ROWS]
     if not drawn:
-        reason = (
-            "This takes a verdict on each criterion, which these rows do not give. "
-            "Look under “Graded here”."
-        )
-        return NoChart(ID, TITLE, reason)
+        reason = "This takes a verdict on each criterion, which these rows do not give."
+        return NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))
     counts = list(count_misses(drawn, task_set).values())
     subjects = [Subject.of(entry) for entry in drawn]
     labels = [subject.label() for subject in subjects]
-    pixels = row_pixels(labels, 54)
+    pixels = row_pixels(labels, 58)
     layout = {
         "margin": MARGIN,
         "barmode": "stack",

@@ -27,7 +27,7 @@ def _compute(board: Board) -> list[Chart | NoChart]:
         intervals_chart(entries),
         *effort_charts(entries, by_track),
         rank_shift_chart(entries, by_track, board.sort),
-        misses_chart(entries, board.task_set),
+        misses_chart(board),
         history_chart(board),
         *breakdown_charts(board),
     ]

@@ -93,7 +93,7 @@ def rank_shift_chart(
         TITLE,
         sentences(
             f"Ranked by {METRIC_NAMES[metric]} within each track. Equal scores share a rank.",
-            "A track has only some of the tasks, so a move can be chance: the table gives each rank's range.",
+            "A move can be chance: the table gives each rank's range.",
             shown_note(len(drawn), len(entries), "the first that are ranked in every track"),
             f"Only the first {MAX_TRACKS} tracks are drawn." if len(by_track) > MAX_TRACKS else "",
         ),
@@ -111,7 +111,7 @@ def rank_shift_chart(
 
 
 def _span(row: Row) -> str:
-    return "\N{EN DASH}".join(map(str, dict.fromkeys(row.rank_range or ["not known"])))
+    return "\N{EN DASH}".join(map(str, dict.fromkeys(row.rank_range or []))) or "not known"
 
 
 def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
