@@ -1,7 +1,7 @@
 """A board: the ranking of one benchmark version, task set, provenance and grader."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from urllib.parse import urlencode
 
@@ -127,7 +127,7 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
 
     entries = standing_entries().filter(task_set=task_set, provenance=provenance, grader=grader)
     key = f"ranking {task_set.id} {provenance} {grader and grader.id} {sort}"
-    ranking = revisions.cached(benchmark, key, lambda: rank(entries, sort))
+    ranking = revisions.cached(benchmark, key, lambda: rank(_compact(entries), sort))
     filters = _filters(query)
     return Board(
         benchmark=benchmark,
@@ -159,6 +159,16 @@ def _find_choices(benchmark: Benchmark, label: str) -> _Choices:
         graders=sorted(graders, key=lambda each: (each.id != version.current_grader_id, -each.id)),
         sizes=sizes,
     )
+
+
+def _compact(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Let rows share one object for each record, so that a long ranking loads from cache faster."""
+    shared: dict[object, object] = {}
+    for entry in entries:
+        for field in ("model", "harness_version", "owner", "task_set"):
+            record = getattr(entry, field)
+            setattr(entry, field, shared.setdefault(record, record))
+        yield entry
 
 
 def _filters(query: BoardQuery) -> Filters:

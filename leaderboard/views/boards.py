@@ -21,7 +21,7 @@ from leaderboard.views.rows import page_of, with_run_urls
 # A parameter, its chosen value, and the values on offer with their labels.
 Select = tuple[str, str, Iterable[tuple[str, str]]]
 
-SORTS = {"full_pass": "By completion", "strict": "By coverage", "graded": "By graded"}
+SORTS = {"full_pass": "↓ Completion", "strict": "↓ Coverage", "graded": "↓ Graded"}
 
 
 @require_safe

@@ -92,7 +92,7 @@ def test_the_papers_headline_is_qualified_and_its_rows_cannot_be_ticked(client, 
     page = client.get("/?sort=strict")
     headline = headline_of(page)
     assert "gpt-6-astra in Claude Code finishes 72 of 273 tasks while meeting 69.9%" in headline
-    assert "a lead within the intervals" in headline
+    assert "its lead over 1 other row is within the intervals" in headline
     assert "this benchmark" in headline
     assert 'name="row"' not in page.text
     assert "a paired test needs per-task results" in page.text
@@ -103,7 +103,7 @@ def test_the_headline_tells_a_clear_lead_from_a_shared_one(client, maintainer, t
     factories.graded_run(version, maintainer, ["PP"] * 6)
     assert "lead" not in headline_of(client.get("/"))
     factories.graded_run(version, maintainer, ["FF"] * 6, model="B")
-    assert "a lead beyond every other" in headline_of(client.get("/"))
+    assert "its lead is beyond the intervals" in headline_of(client.get("/"))
     factories.graded_run(version, maintainer, ["PP"] * 6, model="C")
     assert "shares the lead with 1 other row." in headline_of(client.get("/"))
 

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from fullpass.paper import load_paper
 from leaderboard import merging
-from leaderboard.models import LanguageModel
+from leaderboard.models import Entry, LanguageModel
 from leaderboard.views import rows
 from tests import factories
 from tests.leaderboard.test_board_page import HOSTILE, link, rows_of, text_of
@@ -122,3 +122,9 @@ def test_queries_do_not_grow_with_runs_or_rows(client_of, version, maintainer):
         factories.graded_run(version, maintainer, harness_version=label)
         factories.graded_run(version, maintainer, model=label)
     assert list(map(queries, addresses)) == before
+
+
+def test_a_task_of_a_row_without_coverage_says_so(client, version, maintainer):
+    factories.graded_run(version, maintainer)
+    Entry.objects.update(strict=None, task_shares={"full_pass": [1.0, 0.0, 0.0], "strict": None})
+    assert "Finished coverage not reported" in rows_of(client.get("/b/demo/tasks/a/"))[0]
