@@ -1,5 +1,6 @@
 """A figure as it stood: how to quote it, and what has become of it since."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,11 +9,12 @@ from django.template.defaultfilters import floatformat
 from django.utils import dateformat
 
 from leaderboard.exports import wording
-from leaderboard.models import Entry
+from leaderboard.models import Entry, Provenance
 
 # Braces become commands, because BibTeX counts even the escaped ones.
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_"}
+    | {'"': "''"}
     | {
         character: f"\\text{name}{{}}"
         for character, name in {
@@ -24,7 +26,6 @@ LATEX = str.maketrans(
             "<": "less",
             ">": "greater",
             "|": "bar",
-            '"': "quotedbl",
         }.items()
     }
 )
@@ -56,6 +57,8 @@ def sentence(entry: Entry) -> str:
     tasks = entry.task_set.size
     passed = floatformat(entry.tasks_passed, -1)
     low, high = (wording.percent(bound) for bound in entry.full_pass_interval)
+    # The interval is this site's own, so it stays out of what a cited source is said to report.
+    bounds = "" if entry.provenance == Provenance.PUBLISHED else f"; 95% interval {low} to {high}"
     repeats = f", as the mean of {entry.runs} runs," if entry.runs > 1 else ""
     coverage = f", with criterion coverage {wording.NOT_REPORTED}"
     if entry.strict is not None:
@@ -63,7 +66,7 @@ def sentence(entry: Entry) -> str:
     return (
         f"On {wording.population(entry.task_set.version, entry.task_set)}, {wording.agent(entry)}"
         f"{repeats} fully completed {passed} of {tasks} {'task' if tasks == 1 else 'tasks'} "
-        f"({wording.percent(entry.full_pass)}; 95% interval {low} to {high}){coverage}; "
+        f"({wording.percent(entry.full_pass)}{bounds}){coverage}; "
         f"{wording.origin(entry)}, as listed on {dateformat.format(entry.created_at, 'j F Y')}."
     )
 
@@ -72,13 +75,17 @@ def bibtex(entry: Entry, url: str) -> str:
     where = wording.population(entry.task_set.version, entry.task_set)
     fields = {
         "author": "{Fullpass}",
-        "title": f"{{{f'{wording.headline(entry)} on {where}'.translate(LATEX)}}}",
+        "title": "{" + _latex(f"{wording.headline(entry)} on {where}") + "}",
         "year": str(entry.created_at.year),
         "url": url,
-        "note": f"Listed on {entry.created_at:%Y-%m-%d}; {wording.origin(entry)}".translate(LATEX),
+        "note": _latex(f"Listed on {entry.created_at:%Y-%m-%d}; {wording.origin(entry)}"),
     }
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
     return f"@misc{{fullpass-{entry.id.hex[:8]},\n{lines}}}"
+
+
+def _latex(text: str) -> str:
+    return re.sub(r'(?<!\S)"', "``", text).translate(LATEX)
 
 
 def history(entry: Entry) -> History:

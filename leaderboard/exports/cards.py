@@ -38,7 +38,7 @@ class _Card:
         self.draw.rectangle((0, 0, WIDTH, 12), BAD if warning else COMPLETION)
         self.write(title, MARGIN, 52, 56, bold=True)
         self.write(subtitle, MARGIN, 126, 32, MUTED)
-        self.write(origin, MARGIN, 570, 22, MUTED, width=INNER_WIDTH - 140)
+        self.write(origin, MARGIN, 572, 20, MUTED, width=INNER_WIDTH - 140)
         self.write("Fullpass", WIDTH - MARGIN - 110, 566, 26, COMPLETION, bold=True)
         if warning:
             self.write(warning, MARGIN, 186, 36, BAD, bold=True)

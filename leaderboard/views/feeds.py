@@ -52,7 +52,7 @@ class Results(Feed[Item, Scope]):
             for news in latest_news(scope.benchmark)
         ]
 
-    def item_title(self, item: Item) -> str:  # type: ignore[override]
+    def item_title(self, item: Item) -> str:
         return item.news.title
 
     def item_description(self, item: Item) -> str:

@@ -190,6 +190,7 @@ def test_the_sentence(client, run, hostile):
         f"as listed on {entry.created_at.day} {entry.created_at:%B %Y}."
     )
     cited = meta(text(client, f"/cite/{hostile.id}/"), "og:description")
+    assert "2 of 3 tasks (66.7%), with" in cited
     assert "coverage not reported; published in Example <i>paper</i> & co, not reproduced" in cited
 
 
