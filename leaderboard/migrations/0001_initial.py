@@ -86,6 +86,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RateCount",
+            fields=[
+                ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("used", models.PositiveIntegerField(default=0)),
+                ("until", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 (
