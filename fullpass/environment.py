@@ -19,8 +19,8 @@ def words(name: str) -> list[str]:
     return text(name).replace(",", " ").split()
 
 
-def flag(name: str) -> bool:
-    value = text(name, "0").lower()
+def flag(name: str, default: bool = False) -> bool:
+    value = text(name, str(default)).lower()
     if value not in ("0", "1", "false", "true"):
         raise ImproperlyConfigured(f"{name} must be 1 or 0, not {value!r}.")
     return value in ("1", "true")

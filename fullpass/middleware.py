@@ -3,51 +3,56 @@
 from collections.abc import Callable
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
-from django.template.defaultfilters import filesizeformat
+from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from fullpass.errors import error_response
 from grading.problems import InvalidInput
+from leaderboard.refusals import TooMany
 
 View = Callable[[HttpRequest], HttpResponse]
 
 # Plotly sets styles inline and draws its exports through data: images.
 POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+    "object-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 )
-FORM_FIELDS_BYTES = 64 * 1024
 
 
 def content_security_policy(get_response: View) -> View:
+    # Browsers apply form-action to the redirect that follows a form, too.
+    sign_in = " https://github.com" if "github" in settings.SOCIALACCOUNT_PROVIDERS else ""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Content-Security-Policy", POLICY + sign_in)
         return response
 
     return middleware
 
 
-def refuse_oversized_requests(get_response: View) -> View:
-    """Django's own settings do not cap a file, and it would spool all of it to disk first."""
+def refuse_nul_in_path(get_response: View) -> View:
+    """Nothing has such a name, and PostgreSQL refuses even to look for one."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        length = request.META.get("CONTENT_LENGTH") or "0"
-        if length.isdecimal() and int(length) > settings.MAX_UPLOAD_BYTES + FORM_FIELDS_BYTES:
-            limit = filesizeformat(settings.MAX_UPLOAD_BYTES)
-            message = f"The upload is over the limit of {limit}. Leave out node_modules and .git."
-            return error_response(request, 413, "archive_too_large", message)
+        if "\0" in request.path:
+            raise Http404
         return get_response(request)
 
     return middleware
+
+
+def refusal_response(request: HttpRequest, refusal: InvalidInput) -> HttpResponse:
+    message = " ".join(problem.message for problem in refusal.problems)
+    if not isinstance(refusal, TooMany):
+        return error_response(request, 400, refusal.problems[0].code, message)
+    response = error_response(request, 429, refusal.problems[0].code, message)
+    response["Retry-After"] = refusal.headers["Retry-After"]
+    return response
 
 
 class ShowRefusals(MiddlewareMixin):
     """Input that a page's view refuses, such as an unknown track, gets a page that says why."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, InvalidInput):
-            return None
-        message = " ".join(problem.message for problem in error.problems)
-        return error_response(request, 400, error.problems[0].code, message)
+        return refusal_response(request, error) if isinstance(error, InvalidInput) else None

@@ -30,6 +30,16 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("FULLPASS_HOSTS")
 if _site := env.address("FULLPASS_URL", "https", "http"):
     ALLOWED_HOSTS.append(_site.hostname or "")
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
+PROXIES = env.number("FULLPASS_PROXIES", 0, minimum=0)
+RATE_LIMITS = env.flag("FULLPASS_RATE_LIMITS", default=True)
+SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez|metrics)(/|$)"]
+if _site and _site.scheme == "https":
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _site.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Joining browsers' preload list takes months to undo, so it is for the domain's owner to ask.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 INSTALLED_APPS = [
     "fullpass",
@@ -50,11 +60,13 @@ INSTALLED_APPS = [
     "drf_spectacular",
 ]
 MIDDLEWARE = [
+    "fullpass.proxies.TrustProxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "fullpass.cors.ReadOnlyCors",
     "fullpass.middleware.content_security_policy",
-    "fullpass.middleware.refuse_oversized_requests",
+    "fullpass.middleware.refuse_nul_in_path",
+    "fullpass.admission.Admission",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -190,6 +202,13 @@ LOGIN_REDIRECT_URL = "submit"
 SIGNUP_CLOSED = env.flag("FULLPASS_CLOSE_SIGNUP")
 ACCOUNT_ADAPTER = "fullpass.accounts.AccountAdapter"
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
+# allauth counts in the cache, which may be one process's, or away. fullpass.admission counts these.
+ACCOUNT_RATE_LIMITS = dict.fromkeys(
+    [
+        *("login", "login_failed", "reauthenticate", "signup", "manage_email"),
+        *("change_password", "reset_password", "reset_password_from_key"),
+    ]
+)
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 

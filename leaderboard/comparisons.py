@@ -4,9 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.http import HttpRequest
 from django.template.defaultfilters import floatformat
 
 from grading.problems import InvalidInput
+from leaderboard import rate_limits, revisions
+from leaderboard.access import Viewer
 from leaderboard.boards import standing_entries
 from leaderboard.models import Entry, TaskSet
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
@@ -46,6 +49,16 @@ def find_row(row_id: str, parameter: str) -> Entry:
             return entry
     message = "Give the id of a row that is on a board now."
     raise InvalidInput.because("unknown_row", message, parameter)
+
+
+def cached_comparison(a: Entry, b: Entry, viewer: Viewer, request: HttpRequest) -> Comparison:
+    """Only a comparison that has to be worked out counts against the viewer's rate limit."""
+
+    def work_out() -> Comparison:
+        rate_limits.charge(rate_limits.COMPARISONS, viewer, request)
+        return compare(a, b)
+
+    return revisions.cached(a.task_set.version.benchmark, f"compare {a.id} {b.id}", work_out)
 
 
 def compare(a: Entry, b: Entry) -> Comparison:

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from leaderboard.api.serializers import EntrySerializer
-from leaderboard.comparisons import compare, find_row
+from leaderboard.comparisons import cached_comparison, find_row
 
 
 class DifferenceSerializer(serializers.Serializer[Any]):
@@ -49,4 +49,4 @@ class Compare(APIView):
     def get(self, request: Request) -> Response:
         """A paired test of two rows."""
         a, b = (find_row(request.query_params.get(side, ""), side) for side in "ab")
-        return Response(ComparisonSerializer(compare(a, b)).data)
+        return Response(ComparisonSerializer(cached_comparison(a, b, request.user, request)).data)

@@ -13,6 +13,7 @@ from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion
 from leaderboard.models.cited_tables import CitedTable
 from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
+from leaderboard.models.rate_counts import RateCount
 from leaderboard.models.reviews import Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 
@@ -33,6 +34,7 @@ __all__ = [
     "LanguageModel",
     "ModelAlias",
     "Provenance",
+    "RateCount",
     "Review",
     "Run",
     "RunStatus",

@@ -9,9 +9,10 @@ from django.views.decorators.http import require_safe
 
 from grading.problems import InvalidInput
 from leaderboard.boards import BoardQuery, find_board
-from leaderboard.comparisons import compare, find_row
+from leaderboard.comparisons import cached_comparison, find_row
 from leaderboard.grids import find_grid
 from leaderboard.models import Benchmark, BenchmarkVersion, CitedTable
+from leaderboard.refusals import TooMany
 
 
 @require_safe
@@ -23,7 +24,10 @@ def comparison(request: HttpRequest) -> HttpResponse:
         if len(ids) != 2 or not all(ids):
             raise InvalidInput.because("two_rows", "Go back and tick exactly two rows of a board.")
         rows = [find_row(row_id, side) for row_id, side in zip(ids, "ab", strict=True)]
-        context: dict[str, Any] = {"comparison": compare(*rows)}
+        found = cached_comparison(rows[0], rows[1], request.user, request)
+        context: dict[str, Any] = {"comparison": found}
+    except TooMany:
+        raise
     except InvalidInput as refusal:
         context = {"refusal": refusal.problems[0].message}
     status = 400 if "refusal" in context else 200
