@@ -36,10 +36,9 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     run("add", empty, base, "/")
     run("commit", "--quiet", empty, "base")
     # This machine's authorities, in case its package mirror needs them.
-    trust = [
-        f"--volume={AUTHORITIES}:/run/authorities.pem:ro",
-        "--env=PIP_CERT=/run/authorities.pem",
-    ]
+    (tmp_path / "pip.conf").write_text("[global]\ncert = /run/authorities.pem\n")
+    mounts = {AUTHORITIES: "/run/authorities.pem", tmp_path / "pip.conf": "/etc/pip.conf"}
+    trust = [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
     options = ["--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base"]
     run("bud", *options, *trust, "--tag=fullpass", ROOT)
 
