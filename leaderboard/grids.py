@@ -98,8 +98,8 @@ def _compute(board: Board) -> Grid:
 def _effects(lines: list[list[Cell]]) -> list[HarnessEffect]:
     """Largest first. Empty for cited figures, which have no task results to pair."""
     ids = [entry.id for line in lines for cell in line for entry in cell.entries]
-    stored = Entry.objects.filter(id__in=ids, task_shares__isnull=False)
-    shares = dict(stored.values_list("id", "task_shares"))
+    stored = Entry.objects.filter(id__in=ids).values_list("id", "task_shares")
+    shares = {entry_id: by_metric for entry_id, by_metric in stored if by_metric}
     if not shares:
         return []
 

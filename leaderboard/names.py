@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -80,12 +80,10 @@ def _find_or_add(kind: type[Named], name: str) -> Named:
 
 def public_models() -> QuerySet[LanguageModel]:
     """Those that are on a board. A private run may name a model not yet announced."""
-    return LanguageModel.objects.filter(id__in=_standing("model")).order_by("slug")
+    shown = Entry.objects.filter(retired_at=None).values("model")
+    return LanguageModel.objects.filter(id__in=shown).order_by("slug")
 
 
 def public_harnesses() -> QuerySet[Harness]:
-    return Harness.objects.filter(id__in=_standing("harness_version__harness")).order_by("slug")
-
-
-def _standing(field: str) -> QuerySet[Entry, Any]:
-    return Entry.objects.filter(retired_at=None).values(field)
+    shown = Entry.objects.filter(retired_at=None).values("harness_version__harness")
+    return Harness.objects.filter(id__in=shown).order_by("slug")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Sum
@@ -67,8 +68,9 @@ def tokens_by_stage(assessment: Assessment) -> dict[str, Usage]:
     # A correction copies its results, but spends nothing.
     while assessment.corrects:
         assessment = assessment.corrects
-    sums = assessment.token_uses.values("stage").annotate(*map(Sum, TOKEN_KINDS)).order_by("stage")
-    return {row["stage"]: Usage(*(row[f"{kind}__sum"] for kind in TOKEN_KINDS)) for row in sums}
+    sums: list[Any] = [Sum(kind) for kind in TOKEN_KINDS]
+    rows = assessment.token_uses.values_list("stage").annotate(*sums).order_by("stage")
+    return {row[0]: Usage(*row[1:]) for row in rows}
 
 
 def check_budget(assessment: Assessment, judging: JudgeOptions | None) -> None:
