@@ -40,6 +40,7 @@ if _site and _site.scheme == "https":
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     # Joining browsers' preload list takes months to undo, so it is for the domain's owner to ask.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
+FRONT_BENCHMARK = env.text("FULLPASS_FRONT_BENCHMARK", "co-design-bench")
 
 INSTALLED_APPS = [
     "fullpass",
@@ -118,6 +119,8 @@ if _database["ENGINE"].endswith("sqlite3"):
 else:
     # Each job holds a connection, and renews its lease on another.
     _pool = {"min_size": 1, "max_size": max(10, 2 * GRADING_SLOTS + 2), "timeout": 10}
+    # Or its pauses between tries would grow to minutes, and outlast the outage.
+    _pool["reconnect_timeout"] = 5
     _database["OPTIONS"] = {"connect_timeout": 5, "pool": _pool, **_database.get("OPTIONS", {})}
 DATABASES = {"default": _database}
 
@@ -155,15 +158,10 @@ if REDIS_URL:
         }
     }
     CELERY_BROKER_URL = REDIS_URL
-    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = dict(_timeouts)
+    # Senders give up at once. Workers reconnect by the settings below.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {**_timeouts, "max_retries": 0}
 else:
-    CELERY_BROKER_URL = "filesystem://localhost"
-    CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "data_folder_in": str(QUEUE_DIR / "messages"),
-        "data_folder_out": str(QUEUE_DIR / "messages"),
-        "control_folder": str(QUEUE_DIR / "control"),
-        "polling_interval": 0.1,
-    }
+    CELERY_BROKER_TRANSPORT = "fullpass.file_broker:Transport"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True

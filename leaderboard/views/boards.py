@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import urlencode
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -26,7 +27,8 @@ SORTS = {"full_pass": "↓ Completion", "strict": "↓ Coverage", "graded": "↓
 
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
-    benchmark = Benchmark.objects.first()
+    benchmarks = Benchmark.objects.all()
+    benchmark = benchmarks.filter(slug=settings.FRONT_BENCHMARK).first() or benchmarks.first()
     if benchmark is None:
         return render(request, "leaderboard/no_benchmarks.html")
     return _board_page(request, benchmark)

@@ -75,3 +75,22 @@ def test_repeated_harbor_jobs():
     ]
     entry = Entry.objects.get()
     assert (entry.runs, round(entry.full_pass, 2), round(entry.strict, 2)) == (5, 20, 38.93)
+
+
+def test_the_second_pass_is_not_measurably_better(client):
+    for name in ("codex-second-pass", "codex-baseline"):
+        imported(SWE / name, model="gpt-5.5", harness=name)
+    a, b = Entry.objects.order_by("-full_pass").values_list("row_id", flat=True)
+    gap = client.get("/api/v1/compare/", {"a": a, "b": b}).json()["full_pass"]
+    assert (gap["a_only"], gap["b_only"], round(gap["p_value"], 3)) == (8, 2, 0.109)
+
+
+def test_the_harness_matters_to_one_model_and_not_to_another(client):
+    imported(SWE / "outcomes.csv")
+    page = client.get("/b/real/grid/")
+    assert "claude-opus-4-7 does 5.8 points better under OpenHands than under Claude" in page.text
+    assert "GPT-5.5 shows no measurable difference" in page.text
+    gaps = {effect.better.model.name: effect.full_pass for effect in page.context["grid"].effects}
+    opus = gaps["claude-opus-4-7"]
+    assert (opus.a_only, opus.b_only, f"{opus.p_value:.1e}") == (41, 12, "8.2e-05")
+    assert gaps["GPT-5.5"].p_value == pytest.approx(1)
