@@ -94,6 +94,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="UnusedFile",
+            fields=[
+                ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("found_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 (
@@ -238,6 +245,7 @@ class Migration(migrations.Migration):
                 ("is_draft", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("finished_at", models.DateTimeField(null=True)),
+                ("evidence_dropped_at", models.DateTimeField(null=True)),
                 (
                     "corrects",
                     models.ForeignKey(
@@ -536,7 +544,10 @@ class Migration(migrations.Migration):
                 ("request", models.TextField(blank=True)),
                 ("track", models.CharField(blank=True, max_length=60)),
                 ("labels", models.JSONField(default=dict)),
-                ("tree", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
+                (
+                    "tree",
+                    leaderboard.models.fields.BlobField(blank=True, is_tree=True, max_length=64),
+                ),
                 (
                     "version",
                     models.ForeignKey(
@@ -559,8 +570,14 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("tree", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
-                ("log", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
+                (
+                    "tree",
+                    leaderboard.models.fields.BlobField(blank=True, is_tree=True, max_length=64),
+                ),
+                (
+                    "log",
+                    leaderboard.models.fields.BlobField(blank=True, is_tree=False, max_length=64),
+                ),
                 ("effort", models.JSONField(null=True)),
                 (
                     "run",
@@ -687,7 +704,10 @@ class Migration(migrations.Migration):
                 ("unreadable_replies", models.PositiveIntegerField(default=0)),
                 ("addresses_judge", models.BooleanField(default=False)),
                 ("attribution", models.CharField(blank=True, max_length=15)),
-                ("evidence", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
+                (
+                    "evidence",
+                    leaderboard.models.fields.BlobField(blank=True, is_tree=True, max_length=64),
+                ),
                 (
                     "assessment",
                     models.ForeignKey(

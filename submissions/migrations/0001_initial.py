@@ -15,6 +15,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Chore",
+            fields=[
+                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("ran_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="ImportedRun",
             fields=[
                 (
@@ -58,6 +65,27 @@ class Migration(migrations.Migration):
                 ("merged_id", models.UUIDField(db_index=True, null=True)),
                 ("active_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Counter",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=40)),
+                ("label", models.CharField(max_length=100)),
+                ("value", models.FloatField(default=0)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("name"), models.F("label"), name="one_counter_per_label"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Regrade",
@@ -167,7 +195,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("sent_at", models.DateTimeField(null=True)),
-                ("checkpoint", leaderboard.models.fields.BlobField(blank=True, max_length=64)),
+                (
+                    "checkpoint",
+                    leaderboard.models.fields.BlobField(blank=True, is_tree=True, max_length=64),
+                ),
                 ("faults", models.PositiveIntegerField(default=0)),
                 ("lost_workers", models.PositiveIntegerField(default=0)),
                 ("stalled", models.BooleanField(default=False)),
