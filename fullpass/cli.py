@@ -30,7 +30,7 @@ def _overview() -> str:
         [
             "Usage: fullpass COMMAND [--help]",
             "",
-            *(f"  {name:<11}{load_command_class('fullpass', name).help}" for name in ours),
+            *(f"  {name:<13}{load_command_class('fullpass', name).help}" for name in ours),
             "",
             "Django's own commands work too: see `fullpass help --commands`.",
         ]

@@ -1,16 +1,32 @@
-"""Whether this web server can do its job."""
+"""Whether this web server lives, and whether it can do its job."""
 
-from django.db import DatabaseError
+from functools import cache
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 
-from leaderboard.models import Benchmark
+
+@never_cache
+def alive(request: HttpRequest) -> HttpResponse:
+    return HttpResponse("ok\n", "text/plain")
 
 
 @never_cache
 def ready(request: HttpRequest) -> HttpResponse:
+    """Redis is not asked, as the boards stay up without it."""
     try:
-        Benchmark.objects.exists()
+        applied = MigrationRecorder(connection).applied_migrations()
     except DatabaseError:
         return HttpResponse("The database does not answer.\n", "text/plain", status=503)
+    if not _needed_migrations() <= applied.keys():
+        return HttpResponse("The database is not migrated.\n", "text/plain", status=503)
     return HttpResponse("ok\n", "text/plain")
+
+
+@cache
+def _needed_migrations() -> frozenset[tuple[str, str]]:
+    return frozenset(MigrationLoader(None).graph.leaf_nodes())

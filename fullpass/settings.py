@@ -261,11 +261,23 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
 }
 
+# Operations
+
+METRICS_TOKEN = env.text("FULLPASS_METRICS_TOKEN")
+EVIDENCE_DAYS = env.number("FULLPASS_EVIDENCE_DAYS", 0, minimum=0)
+CLEAN_HOURS = env.number("FULLPASS_CLEAN_HOURS", 1)
+
+_log_format = env.text("FULLPASS_LOG_FORMAT", "plain")
+if _log_format not in ("plain", "json"):
+    raise ImproperlyConfigured(f"FULLPASS_LOG_FORMAT must be plain or json, not {_log_format!r}.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"()": "fullpass.operations.logs.PlainFormatter"},
+        "json": {"()": "fullpass.operations.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},

@@ -5,6 +5,8 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from fullpass import errors, health
 from fullpass.accounts import account_routes
+from fullpass.operations.account_page import delete_own_account
+from fullpass.operations.metrics import metrics
 
 urlpatterns = [
     path("", include("leaderboard.urls")),
@@ -13,7 +15,10 @@ urlpatterns = [
     path("api/v1/", include("leaderboard.api.urls")),
     path("api/v1/", include("submissions.api.urls")),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("account/delete/", delete_own_account, name="delete-account"),
     path("healthz", health.ready),
+    path("livez", health.alive),
+    path("metrics", metrics),
 ]
 
 handler400 = errors.bad_request

@@ -11,16 +11,25 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from grading.trees import write_file
+from leaderboard.models import UnusedFile
 
 
-def _name(digest: str) -> str:
+def storage_name(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
+
+
+def _store(digest: str, content: File[bytes]) -> None:
+    # Call off its deletion before looking for it. If that is under way, this waits for its end.
+    unused = UnusedFile.objects.filter(name=storage_name(digest))
+    if unused.exists():
+        unused.delete()
+    if not default_storage.exists(storage_name(digest)):
+        default_storage.save(storage_name(digest), content)
 
 
 def put_bytes(content: bytes) -> str:
     digest = hashlib.sha256(content).hexdigest()
-    if not default_storage.exists(_name(digest)):
-        default_storage.save(_name(digest), ContentFile(content))
+    _store(digest, ContentFile(content))
     return digest
 
 
@@ -28,13 +37,13 @@ def put_file(path: Path, digest: str | None = None) -> str:
     """Pass `digest` where the file was hashed as it was written."""
     with path.open("rb") as content:
         digest = digest or hashlib.file_digest(content, "sha256").hexdigest()
-        if not default_storage.exists(_name(digest)):
-            default_storage.save(_name(digest), File(content))
+        content.seek(0)
+        _store(digest, File(content))
     return digest
 
 
 def open_blob(digest: str) -> IO[bytes]:
-    return default_storage.open(_name(digest))
+    return default_storage.open(storage_name(digest))
 
 
 def read_bytes(digest: str) -> bytes:

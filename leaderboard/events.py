@@ -29,6 +29,7 @@ class Tag(StrEnum):
     TASK_DISPUTED = "task.disputed"
     DISPUTE_CLOSED = "dispute.closed"
     VERDICT_CORRECTED = "verdict.corrected"
+    ACCOUNT_DELETED = "account.deleted"
 
 
 def record(

@@ -1,14 +1,18 @@
 """Store a task's grade with its evidence, and read back the part that a viewer may see."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
+from django.utils import timezone
+
 from grading.llm.messages import Usage
+from grading.problems import InvalidInput
 from grading.results import CriterionGrade, Finding, Observation, TaskGrade
 from grading.verdicts import Verdict, decode, encode
 from leaderboard import blobs
 from leaderboard.access import Detail
-from leaderboard.models import TaskResult
+from leaderboard.models import Assessment, TaskResult
 
 GRADE_FILE = "grade.json"
 _SOURCES = {"check": "C", "model": "M", "rule": "R"}
@@ -58,10 +62,24 @@ def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None
     copy.full_pass = all(verdict == Verdict.PASS for verdict in verdicts)
     grade, files = _read(copy)
     if grade is None:
-        raise ValueError(f"{copy} has no evidence in which to keep a correction.")
+        message = "This result has no evidence in which to keep a correction."
+        raise InvalidInput.because("no_evidence", message)
     grade.criteria[number - 1].correction = correction
     files[GRADE_FILE] = blobs.put_bytes(grade.model_dump_json().encode())
     copy.evidence = blobs.put_tree(files)
+
+
+def drop_files(assessment: Assessment) -> None:
+    """Keep only each task's grade, with its reasons. The clean-up then deletes the files."""
+    for tree in assessment.results.exclude(evidence="").values_list("evidence", flat=True):
+        bare = blobs.put_tree({GRADE_FILE: blobs.read_tree(tree)[GRADE_FILE]})
+        assessment.results.filter(evidence=tree).update(evidence=bare)
+    Assessment.objects.filter(id=assessment.id).update(evidence_dropped_at=timezone.now())
+
+
+class Dropped(StrEnum):
+    FILES = "files"
+    EVERYTHING = "everything"
 
 
 @dataclass(frozen=True)
@@ -87,6 +105,7 @@ class ShownEvidence:
     attribution_reason: str = ""
     not_shown: list[str] = field(default_factory=list)
     addresses_judge: list[str] = field(default_factory=list)
+    dropped: Dropped | None = None
 
 
 def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> ShownEvidence:
@@ -96,8 +115,11 @@ def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> 
     with_criteria = detail == Detail.CRITERIA
     criteria = criteria_of(result, grade) if with_criteria else []
     if grade is None:
-        return ShownEvidence(message=result.message, criteria=criteria)
-    observations = {o.id: o for o in grade.observations if detail.shows(o)}
+        owner = result.assessment.run.owner
+        dropped = Dropped.EVERYTHING if owner and not owner.is_active else None
+        return ShownEvidence(message=result.message, criteria=criteria, dropped=dropped)
+    kept = [o for o in grade.observations if f"files/{o.id}" in files]
+    observations = {o.id: o for o in kept if detail.shows(o)}
     return ShownEvidence(
         message=result.message,
         criteria=criteria,
@@ -107,6 +129,7 @@ def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> 
         attribution_reason=grade.attribution.reason if grade.attribution and with_criteria else "",
         not_shown=grade.not_shown if with_criteria else [],
         addresses_judge=grade.addresses_judge if to_maintainer else [],
+        dropped=Dropped.FILES if len(kept) < len(grade.observations) else None,
     )
 
 

@@ -28,6 +28,9 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
         message = f"A {run.status} run has no scores to publish. Submit it again."
         raise InvalidInput.because("not_graded", message)
+    if run.owner and not run.owner.is_active:
+        message = "This run's owner has deleted their account, so it cannot be published."
+        raise InvalidInput.because("owner_deleted", message)
     if run.assessment and run.assessment.grader:
         refuse_scripted(run.assessment.grader)
     if run.status != RunStatus.GRADED:

@@ -1,6 +1,7 @@
 """A benchmark's revision number: bumped with each change, so no cache is ever cleared by hand."""
 
 import hashlib
+import time
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -17,6 +18,14 @@ CACHE_SECONDS = 3600
 def bump(benchmark_id: int) -> None:
     """Call first in the transaction: it also makes changes to one benchmark take turns."""
     Benchmark.objects.filter(id=benchmark_id).update(revision=F("revision") + 1)
+
+
+def leap() -> None:
+    """After a restore, when a cache may hold other boards under these ids and revisions.
+
+    Revisions rise far more slowly than microseconds pass, so no site has used this one.
+    """
+    Benchmark.objects.update(revision=time.time_ns() // 1000)
 
 
 def cached(benchmark: Benchmark, key: str, compute: Callable[[], T]) -> T:

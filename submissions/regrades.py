@@ -35,6 +35,8 @@ from submissions.task_grading import queue_grading
 def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Regrade:
     """Regrade one run, or else every published run of the version."""
     runs = version.runs.filter(status=RunStatus.GRADED, assessment__provenance=Provenance.GRADED)
+    # A deleted account's apps are gone.
+    runs = runs.exclude(owner__is_active=False)
     runs = runs.filter(id=run.id) if run else runs.filter(visibility=Visibility.PUBLISHED)
     if not runs:
         message = "There is nothing to regrade: only runs that were graded here can be."

@@ -14,6 +14,7 @@ from leaderboard.models.cited_tables import CitedTable
 from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
 from leaderboard.models.rate_counts import RateCount
+from leaderboard.models.files import UnusedFile
 from leaderboard.models.reviews import Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 
@@ -43,6 +44,7 @@ __all__ = [
     "Task",
     "TaskResult",
     "TaskSet",
+    "UnusedFile",
     "User",
     "Visibility",
 ]

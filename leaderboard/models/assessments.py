@@ -56,6 +56,8 @@ class Assessment(models.Model):
     corrects = models.ForeignKey("self", models.PROTECT, null=True, related_name="corrections")
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
+    # When its evidence files went, for their age or with their owner's account.
+    evidence_dropped_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["created_at"]

@@ -69,7 +69,7 @@ class Solution(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="solutions")
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
     tree = BlobField()
-    log = BlobField()
+    log = BlobField(is_tree=False)
     # A grading.effort.Effort, or null where nothing is known.
     effort = models.JSONField(null=True)
 

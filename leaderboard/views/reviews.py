@@ -104,6 +104,7 @@ def _context(review: Review) -> dict[str, Any]:
         "task": result.task,
         "criterion_text": criterion.text,
         "criterion_count": len(shown.criteria),
+        "dropped": shown.dropped,
         "answers": Review.Answer.choices,
         "screenshots": [e for e in found if e.kind == "screenshot"],
         "texts": [(e, excerpt(e.blob, e.kind)) for e in found if e.kind != "screenshot"],

@@ -1,0 +1,102 @@
+"""A backup's container: a gzipped tar, written and read as a stream, that ends in a checksum."""
+
+import gzip
+import hashlib
+import io
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from grading.limits import MIB
+from grading.problems import InvalidInput
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+# The SHA-256 of a "DIGEST  NAME" line for each member before it, in order.
+_CHECKSUM = "checksum"
+_NAMES = re.compile(
+    r"manifest\.json|tables/[\w.]+/\d+\.json|blobs/[0-9a-f]{2}/[0-9a-f]{64}|uploads/[\w-]+"
+)
+
+
+class _Checksum:
+    def __init__(self) -> None:
+        self._lines = hashlib.sha256()
+
+    @contextmanager
+    def counting(self, name: str, content: IO[bytes]) -> Iterator[tuple[IO[bytes], int, str]]:
+        """Yields a copy of the content that can be read again, with its size and digest."""
+        digest = hashlib.sha256()
+        with SpooledTemporaryFile(8 * MIB) as copy:
+            while chunk := content.read(MIB):
+                digest.update(chunk)
+                copy.write(chunk)
+            self._lines.update(f"{digest.hexdigest()}  {name}\n".encode())
+            size = copy.tell()
+            copy.seek(0)
+            yield copy, size, digest.hexdigest()
+
+    def value(self) -> bytes:
+        return self._lines.hexdigest().encode()
+
+
+class Writer:
+    def __init__(self, tar: tarfile.TarFile) -> None:
+        self._tar = tar
+        self.checksum = _Checksum()
+
+    def add(self, name: str, content: IO[bytes]) -> str:
+        """Returns the content's SHA-256."""
+        with self.checksum.counting(name, content) as (copy, size, digest):
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = size, 0o600
+            self._tar.addfile(member, copy)
+        _forget_members(self._tar)
+        return digest
+
+
+@contextmanager
+def writing(output: IO[bytes]) -> Iterator[Writer]:
+    # The lightest compression: most of the bytes are screenshots.
+    with (
+        gzip.GzipFile("", "wb", 1, output) as packed,
+        tarfile.open(fileobj=packed, mode="w|") as tar,
+    ):
+        writer = Writer(tar)
+        yield writer
+        writer.add(_CHECKSUM, io.BytesIO(writer.checksum.value()))
+
+
+def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Each member's name and content. Only an archive that is read to its end is known whole."""
+    checksum = _Checksum()
+    try:
+        with gzip.open(path) as packed, tarfile.open(fileobj=packed, mode="r|") as tar:
+            while member := tar.next():
+                content = tar.extractfile(member) if member.isfile() else None
+                if content and member.name == _CHECKSUM:
+                    if content.read(MIB) != checksum.value():
+                        raise not_a_backup("its checksum does not match")
+                    return
+                if content is None or not _NAMES.fullmatch(member.name):
+                    raise not_a_backup(f"it holds {member.name!r}")
+                with checksum.counting(member.name, content) as (copy, _, _):
+                    yield member.name, copy
+                _forget_members(tar)
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise not_a_backup(str(error)) from error
+    raise not_a_backup("it ends before its checksum")
+
+
+def not_a_backup(why: str) -> InvalidInput:
+    return InvalidInput.because("damaged_backup", f"This is not a whole Fullpass backup: {why}.")
+
+
+def _forget_members(tar: tarfile.TarFile) -> None:
+    """Even as a stream, tarfile remembers every member, and a site has millions."""
+    vars(tar)["members"].clear()

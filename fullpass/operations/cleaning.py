@@ -1,0 +1,120 @@
+"""Delete what nothing needs any more.
+
+A file goes in two steps. One clean-up notes that no record names it; another, a day later, deletes
+it if that is still so and the note still stands. A writer takes the note away before it relies on
+a file (leaderboard/blobs.py), so it has a day in which to commit its record.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core.files.storage import default_storage
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from fullpass.operations.references import References
+from leaderboard import evidence
+from leaderboard.models import Assessment, Dispute, Provenance, UnusedFile
+from submissions import counters
+from submissions.models import Chore
+
+logger = logging.getLogger(__name__)
+
+GRACE = timedelta(days=1)
+FOLDERS = ("blobs", "uploads")
+_STARTED, _ENDED = "clean_started", "clean"
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    sessions: int
+    assessments: int
+    files_deleted: int
+    files_waiting: int
+
+
+def clean(*, dry_run: bool = False) -> Cleaned:
+    cutoff = timezone.now() - GRACE
+    stored = {name for folder in FOLDERS for name in _files_under(folder)}
+    # First, so that nothing at all is deleted if it fails.
+    references = References.of(apps)
+    unused = stored - references.blob_names() - references.upload_parts
+    noted = dict(UnusedFile.objects.values_list("name", "found_at"))
+    overdue = {name for name in unused & noted.keys() if noted[name] < cutoff}
+    sessions = Session.objects.filter(expire_date__lt=timezone.now())
+    old = list(_past_retention())
+    if dry_run:
+        return Cleaned(sessions.count(), len(old), len(overdue), len(unused - overdue))
+
+    for name in noted.keys() - unused:
+        UnusedFile.objects.filter(name=name).delete()
+    notes = [UnusedFile(name=name) for name in unused - noted.keys()]
+    UnusedFile.objects.bulk_create(notes, batch_size=500, ignore_conflicts=True)
+    deleted = sum(_delete(name, cutoff) for name in overdue)
+    for assessment in old:
+        evidence.drop_files(assessment)
+    cleaned = Cleaned(sessions.delete()[0], len(old), deleted, len(unused - overdue))
+    counters.note_run(_ENDED)
+    return cleaned
+
+
+def _files_under(folder: str) -> Iterator[str]:
+    try:
+        folders, files = default_storage.listdir(folder)
+    except FileNotFoundError:
+        return
+    yield from (f"{folder}/{name}" for name in files)
+    for name in folders:
+        yield from _files_under(f"{folder}/{name}")
+
+
+@transaction.atomic
+def _delete(name: str, cutoff: datetime) -> bool:
+    """The note stays locked until the file is gone, so a writer waits, and then writes it anew."""
+    still_noted, _ = UnusedFile.objects.filter(name=name, found_at__lt=cutoff).delete()
+    if still_noted:
+        default_storage.delete(name)
+    return bool(still_noted)
+
+
+def _past_retention() -> QuerySet[Assessment]:
+    if not settings.EVIDENCE_DAYS:
+        return Assessment.objects.none()
+    return Assessment.objects.filter(
+        provenance=Provenance.GRADED,
+        evidence_dropped_at=None,
+        finished_at__lt=timezone.now() - timedelta(days=settings.EVIDENCE_DAYS),
+    ).exclude(run__disputes__state=Dispute.State.OPEN)
+
+
+_cleaning = threading.Lock()
+
+
+def clean_when_due() -> threading.Thread | None:
+    """In one sweep of many, and on a thread of its own, so that lost jobs never wait for it."""
+    Chore.objects.get_or_create(name=_STARTED, defaults={"ran_at": Now()})
+    long_ago = Now() - timedelta(hours=settings.CLEAN_HOURS)
+    due = Chore.objects.filter(name=_STARTED, ran_at__lt=long_ago)
+    if _cleaning.locked() or not due.exists() or not due.update(ran_at=Now()):
+        return None
+    thread = threading.Thread(target=_clean_and_log, daemon=True)
+    thread.start()
+    return thread
+
+
+def _clean_and_log() -> None:
+    with _cleaning:
+        try:
+            logger.info("Cleaned up", extra={"fields": asdict(clean())})
+        except Exception:
+            logger.exception("The clean-up failed, and will run again")
+        finally:
+            connection.close()

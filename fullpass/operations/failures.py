@@ -1,0 +1,18 @@
+"""Turn a failure of the database or of storage into a command's message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore.exceptions import BotoCoreError, ClientError
+from django.core.management import CommandError
+from django.db import Error as DatabaseError
+
+from fullpass.operations.redaction import redact
+
+
+@contextmanager
+def reported_as(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, DatabaseError, BotoCoreError, ClientError) as error:
+        raise CommandError(f"{consequence}: {redact(str(error))}") from error

@@ -1,0 +1,33 @@
+"""Say which job a log line belongs to. Logging is set up before models load, so none is imported."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from submissions.models import Job
+
+logger = logging.getLogger(__name__)
+
+job_fields: ContextVar[Mapping[str, object] | None] = ContextVar("job_fields", default=None)
+
+
+@contextmanager
+def logged(job: "Job") -> Iterator[None]:
+    """Tags every line logged in the block, and adds one that says how the attempt ended."""
+    task = job.task.key if job.task else None
+    fields = {"run": str(job.run_id), "task": task, "job": job.id, "attempt": job.attempt}
+    outer = job_fields.set(fields)
+    started, state = time.monotonic(), "interrupted"
+    try:
+        yield
+        attempt = job.run.jobs.filter(id=job.id, attempt=job.attempt)
+        state = attempt.values_list("state", flat=True).first() or "superseded"
+    finally:
+        seconds = round(time.monotonic() - started, 3)
+        ending = {"queue": job.queue, "state": state, "seconds": seconds}
+        logger.info("Job ended", extra={"fields": ending})
+        job_fields.reset(outer)
