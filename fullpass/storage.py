@@ -13,21 +13,40 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 
 
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
 class AtomicFileStorage(FileSystemStorage):
-    """A file appears whole or not at all, as in S3, so a crash cannot leave half a blob."""
+    """A file appears whole or not at all, as in S3, even if the power is cut."""
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name
 
     def _save(self, name: str, content: File[bytes]) -> str:
         target = Path(self.path(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
+        _make_folder(target.parent)
         descriptor, draft = tempfile.mkstemp(dir=target.parent, suffix=".draft")
         try:
             with os.fdopen(descriptor, "wb") as output:
                 content.seek(0)
                 shutil.copyfileobj(content, output, 1024**2)
+                output.flush()
+                os.fsync(output.fileno())
             Path(draft).replace(target)
+            # The database is about to name this file, so its name must last too.
+            _sync_folder(target.parent)
         finally:
             Path(draft).unlink(missing_ok=True)
         return name

@@ -1,11 +1,19 @@
-"""Where each task of an assessment stands. Holds counts only, so anyone may see it."""
+"""Where a run and each of its tasks stand. Holds counts only, so anyone may see it."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from leaderboard.models import Assessment, Task, TaskResult
+from django.db.models import Min
+
+from leaderboard.models import Assessment, Run, RunStatus, Task, TaskResult
+from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
 
 STATES = ("waiting", "running", "stalled", "cancelled", "done")
+_QUEUES: dict[str, Job.Queue] = {
+    RunStatus.VALIDATING: Job.Queue.VALIDATION,
+    RunStatus.GRADING: Job.Queue.GRADING,
+}
 
 
 @dataclass(frozen=True)
@@ -38,3 +46,22 @@ def _progress(task: Task, job: Job | None, result: TaskResult | None) -> TaskPro
     if job.stalled and job.state == Job.State.WAITING:
         return TaskProgress(task, "stalled", "", None)
     return TaskProgress(task, job.state, job.stage, None)
+
+
+def queue_place(run: Run) -> int | None:
+    """From 1, among the runs with work waiting in its queue. None once a worker has begun on it.
+
+    Submitters take turns, so everyone's first run comes before anyone's second, and a run can be
+    passed by a newcomer's. Those ahead need not finish before it starts.
+    """
+    queue = _QUEUES.get(run.status)
+    if queue is None or run.jobs.filter(queue=queue, attempt__gt=0).exists():
+        return None
+    waiting = due_jobs().filter(queue=queue).values_list("run", "run__owner")
+    turns: Counter[int | None] = Counter()
+    line = []
+    for run_id, owner_id, first_job in waiting.annotate(first=Min("id")).order_by("first"):
+        turns[owner_id] += 1
+        line.append((turns[owner_id], first_job, run_id))
+    places = {run_id: place for place, (*_, run_id) in enumerate(sorted(line), 1)}
+    return places.get(run.id)

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from grading.benchmark_folder import read_task
 from grading.effort import over_cap
@@ -10,6 +9,7 @@ from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.results import TaskGrade
+from grading.sandbox.scratch import private_folder
 from grading.trees import read_tree
 from grading.verdicts import Outcome
 from leaderboard import blobs, catalogue, events, evidence
@@ -17,7 +17,8 @@ from leaderboard.effort import caps_of, effort_of
 from leaderboard.models import Assessment, Provenance, Run, Task
 from submissions import judges
 from submissions.jobs.dispatch import dispatch_on_commit
-from submissions.jobs.leases import Lease
+from submissions.jobs.disturbances import watching
+from submissions.jobs.leases import Lease, await_database
 from submissions.models import Job
 
 
@@ -58,16 +59,22 @@ def grade_one_task(lease: Lease) -> None:
     judges.check_budget(assessment, options.judging)
 
     def record_usage(stage: str, usage: Usage) -> None:
+        await_database()
         assessment.token_uses.create(task=task, stage=stage, **asdict(usage))
         judges.check_budget(assessment, options.judging)
 
-    with TemporaryDirectory(prefix="fullpass-task-") as scratch:
+    with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         case = catalogue.write_case(task, Path(scratch, "cases"))
         blobs.write_out(solution.tree, app)
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)
         found.mkdir(exist_ok=True)
+
+        def keep_checkpoint() -> None:
+            watch.require_calm()
+            lease.renew(checkpoint=blobs.put_files(read_tree(found)))
+
         grade = grade_task(
             read_task(case),
             app,
@@ -76,7 +83,7 @@ def grade_one_task(lease: Lease) -> None:
             on_stage=lease.report_stage,
             should_stop=lease.should_stop,
             on_usage=record_usage,
-            on_checkpoint=lambda: lease.renew(checkpoint=blobs.put_files(read_tree(found))),
+            on_checkpoint=keep_checkpoint,
         )
         result = evidence.result_from(grade, found)
     with lease.ending(Job.State.DONE, checkpoint=""):

@@ -4,6 +4,8 @@ from typing import Any
 
 from celery import shared_task, signals
 from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 
 from submissions.jobs.dispatch import TASK_NAME
 from submissions.jobs.leases import shutting_down
@@ -17,6 +19,18 @@ def perform_job(job_id: int) -> None:
         perform(job_id)
     finally:
         connection.close()
+
+
+@signals.worker_init.connect
+def _on_start(**details: Any) -> None:
+    connection_created.connect(_limit_idle_transactions)
+
+
+def _limit_idle_transactions(connection: BaseDatabaseWrapper, **details: Any) -> None:
+    """A worker that freezes or is cut off inside a transaction would hold its run for ever."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET idle_in_transaction_session_timeout = '60s'")
 
 
 @signals.worker_ready.connect

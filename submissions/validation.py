@@ -3,13 +3,13 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from grading.archives import unpack
 from grading.effort import Effort
 from grading.logs.run_effort import read_effort
 from grading.problems import InvalidInput, Problem
 from grading.run_folder import RunFolder, read_run
+from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, catalogue, events
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions import uploads
@@ -25,7 +25,7 @@ SETTINGS_CHARACTERS = 1000
 def validate_upload(lease: Lease) -> None:
     run = lease.job.run
     tasks = list(run.version.tasks.all())
-    with TemporaryDirectory(prefix="fullpass-upload-") as scratch:
+    with private_folder() as scratch:
         archive, folder = Path(scratch, "archive"), Path(scratch, "run")
         try:
             uploads.assemble(run.upload, archive)

@@ -1,14 +1,19 @@
 """The temporary folder in which a task is staged, and who may enter it."""
 
+import fcntl
 import os
 import stat
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 NOBODY = 65534
+_PREFIX = "fullpass-job-"
+# A new folder is unlocked for an instant.
+_YOUNG_SECONDS = 60
 
 
 def drops_root() -> bool:
@@ -24,18 +29,51 @@ def reachable(path: Path) -> bool:
     return all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
 
 
+def _sandbox_parent() -> Path:
+    preferred = Path(tempfile.gettempdir())
+    return preferred if reachable(preferred) else Path("/tmp")
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def private_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Locked while in use. The kernel unlocks it however its process ends."""
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
+    with _locked(folder):
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
+def remove_orphans() -> None:
+    """Remove the folders of this user's processes that were killed outright."""
+    for parent in {Path(tempfile.gettempdir()), _sandbox_parent()}:
+        for folder in parent.glob(f"{_PREFIX}*"):
+            # It is in use, or gone already.
+            with suppress(OSError):
+                found = folder.lstat()
+                if found.st_uid == os.geteuid() and time.time() - found.st_mtime > _YOUNG_SECONDS:
+                    with _locked(folder):
+                        remove_tree(folder)
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    preferred = Path(tempfile.gettempdir())
-    parent = preferred if reachable(preferred) else Path("/tmp")
-    scratch = Path(tempfile.mkdtemp(prefix="fullpass-", dir=parent)).resolve()
-    try:
+    with private_folder(_sandbox_parent()) as scratch:
         if drops_root():
             os.chown(scratch, 0, NOBODY)
             scratch.chmod(0o710)
         yield scratch
-    finally:
-        remove_tree(scratch)
 
 
 def remove_tree(folder: Path) -> None:

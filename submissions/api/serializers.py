@@ -20,7 +20,7 @@ from leaderboard.api.serializers import (
 from leaderboard.assessments import overall_score
 from leaderboard.effort import efforts_by_task
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
-from submissions.progress import STATES, TaskProgress
+from submissions.progress import STATES, TaskProgress, queue_place
 
 
 class ProgressSerializer(serializers.Serializer[Any]):
@@ -44,6 +44,9 @@ class RunSerializer(serializers.Serializer[Run]):
     )
     grader = serializers.CharField(source="assessment.grader.slug", allow_null=True)
     progress = serializers.SerializerMethodField()
+    queue_place = serializers.SerializerMethodField(
+        help_text="From 1, while it waits for a worker. Submitters take turns, so it can rise."
+    )
     errors = ProblemSerializer(many=True)  # type: ignore[assignment]
     warnings = ProblemSerializer(many=True)
     scores = serializers.SerializerMethodField()
@@ -52,6 +55,9 @@ class RunSerializer(serializers.Serializer[Run]):
 
     def get_url(self, run: Run) -> str:
         return str(self.context["request"].build_absolute_uri(run.get_absolute_url()))
+
+    def get_queue_place(self, run: Run) -> int | None:
+        return queue_place(run)
 
     @extend_schema_field(ProgressSerializer)
     def get_progress(self, run: Run) -> dict[str, int]:

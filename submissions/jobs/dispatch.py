@@ -24,7 +24,8 @@ def due_jobs() -> QuerySet[Job]:
     return Job.objects.filter(state=Job.State.WAITING, due_at__lte=Now())
 
 
-def dispatch(owner_id: int | None, queue: str) -> None:
+def dispatch(owner_id: int | None, queue: str) -> bool:
+    """False if the broker failed."""
     due = due_jobs().filter(queue=queue, run__owner=owner_id)
     room = max(0, QUEUED_PER_OWNER - due.exclude(sent_at=None).count())
     for job_id in due.filter(sent_at=None).order_by("id").values_list("id", flat=True)[:room]:
@@ -37,7 +38,8 @@ def dispatch(owner_id: int | None, queue: str) -> None:
         except Exception as error:
             logger.warning("Job %s was not sent; the sweep will send it: %s", job_id, error)
             job.update(sent_at=None)
-            return
+            return False
+    return True
 
 
 def dispatch_on_commit(owner_id: int | None, queue: str) -> None:
@@ -46,4 +48,16 @@ def dispatch_on_commit(owner_id: int | None, queue: str) -> None:
 
 def dispatch_all() -> None:
     for owner_id, queue in due_jobs().values_list("run__owner", "queue").distinct():
-        dispatch(owner_id, queue)
+        # Each try at a broker that is away may cost a timeout.
+        if not dispatch(owner_id, queue):
+            return
+
+
+def messages_held(queue: str) -> int:
+    """How many wait in the broker. None do in one that is away."""
+    try:
+        with current_app.connection_for_write() as broker:
+            return int(broker.default_channel.queue_declare(queue).message_count)
+    except Exception as error:
+        logger.warning("The broker does not answer: %s", error)
+        return 0

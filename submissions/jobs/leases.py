@@ -29,6 +29,20 @@ def in_seconds(seconds: float) -> Any:
     return Now() + timedelta(seconds=seconds)
 
 
+def await_database() -> None:
+    """Wait out a restart, so that it costs no work. Also replaces a connection that has died."""
+    while not connection.in_atomic_block:
+        try:
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT 1")
+            return
+        except DatabaseError as error:
+            logger.warning("Waiting for the database: %s", error)
+            connection.close()
+            if shutting_down.wait(1):
+                raise
+
+
 class Lease:
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -37,6 +51,7 @@ class Lease:
     @classmethod
     def claim(cls, job_id: int) -> "Lease | None":
         """None where the job is taken, done or not due, as when a message arrives twice."""
+        await_database()
         with transaction.atomic():
             claimed = (
                 due_jobs()
@@ -68,6 +83,11 @@ class Lease:
             logger.warning("The lease on %s was not renewed: %s", self.job, error)
             connection.close()
 
+    def report_alive(self) -> None:
+        """After losing the lease: the task did not kill this worker, so it is not held to that."""
+        blamed = Job.objects.filter(id=self.job.id, stalled=False, lost_workers__gt=0)
+        blamed.update(lost_workers=F("lost_workers") - 1)
+
     def report_stage(self, stage: str) -> None:
         self.renew(stage=stage)
 
@@ -95,6 +115,7 @@ class Lease:
 
         Raises Stopped, and writes nothing, if the job has passed to another worker.
         """
+        await_database()
         with transaction.atomic():
             lock(self.job.run)
             if not self._held().update(state=state, lease_until=None, stage="", **changes):

@@ -2,9 +2,12 @@
 
 import logging
 import traceback
-from contextlib import suppress
+
+from django.db import transaction
 
 from grading.faults import PlatformFault, Stopped
+from grading.sandbox.scratch import remove_orphans
+from leaderboard.publishing import lock
 from submissions.jobs.dispatch import dispatch
 from submissions.jobs.leases import Lease, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
@@ -23,10 +26,11 @@ def perform(job_id: int) -> None:
     if lease is None:
         return
     job = lease.job
-    dispatch(job.run.owner_id, job.queue)
-    # Stopped here means that the job is cancelled, or another worker's by now.
-    with suppress(Stopped):
+    try:
         _attempt(lease)
+    except Stopped:
+        # The job is cancelled, or another worker's by now.
+        lease.report_alive()
     settle(job.run)
 
 
@@ -35,6 +39,8 @@ def _attempt(lease: Lease) -> None:
     work = validate_upload if job.queue == Job.Queue.VALIDATION else grade_one_task
     try:
         with lease.kept_alive():
+            dispatch(job.run.owner_id, job.queue)
+            remove_orphans()
             work(lease)
     except Stopped:
         with lease.ending(Job.State.WAITING):
@@ -48,14 +54,16 @@ def _attempt(lease: Lease) -> None:
     else:
         if job.stalled:
             # Its cause is mended, so the others that it held back need not wait their turn.
-            resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
+            with transaction.atomic():
+                lock(job.run)
+                resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
 
 
 def _hold_back(lease: Lease, fault: PlatformFault) -> None:
     """Our fault: try again after a growing pause, for as long as it takes."""
     faults = lease.job.faults + 1
     stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
-    pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10)) if fault.transient else 60
+    pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10) * (1 if fault.transient else 30))
     with lease.ending(
         Job.State.WAITING,
         faults=faults,

@@ -3,55 +3,100 @@
 import logging
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, RunStatus
 from submissions import uploads
-from submissions.jobs.dispatch import dispatch_all
+from submissions.jobs.alerts import alert_workers_lost
+from submissions.jobs.dispatch import dispatch_all, messages_held
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
 from submissions.models import Job, Regrade
 
 logger = logging.getLogger(__name__)
 
-RESEND_SECONDS = 20
+RESEND_SECONDS = 10
 LOST_WORKERS_BEFORE_STALLING = 3
 
 
 def sweep() -> None:
-    _reclaim_expired_leases()
-    uploads.expire_abandoned()
-    # A message that nobody has acted on may be lost. A second one does no harm.
-    waiting = Job.objects.filter(state=Job.State.WAITING)
-    waiting.filter(sent_at__lt=in_seconds(-RESEND_SECONDS)).update(sent_at=None)
+    for job in _reclaim_expired_leases():
+        alert_workers_lost(job)
+        _settle(job.run)
+    for queue in Job.Queue:
+        _forget_lost_messages(queue)
     dispatch_all()
-    under_way = [RunStatus.VALIDATING, RunStatus.GRADING, RunStatus.STALLED]
-    drafts = Assessment.objects.filter(regrades__state=Regrade.State.OPEN, finished_at=None)
-    for run in Run.objects.filter(Q(status__in=under_way) | Q(id__in=drafts.values("run"))):
+    for run in _unsettled_runs():
+        _settle(run)
+    uploads.expire_abandoned()
+
+
+def _settle(run: Run) -> None:
+    try:
         settle(run)
+    # One run that cannot be settled must not hold up those behind it.
+    except Exception:
+        logger.exception("Run %s could not be settled; the next sweep tries again", run.id)
+
+
+def _unsettled_runs() -> list[Run]:
+    """Those whose state disagrees with their jobs. A run that merely waits costs no query."""
+    unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
+    held_back = Exists(unfinished.filter(run=OuterRef("id"), stalled=True))
+    idle = ~Exists(unfinished.filter(run=OuterRef("id")))
+    moving = Q(status__in=[RunStatus.VALIDATING, RunStatus.GRADING])
+    drafts = Assessment.objects.filter(
+        ~Exists(unfinished.filter(assessment=OuterRef("id"))),
+        regrades__state=Regrade.State.OPEN,
+        finished_at=None,
+    )
+    return list(
+        Run.objects.filter(
+            (moving & (held_back | idle))
+            | (Q(status=RunStatus.STALLED) & ~held_back)
+            | Q(id__in=drafts.values("run"))
+        )
+    )
+
+
+def _seize(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """Lock the rows that nobody holds. Waiting for the others could deadlock, or never end."""
+    free = jobs.select_for_update(skip_locked=True).values_list("id", flat=True)
+    return Job.objects.filter(id__in=list(free))
+
+
+def _reclaim_expired_leases() -> list[Job]:
+    """Returns the jobs that this stalled."""
+    with transaction.atomic():
+        expired = _seize(Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=Now()))
+        lost = expired.update(
+            state=Job.State.WAITING, lease_until=None, stage="", lost_workers=F("lost_workers") + 1
+        )
+        fatal = expired.filter(lost_workers__gte=LOST_WORKERS_BEFORE_STALLING)
+        fatal.update(
+            stalled=True,
+            due_at=None,
+            fault_code="workers_lost",
+            fault_message="Workers keep dying on this task. It waits for a maintainer to retry it.",
+        )
+        stalled = list(fatal.select_related("run", "task"))
+    if lost:
+        logger.warning("Took back %s jobs from workers that stopped answering", lost)
+    return stalled
+
+
+def _forget_lost_messages(queue: str) -> None:
+    """Only if some are missing, or copies would pile up for as long as the workers are busy."""
+    sent = Job.objects.filter(state=Job.State.WAITING, queue=queue).exclude(sent_at=None)
+    unanswered = sent.filter(sent_at__lt=in_seconds(-RESEND_SECONDS))
+    if unanswered.exists() and messages_held(queue) < sent.count():
+        with transaction.atomic():
+            _seize(unanswered).update(sent_at=None)
 
 
 @transaction.atomic
-def _reclaim_expired_leases() -> None:
-    expired = Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=Now())
-    released = {
-        "state": Job.State.WAITING,
-        "lease_until": None,
-        "stage": "",
-        "lost_workers": F("lost_workers") + 1,
-    }
-    fatal = expired.filter(lost_workers__gte=LOST_WORKERS_BEFORE_STALLING - 1).update(
-        **released,
-        stalled=True,
-        due_at=None,
-        fault_code="workers_lost",
-        fault_message="Workers keep dying on this task. It waits for a maintainer to retry it.",
-    )
-    if lost := fatal + expired.update(**released):
-        logger.warning("Took back %s jobs from workers that stopped answering", lost)
-
-
 def wake_stalled_jobs() -> None:
     """For a worker that starts: it may bring the judge or the program that was missing."""
-    Job.objects.filter(state=Job.State.WAITING, stalled=True, due_at__gt=Now()).update(due_at=Now())
+    paused = Job.objects.filter(state=Job.State.WAITING, stalled=True, due_at__gt=Now())
+    _seize(paused).update(due_at=Now())

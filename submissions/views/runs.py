@@ -15,7 +15,7 @@ from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
 from submissions import actions, judges
 from submissions.models import Job
-from submissions.progress import task_progress
+from submissions.progress import queue_place, task_progress
 
 
 @never_cache
@@ -68,6 +68,7 @@ def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) ->
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
         "done": len(results),
+        "queue_place": queue_place(run),
         "refutation_ran": any(result.first_verdicts for result in results),
         "overturned": sum(result.overturned for result in results),
         "with_marks": with_marks,

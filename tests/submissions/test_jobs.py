@@ -1,6 +1,7 @@
 """Leases, retries and the sweep. The browser is left out: tests/end_to_end has the real one."""
 
 import pytest
+from celery import current_app
 from django.db.models.functions import Now
 
 from grading.faults import RegistryOutage, Stopped
@@ -146,6 +147,8 @@ def test_cancelling_stops_the_worker_and_the_waiting_jobs(run, pipeline, maintai
 
 def test_the_sweep_sends_a_lost_message_again(run):
     Job.objects.update(sent_at=in_seconds(-600))
+    with current_app.connection_for_write() as broker:
+        broker.default_channel.queue_purge("grading")
     sweep()
     assert run.jobs.filter(sent_at__gt=in_seconds(-300)).count() == 3
 

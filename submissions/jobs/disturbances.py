@@ -1,0 +1,67 @@
+"""Notice trouble on this machine that grading would take for the app's own failure."""
+
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from grading.faults import PlatformFault
+from grading.limits import MIB
+
+# Below the five seconds that a check waits for an element, the shortest limit that an app meets.
+PAUSE_SECONDS = 3
+LEAST_FREE_BYTES = 16 * MIB
+_TICK_SECONDS = 0.2
+
+
+class WorkerPaused(PlatformFault):
+    code = "worker_paused"
+
+
+class DiskFull(PlatformFault):
+    code = "disk_full"
+
+
+class Watch:
+    """Time limits run on while a worker is frozen, and a build fails when the disk is full."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._looked_at = time.monotonic()
+        self._fault: PlatformFault | None = None
+
+    def look(self) -> None:
+        now = time.monotonic()
+        if (gap := now - self._looked_at) > PAUSE_SECONDS:
+            message = "The grader's machine stood still, so the task will be graded again."
+            self._fault = WorkerPaused(message, f"It stood still for {gap:.0f} seconds.")
+        self._looked_at = now
+        if shutil.disk_usage(self._scratch).free < LEAST_FREE_BYTES:
+            self._fault = DiskFull("The grader's disk is full.", f"No room in {self._scratch}.")
+
+    def require_calm(self) -> None:
+        """Call before keeping anything that was observed since the watch began."""
+        self.look()
+        if self._fault:
+            raise self._fault
+
+
+@contextmanager
+def watching(scratch: Path) -> Iterator[Watch]:
+    watch, finished = Watch(scratch), threading.Event()
+    watch.require_calm()
+
+    def keep_looking() -> None:
+        while not finished.wait(_TICK_SECONDS):
+            watch.look()
+
+    watcher = threading.Thread(target=keep_looking, daemon=True)
+    watcher.start()
+    try:
+        yield watch
+    finally:
+        finished.set()
+        watcher.join()
+    watch.require_calm()
