@@ -73,8 +73,10 @@ class Admission(MiddlewareMixin):
 
 def _refuse_body(request: HttpRequest, route: str) -> HttpResponse | None:
     """Django's own settings do not cap a file. It reads nothing past the declared length."""
-    declared = request.META.get("CONTENT_LENGTH") or "0"
-    length = int(declared) if str(declared).isdecimal() else 0
+    try:
+        length = int(request.META.get("CONTENT_LENGTH", ""))
+    except ValueError:
+        return None
     if length > settings.MAX_UPLOAD_BYTES + FORM_FIELDS_BYTES:
         limit = filesizeformat(settings.MAX_UPLOAD_BYTES)
         message = f"The upload is over the limit of {limit}. Leave out node_modules and .git."

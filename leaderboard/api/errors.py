@@ -45,7 +45,9 @@ def problems_in(detail: Any, path: str | None = None) -> Iterator[Problem]:
         for inner in detail:
             yield from problems_in(inner, path)
     else:
-        yield Problem(getattr(detail, "code", None) or "invalid", str(detail), path)
+        # It may quote the request, and JSON can carry a lone surrogate, which UTF-8 cannot.
+        message = str(detail).encode(errors="backslashreplace").decode()
+        yield Problem(getattr(detail, "code", None) or "invalid", message, path)
 
 
 class SchemaWithErrors(AutoSchema):

@@ -17,6 +17,7 @@ from leaderboard.downloads import tasks_zip
 from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, User
 from leaderboard.views.guards import maintainers_only
 
+ID_DIGITS = 19
 KINDS: dict[str, Any] = {"model": LanguageModel, "harness": Harness}
 
 
@@ -86,7 +87,8 @@ def _change_name(request: HttpRequest) -> None:
     def chosen(field: str) -> Any:
         rows = KINDS.get(request.POST.get("kind", ""))
         number = request.POST.get(field, "")
-        named = rows and number.isdecimal() and rows.objects.filter(id=int(number)).first()
+        is_id = number.isdecimal() and len(number) <= ID_DIGITS
+        named = rows and is_id and rows.objects.filter(id=int(number)).first()
         if named and named.aliases.exists():
             return named
         raise InvalidInput.because("unknown_name", "Choose a name from the list.")
