@@ -7,6 +7,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import connection
 
+from fullpass.operations.cleaning import clean_when_due
 from submissions.jobs.sweep import sweep
 
 logger = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 def keep_sweeping(stop: threading.Event, *chores: Callable[[], None]) -> None:
     """No failure ends it: the database or the broker may be back by the next round."""
     while not stop.wait(settings.SWEEP_SECONDS):
-        for chore in (sweep, *chores):
+        for chore in (sweep, clean_when_due, *chores):
             try:
                 chore()
             except Exception:

@@ -1,4 +1,4 @@
-"""Say which job a log line belongs to. Logging is set up before models load, so none is imported."""
+"""Say which job a log line belongs to. This loads before the models, so it imports none."""
 
 import logging
 import time

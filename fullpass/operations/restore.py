@@ -23,6 +23,7 @@ _FILLED_UNASKED = {
     "django_content_type",
     "django_migrations",
     "django_session",
+    "leaderboard_ratecount",
     "submissions_chore",
 }
 

@@ -17,7 +17,12 @@ Migration = tuple[str, str]
 
 ROWS_PER_CHUNK = 2000
 # These describe one installation's present moment, and would mislead another.
-_LEFT_OUT = {"sessions.session", "submissions.chore", "leaderboard.unusedfile"}
+_LEFT_OUT = {
+    "sessions.session",
+    "submissions.chore",
+    "leaderboard.ratecount",
+    "leaderboard.unusedfile",
+}
 
 
 def latest_of(migrations: Iterable[Migration]) -> list[Migration]:

@@ -13,8 +13,8 @@ from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion
 from leaderboard.models.cited_tables import CitedTable
 from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
-from leaderboard.models.rate_counts import RateCount
 from leaderboard.models.files import UnusedFile
+from leaderboard.models.rate_counts import RateCount
 from leaderboard.models.reviews import Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 
