@@ -1,0 +1,94 @@
+"""Every URL pattern, and a small site that has something at each."""
+
+import re
+from contextlib import contextmanager
+from types import SimpleNamespace
+from urllib.parse import quote
+
+from django.db import transaction
+from django.urls import URLResolver, get_resolver
+
+from leaderboard import blobs
+from leaderboard.models import Entry
+from leaderboard.reviews import dealing, disputes
+from leaderboard.tokens import issue_token
+from submissions import regrades
+from tests import factories
+from tests.harness_logs import claude_session, lines
+
+PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
+TAGS = {"benchmark": "demo", "model": "Model A", "harness": "Harness H", "harness_version": "2"}
+
+
+def routes(resolver=None, prefix=""):
+    for pattern in (resolver or get_resolver()).url_patterns:
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern, prefix + str(pattern.pattern))
+        else:
+            yield prefix + str(pattern.pattern)
+
+
+@contextmanager
+def undone():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def seed(version, owner, maintainer):
+    """The owner has a private run and a published one, each with a log, a dispute and an upload."""
+    published = factories.graded_run(version, owner)
+    factories.api_client(maintainer).post(f"/api/v1/runs/{published.id}/publish/")
+    factories.graded_run(version, maintainer, ("PP", "PP", "FP"), model="Model B")
+    private = factories.graded_run(version, owner, model="Unannounced", publish=False)
+    log, task = lines(*claude_session(2)), version.tasks.get(key="a")
+    log = blobs.put_bytes(log.encode() if isinstance(log, str) else log)
+    for run in (published, private):
+        run.refresh_from_db()
+        run.solutions.create(task=task, log=log)
+        dispute = disputes.open_dispute(run, owner, "a", "Please look again.")
+    opened = factories.api_client(owner).post("/api/v1/uploads/", TAGS | {"size": 4, "key": "k"})
+    return SimpleNamespace(
+        version=version,
+        owner=owner,
+        maintainer=maintainer,
+        published=published,
+        private=private,
+        dispute=dispute,
+        upload=opened.json()["run"]["id"],
+        review=dealing.deal(maintainer),
+        regrade=regrades.start(version, maintainer, private),
+        entries=list(Entry.objects.filter(task_set__key="all")),
+        secret_token=issue_token(owner),
+    )
+
+
+def parameters(site, route, run):
+    """What to put in a route so that it leads to something real, by way of `run` if it can."""
+    ids = {
+        "assessments/": run.assessment_id,
+        "api/v1/uploads/": site.upload,
+        "account/tokens/": site.owner.api_tokens.first().id,
+        "cite/": site.entries[0].id,
+        "maintain/disputes/": site.dispute.id,
+        "maintain/regrades/": site.regrade.id,
+        "maintain/review/": site.review.id,
+    }
+    slugs = {"graders/": "checks", "models/": "model-a", "harnesses/": "harness-h"}
+    return {
+        "id": next((id for start, id in ids.items() if route.startswith(start)), run.id),
+        "slug": next((slug for part, slug in slugs.items() if part in route), "demo"),
+        "action": "discard" if "regrades/" in route else "withdraw",
+        "row_id": site.entries[0].row_id,
+        "version": site.version.id,
+        "key": "a",
+        "observation": "build-log",
+        "extension": "json",
+        "name": "partial",
+        "offset": 0,
+        "position": 1,
+    }
+
+
+def address(route, values):
+    return "/" + PARAMETER.sub(lambda found: quote(str(values.get(found[1], "x"))), route)

@@ -1,0 +1,164 @@
+"""Walk every route as a visitor, a stranger, the owner and a maintainer."""
+
+import re
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from tests import factories
+from tests.every_route import address, parameters, routes, seed, undone
+from tests.factories import SECRET
+
+ALL = {"visitor", "stranger", "owner", "maintainer"}
+INSIDERS, OWNER, MAINTAINER = {"owner", "maintainer"}, {"owner"}, {"maintainer"}
+TASK = "assessments/<uuid:id>/tasks/<path:key>/"
+RUN, UPLOAD = "api/v1/runs/<uuid:id>/", "api/v1/uploads/<uuid:id>/"
+
+# For each route that takes an id: who gets in while the run is private, and once it is published.
+ADMITTED = {
+    ("GET", "runs/<uuid:id>/"): (INSIDERS, ALL),
+    ("POST", "runs/<uuid:id>/<slug:action>/"): (INSIDERS, INSIDERS),
+    ("GET", "assessments/<uuid:id>/"): (INSIDERS, ALL),
+    ("GET", TASK): (INSIDERS, ALL),
+    ("POST", TASK): (OWNER, OWNER),
+    ("GET", f"{TASK}evidence/<str:observation>"): (INSIDERS, INSIDERS),
+    ("GET", f"{TASK}log"): (INSIDERS, INSIDERS),
+    ("GET", RUN): (INSIDERS, ALL),
+    ("GET", f"{RUN}tasks/"): (INSIDERS, ALL),
+    ("POST", f"{RUN}publish/"): (INSIDERS, INSIDERS),
+    ("POST", f"{RUN}withdraw/"): (INSIDERS, INSIDERS),
+    ("POST", f"{RUN}cancel/"): (INSIDERS, INSIDERS),
+    ("POST", f"{RUN}retry/"): (MAINTAINER, MAINTAINER),
+    ("GET", f"{RUN}disputes/"): (INSIDERS, INSIDERS),
+    ("POST", f"{RUN}disputes/"): (OWNER, OWNER),
+    ("GET", UPLOAD): (OWNER, OWNER),
+    ("PUT", f"{UPLOAD}parts/<int:offset>/"): (OWNER, OWNER),
+    ("POST", f"{UPLOAD}finish/"): (OWNER, OWNER),
+    ("POST", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
+    ("GET", "rows/<uuid:row_id>/badge.svg"): (ALL, ALL),
+    ("GET", "cite/<uuid:id>/"): (ALL, ALL),
+    ("GET", "cite/<uuid:id>/card.png"): (ALL, ALL),
+    ("GET", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
+    ("GET", "maintain/review/<uuid:id>/<int:position>"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/disputes/<uuid:id>/close/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/queue/<uuid:id>/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/versions/<int:version>/regrade/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/runs/<uuid:id>/regrade/"): (MAINTAINER, MAINTAINER),
+    ("GET", "maintain/regrades/<int:id>/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/regrades/<int:id>/<slug:action>/"): (MAINTAINER, MAINTAINER),
+}
+TAKES_AN_ID = re.compile(r"<(uuid:|int:|(\w+:)?(\w+_)?(id|pk)>)")
+INLINE_SCRIPT = re.compile(
+    r"<script(?![^>]*(\bsrc=|type=\"application/(ld\+)?json\"))|<[^<>]*\son[a-z]+=|=\"javascript:"
+)
+
+
+@pytest.fixture
+def site(stored_files, version, submitter, maintainer):
+    return seed(version, submitter, maintainer)
+
+
+@pytest.fixture
+def viewers(site, client_of):
+    users = None, factories.user("stranger"), site.owner, site.maintainer
+    names = "visitor", "stranger", "owner", "maintainer"
+    return {name: client_of(user) for name, user in zip(names, users, strict=True)}
+
+
+def send(client, method, url):
+    """The reply, its text, and what it wrote to the database. Then it never happened."""
+    form = "task=b&reason=Why"
+    with undone(), CaptureQueriesContext(connection) as queries:
+        body = "" if method == "GET" else form
+        response = client.generic(method, url, body, "application/x-www-form-urlencoded")
+        text = response.getvalue().decode(errors="replace")
+    writes = [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    return response, text, [sql for sql in writes if "ratecount" not in sql]
+
+
+def got_in(response):
+    sent_to_sign_in = response.get("Location", "").startswith("/accounts/login/")
+    return response.status_code not in (401, 403, 404, 405) and not sent_to_sign_in
+
+
+def test_every_route_with_an_id_admits_exactly_whom_it_should(site, viewers):
+    with_ids = {route for route in routes() if TAKES_AN_ID.search(route)}
+    assert with_ids == {route for _, route in ADMITTED}, "Say in ADMITTED who may use a new route."
+    for route in sorted(with_ids):
+        for method in ("GET", "POST", "PUT", "DELETE"):
+            expected = ADMITTED.get((method, route), (set(), set()))
+            for run, allowed in zip((site.private, site.published), expected, strict=True):
+                url = address(route, parameters(site, route, run))
+                replies = {name: send(client, method, url) for name, client in viewers.items()}
+                admitted = {name for name, (reply, *_) in replies.items() if got_in(reply)}
+                assert admitted == allowed, (method, route, run.visibility)
+                for name, (reply, _, writes) in replies.items():
+                    assert reply.status_code < 500
+                    assert name in allowed or not writes, (method, route, name)
+
+
+def test_no_get_changes_anything_or_shows_what_is_not_the_viewers(site, viewers):
+    secrets = [str(settings.SECRET_KEY), str(settings.DATA_DIR), site.secret_token, "Traceback"]
+    secrets += [site.owner.password, *site.owner.api_tokens.values_list("digest", flat=True)]
+    seen = dict.fromkeys(viewers, "")
+    for route in routes():
+        runs = (site.private, site.published)
+        for url in {address(route, parameters(site, route, run)) for run in runs}:
+            for name, client in viewers.items():
+                for each in {url, url.replace("build-log", "dom")}:
+                    reply, text, writes = send(client, "GET", each)
+                    assert reply.status_code != 500, each
+                    assert not writes, each
+                    assert not [secret for secret in secrets if secret in text], each
+                    assert name == "maintainer" or SECRET not in text, (name, each)
+                    if route.startswith("maintain/"):
+                        assert name == "maintainer" or not got_in(reply), (name, each)
+                    seen[name] += text
+                    if reply.get("Content-Type", "").startswith("text/html") and text:
+                        check_policy(reply, text, may_be_framed=route.endswith("/embed/"))
+    assert SECRET in seen["maintainer"]
+    assert {name for name, text in seen.items() if "Unannounced" in text} == INSIDERS
+
+
+def check_policy(reply, text, may_be_framed):
+    policy = reply["Content-Security-Policy"]
+    assert "form-action" in policy
+    assert "unsafe" not in policy.replace("style-src 'self' 'unsafe-inline'", "")
+    assert ("frame-ancestors 'none'" not in policy) == may_be_framed
+    assert not INLINE_SCRIPT.search(text)
+
+
+def test_a_session_without_a_csrf_token_changes_nothing(site):
+    for user in (site.owner, site.maintainer):
+        browser = Client(enforce_csrf_checks=True)
+        browser.force_login(user)
+        for route in routes():
+            url = address(route, parameters(site, route, site.published))
+            for method in ("POST", "PUT"):
+                reply, _, writes = send(browser, method, url)
+                assert reply.status_code in (403, 404, 405), (method, url)
+                assert not writes, (method, url)
+
+
+def test_no_template_has_an_inline_script():
+    for sample in ("<script>go()</script>", '<a onclick="go()">', '<a href="javascript:go()">'):
+        assert INLINE_SCRIPT.search(sample)
+    templates = list(Path(settings.TEMPLATES[0]["DIRS"][0]).rglob("*.*"))
+    assert templates
+    assert not [path for path in templates if INLINE_SCRIPT.search(path.read_text())]
+
+
+def test_a_crash_tells_nothing_of_its_cause(site, monkeypatch):
+    def crash(viewer):
+        raise RuntimeError("postgres://site:hunter2@db")
+
+    monkeypatch.setattr("leaderboard.access.visible_runs", crash)
+    for start in ("/", "/api/v1/"):
+        reply = Client(raise_request_exception=False).get(f"{start}runs/{site.published.id}/")
+        assert reply.status_code == 500
+        assert "hunter2" not in reply.text
