@@ -14,9 +14,9 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation \
-        fonts-noto-cjk nodejs npm python3 tini \
+        fonts-noto-cjk nodejs npm passwd python3 tini \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home --uid 1000 fullpass \
+    && /usr/sbin/useradd --create-home --uid 1000 fullpass \
     && install -d -o fullpass -m 700 /data
 COPY --from=build /opt/fullpass /opt/fullpass
 ENV PATH=/opt/fullpass/bin:/usr/bin:/bin FULLPASS_DATA=/data
