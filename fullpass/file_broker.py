@@ -12,7 +12,7 @@ from queue import Empty
 from typing import Any
 
 from django.conf import settings
-from kombu.transport import virtual  # type: ignore[attr-defined]
+from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def _messages(queue: str) -> list[Path]:
     return sorted(_folder().glob(f"*.{queue}.msg"))
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         draft = _folder() / f"{time.time_ns()}_{uuid.uuid4()}.draft"
         try:
@@ -58,7 +58,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         return len(files)
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "files"
     polling_interval = 0.1

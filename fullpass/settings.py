@@ -161,6 +161,7 @@ if REDIS_URL:
     # Senders give up at once. Workers reconnect by the settings below.
     CELERY_BROKER_TRANSPORT_OPTIONS = {**_timeouts, "max_retries": 0}
 else:
+    CELERY_BROKER_URL = "localhost"
     CELERY_BROKER_TRANSPORT = "fullpass.file_broker:Transport"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True

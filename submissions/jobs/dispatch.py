@@ -57,7 +57,8 @@ def messages_held(queue: str) -> int:
     """How many wait in the broker. None do in one that is away."""
     try:
         with current_app.connection_for_write() as broker:
-            return int(broker.default_channel.queue_declare(queue).message_count)
+            found = broker.default_channel.queue_declare(queue)  # type: ignore[attr-defined]
+            return int(found.message_count)
     except Exception as error:
         logger.warning("The broker does not answer: %s", error)
         return 0
