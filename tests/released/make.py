@@ -1,0 +1,109 @@
+"""Keep a small site as this release writes it: `python tests/released/make.py [ARCHIVE]`.
+
+Every later release must open the archive, so never make that of a published release again.
+Its models and figures are examples, and its password and token open nothing else.
+"""
+
+import json
+import os
+import sys
+import tarfile
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import django
+
+HERE = Path(__file__).resolve().parent
+LARGEST_BYTES = 300_000
+
+
+def fill_site(scratch):
+    from leaderboard import names, tokens
+    from leaderboard.cited import Citation, CitedFigures, publish_cited
+    from submissions.imports import Import, import_path
+    from tests import factories, judged_runs
+
+    keeper, lab = factories.user("keeper", maintainer=True), factories.user("lab")
+    demo = factories.benchmark(scratch / "demo", public=True)
+    factories.graded_run(demo, keeper, first=("PP", "PP", "FF"), model="Example A")
+    factories.graded_run(demo, lab, model="Example B", publish=False)
+    corrected = factories.graded_run(demo, keeper, ("PF", "PH", "FF"), model="Example C")
+    judged_runs.correct(keeper, corrected.assessment, "a", 2, seen="FAIL")
+
+    table = scratch / "results.csv"
+    table.write_text("task,resolved,cost_usd\na,true,0.25\nb,false,1.5\nc,true,0.75\n")
+    tags = names.Tags("Example D", "Harness H", "1.0")
+    import_path(Import(keeper, demo, tags, publish=True), table)
+    publish_cited(
+        demo,
+        names.Tags("Example E", "Harness H", "1.0"),
+        [CitedFigures("all", full_pass=33.3, strict=50.0)],
+        Citation("An example citation", "https://example.org/paper"),
+    )
+
+    factories.submit(lab, demo, factories.run_files(says="one"), model="Example F")
+    factories.work("validation")
+    factories.submit(lab, demo, model="Example G")
+    return {
+        "credentials": {"username": "lab", "password": "a long password"},
+        "token": tokens.issue_token(keeper),
+        "waiting_run": str(lab.runs.get(status="validating").id),
+    }
+
+
+def addresses():
+    from django.urls import reverse
+
+    from leaderboard.models import Provenance, Run, TaskResult
+
+    yield from ("/api/v1/benchmarks/demo/", "/api/v1/benchmarks/demo/tasks/")
+    for provenance in Provenance.values:
+        for track in ("all", "X", "Y"):
+            yield f"/api/v1/benchmarks/demo/leaderboard/?provenance={provenance}&track={track}"
+    for run in Run.objects.order_by("created_at"):
+        yield from (f"/api/v1/runs/{run.id}/", f"/api/v1/runs/{run.id}/tasks/")
+    published = TaskResult.objects.filter(assessment__run__visibility="published")
+    for result in published.exclude(evidence=""):
+        for name in ("build-log", "dom"):
+            yield reverse("evidence", args=[result.assessment_id, result.task.key, name])
+
+
+def without_owner(member):
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+
+
+def make(target, scratch):
+    for name in list(os.environ):
+        if name.startswith("FULLPASS_") or name in ("DATABASE_URL", "REDIS_URL"):
+            del os.environ[name]
+    os.environ["FULLPASS_DATA"] = str(scratch / "data")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "fullpass.settings"
+    sys.path.insert(0, str(HERE.parents[1]))
+    django.setup()
+
+    from django.core.management import call_command
+    from django.db import connection
+
+    from fullpass.setup import prepare_site
+    from tests.released.replies import reply
+
+    prepare_site()
+    (scratch / "data/static").mkdir()
+    expected = fill_site(scratch)
+    expected["replies"] = {path: reply(path, expected["token"]) for path in addresses()}
+    (scratch / "expected.json").write_text(json.dumps(expected, indent=1))
+    call_command("backup", scratch / "backup.tar.gz")
+    # Closing folds the write-ahead log into the database's one file.
+    connection.close()
+    with tarfile.open(target, "w:gz") as archive:
+        for name in ("data/db.sqlite3", "data/files", "backup.tar.gz", "expected.json"):
+            archive.add(scratch / name, name, filter=without_owner)
+    assert target.stat().st_size < LARGEST_BYTES
+    print(f"Wrote {target} ({target.stat().st_size} bytes).")
+
+
+if __name__ == "__main__":
+    default = HERE / f"{version('fullpass')}.tar.gz"
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(sys.argv[1]) if sys.argv[1:] else default, Path(folder))
