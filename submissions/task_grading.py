@@ -15,7 +15,7 @@ from grading.verdicts import Outcome
 from leaderboard import blobs, catalogue, events, evidence
 from leaderboard.effort import caps_of, effort_of
 from leaderboard.models import Assessment, Provenance, Run, Task
-from submissions import judges
+from submissions import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.disturbances import watching
 from submissions.jobs.leases import Lease, await_database
@@ -38,7 +38,9 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
 
 
 def _score_zero(assessment: Assessment, task: Task, outcome: Outcome, message: str) -> None:
-    result = evidence.result_from(TaskGrade.zero(task.key, task.criteria.count(), outcome, message))
+    grade = TaskGrade.zero(task.key, task.criteria.count(), outcome, message)
+    counters.count_grade(grade)
+    result = evidence.result_from(grade)
     result.assessment, result.task = assessment, task
     result.save()
 
@@ -61,6 +63,7 @@ def grade_one_task(lease: Lease) -> None:
     def record_usage(stage: str, usage: Usage) -> None:
         await_database()
         assessment.token_uses.create(task=task, stage=stage, **asdict(usage))
+        counters.count_tokens(stage, usage)
         judges.check_budget(assessment, options.judging)
 
     with private_folder() as scratch, watching(scratch) as watch:
@@ -89,6 +92,7 @@ def grade_one_task(lease: Lease) -> None:
     with lease.ending(Job.State.DONE, checkpoint=""):
         result.assessment, result.task = assessment, task
         result.save()
+        counters.count_grade(grade)
         if result.addresses_judge:
             events.record(
                 events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key} addresses the judge."

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from datetime import timedelta
 from typing import Any
 
@@ -101,7 +102,7 @@ class Lease:
                 self.renew()
                 connection.close()
 
-        renewer = threading.Thread(target=keep_renewing, daemon=True)
+        renewer = threading.Thread(target=copy_context().run, args=[keep_renewing], daemon=True)
         renewer.start()
         try:
             yield

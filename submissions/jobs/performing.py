@@ -8,6 +8,8 @@ from django.db import transaction
 from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
 from leaderboard.publishing import lock
+from submissions import counters
+from submissions.job_logging import logged
 from submissions.jobs.dispatch import dispatch
 from submissions.jobs.leases import Lease, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
@@ -26,12 +28,13 @@ def perform(job_id: int) -> None:
     if lease is None:
         return
     job = lease.job
-    try:
-        _attempt(lease)
-    except Stopped:
-        # The job is cancelled, or another worker's by now.
-        lease.report_alive()
-    settle(job.run)
+    with logged(job):
+        try:
+            _attempt(lease)
+        except Stopped:
+            # The job is cancelled, or another worker's by now.
+            lease.report_alive()
+        settle(job.run)
 
 
 def _attempt(lease: Lease) -> None:
@@ -73,5 +76,6 @@ def _hold_back(lease: Lease, fault: PlatformFault) -> None:
         fault_message=str(fault).replace("\0", ""),
         fault_detail=fault.detail.replace("\0", ""),
     ):
+        counters.count_fault(fault.code)
         if faults == 1 or fault.transient:
             logger.warning("Held back %s for %s s: %s", lease.job, pause, fault)

@@ -7,7 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, RunStatus
-from submissions import uploads
+from submissions import counters, uploads
 from submissions.jobs.alerts import alert_workers_lost
 from submissions.jobs.dispatch import dispatch_all, messages_held
 from submissions.jobs.leases import in_seconds
@@ -30,6 +30,7 @@ def sweep() -> None:
     for run in _unsettled_runs():
         _settle(run)
     uploads.expire_abandoned()
+    counters.note_run(counters.SWEEP)
 
 
 def _settle(run: Run) -> None:
@@ -82,6 +83,7 @@ def _reclaim_expired_leases() -> list[Job]:
         )
         stalled = list(fatal.select_related("run", "task"))
     if lost:
+        counters.count_fault("workers_lost", lost)
         logger.warning("Took back %s jobs from workers that stopped answering", lost)
     return stalled
 
