@@ -1,10 +1,15 @@
 """The Celery app. It only moves job ids; the database records the work."""
 
 import os
+import warnings
 
 from celery import Celery
+from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fullpass.settings")
+
+# Eight lines from each worker that root starts, advising a flag that our commands do not have.
+warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)
 
 app = Celery("fullpass", include=["submissions.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
