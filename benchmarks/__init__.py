@@ -1,0 +1,1 @@
+"""Measurements of speed, one command each. docs/performance.md gives their results."""
