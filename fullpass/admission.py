@@ -51,6 +51,7 @@ BY_FIELD = {
 READS = {
     "download-tasks": rate_limits.DOWNLOADS,
     "example": rate_limits.DOWNLOADS,
+    "api-schema": rate_limits.SCHEMAS,
     "api-tasks": rate_limits.TASK_LISTS,
     "api-run-tasks": rate_limits.TASK_LISTS,
     "timeline": rate_limits.TASK_LISTS,

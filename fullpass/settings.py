@@ -236,6 +236,8 @@ if _client_id := env.text("FULLPASS_GITHUB_CLIENT_ID"):
 # API
 
 REST_FRAMEWORK = {
+    # Or the schema's view would put any `?version=` into a header.
+    "ALLOWED_VERSIONS": ["1"],
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "leaderboard.api.authentication.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",

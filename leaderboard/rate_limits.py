@@ -39,6 +39,7 @@ UPLOAD_PARTS = Limit("parts of uploads", 5000, 60)
 IMPORTS = Limit("imports", 120, 60)
 COMPARISONS = Limit("new comparisons", 600, 10)
 DOWNLOADS = Limit("downloads", 30, 60)
+SCHEMAS = Limit("requests for the API's schema", 120, 10)
 TASK_LISTS = Limit("requests for task lists and logs", 1500, 10)
 
 

@@ -61,6 +61,10 @@ def test_queries(site, client_of, odds):
     assert failures(client_of(site.maintainer), requests) == {}
 
 
+def test_a_line_break_in_the_schemas_version(client):
+    assert client.get("/api/v1/schema/", {"version": "a\nb"}).json()["info"]["version"] == "1"
+
+
 def varied(url, fields, odds=ODD, file=None, **options):
     for name in fields:
         for odd in odds:
