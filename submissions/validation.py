@@ -71,11 +71,19 @@ def _store_solution(
     run: Run, task: Task, contents: RunFolder, effort: Effort | None, digests: Mapping[Path, str]
 ) -> Solution:
     app, log = contents.apps[task.key], contents.logs.get(task.key)
-    files = {path: blobs.put_file(file, digests.get(file)) for path, file in app.files.items()}
+    starting = catalogue.starting_app(task)
+    # Most of a run is the starting app, attachments and all, and that is stored already.
+    stored = set(starting.values())
+    files = {
+        path: digests[file]
+        if digests.get(file) in stored
+        else blobs.put_file(file, digests.get(file))
+        for path, file in app.files.items()
+    }
     return Solution(
         run=run,
         task=task,
-        tree=blobs.put_tree(app.over(catalogue.starting_app(task), files)),
+        tree=blobs.put_tree(app.over(starting, files)),
         log=blobs.put_file(log, digests.get(log)) if log else "",
         effort=effort.model_dump() if effort else None,
     )

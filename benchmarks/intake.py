@@ -1,0 +1,204 @@
+"""How fast results get in: `python -m benchmarks.intake [upload] [largest] [import]`.
+
+All data is generated. Each piece of the site's work runs in a process of its own, which reports
+its time without Django's start-up, and its peak memory.
+"""
+
+import argparse
+import csv
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks.report import Result, report
+from tests import factories
+from tests.live import Site, process
+from tests.services import listens, wait_for
+
+MB = 10**6
+TASKS = [f"task-{number:02}" for number in range(96)]
+SOURCE_FILES = 20
+REPEATS = 3
+TAGS = ["--model=Generated", "--harness=Generated", "--harness-version=1"]
+
+TIMED = """
+import json, resource, time
+{before}
+start = time.perf_counter()
+{work}
+seconds = time.perf_counter() - start
+{after}
+print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]))
+"""
+VALIDATION = {
+    "before": """
+from django.core.files import File
+from leaderboard.catalogue import find_version
+from leaderboard.models import User
+from leaderboard.names import Tags
+from submissions import intake
+from submissions.jobs.performing import perform
+owner = User.objects.get_or_create(username="bench", is_maintainer=True)[0]
+submission = intake.Submission(owner, find_version("generated"), Tags("Generated", "Generated"))
+run = intake.submit(submission, File(open("{path}", "rb")))
+""",
+    "work": "perform(run.jobs.get().id)",
+    "after": "run.refresh_from_db(); assert run.status == 'grading', run.errors",
+}
+IMPORT = {
+    "before": """
+from pathlib import Path
+from leaderboard.catalogue import find_version
+from leaderboard.names import Tags
+from submissions.imports import Import, import_path
+request = Import(None, find_version("generated"), Tags("", "", ""), publish=True)
+""",
+    "work": 'import_path(request, Path("{path}"))',
+    "after": "",
+}
+
+
+def timed(site: Site, parts: dict[str, str], **values: object) -> tuple[float, int]:
+    code = TIMED.format(**{name: part.format(**values) for name, part in parts.items()})
+    seconds, memory = json.loads(site.run("shell", "--no-imports", "-c", code).stdout)
+    return seconds, memory
+
+
+def app_files(task: str, size: int, media_seed: int, edits: int) -> Iterator[tuple[str, bytes]]:
+    """Source files, three of which depend on `edits`, and an attachment that does not compress."""
+    yield "index.html", b"<p>A generated app, for measuring.</p>"
+    for number in range(SOURCE_FILES):
+        words = random.Random(f"{task} {number} {edits if number < 3 else 0}")
+        lines = (f"export const value{line} = {words.random()};\n" for line in range(150))
+        yield f"src/part{number}.js", "".join(lines).encode()
+    yield (
+        "_attachments/clip.mp4",
+        random.Random(f"{task} {media_seed}").randbytes(size // len(TASKS)),
+    )
+
+
+def write_run(archive: Path, size: int, media_seed: int, edits: int) -> None:
+    with zipfile.ZipFile(archive, "w") as output:
+        for task in TASKS:
+            for name, content in app_files(task, size, media_seed, edits):
+                # Stored media is the harder case for us: unzip then has almost nothing to do.
+                packing = zipfile.ZIP_STORED if name.endswith(".mp4") else zipfile.ZIP_DEFLATED
+                output.writestr(f"{task}/{name}", content, packing)
+
+
+def site_with_benchmark(folder: Path, size: int) -> Site:
+    benchmark = factories.benchmark_folder(folder / "benchmark", dict.fromkeys(TASKS, ""))
+    for task in TASKS:
+        for name, content in app_files(task, size, media_seed=0, edits=0):
+            file = benchmark / "cases" / task / "project" / name
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(content)
+    site = Site.at(folder)
+    site.run("benchmark", "add", benchmark, "--slug=generated")
+    shutil.rmtree(benchmark)
+    return site
+
+
+def unzip_and_hash(archive: Path) -> float:
+    with TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        subprocess.run(["unzip", "-q", archive, "-d", folder], check=True)
+        subprocess.run(["sha256sum", archive], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
+def memory_result(what: str, memory: int) -> Result:
+    return Result(
+        f"Memory, {what}", f"{memory / MB:.0f} MB", "300 MB", memory / 300 / MB, at_most=1
+    )
+
+
+def upload(folder: Path) -> Iterator[Result]:
+    size, archive, peak = 700 * MB, folder / "run.zip", 0
+    site = site_with_benchmark(folder, size)
+    for what, new_media in (("every attachment new", True), ("attachments unchanged", False)):
+        ours, theirs = [], []
+        for repeat in range(1, REPEATS + 1):
+            write_run(archive, size, repeat * new_media, edits=repeat + REPEATS * new_media)
+            theirs.append(unzip_and_hash(archive))
+            seconds, memory = timed(site, VALIDATION, path=archive)
+            ours.append(seconds)
+            peak = max(peak, memory)
+        yield Result(
+            f"Validating and storing 700 MB, {what}",
+            f"{median(ours):.1f} s",
+            f"{median(theirs):.1f} s for unzip and sha256sum",
+            median(ours) / median(theirs),
+            at_most=2,
+        )
+    yield memory_result("700 MB", peak)
+
+    site.environment["FULLPASS_TOKEN"] = token = site.token()
+    web = [site.program, "web", "--empty", f"--port={site.port}"]
+    with process(web, folder / "web.log", env=site.environment):
+        wait_for(lambda: listens(site.port), what="the web server")
+        reply = site.run(
+            "submit", archive, "--site", site.url, "--benchmark=generated", "--json", *TAGS
+        )
+        sent = site.api(token).get(f"uploads/{json.loads(reply.stdout)['id']}/").json()["size"]
+    whole = archive.stat().st_size
+    work = "`fullpass submit`, three source files changed in each task"
+    yield Result(work, f"{sent / MB:.2f} MB", f"{whole / MB:.0f} MB", sent / whole, at_most=0.02)
+
+
+def largest(folder: Path) -> Iterator[Result]:
+    site = site_with_benchmark(folder, size=0)
+    write_run(folder / "run.zip", 2**31 - 8 * MB, media_seed=1, edits=1)
+    yield memory_result("2 GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
+
+
+def importing(folder: Path) -> Iterator[Result]:
+    tasks = [f"task-{number}" for number in range(500)]
+    (folder / "tasks.txt").write_text("\n".join(tasks))
+    seconds, chance = [], random.Random(0)
+    for runs in (43, 430):
+        with (folder / "outcomes.csv").open("w", newline="") as table:
+            writer = csv.writer(table)
+            writer.writerow(["model", "harness", "task", "resolved", "cost_usd"])
+            writer.writerows(
+                [
+                    f"generated-{run // 2}",
+                    f"harness-{run % 5}",
+                    task,
+                    chance.random() < 0.7,
+                    chance.random(),
+                ]
+                for run in range(runs)
+                for task in tasks
+            )
+        site = Site.at(folder, FULLPASS_DATA=str(folder / f"data-{runs}"))
+        site.run("benchmark", "add", folder / "tasks.txt", "--slug=generated")
+        seconds.append(timed(site, IMPORT, path=folder / "outcomes.csv")[0])
+    short, long = seconds
+    against = f"{short:.1f} s for 21,500"
+    yield Result("Importing 215,000 rows", f"{long:.1f} s", against, long / short, at_most=12)
+
+
+PARTS = {"upload": upload, "largest": largest, "import": importing}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    results: list[Result] = []
+    for name in parser.parse_args().parts or PARTS:
+        with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
+            results += PARTS[name](Path(folder))
+    return report(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
