@@ -1,5 +1,6 @@
 """The Celery app. It only moves job ids; the database records the work."""
 
+import logging
 import os
 import warnings
 
@@ -10,6 +11,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fullpass.settings")
 
 # Eight lines from each worker that root starts, advising a flag that our commands do not have.
 warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)
+# The file broker has no host.
+logging.getLogger("kombu.connection").addFilter(
+    lambda record: not record.getMessage().startswith("No hostname was supplied")
+)
 
 app = Celery("fullpass", include=["submissions.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")

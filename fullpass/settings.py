@@ -290,8 +290,6 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "fullpass": {"level": "INFO"},
-        # Its one warning is that the file broker has no host name.
-        "kombu.connection": {"level": "ERROR"},
         "submissions": {"level": "INFO"},
     },
 }

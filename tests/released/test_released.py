@@ -70,6 +70,7 @@ def test_a_released_backup_restores(archive, tmp_path):
     assert_as_recorded(site, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_site_moves_to_postgresql_and_s3_and_back(tmp_path):
     subprocess.run([sys.executable, HERE / "make.py", tmp_path / "today.tar.gz"], check=True)
     unpack(tmp_path / "today.tar.gz", tmp_path)
