@@ -19,7 +19,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.report import Result, report
-from tests import factories
 from tests.live import Site, process
 from tests.services import listens, wait_for
 
@@ -95,10 +94,14 @@ def write_run(archive: Path, size: int, media_seed: int, edits: int) -> None:
 
 
 def site_with_benchmark(folder: Path, size: int) -> Site:
-    benchmark = factories.benchmark_folder(folder / "benchmark", dict.fromkeys(TASKS, ""))
+    benchmark = folder / "benchmark"
     for task in TASKS:
+        case = benchmark / "cases" / task
+        (case / "project").mkdir(parents=True)
+        (case / "user_queries.json").write_text(json.dumps([{"text": "A generated request."}]))
+        (case / "rubric.json").write_text(json.dumps({"criteria": ["A generated criterion."]}))
         for name, content in app_files(task, size, media_seed=0, edits=0):
-            file = benchmark / "cases" / task / "project" / name
+            file = case / "project" / name
             file.parent.mkdir(exist_ok=True)
             file.write_bytes(content)
     site = Site.at(folder)
