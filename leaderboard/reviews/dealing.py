@@ -30,7 +30,7 @@ def deal(reviewer: User, grader: Grader | None = None) -> Review | None:
     unanswered = reviewer.reviews.filter(answer="").filter(
         Q(dispute=None) | Q(dispute__state=Dispute.State.OPEN)
     )
-    results = reviewable_results()
+    results = reviewable_results().filter(assessment__evidence_dropped_at=None)
     disputes = Dispute.objects.filter(state=Dispute.State.OPEN)
     if grader:
         unanswered = unanswered.filter(result__assessment__grader=grader)
