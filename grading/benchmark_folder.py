@@ -113,6 +113,22 @@ def read_task(case_folder: Path) -> Task:
     return Task(task_id, case_folder, request, criteria, checked, details.track, details.labels)
 
 
+def read_requests(folder: Path) -> tuple[str, Caps, dict[str, tuple[Path, str]]]:
+    """The name, the caps, and by id each task's folder and request. It opens no criteria."""
+    cases, problems, found = _find_cases(folder), ProblemList(), {}
+    settings = _read_settings(cases.parent / "benchmark.toml")
+    if not (case_folders := _subfolders(cases)):
+        problems.add("no_tasks", "There are no tasks. Add a folder for each.", "cases")
+    check_ids(((_id_of(case), f"cases/{case.name}") for case in case_folders), problems)
+    for case in case_folders:
+        with problems.collecting():
+            name = f"cases/{case.name}/user_queries.json"
+            found[_id_of(case)] = case, _read_request(case / "user_queries.json", name)
+    problems.refuse_if_any()
+    caps = Caps(settings.caps.seconds, settings.caps.turns)
+    return settings.name or cases.resolve().parent.name, caps, found
+
+
 def read_task_ids(path: Path) -> list[str]:
     """One id a line. Blank lines, and lines that start with #, are passed over."""
     lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
