@@ -52,6 +52,10 @@ class Manifest(Document):
     tasks: list[Name] | None = None
     deleted: dict[str, list[str]] = {}
     effort: dict[str, _DeclaredEffort] = {}
+    # Tasks whose harness was stopped at a cap, so that the log ends before the time does.
+    stopped: list[Name] = []
+    # Tells apart repeats whose files are the same.
+    id: Name = ""
 
 
 @dataclass(frozen=True)

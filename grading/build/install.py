@@ -45,7 +45,7 @@ class Installer:
         self._node = node
         self._options = options
         self._cache = sandbox.new_folder()
-        self._authorities = _copy_authorities(sandbox)
+        self._authorities = copy_authorities(sandbox)
 
     def install(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
         """Install what the manifest and lock file in `files` ask for; return node_modules."""
@@ -112,7 +112,7 @@ def _error_code(result: Completed) -> str | None:
     return found[1] if found else None
 
 
-def _copy_authorities(sandbox: Sandbox) -> Path | None:
+def copy_authorities(sandbox: Sandbox) -> Path | None:
     """The operator's own certificate authorities, which a private mirror may need."""
     named = {os.environ.get(name, "") for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
     bundles = [Path(name) for name in sorted(named) if Path(name).is_file()]

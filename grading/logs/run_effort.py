@@ -36,7 +36,11 @@ def read_effort(
             problems.add("missing_log", message, f"{LOGS}/{task_id}.jsonl")
         parsed = logs[task_id].effort.figures if task_id in logs else {}
         declared = run.declared_effort.get(task_id)
-        if figures := (declared.figures if declared else {}) | parsed:
+        given = declared.figures if declared else {}
+        figures = given | parsed
+        if task_id in run.manifest.stopped and "seconds" in given:
+            figures["seconds"] = max(given["seconds"], figures["seconds"])
+        if figures:
             efforts[task_id] = Effort(
                 source="parsed" if figures == parsed else "declared", **figures
             )

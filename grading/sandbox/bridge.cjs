@@ -12,6 +12,23 @@ const server = net.createServer((client) => {
   client.pipe(proxy).pipe(client);
 });
 
+// Many clients pass a proxy over for loopback, so these ports of the host are offered as they are.
+for (const address of process.env.FULLPASS_LOOPBACK?.split(" ") ?? []) {
+  const [host, port] = address.split(/:(?=\d+$)/);
+  const forwarder = net.createServer((client) => {
+    const proxy = net.connect(socketPath);
+    client.on("error", () => proxy.destroy());
+    proxy.on("error", () => client.destroy());
+    proxy.on("close", () => client.end());
+    proxy.write(`CONNECT ${address} HTTP/1.1\r\n\r\n`);
+    proxy.once("data", (reply) => {
+      if (reply.includes(" 200 ")) client.pipe(proxy).pipe(client);
+      else client.destroy();
+    });
+  });
+  forwarder.listen(port, host === "localhost" ? "127.0.0.1" : host.replace(/[[\]]/g, ""));
+}
+
 server.listen(0, "127.0.0.1", () => {
   const url = `http://127.0.0.1:${server.address().port}`;
   const env = { ...process.env, HTTP_PROXY: url, HTTPS_PROXY: url, http_proxy: url, https_proxy: url };

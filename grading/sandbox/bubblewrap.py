@@ -79,6 +79,10 @@ class Sandbox:
         if self.enabled and drops_root():
             subprocess.run(["chown", "-RhP", f"{NOBODY}:{NOBODY}", folder], check=True)
 
+    def show_as(self, path: Path, source: Path) -> None:
+        """Commands that may read `path` will find `source` there."""
+        self._staged[path] = source
+
     def command_line(self, command: Command) -> list[str]:
         """Start this in `command.folder`. It clears the environment itself."""
         home = "/tmp" if self.enabled else str(self.new_folder())
@@ -125,7 +129,7 @@ class Sandbox:
 
     def _within_reach(self, path: Path) -> Path:
         """`path`, or a copy of it if it lies where only root may go, such as under root's home."""
-        if path.is_relative_to(self.scratch) or reachable(path):
+        if path not in self._staged and (path.is_relative_to(self.scratch) or reachable(path)):
             return path
         if path not in self._staged:
             copy = self._staged[path] = self.new_folder() / path.name

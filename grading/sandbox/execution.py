@@ -40,7 +40,7 @@ def run(sandbox: Sandbox, command: Command, seconds: float) -> Completed:
     ) as process:
         assert process.stdout is not None
         pipe = process.stdout.fileno()
-        meter = _Meter(sandbox, command, process.pid, seconds)
+        meter = Meter(sandbox, command, process.pid, seconds)
         exceeded = None
         try:
             while process.poll() is None and not (exceeded := meter.exceeded()):
@@ -73,7 +73,7 @@ class _Tail:
         return notice + self._kept.decode(errors="replace")
 
 
-class _Meter:
+class Meter:
     """The kernel limits each process and file alone, so the totals are sampled."""
 
     def __init__(self, sandbox: Sandbox, command: Command, pid: int, seconds: float) -> None:
