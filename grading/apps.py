@@ -14,6 +14,7 @@ from grading.faults import PlatformFault, SubmissionFault
 from grading.judging.audit import Fact
 from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG, Finding
 from grading.source_diff import source_diff
+from grading.starting_app import StartingApp
 from grading.tasks import Task
 from grading.verdicts import Verdict
 
@@ -28,16 +29,16 @@ class Apps:
         self,
         task: Task,
         app: Path,
+        starting: StartingApp,
         builder: Builder,
         chromium: Chromium,
         evidence: Evidence,
         facts: dict[str, Fact | None],
     ) -> None:
-        self._task, self._app = task, app
+        self._task, self._app, self._starting = task, app, starting
         self._builder, self._chromium = builder, chromium
         self._evidence, self._facts = evidence, facts
         self._site: Path | None = None
-        self._starting_sites: list[Path | None] = []
 
     def observe_submission(self, on_stage: Callable[[str], None], for_judge: bool) -> None:
         """Raises a SubmissionFault if it does not build or load."""
@@ -68,15 +69,10 @@ class Apps:
 
     def observe_starting_app(self) -> None:
         """Saves nothing if it does not build or load."""
-        if (site := self.starting_site()) is None:
-            return
-        with suppress(SubmissionFault):
-            with self._chromium.visit(site) as visit:
-                image = visit.screenshot()
-            save, console = self._evidence.save, "\n".join(visit.console) or _QUIET
-            save(
-                BEFORE_SCREENSHOT, "screenshot", "The starting app", image, safe_for_submitter=True
-            )
+        if seen := self._starting.first_load():
+            save, console = self._evidence.save, seen.console or _QUIET
+            caption = "The starting app"
+            save(BEFORE_SCREENSHOT, "screenshot", caption, seen.image, safe_for_submitter=True)
             save("starting-console", "console", "The starting app's errors on first load", console)
             self._facts[BEFORE_SCREENSHOT] = Fact("starting", "picture")
 
@@ -90,13 +86,7 @@ class Apps:
         return self._site
 
     def starting_site(self) -> Path | None:
-        if not self._starting_sites:
-            try:
-                site = self._builder.build(self._task.starting_app, log=lambda _: None)
-            except SubmissionFault:
-                site = None
-            self._starting_sites.append(site)
-        return self._starting_sites[0]
+        return self._starting.site
 
     def flipped_site(self) -> Path | Finding:
         """The app rebuilt with other data, or the finding that it cannot be."""

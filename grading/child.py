@@ -5,18 +5,20 @@ as happens however the parent ends.
 """
 
 import ctypes
+import gc
 import os
 import select
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import NoReturn
 
 from grading.faults import PlatformFault
 from grading.job import FaultReport, Job, Report
+from grading.results import TaskGrade
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
-from grading.stages import run_stages
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -54,7 +56,7 @@ def _grade(job: Job) -> NoReturn:
             os._exit(0)
 
     try:
-        send(Report(grade=run_stages(job, send)))
+        send(Report(grade=_run_stages(job, send)))
     except PlatformFault as fault:
         send(Report(fault=FaultReport.of(fault)))
     except Exception:
@@ -62,6 +64,18 @@ def _grade(job: Job) -> NoReturn:
         send(Report(fault=FaultReport.of(unexpected)))
     finally:
         os._exit(0)
+
+
+def _run_stages(job: Job, send: Callable[[Report], None]) -> TaskGrade:
+    # Every task pays for these imports. They make no garbage, and httpx does without its command
+    # line, which would bring in two more libraries.
+    gc.disable()
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    from grading.stages import run_stages
+
+    gc.freeze()
+    gc.enable()
+    return run_stages(job, send)
 
 
 if __name__ == "__main__":

@@ -3,14 +3,16 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from grading.cdn.options import CdnOptions
+from grading.cdn.options import CdnOptions, cache_folder
 from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
 from grading.problems import InvalidInput, Problem
+from grading.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,20 @@ class GradingOptions:
     judging: JudgeOptions | None = None
     # False sends every criterion to the model judge, as calibration does.
     use_checks: bool = True
-    cdn: CdnOptions = CdnOptions()
+    cdn: CdnOptions = field(default_factory=CdnOptions)
+    # Where dependencies and starting apps are kept between tasks. Empty keeps none.
+    build_cache: str = ""
+    build_cache_mib: int = 10_240
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
         """Read the FULLPASS_* variables. An empty one counts as unset."""
-        values: dict[str, Any] = {}
+        values: dict[str, Any] = {"build_cache": str(cache_folder(environ) / "builds")}
         problems = []
-        for variable, (field, parse) in _VARIABLES.items():
+        for variable, (name, parse) in _VARIABLES.items():
             if text := environ.get(variable, "").strip():
                 try:
-                    values[field] = parse(text)
+                    values[name] = parse(text)
                 except ValueError as error:
                     problems.append(Problem("bad_setting", str(error), variable))
         values["judging"] = read_judge_options(environ, problems)
@@ -50,6 +55,17 @@ class GradingOptions:
         if problems:
             raise InvalidInput(problems)
         return cls(**values)
+
+    def shelf(self) -> Shelf | None:
+        if self.build_cache and self.build_cache_mib:
+            return Shelf(Path(self.build_cache), self.build_cache_mib * 2**20)
+        return None
+
+
+def _mebibytes(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise ValueError(f"Give a whole number of MiB, or 0 for no cache, not {text!r}.")
+    return int(text)
 
 
 def _seconds(text: str) -> float:
@@ -88,5 +104,6 @@ _VARIABLES: dict[str, tuple[str, Callable[[str], object]]] = {
     "FULLPASS_PAGE_SECONDS": ("page_seconds", _seconds),
     "FULLPASS_TASK_SECONDS": ("task_seconds", _seconds),
     "FULLPASS_NPM_REGISTRY": ("npm_registry", _registry),
+    "FULLPASS_BUILD_CACHE_MIB": ("build_cache_mib", _mebibytes),
     "FULLPASS_CHROMIUM": ("chromium", str),
 }

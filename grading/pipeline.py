@@ -5,15 +5,17 @@ import selectors
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from grading.cores import CORES, Claim
 from grading.faults import (
+    BrowserFailed,
     JudgeNotConfigured,
+    NodeUnavailable,
     PlatformFault,
     SandboxUnavailable,
     Stopped,
@@ -56,14 +58,20 @@ def grade_task(
     `on_usage` hears of each model call, and may raise BudgetSpent. `on_checkpoint` is called when
     a paid stage has been written into `evidence`; restore that folder to resume from there. Grading
     waits for both.
+
+    Calls from several threads take turns at the cores, and hold none while a model answers.
     """
     _require_judge(task, options)
-    require_sandbox(options)
     if options.sandbox and is_system(task.folder.resolve()):
         raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
     if not app.is_dir():
         raise PlatformFault("The grader could not find the app's files.", f"No folder {app}.")
-    with scratch_folder() as scratch, tempfile.TemporaryFile() as errors, _pipe() as go_ahead:
+    with (
+        Claim(CORES, should_stop) as core,
+        scratch_folder() as scratch,
+        tempfile.TemporaryFile() as errors,
+        _pipe() as go_ahead,
+    ):
         job = Job(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
             app=app.resolve(),
@@ -75,11 +83,13 @@ def grade_task(
         scored = None
         with _child(job, errors) as output:
             try:
-                for report in _reports(output, options.task_seconds, should_stop):
+                for report in _reports(output, options.task_seconds, core.clock, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
-                        raise report.fault.exception()
+                        raise _explained(report.fault.exception(), options)
+                    if report.asking:
+                        core.give_back()
                     scored = report.scored or scored
                     if report.stage and on_stage:
                         on_stage(report.stage)
@@ -90,6 +100,7 @@ def grade_task(
                     if report.checkpoint and on_checkpoint:
                         on_checkpoint()
                     if report.usage or report.checkpoint:
+                        core.take()
                         os.write(go_ahead[1], b".")
             except PlatformFault:
                 if scored is None:
@@ -98,6 +109,13 @@ def grade_task(
             return scored
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
         raise PlatformFault("The grader's process died.", errors.read().decode(errors="replace"))
+
+
+def _explained(fault: PlatformFault, options: GradingOptions) -> PlatformFault:
+    """A broken sandbox shows as a program that does not start, so it is probed only then."""
+    if isinstance(fault, BrowserFailed | NodeUnavailable | SandboxUnavailable):
+        require_sandbox(options)
+    return fault
 
 
 def _require_judge(task: Task, options: GradingOptions) -> None:
@@ -132,6 +150,9 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
         "PYTHONUTF8": "1",
         "TMPDIR": str(job.scratch),
     }
+    if job.options.shelf():
+        # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
+        environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", "grading.child"],
         stdin=subprocess.PIPE,
@@ -163,13 +184,16 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _reports(
-    output: IO[bytes], seconds: float, should_stop: Callable[[], bool] | None
+    output: IO[bytes],
+    seconds: float,
+    clock: Callable[[], float],
+    should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:
-    deadline = time.monotonic() + seconds
+    deadline = clock() + seconds
     unfinished = b""
     with selectors.DefaultSelector() as selector:
         selector.register(output, selectors.EVENT_READ)
-        while time.monotonic() < deadline:
+        while clock() < deadline:
             if should_stop and should_stop():
                 raise Stopped
             if selector.select(_POLL_SECONDS):

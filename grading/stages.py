@@ -19,6 +19,7 @@ from grading.judging.checkpoint import Checkpoint, checkpoint_key, describe_grad
 from grading.llm.messages import Usage
 from grading.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from grading.sandbox.bubblewrap import Sandbox
+from grading.starting_app import StartingApp
 from grading.verdicts import Outcome, Verdict
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ Send = Callable[[Report], None]
 def run_stages(job: Job, send: Send) -> TaskGrade:
     sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
     with open_chromium(sandbox, job.options) as chromium:
-        return _Grading(job, Builder(sandbox, job.options), chromium, send).run()
+        return _Grading(job, sandbox, chromium, send).run()
 
 
 class _Clock:
@@ -53,7 +54,8 @@ class _Clock:
 
 
 class _Grading:
-    def __init__(self, job: Job, builder: Builder, chromium: Chromium, send: Send) -> None:
+    def __init__(self, job: Job, sandbox: Sandbox, chromium: Chromium, send: Send) -> None:
+        builder = Builder(sandbox, job.options)
         self._job, self._task = job, job.task
         self._builder, self._chromium, self._send = builder, chromium, send
         task, options = job.task, job.options
@@ -68,7 +70,10 @@ class _Grading:
         self._grade = self._progress.grade
         self._evidence = Evidence(job.evidence, self._grade.observations)
         self._clock = _Clock(send, self._grade.seconds_by_stage)
-        self._apps = Apps(task, job.app, builder, chromium, self._evidence, self._progress.facts)
+        starting = StartingApp(task.starting_app, sandbox, builder, chromium, options)
+        self._apps = Apps(
+            task, job.app, starting, builder, chromium, self._evidence, self._progress.facts
+        )
 
     def run(self) -> TaskGrade:
         finished = self._progress.finished
@@ -186,4 +191,6 @@ class _Grading:
             site=self._apps.site,
             starting_site=self._apps.starting_site,
         )
-        return Panel(case, self._judging, self._record_usage)
+        return Panel(
+            case, self._judging, lambda: self._send(Report(asking=True)), self._record_usage
+        )

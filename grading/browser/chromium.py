@@ -113,6 +113,9 @@ class Chromium:
         except Error as error:
             raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
 
+    def version(self) -> str:
+        return (self._browser or self._start()).version
+
     def holds(self, visit: Visit) -> bool:
         """False once any page has hung, as that ends every visit."""
         return self._pid is not None and visit.page.context.browser is self._browser

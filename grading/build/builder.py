@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from grading.build.dependencies import Dependencies
 from grading.build.files import copy_files
-from grading.build.install import Installer
 from grading.build.manifest import Json, has_build_script, install_files, read_manifest
 from grading.build.node import Node
 from grading.build.output import nothing_to_serve, output_folder, record_base_path
@@ -59,7 +59,7 @@ class Builder:
             self._sandbox.hand_over(workspace)
             if files := install_files(workspace):
                 on_stage("installing")
-                modules = self._installer.install(files, log)
+                modules = self._dependencies.provide(files, log)
                 if modules.exists():
                     modules.rename(workspace / "node_modules")
             on_stage("building")
@@ -73,8 +73,8 @@ class Builder:
         return Node(self._sandbox)
 
     @cached_property
-    def _installer(self) -> Installer:
-        return Installer(self._sandbox, self._node, self._options)
+    def _dependencies(self) -> Dependencies:
+        return Dependencies(self._sandbox, self._node, self._options)
 
     def _run_script(self, workspace: Path, log: Log) -> None:
         command = self._node.command(["npm", "run", "build"], workspace)

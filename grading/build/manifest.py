@@ -50,12 +50,24 @@ def install_files(app: Path) -> dict[str, Json]:
     for field in (*_DEPENDENCY_FIELDS, "overrides"):
         for name, wanted in _requirements(field, manifest.get(field) or {}):
             _require_registry("package.json", name, wanted)
-    files = {"package.json": {key: manifest[key] for key in _INSTALL_FIELDS if key in manifest}}
+    asked = {key: manifest[key] for key in _INSTALL_FIELDS if key in manifest}
+    # Apps that differ only in their name, or in the order of a list, can then share an install.
+    asked |= {key: dict(sorted(asked[key].items())) for key in _DEPENDENCY_FIELDS if asked.get(key)}
+    files = {"package.json": asked}
     if path := _lock_file(app, manifest):
         lock = _read(path) if path.suffix == ".json" else translate_lock(path, manifest)
         _forget_addresses(path.name, lock)
+        _forget_name(lock)
         files["package-lock.json"] = lock
     return files
+
+
+def _forget_name(lock: Json) -> None:
+    packages = lock.get("packages")
+    for entry in (lock, isinstance(packages, dict) and packages.get("")):
+        if isinstance(entry, dict):
+            entry.pop("name", None)
+            entry.pop("version", None)
 
 
 def _lock_file(app: Path, manifest: Json) -> Path | None:

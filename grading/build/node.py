@@ -1,5 +1,6 @@
 """Find Node and npm, wherever they were installed, and offer them inside the sandbox."""
 
+import json
 import os
 import re
 import shutil
@@ -23,8 +24,8 @@ class Node:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        node = _find_node()
-        npm = _find_npm(node)
+        node, self._version = _find_node()
+        npm = self._npm = _find_npm(node)
         self._bin = sandbox.new_folder()
         (self._bin / "node").symlink_to(node)
         for name in ("npm", "npx"):
@@ -38,6 +39,10 @@ class Node:
         environment = {"PATH": f"{self._bin}:{SYSTEM_PATH}", **_ENVIRONMENT}
         return Command(arguments, folder, readable=self._files, environment=environment)
 
+    def versions(self) -> list[str]:
+        """Node's and npm's, found without starting either again."""
+        return [self._version, json.loads((self._npm / "package.json").read_bytes())["version"]]
+
     def verify(self) -> str:
         """Prove that both run in the sandbox, and return their versions."""
         script = 'npm=$(npm --version) && echo "Node $(node --version), npm $npm"'
@@ -48,14 +53,14 @@ class Node:
         return result.output.strip().splitlines()[-1]
 
 
-def _find_node() -> Path:
+def _find_node() -> tuple[Path, str]:
     if found := shutil.which("node"):
         # What is on PATH may be a version manager's shim.
-        asked = subprocess.run(
-            [found, "-p", "process.execPath"], capture_output=True, text=True, check=False
-        )
+        question = "process.version + ' ' + process.execPath"
+        asked = subprocess.run([found, "-p", question], capture_output=True, text=True, check=False)
         if asked.returncode == 0:
-            return Path(asked.stdout.strip()).resolve()
+            version, _, path = asked.stdout.strip().partition(" ")
+            return Path(path).resolve(), version
     raise NodeUnavailable("Apps with a build script need Node, and the grader has none.")
 
 

@@ -41,10 +41,14 @@ class CdnOptions:
                 message = 'Give host names such as "unpkg.com,esm.sh", or "none" alone.'
                 raise InvalidInput([Problem("bad_setting", message, "FULLPASS_CDN_HOSTS")])
             hosts += DEFAULT_HOSTS if name == "default" else [name]
-        return cls(tuple(hosts), str(_cache_folder(environ).expanduser().absolute() / "cdn"))
+        return cls(tuple(hosts), str(cache_folder(environ) / "cdn"))
 
 
-def _cache_folder(environ: Mapping[str, str]) -> Path:
+def cache_folder(environ: Mapping[str, str]) -> Path:
+    return _named_folder(environ).expanduser().absolute()
+
+
+def _named_folder(environ: Mapping[str, str]) -> Path:
     if named := environ.get("FULLPASS_CACHE", "").strip():
         return Path(named)
     if data := environ.get("FULLPASS_DATA", "").strip():

@@ -37,6 +37,8 @@ class Conversation:
     # The first message, with no more than so many characters of evidence.
     opening: Callable[[int], Sequence[Part]]
     characters: int
+    # Told before each call, and after each that was answered.
+    on_asking: Callable[[], None]
     on_usage: Callable[[Usage], None]
     # Told of each final answer, and whether it was accepted.
     on_answer: Callable[[bool], None]
@@ -92,6 +94,7 @@ class Conversation:
             self._shed()
         while True:
             messages = [UserMessage(self.opening(self.characters)), *self._history]
+            self.on_asking()
             try:
                 reply = self.client.ask(self.system, messages, tools=tools, schema=schema)
             except ContextOverflow:

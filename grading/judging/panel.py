@@ -28,9 +28,14 @@ Findings = dict[int, Finding]
 
 class Panel:
     def __init__(
-        self, case: Case, options: JudgeOptions, on_usage: Callable[[str, Usage], None]
+        self,
+        case: Case,
+        options: JudgeOptions,
+        on_asking: Callable[[], None],
+        on_usage: Callable[[str, Usage], None],
     ) -> None:
-        self._case, self._options, self._on_usage = case, options, on_usage
+        self._case, self._options = case, options
+        self._on_asking, self._on_usage = on_asking, on_usage
         self._has_tools = options.mode == "agent"
 
     def judge(self, decided: frozenset[int]) -> Findings:
@@ -111,6 +116,7 @@ class Panel:
             system,
             opening,
             self._options.context_characters,
+            self._on_asking,
             partial(self._on_usage, stage),
             self._count_answer,
         )

@@ -112,7 +112,9 @@ def converse(server, steps):
     def ignore(_):
         pass
 
-    talk = Conversation(connect(server.endpoint()), "", lambda n: ["e" * n], 4000, ignore, ignore)
+    talk = Conversation(
+        connect(server.endpoint()), "", lambda n: ["e" * n], 4000, lambda: None, ignore, ignore
+    )
     return talk.with_tools(JUDGE_TOOLS, lambda c: ToolResult(c.id, ["r" * 1000]), steps, str)
 
 

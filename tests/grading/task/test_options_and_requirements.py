@@ -17,7 +17,8 @@ def test_options_come_from_the_environment_and_survive_json():
     options = GradingOptions.from_environment(
         {"FULLPASS_NO_SANDBOX": "1", "FULLPASS_PAGE_SECONDS": "2.5", "FULLPASS_CHROMIUM": ""}
     )
-    assert options == GradingOptions(sandbox=False, page_seconds=2.5, cdn=options.cdn)
+    places = {"cdn": options.cdn, "build_cache": options.build_cache}
+    assert options == GradingOptions(sandbox=False, page_seconds=2.5, **places)
     assert TypeAdapter(GradingOptions).validate_json(json.dumps(asdict(options))) == options
 
 
@@ -28,6 +29,7 @@ def test_every_bad_setting_is_named():
         "FULLPASS_PAGE_SECONDS": "nan",
         "FULLPASS_CDN_HOSTS": "*.localhost",
         "FULLPASS_TASK_SECONDS": "soon",
+        "FULLPASS_BUILD_CACHE_MIB": "-1",
         "FULLPASS_NPM_REGISTRY": "https://me:hunter2@localhost/",
     }
     with pytest.raises(InvalidInput) as raised:
@@ -43,7 +45,9 @@ def test_a_missing_program_is_diagnosed_with_its_remedy(tmp_path):
     assert (bubblewrap.ok, node.ok, node.required) == (True, True, False)
 
 
-def test_bubblewrap_that_cannot_make_namespaces_is_refused_with_its_reason(sandbox, monkeypatch):
+def test_bubblewrap_that_cannot_make_namespaces_is_refused_with_its_reason(
+    bench, sandbox, monkeypatch
+):
     folder = sandbox.new_folder()
     (folder / "bwrap").write_text("#!/bin/sh\necho No permissions to create a namespace; exit 1")
     (folder / "bwrap").chmod(0o755)
@@ -51,6 +55,9 @@ def test_bubblewrap_that_cannot_make_namespaces_is_refused_with_its_reason(sandb
     with pytest.raises(SandboxUnavailable, match=r"No permissions to create .* To mend it"):
         require_sandbox(GradingOptions())
     require_sandbox(GradingOptions(sandbox=False))
+    bench.submit({"index.html": "Hello"})
+    with pytest.raises(SandboxUnavailable, match="To mend it"):
+        bench.grade(chromium="false")
 
 
 def test_playwrights_download_is_used_when_path_has_only_a_snap(tmp_path, monkeypatch):

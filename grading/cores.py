@@ -1,0 +1,85 @@
+"""Let no more of this process's tasks compute at once than it has cores.
+
+Pages and builds are timed by the wall clock, so without this our own load would become their
+timeouts. A task that waits for a model needs no core, and any number may do so.
+"""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from grading.faults import Stopped
+
+_POLL_SECONDS = 0.5
+
+
+def core_count(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """The cores that this process may run on, or its container's quota if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, quota_file.read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
+class Cores:
+    """First come, first served: the first `count` in the line have a core each."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._line: list[object] = []
+        self._changed = threading.Condition()
+
+    def wait(self, claimant: object, seconds: float) -> bool:
+        """Join the line, or keep one's place in it. True once `claimant` has a core."""
+        with self._changed:
+            if claimant not in self._line:
+                self._line.append(claimant)
+            return self._changed.wait_for(lambda: claimant in self._line[: self._count], seconds)
+
+    def leave(self, claimant: object) -> None:
+        with self._changed:
+            if claimant in self._line:
+                self._line.remove(claimant)
+                self._changed.notify_all()
+
+
+class Claim:
+    """One task's hold on a core, from entering the block until leaving it."""
+
+    def __init__(self, cores: Cores, should_stop: Callable[[], bool] | None) -> None:
+        self._cores, self._should_stop = cores, should_stop
+        self._waited = 0.0
+
+    def __enter__(self) -> Self:
+        self.take()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.give_back()
+
+    def take(self) -> None:
+        since = time.monotonic()
+        try:
+            while not self._cores.wait(self, _POLL_SECONDS):
+                if self._should_stop and self._should_stop():
+                    raise Stopped
+        except BaseException:
+            self.give_back()
+            raise
+        self._waited += time.monotonic() - since
+
+    def give_back(self) -> None:
+        self._cores.leave(self)
+
+    def clock(self) -> float:
+        """Seconds on a clock that stands still while the task waits for a core."""
+        return time.monotonic() - self._waited
+
+
+CORES = Cores(core_count())

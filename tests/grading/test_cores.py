@@ -1,0 +1,40 @@
+"""Taking turns at the cores."""
+
+import threading
+
+import pytest
+
+from grading.cores import Claim, Cores, core_count
+from grading.faults import Stopped
+
+
+def test_cores_go_to_those_who_came_first():
+    cores = Cores(2)
+    assert [cores.wait(name, 0) for name in "abcd"] == [True, True, False, False]
+    cores.leave("a")
+    assert [cores.wait(name, 0) for name in "dca"] == [False, True, False]
+
+
+def test_a_task_can_be_stopped_while_it_waits_and_leaves_the_line():
+    cores = Cores(1)
+    with Claim(cores, None), pytest.raises(Stopped), Claim(cores, lambda: True):
+        pytest.fail("The only core was taken.")
+    assert cores.wait("next", 0)
+
+
+def test_waiting_for_a_core_is_not_on_the_tasks_clock():
+    cores = Cores(1)
+    cores.wait("other", 0)
+    claim = Claim(cores, None)
+    threading.Timer(1, cores.leave, ["other"]).start()
+    before = claim.clock()
+    with claim:
+        assert claim.clock() - before < 0.9
+
+
+def test_a_containers_quota_counts(tmp_path):
+    quota = tmp_path / "cpu.max"
+    quota.write_text("50000 100000\n")
+    assert core_count(quota) == 1
+    quota.write_text("max 100000\n")
+    assert core_count(quota) == core_count(tmp_path / "absent")
