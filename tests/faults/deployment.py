@@ -85,8 +85,11 @@ class Deployment:
                 self.kill(name)
 
     def await_web(self):
-        wait_for(lambda: services.listens(self.site.port), what="the web server")
-        wait_for(lambda: self.batch.api.get("runs/").is_success, what="the API")
+        def answers():
+            with suppress(httpx.TransportError):
+                return self.batch.api.get("runs/").is_success
+
+        wait_for(answers, what="the API")
 
     def query(self, sql):
         with psycopg.connect(self.postgresql.url) as connection:

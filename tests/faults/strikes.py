@@ -12,7 +12,7 @@ from redis import Redis
 from submissions.jobs.dispatch import TASK_NAME
 from tests.faults.batch import assert_unavailable
 from tests.faults.deployment import signal_tree
-from tests.services import wait_for
+from tests.services import listens, wait_for
 
 RUNNING = "state = 'running' AND queue = 'grading'"
 UNFINISHED = "state IN ('waiting', 'running')"
@@ -115,6 +115,7 @@ def kill_the_web_server_mid_upload(site):
         sender.sendall(head.encode() + archive[100:150])
         assert api.get(f"uploads/{run}/").json()["offset"] == 100
         site.kill("web")
+    wait_for(lambda: not listens(site.site.port), what="the port to be free")
     site.start("web")
     site.await_web()
     resumed = api.post("uploads/", json=opening).json()

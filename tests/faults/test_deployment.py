@@ -31,20 +31,21 @@ def test_every_fault(tmp_path):
     started = time.monotonic()
     with deployment(tmp_path, **QUICK) as site:
         undisturbed = grade_undisturbed(site)
-        strike(site, strikes.freeze_a_worker)
         for faults in (
-            (strikes.kill_a_worker, strikes.deliver_twice, strikes.take_the_judge_away),
-            (strikes.terminate_a_worker, strikes.restart_redis, strikes.restart_postgresql),
             (
                 strikes.flush_redis,
                 strikes.kill_the_web_server_mid_upload,
                 strikes.take_storage_away,
             ),
+            (strikes.kill_a_worker, strikes.deliver_twice, strikes.take_the_judge_away),
+            (strikes.terminate_a_worker, strikes.restart_redis, strikes.restart_postgresql),
         ):
             site.batch.finish()
             with strikes.in_flight(site, runs=2):
                 for fault in faults:
                     strike(site, fault)
+        site.batch.finish()
+        strike(site, strikes.freeze_a_worker)
         for run, outcome in site.batch.finish().items():
             assert outcome == undisturbed[site.batch.accepted[run]]
         assert_graded_once(site.query, len(site.batch.accepted) + 1)
