@@ -8,6 +8,8 @@ from typing import Any
 from django.core.cache.backends.redis import RedisCache
 from redis import RedisError
 
+from fullpass.release import release_digest
+
 logger = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 5
@@ -18,6 +20,10 @@ class OptionalRedisCache(RedisCache):
 
     # Shared by all threads, so that one timeout spares the requests that follow.
     paused_until = 0.0
+
+    def make_key(self, key: Any, version: int | None = None) -> str:
+        """Values are pickled objects, which only the code that made them may load."""
+        return f"{release_digest()}{super().make_key(key, version)}"
 
     def _try(self, operation: Callable[..., Any], fallback: Any, *args: Any, **kwargs: Any) -> Any:
         if time.monotonic() < OptionalRedisCache.paused_until:

@@ -1,13 +1,14 @@
 """Turn task results into an assessment's scores, and put it on the board."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
 
-from grading.scoring import percent
-from grading.verdicts import Outcome
+from grading.scoring import Tally, percent
+from grading.verdicts import Outcome, decode
 from leaderboard import effort
 from leaderboard.models import Assessment, Score, TaskResult, TaskSet
 
@@ -22,17 +23,27 @@ class Shares(NamedTuple):
 
 def shares_of(results: Sequence[TaskResult]) -> list[Shares]:
     """The metrics of each task of one assessment."""
-    tallies = [result.tally for result in results]
+    return shares_from([(result.outcome, result.full_pass, result.verdicts) for result in results])
+
+
+def shares_from(results: Sequence[tuple[str, bool, str]]) -> list[Shares]:
+    """The same from the columns `outcome`, `full_pass` and `verdicts`."""
     # A missing task has no verdicts, yet covers nothing, provided that others report coverage.
-    zero = 0.0 if any(tallies) else None
+    zero = 0.0 if any(verdicts for _, _, verdicts in results) else None
     return [
-        Shares(float(result.full_pass), tally.strict, tally.graded)
-        if tally
-        else Shares(float(result.full_pass), None, None)
-        if result.outcome == Outcome.GRADED
+        _covered(full_pass, verdicts)
+        if verdicts
+        else Shares(float(full_pass), None, None)
+        if outcome == Outcome.GRADED
         else Shares(0.0, zero, zero)
-        for result, tally in zip(results, tallies, strict=True)
+        for outcome, full_pass, verdicts in results
     ]
+
+
+@lru_cache(maxsize=2**14)
+def _covered(full_pass: bool, verdicts: str) -> Shares:
+    tally = Tally.of(decode(verdicts))
+    return Shares(float(full_pass), tally.strict, tally.graded)
 
 
 def percent_if_known(shares: Sequence[float | None]) -> float | None:

@@ -1,7 +1,7 @@
 """A board: the ranking of one benchmark version, task set, provenance and grader."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from urllib.parse import urlencode
 
@@ -11,7 +11,17 @@ from grading.problems import InvalidInput
 from leaderboard import names, revisions
 from leaderboard.catalogue import find_version
 from leaderboard.filters import MODES, Filters
-from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Grader, Provenance, TaskSet
+from leaderboard.models import (
+    Benchmark,
+    BenchmarkVersion,
+    Entry,
+    Grader,
+    HarnessVersion,
+    LanguageModel,
+    Provenance,
+    TaskSet,
+    User,
+)
 from leaderboard.statistics.ranks import comparable, rank_ranges, ranks
 
 METRICS = ("full_pass", "strict", "graded")
@@ -125,9 +135,13 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
     if provenance != Provenance.GRADED:
         grader = None
 
-    entries = standing_entries().filter(task_set=task_set, provenance=provenance, grader=grader)
     key = f"ranking {task_set.id} {provenance} {grader and grader.id} {sort}"
-    ranking = revisions.cached(benchmark, key, lambda: rank(_compact(entries), sort))
+    ranking = revisions.remembered(
+        benchmark,
+        key,
+        lambda: rank(_load_entries(task_set, provenance, grader), sort),
+        rows=rows_by_provenance[provenance],
+    )
     filters = _filters(query)
     return Board(
         benchmark=benchmark,
@@ -138,7 +152,7 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
         sort=sort,
         ranking=ranking,
         filters=filters,
-        rows=[row for row in ranking if filters.admit(row.entry)],
+        rows=[row for row in ranking if filters.admit(row.entry)] if filters else ranking,
         versions=choices.versions,
         task_sets=list(choices.task_sets.values()),
         graders=list(graders.values()),
@@ -161,14 +175,22 @@ def _find_choices(benchmark: Benchmark, label: str) -> _Choices:
     )
 
 
-def _compact(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Let rows share one object for each record, so that a long ranking loads from cache faster."""
-    shared: dict[object, object] = {}
-    for entry in entries:
-        for field in ("model", "harness_version", "owner", "task_set"):
-            record = getattr(entry, field)
-            setattr(entry, field, shared.setdefault(record, record))
-        yield entry
+def _load_entries(task_set: TaskSet, provenance: Provenance, grader: Grader | None) -> list[Entry]:
+    """Rows share one object for each name. Joins would build five more objects for every row."""
+    standing = task_set.entries.filter(retired_at=None, provenance=provenance, grader=grader)
+    entries = list(standing.defer("task_shares"))
+    models = LanguageModel.objects.filter(id__in={entry.model_id for entry in entries})
+    versions = HarnessVersion.objects.filter(id__in={entry.harness_version_id for entry in entries})
+    owners = User.objects.filter(id__in={entry.owner_id for entry in entries})
+    for field, records in (
+        ("model", models),
+        ("harness_version", versions.select_related("harness")),
+        ("owner", owners.defer("password", "email")),
+    ):
+        by_id = {record.pk: record for record in records}
+        for entry in entries:
+            setattr(entry, field, by_id.get(getattr(entry, f"{field}_id")))
+    return entries
 
 
 def _filters(query: BoardQuery) -> Filters:

@@ -1,8 +1,10 @@
 """Effort over many tasks, as a score or a board row shows it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, median
 from typing import Any
+
+from django.db.models import OuterRef, Subquery
 
 from grading.effort import Effort, ToolKind, caps_checked
 from grading.tasks import Caps
@@ -25,18 +27,14 @@ def efforts_by_task(assessment: Assessment) -> dict[int, Effort | None]:
     return {solution.task_id: effort_of(solution) for solution in solutions}
 
 
-def attempts(assessments: Iterable[Assessment], task_set: TaskSet) -> list[Effort | None]:
+def attempts(assessments: Sequence[Assessment], task_set: TaskSet) -> list[Effort | None]:
     """The effort on each task of the set, in each run that handed that task in."""
-    found = []
-    for assessment in assessments:
-        efforts = efforts_by_task(assessment)
-        results = TaskResult.objects.filter(assessment=assessment).exclude(outcome=Outcome.MISSING)
-        found += [
-            efforts.get(task_id)
-            for task_id, track in results.values_list("task_id", "task__track")
-            if task_set.holds(track)
-        ]
-    return found
+    results = TaskResult.objects.filter(assessment__in=assessments).exclude(outcome=Outcome.MISSING)
+    if task_set.key != TaskSet.ALL:
+        results = results.filter(task__track=task_set.key)
+    solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
+    efforts = results.values_list(Subquery(solution.values("effort")), flat=True)
+    return [Effort.model_validate(effort) if effort else None for effort in efforts]
 
 
 def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from leaderboard import effort, revisions
-from leaderboard.assessments import Shares, shares_of
+from leaderboard.assessments import Shares, shares_from
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -35,7 +35,7 @@ def refresh_entries(run: Run, because: Entry.Change) -> None:
         task_set__version=run.version, owner=run.owner, model=run.model, retired_at=None
     )
 
-    for entry in standing.prefetch_related("assessments"):
+    for entry in standing.only("row_id").prefetch_related("assessments"):
         counted = {assessment.id for assessment in entry.assessments.all()}
         if counted == {score.assessment_id for score in wanted.get(entry.row_id, [])}:
             del wanted[entry.row_id]
@@ -128,12 +128,15 @@ def _task_shares(
     results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
     if task_set.key != TaskSet.ALL:
         results = results.filter(task__track=task_set.key)
-    by_run = defaultdict(list)
-    for result in results.order_by("task_id"):
-        by_run[result.assessment_id].append(result)
-    if not by_run:
+    # Each run has one result for every task, so the runs follow one another in equal stretches.
+    columns = list(
+        results.order_by("assessment_id", "task_id").values_list("outcome", "full_pass", "verdicts")
+    )
+    if not columns:
         return None
-    by_task = list(zip(*map(shares_of, by_run.values()), strict=True))
+    starts = range(0, len(columns), task_set.size)
+    by_run = [shares_from(columns[start : start + task_set.size]) for start in starts]
+    by_task = list(zip(*by_run, strict=True))
     return {metric: _task_means(by_task, metric) for metric in ("full_pass", "strict")}
 
 

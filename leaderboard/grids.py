@@ -2,21 +2,24 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
+from heapq import nlargest
 from itertools import combinations
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leaderboard import revisions
 from leaderboard.boards import Board
 from leaderboard.models import Entry, Harness, LanguageModel
-from leaderboard.statistics.paired import SIGNIFICANCE, Difference, difference, holm
-from leaderboard.statistics.ranks import comparable
+from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Pairing, differences, holm
 
+LISTED_EFFECTS = 50
 LISTED_FLIPS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """The mean of a model's rows in a harness, over its versions, settings and submitters."""
 
@@ -60,14 +63,18 @@ class Grid:
     harnesses: list[Harness]
     # A cell is None where the model was not run in that harness.
     lines: list[tuple[LanguageModel, list[Cell | None]]]
+    # The largest of each, and how many there are in all.
     effects: list[HarnessEffect]
+    effect_count: int
     flips: list[Flip]
     flip_count: int
 
 
 def find_grid(board: Board) -> Grid:
     key = f"grid {board.task_set.id} {board.provenance} {board.grader and board.grader.id}"
-    return revisions.cached(board.benchmark, key, lambda: _compute(board))
+    return revisions.remembered(
+        board.benchmark, key, lambda: _compute(board), rows=len(board.ranking)
+    )
 
 
 def _compute(board: Board) -> Grid:
@@ -85,54 +92,73 @@ def _compute(board: Board) -> Grid:
     harnesses.sort(key=lambda harness: -sum(harness in line for line in cells.values()))
     # Models that can show an effect come first. No order by score: cells are not alike.
     models = sorted(cells, key=lambda model: (-len(cells[model]), model.slug))
-    flips = _flips(cells, harnesses)
+    flips, flip_count = _flips(cells, harnesses)
+    effects, effect_count = _effects(
+        [list(line.values()) for line in cells.values() if len(line) > 1]
+    )
     return Grid(
         harnesses=harnesses,
         lines=[(model, [cells[model].get(harness) for harness in harnesses]) for model in models],
-        effects=_effects([list(line.values()) for line in cells.values() if len(line) > 1]),
-        flips=flips[:LISTED_FLIPS],
-        flip_count=len(flips),
+        effects=effects,
+        effect_count=effect_count,
+        flips=flips,
+        flip_count=flip_count,
     )
 
 
-def _effects(lines: list[list[Cell]]) -> list[HarnessEffect]:
+def _effects(lines: list[list[Cell]]) -> tuple[list[HarnessEffect], int]:
     """Largest first. Empty for cited figures, which have no task results to pair."""
     ids = [entry.id for line in lines for cell in line for entry in cell.entries]
     stored = Entry.objects.filter(id__in=ids).values_list("id", "task_shares")
-    shares = {entry_id: by_metric for entry_id, by_metric in stored if by_metric}
+    shares = {
+        entry_id: {metric: np.array(values) for metric, values in by_metric.items()}
+        for entry_id, by_metric in stored.iterator()
+        if by_metric
+    }
     if not shares:
-        return []
+        return [], 0
 
-    def gap(a: Cell, b: Cell, metric: str) -> Difference:
-        means = [np.mean([shares[e.id][metric] for e in cell.entries], axis=0) for cell in (a, b)]
-        runs = sum(entry.runs for entry in a.entries + b.entries)
-        return difference(*means, yes_or_no=metric == "full_pass" and runs == 2)
+    @cache
+    def task_means(cell: Cell, metric: str) -> ArrayLike:
+        means: ArrayLike = np.mean([shares[entry.id][metric] for entry in cell.entries], axis=0)
+        return means
+
+    def pairing(a: Cell, b: Cell, metric: str) -> Pairing:
+        yes_or_no = metric == "full_pass" and sum(e.runs for e in a.entries + b.entries) == 2
+        return Pairing(task_means(a, metric), task_means(b, metric), yes_or_no)
 
     pairs = [
         pair
         for line in lines
         for pair in combinations(sorted(line, key=lambda cell: -cell.full_pass), 2)
     ]
-    gaps = [gap(a, b, "full_pass") for a, b in pairs]
-    effects = [
-        HarnessEffect(a, b, found, None if None in (a.strict, b.strict) else gap(a, b, "strict"), p)
-        for (a, b), found, p in zip(pairs, gaps, holm([g.p_value for g in gaps]), strict=True)
-    ]
-    return sorted(effects, key=lambda effect: -effect.full_pass.difference)
+    gaps = differences([pairing(a, b, "full_pass") for a, b in pairs])
+    tested = zip(pairs, gaps, holm([gap.p_value for gap in gaps]), strict=True)
+    listed = nlargest(LISTED_EFFECTS, tested, key=lambda each: each[1].difference)
+    covered = [(a, b) for (a, b), *_ in listed if None not in (a.strict, b.strict)]
+    coverage = differences([pairing(a, b, "strict") for a, b in covered])
+    strict = dict(zip(covered, coverage, strict=True))
+    effects = [HarnessEffect(*pair, gap, strict.get(pair), p) for pair, gap, p in listed]
+    return effects, len(pairs)
 
 
-def _flips(cells: dict[LanguageModel, dict[Harness, Cell]], harnesses: list[Harness]) -> list[Flip]:
+def _flips(
+    cells: dict[LanguageModel, dict[Harness, Cell]], harnesses: list[Harness]
+) -> tuple[list[Flip], int]:
     """Those with the widest margins first."""
-
-    def lead(pair: tuple[Cell, Cell]) -> float:
-        return comparable(pair[0].full_pass - pair[1].full_pass)
-
-    flips = []
+    widest: list[tuple[float, Flip]] = []
+    count = 0
     for here, there in combinations(harnesses, 2):
-        in_both = [line for line in cells.values() if here in line and there in line]
-        in_both.sort(key=lambda line: -line[here].full_pass)
-        for first, second in combinations(in_both, 2):
-            flip = Flip((first[here], second[here]), (second[there], first[there]))
-            if lead(flip.here) > 0 and lead(flip.there) > 0:
-                flips.append(flip)
-    return sorted(flips, key=lambda flip: -min(lead(flip.here), lead(flip.there)))
+        both = [
+            (line[here], line[there]) for line in cells.values() if here in line and there in line
+        ]
+        both.sort(key=lambda pair: -pair[0].full_pass)
+        scores = np.array([[cell.full_pass for cell in pair] for pair in both]).reshape(-1, 2)
+        # For each two models: the smaller of the first's lead here and the second's lead there.
+        leads = scores[:, None] - scores[None, :]
+        margins = np.minimum(leads[..., 0], -leads[..., 1]).round(9)
+        flipped = np.argwhere(margins > TIE)
+        count += len(flipped)
+        for a, b in flipped[np.argsort(-margins[margins > TIE], kind="stable")[:LISTED_FLIPS]]:
+            widest.append((margins[a, b], Flip((both[a][0], both[b][0]), (both[b][1], both[a][1]))))
+    return [flip for _, flip in nlargest(LISTED_FLIPS, widest, key=lambda each: each[0])], count

@@ -3,16 +3,20 @@
 import hashlib
 import time
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from django.core.cache import cache
 from django.db.models import F
 
+from leaderboard.memory import Memory
 from leaderboard.models import Benchmark
 
 T = TypeVar("T")
 
 CACHE_SECONDS = 3600
+ROWS_IN_MEMORY = 25_000
+
+memory = Memory[Any](ROWS_IN_MEMORY)
 
 
 def bump(benchmark_id: int) -> None:
@@ -32,3 +36,9 @@ def cached(benchmark: Benchmark, key: str, compute: Callable[[], T]) -> T:
     digest = hashlib.sha256(key.encode()).hexdigest()
     name = f"benchmark:{benchmark.id}:{benchmark.revision}:{digest}"
     return cast(T, cache.get_or_set(name, compute, CACHE_SECONDS))
+
+
+def remembered(benchmark: Benchmark, key: str, compute: Callable[[], T], *, rows: int) -> T:
+    """For what holds so many rows that it is slow to unpickle. Threads share it: change nothing."""
+    found = memory.find((benchmark.id, key), benchmark.revision, compute, lambda _: 1 + rows)
+    return cast(T, found)

@@ -2,6 +2,7 @@ import pytest
 from django.core.cache import cache
 from django.test import Client
 
+from leaderboard import revisions
 from tests import factories
 
 
@@ -9,6 +10,7 @@ from tests import factories
 def _empty_cache():
     # Each test's database starts its ids and revisions anew.
     cache.clear()
+    revisions.memory.clear()
 
 
 @pytest.fixture

@@ -3,12 +3,21 @@
 from django.urls import path
 
 from leaderboard.api import comparisons, graders, views
+from leaderboard.public_pages import public_page
 
 urlpatterns = [
-    path("benchmarks/", views.BenchmarkList.as_view(), name="api-benchmarks"),
-    path("benchmarks/<slug:slug>/", views.BenchmarkDetail.as_view(), name="api-benchmark"),
-    path("benchmarks/<slug:slug>/leaderboard/", views.Leaderboard.as_view(), name="api-board"),
+    path("benchmarks/", public_page(views.BenchmarkList.as_view()), name="api-benchmarks"),
+    path(
+        "benchmarks/<slug:slug>/",
+        public_page(views.BenchmarkDetail.as_view()),
+        name="api-benchmark",
+    ),
+    path(
+        "benchmarks/<slug:slug>/leaderboard/",
+        public_page(views.Leaderboard.as_view()),
+        name="api-board",
+    ),
     path("graders/", graders.GraderList.as_view(), name="api-graders"),
     path("graders/<str:slug>/", graders.GraderDetail.as_view(), name="api-grader"),
-    path("compare/", comparisons.Compare.as_view(), name="api-compare"),
+    path("compare/", public_page(comparisons.Compare.as_view()), name="api-compare"),
 ]

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtr, ndtri, stdtrit
 
 from leaderboard.statistics.intervals import UPPER_QUANTILE
@@ -12,6 +14,8 @@ from leaderboard.statistics.intervals import UPPER_QUANTILE
 SIGNIFICANCE = 0.05
 SIGN_FLIPS = 20_000
 SEED = 0
+# So many flips, of so many pairs, are held in memory together.
+AT_ONCE = 1000
 # Means over repeats can differ in their last bits where they are equal.
 TIE = 1e-9
 
@@ -31,10 +35,36 @@ class Difference:
     test: str
 
 
-def difference(a: Sequence[float], b: Sequence[float], *, yes_or_no: bool) -> Difference:
+class Pairing(NamedTuple):
     """`a` and `b` have a share for each task. `yes_or_no` is for completion without repeats."""
-    gaps = np.subtract(a, b, dtype=np.float64)
+
+    a: ArrayLike
+    b: ArrayLike
+    yes_or_no: bool
+
+
+def difference(a: Sequence[float], b: Sequence[float], *, yes_or_no: bool) -> Difference:
+    return differences([Pairing(a, b, yes_or_no)])[0]
+
+
+def differences(pairings: Sequence[Pairing]) -> list[Difference]:
+    """Each is what it would be alone, but many take far less time together."""
+    found = []
+    for start in range(0, len(pairings), AT_ONCE):
+        batch = [(_gaps(a, b), binary) for a, b, binary in pairings[start : start + AT_ONCE]]
+        flipped = iter(sign_flips([gaps for gaps, binary in batch if not binary]))
+        found += [_describe(gaps, None if binary else next(flipped)) for gaps, binary in batch]
+    return found
+
+
+def _gaps(a: ArrayLike, b: ArrayLike) -> Gaps:
+    gaps: Gaps = np.subtract(a, b, dtype=np.float64)
     gaps[np.abs(gaps) < TIE] = 0
+    return gaps
+
+
+def _describe(gaps: Gaps, sign_flip_p: float | None) -> Difference:
+    yes_or_no = sign_flip_p is None
     a_only, b_only = int(np.sum(gaps > 0)), int(np.sum(gaps < 0))
     # Equal gaps have no variance, which a t interval would take for certainty.
     low, high = _padded_interval(gaps) if yes_or_no or np.ptp(gaps) < TIE else _t_interval(gaps)
@@ -43,7 +73,7 @@ def difference(a: Sequence[float], b: Sequence[float], *, yes_or_no: bool) -> Di
         interval=[100 * max(-1.0, low), 100 * min(1.0, high)],
         a_only=a_only,
         b_only=b_only,
-        p_value=mcnemar(a_only, b_only) if yes_or_no else sign_flip(gaps),
+        p_value=mcnemar(a_only, b_only) if sign_flip_p is None else sign_flip_p,
         test="mcnemar" if yes_or_no else "sign_flip",
     )
 
@@ -53,19 +83,37 @@ def mcnemar(a_only: int, b_only: int) -> float:
     return min(1.0, 2 * float(bdtr(min(a_only, b_only), a_only + b_only, 0.5)))
 
 
-def sign_flip(gaps: Gaps) -> float:
+def sign_flips(many: Sequence[Gaps]) -> list[float]:
     """How often random signs give a sum as far from zero. Exact where there are few gaps."""
-    sizes = np.sort(np.abs(gaps[gaps != 0]))
-    observed = abs(float(gaps.sum())) - TIE
-    if 2 ** len(sizes) <= SIGN_FLIPS:
-        flips = (np.arange(2 ** len(sizes))[:, None] >> np.arange(len(sizes))) & 1
-        return float(np.mean(np.abs(sizes.sum() - 2 * (flips @ sizes)) >= observed))
-    random = np.random.default_rng(SEED)
-    sums = np.zeros(SIGN_FLIPS)
-    # Tasks with the same gap are flipped together, so the work does not grow with the task count.
-    for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
-        sums += size * (2 * random.binomial(count, 0.5, SIGN_FLIPS) - count)
-    return (1 + int(np.sum(np.abs(sums) >= observed))) / (1 + SIGN_FLIPS)
+    sizes = [np.sort(np.abs(gaps[gaps != 0])) for gaps in many]
+    observed = np.array([abs(gaps.sum()) - TIE for gaps in many])
+    is_long = [2 ** len(each) > SIGN_FLIPS for each in sizes]
+    sampled = iter(_sampled(list(compress(sizes, is_long)), observed[is_long]))
+    return [
+        next(sampled) if long else _exact(each, reach)
+        for each, reach, long in zip(sizes, observed, is_long, strict=True)
+    ]
+
+
+def _exact(sizes: Gaps, observed: float) -> float:
+    flips = (np.arange(2 ** len(sizes))[:, None] >> np.arange(len(sizes))) & 1
+    return float(np.mean(np.abs(sizes.sum() - 2 * (flips @ sizes)) >= observed))
+
+
+def _sampled(sizes: Sequence[Gaps], observed: Gaps) -> list[float]:
+    if not sizes:
+        return []
+    width = max(map(len, sizes))
+    padded = np.zeros((len(sizes), width))
+    for row, each in zip(padded, sizes, strict=True):
+        row[: len(each)] = each
+    as_far = np.zeros(len(sizes))
+    for draw in range(SIGN_FLIPS // AT_ONCE):
+        # The nth gap gets the same signs whatever the width, so pairs do not affect each other.
+        noise = np.random.default_rng([SEED, draw]).bytes(width * AT_ONCE // 8)
+        signs = 2.0 * np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(width, AT_ONCE) - 1
+        as_far += np.count_nonzero(np.abs(padded @ signs) >= observed[:, None], axis=1)
+    return [float(1 + count) / (1 + SIGN_FLIPS) for count in as_far]
 
 
 def _padded_interval(gaps: Gaps) -> tuple[float, float]:

@@ -8,15 +8,18 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
 from leaderboard import names
+from leaderboard.public_pages import public_page
 from leaderboard.standings import standings
 from leaderboard.views.rows import page_of, with_run_urls
 
 
+@public_page
 @require_safe
 def model(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, "model", names.public_models(), slug)
 
 
+@public_page
 @require_safe
 def harness(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, "harness", names.public_harnesses(), slug)

@@ -5,15 +5,16 @@ from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
 from leaderboard import access, task_outcomes
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.models import Benchmark, Provenance, TaskSet
+from leaderboard.public_pages import public_page
 from leaderboard.views.rows import page_of
 
 
+@public_page
 @require_safe
 def about(request: HttpRequest, slug: str) -> HttpResponse:
     benchmark = get_object_or_404(Benchmark, slug=slug)
@@ -29,6 +30,7 @@ def about(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "leaderboard/about.html", context)
 
 
+@public_page
 @require_safe
 def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
     benchmark = get_object_or_404(Benchmark, slug=slug)
@@ -50,7 +52,4 @@ def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
         texts = dict(found.criteria.values_list("number", "text"))
         blockers = task_outcomes.blockers(board, found)
         context["blockers"] = [(blocker, texts.get(blocker.number, "")) for blocker in blockers]
-    response = render(request, "leaderboard/task.html", context)
-    if request.user.is_authenticated:
-        patch_cache_control(response, private=True)
-    return response
+    return render(request, "leaderboard/task.html", context)

@@ -7,7 +7,6 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
-from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
 from grading.problems import InvalidInput
@@ -17,6 +16,7 @@ from leaderboard.filters import MODES
 from leaderboard.headlines import headline
 from leaderboard.models import Benchmark
 from leaderboard.models.agents import Named
+from leaderboard.public_pages import public_page
 from leaderboard.views.rows import page_of, with_run_urls
 
 # A parameter, its chosen value, and the values on offer with their labels.
@@ -25,6 +25,7 @@ Select = tuple[str, str, Iterable[tuple[str, str]]]
 SORTS = {"full_pass": "↓ Completion", "strict": "↓ Coverage", "graded": "↓ Graded"}
 
 
+@public_page
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     benchmarks = Benchmark.objects.all()
@@ -34,6 +35,7 @@ def home(request: HttpRequest) -> HttpResponse:
     return _board_page(request, benchmark)
 
 
+@public_page
 @require_safe
 def board(request: HttpRequest, slug: str) -> HttpResponse:
     return _board_page(request, get_object_or_404(Benchmark, slug=slug))
@@ -60,10 +62,7 @@ def _board_page(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
         "chart": gap_chart([row.entry for row in page], found.floor),
         "json_url": _json_url(found, page.number),
     }
-    response = render(request, "leaderboard/board.html", context)
-    if request.user.is_authenticated:
-        patch_cache_control(response, private=True)
-    return response
+    return render(request, "leaderboard/board.html", context)
 
 
 def _selects(found: Board) -> list[Select]:

@@ -7,8 +7,10 @@ from django.views.decorators.http import require_safe
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.charts.page import board_charts
 from leaderboard.models import Benchmark
+from leaderboard.public_pages import public_page
 
 
+@public_page
 @require_safe
 def charts(request: HttpRequest, slug: str) -> HttpResponse:
     benchmark = get_object_or_404(Benchmark, slug=slug)

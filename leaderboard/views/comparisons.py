@@ -12,9 +12,11 @@ from leaderboard.boards import BoardQuery, find_board
 from leaderboard.comparisons import cached_comparison, find_row
 from leaderboard.grids import find_grid
 from leaderboard.models import Benchmark, BenchmarkVersion, CitedTable
+from leaderboard.public_pages import public_page
 from leaderboard.refusals import TooMany
 
 
+@public_page
 @require_safe
 def comparison(request: HttpRequest) -> HttpResponse:
     """Takes `a` and `b`, or `row` twice as the board's tick boxes send it."""
@@ -34,6 +36,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
     return render(request, "leaderboard/compare.html", context | {"rows": rows}, status=status)
 
 
+@public_page
 @require_safe
 def grid(request: HttpRequest, slug: str) -> HttpResponse:
     benchmark = get_object_or_404(Benchmark, slug=slug)

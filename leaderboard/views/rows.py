@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
+from uuid import UUID
 
 from django.core.paginator import InvalidPage, Page, Paginator
 from django.http import HttpRequest
@@ -10,11 +11,12 @@ from django.urls import reverse
 
 from grading.problems import InvalidInput
 from leaderboard.boards import Row
-from leaderboard.models import Assessment
+from leaderboard.models import Assessment, Entry
 
 T = TypeVar("T")
 
 ROWS_PER_PAGE = 100
+LINKED_RUNS = 10
 
 
 def page_of(rows: Sequence[T], request: HttpRequest) -> Page[T]:
@@ -27,12 +29,19 @@ def page_of(rows: Sequence[T], request: HttpRequest) -> Page[T]:
 
 
 def with_run_urls(rows: Sequence[Row]) -> list[tuple[Row, list[str]]]:
-    """Each row with the pages of the very gradings that it averages."""
-    counted = Assessment.objects.filter(entries__in=[row.entry.id for row in rows])
-    urls = defaultdict(list)
+    """Each row with its first few runs. The page that cites it lists them all."""
+    urls = run_urls([row.entry for row in rows], LINKED_RUNS)
+    return [(row, urls[row.entry.id]) for row in rows]
+
+
+def run_urls(entries: Sequence[Entry], most: int) -> dict[UUID, list[str]]:
+    """For each entry, the pages of the very gradings that it averages."""
+    counted = Assessment.objects.filter(entries__in=[entry.id for entry in entries])
+    urls: dict[UUID, list[str]] = defaultdict(list)
     for entry, assessment, run, shown in counted.values_list(
         "entries", "id", "run", "run__assessment"
     ):
-        name, target = ("run", run) if assessment == shown else ("assessment", assessment)
-        urls[entry].append(reverse(name, args=[target]))
-    return [(row, urls[row.entry.id]) for row in rows]
+        if len(urls[entry]) < most:
+            name, target = ("run", run) if assessment == shown else ("assessment", assessment)
+            urls[entry].append(reverse(name, args=[target]))
+    return urls

@@ -18,6 +18,8 @@ from leaderboard.exports import badges, cards, previews, tables, wording
 from leaderboard.exports.every_eval_ever import as_every_eval_ever
 from leaderboard.exports.links import absolute, board_path_of, board_query
 from leaderboard.models import Benchmark
+from leaderboard.public_pages import public_page
+from leaderboard.views.rows import run_urls
 
 FORMATS: dict[str, tuple[Callable[[tables.Export], str], str]] = {
     "csv": (tables.as_csv, "text/csv; charset=utf-8"),
@@ -43,6 +45,7 @@ def _board_url(request: HttpRequest, board: Board) -> str:
     return absolute(request, f"{board.benchmark.get_absolute_url()}?{board_query(request, board)}")
 
 
+@public_page
 @require_safe
 @conditional_page
 def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
@@ -56,6 +59,7 @@ def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
     return HttpResponse(write(source), content_type, headers=headers)
 
 
+@public_page
 @require_safe
 @xframe_options_exempt
 @briefly_cached
@@ -73,6 +77,7 @@ def embed(request: HttpRequest, slug: str) -> HttpResponse:
     return HttpResponse(page, headers={"Content-Security-Policy": EMBED_POLICY})
 
 
+@public_page
 @require_safe
 @briefly_cached
 @conditional_page
@@ -127,6 +132,8 @@ def cite(request: HttpRequest, id: UUID) -> HttpResponse:
         "entry": entry,
         "version": entry.task_set.version,
         "history": history,
+        # A retired entry may average a run that is no longer public.
+        "run_urls": [] if entry.retired_at else run_urls([entry], entry.runs)[entry.id],
         "label": previews.standing_label(history),
         "old_grader": old_grader,
         "regraded": citations.regraded(entry) if old_grader else None,

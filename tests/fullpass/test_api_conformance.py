@@ -90,7 +90,8 @@ def call(case, token):
 
 
 @pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.slow)])
-def test_no_reply_is_a_server_error_or_departs_from_the_schema(site, examples):
+def test_no_reply_is_a_server_error_or_departs_from_the_schema(site, examples, request):
+    request.addfinalizer(application.close)
     schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", application)
     tokens = [issue_token(site.owner), issue_token(site.maintainer), None]
     never_succeeded = set()

@@ -1,0 +1,105 @@
+"""Answer visitors from memory, in front of Django, for as long as no revision changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.conf import settings
+from django.contrib.messages.storage.cookie import CookieStorage
+from django.http import HttpResponse
+from django.utils.cache import cc_delim_re
+
+from fullpass.kept_pages import KeptPage
+from fullpass.revision_reader import RevisionReader
+from leaderboard.memory import Memory
+from leaderboard.public_pages import is_public_page
+
+CAPACITY_BYTES = 64 * 1024**2
+# For a page's headers and its place in the cache.
+OVERHEAD_BYTES = 4096
+
+# All that a kept page can depend on: Django sees no other header when it makes one.
+KEYED = (
+    *("wsgi.url_scheme", "SERVER_NAME", "SERVER_PORT", "SCRIPT_NAME", "PATH_INFO", "QUERY_STRING"),
+    *("HTTP_HOST", "HTTP_X_FORWARDED_PROTO", "HTTP_ORIGIN", "HTTP_ACCEPT"),
+)
+# Who asks, for the rate limit on new comparisons.
+PASSED_ON = {*KEYED, "HTTP_X_FORWARDED_FOR"}
+MAY_VARY_ON = {"", "accept", "cookie", "origin"}
+
+
+@dataclass
+class _NotForKeeping(Exception):
+    """A reply for the one who asked, and no other."""
+
+    start: list[Any]
+    body: Iterable[bytes]
+
+
+class PageCache:
+    def __init__(self, site: WSGIApplication, capacity: int = CAPACITY_BYTES) -> None:
+        self._site = site
+        self._pages = Memory[KeptPage](capacity)
+        self._revisions = RevisionReader()
+        self._personal_cookies = (settings.SESSION_COOKIE_NAME, CookieStorage.cookie_name)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not self._is_anonymous_read(environ):
+            return self._site(environ, start_response)
+        key = tuple(map(environ.get, KEYED))
+        is_public = key in self._pages or _is_public(environ.get("PATH_INFO", ""))
+        # Read before the page is made, so that a page is never older than its revisions.
+        if not is_public or (revisions := self._revisions.read()) is None:
+            return self._site(environ, start_response)
+        try:
+            page = self._pages.find(
+                key,
+                revisions,
+                lambda: self._make(environ),
+                lambda made: made.size + len(str(key)) + OVERHEAD_BYTES,
+            )
+        except _NotForKeeping as reply:
+            start_response(*reply.start)
+            return reply.body
+        return page.send(environ, start_response)
+
+    def close(self) -> None:
+        self._pages.clear()
+        self._revisions.close()
+
+    def _is_anonymous_read(self, environ: WSGIEnvironment) -> bool:
+        cookies = environ.get("HTTP_COOKIE")
+        return (
+            environ["REQUEST_METHOD"] in ("GET", "HEAD")
+            and "HTTP_AUTHORIZATION" not in environ
+            and environ.get("CONTENT_LENGTH", "") in ("", "0")
+            and not (cookies and any(name in cookies for name in self._personal_cookies))
+        )
+
+    def _make(self, environ: WSGIEnvironment) -> KeptPage:
+        bare = {
+            name: value
+            for name, value in environ.items()
+            if name in PASSED_ON or not name.startswith("HTTP_")
+        }
+        start: list[Any] = []
+
+        def start_response(*arguments: Any) -> Any:
+            start.extend(arguments)
+
+        response = self._site(bare | {"REQUEST_METHOD": "GET"}, start_response)
+        if not isinstance(response, HttpResponse) or not _is_for_all(response):
+            raise _NotForKeeping(start, response)
+        # This ends the request for Django, which gives back its database connection.
+        response.close()
+        return KeptPage(response)
+
+
+def _is_public(path: str) -> bool:
+    return not path.startswith(settings.STATIC_URL) and is_public_page(path)
+
+
+def _is_for_all(response: HttpResponse) -> bool:
+    varies_on = set(cc_delim_re.split(response.get("Vary", "").lower()))
+    return response.status_code == 200 and not response.cookies and varies_on <= MAY_VARY_ON

@@ -1,0 +1,82 @@
+"""What must not grow with the number of runs."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from leaderboard import grids, publishing, revisions
+from leaderboard.models import Entry
+from leaderboard.views import rows
+from tests import factories
+from tests.factories import graded_run
+
+
+@pytest.fixture
+def version(db, tmp_path):
+    return factories.benchmark(tmp_path, tracks=dict.fromkeys("abc", ""), public=True)
+
+
+def queries(action):
+    with CaptureQueriesContext(connection) as made:
+        action()
+    return len(made)
+
+
+def test_a_first_view_takes_as_many_queries_at_five_times_the_runs(client, version):
+    def add_model(name):
+        owner = factories.user(name, maintainer=True)
+        for harness in ("H", "I"):
+            graded_run(version, owner, model=name, harness=harness)
+
+    def first_view(path):
+        revisions.bump(version.benchmark_id)
+        with CaptureQueriesContext(connection) as made:
+            assert client.get(path).status_code == 200
+        return len(made)
+
+    add_model("first")
+    a, b = Entry.objects.values_list("row_id", flat=True)
+    paths = ["/b/demo/", "/b/demo/grid/", "/b/demo/tasks/b/", f"/compare/?a={a}&b={b}"]
+    paths += ["/api/v1/benchmarks/demo/leaderboard/"]
+    # This opens the window of the rate limit.
+    first_view(paths[3])
+    before = list(map(first_view, paths))
+    for name in "wxyz":
+        add_model(name)
+    assert list(map(first_view, paths)) == before
+
+
+def test_a_repeat_takes_as_many_queries_as_the_last_and_its_row_links_a_few(
+    client, version, maintainer, monkeypatch
+):
+    runs, counts = [], []
+    for _ in range(5):
+        runs.append(graded_run(version, maintainer, publish=False))
+        counts.append(queries(lambda: publishing.publish(runs[-1], None)))
+    assert counts[-1] == counts[2]
+
+    monkeypatch.setattr(rows, "LINKED_RUNS", 2)
+    cite = f"/cite/{Entry.objects.get(retired_at=None).id}/"
+
+    def linked(path):
+        page = client.get(path).text
+        return [run.get_absolute_url() in page for run in runs].count(True)
+
+    assert (linked("/b/demo/"), linked(cite)) == (2, 5)
+    assert f"{cite}#runs" in client.get("/b/demo/").text
+    publishing.withdraw(runs[0], None)
+    assert linked(cite) == 0
+
+
+def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
+    client, version, maintainer, monkeypatch
+):
+    monkeypatch.setattr(grids, "LISTED_EFFECTS", 1)
+    for finished, harness in enumerate("HIJ"):
+        graded_run(
+            version, maintainer, ["PP"] * finished + ["PF"] * (3 - finished), harness=harness
+        )
+    page = client.get("/b/demo/grid/")
+    (effect,) = page.context["grid"].effects
+    assert (effect.better.harness.name, effect.other.harness.name) == ("J", "H")
+    assert "for all 3 pairs" in page.text
