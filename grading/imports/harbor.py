@@ -20,6 +20,8 @@ from grading.text_files import parse_json
 from grading.verdicts import Outcome, Verdict
 
 TRIAL_FILE, TESTS_FILE = "result.json", "verifier/ctrf.json"
+# The marks of a task from `fullpass harbor export`, whose verifier grades nothing.
+EXPORTED_PREFIX, UNGRADED_REWARD = "fullpass-export/", "not_graded_see_fullpass"
 
 _Moment = Annotated[datetime, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
 
@@ -107,6 +109,12 @@ def is_trial(value: Any) -> bool:
 
 def read_runs(trials: Sequence[Trial], ids: TaskIds) -> list[ReportedRun]:
     """In each job, the nth trial of every task makes up an agent's nth run."""
+    if any(_is_ungraded(trial.result) for trial in trials):
+        message = (
+            "This job ran tasks that Fullpass exported, so its rewards are not scores. Run "
+            "`fullpass harbor collect JOB BENCHMARK --out DIR`, then grade or submit the runs."
+        )
+        raise InvalidInput.because("ungraded_job", message)
     problems = ProblemList()
     jobs: dict[tuple[str, Claim], dict[str, list[TaskReport]]] = defaultdict(dict)
     with_tests = {trial.job for trial in trials if trial.tests}
@@ -128,6 +136,11 @@ def read_runs(trials: Sequence[Trial], ids: TaskIds) -> list[ReportedRun]:
         for (job, claim), by_task in jobs.items()
         for number, reports in enumerate(zip_longest(*by_task.values()), 1)
     ]
+
+
+def _is_ungraded(result: TrialResult) -> bool:
+    rewards = result.verifier_result.rewards
+    return result.task_name.startswith(EXPORTED_PREFIX) or UNGRADED_REWARD in rewards
 
 
 def _claims(trials: Sequence[Trial]) -> Iterator[Claim]:

@@ -1,0 +1,75 @@
+"""Write a benchmark's requests and starting apps as Harbor tasks. Grading stays in Fullpass."""
+
+import json
+from pathlib import Path
+
+from authoring.harbor.names import APP_ARTIFACT, APP_IN_CONTAINER, folder_name, task_name
+from authoring.harbor.output import new_folder
+from authoring.open_tasks import OpenBenchmark, OpenTask
+from grading.imports.harbor import UNGRADED_REWARD
+from grading.problem_list import ProblemList
+from grading.problems import InvalidInput, Problem
+from grading.tasks import Caps
+from grading.trees import Listing, list_folder, write_tree
+
+_DOCKERFILE = f"""\
+FROM node:22-bookworm
+WORKDIR {APP_IN_CONTAINER}
+COPY app/ {APP_IN_CONTAINER}/
+"""
+_VERIFIER = f"""\
+#!/bin/sh
+# Harbor needs a reward, and this one is no score. Run `fullpass harbor collect` on the job.
+echo '{json.dumps({UNGRADED_REWARD: 0})}' > /logs/verifier/reward.json
+"""
+# It comes first because Harbor drops a leading line that looks like a canary comment.
+_PREAMBLE = f"The app is in {APP_IN_CONTAINER}. Change it there, as this request asks."
+
+
+def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:
+    """Write a folder for each task. Returns warnings of files that were left out."""
+    apps = [_starting_app(task) for task in benchmark.tasks]
+    warnings = ProblemList()
+    with new_folder(out) as draft:
+        for task, app in zip(benchmark.tasks, apps, strict=True):
+            folder = draft / folder_name(task.id)
+            write_tree(app.files, folder / "environment/app")
+            (folder / "tests").mkdir()
+            for path, text in {
+                "instruction.md": f"{_PREAMBLE}\n\n{task.request}\n",
+                "task.toml": _settings(task, benchmark.caps),
+                "environment/Dockerfile": _DOCKERFILE,
+                "tests/test.sh": _VERIFIER,
+            }.items():
+                (folder / path).write_text(text, encoding="utf-8")
+            (folder / "tests/test.sh").chmod(0o755)
+            for warning in app.warnings:
+                place = f"cases/{task.id}/project/{warning.path or ''}"
+                warnings.add(warning.code, warning.message, place)
+    return warnings.listed()
+
+
+def _starting_app(task: OpenTask) -> Listing:
+    if task.project.is_symlink():
+        message = "This is a link, which could lead to criteria. Put a copy of the app here."
+        raise InvalidInput.because("escaping_link", message, f"cases/{task.id}/project")
+    return list_folder(task.project)
+
+
+def _settings(task: OpenTask, caps: Caps) -> str:
+    # An id is printable, so JSON's quoting of it is TOML's too.
+    settings = f"""\
+schema_version = "1.4"
+
+[task]
+name = "{task_name(task.id)}"
+
+[metadata]
+fullpass_task = {json.dumps(task.id, ensure_ascii=False)}
+
+[[artifacts]]
+source = "{APP_IN_CONTAINER}"
+destination = "{APP_ARTIFACT}"
+exclude = ["node_modules", ".git"]
+"""
+    return settings + (f"\n[agent]\ntimeout_sec = {caps.seconds}\n" if caps.seconds else "")

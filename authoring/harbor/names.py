@@ -1,0 +1,28 @@
+"""What export and collection agree on: a task's name in Harbor, and where its app is."""
+
+import hashlib
+import re
+
+from grading.imports.harbor import EXPORTED_PREFIX
+from grading.task_ids import folded
+
+APP_IN_CONTAINER = "/app"
+APP_ARTIFACT = "app"
+_LONGEST_STEM = 48
+
+
+def slug(text: str) -> str:
+    """Text that is safe in a folder's name, a Harbor name and a container image's."""
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:_LONGEST_STEM].rstrip("-")
+
+
+def folder_name(task_id: str) -> str:
+    """A slug never has "--", so a respelled id cannot take the name of one that was kept."""
+    key = folded(task_id)
+    if slug(key) == key:
+        return key
+    return f"{slug(key) or 'task'}--{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+
+
+def task_name(task_id: str) -> str:
+    return EXPORTED_PREFIX + folder_name(task_id)
