@@ -119,7 +119,9 @@ def by_upload(folder: Path, benchmark: Path, run: Path, slots: int, **variables:
             if "Traceback" in site.log:
                 raise SystemExit(site.log)
             time.sleep(0.5)
-        if not api.get("benchmarks/measured/leaderboard/").json()["results"]:
+        board = api.get("benchmarks/measured/leaderboard/").json()["results"]
+        # A scripted judge's verdicts are never published, so its run ends at being graded.
+        if state["status"] != "graded" or not (board or "FULLPASS_JUDGE_MODEL" in variables):
             raise SystemExit(f"The run was not ranked: {state}")
         tasks = api.get(f"{address}tasks/").json()["results"]
         return {task["task"]: [each["verdict"] for each in task["criteria"]] for task in tasks}
