@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt
 
 from grading.documents import Document, Name, Prose, validated
 from grading.file_names import is_skipped
+from grading.funnel import read_funnel
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput
 from grading.run_layout import LOGS
@@ -20,6 +21,8 @@ from grading.task_ids import check_ids, folded
 from grading.tasks import Benchmark, Caps, Task
 from grading.text_files import read_json, read_text
 
+# A task is a draft for as long as its folder has this file.
+DRAFT_FILE = "draft.json"
 _CHECK_NAME = re.compile(r"(criterion|refute)_([0-9]+)")
 
 
@@ -86,11 +89,18 @@ def read_benchmark(folder: Path) -> Benchmark:
         require_logs=settings.require_logs,
         caveats=tuple(settings.caveats),
         track_names=settings.tracks,
+        funnel=read_funnel(cases.parent),
     )
 
 
-def read_task(case_folder: Path) -> Task:
+def read_task(case_folder: Path, *, allow_draft: bool = False) -> Task:
     task_id, place = _id_of(case_folder), f"cases/{case_folder.name}"
+    if not allow_draft and (case_folder / DRAFT_FILE).exists():
+        message = (
+            "This task is a draft. Review it, complete its rubric.json and run "
+            "`fullpass benchmark approve` on the benchmark's folder; or delete the task."
+        )
+        raise InvalidInput.because("draft_task", message, place)
     problems = ProblemList()
     request, details, checked = "", _Details(), frozenset[int]()
     criteria: tuple[str, ...] = ()

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from grading.funnel import Funnel
+
 
 @dataclass(frozen=True)
 class Caps:
@@ -51,3 +53,4 @@ class Benchmark:
     require_logs: bool = False
     caveats: tuple[str, ...] = ()
     track_names: Mapping[str, str] = field(default_factory=dict)
+    funnel: Funnel | None = None

@@ -77,7 +77,8 @@ def add_version(
         events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
-    version.save(update_fields=["caveats"])
+    version.funnel = source.funnel.model_dump() if source.funnel else None
+    version.save(update_fields=["caveats", "funnel"])
     benchmark.name = source.name[:200] or slug
     benchmark.description = source.description
     benchmark.current_version = version

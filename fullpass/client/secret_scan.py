@@ -4,40 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from grading.limits import MIB
+from grading.credentials import CREDENTIALS, is_environment_file, search_file
 from grading.problems import Problem
-
-# Each starts with plain text, which keeps the search fast on logs of hundreds of megabytes.
-_PATTERNS = {
-    "a private key": rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY",
-    "a model provider's key": rb"sk-(?<![A-Za-z0-9]sk-)(?=[\w-]{0,60}\d)[\w-]{32}",
-    "an AWS key": rb"A[KS]IA[A-Z0-9]{16}\b",
-    "a GitHub token": rb"g(?:h[pousr]_[A-Za-z0-9]{36}|ithub_pat_\w{40})",
-    "a Google key": rb"AIza[\w-]{35}(?![\w+/-])",
-    "a Hugging Face token": rb"hf_[A-Za-z0-9]{34}",
-    "an npm token": rb"npm_[A-Za-z0-9]{36}",
-    "a Slack token": rb"xox[abprs]-[\w-]{20}",
-}
-_LONGEST_MATCH = 200
-_ENVIRONMENT_FILE = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?")
 
 
 def find_secrets(path: str, file: Path, token: str) -> Iterator[Problem]:
     """Warnings that say where a secret is, and never what it is."""
-    if _ENVIRONMENT_FILE.fullmatch(path.rpartition("/")[2]):
+    if is_environment_file(path):
         yield Problem("possible_secret", "Files like this one often hold secrets.", path)
-    patterns = _PATTERNS | {"your Fullpass token": re.escape(token.encode())}
-    with file.open("rb") as content:
-        window, line = content.read(MIB), 1
-        if b"\0" in window[:1024]:
-            return
-        while True:
-            for kind, pattern in list(patterns.items()):
-                if match := re.search(pattern, window):
-                    del patterns[kind]
-                    found_on = line + window.count(b"\n", 0, match.start())
-                    yield Problem("possible_secret", f"Line {found_on} seems to hold {kind}.", path)
-            if not (chunk := content.read(MIB)):
-                return
-            line += window[:-_LONGEST_MATCH].count(b"\n")
-            window = window[-_LONGEST_MATCH:] + chunk
+    patterns = CREDENTIALS | {"your Fullpass token": re.escape(token.encode())}
+    for kind, line in search_file(file, patterns):
+        yield Problem("possible_secret", f"Line {line} seems to hold {kind}.", path)

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from leaderboard import access, task_outcomes
 from leaderboard.boards import BoardQuery, find_board
+from leaderboard.charts.funnel import funnel_chart
 from leaderboard.models import Benchmark, Provenance, TaskSet
 from leaderboard.public_pages import public_page
 from leaderboard.views.rows import page_of
@@ -25,6 +26,7 @@ def about(request: HttpRequest, slug: str) -> HttpResponse:
         "board": board,
         "page": page,
         "tasks": list(zip(listed, page, strict=True)),
+        "funnel": funnel_chart(board.version),
         "has_task_results": board.ranking and board.provenance != Provenance.PUBLISHED,
     }
     return render(request, "leaderboard/about.html", context)

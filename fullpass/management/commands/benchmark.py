@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
 from fullpass.setup import prepare_site
 from grading.archives import opened
@@ -23,13 +24,16 @@ from submissions.judges import grader_for
 
 
 class Command(BaseCommand):
-    help = "Load a benchmark, or check one."
+    help = "Load a benchmark, check one, or approve its draft tasks."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="load a benchmark, or a new version of one")
         add.add_argument("path", type=Path, help="a folder, an archive, or a text file of task ids")
         add.add_argument("--slug", required=True, help="the benchmark's name in URLs")
+        drafts = actions.add_parser("approve", help="approve draft tasks, so that they load")
+        drafts.add_argument("folder", type=Path, metavar="DIR", help="the benchmark's folder")
+        drafts.add_argument("ids", nargs="*", metavar="ID", help="tasks (default: every draft)")
         check = actions.add_parser("check", help="grade the untouched starting apps")
         check.add_argument(
             "benchmark", help="a folder or archive; or a loaded benchmark's slug, to keep the floor"
@@ -38,6 +42,9 @@ class Command(BaseCommand):
     def handle(self, *, action: str, **options: Any) -> None:
         if action == "add":
             self._add(options["path"], options["slug"])
+        elif action == "approve":
+            approved = approve(options["folder"], options["ids"])
+            self.stdout.write(f"Drafts approved: {len(approved)}.")
         else:
             self._check(options["benchmark"])
 

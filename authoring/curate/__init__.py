@@ -1,0 +1,1 @@
+"""Turn conversations with coding agents into draft tasks."""

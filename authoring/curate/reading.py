@@ -1,0 +1,82 @@
+"""Gather the queries of several logs, earliest first."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from authoring.curate.plain_log import read_plain_log
+from authoring.curate.queries import Query
+from authoring.curate.transcripts import read_transcript
+from grading.file_names import is_skipped
+from grading.problem_list import ProblemList
+from grading.problems import InvalidInput
+
+_ENDINGS = (".jsonl", ".ndjson", ".json")
+_PLAIN_KEY = re.compile(rb'"\s*conversation\s*"\s*:', re.I)
+_TRANSCRIPT_KEY = re.compile(rb'"(session_?id|payload|schema_version|thread_id)"\s*:', re.I)
+_HEAD_BYTES = 65_536
+
+
+def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> list[Query]:
+    """In a folder, `out` and files that are not logs are passed over."""
+    problems = ProblemList()
+    logs: dict[Path, tuple[Path, bool]] = {}
+    for path in paths:
+        if path.is_dir():
+            logs |= {file.resolve(): (file, False) for file in _files_below(path, out.resolve())}
+        elif path.is_file():
+            logs[path.resolve()] = (path, True)
+        else:
+            problems.add("not_found", "There is no such file or folder. Check the path.", str(path))
+    queries, passed_over = [], []
+    for log, named in logs.values():
+        with problems.collecting():
+            if (found := _read(log, named)) is None:
+                passed_over.append(log)
+            else:
+                queries += found
+    problems.refuse_if_any()
+    if passed_over:
+        say(f"Files passed over as not logs: {len(passed_over):,}, such as {passed_over[0]}.")
+    if not queries:
+        message = "These logs hold no user turn. Give session transcripts, or plain JSON Lines."
+        raise InvalidInput.because("no_queries", message)
+    return _in_order(queries)
+
+
+def _files_below(folder: Path, out: Path) -> Iterator[Path]:
+    for above, folders, names in os.walk(folder):
+        folders[:] = sorted(
+            name for name in folders if not is_skipped(name) and Path(above, name).resolve() != out
+        )
+        for name in sorted(names):
+            file = Path(above, name)
+            if name.lower().endswith(_ENDINGS) and not is_skipped(name) and file.is_file():
+                yield file
+
+
+def _read(log: Path, named: bool) -> list[Query] | None:
+    try:
+        with log.open("rb") as file:
+            # Without its zeros, ASCII in UTF-16 reads as it does in UTF-8.
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+    except OSError as error:
+        message = f"This cannot be read ({error.strerror})."
+        raise InvalidInput.because("unreadable_log", message, str(log)) from None
+    seems_plain = _PLAIN_KEY.search(head)
+    if seems_plain and not _TRANSCRIPT_KEY.search(head):
+        return read_plain_log(log)
+    try:
+        return read_transcript(log)
+    except InvalidInput:
+        return read_plain_log(log) if named or seems_plain else None
+
+
+def _in_order(queries: list[Query]) -> list[Query]:
+    """Queries with a time are sorted among themselves. The others keep their places."""
+    # A resumed session's file repeats the earlier turns, which were still asked only once.
+    firsts = {(q.time, q.text): q for q in reversed(queries) if q.time}
+    queries = [q for q in queries if not q.time or firsts[q.time, q.text] is q]
+    timed = iter(sorted((q.time, at) for at, q in enumerate(queries) if q.time))
+    return [queries[next(timed)[1]] if query.time else query for query in queries]

@@ -1,0 +1,85 @@
+"""Narrow queries down: duplicates, the five filters, then rank and the cap."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from authoring.curate.duplicates import find_originals
+from authoring.curate.filters import filter_for, only_undoes
+from authoring.curate.queries import Dropped, Query
+from authoring.curate.ranking import Rank, past_failure, rank_by_rules
+
+MOST_PER_CONVERSATION = 3
+LEAST_RANK = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    query: Query
+    rank: Rank
+
+
+@dataclass(frozen=True)
+class Selection:
+    deduplicated: int
+    filtered: int
+    selected: list[Ranked]
+    dropped: list[Dropped]
+
+
+Refine = Callable[[Sequence[Ranked]], Sequence[Ranked | Dropped]]
+
+
+def select(queries: Sequence[Query], refine: Refine | None = None) -> Selection:
+    """`queries` come earliest first. `refine` sees those that pass the rules' filters."""
+    originals = find_originals([query.text for query in queries])
+    failures = _past_failures(queries, originals)
+    ranked, dropped = [], []
+    for position, query in enumerate(queries):
+        if (original := queries[originals[position]]) is not query:
+            dropped.append(Dropped(query, "duplicate", f"Of {original.log}, {original.place}."))
+        elif reason := filter_for(query):
+            dropped.append(Dropped(query, reason))
+        else:
+            ranked.append(Ranked(query, rank_by_rules(query.text, failures.get(position, 0))))
+    if refine:
+        refined = refine(ranked)
+        ranked = [each for each in refined if isinstance(each, Ranked)]
+        dropped += [each for each in refined if isinstance(each, Dropped)]
+
+    taken: Counter[str] = Counter()
+    chosen = set()
+    # The sort is stable, so the earlier of two equal ranks wins.
+    for each in sorted(ranked, key=lambda each: -each.rank.total):
+        if each.rank.total < LEAST_RANK:
+            dropped.append(Dropped(each.query, "low_rank", f"Rank {each.rank.total}."))
+        elif taken[each.query.conversation] == MOST_PER_CONVERSATION:
+            dropped.append(Dropped(each.query, "conversation_cap", f"Rank {each.rank.total}."))
+        else:
+            taken[each.query.conversation] += 1
+            chosen.add(each.query)
+    selected = [each for each in ranked if each.query in chosen]
+    return Selection(len(set(originals)), len(ranked), selected, dropped)
+
+
+def _past_failures(queries: Sequence[Query], originals: Sequence[int]) -> dict[int, int]:
+    """By the position of the query that stays, which inherits its duplicates' failures."""
+    asked: set[tuple[str, int]] = set()
+    rewordings: Counter[int] = Counter()
+    rolled_back: set[int] = set()
+    last_edit: dict[str, int] = {}
+    for query, original in zip(queries, originals, strict=True):
+        # To ask the same in another conversation is no sign that it failed.
+        if (query.conversation, original) in asked:
+            rewordings[original] += 1
+        asked.add((query.conversation, original))
+        if query.rollback:
+            rolled_back.add(original)
+        if only_undoes(query.text):
+            if query.conversation in last_edit:
+                rolled_back.add(last_edit[query.conversation])
+        elif query.edited or filter_for(query) is None:
+            last_edit[query.conversation] = original
+    return {
+        at: past_failure(rewordings[at], at in rolled_back) for at in {*rewordings, *rolled_back}
+    }

@@ -1,0 +1,69 @@
+"""`fullpass curate`: turn conversation logs into draft tasks, with no site."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from authoring.curate.curation import DROPPED_FILE, Curation, CurationOptions, curate
+from fullpass.management import base
+from grading.options import GradingOptions
+
+STEPS = ("queries", "deduplicated", "filtered", "selected", "recovered", "written")
+
+
+class Command(base.Command):
+    help = "Turn conversation logs into draft tasks, with no site."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="a file or folder")
+        parser.add_argument(
+            "--out", type=Path, required=True, metavar="DIR", help="the benchmark folder to write"
+        )
+        parser.add_argument(
+            "--repository",
+            type=Path,
+            metavar="DIR",
+            help="where the transcripts' commits are (default: where each harness ran)",
+        )
+        parser.add_argument(
+            "--refine", action="store_true", help="have the judge model refine filters and ranks"
+        )
+        parser.add_argument(
+            "--draft-criteria", action="store_true", help="have the judge model draft criteria"
+        )
+
+    def handle(self, *, logs: list[Path], out: Path, **given: Any) -> None:
+        options = CurationOptions(
+            GradingOptions.from_environment(),
+            repository=given["repository"],
+            refine=given["refine"],
+            draft_criteria=given["draft_criteria"],
+            jobs=min(4, os.cpu_count() or 1),
+        )
+        # A job runner's SIGTERM should clean up as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            self._summarise(curate(logs, out, options, self.stderr.write), out)
+        except KeyboardInterrupt:
+            raise CommandError("Stopped. Finished drafts are kept.", returncode=130) from None
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+    def _summarise(self, curation: Curation, out: Path) -> None:
+        funnel, write = curation.funnel, self.stdout.write
+        for step in STEPS:
+            write(f"{step:<13}{getattr(funnel, step):>9,}")
+        write(f"\nDecided by rules{f', refined by {funnel.model}' if funnel.model else ''}.")
+        if funnel.failed_before_share is not None:
+            write(f"Of those selected, {funnel.failed_before_share:.1%} had failed before.")
+        if curation.reasons:
+            counts = ", ".join(f"{why} {n:,}" for why, n in curation.reasons.most_common())
+            write(f"Dropped: {counts}. Each is in {out / DROPPED_FILE}.")
+        if funnel.written:
+            write(
+                f"Read each draft.json in {out / 'cases'} and complete the rubric.json beside it. "
+                f"Then run: fullpass benchmark approve {out}"
+            )
