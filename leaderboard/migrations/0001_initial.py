@@ -296,6 +296,7 @@ class Migration(migrations.Migration):
                 ("cap_turns", models.PositiveIntegerField(null=True)),
                 ("require_logs", models.BooleanField(default=False)),
                 ("caveats", models.JSONField(default=list)),
+                ("funnel", models.JSONField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "benchmark",
