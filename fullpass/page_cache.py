@@ -8,7 +8,6 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from django.conf import settings
 from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpResponse
-from django.utils.cache import cc_delim_re
 
 from fullpass.kept_pages import KeptPage
 from fullpass.revision_reader import RevisionReader
@@ -101,5 +100,5 @@ def _is_public(path: str) -> bool:
 
 
 def _is_for_all(response: HttpResponse) -> bool:
-    varies_on = set(cc_delim_re.split(response.get("Vary", "").lower()))
+    varies_on = {name.strip() for name in response.get("Vary", "").lower().split(",")}
     return response.status_code == 200 and not response.cookies and varies_on <= MAY_VARY_ON
