@@ -31,6 +31,17 @@ def content_security_policy(get_response: View) -> View:
     return middleware
 
 
+def answer_probes_at_any_host(get_response: View) -> View:
+    """A load balancer asks each server by its own address. These replies never name the host."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path in ("/healthz", "/livez", "/metrics"):
+            request.META["HTTP_HOST"] = "localhost"
+        return get_response(request)
+
+    return middleware
+
+
 def refuse_nul_in_path(get_response: View) -> View:
     """Nothing has such a name, and PostgreSQL refuses even to look for one."""
 

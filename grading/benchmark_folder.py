@@ -88,6 +88,7 @@ def read_benchmark(folder: Path) -> Benchmark:
         caps=caps,
         require_logs=settings.require_logs,
         caveats=tuple(settings.caveats),
+        has_settings=(cases.parent / "benchmark.toml").exists(),
         track_names=settings.tracks,
         funnel=read_funnel(cases.parent),
     )

@@ -59,8 +59,9 @@ def over_cap(effort: Effort | None, caps: Caps) -> str | None:
 
 
 def caps_checked(effort: Effort | None, caps: Caps) -> bool:
-    """Whether a figure is known for each cap that is set."""
-    spending = _against(effort or Effort(source="declared"), caps)
+    """Whether a log stands behind a figure for each cap. A bare declaration checks nothing."""
+    logged = effort if effort and effort.source == "parsed" else Effort(source="declared")
+    spending = _against(logged, caps)
     return all(spent is not None for spent, _, _ in spending)
 
 

@@ -102,3 +102,13 @@ class TaskDeadline(PlatformFault):
 
 class Stopped(Exception):
     """The caller asked for grading to stop. Nobody is at fault, and there is no result."""
+
+
+# The codes of faults that no app can bring about.
+NEVER_PROVOKED = [
+    fault.code
+    for fault in (
+        *(BrowserUnavailable, NodeUnavailable, SandboxUnavailable, GraderChanged),
+        *(JudgeMisconfigured, JudgeNotConfigured, JudgeUnavailable),
+    )
+]

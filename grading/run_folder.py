@@ -1,6 +1,7 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -189,11 +190,18 @@ def _declared_effort(manifest: Manifest, ids: TaskIds, problems: ProblemList) ->
     return efforts
 
 
+def is_wrapped(changes: Collection[str]) -> bool:
+    """Whether a delta's files lie in an extra project/ level, with at most a README beside it."""
+    outside = [path for path in changes if not path.startswith(f"{PROJECT}/")]
+    strays = all(re.fullmatch(r"readme(\.\w+)?", path, re.IGNORECASE) for path in outside)
+    return strays and len(outside) < len(changes)
+
+
 def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemList) -> SubmittedApp:
     prefix = f"{PROJECT}/"
     inner = {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
     if deleted is not None:
-        unwrapped = bool(inner) and len(inner) == len(files)
+        unwrapped = is_wrapped(files)
         return SubmittedApp(inner if unwrapped else files, True, frozenset(deleted), unwrapped)
     if holds_app(files):
         return SubmittedApp(files)

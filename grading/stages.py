@@ -20,7 +20,7 @@ from grading.llm.messages import Usage
 from grading.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from grading.sandbox.bubblewrap import Sandbox
 from grading.starting_app import StartingApp
-from grading.verdicts import Outcome, Verdict
+from grading.verdicts import Outcome, Verdict, lower_of
 
 if TYPE_CHECKING:
     from grading.judging.panel import Panel
@@ -62,7 +62,7 @@ class _Grading:
         self._numbers = range(1, len(task.criteria) + 1)
         self._checked = frozenset(self._numbers) & (task.checked if options.use_checks else set())
         self._judging = options.judging if len(self._checked) < len(task.criteria) else None
-        self._checks = Checks(task) if self._checked else None
+        self._checks = Checks(task) if options.use_checks and task.checks_file.exists() else None
         key = checkpoint_key(task, job.app, self._judging, self._checked) if self._judging else ""
         self._progress = Checkpoint.resume(job.evidence, key) or Checkpoint(
             key=key, grade=TaskGrade(task_id=task.id, outcome=Outcome.GRADED, criteria=[])
@@ -113,7 +113,7 @@ class _Grading:
             self._finish("judging")
 
     def _check(self) -> dict[int, Finding]:
-        if self._checks is None:
+        if self._checks is None or not self._checked:
             return {}
         self._clock.enter("checking")
         checks = {number: self._checks.criterion(number) for number in sorted(self._checked)}
@@ -127,9 +127,7 @@ class _Grading:
         credited = [k for k, criterion in criteria.items() if criterion.verdict != Verdict.FAIL]
         for_model = {k: criteria[k].first for k in credited if k not in self._checked}
         checks = {
-            k: check
-            for k in credited
-            if k in self._checked and self._checks and (check := self._checks.refutation(k))
+            k: check for k in credited if self._checks and (check := self._checks.refutation(k))
         }
         if checks or for_model:
             self._clock.enter("refuting")
@@ -143,7 +141,9 @@ class _Grading:
                 )
         if for_model:
             for number, finding in self._panel.refute(for_model).items():
-                criteria[number].refutation = finding
+                # The lower one stands, where a check has challenged this criterion too.
+                if finding.verdict == lower_of(finding.verdict, criteria[number].verdict):
+                    criteria[number].refutation = finding
             self._finish("refuting")
 
     def _attribute(self) -> None:

@@ -52,5 +52,7 @@ class Benchmark:
     caps: Caps = Caps()
     require_logs: bool = False
     caveats: tuple[str, ...] = ()
+    # False where there is no benchmark.toml, so that all of the above are defaults.
+    has_settings: bool = True
     track_names: Mapping[str, str] = field(default_factory=dict)
     funnel: Funnel | None = None

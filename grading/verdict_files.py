@@ -156,7 +156,7 @@ def _results(records: Iterable[Record]) -> Iterator[tuple[str, str | None, Any]]
             items = [
                 (f'Result "{key}"', key, item)
                 for key, item in value.items()
-                if isinstance(item, dict | list)  # A bare number or text is a total or a note.
+                if not _is_total(key, item)
             ]
         else:
             items = [("The result", None, value)]
@@ -168,6 +168,13 @@ def _results(records: Iterable[Record]) -> Iterator[tuple[str, str | None, Any]]
                     yield place, key, item
             elif folded(str(event)) == "result":
                 yield place, key, field_of(item, "value") or field_of(item, "result") or item
+
+
+def _is_total(key: str, item: Any) -> bool:
+    """A bare number or text is a total or a note, and so is a summary with no verdicts."""
+    if isinstance(item, dict):
+        return folded(key) in ("summary", "total", "totals") and not _is_one_record(item)
+    return not isinstance(item, list)
 
 
 def _is_one_record(value: dict[str, Any]) -> bool:

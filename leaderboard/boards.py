@@ -127,7 +127,7 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
         grader_id = grader.id if grader and provenance == Provenance.GRADED else None
         return choices.sizes[task_set.id, provenance, grader_id]
 
-    graders = {each.slug: each for each in choices.graders if size(Provenance.GRADED, each)}
+    graders = {each.slug: each for each in choices.graders}
     grader = graders.get(_choose("grader", query.grader, graders))
     rows_by_provenance = {provenance: size(provenance, grader) for provenance in Provenance}
     fullest_first = sorted(Provenance, key=lambda provenance: not rows_by_provenance[provenance])
@@ -165,7 +165,10 @@ def _find_choices(benchmark: Benchmark, label: str) -> _Choices:
     entries = Entry.objects.filter(task_set__version=version, retired_at=None)
     counts = entries.values_list("task_set", "provenance", "grader").annotate(Count("id"))
     sizes = Counter({(tasks, source, grader): size for tasks, source, grader, size in counts})
-    graders = Grader.objects.filter(id__in=[grader_id for *_, grader_id in sizes if grader_id])
+    # Also those whose rows are all withdrawn, so that links to their boards keep working.
+    graders = Grader.objects.filter(
+        id__in=Entry.objects.filter(task_set__version=version).values("grader")
+    )
     return _Choices(
         version=version,
         versions=list(benchmark.versions.all()),

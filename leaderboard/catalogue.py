@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from django.db import transaction
@@ -29,11 +29,28 @@ def add_benchmark(path: Path, slug: str, actor: User | None = None) -> Benchmark
         raise InvalidInput.because("invalid_slug", message, "slug")
     if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
         tasks = tuple(folder.Task(key, path, "", ()) for key in read_task_ids(path))
-        return add_version(slug, folder.Benchmark(slug, tasks), Contents.TASK_IDS, actor=actor)
+        return add_version(
+            slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, actor=actor
+        )
     with opened(path) as root:
         source = read_benchmark(root)
         trees = {task.id: blobs.put_files(read_tree(task.folder)) for task in source.tasks}
+    source = source if source.has_settings else _inherit(slug, source)
     return add_version(slug, source, Contents.APPS, trees=trees, actor=actor)
+
+
+def _inherit(slug: str, source: folder.Benchmark) -> folder.Benchmark:
+    """Tasks that come with no settings keep the name and caps that the benchmark has now."""
+    benchmark = Benchmark.objects.filter(slug=slug).first()
+    if benchmark is None or (current := benchmark.current_version) is None:
+        return source
+    return replace(
+        source,
+        name=benchmark.name,
+        description=benchmark.description,
+        caps=folder.Caps(current.cap_seconds, current.cap_turns),
+        track_names=dict(current.task_sets.values_list("key", "name")),
+    )
 
 
 @transaction.atomic

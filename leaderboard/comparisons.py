@@ -14,6 +14,7 @@ from leaderboard.boards import standing_entries
 from leaderboard.models import Entry, TaskSet
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
 
+OTHER_SETTINGS = "These rows differ in their settings, which may account for the gap."
 CONFOUNDED = (
     "These rows differ in both model and harness, so the gap cannot be credited to either one."
 )
@@ -76,7 +77,7 @@ def compare(a: Entry, b: Entry) -> Comparison:
         full_pass=full_pass,
         strict=strict,
         sentence=_sentence(a, b, full_pass, strict),
-        warnings=[CONFOUNDED] if confounded else [],
+        warnings=[CONFOUNDED] * confounded + [OTHER_SETTINGS] * (a.settings != b.settings),
         tasks=_differing_tasks(a, b),
     )
 

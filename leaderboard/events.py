@@ -26,6 +26,7 @@ class Tag(StrEnum):
     REGRADE_STARTED = "regrade.started"
     REGRADE_APPLIED = "regrade.applied"
     REGRADE_DISCARDED = "regrade.discarded"
+    TASK_ZEROED = "task.zeroed"
     TASK_DISPUTED = "task.disputed"
     DISPUTE_CLOSED = "dispute.closed"
     VERDICT_CORRECTED = "verdict.corrected"

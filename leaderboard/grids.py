@@ -45,6 +45,11 @@ class HarnessEffect:
     def is_real(self) -> bool:
         return self.adjusted_p < SIGNIFICANCE
 
+    @property
+    def settings_differ(self) -> bool:
+        rows = self.better.entries + self.other.entries
+        return any(row.settings != rows[0].settings for row in rows)
+
 
 @dataclass(frozen=True)
 class Flip:

@@ -1,13 +1,22 @@
 """Make two names one, or change how a name is shown."""
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from grading.problems import InvalidInput
 from leaderboard import events, names, revisions
 from leaderboard.entries import refresh_entries
-from leaderboard.models import Benchmark, Entry, Harness, LanguageModel, Run, User
+from leaderboard.models import (
+    Benchmark,
+    Entry,
+    Harness,
+    LanguageModel,
+    Provenance,
+    Run,
+    User,
+    Visibility,
+)
 
 
 @transaction.atomic
@@ -30,6 +39,7 @@ def merge(source: names.Named, target: names.Named, actor: User) -> None:
         for version in source.versions.all():
             same_label, _ = target.versions.get_or_create(label=version.label)
             version.runs.update(harness_version=same_label)
+    _refuse_doubled_citations(target)
     runs = Run.objects.filter(id__in=[run.id for run in moved])
     for run in {(run.version_id, run.owner_id, run.model_id): run for run in runs}.values():
         refresh_entries(run, Entry.Change.RENAMED)
@@ -50,6 +60,17 @@ def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
     events.record(events.Tag.NAME_CHANGED, None, actor, f'"{named}" is shown as "{name}"')
     named.name = " ".join(name.split())
     named.save(update_fields=["name"])
+
+
+def _refuse_doubled_citations(named: LanguageModel | Harness) -> None:
+    """Their mean would be a figure that the source never gave."""
+    cited = _runs_of(named).filter(
+        assessment__provenance=Provenance.PUBLISHED, visibility=Visibility.PUBLISHED
+    )
+    rows = cited.values("version", "model", "harness_version", "assessment__citation")
+    if rows.annotate(alike=Count("id")).filter(alike__gt=1).exists():
+        message = "One source published figures for each of these. Withdraw one of them first."
+        raise InvalidInput.because("cited_apart", message)
 
 
 def _runs_of(named: LanguageModel | Harness) -> QuerySet[Run]:

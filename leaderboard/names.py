@@ -24,11 +24,14 @@ class Tags:
     harness_version: str = UNKNOWN_VERSION
 
 
+def _without_provider(name: str) -> str:
+    return re.sub(r"^([\w.-]+/)+(?=.)", "", " ".join(name.split()))
+
+
 def name_key(name: str) -> str:
     """Drop case, spacing and a provider's prefix. Keep dots: gpt-5.2 is not gpt-52."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    without_provider = re.sub(r"^([\w.-]+/)+(?=.)", "", folded.strip())
-    words = re.findall(r"[^\W_]+(?:\.[^\W_]+)*", without_provider.replace("+", " plus "))
+    words = re.findall(r"[^\W_]+(?:\.[^\W_]+)*", _without_provider(folded).replace("+", " plus "))
     return "-".join(words)
 
 
@@ -73,7 +76,9 @@ def _find_or_add(kind: type[Named], name: str) -> Named:
     key = name_key(name)
     if known := kind.objects.filter(aliases__key=key).first():
         return known
-    added, _ = kind.objects.get_or_create(slug=key, defaults={"name": " ".join(name.split())})
+    # The first spelling is shown on everyone's rows, so it may hold no more words than the key.
+    shown = _without_provider(unicodedata.normalize("NFKC", name))[:NAME_LENGTH]
+    added, _ = kind.objects.get_or_create(slug=key, defaults={"name": shown})
     added.aliases.get_or_create(key=key)
     return added
 

@@ -11,9 +11,11 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from grading import faults
 from leaderboard.events import Tag
 from leaderboard.models import Benchmark, Event, Run, RunStatus, TaskResult, User
 from leaderboard.refusals import TooMany
+from submissions.models import Job
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,13 @@ def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
         owner=user, version__benchmark=benchmark, upload__isnull=False, created_at__gte=midnight
     )
     results = TaskResult.objects.filter(assessment__run=OuterRef("id")).exclude(outcome="missing")
+    # Or an app could stall one task on purpose, and get the other tasks' counts for free.
+    stalls = Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED)
+    beyond_doubt = Job.objects.filter(run=OuterRef("id"), fault_code__in=faults.NEVER_PROVOKED)
     refunded = runs.filter(
         Q(status=RunStatus.REJECTED)
         | Q(~Exists(results), status=RunStatus.CANCELLED)
-        | Exists(Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED))
+        | Q(Exists(stalls), ~Exists(results) | Exists(beyond_doubt))
     ).count()
     return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
 

@@ -3,6 +3,10 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from django.db import transaction
+from django.db.models import QuerySet
+
+from grading import faults
 from grading.benchmark_folder import read_task
 from grading.effort import over_cap
 from grading.llm.messages import Usage
@@ -14,11 +18,13 @@ from grading.trees import read_tree
 from grading.verdicts import Outcome
 from leaderboard import blobs, catalogue, events, evidence
 from leaderboard.effort import caps_of, effort_of
-from leaderboard.models import Assessment, Provenance, Run, Task
+from leaderboard.models import Assessment, Provenance, Run, Task, User
+from leaderboard.publishing import lock
 from submissions import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.disturbances import watching
 from submissions.jobs.leases import Lease, await_database
+from submissions.jobs.settling import settle
 from submissions.models import Job
 
 
@@ -43,6 +49,28 @@ def _score_zero(assessment: Assessment, task: Task, outcome: Outcome, message: s
     result = evidence.result_from(grade)
     result.assessment, result.task = assessment, task
     result.save()
+
+
+def doubtful_stalls(run: Run) -> QuerySet[Job]:
+    """Stalled tasks for which the app may be to blame."""
+    stalled = run.jobs.filter(
+        stalled=True, state=Job.State.WAITING, assessment__grader__isnull=False
+    )
+    return stalled.exclude(fault_code__in=faults.NEVER_PROVOKED)
+
+
+@transaction.atomic
+def blame_app(run: Run, actor: User) -> None:
+    """A maintainer's finding that the app, and not the site, keeps its stalled tasks stalled."""
+    lock(run)
+    message = "A maintainer found that the app itself keeps this task from being graded."
+    for job in doubtful_stalls(run):
+        unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
+        if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
+            _score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message)
+            reason = f"Task {job.task.key}, stalled with {job.fault_code}"
+            events.record(events.Tag.TASK_ZEROED, run, actor, reason)
+    settle(run)
 
 
 def grade_one_task(lease: Lease) -> None:

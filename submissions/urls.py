@@ -29,6 +29,7 @@ urlpatterns = [
         "maintain/versions/<int:version>/regrade/", maintenance.start_regrade, name="regrade-board"
     ),
     path("maintain/runs/<uuid:id>/regrade/", maintenance.start_run_regrade, name="regrade-run"),
+    path("maintain/runs/<uuid:id>/zero/", maintenance.zero_stalled_tasks, name="zero-stalled"),
     path("maintain/regrades/<int:id>/", maintenance.regrade_page, name="regrade"),
     path(
         "maintain/regrades/<int:id>/<slug:action>/", maintenance.close_regrade, name="regrade-close"

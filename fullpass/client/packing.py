@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grading.limits import MIB
-from grading.run_folder import Manifest, RunFolder, SubmittedApp
+from grading.run_folder import Manifest, RunFolder, SubmittedApp, is_wrapped
 from grading.run_layout import LOGS, MANIFEST, PROJECT, join
 from grading.trees import Tree
 
@@ -62,9 +62,8 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
 
 def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
     """Readers take a lone, new project/ for a wrapper, so a real one needs a wrapper of its own."""
-    prefix = f"{PROJECT}/"
-    is_new = not any(path.startswith(prefix) for path in starting)
-    return is_new and all(path.startswith(prefix) for path in changed)
+    is_new = not any(path.startswith(f"{PROJECT}/") for path in starting)
+    return is_new and is_wrapped(changed)
 
 
 def write_archive(delta: Delta, target: Path) -> None:

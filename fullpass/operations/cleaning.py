@@ -14,6 +14,7 @@ from datetime import datetime, timedelta
 from django.apps import apps
 from django.conf import settings
 from django.contrib.sessions.models import Session
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection, transaction
 from django.db.models import QuerySet
@@ -21,8 +22,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from fullpass.operations.references import References
+from grading.problems import InvalidInput
 from leaderboard import evidence
-from leaderboard.models import Assessment, Dispute, Provenance, UnusedFile
+from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Provenance, UnusedFile
 from submissions import counters
 from submissions.models import Chore
 
@@ -30,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 GRACE = timedelta(days=1)
 FOLDERS = ("blobs", "uploads")
+OWNER_FILE = "owner"
 _STARTED, _ENDED = "clean_started", "clean"
 
 
@@ -43,6 +46,7 @@ class Cleaned:
 
 def clean(*, dry_run: bool = False) -> Cleaned:
     cutoff = timezone.now() - GRACE
+    _claim_storage(dry_run=dry_run)
     stored = {name for folder in FOLDERS for name in _files_under(folder)}
     # First, so that nothing at all is deleted if it fails.
     references = References.of(apps)
@@ -64,6 +68,23 @@ def clean(*, dry_run: bool = False) -> Cleaned:
     cleaned = Cleaned(sessions.delete()[0], len(old), deleted, len(unused - overdue))
     counters.note_run(_ENDED)
     return cleaned
+
+
+def _claim_storage(*, dry_run: bool) -> None:
+    """To a process that was given the wrong database, every file looks unused."""
+    # Never deleted, and kept by a backup, so it tells one site from another.
+    first = BenchmarkVersion.objects.first()
+    ours = f"{first.created_at.isoformat()} {first.digest}".encode() if first else b""
+    if default_storage.exists(OWNER_FILE):
+        with default_storage.open(OWNER_FILE) as marker:
+            is_ours = marker.read() == ours
+    else:
+        is_ours = bool(ours) or not any(next(_files_under(name), None) for name in FOLDERS)
+        if ours and not dry_run:
+            default_storage.save(OWNER_FILE, ContentFile(ours))
+    if not is_ours:
+        message = "These files belong to another database, so none is deleted. Check DATABASE_URL."
+        raise InvalidInput.because("foreign_storage", message)
 
 
 def _files_under(folder: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Make one request to a CDN, and tell its answer from our failure to get one."""
 
 import time
+from contextlib import closing
 
 import httpx
 
@@ -42,7 +43,7 @@ def _request(client: httpx.Client, url: httpx.URL) -> Answer:
     )
     response = client.send(request, stream=True, follow_redirects=False)
     try:
-        if response.status_code not in _LASTING:
+        if response.status_code not in _LASTING and not _forbids_only(client, response):
             raise _outage(url, f"status {response.status_code}")
         body = bytearray()
         for chunk in response.iter_bytes():
@@ -55,6 +56,17 @@ def _request(client: httpx.Client, url: httpx.URL) -> Answer:
         response.close()
     kind, location = (response.headers.get(name, "") for name in ("content-type", "location"))
     return Answer(response.status_code, kind, location, bytes(body))
+
+
+def _forbids_only(client: httpx.Client, response: httpx.Response) -> bool:
+    """Whether this address is forbidden while its host talks to us, which rules out a firewall."""
+    if response.status_code not in (401, 403):
+        return False
+    root = httpx.Request(
+        "GET", response.url.join("/"), headers=_HEADERS, extensions=response.request.extensions
+    )
+    with closing(client.send(root, stream=True, follow_redirects=False)) as answer:
+        return answer.status_code in _LASTING
 
 
 def _outage(url: httpx.URL, reason: str) -> CdnOutage:

@@ -104,12 +104,12 @@ class Audit:
             yield "give its kind."
         if not cited:
             yield "credit must cite an observation of the submitted app."
+        if not any(f and f.app == "submitted" and f.rendered for f in self.facts.values()):
+            yield "the page was blank, so it can earn no credit."
         for need in self._needs(claim):
-            if self.has_tools or need == "picture":
-                if not any(fact.rendered and need in ("page", fact.shows) for fact in cited):
-                    yield f"credit must cite {_NEEDS[need]} in the submitted app, and not blank."
-            elif not any(f and f.app == "submitted" and f.rendered for f in self.facts.values()):
-                yield "the page was blank, so it can earn no credit for this."
+            shown = any(fact.rendered and need in ("page", fact.shows) for fact in cited)
+            if not shown and (self.has_tools or need == "picture"):
+                yield f"credit must cite {_NEEDS[need]} in the submitted app, and not blank."
 
     def _needs(self, claim: Claim) -> list[Shows]:
         kinds = kinds_in(self.criteria[claim.criterion - 1]) | {claim.kind}

@@ -19,6 +19,7 @@ FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 # Also what would make a link of a bare address, or a mention of a name.
 MARKUP = re.compile(r"[\\`*_\[\]|~$#!@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+SORTS = {"full_pass": "completion", "strict": "coverage", "graded": "graded coverage"}
 CSV_COLUMNS = [
     *("rank", "rank_low", "rank_high", "model", "harness", "harness_version", "settings"),
     *("full_pass", "full_pass_low", "full_pass_high", "strict", "strict_low", "strict_high"),
@@ -115,7 +116,8 @@ def as_markdown(export: Export) -> str:
         *(f"| {' | '.join(_markdown_cells(row))} |" for row in export.rows()),
         "",
         "Completion counts the tasks with every criterion met. Coverage is the share of criteria "
-        "met in an average task. CI is the 95% confidence interval.",
+        "met in an average task. CI is the 95% confidence interval. "
+        f"Ranked by {SORTS[board.sort]}; {len(board.rows)} of {len(board.ranking)} rows.",
     ]
     lines += ["", *(f"- {markdown_text(caveat)}" for caveat in board.version.caveats)]
     return "\n".join(lines).rstrip() + "\n"

@@ -10,6 +10,8 @@ from leaderboard.exports import links, previews, wording
 
 register = template.Library()
 register.filter("headline", wording.headline)
+register.filter("origin", wording.origin)
+register.filter("board_path", links.board_path_of)
 
 
 @register.simple_tag(takes_context=True)

@@ -15,6 +15,7 @@ from leaderboard.views.guards import maintainers_only
 from submissions import regrades
 from submissions.jobs.settling import describe_stalls
 from submissions.models import Job, Regrade
+from submissions.task_grading import blame_app
 
 LISTED = 50
 
@@ -54,6 +55,14 @@ def start_run_regrade(request: HttpRequest, id: str) -> HttpResponse:
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
         return redirect(run)
+
+
+@maintainers_only
+@require_POST
+def zero_stalled_tasks(request: HttpRequest, id: str) -> HttpResponse:
+    run = get_object_or_404(access.visible_runs(request.user), id=id)
+    blame_app(run, cast(User, request.user))
+    return redirect(run)
 
 
 @maintainers_only

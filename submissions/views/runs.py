@@ -16,6 +16,7 @@ from leaderboard.models import Assessment, Run, TaskResult, User
 from submissions import actions, judges
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
+from submissions.task_grading import doubtful_stalls
 
 
 @never_cache
@@ -55,6 +56,7 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
     )
     if assessment and access.is_maintainer(request.user):
         context["tokens"] = judges.tokens_by_stage(assessment)
+        context["may_blame_app"] = doubtful_stalls(run).exists()
     return render(request, "submissions/run.html", context)
 
 

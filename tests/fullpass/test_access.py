@@ -49,6 +49,7 @@ ADMITTED = {
     ("POST", "maintain/queue/<uuid:id>/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/versions/<int:version>/regrade/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/runs/<uuid:id>/regrade/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/runs/<uuid:id>/zero/"): (MAINTAINER, MAINTAINER),
     ("GET", "maintain/regrades/<int:id>/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/regrades/<int:id>/<slug:action>/"): (MAINTAINER, MAINTAINER),
 }

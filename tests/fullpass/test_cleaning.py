@@ -45,6 +45,8 @@ def _each_storage(request, settings, monkeypatch, stored_files):
             monkeypatch.setenv(name, value)
         storage = {"BACKEND": "fullpass.s3.Bucket", "OPTIONS": {"bucket_name": server.bucket}}
         settings.STORAGES = {**settings.STORAGES, "default": storage}
+        default_storage.delete(cleaning.OWNER_FILE)
+    request.getfixturevalue("version")
 
 
 @pytest.mark.django_db(transaction=True)
@@ -54,6 +56,7 @@ def test_only_what_no_record_names_goes_and_only_after_a_day(version, maintainer
     factories.work("validation")
     Solution.objects.update(log=blobs.put_bytes(b"A log, and not a tree."))
     factories.submit(maintainer, version, model="Still in parts")
+    clean()
     needed = stored_files()
     blobs.put_tree({"file": blobs.put_bytes(b"unused")})
     for name in ("uploads/orphan", "blobs/00/crash.draft"):
@@ -155,3 +158,13 @@ def test_the_sweep_cleans_once_an_hour():
     clean_when_due().join()
     assert UnusedFile.objects.count() == 1
     assert clean_when_due() is None
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_with_the_wrong_database_nothing_is_deleted(stored_files, marked):
+    blobs.put_bytes(b"Another site needs this.")
+    if marked:
+        default_storage.save(cleaning.OWNER_FILE, BytesIO(b"another site"))
+    with pytest.raises(CommandError, match="DATABASE_URL"):
+        call_command("clean")
+    assert not UnusedFile.objects.exists()

@@ -145,3 +145,8 @@ def test_readiness_needs_a_migrated_database_and_liveness_none(db, client):
         assert [client.get(path).status_code for path in ("/livez", "/healthz")] == [200, 503]
     MigrationRecorder(connection).migration_qs.filter(app="leaderboard").delete()
     assert client.get("/healthz").text == "The database is not migrated.\n"
+
+
+def test_probes_are_answered_under_any_host_name_and_pages_are_not(db, client):
+    replies = [client.get(path, headers={"host": "web-3:8000"}) for path in ("/healthz", "/")]
+    assert [reply.status_code for reply in replies] == [200, 400]

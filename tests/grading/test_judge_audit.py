@@ -166,3 +166,9 @@ def test_a_key_goes_only_where_it_was_meant_to():
 def test_a_bad_setting_is_named(name):
     with pytest.raises(InvalidInput, match=f"FULLPASS_JUDGE_{name}"):
         judging(**{"JUDGE_MODEL": "openai:a", f"JUDGE_{name}": "nonsense"})
+
+
+def test_a_blank_page_earns_nothing_whatever_kind_the_judge_gives():
+    blank = {name: FACTS[name] for name in ("diff", "blank")}
+    with pytest.raises(Rejected, match="blank"):
+        audit("保存按钮打开对话框", finding(1, "PASS", "diff") | {"kind": "source"}, facts=blank)

@@ -140,3 +140,9 @@ def test_a_deltas_project_level_is_kept_only_if_the_app_has_one(tmp_path):
 )
 def test_bad_manifests(tmp_path, manifest, code):
     assert [(p.code, p.path) for p in problems(tmp_path, CLEAN, manifest)] == [(code, "run.json")]
+
+
+def test_a_readme_beside_a_deltas_project_level_changes_nothing(tmp_path):
+    paths = ["budget/project/index.html", "budget/README.md"]
+    app = read(tmp_path, paths, {"delta": True, "tasks": IDS}).apps["budget"]
+    assert app.over({"index.html": "old"}, app.files) == {"index.html": tmp_path / paths[0]}

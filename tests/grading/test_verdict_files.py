@@ -123,3 +123,9 @@ def test_any_json_is_scored_whole_or_refused(values):
         return
     assert [len(verdicts) for verdicts in file.verdicts.values()] == [2, 1]
     assert all(isinstance(v, Verdict) for verdicts in file.verdicts.values() for v in verdicts)
+
+
+def test_totals_beside_keyed_results_are_ignored():
+    result = {"requirements": [{"req": "It works.", "verdict": "FAIL"}]}
+    text = json.dumps({"t": result, "summary": {"strict": 100}})
+    assert parse_verdicts(text, "file", {"t": ["It works."]}).verdicts == {"t": ["FAIL"]}

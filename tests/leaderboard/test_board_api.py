@@ -82,3 +82,10 @@ def test_a_404_has_the_shape_of_every_error(db, client, path):
 def test_benchmarks_are_listed_with_their_tracks(version, client):
     [listed] = client.get("/api/v1/benchmarks/").json()["results"]
     assert [(t["key"], t["tasks"]) for t in listed["tracks"]] == [("all", 3), ("X", 2), ("Y", 1)]
+
+
+def test_a_graders_board_outlasts_its_last_row(version, maintainer, client):
+    run = graded_run(version, maintainer)
+    graded_run(version, maintainer, model="second", grader="other")
+    withdraw(run, maintainer)
+    assert (board(client)["grader"], board(client, grader="checks")["count"]) == ("checks", 0)

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from fullpass.paper import load_paper
 from grading.problems import InvalidInput
 from leaderboard.catalogue import add_benchmark
 from tests import factories
@@ -36,3 +37,11 @@ def test_a_list_of_ids_is_a_benchmark_for_imports(db, tmp_path):
 def test_a_slug_must_fit_in_a_url(db, tmp_path):
     with pytest.raises(InvalidInput, match="slug"):
         factories.benchmark(tmp_path, slug="a/b")
+
+
+def test_tasks_with_no_settings_keep_the_benchmarks_name_and_caps(db, tmp_path):
+    load_paper()
+    (factories.benchmark_folder(tmp_path) / "benchmark.toml").unlink()
+    version = add_benchmark(tmp_path, "co-design-bench")
+    assert (version.benchmark.name, version.cap_turns) == ("Co-Design Bench", 120)
+    assert add_benchmark(tmp_path, "co-design-bench") == version

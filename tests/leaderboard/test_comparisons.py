@@ -87,3 +87,9 @@ def test_the_papers_harness_study_stands_apart_with_its_unknown_cells(db, client
     assert ("74.9" in grid, "69.9" in study) == (False, False)
     assert ("74.9" in study, "56.0" in study, study.count(">unknown<")) == (True, True, 10)
     assert client.get("/b/co-design-bench/grid/", {"track": "nope"}).status_code == 400
+
+
+def test_a_gap_is_not_credited_to_the_harness_when_settings_differ_too(row, client):
+    a, b = row(12, settings={"effort": "high"}), row(0, harness="Other")
+    assert "settings" in compare(client, a, b)["warnings"][0]
+    assert "Settings differ too" in client.get("/b/demo/grid/").text

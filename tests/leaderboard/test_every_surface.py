@@ -3,8 +3,11 @@
 import re
 
 import pytest
+from django.core.cache import cache
 from django.urls import resolve
+from PIL import ImageDraw
 
+from leaderboard.models import Entry
 from tests import factories
 from tests.crawl import crawl
 
@@ -55,3 +58,15 @@ def test_no_surface_shows_a_score_alone(pages):
     pieces = [(url, piece) for url, text in scored.items() for piece in PIECE.findall(text)]
     assert [(url, piece) for url, piece in pieces if lacking(piece, metrics)] == []
     assert [(url, piece) for url, piece in pieces if "data-row" in piece and lacking(piece)] == []
+
+
+def test_preview_cards_draw_all_three(pages, client, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda _, at, text, *rest: drawn.append(text))
+    cache.clear()
+    entry = Entry.objects.get(harness_version__harness__name=HARNESS)
+    for path in ("/b/demo/card.png", f"/cite/{entry.id}/card.png"):
+        drawn.clear()
+        client.get(path)
+        assert re.search(COMPLETION, " ".join(drawn))
+        assert lacking(" ".join(drawn)) == []

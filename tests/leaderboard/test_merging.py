@@ -1,5 +1,8 @@
 import pytest
 
+from fullpass.paper import load_paper
+from grading.problems import InvalidInput
+from leaderboard.merging import merge
 from leaderboard.models import Harness, LanguageModel
 from leaderboard.names import Tags, resolve
 from tests.factories import graded_run
@@ -33,3 +36,11 @@ def test_a_rename_shows_at_once_and_cannot_take_another_name(version, maintainer
     for name in ("Model Alpha", "taken"):
         keeper.post("/maintain/names/", {"kind": "model", "source": model.id, "name": name})
     assert rows(keeper)[0][0] == "Model Alpha"
+
+
+def test_two_models_that_a_paper_tells_apart_are_not_averaged(maintainer):
+    load_paper()
+    source, target = LanguageModel.objects.all()[:2]
+    with pytest.raises(InvalidInput, match="Withdraw one"):
+        merge(source, target, maintainer)
+    assert source.runs.count() == 1

@@ -31,3 +31,7 @@ def test_a_private_runs_model_is_not_suggested(version, maintainer):
     graded_run(version, maintainer, model="announced")
     graded_run(version, maintainer, model="unannounced", publish=False)
     assert [model.name for model in public_models()] == ["announced"]
+
+
+def test_a_first_submitters_prefix_is_not_shown_on_other_peoples_rows(db):
+    assert [model.name for model in models("secret-lab/GPT-7", "gpt-7")] == ["GPT-7"]

@@ -4,7 +4,7 @@ import pytest
 from celery import current_app
 from django.db.models.functions import Now
 
-from grading.faults import RegistryOutage, Stopped
+from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped
 from grading.results import CriterionGrade, Finding, TaskGrade
 from submissions import intake, task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER
@@ -13,6 +13,7 @@ from submissions.jobs.performing import perform
 from submissions.jobs.settling import retry
 from submissions.jobs.sweep import sweep, wake_stalled_jobs
 from submissions.models import Job
+from submissions.quotas import quota_of
 from tests import factories
 from tests.factories import submit, work
 
@@ -167,3 +168,20 @@ def test_a_large_run_takes_no_more_of_the_queue_than_a_small_one(tmp_path, maint
     runs = [submit(owner, version, factories.run_files(tasks)) for owner in (maintainer, submitter)]
     work("validation")
     assert [run.jobs.exclude(sent_at=None).count() for run in runs] == [QUEUED_PER_OWNER] * 2
+
+
+@pytest.mark.parametrize(("fault", "provoked"), [(BrokenCheck, True), (JudgeUnavailable, False)])
+def test_a_stall_that_the_app_may_have_caused_is_not_refunded_and_can_be_zeroed(
+    version, pipeline, submitter, maintainer, client_of, fault, provoked
+):
+    run = submit(submitter, version)
+    work("validation")
+    perform(first_job(run).id)
+    pipeline.raises = fault("It failed.")
+    for _ in range(3):
+        skip_pauses()
+        work()
+    assert quota_of(submitter, version.benchmark).used == provoked
+    client_of(maintainer).post(f"/maintain/runs/{run.id}/zero/")
+    assert status(run) == ("graded" if provoked else "stalled")
+    assert run.assessment.results.filter(verdicts="FF").count() == 2 * provoked

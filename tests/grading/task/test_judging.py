@@ -248,3 +248,15 @@ def test_a_judge_waits_for_a_starting_app_whose_registry_is_down(shop, listener)
     with scripted_model(passing_judge) as server, pytest.raises(RegistryOutage):
         grade(shop, server, ["In prose."], settings={"FULLPASS_NPM_REGISTRY": listener.url})
     assert server.requests == []
+
+
+def test_a_refuting_check_runs_on_a_criterion_that_the_model_judged(shop):
+    (shop.folder / "checks.py").write_text("def refute_1(page): assert False, 'Hard-coded.'")
+    script = in_turn(
+        judge=[submit(finding(1, "PASS", "text"))],
+        refuter=[submit(finding(1, "PASS"))],
+        probe=[say(json.dumps({"cause": "model", "reason": "It is hard-coded."}))],
+    )
+    with scripted_model(script) as server:
+        result = grade(shop, server, ["It lists prices."])
+    assert (encode(result.first_verdicts), encode(result.verdicts)) == ("P", "F")
