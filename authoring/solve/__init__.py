@@ -1,0 +1,1 @@
+"""Run a harness on each task of a benchmark, in a sandbox, and keep the result as a run."""

@@ -1,0 +1,120 @@
+"""One harness's attempt at one task, and whether it counts as one."""
+
+import filecmp
+import re
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from authoring.open_tasks import OpenTask
+from authoring.solve.agent import Agent
+from authoring.solve.harnesses import COMMAND
+from authoring.solve.output import Output
+from authoring.solve.transcript import Transcript, redacted
+from authoring.solve.watching import Ending, watch
+from authoring.solve.workspace import Workspace, workspace
+from grading.limits import GIB, MIB, size_in_words
+from grading.problems import InvalidInput
+from grading.tasks import Caps
+from grading.trees import Tree, list_folder, read_tree, write_tree
+
+_MAX_APP_BYTES = GIB
+_MAX_FILE_BYTES = 256 * MIB
+# What harnesses say when the API, not the model, let them down.
+_API_TROUBLE = re.compile(
+    r"\b(40[1-3]|408|429|5\d\d)\b|connect|ECONN|fetch failed|timed? ?out|authenticat|unauthori[sz]"
+    r"|api.key|rate.limit|usage.limit|quota|credit|overloaded|high demand|unavailable|server.error",
+    re.IGNORECASE,
+)
+_CANNOT_START = (126, 127)
+
+
+class NoAttempt(Exception):
+    """Something other than the model's work ended the task. It must not become a score."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    seconds: float
+    turns: int
+    notes: list[str]
+
+
+def attempt(
+    agent: Agent, task: OpenTask, caps: Caps, output: Output, stopping: threading.Event
+) -> Attempt:
+    log_path, rest_path = output.begin(task.id)
+    starting = read_tree(task.project)
+    with workspace(agent, agent.launch.arguments) as space:
+        write_tree(starting, space.command.folder)
+        space.sandbox.hand_over(space.command.folder)
+        with log_path.open("wb") as log_file, rest_path.open("wb") as rest_file:
+            log, rest = Transcript(log_file, agent.secrets), Transcript(rest_file, agent.secrets)
+            ending = watch(space, task.request, caps, agent.launch.log_file, (log, rest), stopping)
+        files, notes = _finished_app(space.command.folder)
+        notes += _refusals(space)
+        if reason := _why_no_attempt(agent, ending, log, _same(starting, files)):
+            said = log.failure[:600] or rest.tail.strip() or log.tail.strip()
+            raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
+        notes += _keep(files, output.folder / task.id, agent.secrets)
+    capped = ending.exceeded is not None
+    output.finish(task.id, ending.seconds, capped, log.recognised)
+    if capped:
+        notes.insert(0, f"Past the cap on {ending.exceeded}, so it will score zero.")
+    elif ending.status:
+        notes.insert(0, f"The harness exited with {ending.status}.")
+    return Attempt(ending.seconds, log.summary.turns, notes)
+
+
+def _why_no_attempt(agent: Agent, ending: Ending, log: Transcript, unchanged: bool) -> str:
+    if ending.exceeded in ("memory", "disk", "output"):
+        return f"The harness passed the sandbox's limit on {ending.exceeded}."
+    if not log.replied and (agent.kind != COMMAND or log.failure):
+        return "The harness got no reply from its model."
+    if not ending.exceeded and _API_TROUBLE.search(log.failure):
+        return "The harness lost its model part of the way through."
+    if agent.kind == COMMAND and not ending.exceeded and unchanged and not log.replied:
+        if ending.status in _CANNOT_START:
+            return "The command could not start. Name its files by absolute path, or use --read."
+        if ending.status:
+            return f"The command exited with {ending.status} and changed nothing."
+    return ""
+
+
+def _refusals(space: Workspace) -> list[str]:
+    refused = sorted(space.proxy.refused)[:5] if space.proxy else []
+    hosts = ", ".join(f"{host[:100]}:{port}" for host, port in refused)
+    return [f"It was kept from {hosts} (see --allow-host)."] if hosts else []
+
+
+def _finished_app(folder: Path) -> tuple[Tree, list[str]]:
+    """Regular files inside the folder, within the limits on size."""
+    try:
+        listing = list_folder(folder)
+        sizes = {path: file.stat().st_size for path, file in listing.files.items()}
+    except (InvalidInput, OSError) as error:
+        raise NoAttempt(f"What the harness left cannot be kept. {error}") from None
+    notes = [str(warning) for warning in listing.warnings[:5]]
+    files = {path: file for path, file in listing.files.items() if sizes[path] <= _MAX_FILE_BYTES}
+    if large := sorted(sizes.keys() - files.keys()):
+        notes.append(f"Left out, as over {size_in_words(_MAX_FILE_BYTES)}: {', '.join(large[:5])}.")
+    if sum(sizes[path] for path in files) > _MAX_APP_BYTES:
+        raise NoAttempt(f"The harness left more than {size_in_words(_MAX_APP_BYTES)} of files.")
+    return files, notes
+
+
+def _same(one: Tree, other: Tree) -> bool:
+    return one.keys() == other.keys() and all(
+        filecmp.cmp(file, other[path], shallow=False) for path, file in one.items()
+    )
+
+
+def _keep(files: Tree, folder: Path, secrets: tuple[str, ...]) -> list[str]:
+    write_tree(files, folder)
+    notes = []
+    for path in files if secrets else ():
+        content = (folder / path).read_bytes()
+        if (clean := redacted(content, secrets)) != content:
+            (folder / path).write_bytes(clean)
+            notes.append(f"A key was taken out of {path}.")
+    return notes[:5]

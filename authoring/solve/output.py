@@ -1,0 +1,116 @@
+"""The folder of one run. Its run.json lists the finished tasks, so it can be resumed."""
+
+import fcntl
+import json
+import os
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from grading.documents import validated
+from grading.problems import InvalidInput
+from grading.run_folder import Manifest
+from grading.run_layout import LOGS, MANIFEST
+from grading.sandbox.scratch import remove_tree
+from grading.text_files import read_json
+
+# Readers of a run pass over a folder whose name starts with a dot.
+NOTES = ".solve"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        message = f"The output cannot go here: {error.strerror}."
+        raise InvalidInput.because("unwritable", message, str(folder)) from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            message = "Another `fullpass solve` is writing here. Wait for it to end."
+            raise InvalidInput.because("other_run", message, str(folder)) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Output:
+    def __init__(self, folder: Path, tags: Mapping[str, str], setup: Mapping[str, str]) -> None:
+        """Changes nothing. `setup` is whatever else a resumed run must share with its start."""
+        self.folder = folder
+        self._notes = folder / NOTES
+        self._setup = {**tags, **setup}
+        self._lock = threading.Lock()
+        earlier = self._earlier()
+        kept = earlier.model_dump(exclude_none=True)["effort"]
+        # Deleting a task's folder asks for it to be run again.
+        self._effort = {task: spent for task, spent in kept.items() if (folder / task).is_dir()}
+        self._stopped = set(earlier.stopped) & self._effort.keys()
+        self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
+        if earlier.settings:
+            self._head["settings"] = earlier.settings
+        if self._effort:
+            self._require_same_setup()
+
+    def is_finished(self, task_id: str) -> bool:
+        return task_id in self._effort
+
+    def open(self) -> None:
+        self._notes.mkdir(parents=True, exist_ok=True)
+        self._write(self._notes / "setup", self._setup)
+        self._save()
+
+    def begin(self, task_id: str) -> tuple[Path, Path]:
+        """Clear away an unfinished attempt. Returns where its log and its other output go."""
+        remove_tree(self.folder / task_id)
+        self._log(task_id).unlink(missing_ok=True)
+        return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"
+
+    def finish(self, task_id: str, seconds: float, stopped: bool, is_log: bool) -> None:
+        if is_log:
+            self._log(task_id).parent.mkdir(exist_ok=True)
+            (self._notes / f"{task_id}.out").replace(self._log(task_id))
+        with self._lock:
+            self._effort[task_id] = {"seconds": seconds}
+            if stopped:
+                self._stopped.add(task_id)
+            self._save()
+
+    def _log(self, task_id: str) -> Path:
+        return self.folder / LOGS / f"{task_id}.jsonl"
+
+    def _earlier(self) -> Manifest:
+        if not self._notes.is_dir() and self.folder.exists() and any(self.folder.iterdir()):
+            message = "This holds something other than a run of `fullpass solve`. Use a new folder."
+            raise InvalidInput.because("other_run", message, str(self.folder))
+        if not (file := self.folder / MANIFEST).exists():
+            return Manifest()
+        return validated(Manifest, read_json(file, str(file)), str(file))
+
+    def _require_same_setup(self) -> None:
+        file = self._notes / "setup"
+        earlier = read_json(file, str(file))
+        differences = [
+            f'its {key.replace("_", " ")} is "{earlier.get(key)}", not "{value}"'
+            for key, value in self._setup.items()
+            if earlier.get(key) != value
+        ]
+        if differences:
+            message = f"This holds another run: {'; '.join(differences)}. Use a new folder."
+            raise InvalidInput.because("other_run", message, str(self.folder))
+
+    def _save(self) -> None:
+        manifest = {**self._head, "effort": dict(sorted(self._effort.items()))}
+        if self._stopped:
+            manifest["stopped"] = sorted(self._stopped)
+        self._write(self.folder / MANIFEST, manifest)
+
+    def _write(self, file: Path, content: Mapping[str, object]) -> None:
+        draft = self._notes / "draft"
+        draft.write_text(json.dumps(content, indent=2) + "\n")
+        draft.replace(file)

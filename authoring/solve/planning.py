@@ -1,0 +1,84 @@
+"""The runs that one call asks for. Whatever can be refused is, before any model is paid."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from authoring.open_tasks import OpenBenchmark
+from authoring.solve.agent import Agent, Wishes, make_agent
+from authoring.solve.harnesses import COMMAND
+from authoring.solve.output import NOTES, Output
+from authoring.solve.workspace import workspace
+from grading.documents import validated
+from grading.problems import InvalidInput
+from grading.run_folder import Manifest
+from grading.run_layout import MANIFEST
+from grading.sandbox.execution import run
+
+_VERSION = re.compile(r"^(?:[a-z-]+ )?v?(\d+\.\d+\S*)", re.MULTILINE)
+_VERSION_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Study:
+    harnesses: Sequence[str]
+    models: Sequence[str]
+    repeats: int
+    out: Path
+
+
+@dataclass(frozen=True)
+class Run:
+    agent: Agent
+    output: Output
+    # Empty where the call makes one run.
+    label: str
+
+
+def plan_runs(
+    study: Study, benchmark: OpenBenchmark, source: Path, wishes: Wishes, say: Callable[[str], None]
+) -> list[Run]:
+    """`source` is the benchmark's folder or archive, as the user named it."""
+    cases = benchmark.tasks[0].project.parent.parent
+    # A task's folder may be a link to somewhere else.
+    private = [source, cases, *(task.project.parent for task in benchmark.tasks), study.out]
+    several = len(study.harnesses) * len(study.models) * study.repeats > 1
+    if several and (study.out / NOTES).exists():
+        message = "This holds a single run, so it cannot hold several. Use a new folder."
+        raise InvalidInput.because("other_run", message, str(study.out))
+    runs = []
+    for kind in study.harnesses:
+        agents = [make_agent(kind, model, wishes, private, say) for model in study.models]
+        version, setup = _identity(agents[0], wishes)
+        for agent in agents:
+            tags = {"model": agent.model, "harness": agent.name, "harness_version": version}
+            validated(Manifest, tags, MANIFEST)
+            for repeat in range(1, study.repeats + 1):
+                label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
+                output = Output(study.out / label, tags, {"benchmark": benchmark.name, **setup})
+                runs.append(Run(agent, output, label))
+    if len({run.label for run in runs}) < len(runs):
+        message = "Two of these models or harnesses would share a folder. Run them separately."
+        raise InvalidInput.because("other_run", message)
+    return runs
+
+
+def _identity(agent: Agent, wishes: Wishes) -> tuple[str, dict[str, str]]:
+    """The harness's version, and what else tells it from another."""
+    if agent.kind == COMMAND:
+        # Not the command itself, which may hold a key.
+        digest = hashlib.sha256(wishes.command.encode()).hexdigest()[:8]
+        return wishes.harness_version or "unversioned", {"command_digest": digest}
+    program = agent.launch.arguments[0]
+    with workspace(agent, [program, "--version"]) as space:
+        result = run(space.sandbox, space.command, _VERSION_SECONDS)
+    if not result.ok or not (found := _VERSION.search(result.output)):
+        message = f"`{program} --version` fails in the sandbox. If it lacks files, add --read PATH."
+        raise InvalidInput.because("not_found", f"{message}\n{result.output[-1000:].strip()}")
+    return found[1], {}
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")[:80]

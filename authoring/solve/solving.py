@@ -1,0 +1,77 @@
+"""Attempt every unfinished task of every run, several at once."""
+
+import socket
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from authoring.open_tasks import OpenBenchmark, OpenTask
+from authoring.solve.attempt import NoAttempt, attempt
+from authoring.solve.planning import Run
+from authoring.solve.progress import Progress
+from grading.problems import InvalidInput
+from grading.tasks import Caps
+
+# After so many in a row, a wrong key is likelier than bad luck, and each costs minutes of retries.
+_FAILURES_TO_GIVE_UP = 3
+_CONNECT_SECONDS = 15
+
+
+def unfinished(runs: Sequence[Run], benchmark: OpenBenchmark) -> list[tuple[Run, OpenTask]]:
+    """Task by task, so that the runs of a study meet a provider under like conditions."""
+    return [
+        (run, task)
+        for task in benchmark.tasks
+        for run in runs
+        if not run.output.is_finished(task.id)
+    ]
+
+
+def solve(runs: Sequence[Run], benchmark: OpenBenchmark, jobs: int, progress: Progress) -> None:
+    work = unfinished(runs, benchmark)
+    for address in {run.agent.api for run, _ in work if run.agent.api}:
+        _require_listening(*address)
+    for run in runs:
+        run.output.open()
+    total = len(runs) * len(benchmark.tasks)
+    solver = _Solver(benchmark.caps, progress)
+    with progress.counting(total - len(work), total), ThreadPoolExecutor(jobs) as pool:
+        try:
+            for future in as_completed([pool.submit(solver.solve, *each) for each in work]):
+                future.result()
+        finally:
+            solver.stopping.set()
+
+
+def _require_listening(host: str, port: int) -> None:
+    """A harness would find this out too, but only after minutes of retries."""
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except OSError as error:
+        message = f"The model's API at {host}:{port} cannot be reached ({error}). Nothing was run."
+        raise InvalidInput.because("unreachable", message) from None
+
+
+class _Solver:
+    def __init__(self, caps: Caps, progress: Progress) -> None:
+        self.stopping = threading.Event()
+        self._caps, self._progress = caps, progress
+        self._failures: Counter[str] = Counter()
+
+    def solve(self, run: Run, task: OpenTask) -> None:
+        if self.stopping.is_set():
+            return
+        name = f"{run.label} {task.id}".strip()
+        if self._failures[run.label] >= _FAILURES_TO_GIVE_UP:
+            self._progress.advance(f"{name}: not started, as the tasks before it failed.")
+            return
+        try:
+            done = attempt(run.agent, task, self._caps, run.output, self.stopping)
+        except NoAttempt as reason:
+            self._failures[run.label] += 1
+            self._progress.advance(f"{name}: not counted as an attempt. {reason}")
+        else:
+            self._failures[run.label] = 0
+            turns = f", {done.turns} turn{'s' * (done.turns > 1)}" if done.turns else ""
+            self._progress.advance(" ".join([f"{name}: {done.seconds:.1f} s{turns}.", *done.notes]))

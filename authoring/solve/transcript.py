@@ -1,0 +1,101 @@
+"""Keep what a harness writes, less its keys, and read it as it comes."""
+
+import json
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from grading.limits import DEFAULT_LIMITS, MIB
+from grading.logs.events import Failure, Message, ToolCall
+from grading.logs.reader import LogReader
+from grading.logs.summary import LogSummary
+
+MAX_BYTES = 512 * MIB
+_TAIL_CHARACTERS = 600
+
+
+def redacted(content: bytes, secrets: Sequence[str]) -> bytes:
+    for secret in secrets:
+        for form in (secret, json.dumps(secret)[1:-1]):
+            content = content.replace(os.fsencode(form), b"[redacted]")
+    return content
+
+
+class Transcript:
+    """Written a line at a time, so that a key split between two reads is still found."""
+
+    def __init__(self, file: IO[bytes], secrets: Sequence[str]) -> None:
+        self.summary = LogSummary()
+        self.size = 0
+        self.tail = ""
+        self.replied = False
+        # The last error, unless the model has replied since.
+        self.failure = ""
+        self._file, self._secrets = file, secrets
+        self._reader = LogReader()
+        self._pending = bytearray()
+
+    @property
+    def recognised(self) -> bool:
+        return self._reader.recognised
+
+    def write(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            self._pending += end + b"\n"
+            self.flush()
+        # No reader takes a longer line, so its end is dropped.
+        if len(self._pending) <= DEFAULT_LIMITS.json_bytes:
+            self._pending += rest
+
+    def flush(self) -> None:
+        line = redacted(bytes(self._pending), self._secrets)
+        self._pending.clear()
+        self._file.write(line)
+        text = line.decode(errors="replace")
+        self.tail = (self.tail + text)[-_TAIL_CHARACTERS:]
+        for event in self._reader.feed(text) if text.lstrip().startswith(("{", "[")) else ():
+            self.summary.add(event)
+            match event:
+                case Failure(text=said, delegated=False):
+                    self.failure = said or self.failure
+                # Qwen Code puts errors in the model's mouth.
+                case Message(role="assistant", text=said) if said.startswith("[API Error"):
+                    self.failure = said
+                case Message(role="assistant") | ToolCall():
+                    self.replied, self.failure = True, ""
+
+
+class GrowingFile:
+    """A log that a harness writes in its home, where it could as well leave a link or a pipe."""
+
+    def __init__(self, home: Path, pattern: str) -> None:
+        self._home, self._pattern = home, pattern
+        self._descriptor: int | None = None
+
+    def read(self) -> bytes:
+        if self._descriptor is None:
+            with suppress(OSError):
+                self._open()
+        return b"" if self._descriptor is None else os.read(self._descriptor, MIB)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+    def _open(self) -> None:
+        # Names begin with the time, so a sub-agent's comes later.
+        if (first := min(self._home.glob(self._pattern), default=None)) is None:
+            return
+        # A handle that opens nothing, until we know what it leads to.
+        handle = os.open(first, os.O_PATH)
+        try:
+            opened = Path(f"/proc/self/fd/{handle}")
+            if stat.S_ISREG(os.fstat(handle).st_mode) and self._home in opened.readlink().parents:
+                self._descriptor = os.open(opened, os.O_RDONLY)
+        finally:
+            os.close(handle)

@@ -1,0 +1,97 @@
+"""`fullpass solve`: run a harness on each task of a benchmark."""
+
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from authoring.open_tasks import read_open_tasks
+from authoring.solve.agent import Wishes
+from authoring.solve.harnesses import ADAPTERS, COMMAND
+from authoring.solve.output import locked
+from authoring.solve.planning import Study, plan_runs
+from authoring.solve.progress import Progress
+from authoring.solve.solving import solve, unfinished
+from fullpass.management import base
+from grading.archives import opened
+from grading.options import GradingOptions
+from grading.requirements import require_sandbox
+
+_RESUME = "The same command resumes, and keeps the finished tasks."
+
+
+class Command(base.Command):
+    help = "Run a harness on each task of a benchmark, and keep the result as a run."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("benchmark", type=Path, help="a benchmark folder or archive; it needs no criteria")
+        add("--harness", action="append", required=True, choices=[*ADAPTERS, COMMAND])
+        add("--model", action="append", required=True, help="this and --harness may be repeated")
+        add("--out", type=Path, required=True, metavar="DIR", help="the run, or a folder of runs")
+        add("--repeats", type=int, default=1, metavar="N", help="runs of each model and harness")
+        add("--jobs", type=int, default=4, metavar="N", help="tasks at once (default: 4)")
+        add("--base-url", default="", metavar="URL", help="the address of the model's API")
+        add("--command", default="", help="a shell command; the request is its standard input")
+        add("--name", default="", help="the command's name as a harness (default: command)")
+        add("--harness-version", default="", metavar="V", help="its version (default: unversioned)")
+        for flag, kind, value, purpose in (
+            ("--read", Path, "PATH", "a file or folder that the harness may read"),
+            ("--env", str, "NAME", "a variable to pass on"),
+            ("--allow-host", str, "HOST[:PORT]", "another host that it may reach"),
+        ):
+            add(flag, type=kind, action="append", default=[], metavar=value, help=purpose)
+        add("--no-sandbox", action="store_true", help="run it unconfined, criteria in its reach")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if min(options["jobs"], options["repeats"]) < 1:
+            raise CommandError("--jobs and --repeats must be 1 or more.")
+        if not all(map(str.strip, options["model"])):
+            raise CommandError("--model needs a name.")
+        if COMMAND in options["harness"] and not options["command"].strip():
+            raise CommandError("--harness command needs --command '...'.")
+        own = options["command"] or options["name"] or options["harness_version"]
+        if own and COMMAND not in options["harness"]:
+            raise CommandError("--command, --name and --harness-version need --harness command.")
+        # A job runner's SIGTERM should clean up as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            self._solve(options)
+        except KeyboardInterrupt:
+            raise CommandError(f"Stopped. {_RESUME}", returncode=130) from None
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+    def _solve(self, options: dict[str, Any]) -> None:
+        machine = replace(GradingOptions.from_environment(), sandbox=not options["no_sandbox"])
+        require_sandbox(machine)
+        wishes = Wishes(
+            npm_registry=machine.npm_registry,
+            command=options["command"],
+            name=options["name"],
+            harness_version=options["harness_version"],
+            base_url=options["base_url"],
+            read=options["read"],
+            variables=options["env"],
+            hosts=options["allow_host"],
+            sandbox=machine.sandbox,
+        )
+        harnesses, models = (list(dict.fromkeys(options[key])) for key in ("harness", "model"))
+        study = Study(harnesses, models, options["repeats"], options["out"])
+        progress = Progress(sys.stderr)
+        with opened(options["benchmark"]) as folder:
+            benchmark = read_open_tasks(folder)
+            if study.out.resolve().is_relative_to(benchmark.tasks[0].project.parents[1].resolve()):
+                raise CommandError("--out is among the benchmark's tasks. Use another folder.")
+            with locked(study.out):
+                runs = plan_runs(study, benchmark, options["benchmark"], wishes, progress.say)
+                solve(runs, benchmark, options["jobs"], progress)
+        for run in runs:
+            if not unfinished([run], benchmark):
+                self.stdout.write(str(run.output.folder))
+        if left := unfinished(runs, benchmark):
+            total = len(runs) * len(benchmark.tasks)
+            raise CommandError(f"Unfinished tasks: {len(left)} of {total}. {_RESUME}")
