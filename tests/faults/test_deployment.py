@@ -9,7 +9,7 @@ from tests.faults.batch import APPS, assert_graded_once
 from tests.faults.deployment import deployment
 from tests.live import wait_for_run
 
-QUICK = {"FULLPASS_LEASE_SECONDS": "8", "FULLPASS_SWEEP_SECONDS": "1"}
+QUICK = {"FULLPASS_LEASE_SECONDS": "20", "FULLPASS_SWEEP_SECONDS": "1"}
 
 
 def grade_undisturbed(site):

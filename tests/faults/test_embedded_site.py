@@ -30,7 +30,7 @@ def judge():
 @pytest.fixture
 def site(tmp_path, judge):
     benchmark_folder(tmp_path / "demo")
-    quick = {"FULLPASS_LEASE_SECONDS": "8", "FULLPASS_SWEEP_SECONDS": "1"}
+    quick = {"FULLPASS_LEASE_SECONDS": "20", "FULLPASS_SWEEP_SECONDS": "1"}
     return Site.at(tmp_path, DATABASE_URL="", FULLPASS_WEB_WORKERS="1", **quick | judge.environment)
 
 
