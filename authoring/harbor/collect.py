@@ -18,11 +18,8 @@ from grading.imports.shapes import declared
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput, Problem
 from grading.run_layout import LOGS, MANIFEST
-from grading.tasks import Caps
 from grading.trees import write_tree
 
-# Harbor's clock runs on while it stops an agent, which must not put the task past its cap.
-_SECONDS_TO_STOP = 60
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -64,7 +61,7 @@ def collect_runs(job: Path, benchmark: OpenBenchmark, out: Path) -> Collection:
         for name, attempts in planned.items():
             place = name if len(planned) > 1 else ""
             if attempts:
-                _write_run(attempts, benchmark.caps, draft / place, warnings)
+                _write_run(attempts, draft / place, warnings)
             missing = [task_id for task_id in ids.values() if task_id not in attempts]
             runs.append(CollectedRun(out / place, list(attempts), missing))
     return Collection(runs, left_out.listed(), warnings.listed())
@@ -116,9 +113,7 @@ def _model(result: TrialResult) -> str:
     return result.agent_info.model_info.name or result.config.agent.model_name
 
 
-def _write_run(
-    attempts: dict[str, Attempt], caps: Caps, folder: Path, warnings: ProblemList
-) -> None:
+def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList) -> None:
     for task_id, attempt in attempts.items():
         write_tree(attempt.app, folder / task_id)
         if attempt.log:
@@ -136,12 +131,16 @@ def _write_run(
         "harness": first.result.agent_info.name,
         "harness_version": ", ".join(versions),
         "settings": {"effort": first.reasoning_effort} if first.reasoning_effort else {},
-        "effort": _efforts(results, caps),
+        "effort": _efforts(results),
+        # Their logs end before the cap, so Harbor's clock must decide.
+        "stopped": [
+            id for id, r in results.items() if r.exception_info.exception_type == TIMED_OUT
+        ],
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _efforts(results: dict[str, TrialResult], caps: Caps) -> dict[str, dict[str, Any]]:
+def _efforts(results: dict[str, TrialResult]) -> dict[str, dict[str, Any]]:
     usages = [result.agent_result for result in results.values()]
     # Harbor means input to include cached tokens, but some agents report the two apart.
     apart = any((usage.n_cache_tokens or 0) > (usage.n_input_tokens or 0) for usage in usages)
@@ -156,17 +155,15 @@ def _efforts(results: dict[str, TrialResult], caps: Caps) -> dict[str, dict[str,
             "cache_read": usage.n_cache_tokens,
             "output": usage.n_output_tokens,
             "cost_usd": usage.cost_usd,
-            "seconds": _seconds(result, caps.seconds),
+            "seconds": _seconds(result),
         }
         if effort := declared(figures):
             efforts[task_id] = effort.figures
     return efforts
 
 
-def _seconds(result: TrialResult, cap: int | None) -> float | None:
+def _seconds(result: TrialResult) -> float | None:
     start, end = result.agent_execution.started_at, result.agent_execution.finished_at
     if start is None or end is None or end < start:
         return None
-    seconds = (end - start).total_seconds()
-    stopped = result.exception_info.exception_type == TIMED_OUT
-    return cap if stopped and cap and cap < seconds <= cap + _SECONDS_TO_STOP else seconds
+    return (end - start).total_seconds()

@@ -136,7 +136,7 @@ def _own_file(folder: Path, path: str) -> Path | None:
 
 def _has_no_link(folder: Path, path: str) -> bool:
     """The agent writes in parts of its trial's folder, and a link could name any file here."""
-    return not any((folder / step).is_symlink() for step in (path, *Path(path).parents[:-1]))
+    return not any((folder / step).is_symlink() for step in (Path(path), *Path(path).parents[:-1]))
 
 
 def _no_attempt(folder: Path, cause: str) -> InvalidInput:

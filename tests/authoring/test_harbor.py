@@ -204,15 +204,16 @@ def test_a_crash_before_any_reply_and_broken_trials_are_no_attempts(add_trial, t
 @pytest.mark.parametrize(
     ("error", "seconds", "zero"),
     [
-        ("AgentTimeoutError", 90.4, False),
-        ("AgentTimeoutError", 180, True),
+        ("AgentTimeoutError", 90.4, True),
+        ("ContextWindowExceededError", 30, False),
         ("VerifierTimeoutError", 30, False),
-        (None, 91, True),
     ],
 )
 def test_an_attempt_is_kept_and_held_to_the_cap(add_trial, tmp_path, error, seconds, zero):
     add_trial(ODD)
-    add_trial("budget", error=error, seconds=seconds)
+    trial = add_trial("budget", error=error, seconds=seconds)
+    steps = [{"source": "agent", "timestamp": f"2026-01-01T00:00:{s}Z"} for s in (10, 20)]
+    write(trial, {"agent/trajectory.json": TRAJECTORY | {"steps": steps}})
     collect()
     effort = read_effort(read_run(tmp_path / "out", IDS)).efforts["budget"]
     assert bool(over_cap(effort, Caps(seconds=90))) is zero
