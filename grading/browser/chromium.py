@@ -29,8 +29,10 @@ _ARGUMENTS = [
 ]
 # Amends two of Playwright's flags. Its profile folder is not in the sandbox. And each new window
 # would render the address bar's popups and start a spare renderer, which doubles a visit's cost.
+# A tenth more goes on replacing the first, blank frame with a new one when the app loads.
 _START = """
 unused=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess
+unused=$unused,RenderDocument,ProactivelySwapBrowsingInstance
 for flag; do
     shift
     case $flag in

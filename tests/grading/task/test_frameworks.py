@@ -33,9 +33,18 @@ AT_BASE = '    assert page.url == "http://app.localhost/shop/"\n'
 
 def assert_passes(bench, checks):
     registry = GradingOptions.from_environment().npm_registry
-    grade = bench.grade(checks, npm_registry=registry, install_seconds=900, build_seconds=900)
+    # The second build, for the refutation, gets its dependencies from the cache.
+    bench.write(bench.folder, {"flip/unused.txt": ""})
+    grade = bench.grade(
+        f"{checks}\nrefute_1 = criterion_1",
+        npm_registry=registry,
+        build_cache=str(bench.folder.parent / "cache/builds"),
+        install_seconds=900,
+        build_seconds=900,
+    )
     assert grade.outcome == Outcome.GRADED, bench.read("build-log")
-    assert grade.criteria[0].first.verdict == Verdict.PASS, grade.criteria[0].first.reason
+    assert grade.verdicts == [Verdict.PASS], grade.criteria
+    assert "installed earlier" in bench.read("flipped-build-log")
 
 
 def test_vite_with_a_base(bench):

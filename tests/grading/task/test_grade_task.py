@@ -130,3 +130,19 @@ def test_criteria_without_checks_wait_for_a_judge(bench):
     with pytest.raises(JudgeNotConfigured, match=r"2 of the 3 criteria .* model judge"):
         grade_task(task, bench.app, bench.evidence, GradingOptions())
     assert not bench.evidence.exists()
+
+
+def test_webgl_draws(bench):
+    bench.submit({"index.html": "<canvas></canvas>"})
+    grade = bench.grade('''
+        def criterion_1(page):
+            assert [255, 0, 0, 255] == page.evaluate("""() => {
+                const gl = document.querySelector("canvas").getContext("webgl2");
+                const pixel = new Uint8Array(4);
+                gl.clearColor(1, 0, 0, 1);
+                gl.clear(gl.COLOR_BUFFER_BIT);
+                gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, pixel);
+                return [...pixel];
+            }""")
+    ''')
+    assert encode(grade.verdicts) == "P", grade.criteria[0].first.reason

@@ -80,6 +80,7 @@ def test_killing_the_caller_ends_everything(bench, leftovers):
 import sys, tempfile
 from pathlib import PosixPath
 from grading.pipeline import GradingOptions, Task, grade_task
+from grading.tasks import Caps
 assert not {{"playwright", "django"}} & set(sys.modules)
 tempfile.tempdir = {tempfile.gettempdir()!r}
 grade_task({task!r}, {bench.app!r}, {bench.evidence!r}, GradingOptions(page_seconds=120), print)

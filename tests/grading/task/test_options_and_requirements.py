@@ -39,7 +39,7 @@ def test_every_bad_setting_is_named():
 
 
 def test_a_missing_program_is_diagnosed_with_its_remedy(tmp_path):
-    chromium, bubblewrap, node = diagnose(GradingOptions(chromium=str(tmp_path / "absent")))
+    chromium, bubblewrap, node, _ = diagnose(GradingOptions(chromium=str(tmp_path / "absent")))
     assert (chromium.ok, chromium.required) == (False, True)
     assert "playwright install" in chromium.remedy
     assert (bubblewrap.ok, node.ok, node.required) == (True, True, False)
