@@ -33,7 +33,8 @@ _CHATTER = re.compile(
 _UNDO = re.compile(
     r"(?:(?:no|please|ok) )*(?:undo|revert|roll ?back|roll (?:it|that) back|go back)"
     r"(?: (?:that|this|it|the|your|last|previous|changes?|edits?|please))*"
-    r"|(?:不对|请| )*(?:撤销|撤回|回滚|回退|还原|改回去)(?:到|刚才|上一[步次个版]|的|修改|改动|版本|吧)*"
+    r"|(?:不对|请| )*(?:撤销|撤回|回滚|回退|还原|改回去)"
+    r"(?:到|刚才|上一[步次个版]|的|修改|改动|版本|吧)*"
 )
 _EVERYTHING = (
     r"(?:everything|it all|(?:the |this |my )?(?:whole|entire) "
