@@ -179,11 +179,8 @@ def _slow_judge(request: Any) -> Any:
 
 
 def judge(folder: Path, tasks: int = 16) -> Result:
-    """One slot takes as long over each task as over the last, so it is given one in eight."""
-    few, all_tasks = (
-        judged_tasks(folder / name, count)
-        for name, count in (("few", max(1, tasks // 8)), ("all", tasks))
-    )
+    """The tasks are alike and one slot does them in turn, so it is given only the first."""
+    few, all_tasks = judged_tasks(folder / "few", 1), judged_tasks(folder / "all", tasks)
     with scripted_model(_slow_judge) as model:
         one = by_upload(folder / "one", *few, 1, **model.environment())
         many = by_upload(folder / "many", *all_tasks, 16, **model.environment())
