@@ -83,7 +83,8 @@ def blockers(board: Board, task: Task) -> list[Blocker]:
     def count() -> list[Blocker]:
         missed: Counter[int] = Counter()
         alone: Counter[int] = Counter()
-        results = task.results.filter(assessment__entries__in=board.entries())
+        # As a join, SQLite would try every row of the board for every result.
+        results = task.results.filter(assessment__in=board.entries().values("assessments"))
         for letters, runs in results.values_list("verdicts").annotate(Count("id")):
             verdicts = enumerate(decode(letters), start=1)
             misses = {number: runs for number, verdict in verdicts if verdict != Verdict.PASS}
