@@ -13,7 +13,7 @@ from authoring.solve.visibility import Visible
 from grading.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
 # Anything shorter is a placeholder, and would match ordinary text.
 _SHORTEST_SECRET = 8
 

@@ -23,7 +23,8 @@ _MAX_FILE_BYTES = 256 * MIB
 # What harnesses say when the API, not the model, let them down.
 _API_TROUBLE = re.compile(
     r"\b(40[1-3]|408|429|5\d\d)\b|connect|ECONN|fetch failed|timed? ?out|authenticat|unauthori[sz]"
-    r"|api.key|rate.limit|usage.limit|quota|credit|overloaded|high demand|unavailable|server.error",
+    r"|api.key|rate.limit|usage.limit|quota|credit|overloaded|high demand|unavailable|server.error"
+    r"|no response",
     re.IGNORECASE,
 )
 _CANNOT_START = (126, 127)
@@ -53,8 +54,10 @@ def attempt(
             ending = watch(space, task.request, caps, agent.launch.log_file, (log, rest), stopping)
         files, notes = _finished_app(space.command.folder)
         notes += _refusals(space)
-        if reason := _why_no_attempt(agent, ending, log, _same(starting, files)):
-            said = log.failure[:600] or rest.tail.strip() or log.tail.strip()
+        # Codex prints its errors, and leaves them out of its log.
+        failure = log.failure or (rest.failure if agent.launch.log_file else "")
+        if reason := _why_no_attempt(agent, ending, log.replied, failure, _same(starting, files)):
+            said = failure[:600] or rest.tail.strip() or log.tail.strip()
             raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
         notes += _keep(files, output.folder / task.id, agent.secrets)
     capped = ending.exceeded is not None
@@ -66,14 +69,16 @@ def attempt(
     return Attempt(ending.seconds, log.summary.turns, notes)
 
 
-def _why_no_attempt(agent: Agent, ending: Ending, log: Transcript, unchanged: bool) -> str:
+def _why_no_attempt(
+    agent: Agent, ending: Ending, replied: bool, failure: str, unchanged: bool
+) -> str:
     if ending.exceeded in ("memory", "disk", "output"):
         return f"The harness passed the sandbox's limit on {ending.exceeded}."
-    if not log.replied and (agent.kind != COMMAND or log.failure):
+    if not replied and (agent.kind != COMMAND or failure):
         return "The harness got no reply from its model."
-    if not ending.exceeded and _API_TROUBLE.search(log.failure):
+    if ending.exceeded != "turns" and _API_TROUBLE.search(failure):
         return "The harness lost its model part of the way through."
-    if agent.kind == COMMAND and not ending.exceeded and unchanged and not log.replied:
+    if agent.kind == COMMAND and not ending.exceeded and unchanged and not replied:
         if ending.status in _CANNOT_START:
             return "The command could not start. Name its files by absolute path, or use --read."
         if ending.status:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from grading.limits import DEFAULT_LIMITS, MIB
+from grading.logs import values
 from grading.logs.events import Failure, Message, ToolCall
 from grading.logs.reader import LogReader
 from grading.logs.summary import LogSummary
@@ -58,7 +59,12 @@ class Transcript:
         self._file.write(line)
         text = line.decode(errors="replace")
         self.tail = (self.tail + text)[-_TAIL_CHARACTERS:]
-        for event in self._reader.feed(text) if text.lstrip().startswith(("{", "[")) else ():
+        value = values.parsed(text) if text.lstrip().startswith(("{", "[")) else None
+        # Claude Code retries for minutes, and until it gives up this is all that it says.
+        if (retry := values.record(value)).get("subtype") == "api_retry":
+            status = retry.get("error_status") or "no response"
+            self.failure = f"API error ({status}): {retry.get('error')}"
+        for event in self._reader.feed_json(value):
             self.summary.add(event)
             match event:
                 case Failure(text=said, delegated=False):

@@ -1,0 +1,230 @@
+"""`fullpass solve` with shell commands as harnesses, in the real sandbox."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from authoring.open_tasks import read_open_tasks
+from fullpass.client.packing import delta_of, write_archive
+from grading.effort import over_cap
+from grading.faults import SandboxUnavailable
+from grading.logs.run_effort import read_effort
+from grading.run_folder import read_run
+from grading.tasks import Caps
+from tests.authoring.streaming_model import streaming_model
+from tests.services import free_port
+
+SECRET = "made-up-secret-value"
+
+
+@pytest.fixture
+def benchmark(tmp_path, monkeypatch):
+    monkeypatch.setenv("FULLPASS_NPM_REGISTRY", f"http://127.0.0.1:{free_port()}/")
+    for task in ("one", "two"):
+        case = tmp_path / "benchmark/cases" / task
+        (case / "project").mkdir(parents=True)
+        (case / "flip").mkdir()
+        (case / "project/index.html").write_text(f"<h1>app-{task}</h1>")
+        (case / "user_queries.json").write_text(json.dumps([{"text": f"Change {task}. 中文"}]))
+        (case / "rubric.json").write_text('{"criteria": ["hidden-criterion"]}')
+        (case / "checks.py").write_text("# hidden-check")
+        (case / "flip/data.json").write_text('"hidden-flip"')
+    return tmp_path / "benchmark"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def solve(benchmark, out):
+    def solve(command, *more, model="example"):
+        arguments = ["--harness=command", f"--command={command}", f"--model={model}", *more]
+        call_command("solve", str(benchmark), f"--out={out}", *arguments)
+
+    return solve
+
+
+def manifest(folder):
+    return json.loads((folder / "run.json").read_text())
+
+
+def efforts(folder):
+    return read_effort(read_run(folder, ["one", "two"])).efforts
+
+
+def printing(*lines):
+    return "printf '%s\\n' " + shlex.join(json.dumps({"sessionID": "s", **line}) for line in lines)
+
+
+TURN = ({"type": "step_start"}, {"type": "text", "part": {"text": "Working"}})
+
+
+def test_a_command_makes_a_tagged_run_from_a_download_without_criteria(solve, benchmark, out):
+    for file in [*benchmark.rglob("rubric.json"), *benchmark.rglob("checks.py")]:
+        file.unlink()
+    solve("cat > request.txt; sed -i s/app/edited/ index.html; echo chatter")
+    run = read_run(out, [task.id for task in read_open_tasks(benchmark).tasks])
+    assert (run.manifest.model, run.manifest.harness) == ("example", "command")
+    assert run.manifest.harness_version == "unversioned"
+    assert run.warnings == read_effort(run).warnings == []
+    assert efforts(out)["one"].seconds > 0
+    assert (out / "two/request.txt").read_text() == "Change two. 中文"
+    assert (out / "one/index.html").read_text() == "<h1>edited-one</h1>"
+    assert (benchmark / "cases/one/project/index.html").read_text() == "<h1>app-one</h1>"
+    assert (out / ".solve/one.out").read_text() == "chatter\n"
+
+
+@pytest.mark.parametrize("start", ["python3 ", "", f"{sys.executable} "])
+def test_a_script_that_the_command_names_is_visible(solve, tmp_path, out, start):
+    script = tmp_path / "my agent.py"
+    script.write_text("#!/usr/bin/env python3\nopen('done.txt', 'w').write(input())")
+    script.chmod(0o700)
+    solve(start + shlex.quote(str(script)))
+    assert (out / "one/done.txt").read_text() == "Change one. 中文"
+
+
+def test_a_harness_sees_only_its_task_and_what_it_was_given(
+    solve, benchmark, out, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("NOT_PASSED", "hidden-variable")
+    monkeypatch.setenv("PASSED", "given-variable")
+    (given := tmp_path / "given").mkdir()
+    (given / "note").write_text("given-file")
+    case = benchmark / "cases/one"
+    (case / "project/link.json").symlink_to(case / "rubric.json")
+    files = f"{case}/rubric.json {case}/checks.py {case}/flip/data.json {case}/project/index.html"
+    command = (
+        f"(env; cat {files} link.json {out}/one/index.html; grep -rh app- /tmp; cat {given}/n*;"
+        f' touch {given}/new; echo "home:$(ls -A ~):") > /dev/shm/seen 2>&1; cp /dev/shm/seen .'
+    )
+    solve(command, "--jobs=1", "--env=PASSED", f"--read={given}")
+    seen = (out / "two/seen").read_text()
+    for expected in ("app-two", "given-variable", "given-file", "home::"):
+        assert expected in seen
+    assert "app-one" not in seen
+    assert "hidden-" not in seen + (out / "one/seen").read_text()
+    assert not (given / "new").exists()
+
+
+@pytest.mark.parametrize("place", [".", "benchmark/cases/one/rubric.json", "out", "link"])
+def test_reading_the_benchmark_or_the_output_is_refused(solve, tmp_path, benchmark, place):
+    (tmp_path / "link").symlink_to(benchmark)
+    with pytest.raises(CommandError, match="nothing inside or above"):
+        solve("true", f"--read={tmp_path / place}")
+
+
+def test_only_listed_addresses_are_in_reach(solve, out, capsys):
+    with streaming_model("") as model, streaming_model("") as other:
+        script = """
+            const http = require("http"), proxy = new URL(process.env.HTTP_PROXY);
+            const ask = (how) => new Promise((say) => http
+              .get(how, (reply) => say(reply.resume().statusCode)).on("error", () => say(0)));
+            const urls = [process.env.FULLPASS_BASE_URL, process.argv[1]];
+            const proxied = urls.map((path) => ({ host: proxy.hostname, port: proxy.port, path }));
+            Promise.all([...urls, ...proxied].map(ask)).then((all) => console.log(all.join()));
+        """
+        solve(f"node -e '{script}' {other.url}/ > seen", f"--base-url={model.url}")
+    assert (out / "one/seen").read_text() == "404,0,404,403\n"
+    assert f"kept from 127.0.0.1:{other.server_port}" in capsys.readouterr().err
+
+
+def test_what_comes_out_is_cleaned(solve, out, monkeypatch):
+    monkeypatch.setenv("MY_KEY", SECRET)
+    command = (
+        "mkdir node_modules; touch node_modules/a; ln -s /etc/hosts link; mkfifo pipe; "
+        'truncate -s 300M huge; echo "$MY_KEY" | tee key.txt; echo "$MY_KEY" >&2; '
+    )
+    solve(command + printing(*TURN), "--env=MY_KEY")
+    assert sorted(os.listdir(out / "one")) == ["index.html", "key.txt"]  # noqa: PTH208
+    assert (out / "logs/one.jsonl").read_text().startswith("[redacted]\n")
+    assert not any(SECRET in file.read_text() for file in out.rglob("*") if file.is_file())
+
+
+def test_a_task_stopped_at_the_time_cap_is_over_it_though_its_log_is_short(solve, benchmark, out):
+    (benchmark / "benchmark.toml").write_text("[caps]\nseconds = 2")
+    lines = [{**line, "timestamp": 1790000000000 + 100 * at} for at, line in enumerate(TURN)]
+    solve(f"{printing(*lines)}; sleep 100; touch late")
+    assert "seconds" in over_cap(efforts(out)["one"], Caps(seconds=2))
+    assert not (out / "one/late").exists()
+
+
+def test_the_turn_cap_is_enforced_while_the_harness_runs(solve, benchmark, out):
+    (benchmark / "benchmark.toml").write_text("[caps]\nturns = 2")
+    solve(f"{printing(*TURN * 2)}; grep -q two index.html || {{ {printing(*TURN)}; sleep 100; }}")
+    spent = efforts(out)
+    assert "3 turns" in over_cap(spent["one"], Caps(turns=2))
+    assert spent["one"].seconds < 100
+    assert over_cap(spent["two"], Caps(turns=2)) is None
+
+
+@pytest.mark.parametrize(
+    ("before", "message", "counts"),
+    [((), "Invalid API key", False), (TURN, "529 Overloaded", False), (TURN, "Too long", True)],
+)
+def test_trouble_with_the_api_is_no_attempt(solve, out, capsys, before, message, counts):
+    error = {"type": "error", "error": {"data": {"message": message}}}
+    command = f"touch changed; {printing(*before, error)}; exit 1"
+    if counts:
+        solve(command)
+    else:
+        with pytest.raises(CommandError, match="Unfinished tasks: 2 of 2"):
+            solve(command)
+        assert message in capsys.readouterr().err
+    assert (out / "one").exists() == bool(manifest(out)["effort"]) == counts
+
+
+def test_an_api_that_does_not_listen_is_reported_at_once(solve):
+    with pytest.raises(CommandError, match="cannot be reached"):
+        solve("true", f"--base-url=http://127.0.0.1:{free_port()}")
+
+
+def test_resuming_keeps_finished_tasks_and_refuses_other_tags(solve, out, monkeypatch):
+    command = 'grep -q "$READY" index.html && echo "$READY" > pass'
+    monkeypatch.setenv("READY", "one")
+    with pytest.raises(CommandError, match="Unfinished tasks: 1 of 2"):
+        solve(command, "--env=READY")
+    monkeypatch.setenv("READY", "app")
+    solve(command, "--env=READY")
+    assert [(out / task / "pass").read_text() for task in ("one", "two")] == ["one\n", "app\n"]
+    finished = manifest(out)
+    with pytest.raises(CommandError, match='its model is "example", not "other"'):
+        solve(command, model="other")
+    with pytest.raises(CommandError, match="command digest"):
+        solve("true")
+    assert manifest(out) == finished
+    shutil.rmtree(out / ".solve")
+    with pytest.raises(CommandError, match="something other than a run"):
+        solve(command)
+
+
+def test_identical_repeats_pack_into_different_uploads(solve, out, tmp_path):
+    solve("true", "--repeats=2", "--model=org/second", "--name=My agent")
+    assert sorted(run.name for run in out.iterdir()) == [
+        f"{model}--my-agent--{repeat}" for model in ("example", "org-second") for repeat in (1, 2)
+    ]
+    packed = set()
+    for folder in out.glob("example--*"):
+        (folder / "run.json").write_text(json.dumps({**manifest(folder), "effort": {}}))
+        delta = delta_of(read_run(folder, ["one", "two"]), {"one": {}, "two": {}})
+        write_archive(delta, tmp_path / "run.zip")
+        packed.add((tmp_path / "run.zip").read_bytes())
+    assert len(packed) == 2
+
+
+def test_without_bubblewrap_nothing_runs_unless_asked(solve, out, monkeypatch):
+    def missing():
+        raise SandboxUnavailable("The sandbox needs bwrap.")
+
+    monkeypatch.setattr("grading.requirements._try_sandbox", missing)
+    with pytest.raises(CommandError, match="needs bwrap"):
+        solve("touch ran")
+    assert not out.exists()
+    solve("touch ran", "--no-sandbox")
+    assert (out / "one/ran").exists()
