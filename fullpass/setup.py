@@ -33,8 +33,7 @@ def setup_lock() -> Iterator[None]:
 
 def prepare_site() -> None:
     with setup_lock():
-        for name in ("messages", "control"):
-            (settings.QUEUE_DIR / name).mkdir(parents=True, exist_ok=True)
+        (settings.QUEUE_DIR / "messages").mkdir(parents=True, exist_ok=True)
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0)

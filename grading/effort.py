@@ -20,6 +20,8 @@ class Effort(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
     # "parsed" if every figure was read from a log; "declared" if any rests on someone's word.
     source: Literal["parsed", "declared"]
+    # Whether a log was read, though it may not have given every figure.
+    has_log: bool = False
     # Calls to the model by the main agent.
     turns: Count | None = None
     # Tokens. The four do not overlap.
@@ -41,7 +43,7 @@ class Effort(BaseModel):
     @property
     def figures(self) -> dict[str, Any]:
         """Those that are known."""
-        return self.model_dump(exclude={"source"}, exclude_none=True)
+        return self.model_dump(exclude={"source", "has_log"}, exclude_none=True)
 
 
 def over_cap(effort: Effort | None, caps: Caps) -> str | None:
@@ -60,7 +62,7 @@ def over_cap(effort: Effort | None, caps: Caps) -> str | None:
 
 def caps_checked(effort: Effort | None, caps: Caps) -> bool:
     """Whether a log stands behind a figure for each cap. A bare declaration checks nothing."""
-    logged = effort if effort and effort.source == "parsed" else Effort(source="declared")
+    logged = effort if effort and effort.has_log else Effort(source="declared")
     spending = _against(logged, caps)
     return all(spent is not None for spent, _, _ in spending)
 

@@ -38,6 +38,8 @@ def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Reg
     # A deleted account's apps are gone.
     runs = runs.exclude(owner__is_active=False)
     runs = runs.filter(id=run.id) if run else runs.filter(visibility=Visibility.PUBLISHED)
+    # In the order in which `apply` locks them.
+    runs = runs.order_by("id")
     if not runs:
         message = "There is nothing to regrade: only runs that were graded here can be."
         raise InvalidInput.because("nothing_to_regrade", message)

@@ -26,7 +26,7 @@ if os.environ.get("TESTS_DATABASE") == "postgresql":
 from fullpass.settings import *  # noqa: E402, F403
 from fullpass.settings import DATA_DIR, DATABASES, QUEUE_DIR, STATIC_ROOT, STORAGES  # noqa: E402
 
-for folder in (QUEUE_DIR / "messages", QUEUE_DIR / "control", STATIC_ROOT):
+for folder in (QUEUE_DIR / "messages", STATIC_ROOT):
     folder.mkdir(parents=True)
 if "DATABASE_URL" not in os.environ:
     # On disk, so that threads meet the same locking as on a real site.

@@ -42,7 +42,9 @@ def read_effort(
             figures["seconds"] = max(given["seconds"], figures["seconds"])
         if figures:
             efforts[task_id] = Effort(
-                source="parsed" if figures == parsed else "declared", **figures
+                source="parsed" if figures == parsed else "declared",
+                has_log=bool(parsed),
+                **figures,
             )
     if require_logs:
         problems.refuse_if_any()

@@ -55,7 +55,7 @@ def test_sign_in_upload_watch_and_find_it_ranked(tmp_path, broker):
         assert row["harness"] == {"slug": "test-harness", "name": "Test harness", "version": "1.2"}
         if redis_url:
             assert Redis.from_url(redis_url).keys("*benchmark:*"), "Redis is the cache"
-            assert not list((tmp_path / "data/queue/control").iterdir()), "Redis is the broker"
+            assert Redis.from_url(redis_url).keys("_kombu.binding.*"), "Redis is the broker"
 
         assert len(processes_of(site)) >= 4
         server.terminate()

@@ -151,7 +151,7 @@ def test_old_evidence_goes_and_verdicts_reasons_and_scores_stay(
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_sweep_cleans_once_an_hour():
+def test_the_sweep_cleans_once_an_hour(version):
     blobs.put_bytes(b"unused")
     assert clean_when_due() is None
     Chore.objects.update(ran_at=timezone.now() - timedelta(minutes=61))

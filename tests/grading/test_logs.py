@@ -159,7 +159,9 @@ def test_only_a_known_figure_past_its_cap_is_over():
     assert over_cap(Effort(source="parsed", turns=120, seconds=10800), caps) is None
     assert "121 turns (the cap is 120)" in over_cap(Effort(source="parsed", turns=121), caps)
     assert "10,800.5 seconds" in over_cap(Effort(source="declared", seconds=10800.5), caps)
-    assert not caps_checked(Effort(source="parsed", turns=3), caps)
+    assert not caps_checked(Effort(source="parsed", has_log=True, turns=3), caps)
+    assert not caps_checked(Effort(source="declared", turns=3, seconds=1), caps)
+    assert caps_checked(Effort(source="declared", has_log=True, turns=3, seconds=1), caps)
     assert caps_checked(None, Caps())
 
 
