@@ -87,7 +87,7 @@ def _opencode_api(model: str) -> Api:
 
 def _opencode(model: str, url: str) -> Launch:
     api = _opencode_api(model)
-    provider = {
+    provider: dict[str, object] = {
         "npm": "@ai-sdk/anthropic" if api is ANTHROPIC else "@ai-sdk/openai-compatible",
         "options": {"baseURL": _versioned(url), "apiKey": f"{{env:{api.key_variable}}}"},
         "models": {model: {}},

@@ -16,6 +16,7 @@ from grading.problems import InvalidInput
 from grading.run_folder import Manifest
 from grading.run_layout import MANIFEST
 from grading.sandbox.execution import run
+from grading.sandbox.scratch import scratch_folder
 
 _VERSION = re.compile(r"^(?:[a-z-]+ )?v?(\d+\.\d+\S*)", re.MULTILINE)
 _VERSION_SECONDS = 120
@@ -44,6 +45,9 @@ def plan_runs(
     cases = benchmark.tasks[0].project.parent.parent
     # A task's folder may be a link to somewhere else.
     private = [source, cases, *(task.project.parent for task in benchmark.tasks), study.out]
+    # Other tasks are worked on beside this folder, so what lies above it holds them too.
+    with scratch_folder() as scratch:
+        private.append(scratch)
     several = len(study.harnesses) * len(study.models) * study.repeats > 1
     if several and (study.out / NOTES).exists():
         message = "This holds a single run, so it cannot hold several. Use a new folder."

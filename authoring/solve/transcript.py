@@ -16,6 +16,7 @@ from grading.logs.summary import LogSummary
 
 MAX_BYTES = 512 * MIB
 _TAIL_CHARACTERS = 600
+_REFUSALS_BELIEVED = 3
 
 
 def redacted(content: bytes, secrets: Sequence[str]) -> bytes:
@@ -35,6 +36,8 @@ class Transcript:
         self.replied = False
         # The last error, unless the model has replied since.
         self.failure = ""
+        # Whether it is retrying a key that has been refused several times.
+        self.locked_out = False
         self._file, self._secrets = file, secrets
         self._reader = LogReader()
         self._pending = bytearray()
@@ -63,6 +66,7 @@ class Transcript:
         # Claude Code retries for minutes, and until it gives up this is all that it says.
         if (retry := values.record(value)).get("subtype") == "api_retry":
             status = retry.get("error_status") or "no response"
+            self.locked_out = (status, retry.get("attempt")) == (401, _REFUSALS_BELIEVED)
             self.failure = f"API error ({status}): {retry.get('error')}"
         for event in self._reader.feed_json(value):
             self.summary.add(event)

@@ -83,7 +83,7 @@ class Visible:
             if source.is_file() and not _anyone_may_use(source):
                 source = Path(shutil.copy(source, sandbox.new_folder()))
                 sandbox.hand_over(source.parent)
-            if source.is_file():
+            if source.is_file() or reachable(source):
                 sandbox.show_as(path, source)
         return paths
 

@@ -71,7 +71,7 @@ def watch(
         meter = Meter(space.sandbox, space.command, process.pid, caps.seconds or math.inf)
         exceeded: Exceeded | None = None
         try:
-            while process.poll() is None and not exceeded:
+            while process.poll() is None and not exceeded and not log.locked_out:
                 if stopping.is_set():
                     raise Stopped
                 read()

@@ -48,7 +48,7 @@ def benchmark(tmp_path):
     return tmp_path / "benchmark"
 
 
-def solve(programs, benchmark, model, harnesses=HARNESSES):
+def solve(programs, benchmark, model):
     environment = {
         "PATH": f"{programs}:{Path(shutil.which('node')).parent}:/usr/bin:/bin",
         "HOME": str(benchmark.parent),
@@ -59,7 +59,7 @@ def solve(programs, benchmark, model, harnesses=HARNESSES):
     }
     out = benchmark.with_name("out")
     command = [FULLPASS, "solve", benchmark, "--model", MODEL, "--base-url", model.url]
-    command += ["--out", out, *(f"--harness={harness}" for harness in harnesses)]
+    command += ["--out", out, *(f"--harness={harness}" for harness in HARNESSES)]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
@@ -97,17 +97,16 @@ def test_each_harness_is_stopped_at_the_turn_cap(programs, benchmark):
     with streaming_model("true", endless=True) as model:
         solved = solve(programs, benchmark, model)
     assert solved.returncode == 0, solved.stderr
-    assert len(runs := solved.stdout.splitlines()) == len(HARNESSES)
+    runs = solved.stdout.splitlines()
+    assert len(runs) == len(HARNESSES)
     for run in runs:
         effort = read_effort(read_run(Path(run), [TASK])).efforts[TASK]
         assert "turns" in over_cap(effort, Caps(turns=2))
 
 
 def test_a_refused_key_is_no_attempt(programs, benchmark):
-    # Claude Code retries a refused key for minutes.
-    harnesses = [harness for harness in HARNESSES if harness != "claude-code"]
     with streaming_model("true", key="another-key") as model:
-        solved = solve(programs, benchmark, model, harnesses)
+        solved = solve(programs, benchmark, model)
     assert (solved.returncode, solved.stdout) == (1, "")
-    assert solved.stderr.count("got no reply from its model") == len(harnesses)
-    assert solved.stderr.count("Invalid API key") == len(harnesses)
+    assert solved.stderr.count("got no reply from its model") == len(HARNESSES)
+    assert all("401" in line or "API key" in line for line in solved.stderr.splitlines()[:-1])

@@ -2,8 +2,10 @@
 
 import json
 import os
+import pty
 import shlex
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -17,7 +19,8 @@ from grading.logs.run_effort import read_effort
 from grading.run_folder import read_run
 from grading.tasks import Caps
 from tests.authoring.streaming_model import streaming_model
-from tests.services import free_port
+from tests.live import FULLPASS
+from tests.services import free_port, wait_for
 
 SECRET = "made-up-secret-value"
 
@@ -228,3 +231,25 @@ def test_without_bubblewrap_nothing_runs_unless_asked(solve, out, monkeypatch):
     assert not out.exists()
     solve("touch ran", "--no-sandbox")
     assert (out / "one/ran").exists()
+
+
+def test_a_terminal_gets_a_bar_and_sigterm_keeps_what_is_finished(benchmark, out):
+    command = [FULLPASS, "solve", benchmark, "--harness=command", "--model=example", "--out", out]
+    command.append("--command=grep -q one index.html || sleep 100")
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(command, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as child:
+        shown = bytearray()
+
+        def has_bar():
+            shown.extend(os.read(ours, 65536))
+            return b"] one: " in shown and "━".encode() in shown
+
+        os.close(theirs)
+        try:
+            wait_for(has_bar)
+        finally:
+            child.terminate()
+        assert child.wait(60) == 130
+    os.close(ours)
+    assert list(manifest(out)["effort"]) == ["one"]
+    assert not (out / "two").exists()
