@@ -86,6 +86,8 @@ def fuzz(operation, honest, tokens, examples):
 def call(case, token):
     with undone():
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # This client asks for gzip, but does not unpack it.
+        headers["Accept-Encoding"] = "identity"
         return case.call_and_validate(headers=headers, checks=CHECKS).status_code
 
 
