@@ -18,7 +18,8 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 # Python's \w leaves out the vowel signs of Indic scripts and Thai.
 _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0e4e])+")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_LONGEST_SCAN = 12
+_BITS = [1 << bit for bit in range(240)]
+_LONGEST_SCAN = 24
 # How many places in the index one set may take, once groups are split.
 _MOST_COPIES = 256
 
@@ -59,13 +60,15 @@ def _spare(size: int) -> int:
 class _Index:
     def __init__(self, sets: Sequence[_Tokens], unique_tokens: int) -> None:
         self._sets = sets
+        # Two sets differ in at least as many tokens as their sketches differ in bits.
+        self._sketches = [sum({_BITS[token % len(_BITS)] for token in each}) for each in sets]
         # Tokens numbered below this occur in one text only, so they lead nowhere.
         self._unique_tokens = unique_tokens
         self._root: _Node = {}
 
     def original_of(self, position: int) -> int:
         """Keeps the set if it duplicates none that is kept."""
-        found = self._search(self._sets[position])
+        found = self._search(self._sets[position], self._sketches[position])
         if found is None:
             self._add(self._root, position, 0, 0)
         return position if found is None else found
@@ -80,31 +83,32 @@ class _Index:
                 else:
                     self._add(group, position, shared + 1, skipped)
 
-    def _search(self, own: _Tokens) -> int | None:
-        size, members, sets = len(own), set(own), self._sets
-        compared: set[int] = set()
+    def _search(self, own: _Tokens, sketch: int) -> int | None:
+        size, members, sets, sketches = len(own), set(own), self._sets, self._sketches
+        spare = _spare(size)
         ahead = [(self._root, 0, 0)]
         while ahead:
             node, shared, passed = ahead.pop()
-            for skipped in range(passed, min(_spare(size) + 1, size - shared)):
+            for skipped in range(passed, min(spare + 1, size - shared)):
                 if not (groups := node.get(own[shared + skipped])):
                     continue
                 for key, group in groups.items():
-                    # Jaccard is above 4/5 when 9 times the overlap is above 4 times both sizes.
-                    bound = 4 * (size + key[0])
+                    # Jaccard is above 4/5 when the overlap is above 4/9 of both sizes together.
+                    too_few = 4 * (size + key[0]) // 9
                     # The length and position filters: what was passed over cannot be shared.
-                    if 9 * (size - skipped) <= bound or 9 * (key[0] - key[1]) <= bound:
+                    if size - skipped <= too_few or key[0] - key[1] <= too_few:
                         continue
                     if isinstance(group, list) and len(group) > _LONGEST_SCAN:
                         group = groups[key] = self._split(group, shared + 1, *key)
                     if isinstance(group, dict):
                         ahead.append((group, shared + 1, skipped))
                         continue
+                    most_apart = size + key[0] - 2 * (too_few + 1)
                     for other in group:
-                        if other not in compared:
-                            if 9 * len(members.intersection(sets[other])) > bound:
-                                return other
-                            compared.add(other)
+                        if (sketch ^ sketches[other]).bit_count() <= most_apart and (
+                            len(members.intersection(sets[other])) > too_few
+                        ):
+                            return other
         return None
 
     def _split(self, group: list[int], shared: int, size: int, passed: int) -> list[int] | _Node:
