@@ -17,7 +17,9 @@ class Command(SiteCommand):
     help = "Run workers alone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--queue", choices=Job.Queue.values, help="default: both, and the sweep")
+        parser.add_argument(
+            "--queue", choices=Job.Queue.values, help="default: both, and the sweep"
+        )
 
     def handle(self, *, queue: str | None, **_: Any) -> None:
         if queue != Job.Queue.VALIDATION:
