@@ -1,9 +1,10 @@
 """What all of our commands share."""
 
+import time
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
 from fullpass.setup import prepare_site
 from grading.faults import PlatformFault
@@ -38,9 +39,18 @@ class Command(BaseCommand):
 class SiteCommand(Command):
     """A command that needs the database, and creates or upgrades it first."""
 
+    # A service may start while the database restarts; a person would rather hear of it at once.
+    waits_seconds = 0
+
     def execute(self, *args: Any, **options: Any) -> str | None:
-        try:
-            prepare_site()
-        except OperationalError as error:
-            raise CommandError(f"The database does not answer: {error}") from error
+        deadline = time.monotonic() + self.waits_seconds
+        while True:
+            try:
+                prepare_site()
+                break
+            except OperationalError as error:
+                if time.monotonic() > deadline:
+                    raise CommandError(f"The database does not answer: {error}") from error
+                connection.close()
+                time.sleep(1)
         return super().execute(*args, **options)

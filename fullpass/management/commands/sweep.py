@@ -9,6 +9,7 @@ from fullpass.sweeping import keep_sweeping
 
 class Command(SiteCommand):
     help = "Run the sweep alone, which finds lost work."
+    waits_seconds = 120
 
     def handle(self, **_: Any) -> None:
         keep_sweeping(stop_signal())

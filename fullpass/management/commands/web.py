@@ -12,6 +12,7 @@ from fullpass.starting import add_web_arguments, free_address, prepare_web
 
 class Command(SiteCommand):
     help = "Run the web server alone."
+    waits_seconds = 120
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_web_arguments(parser)

@@ -15,6 +15,7 @@ from submissions.models import Job
 
 class Command(SiteCommand):
     help = "Run workers alone."
+    waits_seconds = 120
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
