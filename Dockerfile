@@ -1,5 +1,5 @@
 # Debian 13, since current Vite needs its Node 20.
-ARG BASE=localhost/library/debian:trixie-slim
+ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv

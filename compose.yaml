@@ -36,7 +36,7 @@ services:
       timeout: 2m
 
   postgres:
-    image: localhost/library/postgres:17
+    image: postgres:17
     restart: unless-stopped
     environment:
       POSTGRES_USER: fullpass
@@ -47,7 +47,7 @@ services:
       interval: 5s
 
   redis:
-    image: localhost/library/redis:7
+    image: redis:7
     restart: unless-stopped
     # It holds nothing that cannot be made again. Only cache entries expire, so only they are evicted.
     command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, volatile-lru]

@@ -2,8 +2,11 @@
 
 import math
 import os
+import subprocess
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -13,6 +16,17 @@ from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
 from grading.problems import InvalidInput, Problem
 from grading.shelf import Shelf
+
+
+@cache
+def _registry_of_npm() -> str:
+    """The one that this machine's npm uses. Empty without npm, when nothing is installed anyway."""
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        # Asked at the root, where no project's .npmrc has a say.
+        question = ["npm", "config", "get", "registry"]
+        answer = subprocess.run(question, cwd="/", capture_output=True, text=True, timeout=60)
+        return _registry(answer.stdout.strip())
+    return ""
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,7 @@ class GradingOptions:
     # For each visit to the app: its first load, or one check.
     page_seconds: float = 30
     task_seconds: float = 2700
-    npm_registry: str = "https://npm.mirror.example/"
+    npm_registry: str = field(default_factory=_registry_of_npm)
     # None looks on PATH, then for Playwright's download.
     chromium: str | None = None
     judging: JudgeOptions | None = None

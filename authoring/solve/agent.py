@@ -64,6 +64,7 @@ def make_agent(
     else:
         name = ADAPTERS[kind].name
         launch, url = _launch(kind, model, wishes.base_url, visible)
+    registry = [address_of(wishes.npm_registry)] if wishes.npm_registry else []
     environment = {"npm_config_registry": wishes.npm_registry, **launch.environment, **passed}
     api = _address(url) if url else None
     hosts = [_address(host if "://" in host else f"https://{host}") for host in wishes.hosts]
@@ -74,7 +75,7 @@ def make_agent(
         launch=Launch(launch.arguments, environment, launch.log_file),
         visible=visible,
         api=api,
-        allowed=frozenset([address_of(wishes.npm_registry), *hosts, *([api] if api else [])]),
+        allowed=frozenset([*registry, *hosts, *([api] if api else [])]),
         secrets=_secrets(environment),
         sandbox=wishes.sandbox,
     )

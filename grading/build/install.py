@@ -9,7 +9,7 @@ from pathlib import Path
 
 from grading.build.manifest import Json
 from grading.build.node import Node
-from grading.faults import BuildFailed, RegistryOutage
+from grading.faults import BuildFailed, NodeUnavailable, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import Completed, run
@@ -71,6 +71,8 @@ class Installer:
     def _npm(self, arguments: list[str], folder: Path) -> tuple[Completed, list[str]]:
         """Run npm. Also returns the hosts that it was kept from."""
         registry = self._options.npm_registry
+        if not registry:
+            raise NodeUnavailable("npm names no usable registry. Set FULLPASS_NPM_REGISTRY.")
         places = [f"--registry={registry}", f"--cache={self._cache}", f"--prefix={folder}"]
         command = self._node.command(["npm", *arguments, *_FLAGS, *places], folder)
         command = replace(command, writable=[self._cache])
