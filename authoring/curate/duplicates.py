@@ -2,7 +2,8 @@
 
 With tokens sorted rarest first, two such sets share a token among their first few (the prefix
 filter). Where the vocabulary is small, many sets share it, so the same filter is applied again to
-what follows that token, and again, until few sets are left to compare.
+what follows that token, and again, until few sets are left. Those are compared by their sketches
+first: two sets differ in at least as many tokens as their sketches differ in bits.
 """
 
 import re
@@ -13,19 +14,24 @@ from itertools import chain
 from math import comb
 from sys import intern
 
+import numpy as np
+from numpy.typing import NDArray
+
 # Chinese and Japanese are written without spaces, so each character is a token.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 # Python's \w leaves out the vowel signs of Indic scripts and Thai.
 _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0e4e])+")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_BITS = [1 << bit for bit in range(240)]
-_LONGEST_SCAN = 24
+# A set's record is three 64-bit words of sketch and one for its position. A group packs its
+# records together, since following a pointer to each would take most of the time.
+_SKETCH_BITS, _RECORD_BYTES = 192, 32
+_LONGEST_SCAN = 512
 # How many places in the index one set may take, once groups are split.
 _MOST_COPIES = 256
 
 _Tokens = tuple[int, ...]
 # By the next shared token, then by a set's size and how many of its tokens were passed over.
-_Node = dict[int, dict[tuple[int, int], "list[int] | _Node"]]
+_Node = dict[int, dict[tuple[int, int], "bytearray | _Node"]]
 
 
 def normalised(text: str) -> str:
@@ -38,7 +44,7 @@ def tokens(text: str) -> list[str]:
 
 
 def find_originals(texts: Sequence[str]) -> list[int]:
-    """For each text, the position of an earlier kept text that it duplicates, or else its own."""
+    """For each text, the position of the first kept text that it duplicates, or else its own."""
     # A text with no token, such as an emoji, can only be an exact duplicate.
     words = [tuple(map(intern, dict.fromkeys(tokens(t) or [normalised(t)]))) for t in texts]
     counts = Counter(chain.from_iterable(words))
@@ -57,35 +63,52 @@ def _spare(size: int) -> int:
     return (size - 1) // 5
 
 
+def _record(own: _Tokens, position: int) -> bytes:
+    sketch = sum({1 << token % _SKETCH_BITS for token in own})
+    return (sketch | position << _SKETCH_BITS).to_bytes(_RECORD_BYTES, "little")
+
+
+def _rows(records: bytes) -> NDArray[np.uint64]:
+    return np.frombuffer(records, "<u8").reshape(-1, 4)
+
+
 class _Index:
     def __init__(self, sets: Sequence[_Tokens], unique_tokens: int) -> None:
         self._sets = sets
-        # Two sets differ in at least as many tokens as their sketches differ in bits.
-        self._sketches = [sum({_BITS[token % len(_BITS)] for token in each}) for each in sets]
+        self._records = [_record(each, position) for position, each in enumerate(sets)]
         # Tokens numbered below this occur in one text only, so they lead nowhere.
         self._unique_tokens = unique_tokens
         self._root: _Node = {}
 
     def original_of(self, position: int) -> int:
         """Keeps the set if it duplicates none that is kept."""
-        found = self._search(self._sets[position], self._sketches[position])
-        if found is None:
-            self._add(self._root, position, 0, 0)
-        return position if found is None else found
+        own = self._sets[position]
+        if candidates := self._candidates(own):
+            rows = _rows(candidates)
+            apart = np.bitwise_count(rows ^ _rows(self._records[position]))
+            # A near duplicate differs in under a quarter as many tokens as this set has.
+            close = apart[:, 0] + apart[:, 1] + apart[:, 2] <= min(len(own) // 4, _SKETCH_BITS)
+            members = set(own)
+            for other in sorted(map(int, set(rows[close, 3].tolist()))):
+                theirs = self._sets[other]
+                if 9 * len(members.intersection(theirs)) > 4 * (len(own) + len(theirs)):
+                    return other
+        self._add(self._root, position, 0, 0)
+        return position
 
     def _add(self, node: _Node, position: int, shared: int, passed: int) -> None:
         own = self._sets[position]
         for skipped in range(passed, _spare(len(own)) + 1):
             if (token := own[shared + skipped]) >= self._unique_tokens:
-                group = node.setdefault(token, {}).setdefault((len(own), skipped), [])
-                if isinstance(group, list):
-                    group.append(position)
+                group = node.setdefault(token, {}).setdefault((len(own), skipped), bytearray())
+                if isinstance(group, bytearray):
+                    group += self._records[position]
                 else:
                     self._add(group, position, shared + 1, skipped)
 
-    def _search(self, own: _Tokens, sketch: int) -> int | None:
-        size, members, sets, sketches = len(own), set(own), self._sets, self._sketches
-        spare = _spare(size)
+    def _candidates(self, own: _Tokens) -> bytes:
+        size, spare, longest = len(own), _spare(len(own)), _LONGEST_SCAN * _RECORD_BYTES
+        found = []
         ahead = [(self._root, 0, 0)]
         while ahead:
             node, shared, passed = ahead.pop()
@@ -98,24 +121,19 @@ class _Index:
                     # The length and position filters: what was passed over cannot be shared.
                     if size - skipped <= too_few or key[0] - key[1] <= too_few:
                         continue
-                    if isinstance(group, list) and len(group) > _LONGEST_SCAN:
+                    if isinstance(group, bytearray) and len(group) > longest:
                         group = groups[key] = self._split(group, shared + 1, *key)
-                    if isinstance(group, dict):
+                    if isinstance(group, bytearray):
+                        found.append(group)
+                    else:
                         ahead.append((group, shared + 1, skipped))
-                        continue
-                    most_apart = size + key[0] - 2 * (too_few + 1)
-                    for other in group:
-                        if (sketch ^ sketches[other]).bit_count() <= most_apart and (
-                            len(members.intersection(sets[other])) > too_few
-                        ):
-                            return other
-        return None
+        return b"".join(found)
 
-    def _split(self, group: list[int], shared: int, size: int, passed: int) -> list[int] | _Node:
+    def _split(self, group: bytearray, shared: int, size: int, passed: int) -> bytearray | _Node:
         spare = _spare(size)
         if shared >= size - spare or comb(spare + shared + 1, spare) > _MOST_COPIES:
             return group
         node: _Node = {}
-        for position in group:
+        for position in _rows(bytes(group))[:, 3].tolist():
             self._add(node, position, shared, passed)
         return node

@@ -19,7 +19,7 @@ def assert_as_brute_force(sets):
         near = [
             k for k in kept if Fraction(len(own & sets[k]), len(own | sets[k])) > Fraction(4, 5)
         ]
-        assert originals[position] in (near or [position])
+        assert originals[position] == min(near, default=position)
         if not near:
             kept.append(position)
     return kept
@@ -40,7 +40,8 @@ def test_variations_of_one_text(base, changes, longest_scan):
 def test_many_texts_from_a_small_vocabulary():
     chance = random.Random(1)
     sets = [set(chance.sample(range(18), chance.randint(7, 13))) for _ in range(700)]
-    assert 300 < len(assert_as_brute_force(sets)) < 690
+    with mock.patch.object(duplicates, "_LONGEST_SCAN", 8):
+        assert 300 < len(assert_as_brute_force(sets)) < 690
 
 
 @pytest.mark.parametrize(
