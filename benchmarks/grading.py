@@ -85,6 +85,12 @@ def require_alike(one: Timing, other: Timing) -> None:
         raise SystemExit(f"Nothing passed, so the apps cannot have run:\n{one.verdicts}")
 
 
+def _mean(one: Timing, other: Timing) -> Timing:
+    require_alike(one, other)
+    seconds, cpu_seconds = one.seconds + other.seconds, one.cpu_seconds + other.cpu_seconds
+    return Timing(one.verdicts, seconds / 2, cpu_seconds / 2)
+
+
 def _site(folder: Path, **variables: str) -> Site:
     """With a database, a broker and a cache of its own, whatever the caller has set."""
     folder.mkdir()
@@ -156,14 +162,17 @@ def vite(folder: Path, tasks: int = 12) -> Result:
 
 def queue(folder: Path, tasks: int = 12) -> Result:
     benchmark, run = starter_tasks(folder, tasks)
-    direct = by_command(_site(folder / "command"), benchmark, run, core_count())
-    queued = by_upload(folder / "site", benchmark, run, core_count())
+    # Each side twice, in mirrored order, since the machine's speed drifts by more than the gap.
+    first = by_command(_site(folder / "first"), benchmark, run, core_count())
+    uploads = [by_upload(folder / name, benchmark, run, core_count()) for name in ("a", "b")]
+    last = by_command(_site(folder / "last"), benchmark, run, core_count())
+    direct, queued = _mean(first, last), _mean(*uploads)
     require_alike(direct, queued)
     work = "Upload to ranked, against `fullpass grade`"
     return Result(work, str(queued), str(direct), queued.seconds / direct.seconds, at_most=1.2)
 
 
-def slots(folder: Path, tasks: int = 6) -> Result:
+def slots(folder: Path, tasks: int = 12) -> Result:
     benchmark, run = starter_tasks(folder, tasks)
     one, two = (by_upload(folder / f"site-{count}", benchmark, run, count) for count in (1, 2))
     require_alike(one, two)
