@@ -95,7 +95,9 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
     """Importing the same results with the same tags again gives the same runs."""
     tasks = list(request.version.tasks.prefetch_related("criteria"))
     cases = {task.key: [criterion.text for criterion in task.criteria.all()] for task in tasks}
-    results = read_results(path, cases, request.missing_as_zero, limits)
+    # The operator's own command holds up no web server, so it may import any number of runs.
+    by_operator = request.owner is None
+    results = read_results(path, cases, request.missing_as_zero, limits, any_number=by_operator)
     _check_provenance(request, results)
     noted = ProblemList()
     claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]

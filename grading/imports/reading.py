@@ -21,7 +21,12 @@ MOST_RESULTS = 100_000
 
 
 def read_results(
-    path: Path, cases: Cases, missing_as_zero: bool = False, limits: Limits = DEFAULT_LIMITS
+    path: Path,
+    cases: Cases,
+    missing_as_zero: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+    *,
+    any_number: bool = False,
 ) -> Results:
     """`cases` has every task, with no criteria where only its id is known."""
     with sources_in(path, limits) as sources:
@@ -34,7 +39,8 @@ def read_results(
     if not runs and not aggregates:
         message = "The table has a header and no rows. Add the results below it."
         raise InvalidInput.because("no_results", message, found.documents[0][0].name)
-    if len(runs) > (most := min(MOST_RUNS, max(1, MOST_RESULTS // max(1, len(cases))))):
+    most = min(MOST_RUNS, max(1, MOST_RESULTS // max(1, len(cases))))
+    if len(runs) > most and not any_number:
         message = f"There are {len(runs):,} runs, and one import takes {most}. Split the files."
         raise InvalidInput.because("too_many_runs", message)
     ids, problems, whole = TaskIds(cases), ProblemList(), []
