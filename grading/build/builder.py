@@ -8,6 +8,7 @@ from pathlib import Path
 
 from grading.build.dependencies import Dependencies
 from grading.build.files import copy_files
+from grading.build.fonts import MAX_REBUILDS, GoogleFonts
 from grading.build.manifest import Json, has_build_script, install_files, read_manifest
 from grading.build.node import Node
 from grading.build.output import nothing_to_serve, output_folder, record_base_path
@@ -30,6 +31,7 @@ class Builder:
     def __init__(self, sandbox: Sandbox, options: GradingOptions) -> None:
         self._sandbox = sandbox
         self._options = options
+        self._fonts = GoogleFonts(sandbox, options.cdn)
 
     def with_overlay(self, app: Path, overlay: Path) -> Path:
         """A scratch copy of `app` with `overlay` laid over it."""
@@ -77,9 +79,12 @@ class Builder:
         return Dependencies(self._sandbox, self._node, self._options)
 
     def _run_script(self, workspace: Path, log: Log) -> None:
-        command = self._node.command(["npm", "run", "build"], workspace)
-        result = run(self._sandbox, command, self._options.build_seconds)
-        log(f"$ npm run build\n{result.output}")
+        result = self._run_once(workspace, log)
+        for _ in range(MAX_REBUILDS):
+            if result.ok or result.exceeded or not self._fonts.fetch_wanted(result.output):
+                break
+            log("Building again, with Google's fonts supplied by the grader.")
+            result = self._run_once(workspace, log)
         if result.ok:
             return
         # Rule out our own failings before this becomes a score.
@@ -88,9 +93,13 @@ class Builder:
         self._node.verify()
         raise BuildFailed(self._explain(result))
 
+    def _run_once(self, workspace: Path, log: Log) -> Completed:
+        command = self._fonts.offered_to(self._node.command(["npm", "run", "build"], workspace))
+        result = run(self._sandbox, command, self._options.build_seconds)
+        log(f"$ npm run build\n{result.output}")
+        return result
+
     def _explain(self, result: Completed) -> str:
-        if "next/font" in result.output and "Failed to fetch" in result.output:
-            return "next/font/google needs the network, which builds lack. Link the font instead."
         limits = self._sandbox.limits
         return {
             "time": f"The build did not finish within {self._options.build_seconds:g} seconds.",

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from grading.cdn.cache import Answer, Cache
+from grading.cdn.options import CdnOptions
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox
@@ -58,6 +60,24 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
+
+
+@pytest.fixture
+def google_fonts(tmp_path):
+    """CDN options whose cache already holds these families, so that nothing is fetched."""
+
+    def cached(*families, status=200):
+        cache = Cache(tmp_path / "cdn")
+        for family in families:
+            name = family.partition(":")[0]
+            file = f"https://fonts.gstatic.com/{name}.woff2"
+            sheet = f"/* latin */\n@font-face {{\n  font-family: '{name}';\n  src: url({file});\n}}"
+            address = f"https://fonts.googleapis.com/css2?family={family}&display=swap"
+            cache.keep(address, Answer(status, "text/css", body=sheet.encode()))
+            cache.keep(file, Answer(200, "font/woff2", body=b"Not really a font."))
+        return CdnOptions(("fonts.googleapis.com", "fonts.gstatic.com"), str(tmp_path / "cdn"))
+
+    return cached
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from grading.browser.site import answer, base_path
 from grading.build.builder import Builder
 from grading.build.manifest import install_files
 from grading.build.output import record_base_path
-from grading.faults import BuildFailed, NodeUnavailable, RegistryOutage
+from grading.cdn.options import CdnOptions
+from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only
 
@@ -335,3 +336,37 @@ def test_binary_for_this_platform_is_installed_though_the_lock_file_lacks_it(
     bench.submit_build(f"{PAGE} && ls node_modules > dist/list", dependencies={"tea": "1"})
     bench.submit({"package-lock.json": {"lockfileVersion": 3, "packages": packages}})
     assert (build() / "list").read_text().split() == ["tea", "tea-linux"]
+
+
+INTER = "https://fonts.googleapis.com/css2?family=Inter:wght@100..900&display=swap"
+# Fails as Next.js does. test_frameworks.py has the real one.
+NEEDS_INTER = f"""
+const file = process.env.NEXT_FONT_GOOGLE_MOCKED_RESPONSES, fs = require("fs");
+if (!file) throw "An error occurred in `next/font`. Failed to fetch {INTER}";
+fs.mkdirSync("out");
+fs.writeFileSync("out/index.html", require(file)["{INTER}"]);
+"""
+
+
+@pytest.fixture
+def build_with_inter(bench, sandbox):
+    bench.submit_build("node build.js")
+    bench.submit({"build.js": NEEDS_INTER})
+    return lambda cdn: Builder(sandbox, GradingOptions(cdn=cdn)).build(bench.app, print)
+
+
+def test_a_build_that_lacks_a_google_font_gets_it(build_with_inter, google_fonts):
+    site = build_with_inter(google_fonts("Inter:wght@100..900"))
+    assert "src:url(https://fonts.gstatic.com/Inter.woff2)" in (site / "index.html").read_text()
+
+
+def test_a_font_that_cannot_be_had_is_blamed_rightly(build_with_inter, google_fonts, tmp_path):
+    with pytest.raises(BuildFailed, match="not on the grader's list"):
+        build_with_inter(CdnOptions())
+    cdn = google_fonts("Inter:wght@100..900", status=400)
+    with pytest.raises(BuildFailed, match="answered 400"):
+        build_with_inter(cdn)
+    for file in (tmp_path / "cdn").glob("*/*"):
+        file.write_text("damaged")
+    with pytest.raises(CdnOutage):
+        build_with_inter(cdn)

@@ -31,7 +31,7 @@ def criterion_1(page):
 AT_BASE = '    assert page.url == "http://app.localhost/shop/"\n'
 
 
-def assert_passes(bench, checks):
+def assert_passes(bench, checks, **options):
     registry = GradingOptions.from_environment().npm_registry
     # The second build, for the refutation, gets its dependencies from the cache.
     bench.write(bench.folder, {"flip/unused.txt": ""})
@@ -41,6 +41,7 @@ def assert_passes(bench, checks):
         build_cache=str(bench.folder.parent / "cache/builds"),
         install_seconds=900,
         build_seconds=900,
+        **options,
     )
     assert grade.outcome == Outcome.GRADED, bench.read("build-log")
     assert grade.verdicts == [Verdict.PASS], grade.criteria
@@ -91,3 +92,27 @@ def test_next_static_export(bench):
     )
     assert_passes(bench, COUNTS + '    page.click("a")\n    assert page.inner_text("h1") == "Us"')
     assert "telemetry" not in bench.read("build-log")
+
+
+@pytest.mark.parametrize("release", ["^14.2", "^15.5", "^16"])
+def test_next_with_google_fonts(bench, google_fonts, release):
+    bench.submit_build("next build", dependencies={**REACT, "next": release})
+    bench.submit(
+        {
+            "next.config.js": "module.exports = { output: 'export' }",
+            "app/layout.js": """
+                import { Inter } from "next/font/google";
+                const inter = Inter({ subsets: ["latin"] });
+                export default (p) =>
+                    <html><body className={inter.className}>{p.children}</body></html>""",
+            "app/page.js": """
+                import { Lobster } from "next/font/google";
+                const lobster = Lobster({ subsets: ["latin"], weight: "400" });
+                export default () => <p>Plain <b className={lobster.className}>fancy</b></p>""",
+        }
+    )
+    cdn = google_fonts("Inter:wght@100..900", "Lobster:wght@400")
+    assert_passes(bench, "def criterion_1(page): page.evaluate('document.fonts.ready')", cdn=cdn)
+    for font in ("Inter", "Lobster"):
+        assert f"served: https://fonts.gstatic.com/{font}.woff2" in bench.read("console")
+    assert "Building again" not in bench.read("flipped-build-log")
