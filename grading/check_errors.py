@@ -16,16 +16,15 @@ _CAUSED_BY_PAGE = re.compile(
 _RUNS_SCRIPT = re.compile(r"\w+\.(evaluate|eval_on_selector|wait_for_function)\w*: ")
 _BAD_SELECTOR = r"while parsing (css )?selector|Unknown engine|is not a valid (selector|XPath)"
 _BAD_SCRIPT = re.compile(rf"{_BAD_SELECTOR}|: SyntaxError: (?!.*JSON)|not well-serializable")
-# `expect` turns a malformed selector into a failed assertion, with the cause on a line of its own.
-_BAD_ASSERTION = re.compile(
-    rf"^(Error: |SyntaxError: |InvalidSelectorError: ).*({_BAD_SELECTOR})", re.MULTILINE
-)
+# `expect` turns a malformed selector into a failed assertion that found no value, and says why.
+_BAD_ASSERTION = re.compile(rf"None\n(Syntax|InvalidSelector)?Error: .*({_BAD_SELECTOR})")
 
 
 def caused_by_page(error: BaseException) -> bool:
     """An error that is not known to be the page's is ours, so that it cannot become a score."""
     if isinstance(error, AssertionError):
-        return not _BAD_ASSERTION.search(str(error))
+        # A page may itself show such an error, so only the start of the value counts.
+        return not _BAD_ASSERTION.match(str(error).partition("\nActual value: ")[2])
     if not isinstance(error, Error):
         return False
     if isinstance(error, TimeoutError):

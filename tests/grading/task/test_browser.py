@@ -94,6 +94,7 @@ def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
         lambda page: page.evaluate("JSON.parse('{')"),
         lambda page: expect(page.locator("p")).to_have_text("a"),
         lambda page: expect(page.locator("h1")).to_have_text("Unknown engine", timeout=50),
+        lambda page: expect(page.locator("pre")).to_have_js_property("innerText", "", timeout=999),
     ]
     by_check = [
         lambda page: page.click("p[["),
@@ -110,6 +111,8 @@ def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
     misjudged = []
     with chromium.visit(site) as visit:
         visit.page.set_default_timeout(60_000)
+        shown = "<pre>The app crashed.\nSyntaxError: '#1' is not a valid selector.</pre>"
+        visit.page.evaluate("html => document.body.insertAdjacentHTML('beforeend', html)", shown)
         for action in by_page + by_check:
             with pytest.raises(Exception, match=r".") as raised:
                 action(visit.page)
