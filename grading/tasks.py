@@ -6,6 +6,9 @@ from pathlib import Path
 
 from grading.funnel import Funnel
 
+# In the starting app. Annotations sort first, as they are part of the request itself.
+ATTACHMENT_FOLDERS = ("_annotations/", "_attachments/")
+
 
 @dataclass(frozen=True)
 class Caps:

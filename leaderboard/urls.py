@@ -35,6 +35,11 @@ urlpatterns = [
     path("maintain/review/", reviews.queue, name="review"),
     path("maintain/review/<uuid:id>/", reviews.verdict_page, name="review-verdict"),
     path("maintain/review/<uuid:id>/<int:position>", reviews.exhibit_file, name="review-evidence"),
+    path(
+        "maintain/review/<uuid:id>/attachments/<int:position>",
+        reviews.attachment_file,
+        name="review-attachment",
+    ),
     path("maintain/disputes/<uuid:id>/close/", reviews.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),

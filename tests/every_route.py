@@ -37,6 +37,7 @@ def undone():
 
 def seed(version, owner, maintainer):
     """The owner has a private run and a published one, each with a log, a dispute and an upload."""
+    factories.attach(version, {"_attachments/brief.txt": b"The brief."})
     published = factories.graded_run(version, owner)
     factories.api_client(maintainer).post(f"/api/v1/runs/{published.id}/publish/")
     factories.graded_run(version, maintainer, ("PP", "PP", "FP"), model="Model B")

@@ -12,7 +12,7 @@ from django.test import Client
 
 from grading.results import CriterionGrade, Finding, Observation, TaskGrade
 from grading.verdicts import Outcome, decode
-from leaderboard import catalogue, evidence, names
+from leaderboard import blobs, catalogue, evidence, names
 from leaderboard.models import Grader, Provenance, RunStatus, User
 from leaderboard.tokens import issue_token
 from submissions import intake
@@ -22,6 +22,7 @@ from submissions.jobs.settling import conclude
 
 # In every criterion, reason and unsafe observation, so that a leak is easy to find.
 SECRET = "SECRET-MARKER"
+PASSWORD = "a long password"
 TRACKS = {"a": "X", "b": "X", "c": "Y"}
 CHECKS = """
 def criterion_1(page):
@@ -33,7 +34,7 @@ def criterion_2(page):
 
 
 def user(name, maintainer=False):
-    return User.objects.create_user(name, password="a long password", is_maintainer=maintainer)
+    return User.objects.create_user(name, password=PASSWORD, is_maintainer=maintainer)
 
 
 def api_client(user):
@@ -66,6 +67,14 @@ def benchmark_folder(folder, tracks=TRACKS, public=False, checks=CHECKS, toml=""
 
 def benchmark(folder, slug="demo", **options):
     return catalogue.add_benchmark(benchmark_folder(folder, **options), slug)
+
+
+def attach(version, files):
+    """Add these files to every starting app."""
+    added = {f"project/{path}": blobs.put_bytes(content) for path, content in files.items()}
+    for task in version.tasks.all():
+        task.tree = blobs.put_tree(blobs.read_tree(task.tree) | added)
+        task.save()
 
 
 def zip_bytes(files):

@@ -5,11 +5,9 @@ from pathlib import Path
 
 from grading.judging import documents, pictures
 from grading.llm.messages import Image, Part
-from grading.tasks import Task
+from grading.tasks import ATTACHMENT_FOLDERS, Task
 from grading.trees import read_tree
 
-# Annotations come first, as they are part of the request itself.
-_FOLDERS = ("_annotations/", "_attachments/")
 MAX_CHARACTERS = 120_000
 MAX_FILE_CHARACTERS = 40_000
 # Every call repeats the images, and a request may hold only so many with the judge's screenshots.
@@ -33,7 +31,7 @@ class Attachments:
 def prepare_attachments(task: Task, sees_images: bool) -> Attachments:
     collector = _Collector(sees_images)
     for name, file in sorted(read_tree(task.starting_app).items()):
-        if name.startswith(_FOLDERS):
+        if name.startswith(ATTACHMENT_FOLDERS):
             collector.add(name, file)
     return collector.attachments
 

@@ -7,8 +7,11 @@ from django.http import FileResponse
 from grading.results import Finding, Observation, ObservationKind
 from leaderboard import blobs
 from leaderboard.evidence import ShownCriterion, ShownEvidence
+from leaderboard.reviews.attachments import Attachment
 
 EXCERPT_BYTES = 60_000
+# A submitted page must never run, or even render, on this origin.
+_INERT = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 DIFF_LINE_KINDS = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
 
@@ -35,12 +38,21 @@ def _diff_kind(line: str) -> str:
 
 def file_response(blob: str, kind: ObservationKind, name: str) -> FileResponse:
     is_image = kind == "screenshot"
-    # A submitted page must never run, or even render, on this origin.
     return FileResponse(
         blobs.open_blob(blob),
         content_type="image/png" if is_image else "text/plain; charset=utf-8",
         filename=f"{name}.{'png' if is_image else 'txt'}",
-        headers={"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"},
+        headers=_INERT,
+    )
+
+
+def attachment_response(attachment: Attachment) -> FileResponse:
+    return FileResponse(
+        blobs.open_blob(attachment.blob),
+        content_type=attachment.picture_type or "application/octet-stream",
+        as_attachment=not attachment.picture_type,
+        filename=attachment.path.name,
+        headers=_INERT,
     )
 
 

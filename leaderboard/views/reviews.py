@@ -14,8 +14,9 @@ from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.models import Dispute, Grader, Review, User
 from leaderboard.reviews import corrections, dealing, disputes, reasons
+from leaderboard.reviews.attachments import attachments
 from leaderboard.reviews.exhibits import exhibits
-from leaderboard.views.evidence import excerpt, file_response, findings_of
+from leaderboard.views.evidence import attachment_response, excerpt, file_response, findings_of
 from leaderboard.views.guards import maintainers_only
 
 RECENT_REVIEWS = 20
@@ -81,6 +82,15 @@ def exhibit_file(request: HttpRequest, id: UUID, position: int) -> HttpResponse:
 
 
 @maintainers_only
+@require_safe
+def attachment_file(request: HttpRequest, id: UUID, position: int) -> HttpResponse:
+    for attachment in attachments(_own_review(request, id).result.task):
+        if attachment.position == position:
+            return cast(HttpResponse, attachment_response(attachment))
+    raise Http404
+
+
+@maintainers_only
 @require_POST
 def close_dispute(request: HttpRequest, id: UUID) -> HttpResponse:
     dispute = get_object_or_404(Dispute, id=id)
@@ -102,6 +112,7 @@ def _context(review: Review) -> dict[str, Any]:
     context = {
         "review": review,
         "task": result.task,
+        "attachments": attachments(result.task),
         "criterion_text": criterion.text,
         "criterion_count": len(shown.criteria),
         "dropped": shown.dropped,

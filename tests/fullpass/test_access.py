@@ -45,6 +45,7 @@ ADMITTED = {
     ("GET", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
     ("GET", "maintain/review/<uuid:id>/<int:position>"): (MAINTAINER, MAINTAINER),
+    ("GET", "maintain/review/<uuid:id>/attachments/<int:position>"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/disputes/<uuid:id>/close/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/queue/<uuid:id>/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/versions/<int:version>/regrade/"): (MAINTAINER, MAINTAINER),

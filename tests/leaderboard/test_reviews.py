@@ -31,6 +31,20 @@ def test_only_its_reviewer_reaches_a_review(client_of, run, maintainer, submitte
     assert client_of(factories.user("other", maintainer=True)).get(url).status_code == 404
 
 
+def test_a_reviewer_sees_attached_pictures_and_downloads_the_rest(client_of, run, maintainer):
+    files = {"_annotations/marked.PNG": b"picture", "_attachments/a.html": b"<script>"}
+    factories.attach(run.version, files)
+    url = review(maintainer, run.assessment, "a", 1, answer="").get_absolute_url()
+    keeper = client_of(maintainer)
+    page = keeper.get(url).text
+    assert f'<img src="{url}attachments/1"' in page
+    assert f'<a href="{url}attachments/2">_attachments/a.html</a>' in page
+    picture, other, absent = (keeper.get(f"{url}attachments/{k}") for k in (1, 2, 3))
+    assert (picture["Content-Type"], picture.getvalue()) == ("image/png", b"picture")
+    assert other["Content-Disposition"] == 'attachment; filename="a.html"'
+    assert (other["Content-Type"], absent.status_code) == ("application/octet-stream", 404)
+
+
 def test_the_verdict_is_hidden_until_an_answer_that_is_final(client_of, run, maintainer):
     assess(run, ("HH", "HH", "HH"), first=("PP", "PP", "PP"))
     keeper = client_of(maintainer)
