@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from urllib.parse import urlencode
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from grading.problems import InvalidInput
 from leaderboard import names, revisions
@@ -113,6 +113,13 @@ def standing_entries() -> QuerySet[Entry]:
         .select_related("model", "harness_version__harness", "owner", "task_set")
         .defer("task_shares", "owner__password", "owner__email")
     )
+
+
+def newest_version_with_rows(benchmark: Benchmark) -> BenchmarkVersion | None:
+    """The current version if it has any, or else the last one loaded that has."""
+    standing = Entry.objects.filter(task_set__version=OuterRef("id"), retired_at=None)
+    ranked = {version.id: version for version in benchmark.versions.filter(Exists(standing))}
+    return ranked.get(benchmark.current_version_id or 0) or ranked.get(max(ranked, default=0))
 
 
 def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from grading.problems import InvalidInput
-from leaderboard.boards import Board, BoardQuery, find_board
+from leaderboard.boards import Board, BoardQuery, find_board, newest_version_with_rows
 from leaderboard.charts.gap import gap_chart
 from leaderboard.filters import MODES
 from leaderboard.headlines import headline
@@ -32,6 +32,12 @@ def home(request: HttpRequest) -> HttpResponse:
     benchmark = benchmarks.filter(slug=settings.FRONT_BENCHMARK).first() or benchmarks.first()
     if benchmark is None:
         return render(request, "leaderboard/no_benchmarks.html")
+    # Loading a new version must not blank the front page. The page's links keep the query.
+    shown = None if request.GET.get("version") else newest_version_with_rows(benchmark)
+    if shown and shown.id != benchmark.current_version_id:
+        query = request.GET.copy()
+        query["version"] = shown.label
+        request.GET = query  # type: ignore[assignment]
     return _board_page(request, benchmark)
 
 

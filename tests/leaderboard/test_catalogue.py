@@ -45,3 +45,15 @@ def test_tasks_with_no_settings_keep_the_benchmarks_name_and_caps(db, tmp_path):
     version = add_benchmark(tmp_path, "co-design-bench")
     assert (version.benchmark.name, version.cap_turns) == ("Co-Design Bench", 120)
     assert add_benchmark(tmp_path, "co-design-bench") == version
+
+
+def test_the_front_page_keeps_its_rows_until_a_new_version_has_some(client, maintainer, tmp_path):
+    load_paper()
+    version = factories.benchmark(tmp_path, slug="co-design-bench")
+    front = client.get("/").text
+    assert "gpt-6-astra" in front
+    assert "/b/co-design-bench/?version=paper&amp;track=ME" in front
+    assert "gpt-6-astra" not in client.get("/b/co-design-bench/").text
+    factories.graded_run(version, maintainer)
+    front = client.get("/").text
+    assert ("Model A" in front, "gpt-6-astra" in front) == (True, False)
