@@ -42,7 +42,13 @@ WRITES = UPLOADS | {
     "account_email": rate_limits.ACCOUNT_CHANGES,
 }
 # Whatever tests a password. Maintainers are counted too.
-SIGN_INS = {"account_login", "account_reauthenticate", "account_change_password", "github_login"}
+SIGN_INS = {
+    "account_login",
+    "account_reauthenticate",
+    "account_change_password",
+    "delete-account",
+    "github_login",
+}
 # Also counted against the account that a field of the form names.
 BY_FIELD = {
     "account_login": ("login", rate_limits.SIGN_INS_TO_ACCOUNT),

@@ -5,7 +5,7 @@ from typing import cast
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
@@ -20,12 +20,21 @@ from leaderboard.models import User
 def delete_own_account(request: HttpRequest) -> HttpResponse:
     user, status = cast(User, request.user), 200
     if request.method == "POST":
-        if request.POST.get("username", "").strip() == user.username:
+        if not (mistake := _mistake(user, request.POST)):
             delete_account(user, user)
             logout(request)
             messages.success(request, "Your account is deleted.")
             return redirect("home")
-        messages.error(request, "That is not your username, so nothing was deleted.")
+        messages.error(request, f"That is not your {mistake}, so nothing was deleted.")
         status = 400
     context = {"is_last_maintainer": is_last_maintainer(user)}
     return render(request, "account_pages/delete.html", context, status=status)
+
+
+def _mistake(user: User, form: QueryDict) -> str | None:
+    """The field that is wrong. Someone who signs in through GitHub has no password to give."""
+    if form.get("username", "").strip() != user.username:
+        return "username"
+    if user.has_usable_password() and not user.check_password(form.get("password", "")):
+        return "password"
+    return None

@@ -42,8 +42,10 @@ def test_an_owner_deletes_their_account_and_only_nameless_figures_stay(
     assert PAGE in browser.get(reverse("tokens")).text
     assert visitor.post(PAGE, {"username": NAME}).status_code == 302
     assert browser.post(PAGE, {"username": "keeper"}).status_code == 400
+    assert "not your password" in browser.post(PAGE, {"username": NAME, "password": "guess"}).text
     assert owner.api_tokens.exists()
-    assert "Your account is deleted" in browser.post(PAGE, {"username": NAME}, follow=True).text
+    form = {"username": NAME, "password": factories.PASSWORD}
+    assert "Your account is deleted" in browser.post(PAGE, form, follow=True).text
 
     for label, model in tables.kept_models(apps).items():
         assert NAME.encode() not in b"".join(tables.dump(model)), label
@@ -73,10 +75,17 @@ def test_the_last_maintainer_stays(maintainer, client_of):
     User.objects.create_user("examples", is_maintainer=True)
     browser = client_of(maintainer)
     assert "You are the last maintainer" in browser.get(PAGE).text
-    assert browser.post(PAGE, {"username": "keeper"}).status_code == 400
+    form = {"username": "keeper", "password": factories.PASSWORD}
+    assert browser.post(PAGE, form).status_code == 400
     for name, message in (("keeper", "last maintainer"), ("nobody", "No user is named")):
         with pytest.raises(CommandError, match=message):
             call_command("delete-user", name)
     call_command("token", "heir", "--maintainer")
     call_command("delete-user", "keeper")
     assert not User.objects.filter(username="keeper").exists()
+
+
+def test_an_account_with_no_password_is_not_asked_for_one(db, client_of):
+    browser = client_of(User.objects.create_user(NAME))
+    assert 'type="password"' not in browser.get(PAGE).text
+    assert "Your account is deleted" in browser.post(PAGE, {"username": NAME}, follow=True).text
