@@ -11,6 +11,8 @@ from grading.problems import InvalidInput, Problem
 
 # The pauses between attempts outlast a restart of the site: two and a half minutes in all.
 PAUSES_SECONDS = (1, 2, 4, 8, 15, 30, 30, 30, 30)
+# A longer wait, such as for tomorrow's quota, is the user's to decide on.
+MAX_WAIT_SECONDS = 600
 _PASSING_FAULTS = {408, 500, 502, 503, 504}
 
 
@@ -49,13 +51,18 @@ class SiteClient:
         pauses = list(PAUSES_SECONDS if self._has_answered else PAUSES_SECONDS[:1])
         if method.upper() == "POST" and not repeatable:
             pauses = []
-        remaining = iter(pauses)
+        remaining, waited = iter(pauses), 0
         while True:
             try:
                 response = self._http.request(method, path, **options)
             except httpx.RequestError as error:
                 fault = str(error) or type(error).__name__
             else:
+                if (wait := _rate_limit_seconds(response)) and waited + wait <= MAX_WAIT_SECONDS:
+                    # The site did nothing with the request, so even a POST can be sent again.
+                    self._pause(wait, f"{self.url} asks for fewer requests.")
+                    waited += wait
+                    continue
                 if response.status_code not in _PASSING_FAULTS:
                     self._has_answered = True
                     return self._read(response)
@@ -63,9 +70,7 @@ class SiteClient:
             if (pause := next(remaining, None)) is None:
                 message = f"{self.url} does not answer ({fault}). Check the address, and try again."
                 raise InvalidInput.because("site_unreachable", message)
-            if self._on_retry:
-                self._on_retry(f"{self.url} does not answer ({fault}). Trying again in {pause} s.")
-            time.sleep(pause)
+            self._pause(pause, f"{self.url} does not answer ({fault}).")
 
     def whole_list(self, path: str) -> dict[str, Any]:
         """The first page's reply, with the `results` of all pages."""
@@ -76,6 +81,11 @@ class SiteClient:
             page = self.request("GET", path, params={"page": next(numbers)})
             reply["results"] += page["results"]
         return reply
+
+    def _pause(self, seconds: int, reason: str) -> None:
+        if self._on_retry:
+            self._on_retry(f"{reason} Trying again in {seconds} s.")
+        time.sleep(seconds)
 
     def _read(self, response: httpx.Response) -> dict[str, Any]:
         try:
@@ -94,6 +104,12 @@ class SiteClient:
             remedy = "A proxy in front of it refuses requests of this size. Tell its operator."
         message = f"{self.url} answered with HTTP {response.status_code}. {remedy}"
         raise InvalidInput.because("unexpected_reply", message)
+
+
+def _rate_limit_seconds(response: httpx.Response) -> int:
+    """How long a 429 asks us to wait, or else 0."""
+    asked = response.headers.get("Retry-After", "") if response.status_code == 429 else ""
+    return max(1, int(asked)) if asked.isdecimal() else 0
 
 
 def _checked_address(url: str) -> str:

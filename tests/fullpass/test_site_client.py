@@ -14,7 +14,7 @@ from tests import factories
 
 @pytest.fixture
 def serve(monkeypatch):
-    """Each reply is a status and a body, or None to hang up."""
+    """Each reply is a status, a body and any headers, or None to hang up."""
     monkeypatch.setattr(site, "PAUSES_SECONDS", (0, 0, 0))
     monkeypatch.setattr(sending, "POLL_SECONDS", 0)
     script = []
@@ -24,6 +24,8 @@ def serve(monkeypatch):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if reply := script.pop(0):
                 self.send_response(reply[0])
+                for header in reply[2:]:
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(json.dumps(reply[1]).encode())
 
@@ -46,6 +48,20 @@ def errors(code):
 def test_a_post_is_not_repeated_unless_it_is_safe(serve):
     with pytest.raises(InvalidInput, match="HTTP 503"):
         site.SiteClient(serve((503, "")), "token").request("POST", "runs/")
+
+
+def test_a_short_rate_limit_is_waited_out_and_a_spent_quota_is_reported(serve):
+    url = serve(
+        (429, {"errors": errors("rate_limited")}, ("Retry-After", "1")),
+        (202, {"id": "r"}),
+        (429, {"errors": errors("quota")}, ("Retry-After", "80000")),
+    )
+    said = []
+    client = site.SiteClient(url, "token", said.append)
+    assert client.request("POST", "runs/") == {"id": "r"}
+    with pytest.raises(InvalidInput, match="Because of quota"):
+        client.request("POST", "runs/")
+    assert said == [f"{url} asks for fewer requests. Trying again in 1 s."]
 
 
 def test_a_list_is_read_to_its_last_page(serve):
