@@ -10,6 +10,11 @@ from rest_framework.response import Response
 from grading.problems import InvalidInput, Problem
 from leaderboard.refusals import TooMany
 
+_ERROR_REPLIES = {
+    "4XX": "The request was refused.",
+    "503": "The database or storage is away. Try again after Retry-After.",
+}
+
 
 class ProblemSerializer(serializers.Serializer[Any]):
     code = serializers.CharField()
@@ -57,8 +62,9 @@ class SchemaWithErrors(AutoSchema):
         operation = super().get_operation(*args, **kwargs)
         if operation:
             errors = self.resolve_serializer(ErrorsSerializer(), "response")
-            operation["responses"]["4XX"] = {
-                "description": "The request was refused.",
-                "content": {"application/json": {"schema": errors.ref}},
-            }
+            for status, description in _ERROR_REPLIES.items():
+                operation["responses"][status] = {
+                    "description": description,
+                    "content": {"application/json": {"schema": errors.ref}},
+                }
         return operation
