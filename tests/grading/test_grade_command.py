@@ -44,7 +44,8 @@ def add_task(folder, task_id, checks=CHECKS, page=PAGE):
 def start(tmp_path):
     def start(line):
         return subprocess.Popen(
-            [sys.executable, "-m", "fullpass", *line.split()],
+            # A shell's background job ignores SIGINT, and so would the command.
+            ["env", "--default-signal=INT", sys.executable, "-m", "fullpass", *line.split()],
             cwd=tmp_path,
             env=os.environ | {"FULLPASS_DATA": str(tmp_path / "data")},
             stdout=subprocess.PIPE,
