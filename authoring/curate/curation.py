@@ -9,16 +9,15 @@ from tempfile import TemporaryDirectory
 
 from authoring.curate import drafts
 from authoring.curate.adviser import Adviser
-from authoring.curate.queries import Dropped, Query, Unusable
+from authoring.curate.queries import DROPPED_FILE, Dropped, Query, Unusable
 from authoring.curate.reading import read_queries
 from authoring.curate.screening import secret_in
 from authoring.curate.selection import Ranked, select
-from authoring.curate.starting_apps import App, StartingApps, gate
+from authoring.curate.starting_apps import Recovered, StartingApps, gate
+from authoring.curate.withholding import Withheld
 from grading.funnel import FUNNEL_FILE, Funnel
 from grading.options import GradingOptions
 from grading.problems import InvalidInput
-
-DROPPED_FILE = "dropped.jsonl"
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,11 @@ def curate(
     if options.repository and not options.repository.is_dir():
         message = "There is no such folder. Give a clone of the repository."
         raise InvalidInput.because("not_found", message, str(options.repository))
-    queries = read_queries(logs, out, say)
+    reading = read_queries(logs, out, say)
+    queries = reading.queries
     _prepare(out)
     selection = select(queries, adviser.refine if adviser and options.refine else None)
-    writer = _Writer(out / "cases", options, adviser, say)
+    writer = _Writer(out / "cases", Withheld(out, [*logs, *reading.logs]), options, adviser, say)
     writer.write(selection.selected)
 
     selected = len(selection.selected)
@@ -93,6 +93,7 @@ def _prepare(out: Path) -> None:
 @dataclass
 class _Writer:
     cases: Path
+    withheld: Withheld
     options: CurationOptions
     adviser: Adviser | None
     say: Callable[[str], None]
@@ -108,39 +109,39 @@ class _Writer:
             self.recovered += kept
             self.say(f"Tasks already written, and left as they are: {kept:,}.")
         with TemporaryDirectory(prefix="fullpass-curate-") as scratch:
-            apps = StartingApps(Path(scratch), self.options.repository)
-            ready = [(each, app) for each in new if (app := self._recover(each.query, apps))]
-            if sound := dict.fromkeys(app for _, app in ready if not app.defect):
+            apps = StartingApps(Path(scratch), self.options.repository, self.withheld)
+            ready = [(each, start) for each in new if (start := self._recover(each.query, apps))]
+            if sound := dict.fromkeys(start.app for _, start in ready if not start.app.defect):
                 self.say(f"Starting apps to build and open: {len(sound):,}.")
                 gate(sound, self.options.grading, self.options.jobs)
-            for each, app in ready:
-                if app.defect:
-                    self._drop(each.query, app.defect)
+            for each, start in ready:
+                if start.app.defect:
+                    self._drop(each.query, start.app.defect)
                 else:
-                    self._write_draft(each, app)
+                    self._write_draft(each, start)
 
-    def _recover(self, query: Query, apps: StartingApps) -> App | None:
-        app = apps.recover(query)
-        if isinstance(app, Unusable):
-            self._drop(query, app)
+    def _recover(self, query: Query, apps: StartingApps) -> Recovered | None:
+        start = apps.recover(query)
+        if isinstance(start, Unusable):
+            self._drop(query, start)
             return None
         self.recovered += 1
         if kind := secret_in(query.text):
             self._drop(query, Unusable("secret", f"The request seems to hold {kind}."))
             return None
-        return app
+        return start
 
     def _drop(self, query: Query, why: Unusable) -> None:
         self.dropped.append(Dropped(query, why.reason, str(why)))
 
-    def _write_draft(self, each: Ranked, app: App) -> None:
+    def _write_draft(self, each: Ranked, start: Recovered) -> None:
         case = self.cases / drafts.task_id(each.query)
         criteria: list[str] = []
         if self.adviser and self.options.draft_criteria:
-            criteria = self.adviser.draft_criteria(each.query.text, list(app.files))
+            criteria = self.adviser.draft_criteria(each.query.text, list(start.app.files))
             if not criteria:
                 self.say(f"Warning: {case.name}: The model drafted no criteria. Write them.")
-        drafts.write_draft(case, each, app, criteria, self.adviser.name if self.adviser else "")
+        drafts.write_draft(case, each, start, criteria, self.adviser.name if self.adviser else "")
 
 
 def _write_dropped(file: Path, queries: Sequence[Query], dropped: Sequence[Dropped]) -> None:

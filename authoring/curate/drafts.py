@@ -13,7 +13,7 @@ from authoring.curate.duplicates import normalised
 from authoring.curate.queries import Query
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
-from authoring.curate.starting_apps import App
+from authoring.curate.starting_apps import Recovered
 from grading.benchmark_folder import DRAFT_FILE, read_task
 from grading.documents import closest, field_of
 from grading.problem_list import ProblemList
@@ -45,9 +45,11 @@ def shown(text: str) -> str:
     return f"[withheld: it holds {kind}]" if (kind := secret_in(text)) else masked(text)
 
 
-def write_draft(case: Path, each: Ranked, app: App, criteria: Sequence[str], model: str) -> None:
+def write_draft(
+    case: Path, each: Ranked, start: Recovered, criteria: Sequence[str], model: str
+) -> None:
     """`criteria` are those that `model` drafted, if any. The folder appears whole or not at all."""
-    request, notes = masked(each.query.text), list(app.notes)
+    request, notes = masked(each.query.text), [*start.left_out, *start.app.notes]
     if request != each.query.text:
         notes.append("Personal data in the request was masked. Put made-up values in its place.")
     draft = {
@@ -58,7 +60,7 @@ def write_draft(case: Path, each: Ranked, app: App, criteria: Sequence[str], mod
     }
     with TemporaryDirectory(dir=case.parent, prefix=".") as scratch:
         folder = Path(scratch, case.name)
-        write_tree(app.files, folder / "project")
+        write_tree(start.app.files, folder / "project")
         write_json(folder / "user_queries.json", [{"text": request}])
         write_json(folder / "rubric.json", {"uuid": case.name, "criteria": criteria})
         write_json(folder / DRAFT_FILE, draft)

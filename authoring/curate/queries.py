@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+DROPPED_FILE = "dropped.jsonl"
+
 
 @dataclass(frozen=True)
 class Commit:

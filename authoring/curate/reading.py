@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from authoring.curate.plain_log import read_plain_log
@@ -18,7 +19,14 @@ _TRANSCRIPT_KEY = re.compile(rb'"(session_?id|payload|schema_version|thread_id)"
 _HEAD_BYTES = 65_536
 
 
-def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> list[Query]:
+@dataclass(frozen=True)
+class Reading:
+    queries: list[Query]
+    # Every file that was read as a log, even one that gave no query.
+    logs: list[Path]
+
+
+def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> Reading:
     """In a folder, `out` and files that are not logs are passed over."""
     problems = ProblemList()
     logs: dict[Path, tuple[Path, bool]] = {}
@@ -29,20 +37,21 @@ def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -
             logs[path.resolve()] = (path, True)
         else:
             problems.add("not_found", "There is no such file or folder. Check the path.", str(path))
-    queries, passed_over = [], []
+    queries, read, passed_over = [], [], []
     for log, named in logs.values():
         with problems.collecting():
             if (found := _read(log, named)) is None:
                 passed_over.append(log)
             else:
                 queries += found
+                read.append(log)
     problems.refuse_if_any()
     if passed_over:
         say(f"Files passed over as not logs: {len(passed_over):,}, such as {passed_over[0]}.")
     if not queries:
         message = "These logs hold no user turn. Give session transcripts, or plain JSON Lines."
         raise InvalidInput.because("no_queries", message)
-    return _in_order(queries)
+    return Reading(_in_order(queries), read)
 
 
 def _files_below(folder: Path, out: Path) -> Iterator[Path]:

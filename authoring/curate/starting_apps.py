@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from authoring.curate.commits import write_commit
 from authoring.curate.queries import Commit, Query, Unusable
 from authoring.curate.screening import is_private_file, masked, screen_app
+from authoring.curate.withholding import Withheld
 from grading.archives import opened
 from grading.benchmark_check import check_benchmark
 from grading.options import GradingOptions
@@ -30,15 +31,22 @@ class App:
         return read_tree(self.case / "project")
 
 
-class StartingApps:
-    """Keeps one copy of each distinct app in `scratch`, less its private files."""
+@dataclass(frozen=True)
+class Recovered:
+    app: App
+    # Not among the app's notes, since projects that differ only in these files share an app.
+    left_out: list[str]
 
-    def __init__(self, scratch: Path, repository: Path | None) -> None:
-        self._scratch, self._repository = scratch, repository
-        self._by_origin: dict[tuple[Path, str], App | Unusable] = {}
+
+class StartingApps:
+    """Keeps one copy of each distinct app in `scratch`, less its private and withheld files."""
+
+    def __init__(self, scratch: Path, repository: Path | None, withheld: Withheld) -> None:
+        self._scratch, self._repository, self._withheld = scratch, repository, withheld
+        self._by_origin: dict[tuple[Path, str], Recovered | Unusable] = {}
         self._by_digest: dict[str, App] = {}
 
-    def recover(self, query: Query) -> App | Unusable:
+    def recover(self, query: Query) -> Recovered | Unusable:
         match query.app:
             case str(project):
                 origin = (query.log.parent / project.replace("\\", "/"), "")
@@ -61,28 +69,29 @@ class StartingApps:
                 self._by_origin[origin] = _lost(f"The app cannot be read: {error}")
         return self._by_origin[origin]
 
-    def _fetch(self, path: Path, commit: str) -> App:
+    def _fetch(self, path: Path, commit: str) -> Recovered:
         if commit:
             with TemporaryDirectory(dir=self._scratch) as folder:
                 write_commit(path, commit, Path(folder))
-                return self._keep(read_tree(Path(folder)))
+                return self._keep(read_tree(Path(folder)), path)
         if not path.exists():
             raise _lost("The project was not found. Its path is relative to the log.")
         with opened(path) as project:
-            return self._keep(read_tree(project))
+            return self._keep(read_tree(project), path)
 
-    def _keep(self, whole: Tree) -> App:
-        files = {path: file for path, file in whole.items() if not is_private_file(path)}
+    def _keep(self, whole: Tree, origin: Path) -> Recovered:
+        own, left_out = self._withheld.take_from(whole, origin)
+        files = {path: file for path, file in own.items() if not is_private_file(path)}
+        left_out += [f"{masked(path)} was left out." for path in own if path not in files]
         if (digest := _digest(files)) not in self._by_digest:
             app = App(self._scratch / digest)
-            app.notes += [f"{masked(path)} was left out." for path in whole if path not in files]
             try:
                 app.notes += screen_app(files)
                 write_tree(files, app.case / "project")
             except Unusable as unusable:
                 app.defect = unusable
             self._by_digest[digest] = app
-        return self._by_digest[digest]
+        return Recovered(self._by_digest[digest], left_out)
 
 
 def gate(apps: Iterable[App], options: GradingOptions, jobs: int) -> None:

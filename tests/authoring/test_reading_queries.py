@@ -15,7 +15,7 @@ REAL = Path(__file__).resolve().parents[3] / "shared/data/harness-logs"
 
 def read(folder, text, encoding="utf-8"):
     (folder / "log.jsonl").write_text(text, encoding)
-    return read_queries([folder / "log.jsonl"], folder / "out", print)
+    return read_queries([folder / "log.jsonl"], folder / "out", print).queries
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -75,10 +75,10 @@ def test_a_codex_commit_is_the_app_only_until_the_first_edit(tmp_path):
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="The real transcripts are not on this machine.")
 def test_real_transcripts(tmp_path):
-    claude = read_queries(sorted((REAL / "claude-code").glob("*.jsonl")), tmp_path, print)
-    codex = read_queries([REAL / "codex-session-rollout"], tmp_path, print)
+    claude = read_queries(sorted((REAL / "claude-code").glob("*.jsonl")), tmp_path, print).queries
+    codex = read_queries([REAL / "codex-session-rollout"], tmp_path, print).queries
     assert [len({q.conversation for q in each}) for each in (claude, codex)] == [2, 2]
     assert len(codex) == 4
     assert all(query.edited for query in claude + codex)
-    everything = read_queries([REAL], tmp_path, print)
+    everything = read_queries([REAL], tmp_path, print).queries
     assert any("atif" in query.log.parts for query in everything)

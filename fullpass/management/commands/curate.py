@@ -7,7 +7,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from authoring.curate.curation import DROPPED_FILE, Curation, CurationOptions, curate
+from authoring.curate.curation import Curation, CurationOptions, curate
+from authoring.curate.queries import DROPPED_FILE
 from fullpass.management import base
 from grading.options import GradingOptions
 
