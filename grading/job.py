@@ -39,12 +39,14 @@ class FaultReport(BaseModel):
 
 
 class Report(BaseModel):
-    """One field is set: any number of the first five, then a grade or a fault."""
+    """One field is set: any number of the first six, then a grade or a fault."""
 
     stage: str | None = None
     # A model is about to be called, so the task needs no core until its usage is reported.
     asking: bool = False
     usage: tuple[str, Usage] | None = None
+    # A model gave a final answer, which was accepted or not.
+    accepted: bool | None = None
     checkpoint: bool = False
     # The final verdicts, which stand if the attribution that follows them fails.
     scored: TaskGrade | None = None

@@ -49,6 +49,7 @@ def grade_task(
     should_stop: Callable[[], bool] | None = None,
     on_usage: Callable[[str, Usage], None] | None = None,
     on_checkpoint: Callable[[], None] | None = None,
+    on_answer: Callable[[bool], None] | None = None,
 ) -> TaskGrade:
     """Grade the app in the folder `app`, writing the observations' files into `evidence`.
 
@@ -57,7 +58,7 @@ def grade_task(
 
     `on_usage` hears of each model call, and may raise BudgetSpent. `on_checkpoint` is called when
     a paid stage has been written into `evidence`; restore that folder to resume from there. Grading
-    waits for both.
+    waits for both. `on_answer` hears of each final answer of a model, and whether it was accepted.
 
     Calls from several threads take turns at the cores, and hold none while a model answers.
     """
@@ -97,6 +98,10 @@ def grade_task(
                         scored.add_usage(*report.usage)
                     if report.usage and on_usage:
                         on_usage(*report.usage)
+                    if report.accepted is not None and scored:
+                        scored.add_answer(report.accepted)
+                    if report.accepted is not None and on_answer:
+                        on_answer(report.accepted)
                     if report.checkpoint and on_checkpoint:
                         on_checkpoint()
                     if report.usage or report.checkpoint:

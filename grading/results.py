@@ -84,6 +84,10 @@ class TaskGrade(BaseModel):
     def add_usage(self, stage: str, usage: Usage) -> None:
         self.tokens_by_stage[stage] = self.tokens_by_stage.get(stage, Usage()) + usage
 
+    def add_answer(self, accepted: bool) -> None:
+        self.replies += 1
+        self.unreadable_replies += not accepted
+
     @property
     def first_verdicts(self) -> list[Verdict]:
         return [criterion.first.verdict for criterion in self.criteria]

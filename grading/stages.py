@@ -174,6 +174,10 @@ class _Grading:
         self._grade.add_usage(stage, usage)
         self._send(Report(usage=(stage, usage)))
 
+    def _record_answer(self, accepted: bool) -> None:
+        self._grade.add_answer(accepted)
+        self._send(Report(accepted=accepted))
+
     @cached_property
     def _panel(self) -> "Panel":
         # Its libraries are slow to import, and a task that is all checks has no use for them.
@@ -192,5 +196,9 @@ class _Grading:
             starting_site=self._apps.starting_site,
         )
         return Panel(
-            case, self._judging, lambda: self._send(Report(asking=True)), self._record_usage
+            case,
+            self._judging,
+            lambda: self._send(Report(asking=True)),
+            self._record_usage,
+            self._record_answer,
         )

@@ -62,6 +62,10 @@ def bind_grader(job: Job, assessment: Assessment, judging: JudgeOptions | None) 
         )
     assessment.grader = grader
     assessment.save(update_fields=["grader"])
+    # One judge's unreadable replies must not go on another's report card.
+    for counted in (assessment.jobs, assessment.results):
+        counted.filter(replies__gt=0).update(replies=0, unreadable_replies=0)
+    job.replies = job.unreadable_replies = 0
 
 
 def tokens_by_stage(assessment: Assessment) -> dict[str, Usage]:

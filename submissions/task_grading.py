@@ -43,8 +43,12 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
     return assessment
 
 
-def _score_zero(assessment: Assessment, task: Task, outcome: Outcome, message: str) -> None:
+def _score_zero(
+    assessment: Assessment, task: Task, outcome: Outcome, message: str, job: Job | None = None
+) -> None:
     grade = TaskGrade.zero(task.key, task.criteria.count(), outcome, message)
+    if job:
+        grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
     counters.count_grade(grade)
     result = evidence.result_from(grade)
     result.assessment, result.task = assessment, task
@@ -67,7 +71,7 @@ def blame_app(run: Run, actor: User) -> None:
     for job in doubtful_stalls(run):
         unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
         if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
-            _score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message)
+            _score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
             reason = f"Task {job.task.key}, stalled with {job.fault_code}"
             events.record(events.Tag.TASK_ZEROED, run, actor, reason)
     settle(run)
@@ -94,6 +98,11 @@ def grade_one_task(lease: Lease) -> None:
         counters.count_tokens(stage, usage)
         judges.check_budget(assessment, options.judging)
 
+    def record_answer(accepted: bool) -> None:
+        job.replies += 1
+        job.unreadable_replies += not accepted
+        lease.renew(replies=job.replies, unreadable_replies=job.unreadable_replies)
+
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         case = catalogue.write_case(task, Path(scratch, "cases"))
@@ -115,7 +124,9 @@ def grade_one_task(lease: Lease) -> None:
             should_stop=lease.should_stop,
             on_usage=record_usage,
             on_checkpoint=keep_checkpoint,
+            on_answer=record_answer,
         )
+        grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
         result = evidence.result_from(grade, found)
     with lease.ending(Job.State.DONE, checkpoint=""):
         result.assessment, result.task = assessment, task

@@ -33,9 +33,10 @@ class Panel:
         options: JudgeOptions,
         on_asking: Callable[[], None],
         on_usage: Callable[[str, Usage], None],
+        on_answer: Callable[[bool], None],
     ) -> None:
         self._case, self._options = case, options
-        self._on_asking, self._on_usage = on_asking, on_usage
+        self._on_asking, self._on_usage, self._on_answer = on_asking, on_usage, on_answer
         self._has_tools = options.mode == "agent"
 
     def judge(self, decided: frozenset[int]) -> Findings:
@@ -118,7 +119,7 @@ class Panel:
             self._options.context_characters,
             self._on_asking,
             partial(self._on_usage, stage),
-            self._count_answer,
+            self._on_answer,
         )
 
     def _attachments(self, endpoint: Endpoint) -> list[Part]:
@@ -159,10 +160,6 @@ class Panel:
         if report.lower().rstrip(".") not in ("", "no", "none", "n/a", "null", "false"):
             flag(self._case.grade.addresses_judge, f"{role}'s report", [report])
         return audit(answer.findings)
-
-    def _count_answer(self, accepted: bool) -> None:
-        self._case.grade.replies += 1
-        self._case.grade.unreadable_replies += not accepted
 
     def _within(self, attachments: Sequence[Part], characters: int) -> list[Part]:
         """The attachments' text gets as much room as the evidence does."""

@@ -39,6 +39,9 @@ class Job(models.Model):
 
     # A tree: the evidence folder as it stood after the last stage that was paid for.
     checkpoint = BlobField()
+    # Models' final answers over all attempts, as a failed attempt leaves no result to hold them.
+    replies = models.PositiveIntegerField(default=0)
+    unreadable_replies = models.PositiveIntegerField(default=0)
 
     faults = models.PositiveIntegerField(default=0)
     lost_workers = models.PositiveIntegerField(default=0)

@@ -5,13 +5,14 @@ from django.db.models.functions import Now
 
 from leaderboard.models import Grader
 from leaderboard.publishing import publish
+from leaderboard.report_cards import Share, report_card
 from submissions import judges
 from submissions.models import Job
 from tests import factories
 from tests.crawl import crawl
 from tests.factories import SECRET, run_files, submit, work
-from tests.judge_scripts import passing_judge
-from tests.scripted_model import http_error, scripted_model
+from tests.judge_scripts import judge_giving, passing_judge, role
+from tests.scripted_model import http_error, say, scripted_model
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -61,6 +62,37 @@ def test_an_outage_stalls_the_run_which_resumes_without_paying_twice(
     assert judges.tokens_by_stage(run.assessment)["judging"] == paid
     assert run.assessment.grader.refuter_model == f"{provider}:scripted-refuter"
     assert (run.visibility, run.warnings[0]["code"]) == ("private", "scripted_judge")
+
+
+@pytest.mark.parametrize(
+    ("second_judge", "expected"), [("scripted-one", Share(3, 5)), ("scripted-two", Share(0, 2))]
+)
+def test_a_failed_attempts_unreadable_replies_count_against_the_judge_that_gave_them(
+    version, maintainer, monkeypatch, second_judge, expected
+):
+    run = submit(maintainer, version, run_files(["a"]))
+    for judge, script, status in (
+        ("scripted-one", lambda request: say("Nonsense."), "grading"),
+        (second_judge, passing_judge, "graded"),
+    ):
+        with scripted_model(script) as server:
+            configure(monkeypatch, server)
+            monkeypatch.setenv("FULLPASS_JUDGE_MODEL", f"openai:{judge}")
+            assert work_on(run) == status
+    assert report_card(run.assessment.grader).measures.unreadable == expected
+
+
+def test_unreadable_replies_about_the_cause_of_a_low_score_count_too(
+    version, maintainer, monkeypatch
+):
+    def script(request):
+        return say("Nonsense.") if role(request) == "probe" else judge_giving("FAIL")(request)
+
+    with scripted_model(script) as server:
+        configure(monkeypatch, server)
+        run = submit(maintainer, version, run_files(["a"]))
+        assert work_on(run) == "graded"
+    assert report_card(run.assessment.grader).measures.unreadable == Share(3, 4)
 
 
 def test_a_spent_budget_stops_the_spending_and_gives_no_verdict(version, maintainer, monkeypatch):
