@@ -1,7 +1,8 @@
 """Harbor's job folders. A trial's reward decides completion, and its CTRF tests are criteria."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import zip_longest
@@ -22,6 +23,9 @@ from grading.verdicts import Outcome, Verdict
 TRIAL_FILE, TESTS_FILE = "result.json", "verifier/ctrf.json"
 # The marks of a task from `fullpass harbor export`, whose verifier grades nothing.
 EXPORTED_PREFIX, UNGRADED_REWARD = "fullpass-export/", "not_graded_see_fullpass"
+# A repeat may lack this share of its agent's tasks. Zeros for more would swamp the row's mean.
+_MOST_LACKING = 0.25
+_NAMES_SHOWN = 5
 
 _Moment = Annotated[datetime, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
 
@@ -100,6 +104,21 @@ class Trial:
         return self.source.folder.rpartition("/")[0]
 
 
+@dataclass(frozen=True)
+class _Repeat:
+    """An agent's nth trial of each task in one job."""
+
+    job: str
+    claim: Claim
+    number: int
+    reports: list[TaskReport]
+
+    @property
+    def label(self) -> str:
+        parts = (self.job, *self.claim.models, f"trial {self.number} of each task")
+        return ", ".join(filter(None, parts))
+
+
 def is_trial(value: Any) -> bool:
     """A job's own file has the same name as a trial's, and no task."""
     if not isinstance(value, dict) or field_of(value, "task_name") is None:
@@ -127,15 +146,55 @@ def read_runs(trials: Sequence[Trial], ids: TaskIds) -> list[ReportedRun]:
             report = replace(report, effort=_effort(trial.result, trial.job in apart))
             jobs[trial.job, claim].setdefault(folded(report.task), []).append(report)
     problems.refuse_if_any()
-    return [
-        ReportedRun(
-            claim,
-            [report for report in reports if report],
-            ", ".join(filter(None, (job, *claim.models, f"trial {number} of each task"))),
-        )
+    repeats = [
+        _Repeat(job, claim, number, [report for report in reports if report])
         for (job, claim), by_task in jobs.items()
         for number, reports in enumerate(zip_longest(*by_task.values()), 1)
     ]
+    by_claim: dict[Claim, list[_Repeat]] = defaultdict(list)
+    for repeat in repeats:
+        by_claim[repeat.claim].append(repeat)
+    for of_one_agent in by_claim.values():
+        _check_repeats(of_one_agent, ids, problems)
+    problems.refuse_if_any()
+    return [ReportedRun(repeat.claim, repeat.reports, repeat.label) for repeat in repeats]
+
+
+def _check_repeats(repeats: Sequence[_Repeat], ids: TaskIds, problems: ProblemList) -> None:
+    """A retry, or a part of a job, would be averaged in as a run of mostly zeros."""
+    # Unknown tasks are refused later, under their own cause.
+    held = [(repeat, {r.task for r in repeat.reports if ids.find(r.task)}) for repeat in repeats]
+    jobs = {repeat.job: tasks for repeat, tasks in held if repeat.number == 1 and tasks}
+    total = len(set().union(*jobs.values()))
+    if len(jobs) > 1 and sum(map(len, jobs.values())) == total:
+        message = (
+            f"The job folders {_some(jobs)} have no task in common, so they are parts of one run, "
+            "not repeats. Move their trial folders into one job folder."
+        )
+        problems.add("split_job", message)
+        return
+    for repeat, tasks in held:
+        if not tasks or total - len(tasks) <= math.ceil(_MOST_LACKING * total):
+            continue
+        share = f"{len(tasks)} of the {total} tasks ({_some(tasks)})"
+        if repeat.number > 1:
+            message = (
+                f"There is a trial {repeat.number} of only {share}, so this is a retry or an "
+                "unfinished repeat, not a run. Remove trial folders until these tasks have as "
+                "many as the others, or finish the repeat."
+            )
+        else:
+            message = (
+                f"This job has only {share}, so it is a retry or a part of a run, not a repeat. "
+                "Leave it out, or move its trial folders into the job that they complete, "
+                "keeping one trial of each task."
+            )
+        problems.add("partial_repeat", message, repeat.label)
+
+
+def _some(names: Collection[str]) -> str:
+    shown = ", ".join(f'"{name or "."}"' for name in sorted(names)[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
 
 
 def _is_ungraded(result: TrialResult) -> bool:

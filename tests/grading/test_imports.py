@@ -101,6 +101,48 @@ def test_harbor_jobs_and_repeated_trials_are_runs(read):
     assert len(read(files).runs) == 3
 
 
+def harbor_trials(tasks, **options):
+    return {
+        name: text for task in tasks for name, text in samples.trial(task, 1, **options).items()
+    }
+
+
+TEN = {task: [] for task in "abcdefghij"}
+
+
+@pytest.mark.parametrize("missing_as_zero", [False, True])
+@pytest.mark.parametrize(
+    ("first", "rest", "code", "words"),
+    [
+        (TEN, harbor_trials("c", number=2), "partial_repeat", '2 of only 1 of the 10 tasks ("c")'),
+        (TEN, harbor_trials("abcdef", number=2), "partial_repeat", '"e" and 1 more'),
+        (TEN, harbor_trials("cd", job="retry"), "partial_repeat", "job has only 2 of the 10"),
+        ("abcde", harbor_trials("fghij", job="more"), "split_job", '"job", "more" have no task'),
+        ("abcdefghi", harbor_trials("j", job="more"), "split_job", "into one job folder"),
+        (TEN, harbor_trials("z", job="other"), "unknown_task", '"z"'),
+    ],
+)
+def test_a_retry_or_a_part_of_a_job_is_no_repeat(read, first, rest, code, words, missing_as_zero):
+    with pytest.raises(InvalidInput) as refusal:
+        read(harbor_trials(first) | rest, TEN, missing_as_zero=missing_as_zero)
+    problem = refusal.value.problems[0]
+    assert (problem.code, words in problem.message) == (code, True)
+    assert code == "unknown_task" or "--missing" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("files", "passed"),
+    [
+        (harbor_trials(TEN) | harbor_trials("abcdefgh", number=2), [10, 8]),
+        (harbor_trials("abcdefgh") | harbor_trials("cdefghij", job="later"), [8, 8]),
+        (harbor_trials("ab") | harbor_trials("ab", number=2), [2, 2]),
+    ],
+)
+def test_tasks_that_a_true_repeat_lacks_may_count_as_zero(read, files, passed):
+    runs = read(files, TEN, missing_as_zero=True).runs
+    assert [sum(task.full_pass for task in run.tasks) for run in runs] == passed
+
+
 @pytest.mark.parametrize(("cached", "fresh"), [(30, 70), (300, 100)])
 def test_cached_tokens_are_counted_once(read, cached, fresh):
     files = samples.trial("a", 1, n_input_tokens=100, n_cache_tokens=cached)
@@ -151,7 +193,7 @@ REFUSALS = [
     (RESOLVED | {"other.json": '{"resolved_ids": []}'}, "several_runs", "other.json"),
     (RESOLVED | {"metadata.yaml": "a: &a [x]\nb: [*a, *a]"}, "invalid_yaml", "aliases"),
     (samples.harbor_job() | {"job/b__1/result.json": "{"}, "invalid_json", "b__1"),
-    (samples.harbor_job() | samples.trial("a", 1, number=2), "missing_task", "trial 2"),
+    (harbor_trials("abc") | harbor_trials("ab", number=2), "missing_task", "trial 2"),
     (TWO_MODELS, "missing_task", 'm2: Task "c"'),
     (TWO_MODELS + ",c,1\n", "invalid_field", "line 7"),
     ("task,resolved\n", "no_results", "no rows"),
