@@ -30,14 +30,16 @@ from submissions.jobs.settling import settle
 from submissions.models import Job, Regrade
 from submissions.task_grading import queue_grading
 
+_BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
+
 
 @transaction.atomic
 def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Regrade:
-    """Regrade one run, or else every published run of the version."""
+    """Regrade one run, or else every run of the version that is published or waits for review."""
     runs = version.runs.filter(status=RunStatus.GRADED, assessment__provenance=Provenance.GRADED)
     # A deleted account's apps are gone.
     runs = runs.exclude(owner__is_active=False)
-    runs = runs.filter(id=run.id) if run else runs.filter(visibility=Visibility.PUBLISHED)
+    runs = runs.filter(id=run.id) if run else runs.filter(visibility__in=_BOUND_FOR_BOARD)
     # In the order in which `apply` locks them.
     runs = runs.order_by("id")
     if not runs:
@@ -49,6 +51,15 @@ def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Reg
         settle(each)
     events.record(events.Tag.REGRADE_STARTED, run or version.benchmark, actor)
     return regrade
+
+
+def missing_grader(run: Run) -> Grader | None:
+    """The board's current grader, if the lack of its grade keeps this run off the default board."""
+    grader = run.version.current_grader
+    graded_here = run.assessment is not None and run.assessment.provenance == Provenance.GRADED
+    if grader is None or not graded_here or run.visibility not in _BOUND_FOR_BOARD:
+        return None
+    return None if run.assessments.filter(grader=grader, is_live=True).exists() else grader
 
 
 def new_grader(regrade: Regrade) -> Grader:

@@ -16,6 +16,7 @@ from leaderboard.assessments import overall_score
 from leaderboard.events import Tag
 from leaderboard.models import Event, Run, User, Visibility
 from leaderboard.views.guards import maintainers_only
+from submissions.regrades import missing_grader
 
 REASON_CHARACTERS = 2000
 
@@ -26,7 +27,13 @@ def queue(request: HttpRequest) -> HttpResponse:
     waiting = access.visible_runs(request.user).filter(visibility=Visibility.IN_REVIEW)
     page = Paginator(waiting.order_by("created_at"), 25).get_page(request.GET.get("page"))
     runs = [
-        (run, overall_score(run.assessment), run.events.filter(tag=Tag.RUN_FLAGGED)) for run in page
+        (
+            run,
+            overall_score(run.assessment),
+            run.events.filter(tag=Tag.RUN_FLAGGED),
+            missing_grader(run),
+        )
+        for run in page
     ]
     return render(request, "maintain/queue.html", {"page": page, "runs": runs})
 

@@ -13,7 +13,7 @@ from grading.problems import InvalidInput
 from grading.verdicts import decode
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
-from submissions import actions, judges
+from submissions import actions, judges, regrades
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
 from submissions.task_grading import doubtful_stalls
@@ -54,6 +54,8 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
     context["assessments"] = (
         access.visible_assessments(request.user).filter(run=run).order_by("-created_at")
     )
+    if access.may_change(request.user, run):
+        context["missing_grader"] = regrades.missing_grader(run)
     if assessment and access.is_maintainer(request.user):
         context["tokens"] = judges.tokens_by_stage(assessment)
         context["may_blame_app"] = doubtful_stalls(run).exists()

@@ -4,6 +4,7 @@ from grading.problems import InvalidInput
 from grading.results import CriterionGrade, Finding, TaskGrade
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.models import Benchmark
+from leaderboard.publishing import approve, publish
 from submissions import regrades, task_grading
 from tests import factories
 from tests.factories import run_files, submit, work
@@ -85,6 +86,45 @@ def test_one_runs_regrade_does_not_change_the_boards_grader(version, runs, use_j
     regrades.apply(regrade, maintainer)
     assert board() == before
     assert board(grader=regrades.new_grader(regrade).slug)[1] == ["blue"]
+
+
+def test_a_run_in_review_is_regraded_with_its_board(
+    version, runs, use_judge, maintainer, submitter
+):
+    waiting = submit(submitter, version, model="late", publish=True)
+    work()
+    use_judge("new", liked="blue")
+    regrade = regrades.start(version, maintainer)
+    work()
+    regrades.apply(regrade, maintainer)
+    assert "late" not in board()[1]
+    approve(waiting, maintainer)
+    assert "late" in board()[1]
+
+
+def test_a_run_without_a_grade_by_the_boards_grader_says_so_until_it_has_one(
+    version, runs, use_judge, maintainer, submitter, client_of
+):
+    def regrade(run=None):
+        started = regrades.start(version, maintainer, run)
+        work()
+        regrades.apply(started, maintainer)
+
+    def told(url, *users):
+        return ["on the default board" in client_of(user).get(url).text for user in users]
+
+    late = submit(submitter, version, model="late")
+    page = late.get_absolute_url()
+    work()
+    use_judge("new", liked="blue")
+    regrade()
+    assert told(page, submitter) == told(runs[0].get_absolute_url(), maintainer) == [False]
+    publish(late, submitter)
+    assert told("/maintain/queue/", maintainer) == [True]
+    approve(late, maintainer)
+    assert told(page, None, submitter, maintainer) == [False, True, True]
+    regrade(late)
+    assert (told(page, submitter), "late" in board()[1]) == ([False], True)
 
 
 def test_a_discarded_regrade_stops_and_cannot_be_applied(version, runs, maintainer):
