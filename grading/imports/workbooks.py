@@ -13,7 +13,11 @@ from grading.problems import InvalidInput
 
 MOST_ROWS = 200_000
 MOST_COLUMNS = 64
-_UNCALCULATED = re.compile(rb"</f>(<v\s*/>|<v></v>|</c>)")
+_VALUELESS_FORMULA = re.compile(
+    rb"<c\b(?P<attributes>[^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<]*</f>)\s*"
+    rb"(?:(?P<empty_value><v(?:\s[^<>]*)?(?:/>|></v>))|</c>)"
+)
+_TEXT_TYPE = re.compile(rb"""\st=["']str["']""")
 
 # Each row's number and its cells.
 Lines = list[tuple[int, list[str]]]
@@ -57,9 +61,17 @@ def _require_harmless(path: Path, name: str, limits: Limits) -> None:
             if b"<!ENTITY" in content:
                 message = "The workbook declares XML entities, which are not read. Save it as CSV."
                 raise InvalidInput.because("broken_workbook", message, name)
-            if _UNCALCULATED.search(content):
+            if _has_uncalculated_formula(content):
                 message = "A formula in the workbook has no saved value. Paste the cells as values."
                 raise InvalidInput.because("uncalculated_formula", message, name)
+
+
+def _has_uncalculated_formula(sheet: bytes) -> bool:
+    # In a cell of the text type, an empty value is a result: that of =IF(A1, "", "x").
+    return any(
+        not (cell["empty_value"] and _TEXT_TYPE.search(cell["attributes"]))
+        for cell in _VALUELESS_FORMULA.finditer(sheet)
+    )
 
 
 def _sheets(book: Any, name: str) -> Iterator[tuple[str, Lines]]:

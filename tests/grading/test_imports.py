@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from contextlib import suppress
 
@@ -165,6 +166,33 @@ def test_a_workbook_reads_like_its_csv(read):
     for cells in (["a", True, 0.25], ["b", False, 1.5], ["c"]):
         rows.append(["Model A", "Harness H", *cells])
     assert read(workbook(rows)) == read({"deep/r.csv": TASK_TABLE})
+
+
+def workbook_with_cell(xml):
+    with zipfile.ZipFile(io.BytesIO(workbook([["task", "resolved"], ["a", 7]]))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet2.xml"
+    parts[sheet] = re.sub(rb'<c r="B2".*?</c>', xml.encode(), parts[sheet])
+    return zip_bytes(parts)
+
+
+@pytest.mark.parametrize("value", ["<v></v>", "<v/>"])
+def test_a_formula_may_give_the_empty_string(read, value):
+    book = workbook_with_cell(f'<c r="B2" t="str"><f>IF(1,"","x")</f>{value}</c>')
+    assert digest(read(book, {"a": []}).runs[0]) == [("missing", False, "")]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '<c r="B2"><f>1</f><v></v></c>',
+        '<c r="B2" t="str"><f>1</f></c>',
+        '<c r="B2"><f t="shared" si="0"/></c>',
+    ],
+)
+def test_a_formula_that_was_never_calculated_is_refused(read, cell):
+    with pytest.raises(InvalidInput, match="no saved value"):
+        read(workbook_with_cell(cell), {"a": []})
 
 
 def test_spellings_that_a_spreadsheet_makes_name_one_run(read):
