@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -16,6 +16,7 @@ from io import BufferedIOBase
 from typing import IO, cast
 
 from grading.limits import KIB, MIB, Limits, size_in_words
+from grading.problem_list import ProblemList
 from grading.problems import InvalidInput
 
 _CHUNK_BYTES = 256 * KIB
@@ -24,6 +25,7 @@ _TAR_HEADER_BYTES = 64 * KIB
 _TAR_PADDING_BYTES = 2 * MIB
 _ZIP_ENTRY_MARK = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
+_ZIP_UNICODE_PATH = 0x7075
 # What the standard library raises on damaged bytes. It promises no single type.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -105,7 +107,14 @@ def too_many_entries(limit: int) -> InvalidInput:
 
 def _broken(path: str | None = None) -> InvalidInput:
     message = "The archive is damaged or was cut short. Pack it again and send the whole file."
-    return InvalidInput.because("broken_archive", message, path)
+    return _refusal("broken_archive", message, path)
+
+
+def _refusal(code: str, message: str, path: str | None) -> InvalidInput:
+    """For an entry whose name is not checked yet, and so may not be fit to print."""
+    problems = ProblemList()
+    problems.add(code, message, path)
+    return InvalidInput(problems.listed())
 
 
 @contextmanager
@@ -164,24 +173,43 @@ def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[Entry]:
 
 
 def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Entry:
-    name = info.orig_filename
-    if not info.flag_bits & _ZIP_UTF8 and not name.isascii():
-        # macOS and many Linux tools write UTF-8 without saying so.
-        with suppress(UnicodeError):
-            name = name.encode("cp437").decode()
+    name = _zip_name(info)
     if info.flag_bits & _ZIP_ENCRYPTED:
         message = "The archive is encrypted. Pack it again with no password."
-        raise InvalidInput.because("encrypted_archive", message, name)
+        raise _refusal("encrypted_archive", message, name)
     # zipfile cannot bound the memory that bzip2 and LZMA take.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         message = "Only Deflate compression is read. Pack it again with that, or as tar.gz."
-        raise InvalidInput.because("unsupported_compression", message, name)
+        raise _refusal("unsupported_compression", message, name)
     kinds = {0: Kind.FILE, stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER}
     kinds[stat.S_IFLNK] = Kind.SYMLINK
     kind = kinds.get(stat.S_IFMT(info.external_attr >> 16), Kind.SPECIAL)
     if name.endswith(("/", "\\")):
         kind = Kind.FOLDER
     return Entry(name, kind, info.file_size, partial(archive.open, info))
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """Bytes that are not UTF-8 become surrogates, as in a tar: their code page is unknown."""
+    if info.flag_bits & _ZIP_UTF8:
+        return info.orig_filename
+    stored = info.orig_filename.encode("cp437")
+    # macOS and many Linux tools write UTF-8 without saying so.
+    return (_unicode_path(info.extra, stored) or stored).decode(errors="surrogateescape")
+
+
+def _unicode_path(extra: bytes, stored_name: bytes) -> bytes:
+    """The UTF-8 name that Windows tools put beside one in a local code page, or nothing."""
+    # Version 1. The checksum differs if a tool renamed the entry and left this field behind.
+    header = struct.pack("<BI", 1, zlib.crc32(stored_name))
+    start = 0
+    while start + 4 <= len(extra):
+        kind, size = struct.unpack_from("<HH", extra, start)
+        start += 4
+        if kind == _ZIP_UNICODE_PATH and extra.startswith(header, start, start + size):
+            return extra[start + len(header) : start + size]
+        start += size
+    return b""
 
 
 def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:

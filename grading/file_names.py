@@ -41,7 +41,11 @@ def safe_parts(path: str) -> list[str]:
 
 def require_storable(path: str) -> None:
     if _UNSTORABLE.search(path):
-        raise InvalidInput.because("bad_name", "The name is not UTF-8 text. Rename it.", path)
+        message = (
+            "The name is not UTF-8 text, so its letters cannot be known. Pack the folder with "
+            "UTF-8 names (in 7-Zip, with the parameter cu=on), or rename it in ASCII."
+        )
+        raise InvalidInput.because("bad_name", message, path)
     encoded = path.encode()
     longest_name = max(map(len, encoded.split(b"/")))
     if len(encoded) > _LONGEST_PATH_BYTES or longest_name > _LONGEST_NAME_BYTES:

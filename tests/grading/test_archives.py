@@ -4,10 +4,12 @@ import hashlib
 import io
 import random
 import stat
+import struct
 import tarfile
 import tempfile
 import tracemalloc
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -114,6 +116,49 @@ def test_ordinary_mess_gives_the_clean_files(tmp_path, pack):
 def test_unflagged_utf8_names(tmp_path):
     data = as_zip([("QQQQQQ.txt", b"x")]).replace(b"QQQQQQ", "数据".encode())
     assert unpacked(tmp_path, data)[0] == {"数据.txt": b"x"}
+
+
+GBK = "a/数据.txt".encode("gbk")
+
+
+def windows_zip(stored, unicode_path=None, checksum_of=None):
+    """A zip of one file, whose name is these bytes and is not flagged as UTF-8."""
+    stand_in = "Q" * len(stored)
+    info, buffer = zipfile.ZipInfo(stand_in), io.BytesIO()
+    if unicode_path:
+        field = struct.pack("<BI", 1, zlib.crc32(checksum_of or stored)) + unicode_path.encode()
+        info.extra = struct.pack("<HHBHH", 0x5455, 1, 0, 0x7075, len(field)) + field
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(info, b"x")
+    return buffer.getvalue().replace(stand_in.encode(), stored)
+
+
+@pytest.mark.parametrize("stored", [GBK, b"a/??.txt"])
+def test_the_unicode_path_field_gives_the_name(tmp_path, stored):
+    assert unpacked(tmp_path, windows_zip(stored, "a/数据.txt"))[0] == {"a/数据.txt": b"x"}
+
+
+def test_a_stale_unicode_path_is_passed_over(tmp_path):
+    data = windows_zip(b"new.txt", "old.txt", checksum_of=b"old.txt")
+    assert unpacked(tmp_path, data)[0] == {"new.txt": b"x"}
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("../x", "escaping_path"), ("C:\\x", "absolute_path"), ("a\0", "bad_name")]
+)
+def test_a_unicode_path_is_checked_like_any_name(tmp_path, name, code):
+    assert refusal(tmp_path, windows_zip(b"harmless", name)) == [code]
+
+
+@pytest.mark.parametrize("data", [windows_zip(GBK), windows_zip(GBK, "b", checksum_of=b"b")])
+def test_a_name_in_an_unknown_code_page_is_refused(tmp_path, data):
+    with pytest.raises(InvalidInput, match=r"a/.+\.txt: The name is not UTF-8.* Pack the folder"):
+        unpacked(tmp_path, data)
+
+
+@pytest.mark.parametrize("folder", [b"node_modules/", b"__MACOSX/"])
+def test_the_code_page_of_what_is_left_out_does_not_matter(tmp_path, folder):
+    assert unpacked(tmp_path, windows_zip(folder + GBK)) == ({}, [])
 
 
 @each_format
