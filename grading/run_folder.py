@@ -215,16 +215,18 @@ def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemLis
 def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, Path]:
     logs: dict[str, Path] = {}
     log_folders = {folded(join(folder, LOGS)) for folder in layout.outward()}
+    # A wrapper that is named logs holds the run itself, which is not ignored.
+    wrappers = set(map(folded, layout.outward()))
+    only_for_logs = tuple(f"{folder}/" for folder in log_folders - wrappers)
     # Backwards, so that .jsonl is met before .json.
     for path, file in reversed(layout.files.items()):
         folder, _, name = path.rpartition("/")
-        if folded(folder) not in log_folders:
-            continue
         stem, _, extension = name.rpartition(".")
-        task_id = ids.find(stem) if extension.lower() in ("json", "jsonl") else None
-        if task_id is None or task_id in logs:
-            message = "This was ignored. A task has one log, named <id>.jsonl or <id>.json."
-            warnings.add("log_ignored", message, path)
-        else:
+        may_be_log = folded(folder) in log_folders and extension.lower() in ("json", "jsonl")
+        task_id = ids.find(stem) if may_be_log else None
+        if task_id and task_id not in logs:
             logs[task_id] = file
+        elif task_id or folded(path).startswith(only_for_logs):
+            message = "This was ignored. A task has one log: logs/<id>.jsonl or logs/<id>.json."
+            warnings.add("log_ignored", message, path)
     return logs

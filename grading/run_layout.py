@@ -29,12 +29,12 @@ class RunLayout:
         self._subfolders: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(listing.folders):
             above, _, name = folder.rpartition("/")
-            if folded(name) != LOGS and (not name.startswith(".") or ids.find(name)):
+            if not name.startswith(".") or ids.find(name):
                 self._subfolders[above].append(name)
         self.root = self._find_root(problems)
 
     def subfolders(self, folder: str) -> list[str]:
-        return self._subfolders.get(folder, [])
+        return [name for name in self._subfolders.get(folder, []) if folded(name) != LOGS]
 
     def outward(self) -> list[str]:
         """The root and its wrappers, nearest first. run.json and logs/ may be in any of them."""
@@ -52,14 +52,15 @@ class RunLayout:
     def _is_finished_task(self, folder: str) -> bool:
         return holds_app(self.files, folder) or holds_app(self.files, join(folder, PROJECT))
 
-    def _find_root(self, problems: ProblemList) -> str:
-        # For each folder with tasks in it: how many of them hold an app, and how many there are.
+    def _count_tasks(self, *, below_logs: bool) -> dict[str, tuple[int, int]]:
+        """For each folder with tasks in it: how many hold an app, and how many there are."""
         counts: dict[str, tuple[int, int]] = {}
         level = [""]
         while level:
             below = []
             for folder in level:
-                for name in self.subfolders(folder):
+                names = self._subfolders.get(folder, []) if below_logs else self.subfolders(folder)
+                for name in names:
                     path, is_task = join(folder, name), self._ids.find(name) is not None
                     finished = self._is_finished_task(path)
                     if is_task:
@@ -70,6 +71,15 @@ class RunLayout:
                     if not (is_task and (finished or join(folder, MANIFEST) in self.files)):
                         below.append(path)
             level = below
+        return counts
+
+    def _find_root(self, problems: ProblemList) -> str:
+        # A wrapper may be named logs too. But logs/<id>/ may hold just that task's logs.
+        counts = self._count_tasks(below_logs=False) or {
+            folder: (apps, tasks)
+            for folder, (apps, tasks) in self._count_tasks(below_logs=True).items()
+            if apps or join(folder, MANIFEST) in self.files
+        }
         if not counts:
             return self._below_wrappers()
         root = max(counts, key=counts.__getitem__)

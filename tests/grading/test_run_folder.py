@@ -34,6 +34,8 @@ def problems(*args):
         ["cases/budget/project/index.html", "cases/budget/x.json", "cases/gallery/package.json"],
         [f"run/{path}" for path in CLEAN] + ["shots/budget/a.png", "shots/gallery/a.png"],
         [*CLEAN, "budget/node_modules/x/index.js"],
+        [f"logs/run1/{path}" for path in CLEAN] + ["logs/README.md"],
+        [f"out/Logs/{path}" for path in [*CLEAN, "run.json"]],
     ],
 )
 def test_ordinary_layouts_give_the_clean_result(tmp_path, paths):
@@ -64,6 +66,20 @@ def test_manifest_and_logs_may_be_in_a_wrapper(tmp_path):
     assert run.manifest.settings == {"effort": "high"}
     assert run.logs == {"budget": tmp_path / "logs/BUDGET.jsonl"}
     assert [warning.code for warning in run.warnings] == ["unknown_key", "log_ignored"]
+
+
+@pytest.mark.parametrize("wrapper", ["", "logs/", "logs/run1/"])
+def test_a_log_in_a_folder_of_its_own_gets_a_warning(tmp_path, wrapper):
+    paths = [*CLEAN, "budget/logs/app.json", "logs/budget/trajectory.json", "logs/gallery.json"]
+    run = read(tmp_path, [wrapper + path for path in paths])
+    assert list(run.logs) == ["gallery"]
+    assert [(w.code, w.path) for w in run.warnings] == [("log_ignored", wrapper + paths[3])]
+
+
+def test_folders_of_logs_are_not_taken_for_tasks(tmp_path):
+    paths = ["logs/budget/trajectory.json"]
+    assert problems(tmp_path, paths)[0].code == "no_tasks"
+    assert read(tmp_path, paths, {"delta": True, "tasks": IDS}).apps["budget"].files == {}
 
 
 def test_all_problems_come_at_once(tmp_path):
