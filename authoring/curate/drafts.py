@@ -24,6 +24,15 @@ from grading.trees import write_tree
 SETTINGS = """\
 description = "Tasks curated from conversations with coding agents."
 criteria = "hidden"
+caveats = [
+    "Tasks were picked by difficulty, verifiability and past failure, so they are not a random \
+sample, and a score is not a success rate on everyday requests.",
+]
+
+# What a harness may spend on one task. A task past either cap is stopped, and scores zero.
+[caps]
+seconds = 3600
+turns = 120
 """
 
 

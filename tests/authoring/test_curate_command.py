@@ -123,6 +123,15 @@ def test_a_draft_loads_only_once_approved(out, db, client, tmp_path):
     assert '<td class="number">2</td><td class="number">28.6%</td>' in page
 
 
+def test_a_curated_benchmark_has_caps_and_says_how_it_was_picked(out):
+    for case in (out / "cases").iterdir():
+        complete(case)
+    run("benchmark", "approve", out)
+    benchmark = read_benchmark(out)
+    assert (benchmark.caps.seconds, benchmark.caps.turns) == (3600, 120)
+    assert "difficulty, verifiability and past failure" in benchmark.caveats[0]
+
+
 def test_a_second_run_leaves_edits_alone(out, tmp_path):
     for case in (out / "cases").iterdir():
         complete(case)
