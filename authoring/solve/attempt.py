@@ -27,6 +27,8 @@ _API_TROUBLE = re.compile(
     r"|no response",
     re.IGNORECASE,
 )
+# A stack trace's "line 503" or "agent.js:429:7" is no HTTP status.
+_SOURCE_POSITION = re.compile(r"\bline \d+|:\d+:\d+")
 _CANNOT_START = (126, 127)
 
 
@@ -56,7 +58,8 @@ def attempt(
         notes += _refusals(space)
         # Codex prints its errors, and leaves them out of its log.
         failure = log.failure or (rest.failure if agent.launch.log_file else "")
-        if reason := _why_no_attempt(agent, ending, log.replied, failure, _same(starting, files)):
+        unchanged = _same(starting, files)
+        if reason := _why_no_attempt(agent, ending, log.replied, failure, rest.tail, unchanged):
             said = failure[:600] or rest.tail.strip() or log.tail.strip()
             raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
         notes += _keep(files, output.folder / task.id, agent.secrets)
@@ -70,7 +73,7 @@ def attempt(
 
 
 def _why_no_attempt(
-    agent: Agent, ending: Ending, replied: bool, failure: str, unchanged: bool
+    agent: Agent, ending: Ending, replied: bool, failure: str, stderr: str, unchanged: bool
 ) -> str:
     if ending.exceeded in ("memory", "disk", "output"):
         return f"The harness passed the sandbox's limit on {ending.exceeded}."
@@ -83,6 +86,10 @@ def _why_no_attempt(
             return "The command could not start. Name its files by absolute path, or use --read."
         if ending.status:
             return f"The command exited with {ending.status} and changed nothing."
+    # A command may keep no log. One that was killed at a cap did not choose its last words.
+    failed = agent.kind == COMMAND and ending.status and not ending.exceeded
+    if failed and _API_TROUBLE.search(_SOURCE_POSITION.sub("", stderr)):
+        return f"The command exited with {ending.status} after trouble with its model's API."
     return ""
 
 

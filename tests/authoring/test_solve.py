@@ -183,6 +183,40 @@ def test_trouble_with_the_api_is_no_attempt(solve, out, capsys, before, message,
     assert (out / "one").exists() == bool(manifest(out)["effort"]) == counts
 
 
+OUTAGE = "Error: 429 rate limit, connection refused"
+
+
+@pytest.mark.parametrize("before", ["true", printing(*TURN)], ids=["no log", "a log"])
+def test_an_outage_on_a_command_s_standard_error_is_no_attempt(
+    solve, out, capsys, monkeypatch, before
+):
+    command = f'{before}; echo x > notes.txt; echo "{OUTAGE}" >&2; exit $STATUS'
+    monkeypatch.setenv("STATUS", "1")
+    with pytest.raises(CommandError, match="Unfinished tasks: 2 of 2"):
+        solve(command, "--env=STATUS")
+    assert OUTAGE in capsys.readouterr().err
+    assert manifest(out)["effort"] == {}
+    # One that ends well has recovered.
+    monkeypatch.setenv("STATUS", "0")
+    solve(command, "--env=STATUS")
+    assert list(manifest(out)["effort"]) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "echo 'File agent.py, line 503, in edit' >&2; exit 1",
+        "echo 'at edit (agent.js:429:502)' >&2; exit 1",
+        f"(echo '{OUTAGE}'; seq -f 'step %g.' 99; echo Gave up) >&2; exit 1",
+        "echo Connected >&2; sleep 100",
+    ],
+)
+def test_other_standard_error_leaves_an_attempt_standing(solve, benchmark, out, ending):
+    (benchmark / "benchmark.toml").write_text("[caps]\nseconds = 2")
+    solve(f"touch changed; {ending}")
+    assert list(manifest(out)["effort"]) == ["one", "two"]
+
+
 def test_an_api_that_does_not_listen_is_reported_at_once(solve):
     with pytest.raises(CommandError, match="cannot be reached"):
         solve("true", f"--base-url=http://127.0.0.1:{free_port()}")
