@@ -1,8 +1,8 @@
 """Narrow queries down: duplicates, the five filters, then rank and the cap."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from authoring.curate.duplicates import find_originals
 from authoring.curate.filters import filter_for, only_undoes
@@ -34,11 +34,12 @@ def select(queries: Sequence[Query], refine: Refine | None = None) -> Selection:
     """`queries` come earliest first. `refine` sees those that pass the rules' filters."""
     originals = find_originals([query.text for query in queries])
     failures = _past_failures(queries, originals)
+    retried = _after_retries(queries, originals)
     ranked, dropped = [], []
     for position, query in enumerate(queries):
         if (original := queries[originals[position]]) is not query:
             dropped.append(Dropped(query, "duplicate", f"Of {original.log}, {original.place}."))
-        elif reason := filter_for(query):
+        elif reason := filter_for(retried.get(position, query)):
             dropped.append(Dropped(query, reason))
         else:
             ranked.append(Ranked(query, rank_by_rules(query.text, failures.get(position, 0))))
@@ -60,6 +61,25 @@ def select(queries: Sequence[Query], refine: Refine | None = None) -> Selection:
             chosen.add(each.query)
     selected = [each for each in ranked if each.query in chosen]
     return Selection(len(set(originals)), len(ranked), selected, dropped)
+
+
+def _after_retries(queries: Sequence[Query], originals: Sequence[int]) -> dict[int, Query]:
+    """By position, each query that its conversation repeated, with the best of the outcomes."""
+    retries: dict[int, list[Query]] = defaultdict(list)
+    for position, (query, original) in enumerate(zip(queries, originals, strict=True)):
+        # Another conversation had another app, so it says nothing of this one.
+        if position != original and query.conversation == queries[original].conversation:
+            retries[original].append(query)
+    return {at: _with_best_outcome(queries[at], later) for at, later in retries.items()}
+
+
+def _with_best_outcome(first: Query, retries: Sequence[Query]) -> Query:
+    tries = [first, *retries]
+    unblocked = [each for each in tries if not each.blocked]
+    edited: bool | None = any(each.edited for each in tries)
+    if not edited and any(each.edited is None for each in unblocked):
+        edited = None
+    return replace(first, edited=edited, blocked=not unblocked)
 
 
 def _past_failures(queries: Sequence[Query], originals: Sequence[int]) -> dict[int, int]:

@@ -74,6 +74,28 @@ def test_the_earliest_request_inherits_failures(later, failure):
     assert (only.query, only.rank.past_failure) == (first, failure)
 
 
+@pytest.mark.parametrize("first", [{"edited": False}, {"edited": False, "blocked": True}])
+@pytest.mark.parametrize("edited", [True, None])
+def test_the_earliest_request_stays_when_a_retry_worked(first, edited):
+    queries = [query(BLUE, **first), query(f"{BLUE} please", edited=edited), query(BLUE, **first)]
+    selection = select(queries)
+    assert [each.query for each in selection.selected] == queries[:1]
+    assert [each.reason for each in selection.dropped] == ["duplicate"] * 2
+
+
+@pytest.mark.parametrize(
+    ("retry", "reason"),
+    [
+        (query(BLUE, "other", edited=True), "environment_blocked"),
+        (query(BLUE, blocked=True), "environment_blocked"),
+        (query(BLUE, edited=False), "no_edit"),
+    ],
+)
+def test_a_retry_that_failed_or_was_elsewhere_saves_nothing(retry, reason):
+    selection = select([query(BLUE, blocked=True), retry])
+    assert [each.reason for each in selection.dropped] == [reason, "duplicate"]
+
+
 def test_the_cap_keeps_the_highest_then_the_earliest():
     queries = [query(f"hide row {n}", rollback=n == 4) for n in range(5)]
     assert [each.query.text[-1] for each in select(queries).selected] == ["0", "1", "4"]
