@@ -12,6 +12,7 @@ from typing import Any
 from authoring.harbor.names import slug, task_name
 from authoring.harbor.output import new_folder
 from authoring.harbor.trials import TIMED_OUT, Attempt, Trial, read_attempt, read_trial
+from authoring.modes import AGENTIC, AGENTIC_IN_HARBOR
 from authoring.open_tasks import OpenBenchmark
 from grading.imports.harbor import EXPORTED_PREFIX, TRIAL_FILE, TrialResult
 from grading.imports.shapes import declared
@@ -130,7 +131,7 @@ def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList
         "model": _model(first.result),
         "harness": first.result.agent_info.name,
         "harness_version": ", ".join(versions),
-        "settings": {"effort": first.reasoning_effort} if first.reasoning_effort else {},
+        "settings": _settings(first),
         "effort": _efforts(results),
         # Their logs end before the cap, so Harbor's clock must decide.
         "stopped": [
@@ -138,6 +139,13 @@ def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList
         ],
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def _settings(trial: Trial) -> dict[str, str]:
+    settings = {"effort": trial.reasoning_effort} if trial.reasoning_effort else {}
+    if trial.result.agent_info.name in AGENTIC_IN_HARBOR:
+        settings["mode"] = AGENTIC
+    return settings
 
 
 def _efforts(results: dict[str, TrialResult]) -> dict[str, dict[str, Any]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from authoring.modes import AGENTIC
 from authoring.solve.harnesses import ADAPTERS, COMMAND, Launch
 from authoring.solve.visibility import Visible
 from grading.problems import InvalidInput
@@ -26,6 +27,7 @@ class Wishes:
     command: str = ""
     name: str = ""
     harness_version: str = ""
+    mode: str = ""
     base_url: str = ""
     read: Sequence[Path] = ()
     variables: Sequence[str] = ()
@@ -39,6 +41,8 @@ class Agent:
     kind: str
     name: str
     model: str
+    # Empty where it is not known.
+    mode: str
     launch: Launch
     visible: Visible
     # The model's API, which a command need not have.
@@ -72,6 +76,7 @@ def make_agent(
         kind=kind,
         name=name,
         model=model,
+        mode=wishes.mode if kind == COMMAND else AGENTIC,
         launch=Launch(launch.arguments, environment, launch.log_file),
         visible=visible,
         api=api,

@@ -40,11 +40,13 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 class Output:
-    def __init__(self, folder: Path, tags: Mapping[str, str], setup: Mapping[str, str]) -> None:
+    def __init__(
+        self, folder: Path, tags: Mapping[str, str], mode: str, setup: Mapping[str, str]
+    ) -> None:
         """Changes nothing. `setup` is whatever else a resumed run must share with its start."""
         self.folder = folder
         self._notes = folder / NOTES
-        self._setup = {**tags, **setup}
+        self._setup = {**tags, "mode": mode or "unstated", **setup}
         self._lock = threading.Lock()
         earlier = self._earlier()
         kept = earlier.model_dump(exclude_none=True)["effort"]
@@ -52,8 +54,12 @@ class Output:
         self._effort = {task: spent for task, spent in kept.items() if (folder / task).is_dir()}
         self._stopped = set(earlier.stopped) & self._effort.keys()
         self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
-        if earlier.settings:
-            self._head["settings"] = earlier.settings
+        # The other settings are the user's, added by hand.
+        settings = {key: value for key, value in earlier.settings.items() if key != "mode"}
+        if mode:
+            settings["mode"] = mode
+        if settings:
+            self._head["settings"] = settings
         if self._effort:
             self._require_same_setup()
 

@@ -56,12 +56,13 @@ def plan_runs(
     for kind in study.harnesses:
         agents = [make_agent(kind, model, wishes, private, say) for model in study.models]
         version, setup = _identity(agents[0], wishes)
+        setup = {"benchmark": benchmark.name, **setup}
         for agent in agents:
             tags = {"model": agent.model, "harness": agent.name, "harness_version": version}
             validated(Manifest, tags, MANIFEST)
             for repeat in range(1, study.repeats + 1):
                 label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
-                output = Output(study.out / label, tags, {"benchmark": benchmark.name, **setup})
+                output = Output(study.out / label, tags, agent.mode, setup)
                 runs.append(Run(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."

@@ -149,12 +149,20 @@ def test_one_run_is_written_at_the_top_and_fully_tagged(add_trial, tmp_path):
     run = read_run(tmp_path / "out", IDS)
     tags = run.manifest
     assert (tags.model, tags.harness, tags.harness_version) == ("example", "codex", "1.10")
-    assert tags.settings == {"effort": "high"}
+    assert tags.settings == {"effort": "high", "mode": "agentic"}
     assert run.apps[ODD].files["index.html"].read_text() == "Attempt 2"
     assert run.warnings == []
     figures = read_effort(run, require_logs=True).efforts[ODD].figures
     assert figures == {"turns": 2, "fresh_input": 40, "cache_read": 60, "output": 5, "seconds": 30}
     assert MARKER not in json.dumps(contents(tmp_path / "out"))
+
+
+@pytest.mark.parametrize("agent", ["nop", "my-agent"])
+def test_no_mode_is_stated_for_an_agent_not_known_to_be_agentic(add_trial, tmp_path, agent):
+    for task_id in IDS:
+        add_trial(task_id, agent_info={"name": agent})
+    collect()
+    assert read_run(tmp_path / "out", IDS).manifest.settings == {"effort": "high"}
 
 
 def test_models_setups_and_repeats_are_separate_runs(add_trial, tmp_path):

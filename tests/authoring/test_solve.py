@@ -12,6 +12,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from authoring.open_tasks import read_open_tasks
+from authoring.solve.harnesses import ADAPTERS
 from fullpass.client.packing import delta_of, write_archive
 from grading.effort import over_cap
 from grading.faults import SandboxUnavailable
@@ -239,6 +240,39 @@ def test_resuming_keeps_finished_tasks_and_refuses_other_tags(solve, out, monkey
     shutil.rmtree(out / ".solve")
     with pytest.raises(CommandError, match="something other than a run"):
         solve(command)
+
+
+def test_a_command_s_mode_is_stated_only_when_given(solve, out):
+    solve("true", "--mode=single_pass")
+    assert manifest(out)["settings"] == {"mode": "single_pass"}
+    with pytest.raises(CommandError, match='its mode is "single_pass", not "unstated"'):
+        solve("true")
+    for task in ("one", "two"):
+        shutil.rmtree(out / task)
+    solve("true")
+    assert "settings" not in manifest(out)
+
+
+def test_a_resumed_run_keeps_its_mode_and_added_settings(solve, out):
+    solve("true", "--mode=agentic")
+    settings = {"mode": "agentic", "effort": "high"}
+    (out / "run.json").write_text(json.dumps({**manifest(out), "settings": settings}))
+    solve("true", "--mode=agentic")
+    assert manifest(out)["settings"] == settings
+
+
+@pytest.mark.parametrize("kind", ADAPTERS)
+def test_an_adapter_s_mode_is_agentic(benchmark, out, tmp_path, monkeypatch, kind):
+    (program := tmp_path / "bin" / ADAPTERS[kind].program).parent.mkdir()
+    program.write_text("#!/bin/sh\necho 1.0.0")
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    command = ["solve", benchmark, f"--harness={kind}", "--model=example", f"--out={out}"]
+    with pytest.raises(CommandError, match="need --harness command"):
+        call_command(*command, "--mode=single_pass")
+    with streaming_model("") as model, pytest.raises(CommandError, match="Unfinished"):
+        call_command(*command, f"--base-url={model.url}")
+    assert manifest(out)["settings"] == {"mode": "agentic"}
 
 
 def test_identical_repeats_pack_into_different_uploads(solve, out, tmp_path):

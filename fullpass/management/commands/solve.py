@@ -8,6 +8,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from authoring.modes import MODES
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.agent import Wishes
 from authoring.solve.harnesses import ADAPTERS, COMMAND
@@ -38,6 +39,7 @@ class Command(base.Command):
         add("--command", default="", help="a shell command; the request is its standard input")
         add("--name", default="", help="the command's name as a harness (default: command)")
         add("--harness-version", default="", metavar="V", help="its version (default: unversioned)")
+        add("--mode", choices=MODES, help="how it uses its model (default: not stated)")
         for flag, kind, value, purpose in (
             ("--read", Path, "PATH", "a file or folder that the harness may read"),
             ("--env", str, "NAME", "a variable to pass on"),
@@ -53,9 +55,11 @@ class Command(base.Command):
             raise CommandError("--model needs a name.")
         if COMMAND in options["harness"] and not options["command"].strip():
             raise CommandError("--harness command needs --command '...'.")
-        own = options["command"] or options["name"] or options["harness_version"]
+        own = any(options[key] for key in ("command", "name", "harness_version", "mode"))
         if own and COMMAND not in options["harness"]:
-            raise CommandError("--command, --name and --harness-version need --harness command.")
+            raise CommandError(
+                "--command, --name, --harness-version and --mode need --harness command."
+            )
         # A job runner's SIGTERM should clean up as Ctrl-C does.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -73,6 +77,7 @@ class Command(base.Command):
             command=options["command"],
             name=options["name"],
             harness_version=options["harness_version"],
+            mode=options["mode"] or "",
             base_url=options["base_url"],
             read=options["read"],
             variables=options["env"],
