@@ -275,6 +275,13 @@ def test_an_adapter_s_mode_is_agentic(benchmark, out, tmp_path, monkeypatch, kin
     assert manifest(out)["settings"] == {"mode": "agentic"}
 
 
+@pytest.mark.parametrize("other", ["azure/m", "m", "openrouter/openai/M"])
+def test_names_that_a_site_takes_for_one_model_are_refused(solve, out, other):
+    with pytest.raises(CommandError, match=f'"openai/m" and "{other}" .* fullpass submit --model'):
+        solve("true", f"--model={other}", model="openai/m")
+    assert not out.exists()
+
+
 def test_identical_repeats_pack_into_different_uploads(solve, out, tmp_path):
     solve("true", "--repeats=2", "--model=org/second", "--name=My agent")
     assert sorted(run.name for run in out.iterdir()) == [

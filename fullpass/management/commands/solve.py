@@ -20,6 +20,7 @@ from fullpass.management import base
 from grading.archives import opened
 from grading.options import GradingOptions
 from grading.requirements import require_sandbox
+from leaderboard.names import name_key
 
 _RESUME = "The same command resumes, and keeps the finished tasks."
 
@@ -53,6 +54,7 @@ class Command(base.Command):
             raise CommandError("--jobs and --repeats must be 1 or more.")
         if not all(map(str.strip, options["model"])):
             raise CommandError("--model needs a name.")
+        _require_distinct(options["model"])
         if COMMAND in options["harness"] and not options["command"].strip():
             raise CommandError("--harness command needs --command '...'.")
         own = any(options[key] for key in ("command", "name", "harness_version", "mode"))
@@ -100,3 +102,16 @@ class Command(base.Command):
         if left := unfinished(runs, benchmark):
             total = len(runs) * len(benchmark.tasks)
             raise CommandError(f"Unfinished tasks: {len(left)} of {total}. {_RESUME}")
+
+
+def _require_distinct(models: list[str]) -> None:
+    """By the site's own rule for names, which authoring may not import."""
+    first_by_key: dict[str, str] = {}
+    for model in models:
+        if (first := first_by_key.setdefault(name_key(model), model)) != model:
+            raise CommandError(
+                f'A site would average "{first}" and "{model}" as one model, since it ignores a '
+                "provider's prefix, case and spacing. Solve with each in a call of its own, and "
+                "give each run a name that differs in more than that, with: "
+                "fullpass submit --model NAME"
+            )
