@@ -96,12 +96,8 @@ def read_benchmark(folder: Path) -> Benchmark:
 
 def read_task(case_folder: Path, *, allow_draft: bool = False) -> Task:
     task_id, place = _id_of(case_folder), f"cases/{case_folder.name}"
-    if not allow_draft and (case_folder / DRAFT_FILE).exists():
-        message = (
-            "This task is a draft. Review it, complete its rubric.json and run "
-            "`fullpass benchmark approve` on the benchmark's folder; or delete the task."
-        )
-        raise InvalidInput.because("draft_task", message, place)
+    if not allow_draft:
+        _require_approved(case_folder)
     problems = ProblemList()
     request, details, checked = "", _Details(), frozenset[int]()
     criteria: tuple[str, ...] = ()
@@ -133,6 +129,8 @@ def read_requests(folder: Path) -> tuple[str, Caps, dict[str, tuple[Path, str]]]
     check_ids(((_id_of(case), f"cases/{case.name}") for case in case_folders), problems)
     for case in case_folders:
         with problems.collecting():
+            # What is read here goes to a model's provider.
+            _require_approved(case)
             name = f"cases/{case.name}/user_queries.json"
             found[_id_of(case)] = case, _read_request(case / "user_queries.json", name)
     problems.refuse_if_any()
@@ -157,6 +155,15 @@ def read_task_ids(path: Path) -> list[str]:
         problems.add("no_tasks", "There are no task ids. Put one on each line.", path.name)
     problems.refuse_if_any()
     return [task_id for task_id, _ in ids]
+
+
+def _require_approved(case_folder: Path) -> None:
+    if (case_folder / DRAFT_FILE).exists():
+        message = (
+            "This task is a draft. Review it, complete its rubric.json and run "
+            "`fullpass benchmark approve` on the benchmark's folder; or delete the task."
+        )
+        raise InvalidInput.because("draft_task", message, f"cases/{case_folder.name}")
 
 
 def _with_tracks_spelled_alike(tasks: list[Task], declared: Iterable[str]) -> tuple[Task, ...]:

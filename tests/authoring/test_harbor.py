@@ -128,6 +128,13 @@ def test_a_starting_app_that_is_a_link_is_refused(bench, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_draft_is_not_exported(bench, tmp_path):
+    write(bench, {"cases/budget/draft.json": {}})
+    with pytest.raises(CommandError, match="cases/budget: This task is a draft"):
+        export()
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_folder_in_use_is_left_alone(tmp_path):
     write(tmp_path / "out", {"mine.txt": "Mine"})
     with pytest.raises(CommandError, match="new or empty"):

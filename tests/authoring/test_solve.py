@@ -282,6 +282,13 @@ def test_names_that_a_site_takes_for_one_model_are_refused(solve, out, other):
     assert not out.exists()
 
 
+def test_a_draft_is_refused_before_anything_runs(solve, benchmark, out):
+    (benchmark / "cases/two/draft.json").write_text("{}")
+    with pytest.raises(CommandError, match="cases/two: This task is a draft"):
+        solve("true")
+    assert not out.exists()
+
+
 def test_identical_repeats_pack_into_different_uploads(solve, out, tmp_path):
     solve("true", "--repeats=2", "--model=org/second", "--name=My agent")
     assert sorted(run.name for run in out.iterdir()) == [
