@@ -10,6 +10,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
+ESCAPE_PASSWORD = "Percent-encode any / # ? or @ in a password."
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -59,4 +61,5 @@ def address(name: str, *schemes: str) -> SplitResult | None:
         url = urlsplit(text(name))
         if url.scheme in schemes and url.hostname and url.port != 0:
             return url
-    raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.")
+    hint = f" {ESCAPE_PASSWORD}" if "@" in text(name) else ""
+    raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.{hint}")

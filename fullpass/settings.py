@@ -109,7 +109,10 @@ _database: dict[str, Any] = {
 if _url := env.text("DATABASE_URL"):
     if not _url.startswith(("postgres://", "postgresql://", "sqlite://")):
         raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
-    _database = dict(dj_database_url.parse(_url, conn_health_checks=True))
+    try:
+        _database = dict(dj_database_url.parse(_url, conn_health_checks=True))
+    except ValueError:
+        raise ImproperlyConfigured(f"DATABASE_URL cannot be read. {env.ESCAPE_PASSWORD}") from None
 if _database["ENGINE"].endswith("sqlite3"):
     # Without these, a transaction that reads and then writes fails at once when another writes.
     _database["OPTIONS"] = {
@@ -150,6 +153,7 @@ WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 REDIS_URL = env.text("REDIS_URL")
 QUEUE_DIR = DATA_DIR / "queue"
 if REDIS_URL:
+    env.address("REDIS_URL", "redis", "rediss")
     _timeouts = {"socket_connect_timeout": 1, "socket_timeout": 2}
     CACHES = {
         "default": {

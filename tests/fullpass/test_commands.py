@@ -1,5 +1,7 @@
 import socket
 
+import pytest
+
 from tests.live import Site
 from tests.services import free_port
 
@@ -24,3 +26,14 @@ def test_serve_refuses_a_taken_port_and_a_public_site_without_a_sandbox(tmp_path
         assert "Cannot listen" in site.run("serve", "--port", site.port, check=False).stderr
     public = site.run("serve", "--host=0.0.0.0", "--port", site.port, "--no-sandbox", check=False)
     assert (public.returncode, "--no-sandbox" in public.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"REDIS_URL": "127.0.0.1:6379"}, {"DATABASE_URL": "postgres://me:se/cr#et@127.0.0.1/site"}],
+)
+def test_an_address_that_cannot_be_read_is_named_and_not_quoted(tmp_path, setting):
+    [(name, address)] = setting.items()
+    done = Site.at(tmp_path, **setting).run("doctor", check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert (name in done.stderr, address in done.stderr) == (True, False)
