@@ -92,6 +92,7 @@ def add_version(
         _add_tasks(version, source.tasks, trees)
         _add_task_sets(version, sizes, source.track_names)
         events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
+    _settle_visibility(version, source.criteria_public)
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
     version.funnel = source.funnel.model_dump() if source.funnel else None
@@ -101,6 +102,16 @@ def add_version(
     benchmark.current_version = version
     benchmark.save(update_fields=["name", "description", "current_version"])
     return version
+
+
+def _settle_visibility(version: BenchmarkVersion, public: bool) -> None:
+    """A hidden criterion is hidden in every version that has it, or an older one would leak it."""
+    version.criteria_public = public
+    version.save(update_fields=["criteria_public"])
+    if not public:
+        texts = Criterion.objects.filter(task__version=version).values("text")
+        sharing = version.benchmark.versions.filter(tasks__criteria__text__in=texts)
+        sharing.update(criteria_public=False)
 
 
 def _free_label(benchmark: Benchmark, wanted: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 from fullpass.paper import load_paper
 from grading.problems import InvalidInput
 from leaderboard.catalogue import add_benchmark
+from leaderboard.downloads import tasks_zip
 from tests import factories
 
 
@@ -57,3 +58,12 @@ def test_the_front_page_keeps_its_rows_until_a_new_version_has_some(client, main
     factories.graded_run(version, maintainer)
     front = client.get("/").text
     assert ("Model A" in front, "gpt-6-astra" in front) == (True, False)
+
+
+def test_criteria_that_were_loaded_as_public_can_be_hidden(db, tmp_path):
+    mistaken = factories.benchmark(tmp_path, public=True)
+    assert factories.SECRET.encode() in b"".join(tasks_zip(mistaken))
+    factories.benchmark(tmp_path, public=False)
+    mistaken.refresh_from_db()
+    assert factories.SECRET.encode() not in b"".join(tasks_zip(mistaken))
+    assert factories.benchmark(tmp_path, public=True).criteria_public
