@@ -71,6 +71,10 @@ def sentence(entry: Entry) -> str:
     )
 
 
+def quotation(entry: Entry) -> str:
+    return wording.with_first_caveat(sentence(entry), entry.task_set.version)
+
+
 def bibtex(entry: Entry, url: str) -> str:
     where = wording.population(entry.task_set.version, entry.task_set)
     fields = {

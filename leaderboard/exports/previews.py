@@ -25,11 +25,12 @@ class Preview:
 def of_board(request: HttpRequest, board: Board) -> Preview:
     where = wording.population(board.version, board.task_set)
     leaders = [wording.headline(row.entry) for row in board.rows[:PREVIEWED_ROWS]]
+    summary = f"{'. '.join(leaders) or 'No results yet'}. {wording.board_origin(board)}"
     query = board_query(request, board)
     card = reverse("board-card", args=[board.benchmark.slug])
     return Preview(
         title=f"{leaders[0]} · {where}" if leaders else where,
-        description=f"{'. '.join(leaders) or 'No results yet'}. {wording.board_origin(board)}",
+        description=wording.with_first_caveat(summary, board.version),
         url=absolute(request, f"{board.benchmark.get_absolute_url()}?{query}"),
         # Sites keep an image for as long as its address stays the same.
         image=absolute(request, f"{card}?{query}&revision={board.benchmark.revision}"),
@@ -43,7 +44,7 @@ def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> 
     card = reverse("cite-card", args=[entry.id])
     return Preview(
         title=f"{prefix}{wording.headline(entry)} · {wording.one_line(benchmark)}",
-        description=prefix + citations.sentence(entry),
+        description=prefix + citations.quotation(entry),
         url=absolute(request, reverse("cite", args=[entry.id])),
         image=absolute(request, f"{card}?revision={benchmark.revision}"),
     )

@@ -36,6 +36,11 @@ def population(version: BenchmarkVersion, task_set: TaskSet) -> str:
     return one_line(f"{version.benchmark} (version {version.label}, {track})")
 
 
+def with_first_caveat(text: str, version: BenchmarkVersion) -> str:
+    """A figure travels with what its benchmark most wants said about it."""
+    return one_line(" ".join([text, *version.caveats[:1]]))
+
+
 def origin(entry: Entry) -> str:
     """Who did the grading."""
     if entry.provenance == Provenance.GRADED:

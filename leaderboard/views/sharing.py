@@ -140,7 +140,7 @@ def cite(request: HttpRequest, id: UUID) -> HttpResponse:
         "old_version": citations.is_of_old_version(entry),
         "preview": preview,
         "board_path": board_path,
-        "sentence": citations.sentence(entry),
+        "sentence": citations.quotation(entry),
         "bibtex": citations.bibtex(entry, preview.url),
         "badge_alt": alt,
         "badge_markdown": f"[![{tables.markdown_text(alt)}]({image})]({link})",

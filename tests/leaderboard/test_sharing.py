@@ -320,3 +320,12 @@ def test_other_sites_may_only_read(client, run):
     preflight = client.options("/api/v1/runs/", headers=asking)
     assert preflight["Access-Control-Allow-Methods"] == "GET"
     assert "authorization" not in preflight["Access-Control-Allow-Headers"]
+
+
+def test_the_first_caveat_travels_with_a_figure(client, maintainer, tmp_path):
+    version = factories.benchmark(tmp_path, toml='caveats = ["Chosen to be hard.", "Another."]')
+    cite = f"/cite/{overall(factories.graded_run(version, maintainer)).id}/"
+    for url in ("/b/demo/", cite):
+        assert meta(text(client, url), "og:description").endswith(". Chosen to be hard.")
+    assert "Chosen to be hard.</blockquote>" in text(client, cite)
+    assert "Chosen to be hard." in text(client, "/b/demo/embed/")
