@@ -51,7 +51,7 @@ def load_paper() -> None:
         )
     citation = Citation(about["citation"], about["citation_url"])
     for (tags, organization), cited in figures.items():
-        run = publish_cited(version, tags, cited, citation)
+        run = publish_cited(version, tags, cited, citation, settings=about["settings"])
         LanguageModel.objects.filter(id=run.model_id).update(organization=organization)
     for kind, table in (
         (CitedTable.Kind.BREAKDOWNS, _breakdowns(folder)),

@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from grading.problems import InvalidInput
+from grading.run_settings import MODES
 from leaderboard import names, revisions
 from leaderboard.catalogue import find_version
-from leaderboard.filters import MODES, Filters
+from leaderboard.filters import Filters
 from leaderboard.models import (
     Benchmark,
     BenchmarkVersion,
@@ -214,7 +215,7 @@ def _filters(query: BoardQuery) -> Filters:
 
 def _slug(public: QuerySet[names.Named], spelling: str) -> str:
     """An unknown name is no error: like one that is only on another board, it matches no row."""
-    named = public.filter(aliases__key=names.name_key(spelling)).first()
+    named = names.find_named(public, spelling)
     return named.slug if named else spelling
 
 

@@ -34,9 +34,15 @@ def publish_cited(
     figures: Iterable[CitedFigures],
     citation: Citation,
     actor: User | None = None,
+    settings: Mapping[str, str] | None = None,
 ) -> Run:
     model, harness_version = names.resolve(tags)
-    run = version.runs.create(model=model, harness_version=harness_version, status=RunStatus.GRADED)
+    run = version.runs.create(
+        model=model,
+        harness_version=harness_version,
+        settings=dict(settings or {}),
+        status=RunStatus.GRADED,
+    )
     assessment = run.assessments.create(
         provenance=Provenance.PUBLISHED,
         citation=citation.text,

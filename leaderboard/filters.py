@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from leaderboard.models import Entry
 
-MODES = {"agentic": "Agentic", "single_pass": "Single pass"}
-
 
 @dataclass(frozen=True)
 class Filters:

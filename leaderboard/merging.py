@@ -1,7 +1,7 @@
 """Make two names one, or change how a name is shown."""
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count
 from django.utils import timezone
 
 from grading.problems import InvalidInput
@@ -27,7 +27,7 @@ def merge(source: names.Named, target: names.Named, actor: User) -> None:
     """
     if source == target:
         raise InvalidInput.because("same_name", "Choose two different names to merge.")
-    moved = list(_runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
+    moved = list(names.runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
     _bump_all()
     source.aliases.update(target=target)
     if isinstance(source, LanguageModel):
@@ -50,12 +50,12 @@ def merge(source: names.Named, target: names.Named, actor: User) -> None:
 def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
     """The new spelling becomes an alias too. The slug, which links use, stays."""
     names.check_name(name, "name")
-    alias, _ = named.aliases.model.objects.get_or_create(
-        key=names.name_key(name), defaults={"target_id": named.id}
-    )
-    if alias.target != named:
-        message = f'"{name}" already means "{alias.target}". Merge the two instead.'
-        raise InvalidInput.because("name_taken", message, "name")
+    aliases = named.aliases.model.objects
+    for key in sorted(names.alias_keys(name)):
+        alias, _ = aliases.get_or_create(key=key, defaults={"target_id": named.id})
+        if alias.target != named:
+            message = f'"{name}" already means "{alias.target}". Merge the two instead.'
+            raise InvalidInput.because("name_taken", message, "name")
     _bump_all()
     events.record(events.Tag.NAME_CHANGED, None, actor, f'"{named}" is shown as "{name}"')
     named.name = " ".join(name.split())
@@ -64,19 +64,13 @@ def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
 
 def _refuse_doubled_citations(named: LanguageModel | Harness) -> None:
     """Their mean would be a figure that the source never gave."""
-    cited = _runs_of(named).filter(
+    cited = names.runs_of(named).filter(
         assessment__provenance=Provenance.PUBLISHED, visibility=Visibility.PUBLISHED
     )
-    rows = cited.values("version", "model", "harness_version", "assessment__citation")
+    rows = cited.values("version", "model", "harness_version", "settings", "assessment__citation")
     if rows.annotate(alike=Count("id")).filter(alike__gt=1).exists():
         message = "One source published figures for each of these. Withdraw one of them first."
         raise InvalidInput.because("cited_apart", message)
-
-
-def _runs_of(named: LanguageModel | Harness) -> QuerySet[Run]:
-    if isinstance(named, LanguageModel):
-        return named.runs.all()
-    return Run.objects.filter(harness_version__harness=named)
 
 
 def _bump_all() -> None:

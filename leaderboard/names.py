@@ -9,8 +9,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from grading.problems import InvalidInput, Problem
-from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel
+from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel, Run, RunStatus
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
+from leaderboard.providers import without_provider
 
 Named = TypeVar("Named", LanguageModel, Harness)
 
@@ -24,15 +25,32 @@ class Tags:
     harness_version: str = UNKNOWN_VERSION
 
 
-def _without_provider(name: str) -> str:
-    return re.sub(r"^([\w.-]+/)+(?=.)", "", " ".join(name.split()))
-
-
 def name_key(name: str) -> str:
     """Drop case, spacing and a provider's prefix. Keep dots: gpt-5.2 is not gpt-52."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    words = re.findall(r"[^\W_]+(?:\.[^\W_]+)*", _without_provider(folded).replace("+", " plus "))
+    words = re.findall(r"[^\W_]+(?:\.[^\W_]+)*", without_provider(folded).replace("+", " plus "))
     return "-".join(words)
+
+
+def possible_keys(recorded: str) -> set[str]:
+    """For a name in a log or a result file, whose prefix may be that of any gateway."""
+    return {name_key(recorded), name_key(recorded.rpartition("/")[2])}
+
+
+def alias_keys(name: str) -> set[str]:
+    """Also with its words run together, as in ClaudeCode. Two numbers stay apart."""
+    key = name_key(name)
+    return {key, re.sub(r"(?<!\d)-|-(?!\d)", "", key)}
+
+
+def find_named(among: QuerySet[Named], spelling: str) -> Named | None:
+    return among.filter(aliases__key__in=alias_keys(spelling)).first()
+
+
+def runs_of(named: LanguageModel | Harness) -> QuerySet[Run]:
+    if isinstance(named, LanguageModel):
+        return named.runs.all()
+    return Run.objects.filter(harness_version__harness=named)
 
 
 def check_tags(tags: Tags) -> None:
@@ -73,14 +91,22 @@ def resolve(tags: Tags) -> tuple[LanguageModel, HarnessVersion]:
 
 
 def _find_or_add(kind: type[Named], name: str) -> Named:
-    key = name_key(name)
-    if known := kind.objects.filter(aliases__key=key).first():
-        return known
     # The first spelling is shown on everyone's rows, so it may hold no more words than the key.
-    shown = _without_provider(unicodedata.normalize("NFKC", name))[:NAME_LENGTH]
-    added, _ = kind.objects.get_or_create(slug=key, defaults={"name": shown})
-    added.aliases.get_or_create(key=key)
+    shown = without_provider(unicodedata.normalize("NFKC", name))[:NAME_LENGTH]
+    if known := find_named(kind.objects.all(), name):
+        if known.name != shown and _only_abandoned_runs(known):
+            known.name = shown
+            known.save(update_fields=["name"])
+        return known
+    added, _ = kind.objects.get_or_create(slug=name_key(name), defaults={"name": shown})
+    for key in sorted(alias_keys(name)):
+        added.aliases.model.objects.get_or_create(key=key, defaults={"target_id": added.id})
     return added
+
+
+def _only_abandoned_runs(named: LanguageModel | Harness) -> bool:
+    runs, abandoned = runs_of(named), [RunStatus.REJECTED, RunStatus.CANCELLED]
+    return not runs.exclude(status__in=abandoned).exists() and runs.exists()
 
 
 def public_models() -> QuerySet[LanguageModel]:

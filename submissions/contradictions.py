@@ -9,7 +9,7 @@ from grading.problem_list import ProblemList
 from grading.problems import Problem
 from grading.run_layout import LOGS
 from leaderboard.models import Harness, LanguageModel, Run
-from leaderboard.names import name_key
+from leaderboard.names import name_key, possible_keys
 
 # What a cloud host, or a vendor's family name, puts before a model's name.
 _HOST = re.compile(r"^((us|eu|apac|global)-)?(anthropic-)?(claude-)?")
@@ -43,7 +43,7 @@ def _other_names(
     accepted = {stem(key) for key in (tag.slug, *tag.aliases.values_list("key", flat=True))}
     tasks_by_name = defaultdict(list)
     for task, name in names.items():
-        if (key := name_key(name)) and stem(key) not in accepted:
+        if name_key(name) and accepted.isdisjoint(map(stem, possible_keys(name))):
             tasks_by_name[name].append(task)
     return tasks_by_name
 

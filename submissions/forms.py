@@ -5,13 +5,12 @@ from typing import Any
 from rest_framework import serializers
 
 from grading.problems import InvalidInput
+from grading.run_settings import EFFORT_LENGTH, MODES, RunSettings
 from leaderboard.catalogue import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
 from leaderboard.names import Tags
 from submissions.intake import Submission
-
-MODES = [("agentic", "Agentic"), ("single_pass", "Single pass")]
 
 
 def _required_name(remedy: str) -> serializers.CharField:
@@ -20,13 +19,10 @@ def _required_name(remedy: str) -> serializers.CharField:
     )
 
 
-class SubmissionSerializer(serializers.Serializer[Any]):
-    benchmark = _required_name("Choose a benchmark.")
-    model = _required_name("Name the model that made this run.")
-    harness = _required_name("Name the harness: a score means little without it.")
-    harness_version = _required_name('Give the harness\'s version, or "unknown".')
-    effort = serializers.CharField(max_length=40, required=False, allow_blank=True)
-    mode = serializers.ChoiceField(MODES, required=False, allow_blank=True)
+class RunOptionsSerializer(serializers.Serializer[Any]):
+    # Asked alike of uploads and imports. A docstring would show in the schema of each.
+    effort = serializers.CharField(max_length=EFFORT_LENGTH, required=False, allow_blank=True)
+    mode = serializers.ChoiceField(list(MODES.items()), required=False, allow_blank=True)
     publish = serializers.BooleanField(default=False)
     missing = serializers.ChoiceField(
         ["refuse", "zero"],
@@ -35,13 +31,23 @@ class SubmissionSerializer(serializers.Serializer[Any]):
         help_text="`zero` counts missing tasks as zero. By default they are refused.",
     )
 
+    def run_settings(self) -> RunSettings:
+        return RunSettings.typed(self.validated_data.get("effort"), self.validated_data.get("mode"))
+
+
+class SubmissionSerializer(RunOptionsSerializer):
+    benchmark = _required_name("Choose a benchmark.")
+    model = _required_name("Name the model that made this run.")
+    harness = _required_name("Name the harness: a score means little without it.")
+    harness_version = _required_name('Give the harness\'s version, or "unknown".')
+
     def submission(self, owner: User) -> Submission:
         given = self.validated_data
         return Submission(
             owner=owner,
             version=find_version(given["benchmark"]),
             tags=Tags(given["model"], given["harness"], given["harness_version"]),
-            settings={name: given[name] for name in ("effort", "mode") if given.get(name)},
+            settings=self.run_settings().stated(),
             publish=given["publish"],
             missing_as_zero=given.get("missing") == "zero",
         )

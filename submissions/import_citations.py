@@ -9,12 +9,14 @@ from django.core.validators import URLValidator
 from grading.imports.shapes import Aggregate, Claim
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput
+from grading.run_settings import RunSettings
 from grading.task_ids import folded
 from leaderboard import names
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import BenchmarkVersion, Provenance, Run, Score, TaskSet, User, Visibility
 
 LONGEST_CITATION = 500
+Agent = tuple[names.Tags, RunSettings]
 
 
 def check_citation(citation: Citation) -> None:
@@ -37,27 +39,28 @@ def check_citation(citation: Citation) -> None:
 def store_cited(
     version: BenchmarkVersion,
     aggregates: Sequence[Aggregate],
-    tags: Mapping[Claim, names.Tags],
+    agents: Mapping[Claim, Agent],
     citation: Citation,
     actor: User | None,
 ) -> list[tuple[Run, bool]]:
     """Each run, and whether it is new. Call in a transaction."""
     stored = []
-    for row_tags, figures in _figures_by_row(version, aggregates, tags).items():
-        if known := _already_cited(version, row_tags, figures, citation):
+    for (tags, settings), figures in _figures_by_row(version, aggregates, agents).items():
+        if known := _already_cited(version, tags, settings, figures, citation):
             stored.append((known, False))
         else:
-            stored.append((publish_cited(version, row_tags, figures, citation, actor), True))
+            run = publish_cited(version, tags, figures, citation, actor, settings.stated())
+            stored.append((run, True))
     return stored
 
 
 def _figures_by_row(
-    version: BenchmarkVersion, aggregates: Sequence[Aggregate], tags: Mapping[Claim, names.Tags]
-) -> dict[names.Tags, list[CitedFigures]]:
+    version: BenchmarkVersion, aggregates: Sequence[Aggregate], agents: Mapping[Claim, Agent]
+) -> dict[Agent, list[CitedFigures]]:
     task_sets = {folded(task_set.key): task_set for task_set in version.task_sets.all()}
-    problems, rows = ProblemList(), defaultdict[names.Tags, list[CitedFigures]](list)
+    problems, rows = ProblemList(), defaultdict[Agent, list[CitedFigures]](list)
     for cited in aggregates:
-        task_set, row = task_sets.get(folded(cited.track) or TaskSet.ALL), rows[tags[cited.claim]]
+        task_set, row = task_sets.get(folded(cited.track) or TaskSet.ALL), rows[agents[cited.claim]]
         if task_set is None:
             known = ", ".join(task_set.key for task_set in task_sets.values())
             message = f'The benchmark has no track "{cited.track}". It has: {known}.'
@@ -76,7 +79,11 @@ def _figures_by_row(
 
 
 def _already_cited(
-    version: BenchmarkVersion, tags: names.Tags, figures: Sequence[CitedFigures], citation: Citation
+    version: BenchmarkVersion,
+    tags: names.Tags,
+    settings: RunSettings,
+    figures: Sequence[CitedFigures],
+    citation: Citation,
 ) -> Run | None:
     """Other figures from the same source would be averaged with these, as if they were repeats."""
     model, harness_version = names.resolve(tags)
@@ -84,6 +91,7 @@ def _already_cited(
     for run in version.runs.filter(
         model=model,
         harness_version=harness_version,
+        settings=settings.stated(),
         visibility=Visibility.PUBLISHED,
         assessment__provenance=Provenance.PUBLISHED,
         assessment__citation=citation.text,

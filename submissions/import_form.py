@@ -1,13 +1,12 @@
 """What an importer says about the files. The page and the API check it with this serializer."""
 
-from typing import Any
-
 from rest_framework import serializers
 
 from leaderboard.catalogue import find_version
 from leaderboard.cited import Citation
 from leaderboard.models import User
 from leaderboard.names import Tags
+from submissions.forms import RunOptionsSerializer
 from submissions.imports import Import, Imported, import_upload
 
 
@@ -15,7 +14,7 @@ def _optional(help_text: str) -> serializers.CharField:
     return serializers.CharField(default="", allow_blank=True, help_text=help_text)
 
 
-class ImportSerializer(serializers.Serializer[Any]):
+class ImportSerializer(RunOptionsSerializer):
     benchmark = serializers.CharField()
     file = serializers.FileField(
         help_text="A results file, or a zip or tar.gz of a folder.",
@@ -26,13 +25,6 @@ class ImportSerializer(serializers.Serializer[Any]):
     harness_version = _optional('By default that in the files, or "unknown".')
     citation = _optional("The source of published figures. For maintainers.")
     citation_url = _optional("The address of that source.")
-    publish = serializers.BooleanField(default=False)
-    missing = serializers.ChoiceField(
-        ["refuse", "zero"],
-        required=False,
-        allow_blank=True,
-        help_text="`zero` counts missing tasks as zero. By default they are refused.",
-    )
 
     def import_for(self, owner: User) -> Imported:
         given = self.validated_data
@@ -40,6 +32,7 @@ class ImportSerializer(serializers.Serializer[Any]):
             owner=owner,
             version=find_version(given["benchmark"]),
             tags=Tags(given["model"], given["harness"], given["harness_version"]),
+            settings=self.run_settings(),
             citation=Citation(given["citation"], given["citation_url"]),
             publish=given["publish"],
             missing_as_zero=given.get("missing") == "zero",

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from grading.imports.shapes import Claim
 from grading.problem_list import ProblemList
+from grading.problems import InvalidInput
+from grading.run_settings import RunSettings
 from leaderboard.models.agents import UNKNOWN_VERSION
-from leaderboard.names import Tags, check_tags, name_key
+from leaderboard.names import Tags, check_tags, name_key, possible_keys
 
 
 def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dict[Claim, Tags]:
@@ -27,6 +29,16 @@ def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dic
     for settled in tags.values():
         check_tags(settled)
     return tags
+
+
+def settings_for(claim: Claim, given: RunSettings) -> RunSettings:
+    """What the importer gives may only add to the files, or it could merge unlike runs."""
+    stated = claim.settings.stated()
+    for field, value in given.stated().items():
+        if stated.setdefault(field, value) != value:
+            message = f'The files give the {field} as "{stated[field]}". Leave out "{value}".'
+            raise InvalidInput.because("settings_contradicted", message, field)
+    return RunSettings(**stated)
 
 
 def _versions(claim: Claim) -> tuple[str, ...]:
@@ -51,7 +63,7 @@ def _check_given(
             "for them all. Leave it out, or import them one at a time."
         )
         problems.add("several_names", message, field)
-    elif keys and keys != {frozenset([name_key(given)])}:
+    elif not all(name_key(given) in possible_keys(name) for group in named for name in group):
         message = f'The files give the {what} as {listed}, but it was imported as "{given}".'
         warnings.add("tags_contradicted", message, field)
 

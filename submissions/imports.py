@@ -20,6 +20,7 @@ from grading.imports.shapes import ReportedRun, Results, TaskReport
 from grading.limits import DEFAULT_LIMITS, Limits, size_in_words
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput, Problem
+from grading.run_settings import RunSettings
 from grading.tasks import Caps
 from grading.verdicts import Outcome, Verdict, encode
 from leaderboard import assessments, names, revisions
@@ -41,9 +42,12 @@ from leaderboard.models import (
 from leaderboard.publishing import lock, mark_published, publish
 from submissions import import_bounds, quotas
 from submissions.import_citations import check_citation, store_cited
-from submissions.import_tags import tags_for
+from submissions.import_tags import settings_for, tags_for
 from submissions.models import ImportedRun
 from submissions.states import move
+
+JOINS_EARLIER_RUNS = "joins_earlier_runs"
+_RUNS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Import:
     version: BenchmarkVersion
     # A field is empty where it is left to the files.
     tags: names.Tags = field(default=names.Tags("", "", ""))
+    settings: RunSettings = field(default=RunSettings())
     citation: Citation = field(default=Citation(""))
     publish: bool = False
     missing_as_zero: bool = False
@@ -102,6 +107,7 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
     noted = ProblemList()
     claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
     tags = tags_for(claims, request.tags, noted)
+    agents = {claim: (tags[claim], settings_for(claim, request.settings)) for claim in tags}
     warnings = noted.listed() + results.warnings
     with transaction.atomic():
         # Imports that could be alike take turns, so that two cannot both be new.
@@ -111,10 +117,11 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
             revisions.bump(request.version.benchmark_id)
         if results.aggregates:
             version, citation = request.version, request.citation
-            stored = store_cited(version, results.aggregates, tags, citation, request.owner)
+            stored = store_cited(version, results.aggregates, agents, citation, request.owner)
         else:
-            tagged = [(tags[run.claim], run) for run in results.runs]
+            tagged = [(*agents[run.claim], run) for run in results.runs]
             stored = _store_runs(request, tagged, tasks, warnings)
+            warnings += _joined_runs(stored)
     created = sum(is_new for _, is_new in stored)
     return Imported(results.format, [run for run, _ in stored], created, warnings)
 
@@ -135,19 +142,20 @@ def _check_provenance(request: Import, results: Results) -> None:
 
 def _store_runs(
     request: Import,
-    tagged: Sequence[tuple[names.Tags, ReportedRun]],
+    tagged: Sequence[tuple[names.Tags, RunSettings, ReportedRun]],
     tasks: Sequence[Task],
     warnings: Sequence[Problem],
 ) -> list[tuple[Run, bool]]:
-    batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, str]](), []
+    batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, RunSettings, str]](), []
     unchecked = not request.is_trusted
-    for tags, reported in tagged:
+    for tags, settings, reported in tagged:
         model, harness_version = names.resolve(tags)
         fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
+        stated = settings.stated()
         # Repeats can give identical results, and each of them counts.
         digest = _digest([_identity(report) for report in reported.tasks])
-        repeats[alike := (model.id, harness_version.id, digest)] += 1
-        fingerprint = _digest([digest, repeats[alike]])
+        repeats[alike := (model.id, harness_version.id, settings, digest)] += 1
+        fingerprint = _digest([digest, stated, repeats[alike]])
         runs = request.version.runs
         if run := runs.filter(imported__fingerprint=fingerprint, **fields).first():
             lock(run)
@@ -156,12 +164,37 @@ def _store_runs(
         if unchecked and request.owner:
             import_bounds.check_imports_left(request.owner)
             unchecked = False
-        run = runs.create(warnings=[warning.as_json() for warning in warnings], **fields)
+        notes = [warning.as_json() for warning in warnings]
+        run = runs.create(settings=stated, warnings=notes, **fields)
         ImportedRun.objects.create(run=run, batch=batch, fingerprint=fingerprint)
         _store_results(run, tasks, reported.tasks)
         stored.append((run, True))
     _show(request, [run for run, _ in stored])
     return stored
+
+
+def _joined_runs(stored: Sequence[tuple[Run, bool]]) -> list[Problem]:
+    """Corrected results look like a repeat, and would be averaged with what they correct."""
+
+    def row_of(run: Run) -> str:
+        return _digest([run.model_id, run.harness_version_id, run.settings])
+
+    if not (new := [run for run, is_new in stored if is_new]):
+        return []
+    rows, given = set(map(row_of, new)), {run.id for run, _ in stored}
+    published = new[0].version.runs.filter(
+        owner=new[0].owner, visibility=Visibility.PUBLISHED, imported__isnull=False
+    )
+    earlier = [run for run in published if run.id not in given and row_of(run) in rows]
+    if not earlier:
+        return []
+    named = ", ".join(run.get_absolute_url() for run in earlier[:_RUNS_NAMED])
+    more = f" and {len(earlier) - _RUNS_NAMED} more" if len(earlier) > _RUNS_NAMED else ""
+    message = (
+        "The board averages these results with earlier runs under the same tags. If they are a "
+        f"correction, withdraw those: {named}{more}."
+    )
+    return [Problem(JOINS_EARLIER_RUNS, message)]
 
 
 def _identity(report: TaskReport) -> object:

@@ -7,6 +7,7 @@ from grading.effort import MAX_FIGURE
 from grading.imports.shapes import Claim
 from grading.imports.tables import Row, Table
 from grading.problems import InvalidInput
+from grading.run_settings import EFFORT_LENGTH, MODES, RunSettings
 from grading.verdicts import Verdict
 
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "pass", "passed", "resolved")
@@ -48,7 +49,7 @@ def verdict_in(row: Row, column: str) -> Verdict:
 
 
 class Claims:
-    """Each row's model and harness, in the spelling in which they first appear."""
+    """Each row's model, harness and settings, in the spelling in which they first appear."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
         rows = [row for table in tables for row in table.rows]
@@ -63,10 +64,21 @@ class Claims:
         model, harness = row["model"], row["harness"]
         # A spreadsheet takes version 1.2 for a number, and may save it as 1,2.
         version = re.sub(r"^(\d+),(\d+)$", r"\1.\2", row["harness_version"])
-        key = tuple(re.sub(r"[\s_]", "-", name.casefold()) for name in (model, harness, version))
+        names = (model, harness, version, row["effort"], row["mode"])
+        key = tuple(re.sub(r"[\s_]", "-", name.casefold()) for name in names)
         if key not in self._known:
-            self._known[key] = Claim((model,) if model else (), harness, version)
+            self._known[key] = Claim((model,) if model else (), harness, version, _settings(row))
         return self._known[key]
+
+
+def _settings(row: Row) -> RunSettings:
+    # Not `is_blank`, as "none" is an effort that some models offer.
+    settings = RunSettings.typed(row["effort"], "" if is_blank(row, "mode") else row["mode"])
+    if len(settings.effort) > EFFORT_LENGTH or not settings.effort.isprintable():
+        raise refusal(row, "effort", 'but should be a short word, such as "high".')
+    if settings.mode not in ("", *MODES):
+        raise refusal(row, "mode", 'but should be "agentic", "single pass" or empty.')
+    return settings
 
 
 class Numbers:

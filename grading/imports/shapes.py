@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from grading.effort import Effort
 from grading.problems import Problem
+from grading.run_settings import RunSettings
 from grading.verdicts import Outcome, Verdict
 
 
@@ -16,6 +17,7 @@ class Claim:
     models: tuple[str, ...] = ()
     harness: str = ""
     harness_version: str = ""
+    settings: RunSettings = field(default=RunSettings())
 
 
 @dataclass(frozen=True)

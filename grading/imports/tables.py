@@ -26,6 +26,8 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "model": ("model_name",),
     "harness": ("agent", "scaffold", "harness_name"),
     "harness_version": ("agent_version",),
+    "effort": ("reasoning_effort",),
+    "mode": (),
     "run": ("repeat", "attempt"),
     "task": ("task_id", "instance_id", "task_name", "uuid"),
     "resolved": ("passed", "solved", "success"),

@@ -52,7 +52,9 @@ def read_runs(tables: Sequence[Table], cases: Cases) -> list[ReportedRun]:
 
 
 def _label(claim: Claim, repeat: str) -> str:
-    parts = (*claim.models, claim.harness, claim.harness_version, repeat and f"run {repeat}")
+    settings = (f"{name} {value}" for name, value in claim.settings.stated().items())
+    names = (*claim.models, claim.harness, claim.harness_version)
+    parts = (*names, *settings, repeat and f"run {repeat}")
     return ", ".join(filter(None, parts))
 
 

@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from leaderboard import names
@@ -28,7 +28,8 @@ def harness(request: HttpRequest, slug: str) -> HttpResponse:
 def _page(
     request: HttpRequest, kind: str, public: QuerySet[names.Named], spelling: str
 ) -> HttpResponse:
-    named = get_object_or_404(public, aliases__key=names.name_key(spelling))
+    if (named := names.find_named(public, spelling)) is None:
+        raise Http404
     if named.slug != spelling:
         return redirect(kind, named.slug)
     page = page_of(list(standings(named)), request)

@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from grading.problems import InvalidInput
+from grading.run_settings import MODES
 from leaderboard.boards import Board, BoardQuery, find_board, newest_version_with_rows
 from leaderboard.charts.gap import gap_chart
-from leaderboard.filters import MODES
 from leaderboard.headlines import headline
 from leaderboard.models import Benchmark
 from leaderboard.models.agents import Named

@@ -16,13 +16,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from grading.limits import size_in_words
 from grading.problems import InvalidInput, Problem
+from grading.run_settings import MODES
 from leaderboard import access, names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.refusals import TooMany
 from submissions.import_bounds import UPLOAD_LIMITS
 from submissions.import_form import ImportSerializer
-from submissions.imports import Imported
+from submissions.imports import JOINS_EARLIER_RUNS, Imported
 
 
 @never_cache
@@ -41,6 +42,9 @@ def import_page(request: HttpRequest) -> HttpResponse:
     known = len(imported.runs) - imported.created
     again = f" {known} had been imported before." if known else ""
     messages.success(request, f"Added {imported.created} run{pluralize(imported.created)}.{again}")
+    for warning in imported.warnings:
+        if warning.code == JOINS_EARLIER_RUNS:
+            messages.warning(request, warning.message)
     first, *others = imported.runs
     if not others:
         return redirect(first)
@@ -70,6 +74,7 @@ def _form_page(
         "benchmarks": benchmarks,
         "models": names.public_models(),
         "harnesses": names.public_harnesses(),
+        "modes": MODES.items(),
         "limit": size_in_words(UPLOAD_LIMITS.archive_bytes),
     }
     return render(request, "submissions/import.html", context, status=status)

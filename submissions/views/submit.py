@@ -12,12 +12,13 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from grading.limits import size_in_words
 from grading.problems import InvalidInput, Problem
+from grading.run_settings import MODES
 from leaderboard import names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, Run, User
 from leaderboard.refusals import TooMany
 from submissions import examples, intake, quotas, uploads
-from submissions.forms import MODES, ArchiveSubmissionSerializer
+from submissions.forms import ArchiveSubmissionSerializer
 
 
 @never_cache
@@ -56,7 +57,7 @@ def _form_page(request: HttpRequest, values: object, problems: list[Problem]) ->
         "benchmarks": benchmarks,
         "models": names.public_models(),
         "harnesses": names.public_harnesses(),
-        "modes": MODES,
+        "modes": MODES.items(),
         "examples": examples.EXAMPLE_RUNS if has_starter else (),
         "quotas": allowances,
         "quota_spent": allowances and not any(quota.remaining for _, quota in allowances),

@@ -32,7 +32,7 @@ def test_filters_hide_rows_and_change_nothing_else_on_the_page_or_in_the_api(cli
     everything = client.get(API).json()["results"]
     for query, ranks in {
         "model=beta": [2, 3],
-        "model=Provider/BETA": [2, 3],
+        "model=OpenAI/BETA": [2, 3],
         "harness=south": [3],
         "mode=agentic": [1],
         "mode=single_pass": [2],

@@ -2,7 +2,7 @@ import pytest
 
 from grading.problems import InvalidInput
 from leaderboard.names import Tags, public_models, resolve
-from tests.factories import graded_run
+from tests.factories import graded_run, submit, work
 
 
 def models(*spellings):
@@ -12,10 +12,21 @@ def models(*spellings):
 def test_spellings_of_one_name_are_one_model(db):
     [model] = models("GPT-6 Astra", "gpt-6-astra", "openai/gpt-6-astra", " gpt_6  astra ")
     assert (model.name, model.slug) == ("GPT-6 Astra", "gpt-6-astra")
+    assert models("GPT6Astra", "openai:gpt-6-astra", "openrouter/OpenAI/gpt-6-astra") == {model}
+    assert len(models("gpt5.2", "GPT 5.2")) == 1
 
 
 @pytest.mark.parametrize(
-    "pair", [("gpt-5.2", "gpt-52"), ("command-r", "command-r+"), ("通义", "千问")]
+    "pair",
+    [
+        ("gpt-5.2", "gpt-52"),
+        ("gpt-5-2", "gpt-52"),
+        ("command-r", "command-r+"),
+        ("通义", "千问"),
+        ("Qwen/Qwen3-32B", "ourlab/Qwen3-32B"),
+        ("gpt-5.5/high", "opus-5/high"),
+        ("qwen:7b", "mistral:7b"),
+    ],
 )
 def test_different_names_stay_apart(db, pair):
     assert len(models(*pair)) == 2
@@ -33,5 +44,12 @@ def test_a_private_runs_model_is_not_suggested(version, maintainer):
     assert [model.name for model in public_models()] == ["announced"]
 
 
-def test_a_first_submitters_prefix_is_not_shown_on_other_peoples_rows(db):
-    assert [model.name for model in models("secret-lab/GPT-7", "gpt-7")] == ["GPT-7"]
+def test_a_first_submitters_provider_is_not_shown_on_other_peoples_rows(db):
+    assert [model.name for model in models("azure/GPT-7", "gpt-7")] == ["GPT-7"]
+
+
+def test_a_rejected_run_does_not_settle_how_a_name_is_spelled(version, submitter):
+    submit(submitter, version, {"unknown/index.html": ""}, model="GPT_7!!! (((")
+    work("validation")
+    assert submit(submitter, version, model="GPT-7").model.name == "GPT-7"
+    assert [model.name for model in models("gpt 7")] == ["GPT-7"]

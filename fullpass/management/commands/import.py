@@ -12,16 +12,22 @@ from django.core.management import CommandError, CommandParser
 from fullpass import environment
 from fullpass.client.site import SiteClient
 from fullpass.management import base
+from fullpass.management.arguments import add_settings_arguments
 from fullpass.setup import prepare_site
 from grading.imports.packing import pack_results
 from grading.problems import Problem
+from grading.run_settings import RunSettings
 from leaderboard.catalogue import find_version
 from leaderboard.cited import Citation
 from leaderboard.models import Entry, TaskSet
 from leaderboard.names import Tags
+from leaderboard.templatetags.figures import settings_text
 from submissions.imports import Import, import_path
 
-FIELDS = ("benchmark", "model", "harness", "harness_version", "citation", "citation_url", "missing")
+FIELDS = (
+    *("benchmark", "model", "harness", "harness_version", "effort", "mode"),
+    *("citation", "citation_url", "missing", "publish"),
+)
 
 
 class Row(NamedTuple):
@@ -45,6 +51,7 @@ class Command(base.Command):
         parser.add_argument("--benchmark", required=True, metavar="SLUG")
         for flag in ("--model", "--harness", "--harness-version"):
             parser.add_argument(flag, default="", help="default: as in the files")
+        add_settings_arguments(parser)
         parser.add_argument("--missing", choices=["zero"], help="count missing tasks as zero")
         parser.add_argument("--citation", default="", help="the source of published figures")
         parser.add_argument("--citation-url", default="", metavar="URL")
@@ -69,6 +76,7 @@ class Command(base.Command):
             owner=None,
             version=find_version(options["benchmark"]),
             tags=Tags(options["model"], options["harness"], options["harness_version"]),
+            settings=RunSettings.typed(options["effort"], options["mode"]),
             citation=Citation(options["citation"].strip(), options["citation_url"]),
             publish=True,
             missing_as_zero=options["missing"] == "zero",
@@ -86,7 +94,7 @@ class Command(base.Command):
 
     def _import_there(self, options: dict[str, Any]) -> list[Row]:
         token = environment.text("FULLPASS_TOKEN")
-        fields = {name: options[name] for name in (*FIELDS, "publish") if options[name]}
+        fields = {name: options[name] for name in FIELDS if options[name]}
         with (
             SiteClient(options["site"], token, self.stderr.write) as site,
             TemporaryDirectory(prefix="fullpass-import-") as scratch,
@@ -101,7 +109,8 @@ class Command(base.Command):
         for run in reply["runs"]:
             self.stderr.write(f"{run['url']} ({run['visibility'].replace('_', ' ')})")
             harness = f"{run['harness']['name']} {run['harness']['version']}"
-            scores[run["model"]["name"], harness.removesuffix(" unknown")].append(run["scores"])
+            harness = _with_settings(harness.removesuffix(" unknown"), run["settings"])
+            scores[run["model"]["name"], harness].append(run["scores"])
         return [
             Row(model, harness, len(runs), _mean(runs, "full_pass"), _mean(runs, "strict"))
             for (model, harness), runs in scores.items()
@@ -115,8 +124,12 @@ class Command(base.Command):
 
 def _row_of(entry: Entry) -> Row:
     track = "" if entry.task_set.key == TaskSet.ALL else f" ({entry.task_set.key})"
-    model, harness = f"{entry.model}{track}", str(entry.harness_version)
+    model, harness = f"{entry.model}{track}", _with_settings(entry.harness_version, entry.settings)
     return Row(model, harness, entry.runs, entry.full_pass, entry.strict)
+
+
+def _with_settings(harness: object, settings: dict[str, object]) -> str:
+    return f"{harness} ({settings_text(settings)})" if settings else str(harness)
 
 
 def _mean(runs: list[dict[str, Any] | None], metric: str) -> float | None:

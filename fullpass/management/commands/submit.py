@@ -15,6 +15,7 @@ from fullpass.client.secret_scan import find_secrets
 from fullpass.client.sending import follow, send
 from fullpass.client.site import SiteClient
 from fullpass.management import base
+from fullpass.management.arguments import add_settings_arguments
 from grading.limits import size_in_words
 from grading.problems import Problem
 from grading.run_folder import Manifest
@@ -36,6 +37,7 @@ class Command(base.Command):
         parser.add_argument("--benchmark", required=True, metavar="SLUG")
         for flag in TAGS.values():
             parser.add_argument(flag, help="default: as in run.json")
+        add_settings_arguments(parser)
         parser.add_argument("--publish", action="store_true", help="publish once graded")
         parser.add_argument("--wait", action="store_true", help="follow grading, print the scores")
         parser.add_argument("--missing", choices=["zero"], help="count missing tasks as zero")
@@ -80,6 +82,7 @@ class Command(base.Command):
                 f"{delta.unchanged}."
             )
             fields |= {name: options[name] for name in ("benchmark", "publish")}
+            fields |= {name: options[name] for name in ("effort", "mode") if options[name]}
             fields |= {"version": target.version, "missing": options["missing"] or "refuse"}
             return send(site, archive, fields, self.stderr.write)
 

@@ -1,0 +1,23 @@
+"""The two settings that forms and commands take, spelled so that equal ones share a row."""
+
+import re
+from dataclasses import dataclass
+
+MODES = {"agentic": "Agentic", "single_pass": "Single pass"}
+EFFORT_LENGTH = 40
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Empty where not stated."""
+
+    effort: str = ""
+    mode: str = ""
+
+    @classmethod
+    def typed(cls, effort: str | None, mode: str | None) -> "RunSettings":
+        effort, mode = (" ".join((text or "").casefold().split()) for text in (effort, mode))
+        return cls(effort, re.sub("[ -]", "_", mode))
+
+    def stated(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if value}
