@@ -70,16 +70,29 @@ def compare(a: Entry, b: Entry) -> Comparison:
     strict = None
     if a.task_shares["strict"] and b.task_shares["strict"]:
         strict = difference(a.task_shares["strict"], b.task_shares["strict"], yes_or_no=False)
-    confounded = a.model_id != b.model_id and a.harness_version.harness != b.harness_version.harness
     return Comparison(
         a=a,
         b=b,
         full_pass=full_pass,
         strict=strict,
         sentence=_sentence(a, b, full_pass, strict),
-        warnings=[CONFOUNDED] * confounded + [OTHER_SETTINGS] * (a.settings != b.settings),
+        warnings=_warnings(a, b),
         tasks=_differing_tasks(a, b),
     )
+
+
+def _warnings(a: Entry, b: Entry) -> list[str]:
+    warnings = []
+    if a.model_id != b.model_id and a.harness_version.harness != b.harness_version.harness:
+        warnings.append(CONFOUNDED)
+    if a.settings != b.settings:
+        warnings.append(OTHER_SETTINGS)
+    if a.unanswered or b.unanswered:
+        warnings.append(
+            f"Task results that are missing or errored count as zero: {a.unanswered} in row A and "
+            f"{b.unanswered} in row B. An outage can look like a gap."
+        )
+    return warnings
 
 
 def _check_comparable(a: Entry, b: Entry) -> None:

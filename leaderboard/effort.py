@@ -58,7 +58,8 @@ def summarise(efforts: Sequence[Effort | None]) -> dict[str, Any]:
 
     average("median_turns", [effort.turns for effort in known], median)
     average("tokens_per_task", [effort.tokens for effort in known], fmean)
-    average("cost_per_task", [effort.cost_usd for effort in known], fmean)
+    # A harness with no price for a model reports zero, which would head every Pareto front.
+    average("cost_per_task", [effort.cost_usd or None for effort in known], fmean)
     average("seconds_per_task", [effort.seconds for effort in known], fmean)
     ratio(
         "output_tokens_per_turn",

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from grading.verdicts import Outcome
 from leaderboard import effort, revisions
 from leaderboard.assessments import Shares, shares_from
 from leaderboard.models import (
@@ -82,7 +83,9 @@ def _scores_by_row(runs: QuerySet[Run]) -> dict[uuid.UUID, list[Score]]:
 def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change) -> None:
     task_set, assessment = scores[0].task_set, scores[0].assessment
     full_pass = fmean(score.full_pass for score in scores)
-    shares = _task_shares(scores, task_set)
+    results = _results(scores, task_set)
+    shares = _task_shares(results, task_set)
+    outcomes = Counter(outcome for outcome, _, _ in results)
     if shares:
         tasks_passed = round(sum(shares["full_pass"] or []), 9)
     else:
@@ -101,6 +104,8 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         harness_version_id=assessment.run.harness_version_id,
         settings=assessment.run.settings,
         runs=len(scores),
+        missing_results=outcomes[Outcome.MISSING] if results else None,
+        errored_results=outcomes[Outcome.ERRORED] if results else None,
         full_pass=full_pass,
         strict=_mean_if_known([score.strict for score in scores]),
         graded=_mean_if_known([score.graded for score in scores]),
@@ -122,20 +127,23 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         )
 
 
-def _task_shares(
-    scores: Sequence[Score], task_set: TaskSet
-) -> dict[str, list[float] | None] | None:
+def _results(scores: Sequence[Score], task_set: TaskSet) -> list[tuple[str, bool, str]]:
     results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
     if task_set.key != TaskSet.ALL:
         results = results.filter(task__track=task_set.key)
-    # Each run has one result for every task, so the runs follow one another in equal stretches.
-    columns = list(
+    return list(
         results.order_by("assessment_id", "task_id").values_list("outcome", "full_pass", "verdicts")
     )
-    if not columns:
+
+
+def _task_shares(
+    results: Sequence[tuple[str, bool, str]], task_set: TaskSet
+) -> dict[str, list[float] | None] | None:
+    if not results:
         return None
-    starts = range(0, len(columns), task_set.size)
-    by_run = [shares_from(columns[start : start + task_set.size]) for start in starts]
+    # Each run has one result for every task, so the runs follow one another in equal stretches.
+    starts = range(0, len(results), task_set.size)
+    by_run = [shares_from(results[start : start + task_set.size]) for start in starts]
     by_task = list(zip(*by_run, strict=True))
     return {metric: _task_means(by_task, metric) for metric in ("full_pass", "strict")}
 

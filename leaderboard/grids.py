@@ -46,9 +46,18 @@ class HarnessEffect:
         return self.adjusted_p < SIGNIFICANCE
 
     @property
-    def settings_differ(self) -> bool:
+    def doubts(self) -> list[str]:
+        """What else than the harness could have made the gap."""
+        cells = self.better.entries, self.other.entries
         rows = self.better.entries + self.other.entries
-        return any(row.settings != rows[0].settings for row in rows)
+        lacking = sum(row.unanswered for row in self.other.entries)
+        reasons = {
+            "Settings differ too": any(row.settings != rows[0].settings for row in rows),
+            "Submitters differ too": len({frozenset(r.owner_id for r in c) for c in cells}) > 1,
+            "Harness versions are pooled": len({row.harness_version_id for row in rows}) > 2,
+            f"{lacking} missing or errored under {self.other.harness}": self.is_real and lacking,
+        }
+        return [reason for reason, holds in reasons.items() if holds]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Read results in any format, and lay each run over the benchmark's whole task list."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,6 +54,10 @@ def read_results(
     if left_out := sum(len(w.tasks) - len(run.tasks) for run, w in pairs if run.unlisted is None):
         message = f"Task results that were missing, and so count as zero: {left_out:,}."
         found.warnings.append(Problem("missing_task", message))
+    outcomes = Counter(report.outcome for run in runs for report in run.tasks)
+    if lacking := outcomes[Outcome.MISSING] + outcomes[Outcome.ERRORED]:
+        message = f"Task results that are empty or errored, and so count as zero: {lacking:,}."
+        found.warnings.append(Problem("no_result", message))
     return Results(found.format, whole, aggregates, found.warnings)
 
 

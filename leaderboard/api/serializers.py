@@ -4,8 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
+from grading.run_settings import MODES
 from leaderboard.boards import METRICS, Row
-from leaderboard.filters import MODES
 from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
@@ -70,6 +70,12 @@ class EntrySerializer(ScoresSerializer):
     citation = serializers.CharField(allow_blank=True)
     runs = serializers.IntegerField()
     unpublished_runs = serializers.IntegerField()
+    missing_results = serializers.IntegerField(
+        allow_null=True, help_text="Over all runs: tasks that were left out, and count as zero."
+    )
+    errored_results = serializers.IntegerField(
+        allow_null=True, help_text="Likewise, tasks on which an imported run's harness failed."
+    )
     tasks = serializers.IntegerField(source="task_set.size")
     tasks_passed = serializers.FloatField()
     full_pass_interval = _pair(serializers.FloatField)

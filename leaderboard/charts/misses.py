@@ -59,8 +59,7 @@ def count_misses(entries: Sequence[Entry], task_set: TaskSet) -> dict[UUID, list
 
 def misses_chart(board: Board) -> Chart | NoChart:
     entries, task_set = [row.entry for row in board.rows], board.task_set
-    # Only a row with a verdict on each criterion has an interval for its coverage.
-    drawn = [entry for entry in entries if entry.strict_interval][:MAX_ROWS]
+    drawn = [e for e in entries if e.strict is not None and not e.citation][:MAX_ROWS]
     if not drawn:
         reason = "This takes a verdict on each criterion, which these rows do not give."
         return NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))

@@ -24,6 +24,7 @@ CSV_COLUMNS = [
     *("rank", "rank_low", "rank_high", "model", "harness", "harness_version", "settings"),
     *("full_pass", "full_pass_low", "full_pass_high", "strict", "strict_low", "strict_high"),
     *("graded", "tasks_passed", "tasks", "runs", "unpublished_runs", "submitter"),
+    *("missing_results", "errored_results"),
     *("benchmark", "version", "track", "provenance", "grader", "citation", "id", "cite_url"),
 ]
 

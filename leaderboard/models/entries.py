@@ -37,6 +37,9 @@ class Entry(Figures):
     assessments = models.ManyToManyField(Assessment, related_name="entries")
     runs = models.PositiveIntegerField()
     unpublished_runs = models.PositiveIntegerField(default=0)
+    # Task results, over all its runs, that count as zero although no app was graded.
+    missing_results = models.PositiveIntegerField(null=True)
+    errored_results = models.PositiveIntegerField(null=True)
     # The benchmark has caps, and some task has no figure to hold against one of them.
     caps_unchecked = models.BooleanField(default=False)
     citation = models.TextField(blank=True)
@@ -65,3 +68,7 @@ class Entry(Figures):
 
     def __str__(self) -> str:
         return f"{self.model} in {self.harness_version}"
+
+    @property
+    def unanswered(self) -> int:
+        return (self.missing_results or 0) + (self.errored_results or 0)

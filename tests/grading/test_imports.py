@@ -84,7 +84,8 @@ def test_harbor_rewards_decide_and_tests_are_criteria(read):
         ("graded", False, "PFFF"),
         ("errored", False, ""),
     ]
-    assert (run.claim, results.warnings) == (Claim(("Model A",), "Harness H", "2.0"), [])
+    assert run.claim == Claim(("Model A",), "Harness H", "2.0")
+    assert [warning.code for warning in results.warnings] == ["no_result"]
 
 
 def test_harbor_tests_never_contradict_the_reward(read):

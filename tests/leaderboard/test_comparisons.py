@@ -93,3 +93,13 @@ def test_a_gap_is_not_credited_to_the_harness_when_settings_differ_too(row, clie
     a, b = row(12, settings={"effort": "high"}), row(0, harness="Other")
     assert "settings" in compare(client, a, b)["warnings"][0]
     assert "Settings differ too" in client.get("/b/demo/grid/").text
+
+
+def test_nor_when_submitters_differ_or_versions_are_pooled(row, version, client):
+    row(12), row(0, harness="Other")
+    assert client.get("/b/demo/grid/").context["grid"].effects[0].doubts == []
+    other = factories.user("other", maintainer=True)
+    graded_run(version, other, ["FF"] * 12, harness="Other", harness_version="0.1")
+    page = client.get("/b/demo/grid/").text
+    assert "Submitters differ too" in page
+    assert "Harness versions are pooled" in page

@@ -61,10 +61,52 @@ def test_identical_repeats_all_count_in_one_entry(ids, maintainer):
     assert post(maintainer, jobs | samples.harbor_job("three")).json()["created"] == 1
 
 
+def test_settings_make_rows_of_their_own_however_they_are_spelled(ids, maintainer):
+    lines = [f"{e},{task},{int(e != 'low')}" for e in ("low", "High") for task in "abc"]
+    table = "\n".join(["Reasoning effort,task,resolved", *lines])
+    post(maintainer, table, publish=True, mode="agentic", **TAGS)
+    other = "task,resolved\na,0\nb,0\nc,0"
+    post(maintainer, other, publish=True, effort=" HIGH", mode="agentic", **TAGS)
+    rows = Entry.objects.filter(retired_at=None).order_by("runs")
+    assert [(row.settings, row.full_pass) for row in rows] == [
+        ({"effort": "low", "mode": "agentic"}, 0),
+        ({"effort": "high", "mode": "agentic"}, 50),
+    ]
+    assert codes(post(maintainer, table, effort="low", **TAGS)) == ["settings_contradicted"]
+    assert codes(post(maintainer, "mode,task,resolved\nfast,a,1", **TAGS)) == ["invalid_field"]
+
+
+def test_results_that_join_a_row_name_the_runs_that_they_may_correct(ids, maintainer):
+    first = post(maintainer, TASK_TABLE, publish=True).json()
+    second = post(maintainer, TASK_TABLE.replace("c,,", "c,true,"), publish=True).json()
+    assert [warning["code"] for warning in first["warnings"]] == ["no_result"]
+    [warning] = second["warnings"]
+    assert f"withdraw those: /runs/{first['runs'][0]['id']}/." in warning["message"]
+
+
+def test_an_outage_is_marked_wherever_it_looks_like_a_loss(db, tmp_path, maintainer, client):
+    tasks = [f"t{number}" for number in range(12)]
+    catalogue.add_benchmark(write_files(tmp_path, {"ids": "\n".join(tasks)}) / "ids", "ids")
+    lines = [f"M,Up,{task},1" for task in tasks] + [f"M,Down,{task}," for task in tasks]
+    post(maintainer, "\n".join(["model,harness,task,resolved", *lines]), publish=True)
+    up, down = client.get("/api/v1/benchmarks/ids/leaderboard/").json()["results"]
+    assert [(r["missing_results"], r["errored_results"]) for r in (up, down)] == [(0, 0), (12, 0)]
+    assert client.get("/b/ids/").text.count("missing, scored zero") == 1
+    assert "12 missing or errored under Down" in client.get("/b/ids/grid/").text
+    [warning] = client.get("/api/v1/compare/", {"a": up["id"], "b": down["id"]}).json()["warnings"]
+    assert "0 in row A and 12 in row B" in warning
+
+
+def test_a_cost_of_zero_is_unknown(ids, maintainer):
+    table = "task,resolved,cost,turns\na,1,0,2\nb,1,0,2\nc,1,0,2"
+    effort = post(maintainer, table, **TAGS).json()["runs"][0]["effort"]
+    assert (effort["cost_per_task"], effort["median_turns"]) == (None, 2)
+
+
 def test_tags_come_from_the_importer_before_the_files(ids, submitter):
     assert codes(post(submitter, samples.swe_reports())) == ["required", "required"]
-    reply = post(submitter, samples.harbor_job(), model="org/model-a", harness="Other").json()
-    assert [warning["path"] for warning in reply["warnings"]] == ["harness"]
+    reply = post(submitter, samples.harbor_job(), model="openai/model-a", harness="Other").json()
+    assert [warning["path"] for warning in reply["warnings"]] == ["harness", None]
     assert reply["runs"][0]["harness"] == {"slug": "other", "name": "Other", "version": "unknown"}
 
     two = {"results.json": '{"resolved": []}', "metadata.yaml": "tags: {model: [m1, m2]}"}
