@@ -53,6 +53,11 @@ def count_tokens(stage: str, usage: Usage) -> None:
         _add(Name.JUDGE_TOKENS, f"{stage}/{kind}", tokens or 0)
 
 
+def worker_of(queue: str) -> str:
+    """The chore that says when a worker of this queue was last at work."""
+    return f"{queue}_worker"
+
+
 def note_run(chore: str) -> None:
     if not Chore.objects.filter(name=chore).update(ran_at=Now()):
         Chore.objects.get_or_create(name=chore, defaults={"ran_at": Now()})

@@ -53,13 +53,18 @@ def _send_part(site: SiteClient, address: str, offset: int, part: bytes) -> int:
 
 def follow(site: SiteClient, run: dict[str, Any], say: Say) -> dict[str, Any]:
     """The run once it has ended or stalled."""
-    said = ""
+    said, warned = "", set()
     while run["status"] in _UNDER_WAY:
         news = "Checking the upload."
         if run["status"] == "grading":
             news = "Grading: {done} of {tasks} tasks done.".format(**run["progress"])
         if news != said:
             say(said := news)
+        for warning in run["warnings"]:
+            # The others are printed with the scores, but this one is gone by then.
+            if warning["code"] == "no_worker" and warning["message"] not in warned:
+                warned.add(warning["message"])
+                say(f"Warning: {warning['message']}")
         time.sleep(POLL_SECONDS)
         run = site.request("GET", f"runs/{run['id']}/")
     return run

@@ -20,6 +20,7 @@ from leaderboard.api.serializers import (
 from leaderboard.assessments import overall_score
 from leaderboard.effort import efforts_by_task
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
+from submissions.jobs.attendance import warnings_of
 from submissions.progress import STATES, TaskProgress, queue_place
 
 
@@ -48,7 +49,7 @@ class RunSerializer(serializers.Serializer[Run]):
         help_text="From 1, while it waits for a worker. Submitters take turns, so it can rise."
     )
     errors = ProblemSerializer(many=True)  # type: ignore[assignment]
-    warnings = ProblemSerializer(many=True)
+    warnings = serializers.SerializerMethodField()
     scores = serializers.SerializerMethodField()
     effort = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
@@ -58,6 +59,10 @@ class RunSerializer(serializers.Serializer[Run]):
 
     def get_queue_place(self, run: Run) -> int | None:
         return queue_place(run)
+
+    @extend_schema_field(ProblemSerializer(many=True))
+    def get_warnings(self, run: Run) -> Any:
+        return ProblemSerializer(warnings_of(run), many=True).data
 
     @extend_schema_field(ProgressSerializer)
     def get_progress(self, run: Run) -> dict[str, int]:

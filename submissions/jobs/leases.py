@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 
 from grading.faults import Stopped
 from leaderboard.publishing import lock
+from submissions import counters
 from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
 
@@ -79,6 +80,8 @@ class Lease:
                 lease_until=in_seconds(settings.JOB_LEASE_SECONDS), **changes
             ):
                 self._lost.set()
+            # Outlasts the lease, so that the moment between two jobs is not taken for absence.
+            counters.note_run(counters.worker_of(self.job.queue))
         except DatabaseError as error:
             # Work on: the database may be back before the lease ends.
             logger.warning("The lease on %s was not renewed: %s", self.job, error)
@@ -102,6 +105,8 @@ class Lease:
                 self.renew()
                 connection.close()
 
+        # A short job ends before its first renewal would show that this worker is alive.
+        self.renew()
         renewer = threading.Thread(target=copy_context().run, args=[keep_renewing], daemon=True)
         renewer.start()
         try:

@@ -72,7 +72,12 @@ def _reclaim_expired_leases() -> list[Job]:
     with transaction.atomic():
         expired = _seize(Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=Now()))
         lost = expired.update(
-            state=Job.State.WAITING, lease_until=None, stage="", lost_workers=F("lost_workers") + 1
+            state=Job.State.WAITING,
+            lease_until=None,
+            # Or it would seem to have waited for a worker all the while that it had one.
+            due_at=Now(),
+            stage="",
+            lost_workers=F("lost_workers") + 1,
         )
         fatal = expired.filter(lost_workers__gte=LOST_WORKERS_BEFORE_STALLING)
         fatal.update(

@@ -13,6 +13,7 @@ from leaderboard import access
 from leaderboard.models import BenchmarkVersion, RunStatus, User
 from leaderboard.views.guards import maintainers_only
 from submissions import regrades
+from submissions.jobs.attendance import unattended_queues
 from submissions.jobs.settling import describe_stalls
 from submissions.models import Job, Regrade
 from submissions.task_grading import blame_app
@@ -25,6 +26,7 @@ LISTED = 50
 def desk(request: HttpRequest) -> HttpResponse:
     runs = access.visible_runs(request.user).order_by("-created_at")
     context = {
+        "unattended": unattended_queues(Job.objects.all()),
         "stalled": runs.filter(status=RunStatus.STALLED)[:LISTED],
         "flagged": runs.filter(assessment__results__addresses_judge=True).distinct()[:LISTED],
         "regrades": Regrade.objects.select_related("version__benchmark").order_by("-id")[:LISTED],

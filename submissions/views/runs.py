@@ -14,6 +14,7 @@ from grading.verdicts import decode
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
 from submissions import actions, judges, regrades
+from submissions.jobs.attendance import warnings_of
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
 from submissions.task_grading import doubtful_stalls
@@ -72,6 +73,7 @@ def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) ->
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
         "done": len(results),
+        "warnings": warnings_of(run),
         "queue_place": queue_place(run),
         "refutation_ran": any(result.first_verdicts for result in results),
         "overturned": sum(result.overturned for result in results),

@@ -74,13 +74,20 @@ def test_another_kind_of_site_is_named_as_such(serve):
         site.SiteClient(serve((200, "Welcome")), "token").request("GET", "limits/")
 
 
+def test_following_says_once_that_there_is_no_worker(serve):
+    run = {"id": "r", "status": "validating", "warnings": errors("no_worker") + errors("other")}
+    url, said = serve((200, run), (200, run), (200, run | {"status": "graded"})), []
+    sending.follow(site.SiteClient(url, "token"), run | {"warnings": []}, said.append)
+    assert said == ["Checking the upload.", "Warning: Because of no_worker."]
+
+
 @pytest.mark.parametrize("status", ["stalled", "rejected", "cancelled"])
 def test_submit_outlasts_faults_and_says_why_there_is_no_score(
     serve, tmp_path, monkeypatch, status
 ):
     tasks = {"version": "1", "gradable": True, "next": None, "results": [{"id": "a", "files": {}}]}
     limits = ["archive_bytes", "unpacked_bytes", "entries", "depth", "json_bytes"]
-    run = {"id": "r", "url": "/runs/r/", "status": "uploading"}
+    run = {"id": "r", "url": "/runs/r/", "status": "uploading", "warnings": []}
     url = serve(
         (200, tasks | {"require_logs": False}),
         (200, dict.fromkeys(limits, 10_000)),
