@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from grading import file_names
 from grading.archive_entries import Entry, Kind, read_entries, too_large, too_many_entries
 from grading.limits import DEFAULT_LIMITS, Limits, size_in_words
 from grading.links import Links
-from grading.problem_list import ProblemList
+from grading.problem_list import MOST_LISTED, ProblemList
 from grading.problems import InvalidInput, Problem
 
 __all__ = ["Limits", "Unpacked", "opened", "unpack"]
@@ -26,8 +27,17 @@ class Unpacked:
     warnings: list[Problem]
 
 
-def unpack(source: Path, destination: Path, limits: Limits = DEFAULT_LIMITS) -> Unpacked:
-    """Unpack into a new or empty folder. An OSError, such as a full disk, is ours and passes."""
+def unpack(
+    source: Path,
+    destination: Path,
+    limits: Limits = DEFAULT_LIMITS,
+    on_bad_entry: Callable[[Problem], None] | None = None,
+) -> Unpacked:
+    """Unpack into a new or empty folder. An OSError, such as a full disk, is ours and passes.
+
+    With `on_bad_entry`, such entries are left out and it falls to the caller to refuse, who can
+    first look for problems in the rest. A limit or damage is refused here all the same.
+    """
     if (size := source.stat().st_size) > limits.archive_bytes:
         message = (
             f"The archive has {size_in_words(size)}, and the limit on archive size is "
@@ -39,7 +49,7 @@ def unpack(source: Path, destination: Path, limits: Limits = DEFAULT_LIMITS) -> 
         raise FileExistsError(f"{destination} is not empty")
     destination.mkdir(parents=True, exist_ok=True)
     try:
-        return _Unpacker(destination, limits).unpack(source)
+        return _Unpacker(destination, limits, on_bad_entry).unpack(source)
     except BaseException:
         for child in list(destination.iterdir()):
             if child.is_dir():
@@ -53,7 +63,10 @@ def unpack(source: Path, destination: Path, limits: Limits = DEFAULT_LIMITS) -> 
 
 @contextmanager
 def opened(
-    path: Path, limits: Limits = DEFAULT_LIMITS, on_warning: Callable[[Problem], None] | None = None
+    path: Path,
+    limits: Limits = DEFAULT_LIMITS,
+    on_warning: Callable[[Problem], None] | None = None,
+    on_bad_entry: Callable[[Problem], None] | None = None,
 ) -> Iterator[Path]:
     """A folder as it is, or an archive unpacked to a scratch folder of the same name."""
     if path.is_dir():
@@ -65,7 +78,7 @@ def opened(
     with TemporaryDirectory(prefix="fullpass-") as scratch:
         name = re.sub(r"(\.tar)?\.\w+$", "", path.name).strip(".") or "archive"
         try:
-            unpacked = unpack(path, Path(scratch, name), limits)
+            unpacked = unpack(path, Path(scratch, name), limits, on_bad_entry)
         except InvalidInput as refusal:
             located = (Problem(p.code, p.message, p.path or path.name) for p in refusal.problems)
             raise InvalidInput(located) from refusal
@@ -76,10 +89,12 @@ def opened(
 
 
 class _Unpacker:
-    """Writes only regular files, under names that it has checked, until the first problem."""
+    """Writes only regular files, under names that it has checked, until it must refuse."""
 
-    def __init__(self, destination: Path, limits: Limits) -> None:
-        self.destination, self.limits = destination, limits
+    def __init__(
+        self, destination: Path, limits: Limits, on_bad_entry: Callable[[Problem], None] | None
+    ) -> None:
+        self.destination, self.limits, self.on_bad_entry = destination, limits, on_bad_entry
         self.problems, self.warnings = ProblemList(), ProblemList()
         self.folders: set[str] = set()
         self.sizes: dict[str, int] = {}
@@ -88,20 +103,36 @@ class _Unpacker:
         self.digests: dict[str, str] = {}
 
     def unpack(self, source: Path) -> Unpacked:
-        # A limit or damage ends the reading, and joins the problems found up to then.
-        with self.problems.collecting(), source.open("rb") as file:
+        try:
+            self._read(source)
+        except InvalidInput as refusal:
+            # A limit or damage ends the reading, and joins the problems found up to then.
+            self.problems.extend(refusal.problems)
+            self.problems.refuse_if_any()
+        if self._must_refuse:
+            self.problems.refuse_if_any()
+        if self.on_bad_entry:
+            for problem in self.problems.listed():
+                self.on_bad_entry(problem)
+        for folder in self.folders:
+            (self.destination / folder).mkdir(parents=True, exist_ok=True)
+        return Unpacked(self.digests, self.warnings.listed())
+
+    @property
+    def _must_refuse(self) -> bool:
+        # Once the list is full, there is no room for what the caller would find.
+        return len(self.problems) >= (MOST_LISTED if self.on_bad_entry else 1)
+
+    def _read(self, source: Path) -> None:
+        with source.open("rb") as file:
             entries = read_entries(file, self.limits)
             files: Iterable[tuple[str, Entry]] = self._admit_all(entries)
             if isinstance(entries, list):
                 files = list(files)  # Check the whole index before writing a byte.
             for path, entry in files:
-                if not self.problems:
+                if not self._must_refuse:
                     self._write(path, entry)
-            self._copy_links()
-        self.problems.refuse_if_any()
-        for folder in self.folders:
-            (self.destination / folder).mkdir(parents=True, exist_ok=True)
-        return Unpacked(self.digests, self.warnings.listed())
+        self._copy_links()
 
     def _admit_all(self, entries: Iterable[Entry]) -> Iterator[tuple[str, Entry]]:
         for entry in entries:
@@ -145,12 +176,11 @@ class _Unpacker:
         self._check_name(path)
         if path in self.sizes or path in self.links or path in self.folders:
             raise _duplicate(path)
-        for folder in file_names.parents(path):
-            if folder in self.folders:
-                break
+        new = list(takewhile(lambda f: f not in self.folders, file_names.parents(path)))
+        for folder in new:
             if folder in self.sizes or folder in self.links:
                 raise _duplicate(folder)
-            self.folders.add(folder)
+        self.folders.update(new)
 
     def _check_name(self, path: str) -> None:
         if path.count("/") >= self.limits.depth:
@@ -187,7 +217,7 @@ class _Unpacker:
             self._count_file(path, self.sizes[original])
             self._enforce_totals(path)
             copies[path] = original
-        if not self.problems:
+        if not self._must_refuse:
             for path, original in copies.items():
                 shutil.copyfile(self.destination / original, self._place_for(path))
                 self.digests[path] = self.digests[original]

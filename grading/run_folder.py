@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict
 
 from grading.documents import Document, Name, closest, validated
 from grading.effort import Amount, Count, Effort, ToolKind
-from grading.file_names import parents, safe_parts
+from grading.file_names import parents, safe_parts, split
 from grading.limits import DEFAULT_LIMITS, Limits
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput, Problem
@@ -100,8 +100,11 @@ def read_run(
     task_ids: Sequence[str],
     missing_as_zero: bool = False,
     limits: Limits = DEFAULT_LIMITS,
+    bad_entries: Sequence[Problem] = (),
 ) -> RunFolder:
+    """`bad_entries` were left out of the run's archive. They are refused with its own problems."""
     ids, problems, warnings = TaskIds(task_ids), ProblemList(), ProblemList()
+    problems.extend(bad_entries)
     listing = list_folder(folder, limits)
     warnings.extend(listing.warnings)
     layout = RunLayout(listing, ids, problems)
@@ -116,13 +119,16 @@ def read_run(
         for task_id in task_ids
         if task_id in folders or task_id in deltas
     }
-    if not apps:
+    # A task whose files were left out is not missing as well.
+    named = (ids.find(part) for entry in bad_entries for part in split(entry.path or ""))
+    sent = {*apps, *filter(None, named)}
+    if not sent:
         message = (
             "No task of this benchmark was found. A run has a folder for each task, named "
             f'after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
         )
         problems.add("no_tasks", message)
-    missing = ids.missing(apps, missing_as_zero, problems)
+    missing = ids.missing(sent, missing_as_zero, problems)
     declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
     logs = _logs(layout, ids, warnings)

@@ -29,11 +29,12 @@ def validate_upload(lease: Lease) -> None:
         archive, folder = Path(scratch, "archive"), Path(scratch, "run")
         try:
             uploads.assemble(run.upload, archive)
-            unpacked = unpack(archive, folder, uploads.limits())
+            limits, bad_entries = uploads.limits(), list[Problem]()
+            unpacked = unpack(archive, folder, limits, bad_entries.append)
             task_ids = [task.key for task in tasks]
-            contents = read_run(folder, task_ids, run.upload.missing_as_zero, uploads.limits())
+            contents = read_run(folder, task_ids, run.upload.missing_as_zero, limits, bad_entries)
             _check_settings(contents)
-            spent = read_effort(contents, run.version.require_logs, uploads.limits())
+            spent = read_effort(contents, run.version.require_logs, limits)
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)

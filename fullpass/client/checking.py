@@ -52,8 +52,9 @@ def checked_run(
     generous = replace(target.limits, archive_bytes=sys.maxsize, unpacked_bytes=sys.maxsize)
     with ExitStack() as stack:
         try:
-            folder = stack.enter_context(opened(path, generous, on_warning))
-            run = read_run(folder, list(target.starting_apps), missing_as_zero, generous)
+            task_ids, bad_entries = list(target.starting_apps), list[Problem]()
+            folder = stack.enter_context(opened(path, generous, on_warning, bad_entries.append))
+            run = read_run(folder, task_ids, missing_as_zero, generous, bad_entries)
         except InvalidInput as refusal:
             if _SIGNS_OF_RESULTS.isdisjoint(problem.code for problem in refusal.problems):
                 raise

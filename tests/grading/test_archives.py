@@ -10,6 +10,7 @@ import tempfile
 import tracemalloc
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -218,6 +219,26 @@ def test_all_problems_at_once_up_to_a_bound(tmp_path, pack):
 
 
 @each_format
+def test_bad_entries_may_be_left_to_the_caller(tmp_path, pack):
+    entries = [("../x", b""), ("a", b"1"), ("a/b/c", b""), ("a/b/d", b""), ("l", Link("../y"))]
+    (tmp_path / "upload").write_bytes(pack([*entries, ("z", b"2")]))
+    bad = []
+    unpack(tmp_path / "upload", tmp_path / "out", on_bad_entry=bad.append)
+    assert [problem.path for problem in bad] == ["../x", "a", "a", "l"]
+    assert {path.name for path in tmp_path.rglob("*")} == {"upload", "out", "a", "z"}
+
+
+@pytest.mark.parametrize(
+    "data", [as_tar([("../x", b""), ("a", bytes(2000))])[:1500], as_tar([("../x", b"")] * 101)]
+)
+def test_damage_or_a_full_list_is_never_left_to_the_caller(tmp_path, data):
+    (tmp_path / "upload").write_bytes(data)
+    with pytest.raises(InvalidInput, match=r"(?s)\.\./x.*(damaged|1 more)"):
+        unpack(tmp_path / "upload", tmp_path / "out", on_bad_entry=print)
+    assert not (tmp_path / "out").exists()
+
+
+@each_format
 @pytest.mark.parametrize(
     ("code", "limits", "entries"),
     [
@@ -324,6 +345,21 @@ def test_any_names_stay_inside_or_are_refused(pack, entries):
         except InvalidInput:
             return
         assert set(files.values()) <= {content for _, content in entries}
+
+
+@settings(deadline=None)
+@given(
+    st.sampled_from(PACKERS),
+    st.lists(st.tuples(names, st.binary(max_size=3) | names.map(Link)), max_size=6),
+)
+def test_the_rest_stays_inside_when_bad_entries_are_left_out(pack, entries):
+    with tempfile.TemporaryDirectory() as scratch, suppress(InvalidInput):
+        entries = [(f"{scratch}{n}" if n[0] in "/\\" else n, content) for n, content in entries]
+        source, out = Path(scratch, "upload"), Path(scratch, "1/2/3/4/out")
+        source.write_bytes(pack(entries))
+        result = unpack(source, out, on_bad_entry=[].append)
+        written = {path for path in Path(scratch).rglob("*") if not path.is_dir()}
+        assert written == {source, *(out / path for path in result.digests)}
 
 
 SAMPLE = [("a/", b""), ("a/\u00e9", b"hello" * 20), ("b", Link("a")), ("c", b"x")]

@@ -3,10 +3,13 @@ import json
 import pytest
 from django.core.files.base import ContentFile
 
+from fullpass.client.checking import Target, checked_run
+from grading.limits import Limits
+from grading.problems import InvalidInput
 from leaderboard import blobs
 from leaderboard.names import Tags
 from submissions import intake
-from tests.factories import run_files, submit, work
+from tests.factories import run_files, submit, work, zip_bytes
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -24,6 +27,31 @@ def test_all_problems_are_reported_at_once_and_nothing_is_left(stored_files, ver
     assert {error["code"] for error in run.errors} == {"unknown_task", "missing_task"}
     assert all(error["path"] for error in run.errors)
     assert stored_files() == before
+
+
+@pytest.mark.parametrize(
+    ("files", "codes"),
+    [
+        (run_files(["a", "b", "stranger"]), ["unknown_task", "missing_task"]),
+        (run_files(), []),
+        ({"run.json": json.dumps({"delta": True, "tasks": ["a", "b", "c"]})}, []),
+        (run_files(["../a", "../b", "../c"]), ["escaping_path"] * 3),
+    ],
+)
+def test_bad_entries_come_with_the_runs_problems_here_and_in_the_client(
+    stored_files, version, submitter, tmp_path, files, codes
+):
+    files, before = {"../x": "x"} | files, stored_files()
+    run = validated(submit(submitter, version, files))
+    assert run.status == "rejected"
+    assert [error["code"] for error in run.errors] == ["escaping_path", *codes]
+    assert stored_files() == before
+
+    (archive := tmp_path / "run.zip").write_bytes(zip_bytes(files))
+    target = Target("1", {task: {} for task in "abc"}, False, Limits())
+    with pytest.raises(InvalidInput) as refusal, checked_run(archive, target, False, print):
+        pass
+    assert [problem.as_json() for problem in refusal.value.problems] == run.errors
 
 
 def test_what_is_not_an_archive_is_rejected(version, submitter):
