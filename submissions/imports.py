@@ -42,12 +42,10 @@ from leaderboard.models import (
 from leaderboard.publishing import lock, mark_published, publish
 from submissions import import_bounds, quotas
 from submissions.import_citations import check_citation, store_cited
+from submissions.import_repeats import joined_runs
 from submissions.import_tags import settings_for, tags_for
 from submissions.models import ImportedRun
 from submissions.states import move
-
-JOINS_EARLIER_RUNS = "joins_earlier_runs"
-_RUNS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -121,7 +119,7 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
         else:
             tagged = [(*agents[run.claim], run) for run in results.runs]
             stored = _store_runs(request, tagged, tasks, warnings)
-            warnings += _joined_runs(stored)
+            warnings += joined_runs(stored)
     created = sum(is_new for _, is_new in stored)
     return Imported(results.format, [run for run, _ in stored], created, warnings)
 
@@ -171,30 +169,6 @@ def _store_runs(
         stored.append((run, True))
     _show(request, [run for run, _ in stored])
     return stored
-
-
-def _joined_runs(stored: Sequence[tuple[Run, bool]]) -> list[Problem]:
-    """Corrected results look like a repeat, and would be averaged with what they correct."""
-
-    def row_of(run: Run) -> str:
-        return _digest([run.model_id, run.harness_version_id, run.settings])
-
-    if not (new := [run for run, is_new in stored if is_new]):
-        return []
-    rows, given = set(map(row_of, new)), {run.id for run, _ in stored}
-    published = new[0].version.runs.filter(
-        owner=new[0].owner, visibility=Visibility.PUBLISHED, imported__isnull=False
-    )
-    earlier = [run for run in published if run.id not in given and row_of(run) in rows]
-    if not earlier:
-        return []
-    named = ", ".join(run.get_absolute_url() for run in earlier[:_RUNS_NAMED])
-    more = f" and {len(earlier) - _RUNS_NAMED} more" if len(earlier) > _RUNS_NAMED else ""
-    message = (
-        "The board averages these results with earlier runs under the same tags. If they are a "
-        f"correction, withdraw those: {named}{more}."
-    )
-    return [Problem(JOINS_EARLIER_RUNS, message)]
 
 
 def _identity(report: TaskReport) -> object:

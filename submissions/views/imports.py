@@ -23,7 +23,8 @@ from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.refusals import TooMany
 from submissions.import_bounds import UPLOAD_LIMITS
 from submissions.import_form import ImportSerializer
-from submissions.imports import JOINS_EARLIER_RUNS, Imported
+from submissions.import_repeats import JOINS_EARLIER_RUNS
+from submissions.imports import Imported
 
 
 @never_cache
