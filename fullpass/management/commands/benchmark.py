@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import OperationalError, connection
 
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
@@ -19,7 +20,7 @@ from grading.problems import InvalidInput
 from grading.scoring import report
 from leaderboard import catalogue
 from leaderboard.floors import keep_floor
-from leaderboard.models import BenchmarkVersion
+from leaderboard.models import Benchmark, BenchmarkVersion
 from submissions.judges import grader_for
 
 
@@ -36,7 +37,7 @@ class Command(BaseCommand):
         drafts.add_argument("ids", nargs="*", metavar="ID", help="tasks (default: every draft)")
         check = actions.add_parser("check", help="grade the untouched starting apps")
         check.add_argument(
-            "benchmark", help="a folder or archive; or a loaded benchmark's slug, to keep the floor"
+            "benchmark", help="a loaded benchmark's slug, to keep the floor; or a folder or archive"
         )
 
     def handle(self, *, action: str, **options: Any) -> None:
@@ -56,11 +57,15 @@ class Command(BaseCommand):
 
     def _check(self, name: str) -> None:
         options = GradingOptions.from_environment()
-        if "/" in name or Path(name).exists():
+        if "/" not in name and _means_slug(name):
+            found = self._check_loaded(name, options)
+        else:
             with opened(Path(name)) as folder:
                 found = self._check_folder(folder, options)
-        else:
-            found = self._check_loaded(name, options)
+            self.stderr.write(
+                "No floor was kept, as this is a folder or archive. To keep one, load it with "
+                "`fullpass benchmark add` and check its slug."
+            )
         for warning in found.warnings:
             self.stderr.write(f"Warning: {warning}")
         if found.floor:
@@ -82,10 +87,34 @@ class Command(BaseCommand):
         version = catalogue.find_version(slug)
         if version.contents != BenchmarkVersion.Contents.APPS:
             raise CommandError(f"This site does not hold the starting apps of {version}.")
+        if Path(slug).exists():
+            self.stderr.write(f"Checking the loaded benchmark. For the one here, give ./{slug}.")
         with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
             for task in version.tasks.all():
                 catalogue.write_case(task, Path(folder, "cases"))
             found = self._check_folder(Path(folder), options)
         if found.floor:
             keep_floor(version, grader_for(version, options.judging), found.floor)
+            self.stderr.write(f"The floor was kept for {version}.")
+        else:
+            self.stderr.write("No floor was kept, as none was measured.")
         return found
+
+
+def _means_slug(name: str) -> bool:
+    """A loaded benchmark wins over a folder of its name. Asking must not create a site."""
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+        if Path(name).exists():
+            return False
+        raise CommandError(
+            f'There is no folder or archive "{name}", and no site in {settings.DATA_DIR}. '
+            "Check the path, or set FULLPASS_DATA."
+        )
+    if not Path(name).exists():
+        return True
+    try:
+        tables = connection.introspection.table_names()
+        return Benchmark._meta.db_table in tables and Benchmark.objects.filter(slug=name).exists()
+    except OperationalError as error:
+        message = f"The database does not answer: {error}\nTo check the folder, give ./{name}."
+        raise CommandError(message) from error
