@@ -1,8 +1,7 @@
 """Which harnesses are known to be agentic: their model calls tools and sees the results."""
 
-# As the board's filter spells them.
+# As the board's filter spells it.
 AGENTIC = "agentic"
-MODES = (AGENTIC, "single_pass")
 
 # By Harbor's names. It also runs stand-ins and frameworks, whose mode only their user knows.
 AGENTIC_IN_HARBOR = frozenset(

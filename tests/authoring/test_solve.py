@@ -282,6 +282,11 @@ def test_names_that_a_site_takes_for_one_model_are_refused(solve, out, other):
     assert not out.exists()
 
 
+def test_words_run_together_name_one_model(solve):
+    with pytest.raises(CommandError, match="as one model"):
+        solve("true", "--model=BigModel", model="big-model")
+
+
 def test_a_draft_is_refused_before_anything_runs(solve, benchmark, out):
     (benchmark / "cases/two/draft.json").write_text("{}")
     with pytest.raises(CommandError, match="cases/two: This task is a draft"):

@@ -3,12 +3,12 @@
 import signal
 import sys
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from authoring.modes import MODES
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.agent import Wishes
 from authoring.solve.harnesses import ADAPTERS, COMMAND
@@ -20,7 +20,8 @@ from fullpass.management import base
 from grading.archives import opened
 from grading.options import GradingOptions
 from grading.requirements import require_sandbox
-from leaderboard.names import name_key
+from grading.run_settings import MODES
+from leaderboard.names import alias_keys
 
 _RESUME = "The same command resumes, and keeps the finished tasks."
 
@@ -106,11 +107,10 @@ class Command(base.Command):
 
 def _require_distinct(models: list[str]) -> None:
     """By the site's own rule for names, which authoring may not import."""
-    first_by_key: dict[str, str] = {}
-    for model in models:
-        if (first := first_by_key.setdefault(name_key(model), model)) != model:
+    for first, second in combinations(dict.fromkeys(models), 2):
+        if alias_keys(first) & alias_keys(second):
             raise CommandError(
-                f'A site would average "{first}" and "{model}" as one model, since it ignores a '
+                f'A site would average "{first}" and "{second}" as one model, since it ignores a '
                 "provider's prefix, case and spacing. Solve with each in a call of its own, and "
                 "give each run a name that differs in more than that, with: "
                 "fullpass submit --model NAME"
