@@ -14,9 +14,16 @@ class Atif:
     def recognises(line: Record) -> bool:
         return name(line.get("schema_version")).upper().startswith("ATIF")
 
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        steps = (step for step in records(line.get("steps")) if not step.get("is_copied_context"))
+        for metrics in (*(step.get("metrics") for step in steps), line.get("final_metrics")):
+            yield from (metrics, record(metrics).get("extra"))
+
     def read(self, line: Record) -> Iterator[Event]:
         agent = record(line.get("agent"))
         extra = record(agent.get("extra"))
+        continuation = values.count(extra.get("continuation_index"))
         yield Session(
             harness=name(agent.get("name")),
             harness_version=name(agent.get("version")),
@@ -24,7 +31,7 @@ class Atif:
             session_id=name(line.get("session_id")),
             working_folder=values.text(extra.get("cwd")),
             git_commit=name(record(extra.get("git")).get("commit_hash")),
-            partial=bool(line.get("continued_trajectory_ref") or extra.get("continuation_index")),
+            partial=bool(line.get("continued_trajectory_ref") or continuation),
         )
         steps = [step for step in records(line.get("steps")) if not step.get("is_copied_context")]
         # Some writers split one reply into several steps, and give only one of them the metrics.

@@ -31,6 +31,12 @@ class ClaudeCode:
             return "content" in message and (in_session or "usage" in message)
         return cls.version_key in line or (line.get("type") == "result" and "num_turns" in line)
 
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        yield record(line.get("message")).get("usage")
+        if line.get("type") == "result":
+            yield from (line, line.get("usage"))
+
     def read(self, line: Record) -> Iterator[Event]:
         time = values.moment(line.get("timestamp"))
         delegated = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))

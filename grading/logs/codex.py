@@ -24,6 +24,10 @@ class CodexRollout:
         kinds = ("session_meta", "turn_context", "event_msg", "response_item")
         return line.get("type") in kinds and "payload" in line
 
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        yield record(record(line.get("payload")).get("info")).get("total_token_usage")
+
     def read(self, line: Record) -> Iterator[Event]:
         payload, time = record(line.get("payload")), values.moment(line.get("timestamp"))
         match line.get("type"):
@@ -89,6 +93,10 @@ class CodexExec:
     @staticmethod
     def recognises(line: Record) -> bool:
         return line.get("type") in ("thread.started", "turn.started", "item.completed")
+
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        yield line.get("usage")
 
     def read(self, line: Record) -> Iterator[Event]:
         match line.get("type"):

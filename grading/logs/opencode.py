@@ -19,6 +19,12 @@ class Opencode:
         kinds = ("step_start", "step_finish", "tool_use", "text", "error")
         return line.get("type") in kinds and "sessionID" in line
 
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        if line.get("type") == "step_finish":
+            step = record(line.get("part"))
+            yield from (step, step.get("tokens"), record(step.get("tokens")).get("cache"))
+
     def read(self, line: Record) -> Iterator[Event]:
         if not self._introduced:
             self._introduced = True

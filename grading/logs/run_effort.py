@@ -23,11 +23,14 @@ def read_effort(
     run: RunFolder, require_logs: bool = False, limits: Limits = DEFAULT_LIMITS
 ) -> RunEffort:
     efforts, logs, problems = {}, {}, ProblemList()
+    # These never refuse a run: a harness that is stopped at a cap leaves a cut last line.
+    flaws: list[Problem] = []
     for task_id in run.apps:
         if file := run.logs.get(task_id):
             name = f"{LOGS}/{file.name}"
             with problems.collecting():
                 logs[task_id] = summarise_log(file, name, limits)
+                flaws += logs[task_id].flaws.warnings(name)
                 if logs[task_id].session.partial:
                     message = "This is one of several parts of a trajectory. Join them in one file."
                     problems.add("partial_log", message, name)
@@ -48,4 +51,5 @@ def read_effort(
             )
     if require_logs:
         problems.refuse_if_any()
+    problems.extend(flaws)
     return RunEffort(efforts, logs, problems.listed())

@@ -8,8 +8,9 @@ from pathlib import Path
 from grading.effort import MAX_FIGURE, Effort, ToolKind
 from grading.limits import DEFAULT_LIMITS, Limits
 from grading.logs.events import Event, Message, Session, Spent, ToolCall, Totals, Turn, Usage
+from grading.logs.flaws import Flaws
 from grading.logs.reader import read_events
-from grading.problems import InvalidInput
+from grading.problems import InvalidInput, Problem
 
 _TOKENS = ("fresh_input", "cache_read", "cache_write", "output")
 _MODELS_REMEMBERED = 100
@@ -23,6 +24,7 @@ class LogSummary:
         self.session = Session()
         self.turns = 0
         self.shows_work = False
+        self.flaws = Flaws()
         self._models: Counter[str] = Counter()
         self._tools: Counter[ToolKind] = Counter()
         self._settled: dict[str, float] = {}
@@ -87,11 +89,12 @@ def summarise_log(path: Path, name: str, limits: Limits = DEFAULT_LIMITS) -> Log
     """`name` is what problems call the file."""
     summary = LogSummary()
     with path.open("rb") as log:
-        for event in read_events(log, name, limits):
+        for event in read_events(log, name, limits, summary.flaws):
             summary.add(event)
     if not summary.shows_work:
         message = "This log ends before the model's first reply. Save the whole of it."
-        raise InvalidInput.because("unreadable_log", message, name)
+        causes = summary.flaws.warnings(name)
+        raise InvalidInput([Problem("unreadable_log", message, name), *causes])
     return summary
 
 

@@ -12,6 +12,8 @@ Record = dict[str, Any]
 
 # A database refuses the one, and UTF-8 cannot hold the others.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_NUMBER = re.compile(r"[0-9]++(\.[0-9]++)?([eE][-+]?[0-9]++)?")
+_GROUPED = re.compile(r"[0-9]{1,3}\.[0-9]{3}")
 _LONGEST_NAME = 200
 # A clock that says otherwise was never set.
 _YEARS = range(2020, 2200)
@@ -54,16 +56,21 @@ def as_text(value: Any) -> str:
 
 
 def amount(value: Any) -> float | None:
+    value = _unquoted(value)
     return value if type(value) in (int, float) and 0 <= value <= MAX_FIGURE else None
 
 
 def count(value: Any) -> int | None:
+    # In quotes, "1.000" may mean a thousand.
+    if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
+        return None
     number = amount(value)
     return int(number) if number is not None and number == int(number) else None
 
 
 def moment(value: Any) -> datetime | None:
     """From ISO 8601, or milliseconds since 1970."""
+    value = _unquoted(value)
     try:
         if type(value) in (int, float):
             time = datetime.fromtimestamp(value / 1000, UTC)
@@ -73,6 +80,11 @@ def moment(value: Any) -> datetime | None:
     except (ValueError, OverflowError, OSError):
         return None
     return time if time.year in _YEARS else None
+
+
+def _unquoted(value: Any) -> Any:
+    """Some exporters write every number as a string."""
+    return float(value) if isinstance(value, str) and _NUMBER.fullmatch(value.strip()) else value
 
 
 def known(**figures: float | None) -> dict[str, float]:

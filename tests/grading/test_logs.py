@@ -41,6 +41,10 @@ def read(tmp_path):
     return summary
 
 
+def warnings(summary):
+    return [warning.message for warning in summary.flaws.warnings("log")]
+
+
 def figures(summary):
     return tuple(getattr(summary.effort, figure) for figure in FIGURES)
 
@@ -79,6 +83,52 @@ def test_a_messy_log_counts_as_the_clean_one(read, example):
         json.dumps(records if len(records) > 1 else records[0], indent=2),
     ]
     assert [read(form).effort for form in forms] == [read(clean).effort] * len(forms)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_numbers_in_quotes_count_as_numbers(read, example):
+    quoted = json.loads(json.dumps(EXAMPLES[example]), parse_int=str, parse_float=str)
+    summary = read(lines(*quoted))
+    assert (summary.effort, warnings(summary)) == (read(lines(*EXAMPLES[example])).effort, [])
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("spelling", ["1,000", "1.000", "-5"])
+def test_no_figure_is_lost_without_a_warning(read, example, indent, spelling):
+    # The second line of a Claude Code message would make up for the first.
+    records = json.loads(json.dumps(EXAMPLES[example][: 2 if example == "claude" else None]))
+    clean, checked = read(lines(*records)).effort, 0
+    for holder, key in list(slots(records)):
+        if type(number := holder[key]) is int and key != "timestamp":
+            holder[key] = spelling
+            text = json.dumps(records, indent=indent) if indent else lines(*records)
+            holder[key], summary = number, read(text)
+            if summary.effort != clean:
+                line = text[: text.index(f'"{spelling}"')].count("\n") + 1
+                assert f'Line {line} gives "{key}" as "{spelling}"' in warnings(summary)[0]
+                checked += 1
+    assert checked
+
+
+def test_damaged_json_lines_get_a_warning_and_plain_lines_none(read):
+    clean = lines(*claude_session())
+    assert warnings(read(f"[warn] starting\n\n{clean}Killed\n[1/2] done\n")) == []
+    (warning,) = warnings(read(f"starting\n\n{clean[:30]}\n{clean}{clean[:40]}"))
+    assert warning.startswith("Line 3 is not valid JSON. It and 1 more like it were passed over")
+
+
+def test_a_json_line_past_the_limit_gets_a_warning(read):
+    log = lines(claude_reply(1, says("a")), claude_reply(2, says("b" * 5000))) + "{\n"
+    long, damaged = warnings(read(log, limits=Limits(json_bytes=1024)))
+    assert long.startswith("Line 2 is over 1 KiB")
+    assert damaged.startswith("Line 3 ")
+
+
+def test_the_refusal_of_a_damaged_document_names_the_line(read):
+    text = json.dumps(made.atif_trajectory(), indent=2).replace('"a1"', "a1")
+    with pytest.raises(InvalidInput, match="Line 4 is not valid JSON"):
+        read(f"\n{text}")
 
 
 def test_a_result_line_replaces_the_sum_and_a_crashed_one_does_not(read):
@@ -198,9 +248,11 @@ def damaged_logs(draw):
 @given(damaged_logs() | st.binary() | st.binary().map(lambda tail: b"\xff\xfe" + tail))
 def test_no_log_raises_anything_but_a_refusal(read, content):
     try:
-        effort = read(content).effort
+        summary = read(content)
     except InvalidInput:
         return
+    effort = summary.effort
+    assert b"\0" not in "".join(warnings(summary)).encode()
     assert Effort.model_validate_json(effort.model_dump_json()) == effort
     steps, _ = timeline_page(read_events(io.BytesIO(content), "log"), 1)
     assert b"\0" not in "".join(step.title + step.text for step in steps).encode()
@@ -224,6 +276,7 @@ def test_no_log_raises_anything_but_a_refusal(read, content):
 def test_captured_logs(name, model, turns, tokens):
     summary = summarise_log(REAL / name, name)
     assert (summary.model, summary.effort.turns, summary.effort.tokens) == (model, turns, tokens)
+    assert warnings(summary) == []
 
 
 @needs_real_logs

@@ -54,6 +54,14 @@ def test_bad_logs_are_warnings_unless_logs_are_required(tmp_path):
     assert [p.path for p in refusal.value.problems] == [f"logs/{task}.jsonl" for task in "abc"]
 
 
+@pytest.mark.parametrize("required", [False, True])
+def test_a_damaged_line_is_a_warning_even_if_logs_are_required(tmp_path, required):
+    log = lines(*claude_session(1))
+    found = read_effort(run_with(tmp_path, {"a": log, "b": log[:-9], "c": log}), required)
+    assert [(w.code, w.path) for w in found.warnings] == [("damaged_log_line", "logs/b.jsonl")]
+    assert found.efforts["b"].turns == 1
+
+
 def test_the_grade_command_applies_the_caps(tmp_path, capsys):
     bench = benchmark_folder(tmp_path / "bench", toml="[caps]\nturns = 2")
     run_with(tmp_path / "run", dict.fromkeys("abc", lines(*claude_session(3))))
