@@ -16,6 +16,8 @@ class Tag(StrEnum):
     RUN_CANCELLED = "run.cancelled"
     RUN_STALLED = "run.stalled"
     RUN_RETRIED = "run.retried"
+    RUN_CARRIED_OVER = "run.carried_over"
+    RUN_REFUNDED = "run.refunded"
     RUN_REVIEW_REQUESTED = "run.review_requested"
     RUN_PUBLISHED = "run.published"
     RUN_WITHDRAWN = "run.withdrawn"

@@ -22,7 +22,8 @@ from submissions.models import Job
 class Quota:
     limit: int
     used: int
-    # Runs that were rejected, cancelled before any result, or held back by our fault.
+    # Runs that were rejected, cancelled before any result, held back by our fault, or refunded
+    # by a maintainer.
     refunded: int
     resets_at: datetime
 
@@ -43,8 +44,11 @@ def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
     # Or an app could stall one task on purpose, and get the other tasks' counts for free.
     stalls = Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED)
     beyond_doubt = Job.objects.filter(run=OuterRef("id"), fault_code__in=faults.NEVER_PROVOKED)
+    # A run that was carried over is still paid for by the one that was uploaded.
+    lineage = Q(run=OuterRef("id")) | Q(run__carried__origin=OuterRef("id"))
     refunded = runs.filter(
         Q(status=RunStatus.REJECTED)
+        | Q(Exists(Event.objects.filter(lineage, tag=Tag.RUN_REFUNDED)))
         | Q(~Exists(results), status=RunStatus.CANCELLED)
         | Q(Exists(stalls), ~Exists(results) | Exists(beyond_doubt))
     ).count()

@@ -12,6 +12,7 @@ from grading.effort import over_cap
 from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
+from grading.problems import InvalidInput
 from grading.results import TaskGrade
 from grading.sandbox.scratch import private_folder
 from grading.trees import read_tree
@@ -64,16 +65,18 @@ def doubtful_stalls(run: Run) -> QuerySet[Job]:
 
 
 @transaction.atomic
-def blame_app(run: Run, actor: User) -> None:
+def blame_app(run: Run, actor: User, reason: str) -> None:
     """A maintainer's finding that the app, and not the site, keeps its stalled tasks stalled."""
+    if not reason:
+        raise InvalidInput.because("required", "Say how the app itself causes the stall.")
     lock(run)
     message = "A maintainer found that the app itself keeps this task from being graded."
     for job in doubtful_stalls(run):
         unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
         if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
             _score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
-            reason = f"Task {job.task.key}, stalled with {job.fault_code}"
-            events.record(events.Tag.TASK_ZEROED, run, actor, reason)
+            finding = f"Task {job.task.key}, stalled with {job.fault_code}: {reason}"
+            events.record(events.Tag.TASK_ZEROED, run, actor, finding)
     settle(run)
 
 

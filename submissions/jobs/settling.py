@@ -9,9 +9,10 @@ from django.db.models.functions import Now
 from grading.problems import InvalidInput, Problem
 from leaderboard import assessments, events
 from leaderboard.entries import refresh_entries
-from leaderboard.models import Assessment, Entry, Run, RunStatus, User
+from leaderboard.models import Assessment, Entry, Run, RunStatus, User, Visibility
 from leaderboard.publishing import lock, publish
 from submissions.jobs.dispatch import dispatch_on_commit
+from submissions.lineage import lineage_of
 from submissions.models import Job
 from submissions.states import move
 
@@ -42,12 +43,20 @@ def conclude(run: Run, assessment: Assessment) -> None:
     move(run, RunStatus.GRADED)
     if run.publish_when_graded:
         try:
-            publish(run, run.owner)
+            _publish_as_asked(run)
         except InvalidInput as refusal:
             run.warnings += [problem.as_json() for problem in refusal.problems]
             run.save(update_fields=["warnings"])
     # Its owner's rows count the runs left unpublished.
     refresh_entries(run, Entry.Change.PUBLISHED)
+
+
+def _publish_as_asked(run: Run) -> None:
+    """What a maintainer has approved on one version needs no second review on the next."""
+    if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
+        publish(run, None, "Carried over from a published run.")
+    else:
+        publish(run, run.owner)
 
 
 def describe_stalls(jobs: QuerySet[Job]) -> list[Problem]:

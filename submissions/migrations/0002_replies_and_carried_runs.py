@@ -1,12 +1,37 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("leaderboard", "0001_initial"),
         ("submissions", "0001_initial"),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="CarriedRun",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="carried",
+                        serialize=False,
+                        to="leaderboard.run",
+                    ),
+                ),
+                (
+                    "origin",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="carried_to",
+                        to="leaderboard.run",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="job",
             name="replies",

@@ -1,9 +1,20 @@
 """The records of work under way."""
 
+from submissions.models.carried import CarriedRun
 from submissions.models.counters import Chore, Counter
 from submissions.models.imports import ImportedRun
 from submissions.models.jobs import Job, TokenUse
 from submissions.models.regrades import Regrade
 from submissions.models.uploads import Upload, UploadPart
 
-__all__ = ["Chore", "Counter", "ImportedRun", "Job", "Regrade", "TokenUse", "Upload", "UploadPart"]
+__all__ = [
+    "CarriedRun",
+    "Chore",
+    "Counter",
+    "ImportedRun",
+    "Job",
+    "Regrade",
+    "TokenUse",
+    "Upload",
+    "UploadPart",
+]

@@ -3,20 +3,22 @@
 from typing import cast
 
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Count, F
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from grading.evidence import printable
 from grading.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import BenchmarkVersion, RunStatus, User
 from leaderboard.views.guards import maintainers_only
-from submissions import regrades
+from submissions import carrying, regrades
 from submissions.jobs.attendance import unattended_queues
 from submissions.jobs.settling import describe_stalls
 from submissions.models import Job, Regrade
 from submissions.task_grading import blame_app
+from submissions.views.moderation import REASON_CHARACTERS
 
 LISTED = 50
 
@@ -25,9 +27,18 @@ LISTED = 50
 @require_safe
 def desk(request: HttpRequest) -> HttpResponse:
     runs = access.visible_runs(request.user).order_by("-created_at")
+    earlier = BenchmarkVersion.objects.exclude(benchmark__current_version=F("id"))
     context = {
         "unattended": unattended_queues(Job.objects.all()),
-        "stalled": runs.filter(status=RunStatus.STALLED)[:LISTED],
+        "stalled": [
+            (run, carrying.is_left_behind(run) and not carrying.obstacle(run))
+            for run in runs.filter(status=RunStatus.STALLED)[:LISTED]
+        ],
+        "left_behind": [
+            (version, count, carrying.version_obstacle(version))
+            for version in earlier.select_related("benchmark__current_version")
+            if (count := carrying.published_left_behind(version).count())
+        ],
         "flagged": runs.filter(assessment__results__addresses_judge=True).distinct()[:LISTED],
         "regrades": Regrade.objects.select_related("version__benchmark").order_by("-id")[:LISTED],
         "versions": BenchmarkVersion.objects.filter(current_grader__isnull=False).select_related(
@@ -63,7 +74,11 @@ def start_run_regrade(request: HttpRequest, id: str) -> HttpResponse:
 @require_POST
 def zero_stalled_tasks(request: HttpRequest, id: str) -> HttpResponse:
     run = get_object_or_404(access.visible_runs(request.user), id=id)
-    blame_app(run, cast(User, request.user))
+    reason = printable(request.POST.get("reason", ""), REASON_CHARACTERS).strip()
+    try:
+        blame_app(run, cast(User, request.user), reason)
+    except InvalidInput as refusal:
+        messages.error(request, str(refusal))
     return redirect(run)
 
 

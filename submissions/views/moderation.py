@@ -16,6 +16,7 @@ from leaderboard.assessments import overall_score
 from leaderboard.events import Tag
 from leaderboard.models import Event, Run, User, Visibility
 from leaderboard.views.guards import maintainers_only
+from submissions.lineage import lineage_of
 from submissions.regrades import missing_grader
 
 REASON_CHARACTERS = 2000
@@ -30,12 +31,18 @@ def queue(request: HttpRequest) -> HttpResponse:
         (
             run,
             overall_score(run.assessment),
-            run.events.filter(tag=Tag.RUN_FLAGGED),
+            _flags(run),
             missing_grader(run),
         )
         for run in page
     ]
     return render(request, "maintain/queue.html", {"page": page, "runs": runs})
+
+
+def _flags(run: Run) -> list[str]:
+    """A run that was carried over is not validated again, so its origin's flags count."""
+    flags = Event.objects.filter(run__in=lineage_of(run), tag=Tag.RUN_FLAGGED)
+    return list(dict.fromkeys(flags.values_list("reason", flat=True)))
 
 
 @maintainers_only

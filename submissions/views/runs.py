@@ -13,8 +13,9 @@ from grading.problems import InvalidInput
 from grading.verdicts import decode
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
-from submissions import actions, judges, regrades
+from submissions import actions, carrying, judges, regrades
 from submissions.jobs.attendance import warnings_of
+from submissions.lineage import lineage_of
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
 from submissions.task_grading import doubtful_stalls
@@ -59,8 +60,20 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
         context["missing_grader"] = regrades.missing_grader(run)
     if assessment and access.is_maintainer(request.user):
         context["tokens"] = judges.tokens_by_stage(assessment)
-        context["may_blame_app"] = doubtful_stalls(run).exists()
+        context |= _remedies(run)
     return render(request, "submissions/run.html", context)
+
+
+def _remedies(run: Run) -> dict[str, Any]:
+    left_behind = carrying.is_left_behind(run)
+    obstacle = carrying.obstacle(run) if left_behind else None
+    may_carry = left_behind and not obstacle
+    return {
+        "may_carry": may_carry,
+        "carry_obstacle": obstacle,
+        # A later version may well have mended the cause, so that is tried first.
+        "may_blame_app": not may_carry and doubtful_stalls(run).exists(),
+    }
 
 
 def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) -> dict[str, Any]:
@@ -68,8 +81,12 @@ def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) ->
     results = [task.result for task in tasks if task.result]
     with_marks = access.detail_for(viewer, run) == access.Detail.CRITERIA
     stalled = run.jobs.filter(stalled=True, state__in=Job.UNFINISHED).select_related("task")
+    relatives = access.visible_runs(viewer).filter(id__in=lineage_of(run)).order_by("created_at")
     return {
         "run": run,
+        "predecessor": relatives.filter(created_at__lt=run.created_at).last(),
+        "successor": relatives.filter(created_at__gt=run.created_at).last(),
+        "causes": [error["code"] for error in run.errors],
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
         "done": len(results),

@@ -51,6 +51,9 @@ ADMITTED = {
     ("POST", "maintain/versions/<int:version>/regrade/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/runs/<uuid:id>/regrade/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/runs/<uuid:id>/zero/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/runs/<uuid:id>/carry-over/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/runs/<uuid:id>/refund/"): (MAINTAINER, MAINTAINER),
+    ("POST", "maintain/versions/<int:version>/carry-over/"): (MAINTAINER, MAINTAINER),
     ("GET", "maintain/regrades/<int:id>/"): (MAINTAINER, MAINTAINER),
     ("POST", "maintain/regrades/<int:id>/<slug:action>/"): (MAINTAINER, MAINTAINER),
 }

@@ -183,5 +183,7 @@ def test_a_stall_that_the_app_may_have_caused_is_not_refunded_and_can_be_zeroed(
         work()
     assert quota_of(submitter, version.benchmark).used == provoked
     client_of(maintainer).post(f"/maintain/runs/{run.id}/zero/")
+    assert status(run) == "stalled"
+    client_of(maintainer).post(f"/maintain/runs/{run.id}/zero/", {"reason": "It hangs the check."})
     assert status(run) == ("graded" if provoked else "stalled")
     assert run.assessment.results.filter(verdicts="FF").count() == 2 * provoked

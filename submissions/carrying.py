@@ -1,0 +1,155 @@
+"""Grade a run's stored solutions on its benchmark's current version, as a new run.
+
+A version is frozen, so mending a check makes another, and runs do not follow by themselves.
+"""
+
+from typing import cast
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet, UUIDField
+from django.db.models.functions import Coalesce
+
+from grading.problems import InvalidInput, Problem
+from leaderboard import events
+from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
+from leaderboard.publishing import lock
+from submissions import intake, quotas
+from submissions.lineage import lineage_of, origin_of
+from submissions.models import CarriedRun
+from submissions.states import move
+from submissions.task_grading import queue_grading
+from submissions.version_changes import other_question
+
+
+def current_version(version: BenchmarkVersion) -> BenchmarkVersion:
+    """Of the same benchmark."""
+    return cast(BenchmarkVersion, version.benchmark.current_version)
+
+
+def is_left_behind(run: Run) -> bool:
+    return (
+        run.status in (RunStatus.STALLED, RunStatus.GRADED)
+        and run.version_id != run.version.benchmark.current_version_id
+        and run.solutions.exists()
+    )
+
+
+def version_obstacle(version: BenchmarkVersion) -> Problem | None:
+    """Why no run of this version can be carried over."""
+    current = current_version(version)
+    if version == current:
+        message = f"Version {version.label} is the current one. Load the mended benchmark first."
+        return Problem("already_current", message)
+    if change := other_question(version, current):
+        message = (
+            f"Version {current.label} has {change}, so a run of version {version.label} answers "
+            "another question and cannot be carried over."
+        )
+        return Problem("other_question", message)
+    return None
+
+
+def obstacle(run: Run) -> Problem | None:
+    """Why this run cannot be carried over."""
+    current = current_version(run.version)
+    if problem := version_obstacle(run.version):
+        return problem
+    if lineage_of(run).filter(version=current).exclude(status=RunStatus.CANCELLED).exists():
+        return Problem("already_carried", f"Version {current.label} already has this run.")
+    if not is_left_behind(run):
+        message = "Only a stalled or graded run whose apps are stored here can be carried over."
+        return Problem("nothing_to_carry", message)
+    if run.owner is None or not run.owner.is_active:
+        return Problem("owner_deleted", "This run's apps went with its owner's account.")
+    if current.require_logs and run.solutions.filter(log="").exists():
+        message = f"Version {current.label} requires a log of each task, and this run lacks some."
+        return Problem("missing_log", message)
+    return None
+
+
+@transaction.atomic
+def carry_over(run: Run, actor: User) -> Run:
+    """Returns the successor. It has no upload, so no quota counts it."""
+    if run.owner:
+        # Two runs of one lineage must not both be carried over at the same moment.
+        quotas.take_turn(run.owner)
+    lock(run)
+    if problem := obstacle(run):
+        raise InvalidInput([problem])
+    successor = _copy(run, current_version(run.version))
+    CarriedRun.objects.create(run=successor, origin_id=origin_of(run))
+    reason = f"To version {successor.version.label}, as run {successor.id}"
+    events.record(events.Tag.RUN_CARRIED_OVER, run, actor, reason)
+    successor.assessment = queue_grading(successor)
+    successor.save(update_fields=["assessment"])
+    move(successor, RunStatus.GRADING, actor=actor)
+    if run.status == RunStatus.STALLED:
+        message = (
+            f"This run was carried over to version {successor.version.label} of the benchmark, "
+            f"and goes on at {settings.SITE_URL}{successor.get_absolute_url()}"
+        )
+        _cancel(run, actor, Problem("carried_over", message))
+    return successor
+
+
+def _copy(run: Run, version: BenchmarkVersion) -> Run:
+    # A graded run's flag may be stale, as after a maintainer declined it.
+    asked = run.visibility in (Visibility.PUBLISHED, Visibility.IN_REVIEW)
+    successor = version.runs.create(
+        owner=run.owner,
+        model=run.model,
+        harness_version=run.harness_version,
+        settings=run.settings,
+        status=RunStatus.VALIDATING,
+        publish_when_graded=asked if run.is_finished else run.publish_when_graded,
+        # That one is about the earlier grading. The rest are about the upload.
+        warnings=[warning for warning in run.warnings if warning["code"] != "scripted_judge"],
+    )
+    tasks = {task.key: task for task in version.tasks.all()}
+    Solution.objects.bulk_create(
+        Solution(run=successor, task=tasks[s.task.key], tree=s.tree, log=s.log, effort=s.effort)
+        for s in run.solutions.select_related("task")
+    )
+    return successor
+
+
+def published_left_behind(version: BenchmarkVersion) -> QuerySet[Run]:
+    """The version's published runs that were graded here, and that the current version lacks."""
+    runs = version.runs.filter(
+        visibility=Visibility.PUBLISHED, id__in=Solution.objects.values("run")
+    )
+    there = current_version(version).runs.exclude(status=RunStatus.CANCELLED)
+    origin = Coalesce("carried__origin", "id", output_field=UUIDField())
+    return runs.alias(origin=origin).exclude(origin__in=there.values_list(origin))
+
+
+def carry_over_published(version: BenchmarkVersion, actor: User) -> tuple[int, list[str]]:
+    """Returns how many went, and why others did not. Each goes alone, so it can be repeated."""
+    if problem := version_obstacle(version):
+        raise InvalidInput([problem])
+    carried, refusals = 0, []
+    for run in published_left_behind(version).order_by("created_at"):
+        try:
+            carry_over(run, actor)
+        except InvalidInput as refusal:
+            refusals.append(f"{run}: {refusal}")
+        else:
+            carried += 1
+    return carried, refusals
+
+
+@transaction.atomic
+def cancel_and_refund(run: Run, actor: User) -> None:
+    """For a stalled run that can be neither resumed nor carried over."""
+    lock(run)
+    if run.status != RunStatus.STALLED:
+        raise InvalidInput.because("wrong_state", f"This run is {run.status}, and not stalled.")
+    events.record(events.Tag.RUN_REFUNDED, run, actor)
+    message = "A maintainer cancelled this run, which the site could not grade. It costs no quota."
+    _cancel(run, actor, Problem("refunded", message))
+
+
+def _cancel(run: Run, actor: User, why: Problem) -> None:
+    intake.cancel(run, actor)
+    move(run, RunStatus.CANCELLED, [why])

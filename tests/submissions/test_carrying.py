@@ -1,0 +1,165 @@
+"""Runs follow a mended benchmark to its new version. The browser is left out."""
+
+import json
+
+import pytest
+from django.db.models.functions import Now
+
+from grading.faults import BrokenCheck
+from grading.problems import InvalidInput
+from grading.results import CriterionGrade, Finding, TaskGrade
+from leaderboard import catalogue, events
+from leaderboard.boards import BoardQuery, find_board
+from leaderboard.models import Benchmark, Run
+from leaderboard.publishing import approve, decline
+from submissions import carrying, task_grading
+from submissions.models import Job
+from submissions.quotas import quota_of
+from tests import factories
+from tests.factories import CHECKS, submit, work
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+BROKEN = {"cases/b/checks.py": f"{CHECKS}# typo"}
+REWORDED = {"cases/b/checks.py": f"{CHECKS}# reworded"}
+
+
+@pytest.fixture(autouse=True)
+def _pipeline(monkeypatch):
+    def grade(task, *arguments, **options):
+        if "typo" in task.checks_file.read_text():
+            raise BrokenCheck("A check is broken.")
+        passed = CriterionGrade(first=Finding(verdict="PASS", source="check"))
+        return TaskGrade(task_id=task.id, outcome="graded", criteria=[passed] * 2)
+
+    monkeypatch.setattr(task_grading, "grade_task", grade)
+
+
+@pytest.fixture
+def load(tmp_path_factory):
+    """Makes the demo benchmark, with these files changed, the current version."""
+
+    def load(files=None, **options):
+        folder = factories.benchmark_folder(tmp_path_factory.mktemp("demo"), **options)
+        return catalogue.add_benchmark(factories.write_files(folder, files or {}), "demo")
+
+    return load
+
+
+def worked(run):
+    for _ in range(3):
+        Job.objects.update(due_at=Now())
+        work()
+    return Run.objects.get(id=run.id)
+
+
+@pytest.fixture
+def stalled(load, submitter):
+    run = worked(submit(submitter, load(BROKEN), publish=True, settings={"effort": "high"}))
+    assert run.errors[0]["code"] == "broken_check"
+    return run
+
+
+def used(owner):
+    return quota_of(owner, Benchmark.objects.get()).used
+
+
+def board():
+    found = find_board(Benchmark.objects.get(), BoardQuery())
+    return found.version, sorted((row.entry.model.name, row.entry.runs) for row in found.rows)
+
+
+def test_a_stalled_run_is_graded_on_the_mended_version(
+    stalled, load, submitter, maintainer, client_of
+):
+    def contents(run):
+        solutions = run.solutions.order_by("task__key")
+        tags = run.owner, run.model, run.harness_version, run.settings
+        return tags, list(solutions.values_list("task__key", "tree", "log", "effort"))
+
+    keeper, owner, page = client_of(maintainer), client_of(submitter), stalled.get_absolute_url()
+    button = f"/maintain/runs/{stalled.id}/carry-over/"
+    stalled.solutions.update(log="0" * 64, effort={"source": "declared", "turns": 3})
+    events.record(events.Tag.RUN_FLAGGED, stalled, reason="The log names another model.")
+    assert "carries this run over" in owner.get(page).text
+    assert "Load the mended benchmark" in keeper.post(button, follow=True).text
+
+    mended = load()
+    assert button in keeper.get("/maintain/").text
+    assert button in keeper.get(page).text
+    assert "tasks zero" not in keeper.get(page).text
+    assert button not in owner.get(page).text
+    keeper.post(button)
+    successor = worked(mended.runs.get())
+    assert (successor.status, successor.visibility) == ("graded", "in_review")
+    assert contents(successor) == contents(stalled)
+    assert used(submitter) == 1
+    assert "names another model" in keeper.get("/maintain/queue/").text
+
+    stalled.refresh_from_db()
+    assert (stalled.status, stalled.errors[0]["code"]) == ("cancelled", "carried_over")
+    assert successor.get_absolute_url() in stalled.errors[0]["message"]
+    assert f'href="{successor.get_absolute_url()}"' in owner.get(page).text
+    assert stalled.events.get(tag="run.carried_over").actor == maintainer
+    assert "already has this run" in keeper.post(button, follow=True).text
+
+    approve(successor, maintainer)
+    assert str(stalled.id) not in client_of(None).get(successor.get_absolute_url()).text
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"tracks": {"a": "X", "b": "X"}}, "c was removed"),
+        ({"files": {"cases/a/user_queries.json": json.dumps([{"text": "No."}])}}, "request in"),
+        ({"files": {"cases/c/project/more.js": ""}}, "starting app in task c"),
+        ({"toml": "require_logs = true"}, "requires a log"),
+    ],
+)
+def test_a_run_that_answers_another_question_is_refunded_instead(
+    stalled, load, submitter, maintainer, client_of, change, reason
+):
+    load(**change)
+    with pytest.raises(InvalidInput, match=reason):
+        carrying.carry_over(stalled, maintainer)
+    keeper = client_of(maintainer)
+    assert reason in keeper.get(stalled.get_absolute_url()).text
+    assert (Run.objects.count(), used(submitter)) == (1, 1)
+    keeper.post(f"/maintain/runs/{stalled.id}/refund/")
+    assert (worked(stalled).status, used(submitter)) == ("cancelled", 0)
+
+
+def test_a_refund_reaches_the_run_that_was_uploaded(stalled, load, submitter, maintainer):
+    load({"cases/b/checks.py": f"{CHECKS}# another typo"})
+    carrying.cancel_and_refund(worked(carrying.carry_over(stalled, maintainer)), maintainer)
+    assert used(submitter) == 0
+
+
+def test_a_boards_published_runs_follow_it_once_and_need_no_second_review(
+    load, submitter, maintainer, client_of
+):
+    first = load()
+    public, declined = (worked(submit(submitter, first, model=m, publish=True)) for m in "AB")
+    approve(public, maintainer)
+    decline(declined, maintainer, "No.")
+    keeper, button = client_of(maintainer), f"/maintain/versions/{first.id}/carry-over/"
+
+    second = load(REWORDED)
+    assert button in keeper.get("/maintain/").text
+    for count in ("1 run.", "0 runs."):
+        desk = keeper.post(button, follow=True).text
+        assert (f"Carried over {count}" in desk, button in desk) == (True, False)
+    assert worked(carrying.carry_over(declined, maintainer)).visibility == "private"
+    assert board() == (second, [("A", 1)])
+    assert (worked(public).status, public.visibility) == ("graded", "published")
+
+    third = load({"cases/a/checks.py": f"{CHECKS}# reworded"})
+    for version, count in ((first, 1), (second, 0)):
+        version.refresh_from_db()
+        assert carrying.carry_over_published(version, maintainer) == (count, [])
+    work()
+    assert board() == (third, [("A", 1)])
+
+    load()
+    third.refresh_from_db()
+    assert carrying.carry_over_published(third, maintainer) == (0, [])
