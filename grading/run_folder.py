@@ -15,6 +15,7 @@ from grading.limits import DEFAULT_LIMITS, Limits
 from grading.problem_list import ProblemList
 from grading.problems import InvalidInput, Problem
 from grading.run_layout import LOGS, MANIFEST, PROJECT, RunLayout, holds_app, join
+from grading.run_settings import respelled
 from grading.task_ids import TaskIds, folded
 from grading.text_files import read_json
 from grading.trees import Tree, lay_over, list_folder
@@ -48,7 +49,7 @@ class Manifest(Document):
     model: Name = ""
     harness: Name = ""
     harness_version: Name = ""
-    settings: dict[str, Any] = {}
+    settings: Annotated[dict[str, Any], AfterValidator(respelled)] = {}
     delta: bool = False
     tasks: list[Name] | None = None
     deleted: dict[str, list[str]] = {}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 MODES = {"agentic": "Agentic", "single_pass": "Single pass"}
 EFFORT_LENGTH = 40
@@ -21,3 +22,9 @@ class RunSettings:
 
     def stated(self) -> dict[str, str]:
         return {name: value for name, value in vars(self).items() if value}
+
+
+def respelled(settings: dict[str, Any]) -> dict[str, Any]:
+    """Any settings, with these two as a form would give them."""
+    texts = {name: value for name, value in settings.items() if isinstance(value, str)}
+    return settings | RunSettings.typed(texts.get("effort"), texts.get("mode")).stated()

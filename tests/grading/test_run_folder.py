@@ -55,7 +55,7 @@ def test_an_apps_own_folders_are_left_alone(tmp_path):
 
 
 def test_manifest_and_logs_may_be_in_a_wrapper(tmp_path):
-    manifest = {"Model": " m ", "Harness Version": 2, "settings": {"effort": "high"}, "detla": True}
+    manifest = {"Model": " m ", "Harness Version": 2, "settings": {"effort": "High"}, "detla": True}
     paths = [f"apps/{path}" for path in CLEAN] + ["logs/BUDGET.jsonl", "logs/other.json"]
     run = read(tmp_path, paths, manifest)
     assert (run.manifest.model, run.manifest.harness, run.manifest.harness_version) == (
