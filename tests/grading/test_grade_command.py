@@ -10,6 +10,8 @@ import time
 
 import pytest
 
+from tests.factories import zip_bytes
+
 CHECKS = """
 def criterion_1(page):
     assert page.inner_text("#total") == "12"
@@ -128,3 +130,10 @@ def test_stopping_ends_the_tasks_under_way(tmp_path, start, stop):
     code, output, errors = finish(process)
     assert (code, output, journal_ids(tmp_path)) == (130, "", ["a"])
     assert "Trying again" not in errors
+
+
+def test_all_problems_of_an_archive_are_reported_at_once(tmp_path, start):
+    add_task(tmp_path, "a")
+    (tmp_path / "run.zip").write_bytes(zip_bytes({"../x": "", "other/index.html": PAGE}))
+    code, _, errors = finish(start("grade bench run.zip"))
+    assert (code, "../x" in errors, "other" in errors) == (1, True, True)

@@ -62,8 +62,10 @@ class Command(base.Command):
             grading = replace(grading, sandbox=False)
         with ExitStack() as stack:
             tasks = read_benchmark(stack.enter_context(opened(options["benchmark"]))).tasks
-            folder = stack.enter_context(opened(options["run"], on_warning=self._warn))
-            run = read_run(folder, [task.id for task in tasks], options["missing"] == "zero")
+            task_ids, bad_entries = [task.id for task in tasks], list[Problem]()
+            archive = opened(options["run"], on_warning=self._warn, on_bad_entry=bad_entries.append)
+            folder, missing_as_zero = stack.enter_context(archive), options["missing"] == "zero"
+            run = read_run(folder, task_ids, missing_as_zero, bad_entries=bad_entries)
             for warning in run.warnings:
                 self._warn(warning)
             out = options["out"] or Path(stack.enter_context(TemporaryDirectory()))
