@@ -91,7 +91,7 @@ def test_an_outage_is_marked_wherever_it_looks_like_a_loss(db, tmp_path, maintai
     post(maintainer, "\n".join(["model,harness,task,resolved", *lines]), publish=True)
     up, down = client.get("/api/v1/benchmarks/ids/leaderboard/").json()["results"]
     assert [(r["missing_results"], r["errored_results"]) for r in (up, down)] == [(0, 0), (12, 0)]
-    assert client.get("/b/ids/").text.count("missing, scored zero") == 1
+    assert client.get("/b/ids/").text.count("12 missing tasks scored zero") == 1
     assert "12 missing or errored under Down" in client.get("/b/ids/grid/").text
     [warning] = client.get("/api/v1/compare/", {"a": up["id"], "b": down["id"]}).json()["warnings"]
     assert "0 in row A and 12 in row B" in warning
