@@ -24,7 +24,7 @@ TAGS = {"model": "--model", "harness": "--harness", "harness_version": "--harnes
 FAILURES = {
     "rejected": "The site rejected the run.",
     "cancelled": "The run was cancelled.",
-    "stalled": "Grading has stalled on the site's side, and resumes once that is mended.",
+    "stalled": "Grading has stalled on the site's side. The run's page says what happens next.",
 }
 
 
