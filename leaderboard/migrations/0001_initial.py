@@ -878,6 +878,8 @@ class Migration(migrations.Migration):
                 ("settings", models.JSONField(default=dict)),
                 ("runs", models.PositiveIntegerField()),
                 ("unpublished_runs", models.PositiveIntegerField(default=0)),
+                ("missing_results", models.PositiveIntegerField(null=True)),
+                ("errored_results", models.PositiveIntegerField(null=True)),
                 ("caps_unchecked", models.BooleanField(default=False)),
                 ("citation", models.TextField(blank=True)),
                 ("citation_url", models.URLField(blank=True, max_length=500)),

@@ -67,6 +67,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="CarriedRun",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="carried",
+                        serialize=False,
+                        to="leaderboard.run",
+                    ),
+                ),
+                (
+                    "origin",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="carried_to",
+                        to="leaderboard.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Counter",
             fields=[
                 (
@@ -199,6 +222,8 @@ class Migration(migrations.Migration):
                     "checkpoint",
                     leaderboard.models.fields.BlobField(blank=True, is_tree=True, max_length=64),
                 ),
+                ("replies", models.PositiveIntegerField(default=0)),
+                ("unreadable_replies", models.PositiveIntegerField(default=0)),
                 ("faults", models.PositiveIntegerField(default=0)),
                 ("lost_workers", models.PositiveIntegerField(default=0)),
                 ("stalled", models.BooleanField(default=False)),
