@@ -31,10 +31,9 @@ def harbor_python():
     folder = cache / "fullpass" / f"harbor-{HARBOR_VERSION}"
     python, uv = folder / "bin/python", [sys.executable, "-m", "uv", "--quiet"]
     if not python.exists():
-        command = [*uv, "venv", "--clear", "--no-project", "--python", "3.12", folder]
-        made = subprocess.run(command, capture_output=True, text=True)
-        if made.returncode:
-            pytest.skip(f"Harbor needs Python 3.12: {made.stderr}")
+        set_up = Path(sys.prefix, "python3.12/bin/python3.12")
+        base = set_up if set_up.exists() else "3.12"
+        subprocess.run([*uv, "venv", "--clear", "--no-project", "-p", base, folder], check=True)
     subprocess.run([*uv, "pip", "install", "-p", python, f"harbor=={HARBOR_VERSION}"], check=True)
     return python
 
