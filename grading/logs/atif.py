@@ -16,8 +16,8 @@ class Atif:
 
     @staticmethod
     def figure_holders(line: Record) -> Iterator[object]:
-        steps = (step for step in records(line.get("steps")) if not step.get("is_copied_context"))
-        for metrics in (*(step.get("metrics") for step in steps), line.get("final_metrics")):
+        by_step = (step.get("metrics") for step in _own_steps(line))
+        for metrics in (*by_step, line.get("final_metrics")):
             yield from (metrics, record(metrics).get("extra"))
 
     def read(self, line: Record) -> Iterator[Event]:
@@ -33,7 +33,7 @@ class Atif:
             git_commit=name(record(extra.get("git")).get("commit_hash")),
             partial=bool(line.get("continued_trajectory_ref") or continuation),
         )
-        steps = [step for step in records(line.get("steps")) if not step.get("is_copied_context")]
+        steps = _own_steps(line)
         # Some writers split one reply into several steps, and give only one of them the metrics.
         metered = any(step.get("metrics") for step in steps)
         for step in steps:
@@ -72,3 +72,7 @@ def _spent(metrics: Record, prefix: str) -> dict[str, float]:
         includes_cache=True,
     )
     return tokens | values.known(cost_usd=values.amount(metrics.get(f"{prefix}cost_usd")))
+
+
+def _own_steps(line: Record) -> list[Record]:
+    return [step for step in records(line.get("steps")) if not step.get("is_copied_context")]

@@ -109,10 +109,6 @@ class TaskResult(models.Model):
         return Tally.of(decode(self.verdicts)) if self.verdicts else None
 
     @property
-    def first_tally(self) -> Tally | None:
-        return Tally.of(decode(self.first_verdicts)) if self.first_verdicts else None
-
-    @property
     def grader_verdicts(self) -> str:
         """After refutation, and before any correction."""
         return self.uncorrected_verdicts or self.verdicts
