@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from grading.benchmark_folder import read_requests
-from grading.problem_list import ProblemList
-from grading.run_layout import LOGS
-from grading.task_ids import folded
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.benchmark_folder import read_requests
+from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.runs.run_layout import LOGS
 
 
 @dataclass(frozen=True)

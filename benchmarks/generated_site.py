@@ -21,8 +21,8 @@ from django.db.models import F, OuterRef, Subquery
 from django.utils import timezone
 
 from fullpass.setup import prepare_site
-from grading import tasks
-from grading.scoring import percent
+from fullpass_formats.benchmarks import tasks
+from fullpass_formats.grades.scoring import percent
 from leaderboard import assessments, catalogue, names, publishing
 from leaderboard.entries import refresh_entries
 from leaderboard.models import (

@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from grading.problems import Problem
+from fullpass_formats.problems import Problem
 
 RETRY_SECONDS = 15
 

@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from fullpass.errors import error_response
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.refusals import TooMany
 
 View = Callable[[HttpRequest], HttpResponse]

@@ -9,8 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from grading import tasks
-from grading.imports.tables import PUBLISHED_EFFORT
+from fullpass_formats.benchmarks import tasks
+from fullpass_formats.importers.tables import PUBLISHED_EFFORT
 from leaderboard import catalogue
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import BenchmarkVersion, CitedTable, LanguageModel, TaskSet

@@ -11,7 +11,7 @@ import django
 def release_digest() -> str:
     """Of the code itself, as a site that follows the repository keeps its version number."""
     digest = hashlib.sha256(django.__version__.encode())
-    for package in ("fullpass", "submissions", "leaderboard", "grading"):
+    for package in ("fullpass", "submissions", "leaderboard", "grading", "fullpass_formats"):
         for source in sorted((Path(__file__).parent.parent / package).rglob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from fullpass import environment as env
-from grading.limits import DEFAULT_LIMITS
+from fullpass_formats.limits import DEFAULT_LIMITS
 
 django_stubs_ext.monkeypatch()
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.scoring import Tally
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_folder import Manifest, RunFolder, SubmittedApp
 from grading.local_run import grade_run
 from grading.options import GradingOptions
-from grading.problems import Problem
-from grading.results import TaskGrade
-from grading.run_folder import Manifest, RunFolder, SubmittedApp
-from grading.scoring import Tally
-from grading.tasks import Task
-from grading.verdicts import Outcome, Verdict
 
 FEWEST_WORDS = 5
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.runs.run_folder import RunFolder
 from grading.faults import BudgetSpent, JudgeNotConfigured, PlatformFault, Stopped, UnreadableReply
-from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.results import TaskGrade
-from grading.run_folder import RunFolder
-from grading.tasks import Task
-from grading.trees import read_tree, write_tree
 
 _ATTEMPTS = 3
 

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from grading.agreement import cohen_kappa
+from fullpass_formats.grades.agreement import cohen_kappa
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome, Verdict
 from grading.calibration import Calibration
-from grading.llm.messages import Usage
-from grading.verdicts import Outcome, Verdict
 
 Pair = tuple[Verdict, Verdict]
 

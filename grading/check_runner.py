@@ -9,14 +9,14 @@ from pathlib import Path
 
 from playwright.sync_api import Error, Page
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import Finding
+from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
 from grading.browser.chromium import Chromium
 from grading.check_errors import caused_by_page
 from grading.evidence import Evidence, printable
 from grading.faults import AppTimeout, BrokenCheck
-from grading.results import Finding
-from grading.tasks import Task
-from grading.verdicts import Verdict
 
 _BROKEN = "One of the benchmark's checks is broken. A maintainer has to mend it."
 _MAX_REASON_CHARACTERS = 2000

@@ -14,9 +14,9 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
+from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
 from grading.job import FaultReport, Job, Report
-from grading.results import TaskGrade
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from grading.results import Observation, ObservationKind
+from fullpass_formats.grades.results import Observation, ObservationKind
 
 MAX_TEXT_CHARACTERS = 1_000_000
 

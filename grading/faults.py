@@ -1,6 +1,6 @@
 """Whose fault a failure is. That decides whether it becomes a score."""
 
-from grading.verdicts import Outcome
+from fullpass_formats.grades.verdicts import Outcome
 
 
 class SubmissionFault(Exception):

@@ -5,12 +5,12 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
 from grading import faults
 from grading.evidence import printable
-from grading.llm.messages import Usage
 from grading.options import GradingOptions
-from grading.results import TaskGrade
-from grading.tasks import Task
 
 
 class Job(BaseModel):

@@ -7,21 +7,21 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from grading.effort import Effort, caps_checked, over_cap
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdict_files import cases_json, journal_line
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
+from fullpass_formats.runs.run_folder import RunFolder, SubmittedApp
 from grading.faults import BudgetSpent, PlatformFault, Stopped
 from grading.judging.checkpoint import CHECKPOINT_FILE
-from grading.llm.messages import Usage
-from grading.logs.run_effort import read_effort
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.problems import InvalidInput
 from grading.requirements import require_sandbox
-from grading.results import TaskGrade
-from grading.run_folder import RunFolder, SubmittedApp
-from grading.tasks import Task
-from grading.trees import read_tree, write_tree
-from grading.verdict_files import cases_json, journal_line
-from grading.verdicts import Outcome, Verdict
 
 _ATTEMPTS = 3
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from fullpass_formats.problems import InvalidInput, Problem
 from grading.cdn.options import CdnOptions, cache_folder
 from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
-from grading.problems import InvalidInput, Problem
 from grading.shelf import Shelf
 
 

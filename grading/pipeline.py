@@ -11,6 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
 from grading.cores import CORES, Claim
 from grading.faults import (
     BrowserFailed,
@@ -22,14 +25,11 @@ from grading.faults import (
     TaskDeadline,
 )
 from grading.job import Job, Report
-from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.requirements import require_sandbox
-from grading.results import TaskGrade
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
-from grading.tasks import Task
 
 _POLL_SECONDS = 0.5
 _CLEANUP_SECONDS = 60

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from grading.llm.messages import Usage
-from grading.results import TaskGrade
-from grading.run_folder import Manifest
-from grading.scoring import Tally, report
-from grading.verdicts import Outcome
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.scoring import Tally, report
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.runs.run_folder import Manifest
 
 _LONGEST_REASON = 160
 

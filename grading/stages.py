@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fullpass_formats.grades.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
 from grading.apps import Apps
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
@@ -16,11 +19,8 @@ from grading.job import Job, Report
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
 from grading.judging.checkpoint import Checkpoint, checkpoint_key, describe_grader
-from grading.llm.messages import Usage
-from grading.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from grading.sandbox.bubblewrap import Sandbox
 from grading.starting_app import StartingApp
-from grading.verdicts import Outcome, Verdict, lower_of
 
 if TYPE_CHECKING:
     from grading.judging.panel import Panel

@@ -5,7 +5,7 @@ from enum import IntEnum
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 
-from grading.results import Observation
+from fullpass_formats.grades.results import Observation
 from leaderboard.models import Assessment, BenchmarkVersion, Run, User, Visibility
 
 Viewer = User | AnonymousUser

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from grading.scoring import Tally, percent
-from grading.verdicts import Outcome, decode
+from fullpass_formats.grades.scoring import Tally, percent
+from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard import effort
 from leaderboard.models import Assessment, Score, TaskResult, TaskSet
 

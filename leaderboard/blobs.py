@@ -10,7 +10,7 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from grading.trees import write_file
+from fullpass_formats.files.trees import write_file
 from leaderboard.models import UnusedFile
 
 

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from grading.problems import InvalidInput
-from grading.run_settings import MODES
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import MODES
 from leaderboard import names, revisions
 from leaderboard.catalogue import find_version
 from leaderboard.filters import Filters

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from grading.scoring import percent
+from fullpass_formats.grades.scoring import percent
 from leaderboard.models import CitedTable, Entry, TaskSet
 
 # Below this, one task moves completion by more than five points.

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from django.db import transaction
 
-from grading import tasks as folder
-from grading.archives import opened
-from grading.benchmark_folder import read_benchmark, read_task_ids
-from grading.problems import InvalidInput
-from grading.trees import read_tree
+from fullpass_formats.benchmarks import tasks as folder
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
+from fullpass_formats.files.archives import opened
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs, events, revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.http import HttpRequest
 from django.template.defaultfilters import floatformat
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import rate_limits, revisions
 from leaderboard.access import Viewer
 from leaderboard.boards import standing_entries

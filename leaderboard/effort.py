@@ -6,9 +6,9 @@ from typing import Any
 
 from django.db.models import OuterRef, Subquery
 
-from grading.effort import Effort, ToolKind, caps_checked
-from grading.tasks import Caps
-from grading.verdicts import Outcome
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.runs.effort import Effort, ToolKind, caps_checked
 from leaderboard.models import Assessment, BenchmarkVersion, Solution, TaskResult, TaskSet
 
 _SHARED_KINDS: tuple[ToolKind, ...] = ("execution", "inspection", "modification")

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from grading.verdicts import Outcome
+from fullpass_formats.grades.verdicts import Outcome
 from leaderboard import effort, revisions
 from leaderboard.assessments import Shares, shares_from
 from leaderboard.models import (

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from grading.llm.messages import Usage
-from grading.problems import InvalidInput
-from grading.results import CriterionGrade, Finding, Observation, TaskGrade
-from grading.verdicts import Verdict, decode, encode
+from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Verdict, decode, encode
+from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
 from leaderboard.access import Detail
 from leaderboard.models import Assessment, TaskResult

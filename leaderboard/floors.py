@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
-from grading.scoring import report
-from grading.verdicts import Verdict
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.grades.verdicts import Verdict
 from leaderboard import revisions
 from leaderboard.models import BenchmarkVersion, Grader
 

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Count
 from django.utils import timezone
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import events, names, revisions
 from leaderboard.entries import refresh_entries
 from leaderboard.models import (

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db import transaction
 from django.db.models import QuerySet
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel, Run, RunStatus
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
 from leaderboard.providers import without_provider

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.entries import refresh_entries
 from leaderboard.models import Entry, Grader, Run, RunStatus, User, Visibility

@@ -5,7 +5,7 @@ from math import ceil
 
 from django.utils import timezone
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 
 
 class TooMany(InvalidInput):

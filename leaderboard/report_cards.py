@@ -8,8 +8,8 @@ from typing import NamedTuple, cast
 from django.core.cache import cache
 from django.db.models import Count, Max, QuerySet, Sum
 
-from grading.agreement import cohen_kappa
-from grading.verdicts import Outcome, Verdict, decode
+from fullpass_formats.grades.agreement import cohen_kappa
+from fullpass_formats.grades.verdicts import Outcome, Verdict, decode
 from leaderboard import access
 from leaderboard.models import Assessment, Grader, Review, TaskResult, Visibility
 from leaderboard.revisions import CACHE_SECONDS

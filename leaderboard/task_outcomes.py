@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import Count
 
-from grading.verdicts import Verdict, decode
+from fullpass_formats.grades.verdicts import Verdict, decode
 from leaderboard import revisions
 from leaderboard.boards import Board
 from leaderboard.comparisons import task_keys

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet, UUIDField
 from django.db.models.functions import Coalesce
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
 from leaderboard.publishing import lock

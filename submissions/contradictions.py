@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
-from grading.logs.summary import LogSummary
-from grading.problem_list import ProblemList
-from grading.problems import Problem
-from grading.run_layout import LOGS
+from fullpass_formats.logs.summary import LogSummary
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_layout import LOGS
 from leaderboard.models import Harness, LanguageModel, Run
 from leaderboard.names import name_key, possible_keys
 

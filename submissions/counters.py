@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
-from grading.llm.messages import Usage
-from grading.results import TaskGrade
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
 from submissions.models import Chore, Counter
 
 SWEEP = "sweep"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from grading.benchmark_folder import read_benchmark
-from grading.run_folder import read_run
-from grading.trees import read_tree
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.runs.run_folder import read_run
 from leaderboard.names import Tags
 
 STARTER_SLUG = "starter"

@@ -4,8 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from grading.problems import InvalidInput
-from grading.run_settings import EFFORT_LENGTH, MODES, RunSettings
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES, RunSettings
 from leaderboard.catalogue import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.cache import cache
 from django.utils import timezone
 
-from grading.limits import MIB, Limits
+from fullpass_formats.limits import MIB, Limits
 from leaderboard.models import User
 from leaderboard.refusals import TooMany
 from submissions.models import ImportedRun

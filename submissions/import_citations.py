@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 
-from grading.imports.shapes import Aggregate, Claim
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput
-from grading.run_settings import RunSettings
-from grading.task_ids import folded
+from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.importers.shapes import Aggregate, Claim
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard import names
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import BenchmarkVersion, Provenance, Run, Score, TaskSet, User, Visibility

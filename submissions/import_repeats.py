@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from grading.problems import Problem
+from fullpass_formats.problems import Problem
 from leaderboard.models import Run, Visibility
 
 JOINS_EARLIER_RUNS = "joins_earlier_runs"

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from grading.imports.shapes import Claim
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput
-from grading.run_settings import RunSettings
+from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard.models.agents import UNKNOWN_VERSION
 from leaderboard.names import Tags, check_tags, name_key, possible_keys
 

@@ -13,16 +13,16 @@ from django.core.exceptions import PermissionDenied
 from django.core.files import File
 from django.db import transaction
 
-from grading import file_names
-from grading.effort import over_cap
-from grading.imports.reading import read_results
-from grading.imports.shapes import ReportedRun, Results, TaskReport
-from grading.limits import DEFAULT_LIMITS, Limits, size_in_words
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput, Problem
-from grading.run_settings import RunSettings
-from grading.tasks import Caps
-from grading.verdicts import Outcome, Verdict, encode
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.files import file_names
+from fullpass_formats.grades.verdicts import Outcome, Verdict, encode
+from fullpass_formats.importers.reading import read_results
+from fullpass_formats.importers.shapes import ReportedRun, Results, TaskReport
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard import assessments, names, revisions
 from leaderboard.cited import Citation
 from leaderboard.effort import caps_of

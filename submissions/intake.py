@@ -9,8 +9,8 @@ from typing import cast
 from django.core.files import File
 from django.db import transaction
 
-from grading.limits import MIB, size_in_words
-from grading.problems import InvalidInput
+from fullpass_formats.limits import MIB, size_in_words
+from fullpass_formats.problems import InvalidInput
 from leaderboard import names
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.publishing import lock, publish

@@ -8,10 +8,10 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Sum
 
+from fullpass_formats.grades.usage import Usage
 from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import prompt_digest
-from grading.llm.messages import Usage
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
 from leaderboard.names import name_key
 from leaderboard.publishing import lock

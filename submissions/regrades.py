@@ -8,7 +8,7 @@ from statistics import fmean
 
 from django.db import transaction
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import events, revisions
 from leaderboard.assessments import make_live
 from leaderboard.entries import refresh_entries

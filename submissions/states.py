@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
 from leaderboard.events import Tag
 from leaderboard.models import Run, RunStatus, User

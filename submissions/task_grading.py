@@ -6,17 +6,17 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import QuerySet
 
+from fullpass_formats.benchmarks.benchmark_folder import read_task
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.effort import over_cap
 from grading import faults
-from grading.benchmark_folder import read_task
-from grading.effort import over_cap
-from grading.llm.messages import Usage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.problems import InvalidInput
-from grading.results import TaskGrade
 from grading.sandbox.scratch import private_folder
-from grading.trees import read_tree
-from grading.verdicts import Outcome
 from leaderboard import blobs, catalogue, events, evidence
 from leaderboard.effort import caps_of, effort_of
 from leaderboard.models import Assessment, Provenance, Run, Task, User

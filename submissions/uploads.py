@@ -17,8 +17,8 @@ from django.db.models import Q, Sum
 from django.http import UnreadablePostError
 from django.utils import timezone
 
-from grading.limits import MIB, Limits
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.limits import MIB, Limits
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.models import Run, RunStatus, User
 from submissions.models import Upload, UploadPart
 from submissions.states import move

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from grading.archives import unpack
-from grading.effort import Effort
-from grading.logs.run_effort import read_effort
-from grading.problems import InvalidInput, Problem
-from grading.run_folder import RunFolder, read_run
+from fullpass_formats.files.archives import unpack
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.effort import Effort
+from fullpass_formats.runs.run_folder import RunFolder, read_run
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, catalogue, events
 from leaderboard.models import Run, RunStatus, Solution, Task

@@ -10,8 +10,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
-from grading.results import CriterionGrade, Finding, Observation, TaskGrade
-from grading.verdicts import Outcome, decode
+from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
+from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard import blobs, catalogue, evidence, names
 from leaderboard.models import Grader, Provenance, RunStatus, User
 from leaderboard.tokens import issue_token

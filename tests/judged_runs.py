@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from grading.results import CriterionGrade, Finding, Observation, TaskGrade
-from grading.verdicts import Outcome, decode
+from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
+from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard import assessments, evidence
 from leaderboard.models import Grader, Provenance, TaskResult
 from leaderboard.reviews import corrections, dealing

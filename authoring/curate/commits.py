@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from authoring.curate.queries import Unusable
-from grading.file_names import is_skipped
-from grading.limits import DEFAULT_LIMITS, MIB, size_in_words
-from grading.trees import write_file
+from fullpass_formats.files.file_names import is_skipped
+from fullpass_formats.files.trees import write_file
+from fullpass_formats.limits import DEFAULT_LIMITS, MIB, size_in_words
 
 _SECONDS = 120
 _MOST_BYTES = 512 * MIB

@@ -15,9 +15,9 @@ from authoring.curate.screening import secret_in
 from authoring.curate.selection import Ranked, select
 from authoring.curate.starting_apps import Recovered, StartingApps, gate
 from authoring.curate.withholding import Withheld
-from grading.funnel import FUNNEL_FILE, Funnel
+from fullpass_formats.benchmarks.funnel import FUNNEL_FILE, Funnel
+from fullpass_formats.problems import InvalidInput
 from grading.options import GradingOptions
-from grading.problems import InvalidInput
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from authoring.curate.queries import Query
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
 from authoring.curate.starting_apps import Recovered
-from grading.benchmark_folder import DRAFT_FILE, read_task
-from grading.documents import closest, field_of
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput
-from grading.text_files import read_json
-from grading.trees import write_tree
+from fullpass_formats.benchmarks.benchmark_folder import DRAFT_FILE, read_task
+from fullpass_formats.files.trees import write_tree
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.schemas import closest, field_of
+from fullpass_formats.text_files import read_json
 
 SETTINGS = """\
 description = "Tasks curated from conversations with coding agents."

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from authoring.curate.queries import Query
-from grading.documents import Document, Name, validated
-from grading.limits import DEFAULT_LIMITS, MIB
-from grading.problem_list import ProblemList
-from grading.text_files import parse_json_records, read_text
+from fullpass_formats.limits import DEFAULT_LIMITS, MIB
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.text_files import parse_json_records, read_text
 
 _LIMITS = replace(DEFAULT_LIMITS, json_bytes=1024 * MIB)
 

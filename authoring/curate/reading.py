@@ -9,9 +9,9 @@ from pathlib import Path
 from authoring.curate.plain_log import read_plain_log
 from authoring.curate.queries import Query
 from authoring.curate.transcripts import read_transcript
-from grading.file_names import is_skipped
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput
+from fullpass_formats.files.file_names import is_skipped
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
 _PLAIN_KEY = re.compile(rb'"\s*conversation\s*"\s*:', re.I)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from authoring.curate.queries import Unusable
-from grading.credentials import CREDENTIALS, is_environment_file, search_file
-from grading.trees import Tree
+from fullpass_formats.files.trees import Tree
+from fullpass_formats.secret_patterns import CREDENTIALS, is_environment_file, search_file
 
 _SECRETS = CREDENTIALS | {
     "a Stripe key": rb"[sr]k_live_[A-Za-z0-9]{16}",

@@ -10,12 +10,12 @@ from authoring.curate.commits import write_commit
 from authoring.curate.queries import Commit, Query, Unusable
 from authoring.curate.screening import is_private_file, masked, screen_app
 from authoring.curate.withholding import Withheld
-from grading.archives import opened
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.archives import opened
+from fullpass_formats.files.trees import Tree, read_tree, write_tree
+from fullpass_formats.problems import InvalidInput
 from grading.benchmark_check import check_benchmark
 from grading.options import GradingOptions
-from grading.problems import InvalidInput
-from grading.tasks import Task
-from grading.trees import Tree, read_tree, write_tree
 
 
 @dataclass(eq=False)

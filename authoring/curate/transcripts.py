@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from authoring.curate.queries import Commit, Query
-from grading.logs.events import Event, Failure, Message, Session, ToolCall, ToolResult
-from grading.logs.reader import read_events
-from grading.logs.values import parsed
+from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolCall, ToolResult
+from fullpass_formats.logs.reader import read_events
+from fullpass_formats.logs.values import parsed
 
 _Effect = Literal["edit", "rollback", "unknown"]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from authoring.curate.queries import DROPPED_FILE
 from authoring.curate.screening import masked
-from grading import file_names
-from grading.funnel import FUNNEL_FILE
-from grading.trees import Tree
+from fullpass_formats.benchmarks.funnel import FUNNEL_FILE
+from fullpass_formats.files import file_names
+from fullpass_formats.files.trees import Tree
 
 _BENCHMARK_PARTS = ("cases", "benchmark.toml", FUNNEL_FILE, DROPPED_FILE)
 _TASK_FILE = re.compile(r"(?:(.+?)/)??cases/[^/]+/(?:rubric|user_queries)\.json")

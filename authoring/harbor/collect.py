@@ -14,12 +14,12 @@ from authoring.harbor.output import new_folder
 from authoring.harbor.trials import TIMED_OUT, Attempt, Trial, read_attempt, read_trial
 from authoring.modes import AGENTIC, AGENTIC_IN_HARBOR
 from authoring.open_tasks import OpenBenchmark
-from grading.imports.harbor import EXPORTED_PREFIX, TRIAL_FILE, TrialResult
-from grading.imports.shapes import declared
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput, Problem
-from grading.run_layout import LOGS, MANIFEST
-from grading.trees import write_tree
+from fullpass_formats.files.trees import write_tree
+from fullpass_formats.importers.harbor import EXPORTED_PREFIX, TRIAL_FILE, TrialResult
+from fullpass_formats.importers.shapes import declared
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from authoring.harbor.names import APP_ARTIFACT, APP_IN_CONTAINER, folder_name, task_name
 from authoring.harbor.output import new_folder
 from authoring.open_tasks import OpenBenchmark, OpenTask
-from grading.imports.harbor import UNGRADED_REWARD
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput, Problem
-from grading.tasks import Caps
-from grading.trees import Listing, list_folder, write_tree
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.files.trees import Listing, list_folder, write_tree
+from fullpass_formats.importers.harbor import UNGRADED_REWARD
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
 
 _DOCKERFILE = f"""\
 FROM node:22-bookworm

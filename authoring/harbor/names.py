@@ -3,8 +3,8 @@
 import hashlib
 import re
 
-from grading.imports.harbor import EXPORTED_PREFIX
-from grading.task_ids import folded
+from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.importers.harbor import EXPORTED_PREFIX
 
 APP_IN_CONTAINER = "/app"
 APP_ARTIFACT = "app"

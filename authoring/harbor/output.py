@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 
 
 @contextmanager

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from authoring.harbor.names import APP_ARTIFACT
-from grading.documents import Document, validated
-from grading.imports.harbor import TRIAL_FILE, TrialResult
-from grading.limits import DEFAULT_LIMITS, size_in_words
-from grading.logs.summary import summarise_log
-from grading.problem_list import ProblemList
-from grading.problems import InvalidInput, Problem
-from grading.text_files import read_json
-from grading.trees import Listing, Tree, list_folder
+from fullpass_formats.files.trees import Listing, Tree, list_folder
+from fullpass_formats.importers.harbor import TRIAL_FILE, TrialResult
+from fullpass_formats.limits import DEFAULT_LIMITS, size_in_words
+from fullpass_formats.logs.summary import summarise_log
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.schemas import Document, validated
+from fullpass_formats.text_files import read_json
 
 TIMED_OUT = "AgentTimeoutError"
 # These may also mean that the harness never reached its model.

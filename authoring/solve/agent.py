@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from authoring.modes import AGENTIC
 from authoring.solve.harnesses import ADAPTERS, COMMAND, Launch
 from authoring.solve.visibility import Visible
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)

@@ -13,10 +13,10 @@ from authoring.solve.output import Output
 from authoring.solve.transcript import Transcript, redacted
 from authoring.solve.watching import Ending, watch
 from authoring.solve.workspace import Workspace, workspace
-from grading.limits import GIB, MIB, size_in_words
-from grading.problems import InvalidInput
-from grading.tasks import Caps
-from grading.trees import Tree, list_folder, read_tree, write_tree
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
+from fullpass_formats.limits import GIB, MIB, size_in_words
+from fullpass_formats.problems import InvalidInput
 
 _MAX_APP_BYTES = GIB
 _MAX_FILE_BYTES = 256 * MIB

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from grading.documents import validated
-from grading.problems import InvalidInput
-from grading.run_folder import Manifest
-from grading.run_layout import LOGS, MANIFEST
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import Manifest
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST
+from fullpass_formats.schemas import validated
+from fullpass_formats.text_files import read_json
 from grading.sandbox.scratch import remove_tree
-from grading.text_files import read_json
 
 # Readers of a run pass over a folder whose name starts with a dot.
 NOTES = ".solve"

@@ -11,10 +11,10 @@ from authoring.solve.agent import Agent, Wishes, make_agent
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.output import NOTES, Output
 from authoring.solve.workspace import workspace
-from grading.documents import validated
-from grading.problems import InvalidInput
-from grading.run_folder import Manifest
-from grading.run_layout import MANIFEST
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import Manifest
+from fullpass_formats.runs.run_layout import MANIFEST
+from fullpass_formats.schemas import validated
 from grading.sandbox.execution import run
 from grading.sandbox.scratch import scratch_folder
 

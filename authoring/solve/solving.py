@@ -10,8 +10,8 @@ from authoring.open_tasks import OpenBenchmark, OpenTask
 from authoring.solve.attempt import NoAttempt, attempt
 from authoring.solve.planning import Run
 from authoring.solve.progress import Progress
-from grading.problems import InvalidInput
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.problems import InvalidInput
 
 # After so many in a row, a wrong key is likelier than bad luck, and each costs minutes of retries.
 _FAILURES_TO_GIVE_UP = 3

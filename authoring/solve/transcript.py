@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from grading.limits import DEFAULT_LIMITS, MIB
-from grading.logs import values
-from grading.logs.events import Failure, Message, ToolCall
-from grading.logs.reader import LogReader
-from grading.logs.summary import LogSummary
+from fullpass_formats.limits import DEFAULT_LIMITS, MIB
+from fullpass_formats.logs import values
+from fullpass_formats.logs.events import Failure, Message, ToolCall
+from fullpass_formats.logs.reader import LogReader
+from fullpass_formats.logs.summary import LogSummary
 
 MAX_BYTES = 512 * MIB
 _TAIL_CHARACTERS = 600

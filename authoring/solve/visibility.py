@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox, is_system
 from grading.sandbox.scratch import drops_root, reachable
 

@@ -13,11 +13,11 @@ from typing import Literal
 
 from authoring.solve.transcript import MAX_BYTES, GrowingFile, Transcript
 from authoring.solve.workspace import Workspace
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.limits import MIB
 from grading.faults import Stopped
-from grading.limits import MIB
 from grading.sandbox.execution import Meter
 from grading.sandbox.processes import kill_group
-from grading.tasks import Caps
 
 Exceeded = Literal["time", "turns", "memory", "disk", "output"]
 

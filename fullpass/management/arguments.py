@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from grading.run_settings import EFFORT_LENGTH, MODES
+from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
 
 
 def add_settings_arguments(parser: ArgumentParser) -> None:

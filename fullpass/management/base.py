@@ -7,8 +7,8 @@ from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
 from fullpass.setup import prepare_site
+from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
-from grading.problems import InvalidInput
 
 
 class Command(BaseCommand):

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import events, revisions
 from leaderboard.models import ApiToken, Dispute, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from grading.limits import MIB
-from grading.problems import InvalidInput
+from fullpass_formats.limits import MIB
+from fullpass_formats.problems import InvalidInput
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from fullpass.operations import archive, tables
 from fullpass.operations.references import References, damaged_file
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 
 ATTEMPTS = 5
 

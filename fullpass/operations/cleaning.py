@@ -22,7 +22,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from fullpass.operations.references import References
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import evidence
 from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Provenance, UnusedFile
 from submissions import counters

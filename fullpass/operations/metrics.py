@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from grading.verdicts import Outcome
+from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.tokens import user_for_token
 from submissions.counters import Name
 from submissions.models import Chore, Counter, Job

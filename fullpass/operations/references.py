@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.apps.registry import Apps
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
 from leaderboard.models.fields import BlobField
 

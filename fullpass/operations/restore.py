@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from fullpass.operations import archive, tables
 from fullpass.setup import setup_lock
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import revisions
 from submissions.models import Job
 

@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 
 # An app's label, and the name of one of its migrations.
 Migration = tuple[str, str]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 
 DEFAULT_HOSTS = (
     *("cdn.tailwindcss.com", "cdn.jsdelivr.net", "esm.run", "unpkg.com", "cdnjs.cloudflare.com"),

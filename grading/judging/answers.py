@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from grading.verdicts import Verdict
+from fullpass_formats.grades.verdicts import Verdict
 
 Kind = Literal["interactive", "visual", "content", "source"]
 VERDICTS = [verdict.value for verdict in Verdict]

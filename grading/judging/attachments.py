@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS, Task
+from fullpass_formats.files.trees import read_tree
 from grading.judging import documents, pictures
 from grading.llm.messages import Image, Part
-from grading.tasks import ATTACHMENT_FOLDERS, Task
-from grading.trees import read_tree
 
 MAX_CHARACTERS = 120_000
 MAX_FILE_CHARACTERS = 40_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from grading.results import Attribution, TaskGrade
-from grading.scoring import Tally
+from fullpass_formats.grades.results import Attribution, TaskGrade
+from fullpass_formats.grades.scoring import Tally
 
 _LOW_COVERAGE = 0.8
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fullpass_formats.grades.results import Finding
+from fullpass_formats.grades.verdicts import Verdict, lower_of
 from grading.evidence import printable
 from grading.judging.answers import Claim, Kind, Rejected
-from grading.results import Finding
-from grading.verdicts import Verdict, lower_of
 
 App = Literal["submitted", "starting", "altered"]
 Shows = Literal["source", "page", "picture", "style", "action"]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from fullpass_formats.grades.results import AFTER_SCREENSHOT, Finding
 from grading.browser.rendering import FEW_WORDS
 from grading.judging.case import Case
 from grading.judging.prompts import NOTES
 from grading.llm.messages import Part
-from grading.results import AFTER_SCREENSHOT, Finding
 
 
 def task_parts(case: Case, attachments: Sequence[Part], numbers: Iterable[int]) -> list[Part]:

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
 from grading.browser.chromium import Chromium
 from grading.build.builder import Builder
 from grading.evidence import Evidence
 from grading.judging.audit import Fact
 from grading.judging.fence import Fence
 from grading.llm.messages import Image, Part
-from grading.results import TaskGrade
-from grading.tasks import Task
 
 
 @dataclass(frozen=True)

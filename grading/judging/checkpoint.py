@@ -7,12 +7,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
 from grading.judging.audit import Fact
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import prompt_digest
-from grading.results import TaskGrade
 from grading.source_diff import source_files
-from grading.tasks import Task
 
 CHECKPOINT_FILE = "checkpoint.json"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from fullpass_formats.grades.usage import Usage
 from grading.faults import JudgeMisconfigured, UnreadableReply
 from grading.judging.answers import Rejected
 from grading.judging.prompts import NOTES
@@ -18,7 +19,6 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    Usage,
     UserMessage,
 )
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from fullpass_formats.problems import Problem
 from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
-from grading.problems import Problem
 
 _PROVIDERS: dict[str, Literal["openai", "anthropic"]] = {
     "openai": "openai",

@@ -4,6 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
+from fullpass_formats.grades.results import (
+    AFTER_SCREENSHOT,
+    BEFORE_SCREENSHOT,
+    Attribution,
+    Finding,
+)
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers, prompts
 from grading.judging.addressing import added_lines, flag, passages
@@ -19,9 +27,7 @@ from grading.judging.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
 from grading.judging.toolbox import Toolbox
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
-from grading.llm.messages import Part, Usage
-from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, Attribution, Finding
-from grading.verdicts import Verdict
+from grading.llm.messages import Part
 
 Findings = dict[int, Finding]
 

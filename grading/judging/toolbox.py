@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
 
+from fullpass_formats.grades.results import ObservationKind
 from grading.evidence import printable
 from grading.faults import SubmissionFault
 from grading.judging.addressing import flag, passages
@@ -14,7 +15,6 @@ from grading.judging.case import Case
 from grading.judging.page_tools import Arguments, Tab
 from grading.judging.source_tools import Source, ToolError, page_of
 from grading.llm.messages import Part, ToolCall, ToolResult, ToolSpec
-from grading.results import ObservationKind
 
 _MAX_REBUILDS = 3
 _MAX_EDITED_CHARACTERS = 8 * 2**20

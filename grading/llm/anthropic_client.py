@@ -8,6 +8,7 @@ from typing import Any, Literal
 import anthropic
 from anthropic.types import Message as AnthropicMessage
 
+from fullpass_formats.grades.usage import Usage
 from grading.llm.connection import RETRIES, headers_to_withhold, key_for, server_root
 from grading.llm.endpoint import Endpoint
 from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply
@@ -19,7 +20,6 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    Usage,
 )
 from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from fullpass_formats.grades.usage import Usage
+
 
 @dataclass(frozen=True)
 class Image:
@@ -12,24 +14,6 @@ class Image:
 
 
 Part = str | Image
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Tokens. None is unknown, which is not zero."""
-
-    fresh_input: int | None = None
-    cache_read: int | None = None
-    cache_write: int | None = None
-    output: int | None = None
-
-    @property
-    def total(self) -> int:
-        return sum(count or 0 for count in vars(self).values())
-
-    def __add__(self, other: "Usage") -> "Usage":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ import openai
 from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion
 
+from fullpass_formats.grades.usage import Usage
 from grading.llm.connection import RETRIES, headers_to_withhold, key_for, server_root
 from grading.llm.endpoint import Endpoint
 from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply
-from grading.llm.messages import Image, Message, Part, Reply, ToolCall, ToolResult, ToolSpec, Usage
+from grading.llm.messages import Image, Message, Part, Reply, ToolCall, ToolResult, ToolSpec
 from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
 
 Json = dict[str, Any]

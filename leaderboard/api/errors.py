@@ -7,7 +7,7 @@ from drf_spectacular.openapi import AutoSchema
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.refusals import TooMany
 
 _ERROR_REPLIES = {

@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from grading.run_settings import MODES
+from fullpass_formats.runs.run_settings import MODES
 from leaderboard.boards import METRICS, Row
 from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
 

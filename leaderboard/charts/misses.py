@@ -6,8 +6,8 @@ from uuid import UUID
 from django.db.models import Count
 from django.template.defaultfilters import floatformat
 
-from grading.scoring import Tally
-from grading.verdicts import Outcome, decode
+from fullpass_formats.grades.scoring import Tally
+from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard.boards import Board
 from leaderboard.charts.figure import (
     COMPLETION,

@@ -5,8 +5,8 @@ import uuid
 from django.db import models
 from django.urls import reverse
 
-from grading.scoring import Tally
-from grading.verdicts import Outcome, decode
+from fullpass_formats.grades.scoring import Tally
+from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard.models.benchmarks import Task, TaskSet
 from leaderboard.models.fields import BlobField
 from leaderboard.models.runs import Run

@@ -70,7 +70,7 @@ class Solution(models.Model):
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
     tree = BlobField()
     log = BlobField(is_tree=False)
-    # A grading.effort.Effort, or null where nothing is known.
+    # A fullpass_formats.runs.effort.Effort, or null where nothing is known.
     effort = models.JSONField(null=True)
 
     class Meta:

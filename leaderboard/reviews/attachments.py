@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from grading.tasks import ATTACHMENT_FOLDERS
+from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS
 from leaderboard.catalogue import starting_app
 from leaderboard.models import Task
 

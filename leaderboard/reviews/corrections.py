@@ -3,9 +3,9 @@
 from django.db import transaction
 from django.db.models import Q
 
-from grading.problems import InvalidInput
-from grading.results import Finding
-from grading.verdicts import Verdict, decode
+from fullpass_formats.grades.results import Finding
+from fullpass_formats.grades.verdicts import Verdict, decode
+from fullpass_formats.problems import InvalidInput
 from leaderboard import assessments, events, evidence
 from leaderboard.entries import refresh_entries
 from leaderboard.models import Assessment, Entry, Review, TaskResult

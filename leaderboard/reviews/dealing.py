@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import BigIntegerField, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
 
-from grading.problems import InvalidInput
-from grading.verdicts import Outcome
+from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Dispute, Grader, Provenance, Review, TaskResult, User
 
 # Verdicts from a rule, such as "the build failed", hold no judgement to review.

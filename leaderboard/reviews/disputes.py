@@ -4,7 +4,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.access import Viewer
 from leaderboard.models import Assessment, Dispute, Run, TaskResult, User

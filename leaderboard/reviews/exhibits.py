@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from grading.results import ObservationKind
+from fullpass_formats.grades.results import ObservationKind
 from leaderboard.evidence import ShownEvidence
 
 _KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}

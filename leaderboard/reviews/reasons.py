@@ -1,7 +1,7 @@
 """The reason that a dispute or a correction must give."""
 
+from fullpass_formats.problems import InvalidInput
 from grading.evidence import printable
-from grading.problems import InvalidInput
 
 MAX_CHARACTERS = 2000
 

@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from grading.problems import InvalidInput
-from grading.run_settings import MODES
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import MODES
 from leaderboard.boards import Board, BoardQuery, find_board, newest_version_with_rows
 from leaderboard.charts.gap import gap_chart
 from leaderboard.headlines import headline

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_safe
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import catalogue, merging
 from leaderboard.downloads import tasks_zip
 from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, User

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.comparisons import cached_comparison, find_row
 from leaderboard.grids import find_grid

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.http import FileResponse
 
-from grading.results import Finding, Observation, ObservationKind
+from fullpass_formats.grades.results import Finding, Observation, ObservationKind
 from leaderboard import blobs
 from leaderboard.evidence import ShownCriterion, ShownEvidence
 from leaderboard.reviews.attachments import Attachment

@@ -8,8 +8,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from grading.problems import InvalidInput
-from grading.verdicts import Verdict
+from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.problems import InvalidInput
 from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.models import Dispute, Grader, Review, User

@@ -9,7 +9,7 @@ from django.core.paginator import InvalidPage, Page, Paginator
 from django.http import HttpRequest
 from django.urls import reverse
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.boards import Row
 from leaderboard.models import Assessment, Entry
 

@@ -6,8 +6,8 @@ from uuid import UUID
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from grading.effort import Effort
-from grading.verdicts import Outcome, Verdict
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.runs.effort import Effort
 from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from grading.problems import Problem
+from fullpass_formats.problems import Problem
 from leaderboard.models import Run
 from submissions import counters
 from submissions.jobs.leases import in_seconds

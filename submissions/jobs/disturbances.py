@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fullpass_formats.limits import MIB
 from grading.faults import PlatformFault
-from grading.limits import MIB
 
 # Below the five seconds that a check waits for an element, the shortest limit that an app meets.
 PAUSE_SECONDS = 3

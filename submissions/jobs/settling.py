@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from grading.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import assessments, events
 from leaderboard.entries import refresh_entries
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User, Visibility

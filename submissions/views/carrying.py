@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, User
 from leaderboard.views.guards import maintainers_only
 from submissions import carrying

@@ -14,9 +14,9 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from grading.limits import size_in_words
-from grading.problems import InvalidInput, Problem
-from grading.run_settings import MODES
+from fullpass_formats.limits import size_in_words
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.run_settings import MODES
 from leaderboard import access, names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, User

@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from fullpass_formats.problems import InvalidInput
 from grading.evidence import printable
-from grading.problems import InvalidInput
 from leaderboard import access, publishing
 from leaderboard.assessments import overall_score
 from leaderboard.events import Tag

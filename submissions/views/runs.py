@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from grading.problems import InvalidInput
-from grading.verdicts import decode
+from fullpass_formats.grades.verdicts import decode
+from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
 from submissions import actions, carrying, judges, regrades

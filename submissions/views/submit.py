@@ -10,9 +10,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from grading.limits import size_in_words
-from grading.problems import InvalidInput, Problem
-from grading.run_settings import MODES
+from fullpass_formats.limits import size_in_words
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.run_settings import MODES
 from leaderboard import names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, Run, User

@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from grading.problems import InvalidInput
-from grading.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
+from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
+from fullpass_formats.problems import InvalidInput
 from leaderboard import access, evidence
 from leaderboard.effort import effort_of
 from leaderboard.models import TaskResult

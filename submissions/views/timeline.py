@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from grading.logs.reader import read_events
-from grading.logs.timeline import Step, timeline_page
-from grading.problems import InvalidInput
+from fullpass_formats.logs.reader import read_events
+from fullpass_formats.logs.timeline import Step, timeline_page
+from fullpass_formats.problems import InvalidInput
 from leaderboard import access, blobs, evidence
 from leaderboard.effort import effort_of
 from submissions import uploads

@@ -12,8 +12,8 @@ from django.core.management import CommandError, call_command
 from authoring.curate.commits import write_commit
 from authoring.curate.queries import Unusable
 from authoring.curate.screening import masked, secret_in
-from grading.benchmark_folder import read_benchmark
-from grading.trees import read_tree
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.files.trees import read_tree
 from leaderboard import catalogue
 from tests.factories import write_files
 from tests.harness_logs import lines

@@ -10,13 +10,13 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from authoring.harbor.names import folder_name, task_name
-from grading.effort import over_cap
-from grading.imports.harbor import UNGRADED_REWARD
-from grading.imports.reading import read_results
-from grading.logs.run_effort import read_effort
-from grading.problems import InvalidInput
-from grading.run_folder import read_run
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.importers.harbor import UNGRADED_REWARD
+from fullpass_formats.importers.reading import read_results
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.run_folder import read_run
 
 MARKER = "planted-7f3a9c"
 ODD = '表格 "sort"..😀'

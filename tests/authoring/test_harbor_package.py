@@ -13,10 +13,10 @@ from authoring.harbor.collect import collect_runs
 from authoring.harbor.export import export_tasks
 from authoring.harbor.trials import AGENTS_OWN_ERRORS
 from authoring.open_tasks import read_open_tasks
-from grading.imports.reading import read_results
-from grading.logs.run_effort import read_effort
-from grading.problems import InvalidInput
-from grading.run_folder import read_run
+from fullpass_formats.importers.reading import read_results
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import read_run
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ import pytest
 
 from authoring.curate.queries import Commit
 from authoring.curate.reading import read_queries
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from tests.harness_logs import claude_line, claude_reply, lines, uses
 
 REAL = Path(__file__).resolve().parents[3] / "shared/data/harness-logs"

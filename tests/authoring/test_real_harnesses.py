@@ -10,10 +10,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from grading.effort import over_cap
-from grading.logs.run_effort import read_effort
-from grading.run_folder import read_run
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.run_folder import read_run
 from tests.authoring.streaming_model import INPUT, KEY, OUTPUT, streaming_model
 from tests.live import FULLPASS, Site
 

@@ -13,12 +13,12 @@ from django.core.management import CommandError, call_command
 
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.harnesses import ADAPTERS
-from fullpass.client.packing import delta_of, write_archive
-from grading.effort import over_cap
+from fullpass_client.packing import delta_of, write_archive
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.run_folder import read_run
 from grading.faults import SandboxUnavailable
-from grading.logs.run_effort import read_effort
-from grading.run_folder import read_run
-from grading.tasks import Caps
 from tests.authoring.streaming_model import streaming_model
 from tests.live import FULLPASS
 from tests.services import free_port, wait_for

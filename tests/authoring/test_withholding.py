@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from authoring.curate.curation import CurationOptions, curate
+from fullpass_formats.files.trees import read_tree
 from grading.options import GradingOptions
-from grading.trees import read_tree
 from tests.factories import write_files
 from tests.harness_logs import lines
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from fullpass.client.packing import delta_of, sha256_of, write_archive
-from grading.limits import MIB
-from grading.run_folder import read_run
+from fullpass_client.packing import delta_of, sha256_of, write_archive
+from fullpass_formats.limits import MIB
+from fullpass_formats.runs.run_folder import read_run
 from tests import factories
 from tests.live import Site
 

@@ -14,7 +14,7 @@ from django.core.files.storage import default_storage
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from grading.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from grading.sandbox.scratch import private_folder, remove_orphans
 from leaderboard.models import Run
 from submissions import task_grading

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from fullpass.operations import tables
 from fullpass.operations.references import References
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Task, User
 from leaderboard.publishing import publish
 from leaderboard.reviews.disputes import open_dispute

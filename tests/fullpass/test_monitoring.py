@@ -11,9 +11,9 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from fullpass.operations.logs import JsonFormatter, PlainFormatter
-from grading.llm.messages import Usage
-from grading.results import TaskGrade
-from grading.verdicts import Outcome
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome
 from submissions import task_grading
 from submissions.jobs.leases import Lease
 from submissions.jobs.performing import perform

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from fullpass.client.packing import delta_of, sha256_of, write_archive
-from fullpass.client.secret_scan import find_secrets
-from grading.archives import opened
-from grading.limits import MIB
-from grading.run_folder import read_run
+from fullpass_client.packing import delta_of, sha256_of, write_archive
+from fullpass_client.secret_scan import find_secrets
+from fullpass_formats.files.archives import opened
+from fullpass_formats.limits import MIB
+from fullpass_formats.runs.run_folder import read_run
 from tests.factories import write_files
 
 START = {"index.html": "start", "old/x.js": "x", "kept.css": "kept"}

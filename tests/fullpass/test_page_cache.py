@@ -10,7 +10,7 @@ from django.urls import get_resolver
 from fullpass import admission, cache, kept_pages, revision_reader, wsgi
 from fullpass.operations.account_deletion import delete_account
 from fullpass.page_cache import OVERHEAD_BYTES, PageCache
-from grading.verdicts import decode
+from fullpass_formats.grades.verdicts import decode
 from leaderboard import floors, merging, publishing, rate_limits, revisions
 from leaderboard.memory import Memory
 from leaderboard.models import Entry

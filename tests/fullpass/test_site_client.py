@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from django.core.management import CommandError, call_command
 
-from fullpass.client import sending, site
-from grading.problems import InvalidInput
+from fullpass_client import sending, site
+from fullpass_formats.problems import InvalidInput
 from tests import factories
 
 

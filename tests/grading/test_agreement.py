@@ -2,7 +2,7 @@
 
 import pytest
 
-from grading.agreement import cohen_kappa
+from fullpass_formats.grades.agreement import cohen_kappa
 
 
 def test_kappa_discounts_chance():

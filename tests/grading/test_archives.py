@@ -17,8 +17,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grading.archives import Limits, opened, unpack
-from grading.problems import InvalidInput
+from fullpass_formats.files.archives import Limits, opened, unpack
+from fullpass_formats.problems import InvalidInput
 
 pytestmark = pytest.mark.filterwarnings("ignore:Duplicate name")
 PIPE = object()

@@ -11,9 +11,9 @@ from PIL import Image as Pillow
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
+from fullpass_formats.benchmarks.tasks import Task
 from grading.judging import attachments
 from grading.llm.messages import Image
-from grading.tasks import Task
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from grading.benchmark_folder import read_benchmark, read_task_ids
-from grading.problems import InvalidInput
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.problems import InvalidInput
 
 BARE = {
     "cases/t1/project/index.html": "<p>Hello</p>",

@@ -2,11 +2,11 @@
 
 import pytest
 
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome, decode
 from grading.calibration import Calibration, Comparison
 from grading.calibration_report import report_on
-from grading.llm.messages import Usage
-from grading.results import CriterionGrade, Finding, TaskGrade
-from grading.verdicts import Outcome, decode
 
 
 def grade(first, refuted=None, **fields):

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grading.imports.packing import pack_results
-from grading.imports.reading import read_results
-from grading.imports.shapes import Claim
-from grading.problems import InvalidInput
-from grading.verdicts import encode
+from fullpass_formats.grades.verdicts import encode
+from fullpass_formats.importers.packing import pack_results
+from fullpass_formats.importers.reading import read_results
+from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.problems import InvalidInput
 from tests import import_samples as samples
 from tests.factories import SECRET, write_files, zip_bytes
 from tests.import_samples import CASES, CRITERION_TABLE, PUBLISHED_TABLE, TASK_TABLE

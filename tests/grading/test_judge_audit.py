@@ -2,6 +2,7 @@
 
 import pytest
 
+from fullpass_formats.problems import InvalidInput
 from grading.faults import JudgeMisconfigured, UnreadableReply
 from grading.judging.addressing import passages
 from grading.judging.answers import Answer, Claim, Rejected, parse
@@ -14,7 +15,6 @@ from grading.judging.tool_specs import JUDGE_TOOLS
 from grading.llm.clients import connect
 from grading.llm.messages import ToolResult
 from grading.options import GradingOptions
-from grading.problems import InvalidInput
 from tests.judge_scripts import finding
 from tests.scripted_model import call, http_error, scripted_model
 

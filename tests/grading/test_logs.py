@@ -7,14 +7,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from grading.effort import Effort, caps_checked, over_cap
-from grading.limits import Limits
-from grading.logs.events import Message, ToolCall
-from grading.logs.reader import LogReader, read_events
-from grading.logs.summary import LogSummary, summarise_log
-from grading.logs.timeline import timeline_page
-from grading.problems import InvalidInput
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.limits import Limits
+from fullpass_formats.logs.events import Message, ToolCall
+from fullpass_formats.logs.reader import LogReader, read_events
+from fullpass_formats.logs.summary import LogSummary, summarise_log
+from fullpass_formats.logs.timeline import timeline_page
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from tests import harness_logs as made
 from tests.harness_logs import claude_line, claude_reply, claude_session, lines, says
 

@@ -3,9 +3,9 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from grading.logs.run_effort import read_effort
-from grading.problems import InvalidInput
-from grading.run_folder import read_run
+from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import read_run
 from tests.factories import benchmark_folder, run_files, write_files
 from tests.harness_logs import atif_trajectory, claude_session, lines
 

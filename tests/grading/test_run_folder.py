@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from grading.problems import InvalidInput
-from grading.run_folder import read_run
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import read_run
 
 IDS = ["budget", "gallery"]
 CLEAN = ["budget/index.html", "gallery/package.json"]

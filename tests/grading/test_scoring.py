@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grading.scoring import report
-from grading.verdicts import Verdict, decode
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.grades.verdicts import Verdict, decode
 
 runs = st.dictionaries(st.text(), st.lists(st.sampled_from(Verdict), min_size=1), min_size=1)
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grading.limits import Limits
-from grading.problems import InvalidInput
-from grading.text_files import decode_text, parse_json, parse_json_records
+from fullpass_formats.limits import Limits
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.text_files import decode_text, parse_json, parse_json_records
 
 
 def read(data):

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from grading.problems import InvalidInput
-from grading.trees import lay_over, list_folder, read_tree, write_tree
+from fullpass_formats.files.trees import lay_over, list_folder, read_tree, write_tree
+from fullpass_formats.problems import InvalidInput
 
 
 def test_reading_skips_clutter_and_stays_inside(tmp_path):

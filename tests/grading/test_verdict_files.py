@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grading.problems import InvalidInput
-from grading.results import CriterionGrade, Finding, TaskGrade
-from grading.verdict_files import journal_line, parse_verdicts, read_cases
-from grading.verdicts import Verdict
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.verdict_files import journal_line, parse_verdicts, read_cases
+from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.problems import InvalidInput
 
 CASES = {"a": ("Secret one", "Secret two"), "b": ("Secret three",)}
 

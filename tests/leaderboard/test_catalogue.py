@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from fullpass.paper import load_paper
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.catalogue import add_benchmark
 from leaderboard.downloads import tasks_zip
 from tests import factories

@@ -1,7 +1,7 @@
 import pytest
 
 from fullpass.paper import load_paper
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.merging import merge
 from leaderboard.models import Harness, LanguageModel
 from leaderboard.names import Tags, resolve

@@ -1,6 +1,6 @@
 import pytest
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.names import Tags, public_models, resolve
 from tests.factories import graded_run, submit, work
 

@@ -2,8 +2,8 @@ import html
 import re
 from statistics import fmean
 
-from grading.scoring import Tally
-from grading.verdicts import Verdict
+from fullpass_formats.grades.scoring import Tally
+from fullpass_formats.grades.verdicts import Verdict
 
 
 def test_the_worked_example_is_what_the_site_computes(client, db):

@@ -4,7 +4,7 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Event, Review
 from leaderboard.reviews import corrections, dealing
 from tests import factories

@@ -5,9 +5,9 @@ import json
 import pytest
 from django.db.models.functions import Now
 
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.problems import InvalidInput
 from grading.faults import BrokenCheck
-from grading.problems import InvalidInput
-from grading.results import CriterionGrade, Finding, TaskGrade
 from leaderboard import catalogue, events
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.models import Benchmark, Run

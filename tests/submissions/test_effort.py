@@ -3,8 +3,8 @@ import json
 import pytest
 from django.urls import reverse
 
-from grading.results import TaskGrade
-from grading.verdicts import Outcome
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.verdicts import Outcome
 from leaderboard import evidence, names
 from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import Grader

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
 from fullpass.bundled import PAPER_SLUG, load_paper
-from grading.limits import Limits
+from fullpass_formats.limits import Limits
 from leaderboard import catalogue
 from leaderboard.models import Entry, Run, Solution
 from leaderboard.tokens import issue_token

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard import catalogue
 from leaderboard.models import Entry, TaskResult
 from leaderboard.names import Tags

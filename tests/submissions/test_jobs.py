@@ -4,8 +4,8 @@ import pytest
 from celery import current_app
 from django.db.models.functions import Now
 
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped
-from grading.results import CriterionGrade, Finding, TaskGrade
 from submissions import intake, task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER
 from submissions.jobs.leases import Lease, in_seconds

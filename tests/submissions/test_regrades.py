@@ -1,7 +1,7 @@
 import pytest
 
-from grading.problems import InvalidInput
-from grading.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.problems import InvalidInput
 from leaderboard.boards import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish

@@ -1,7 +1,7 @@
 import pytest
 
-from grading.results import Observation, TaskGrade
-from grading.verdicts import Outcome
+from fullpass_formats.grades.results import Observation, TaskGrade
+from fullpass_formats.grades.verdicts import Outcome
 from leaderboard import evidence
 from leaderboard.models import TaskResult, Visibility
 from tests import factories

@@ -1,7 +1,7 @@
 import pytest
 
-from grading.llm.messages import Usage
-from grading.results import Attribution
+from fullpass_formats.grades.results import Attribution
+from fullpass_formats.grades.usage import Usage
 from leaderboard.publishing import publish
 from tests import factories
 from tests.judged_runs import assess

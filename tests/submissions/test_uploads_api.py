@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from grading.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Run
 from submissions import quotas, uploads
 from submissions.jobs.sweep import sweep

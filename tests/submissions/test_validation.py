@@ -3,9 +3,9 @@ import json
 import pytest
 from django.core.files.base import ContentFile
 
-from fullpass.client.checking import Target, checked_run
-from grading.limits import Limits
-from grading.problems import InvalidInput
+from fullpass_client.checking import Target, checked_run
+from fullpass_formats.limits import Limits
+from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
 from leaderboard.names import Tags
 from submissions import intake

@@ -7,7 +7,7 @@ from typing import Any
 from fullpass.management import base
 from fullpass.operations.backup import back_up
 from fullpass.operations.failures import reported_as
-from grading.limits import size_in_words
+from fullpass_formats.limits import size_in_words
 
 
 class Command(base.Command):

@@ -12,12 +12,12 @@ from django.db import OperationalError, connection
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
 from fullpass.setup import prepare_site
-from grading.archives import opened
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.files.archives import opened
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.problems import InvalidInput
 from grading.benchmark_check import BenchmarkCheck, check_benchmark
-from grading.benchmark_folder import read_benchmark
 from grading.options import GradingOptions
-from grading.problems import InvalidInput
-from grading.scoring import report
 from leaderboard import catalogue
 from leaderboard.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion

@@ -7,11 +7,11 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
-from grading.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.runs.run_folder import read_run
 from grading.calibration import calibrate
 from grading.calibration_report import report_on
 from grading.options import GradingOptions
-from grading.run_folder import read_run
 from submissions.examples import EXAMPLE_RUNS, starter_folder
 
 

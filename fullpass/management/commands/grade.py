@@ -12,14 +12,14 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
-from grading.archives import opened
-from grading.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.files.archives import opened
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_folder import read_run
 from grading.local_run import grade_run
 from grading.options import GradingOptions
-from grading.problems import Problem
-from grading.run_folder import read_run
 from grading.run_summary import summarise
-from grading.scoring import report
 
 
 class Command(base.Command):

@@ -11,8 +11,8 @@ from authoring.harbor.collect import collect_runs
 from authoring.harbor.export import export_tasks
 from authoring.open_tasks import OpenBenchmark, read_open_tasks
 from fullpass.management import base
-from grading.archives import opened
-from grading.problems import Problem
+from fullpass_formats.files.archives import opened
+from fullpass_formats.problems import Problem
 
 _MISSING_NAMED = 10
 

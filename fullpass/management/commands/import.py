@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from django.core.management import CommandError, CommandParser
 
 from fullpass import environment
-from fullpass.client.site import SiteClient
 from fullpass.management import base
 from fullpass.management.arguments import add_settings_arguments
 from fullpass.setup import prepare_site
-from grading.imports.packing import pack_results
-from grading.problems import Problem
-from grading.run_settings import RunSettings
+from fullpass_client.site import SiteClient
+from fullpass_formats.importers.packing import pack_results
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard.catalogue import find_version
 from leaderboard.cited import Citation
 from leaderboard.models import Entry, TaskSet

@@ -7,8 +7,8 @@ from typing import Any
 from django.core.management import CommandParser
 
 from fullpass.management import base
-from grading.scoring import report
-from grading.verdict_files import read_cases, read_verdicts
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.grades.verdict_files import read_cases, read_verdicts
 
 
 class Command(base.Command):

@@ -17,10 +17,10 @@ from authoring.solve.planning import Study, plan_runs
 from authoring.solve.progress import Progress
 from authoring.solve.solving import solve, unfinished
 from fullpass.management import base
-from grading.archives import opened
+from fullpass_formats.files.archives import opened
+from fullpass_formats.runs.run_settings import MODES
 from grading.options import GradingOptions
 from grading.requirements import require_sandbox
-from grading.run_settings import MODES
 from leaderboard.names import alias_keys
 
 _RESUME = "The same command resumes, and keeps the finished tasks."

@@ -9,16 +9,16 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass import environment
-from fullpass.client.checking import check_archive, checked_run, fetch_target
-from fullpass.client.packing import delta_of, write_archive
-from fullpass.client.secret_scan import find_secrets
-from fullpass.client.sending import follow, send
-from fullpass.client.site import SiteClient
 from fullpass.management import base
 from fullpass.management.arguments import add_settings_arguments
-from grading.limits import size_in_words
-from grading.problems import Problem
-from grading.run_folder import Manifest
+from fullpass_client.checking import check_archive, checked_run, fetch_target
+from fullpass_client.packing import delta_of, write_archive
+from fullpass_client.secret_scan import find_secrets
+from fullpass_client.sending import follow, send
+from fullpass_client.site import SiteClient
+from fullpass_formats.limits import size_in_words
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_folder import Manifest
 
 TAGS = {"model": "--model", "harness": "--harness", "harness_version": "--harness-version"}
 FAILURES = {

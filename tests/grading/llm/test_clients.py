@@ -7,6 +7,7 @@ import traceback
 
 import pytest
 
+from fullpass_formats.grades.usage import Usage
 from grading.faults import JudgeMisconfigured, JudgeUnavailable
 from grading.llm.clients import connect
 from grading.llm.connection import RETRIES, key_for
@@ -18,7 +19,6 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    Usage,
     UserMessage,
 )
 from tests.scripted_model import (

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from fullpass_formats.benchmarks.tasks import Task
 from grading.cdn.cache import Answer, Cache
 from grading.cdn.options import CdnOptions
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
-from grading.tasks import Task
 
 
 class Bench:

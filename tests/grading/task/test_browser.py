@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.chromium import open_chromium
 from grading.browser.site import answer
 from grading.check_errors import caused_by_page
@@ -13,7 +14,6 @@ from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
-from grading.verdicts import Verdict
 
 FILES = {
     "index.html": """<h1></h1><p>a</p><p>b</p><a download="a.txt" href="data:,saved">Save</a>

@@ -2,8 +2,8 @@
 
 import pytest
 
+from fullpass_formats.grades.verdicts import Outcome, Verdict
 from grading.options import GradingOptions
-from grading.verdicts import Outcome, Verdict
 
 pytestmark = pytest.mark.slow
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BrokenCheck, BrowserUnavailable, JudgeNotConfigured, RegistryOutage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.verdicts import Outcome, encode
 
 VITE_REACT = Path(__file__).parents[2] / "fixtures/vite-react"
 PRICES = """<h1>Price</h1><p id="live"></p><p id="fixed">4</p><button>Buy</button>

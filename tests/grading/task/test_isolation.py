@@ -5,12 +5,12 @@ import json
 import pytest
 from playwright.sync_api import sync_playwright
 
+from fullpass_formats.grades.verdicts import encode
 from grading.browser.locate import find_chromium
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.execution import run
 from grading.sandbox.scratch import scratch_folder
-from grading.verdicts import encode
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BudgetSpent, JudgeUnavailable, RegistryOutage, UnreadableReply
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.tasks import Task
-from grading.verdicts import Outcome, encode
 from tests.judge_scripts import answer, criteria, finding, observed, passing_judge, role
 from tests.scripted_model import (
     PROVIDERS,

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
+from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import PlatformFault, Stopped, TaskDeadline
 from grading.sandbox.bubblewrap import Command, Limits, Sandbox
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, run
-from grading.verdicts import Outcome, encode
 
 MIB = 2**20
 ENDLESS_BUILD = "setsid sleep 600 & sleep 600"
@@ -80,7 +80,7 @@ def test_killing_the_caller_ends_everything(bench, leftovers):
 import sys, tempfile
 from pathlib import PosixPath
 from grading.pipeline import GradingOptions, Task, grade_task
-from grading.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps
 assert not {{"playwright", "django"}} & set(sys.modules)
 tempfile.tempdir = {tempfile.gettempdir()!r}
 grade_task({task!r}, {bench.app!r}, {bench.evidence!r}, GradingOptions(page_seconds=120), print)

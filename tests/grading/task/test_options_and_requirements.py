@@ -6,10 +6,10 @@ from dataclasses import asdict
 import pytest
 from pydantic import TypeAdapter
 
+from fullpass_formats.problems import InvalidInput
 from grading.browser.locate import find_chromium
 from grading.faults import SandboxUnavailable
 from grading.options import GradingOptions
-from grading.problems import InvalidInput
 from grading.requirements import diagnose, require_sandbox
 
 

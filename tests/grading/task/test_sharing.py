@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from fullpass_formats.grades.verdicts import Verdict
 from grading.build.builder import Builder
 from grading.build.dependencies import MAX_AGE_SECONDS
 from grading.cores import Cores
@@ -17,7 +18,6 @@ from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
-from grading.verdicts import Verdict
 from tests.grading.task.test_build import publish
 from tests.judge_scripts import passing_judge
 from tests.scripted_model import scripted_model

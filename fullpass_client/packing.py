@@ -1,0 +1,85 @@
+"""Pack a run as its changes to the starting apps. The same run always gives the same bytes."""
+
+import hashlib
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fullpass_formats.files.trees import Tree
+from fullpass_formats.limits import MIB
+from fullpass_formats.runs.run_folder import Manifest, RunFolder, SubmittedApp, is_wrapped
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, PROJECT, join
+
+# Each starting file's path and SHA-256.
+StartingApp = Mapping[str, str]
+_COMPRESSED = (".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".png", ".webm", ".webp", ".zip")
+
+
+@dataclass(frozen=True)
+class Delta:
+    files: Tree
+    manifest: dict[str, object]
+    # How many of the apps' files the site has already.
+    unchanged: int
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | None]:
+    """None stands for a starting file that a delta leaves as it is."""
+    untouched: dict[str, Path | None] = dict.fromkeys(starting)
+    return app.over(untouched, app.files)
+
+
+def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
+    files = {f"{LOGS}/{task}{log.suffix.lower()}": log for task, log in run.logs.items()}
+    deleted, unchanged = {}, 0
+    for task, app in run.apps.items():
+        starting = starting_apps[task]
+        finished = finished_app(app, starting)
+        changed = {
+            path: file
+            for path, file in finished.items()
+            if file and (path not in starting or sha256_of(file) != starting[path])
+        }
+        unchanged += len(finished) - len(changed)
+        folder = join(task, PROJECT) if _would_be_unwrapped(changed, starting) else task
+        files |= {join(folder, path): file for path, file in changed.items()}
+        if gone := sorted(starting.keys() - finished.keys()):
+            deleted[task] = gone
+    manifest = run.manifest.model_dump(
+        mode="json", include=set(Manifest.model_fields), exclude_defaults=True
+    )
+    manifest |= {"format": 1, "delta": True, "tasks": sorted(run.apps), "deleted": deleted}
+    return Delta(files, manifest, unchanged)
+
+
+def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
+    """Readers take a lone, new project/ for a wrapper, so a real one needs a wrapper of its own."""
+    is_new = not any(path.startswith(f"{PROJECT}/") for path in starting)
+    return is_new and is_wrapped(changed)
+
+
+def write_archive(delta: Delta, target: Path) -> None:
+    with zipfile.ZipFile(target, "w") as archive:
+        archive.writestr(_entry(MANIFEST), json.dumps(delta.manifest, sort_keys=True))
+        for path, file in sorted(delta.files.items()):
+            entry = _entry(path)
+            entry.file_size = file.stat().st_size
+            with file.open("rb") as content, archive.open(entry, "w") as output:
+                shutil.copyfileobj(content, output, MIB)
+
+
+def _entry(path: str) -> zipfile.ZipInfo:
+    """With no date, owner or mode of the file's own."""
+    entry = zipfile.ZipInfo(path)
+    entry.external_attr = 0o100644 << 16
+    if not path.lower().endswith(_COMPRESSED):
+        entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry

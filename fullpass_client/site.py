@@ -1,0 +1,123 @@
+"""Call a Fullpass site's API, and turn its refusals into `InvalidInput`."""
+
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Self
+
+import httpx
+
+from fullpass_formats.problems import InvalidInput, Problem
+
+# The pauses between attempts outlast a restart of the site: two and a half minutes in all.
+PAUSES_SECONDS = (1, 2, 4, 8, 15, 30, 30, 30, 30)
+# A longer wait, such as for tomorrow's quota, is the user's to decide on.
+MAX_WAIT_SECONDS = 600
+_PASSING_FAULTS = {408, 500, 502, 503, 504}
+
+
+class Refused(InvalidInput):
+    """The site's own errors, with the rest of its reply."""
+
+    def __init__(self, reply: dict[str, Any]) -> None:
+        super().__init__(Problem(e["code"], e["message"], e["path"]) for e in reply["errors"])
+        self.reply = reply
+
+
+class SiteClient:
+    def __init__(self, url: str, token: str, on_retry: Callable[[str], None] | None = None) -> None:
+        self.url, self._on_retry = _checked_address(url), on_retry
+        if not (token and token.isascii() and token.isprintable()):
+            message = "Set FULLPASS_TOKEN to an API token of the site."
+            raise InvalidInput.because("no_token", message)
+        self._has_answered = False
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api/v1/",
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            timeout=httpx.Timeout(120, connect=15),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._http.close()
+
+    def request(
+        self, method: str, path: str, *, repeatable: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        """`path` is below /api/v1/. A POST is tried again only if it is `repeatable`."""
+        # A site that has never answered is more likely mistyped than restarting.
+        pauses = list(PAUSES_SECONDS if self._has_answered else PAUSES_SECONDS[:1])
+        if method.upper() == "POST" and not repeatable:
+            pauses = []
+        remaining, waited = iter(pauses), 0
+        while True:
+            try:
+                response = self._http.request(method, path, **options)
+            except httpx.RequestError as error:
+                fault = str(error) or type(error).__name__
+            else:
+                if (wait := _rate_limit_seconds(response)) and waited + wait <= MAX_WAIT_SECONDS:
+                    # The site did nothing with the request, so even a POST can be sent again.
+                    self._pause(wait, f"{self.url} asks for fewer requests.")
+                    waited += wait
+                    continue
+                if response.status_code not in _PASSING_FAULTS:
+                    self._has_answered = True
+                    return self._read(response)
+                fault = f"HTTP {response.status_code}"
+            if (pause := next(remaining, None)) is None:
+                message = f"{self.url} does not answer ({fault}). Check the address, and try again."
+                raise InvalidInput.because("site_unreachable", message)
+            self._pause(pause, f"{self.url} does not answer ({fault}).")
+
+    def whole_list(self, path: str) -> dict[str, Any]:
+        """The first page's reply, with the `results` of all pages."""
+        reply = page = self.request("GET", path)
+        numbers = count(2)
+        # By number, since `next` may name another host when the site is behind a proxy.
+        while page["next"]:
+            page = self.request("GET", path, params={"page": next(numbers)})
+            reply["results"] += page["results"]
+        return reply
+
+    def _pause(self, seconds: int, reason: str) -> None:
+        if self._on_retry:
+            self._on_retry(f"{reason} Trying again in {seconds} s.")
+        time.sleep(seconds)
+
+    def _read(self, response: httpx.Response) -> dict[str, Any]:
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        if isinstance(reply, dict):
+            if response.is_success:
+                return reply
+            if isinstance(reply.get("errors"), list):
+                raise Refused(reply)
+        remedy = "Check that it is a Fullpass site."
+        if response.has_redirect_location:
+            remedy = f"It has moved to {response.headers['Location']}: give that site's address."
+        elif response.status_code == 413:
+            remedy = "A proxy in front of it refuses requests of this size. Tell its operator."
+        message = f"{self.url} answered with HTTP {response.status_code}. {remedy}"
+        raise InvalidInput.because("unexpected_reply", message)
+
+
+def _rate_limit_seconds(response: httpx.Response) -> int:
+    """How long a 429 asks us to wait, or else 0."""
+    asked = response.headers.get("Retry-After", "") if response.status_code == 429 else ""
+    return max(1, int(asked)) if asked.isdecimal() else 0
+
+
+def _checked_address(url: str) -> str:
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host:
+        message = f'"{url}" is not the address of a site. Start it with https:// or http://.'
+        raise InvalidInput.because("bad_site", message)
+    return url.rstrip("/")

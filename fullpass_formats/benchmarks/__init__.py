@@ -1,0 +1,1 @@
+"""A benchmark and its tasks, as a folder."""

@@ -1,0 +1,63 @@
+"""Match the names in a run or a results file to a benchmark's task ids."""
+
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from fullpass_formats.problem_list import MOST_LISTED, ProblemList
+from fullpass_formats.schemas import closest
+
+LONGEST_ID = 200
+_MISSING_PER_PROBLEM = 10
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def check_ids(ids: Iterable[tuple[str, str]], problems: ProblemList) -> None:
+    """Check a benchmark's own ids, each given with the place where it was found."""
+    seen = set()
+    for task_id, place in ids:
+        if not 0 < len(task_id) <= LONGEST_ID or not task_id.isprintable():
+            message = f"A task id needs 1 to {LONGEST_ID} printable characters. Rename the task."
+            problems.add("bad_task_id", message, place)
+        elif folded(task_id) in seen:
+            message = f'Task "{task_id}" is there twice, letter case aside. Keep one.'
+            problems.add("duplicate_task", message, place)
+        seen.add(folded(task_id))
+
+
+class TaskIds:
+    """A benchmark's ids, found whatever their letter case."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._by_folded = {folded(task_id): task_id for task_id in ids}
+
+    def find(self, name: str) -> str | None:
+        return self._by_folded.get(folded(name))
+
+    def require(self, name: str, place: str, problems: ProblemList) -> str | None:
+        """Find an id, or note that it is unknown."""
+        task_id = self.find(name)
+        if task_id is None:
+            # A suggestion is slow to find, and wasted on a problem that will not be listed.
+            hint = closest(name, self._by_folded.values()) if len(problems) < MOST_LISTED else ""
+            message = f'The benchmark has no task "{name}".{hint} Rename or remove it.'
+            problems.add("unknown_task", message, place)
+        return task_id
+
+    def missing(self, found: Collection[str], as_zero: bool, problems: ProblemList) -> list[str]:
+        """The ids not found, which are problems unless they count as zero."""
+        absent = [task_id for task_id in self._by_folded.values() if task_id not in found]
+        remedy = "or count missing tasks as zero (--missing zero, or missing=zero in the API)."
+        if as_zero:
+            return absent
+        if len(absent) <= _MISSING_PER_PROBLEM:
+            for task_id in absent:
+                message = f'Task "{task_id}" is missing. Add it, {remedy}'
+                problems.add("missing_task", message, task_id)
+            return absent
+        for start in range(0, len(absent), _MISSING_PER_PROBLEM):
+            names = ", ".join(absent[start : start + _MISSING_PER_PROBLEM])
+            problems.add("missing_task", f"These tasks are missing: {names}. Add them, {remedy}")
+        return absent

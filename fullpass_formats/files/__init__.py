@@ -1,0 +1,1 @@
+"""Archives, file names and folders that strangers made, read within limits."""

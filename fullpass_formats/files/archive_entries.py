@@ -1,0 +1,251 @@
+"""List the entries of a zip or tar archive, trusting nothing that it says of itself."""
+
+import errno
+import gzip
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from io import BufferedIOBase
+from typing import IO, cast
+
+from fullpass_formats.limits import KIB, MIB, Limits, size_in_words
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
+
+_CHUNK_BYTES = 256 * KIB
+_LONGEST_LINK_BYTES = 1000
+_TAR_HEADER_BYTES = 64 * KIB
+_TAR_PADDING_BYTES = 2 * MIB
+_ZIP_ENTRY_MARK = b"PK\x01\x02"
+_ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
+_ZIP_UNICODE_PATH = 0x7075
+# What the standard library raises on damaged bytes. It promises no single type.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    struct.error,
+    EOFError,
+    IndexError,
+    NotImplementedError,
+    OverflowError,
+    ValueError,
+)
+
+
+class Kind(Enum):
+    FILE = auto()
+    FOLDER = auto()
+    SYMLINK = auto()
+    HARD_LINK = auto()
+    SPECIAL = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    kind: Kind
+    size: int
+    open: Callable[[], IO[bytes] | None]
+    tar_link: str | None = None
+
+    def chunks(self) -> Iterator[bytes]:
+        left = self.size
+        with _reading(self.name), cast(IO[bytes], self.open()) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                left -= len(chunk)
+                yield chunk
+        if left:
+            raise _broken(self.name)
+
+    def link_target(self) -> str:
+        target = self.tar_link
+        if target is None and self.size <= _LONGEST_LINK_BYTES:
+            target = b"".join(self.chunks()).decode(errors="replace")
+        if target is None or len(target) > _LONGEST_LINK_BYTES:
+            message = "The link's target is too long. Put a copy of the target in its place."
+            raise InvalidInput.because("name_too_long", message, self.name)
+        return target
+
+
+def read_entries(file: BufferedIOBase, limits: Limits) -> Iterable[Entry]:
+    """A zip has an index, so it gives a list. A tar entry can be read only until the next."""
+    start = file.read(tarfile.BLOCKSIZE)
+    file.seek(0)
+    if start.startswith(b"\x1f\x8b"):
+        return _tar_entries(gzip.GzipFile(fileobj=file, mode="rb"), limits)
+    if start[257:262] == b"ustar":
+        return _tar_entries(file, limits)
+    if start.startswith(b"PK"):
+        return _zip_entries(file, limits)
+    message = "This is not a zip, tar or tar.gz archive. Pack the folder as one of those."
+    raise InvalidInput.because("not_an_archive", message)
+
+
+def too_large(limits: Limits, path: str | None = None) -> InvalidInput:
+    message = (
+        f"The archive unpacks to more than {size_in_words(limits.unpacked_bytes)}, the limit on "
+        "unpacked size. Leave out node_modules, caches and files that the apps do not use."
+    )
+    return InvalidInput.because("unpacked_too_large", message, path)
+
+
+def too_many_entries(limit: int) -> InvalidInput:
+    message = (
+        f"There are more than {limit:,} files and folders, the limit on entries. "
+        "Leave out node_modules, .git and caches."
+    )
+    return InvalidInput.because("too_many_entries", message)
+
+
+def _broken(path: str | None = None) -> InvalidInput:
+    message = "The archive is damaged or was cut short. Pack it again and send the whole file."
+    return _refusal("broken_archive", message, path)
+
+
+def _refusal(code: str, message: str, path: str | None) -> InvalidInput:
+    """For an entry whose name is not checked yet, and so may not be fit to print."""
+    problems = ProblemList()
+    problems.add(code, message, path)
+    return InvalidInput(problems.listed())
+
+
+@contextmanager
+def _reading(path: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise _broken(path) from error
+    except OSError as error:
+        # gzip's errors have no number, and a wild offset gives EINVAL. The rest are our disk's.
+        if error.errno not in (None, errno.EINVAL):
+            raise
+        raise _broken(path) from error
+
+
+class _Metered:
+    """A file that caps reads, since zipfile and tarfile load whatever size a header claims."""
+
+    def __init__(self, file: BufferedIOBase, refusal: InvalidInput) -> None:
+        self._file, self._refusal = file, refusal
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self.allowance: int | None = None
+        self.last_read = b""
+
+    def read(self, size: int = -1) -> bytes:
+        if self.allowance is not None and size > self.allowance:
+            raise self._refusal
+        self.last_read = self._file.read(size)
+        if self.allowance is not None:
+            self.allowance -= len(self.last_read)
+        return self.last_read
+
+
+class _ZipSource(_Metered):
+    """Counts the index's entries before zipfile makes an object of each."""
+
+    def __init__(self, file: BufferedIOBase, most_entries: int) -> None:
+        super().__init__(file, too_many_entries(most_entries))
+        self._most_entries = most_entries
+        self.allowance = MIB + 256 * most_entries
+
+    def read(self, size: int = -1) -> bytes:
+        data = super().read(size)
+        is_index = self.allowance is not None and data.startswith(_ZIP_ENTRY_MARK)
+        if is_index and data.count(_ZIP_ENTRY_MARK) > self._most_entries:
+            raise self._refusal
+        return data
+
+
+def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[Entry]:
+    source = _ZipSource(file, limits.listed_entries)
+    with _reading():
+        archive = zipfile.ZipFile(cast(IO[bytes], source))
+    source.allowance = None
+    return [_zip_entry(archive, info) for info in archive.infolist()]
+
+
+def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Entry:
+    name = _zip_name(info)
+    if info.flag_bits & _ZIP_ENCRYPTED:
+        message = "The archive is encrypted. Pack it again with no password."
+        raise _refusal("encrypted_archive", message, name)
+    # zipfile cannot bound the memory that bzip2 and LZMA take.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        message = "Only Deflate compression is read. Pack it again with that, or as tar.gz."
+        raise _refusal("unsupported_compression", message, name)
+    kinds = {0: Kind.FILE, stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER}
+    kinds[stat.S_IFLNK] = Kind.SYMLINK
+    kind = kinds.get(stat.S_IFMT(info.external_attr >> 16), Kind.SPECIAL)
+    if name.endswith(("/", "\\")):
+        kind = Kind.FOLDER
+    return Entry(name, kind, info.file_size, partial(archive.open, info))
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """Bytes that are not UTF-8 become surrogates, as in a tar: their code page is unknown."""
+    if info.flag_bits & _ZIP_UTF8:
+        return info.orig_filename
+    stored = info.orig_filename.encode("cp437")
+    # macOS and many Linux tools write UTF-8 without saying so.
+    return (_unicode_path(info.extra, stored) or stored).decode(errors="surrogateescape")
+
+
+def _unicode_path(extra: bytes, stored_name: bytes) -> bytes:
+    """The UTF-8 name that Windows tools put beside one in a local code page, or nothing."""
+    # Version 1. The checksum differs if a tool renamed the entry and left this field behind.
+    header = struct.pack("<BI", 1, zlib.crc32(stored_name))
+    start = 0
+    while start + 4 <= len(extra):
+        kind, size = struct.unpack_from("<HH", extra, start)
+        start += 4
+        if kind == _ZIP_UNICODE_PATH and extra.startswith(header, start, start + size):
+            return extra[start + len(header) : start + size]
+        start += size
+    return b""
+
+
+def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:
+    source = _Metered(file, _broken())
+    source.allowance = _TAR_HEADER_BYTES
+    content_bytes = 0
+    with (
+        _reading(),
+        tarfile.TarFile(fileobj=cast(IO[bytes], source), encoding="utf-8") as archive,
+    ):
+        for count, info in enumerate(iter(archive.next, None), 1):
+            # tarfile would remember every entry.
+            archive.members.clear()  # type: ignore[attr-defined]
+            if info.size < 0 or archive.offset < source.tell():
+                raise _broken(info.name)
+            if count > limits.listed_entries:
+                raise too_many_entries(limits.listed_entries)
+            # Skipped files and headers count too: they are decompressed to get past them.
+            content_bytes += info.size
+            if max(content_bytes, archive.offset - 4 * KIB * count) > limits.unpacked_bytes:
+                raise too_large(limits, info.name)
+            source.allowance = None
+            opener = partial(archive.extractfile, info)
+            yield Entry(info.name, _tar_kind(info), info.size, opener, info.linkname)
+            source.allowance = _TAR_HEADER_BYTES
+        # tarfile takes a cut or damaged header for the end, and stops short of gzip's checksum.
+        ended = source.last_read == bytes(tarfile.BLOCKSIZE)
+        if not ended or file.read(_TAR_PADDING_BYTES).strip(b"\0") or file.read(1):
+            raise _broken()
+
+
+def _tar_kind(info: tarfile.TarInfo) -> Kind:
+    if info.isdir():
+        return Kind.FOLDER
+    if info.issym():
+        return Kind.SYMLINK
+    if info.islnk():
+        return Kind.HARD_LINK
+    return Kind.FILE if info.isreg() else Kind.SPECIAL

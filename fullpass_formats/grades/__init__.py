@@ -1,0 +1,1 @@
+"""Verdicts, the grade of a task, and the scores made from them."""

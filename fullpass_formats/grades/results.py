@@ -1,0 +1,103 @@
+"""What grading one task found. Stored as JSON, so fields are added and never changed."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
+
+ObservationKind = Literal["build_log", "diff", "screenshot", "dom", "text", "console", "actions"]
+
+
+class Observation(BaseModel):
+    """One piece of evidence: a file in the task's evidence folder."""
+
+    id: str
+    kind: ObservationKind
+    file: str
+    caption: str
+    # Only the first build's log and the first-load screenshots say nothing of the criteria.
+    safe_for_submitter: bool = False
+
+
+class Finding(BaseModel):
+    """One pass's verdict on one criterion, with the ids of the observations behind it."""
+
+    verdict: Verdict
+    source: Literal["check", "model", "rule", "reviewer"]
+    reason: str = ""
+    observations: list[str] = []
+
+
+class CriterionGrade(BaseModel):
+    first: Finding
+    refutation: Finding | None = None
+    # The model judge's view of a criterion that a check decided. It counts for nothing.
+    second_opinion: Finding | None = None
+    correction: Finding | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """A refutation keeps or lowers the first verdict, whatever it says."""
+        if self.correction:
+            return self.correction.verdict
+        if self.refutation is None:
+            return self.first.verdict
+        return lower_of(self.first.verdict, self.refutation.verdict)
+
+
+class Attribution(BaseModel):
+    """Where a low score came from. Shown beside the score, and never part of it."""
+
+    cause: Literal["model", "environment", "both", "starting_app"]
+    # It may quote criteria, so it is as hidden as they are.
+    reason: str
+
+
+class TaskGrade(BaseModel):
+    format: Literal[1] = 1
+    task_id: str
+    outcome: Outcome
+    # Why the outcome is not `graded`. Safe to show the submitter.
+    message: str = ""
+    criteria: list[CriterionGrade]
+    observations: list[Observation] = []
+    seconds_by_stage: dict[str, float] = {}
+    # The models, mode and prompts behind the verdicts. Empty where no model was asked.
+    grader: str = ""
+    tokens_by_stage: dict[str, Usage] = {}
+    # Final answers from models, and how many of them could not be read or failed the audit.
+    replies: int = 0
+    unreadable_replies: int = 0
+    # Attachments, or parts of them, that the judge could not be shown, each with the reason.
+    not_shown: list[str] = []
+    # Passages of the submission that seem to address the judge, for a maintainer to read.
+    addresses_judge: list[str] = []
+    attribution: Attribution | None = None
+
+    @classmethod
+    def zero(cls, task_id: str, criteria: int, outcome: Outcome, message: str) -> "TaskGrade":
+        failed = CriterionGrade(first=Finding(verdict=Verdict.FAIL, source="rule", reason=message))
+        return cls(task_id=task_id, outcome=outcome, message=message, criteria=[failed] * criteria)
+
+    def add_usage(self, stage: str, usage: Usage) -> None:
+        self.tokens_by_stage[stage] = self.tokens_by_stage.get(stage, Usage()) + usage
+
+    def add_answer(self, accepted: bool) -> None:
+        self.replies += 1
+        self.unreadable_replies += not accepted
+
+    @property
+    def first_verdicts(self) -> list[Verdict]:
+        return [criterion.first.verdict for criterion in self.criteria]
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [criterion.verdict for criterion in self.criteria]
+
+
+# Observation ids that pages look for.
+BUILD_LOG = "build-log"
+BEFORE_SCREENSHOT = "before"
+AFTER_SCREENSHOT = "after"

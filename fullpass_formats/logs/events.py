@@ -1,0 +1,84 @@
+"""What a log says, in terms that are the same for every harness."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from fullpass_formats.runs.effort import ToolKind
+
+# Figures under the names that Effort gives them. One that is not known is absent.
+Spent = Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    time: datetime | None = None
+    # Whether it belongs to a sub-agent.
+    delegated: bool = False
+
+
+@dataclass(frozen=True)
+class Session(Event):
+    """Facts about the whole log. They may come in several parts; what is not said is empty."""
+
+    harness: str = ""
+    harness_version: str = ""
+    model: str = ""
+    session_id: str = ""
+    working_folder: str = ""
+    git_commit: str = ""
+    # Whether the rest of the conversation is in another file.
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Turn(Event):
+    """One call to a model."""
+
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class Message(Event):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall(Event):
+    id: str
+    name: str
+    kind: ToolKind
+    # Each argument as text; one that was not text is written as JSON.
+    input: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ToolResult(Event):
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Failure(Event):
+    """An error of the harness or the model's API."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Usage(Event):
+    """Spending to add to what came before."""
+
+    spent: Spent = field(default_factory=dict)
+    # Whether the next Totals will count it too.
+    in_totals: bool = True
+
+
+@dataclass(frozen=True)
+class Totals(Event):
+    """The harness's own sums since its last Totals. They replace ours for that stretch."""
+
+    spent: Spent = field(default_factory=dict)

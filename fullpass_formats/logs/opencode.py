@@ -1,0 +1,72 @@
+"""The output of `opencode run --format json`. It has no closing line, so steps are summed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fullpass_formats.logs import values
+from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolResult, Turn, Usage
+from fullpass_formats.logs.tools import tool_call
+from fullpass_formats.logs.values import Record, record, text
+
+
+class Opencode:
+    def __init__(self) -> None:
+        self._introduced = False
+        self._in_step = False
+
+    @staticmethod
+    def recognises(line: Record) -> bool:
+        kinds = ("step_start", "step_finish", "tool_use", "text", "error")
+        return line.get("type") in kinds and "sessionID" in line
+
+    @staticmethod
+    def figure_holders(line: Record) -> Iterator[object]:
+        if line.get("type") == "step_finish":
+            step = record(line.get("part"))
+            yield from (step, step.get("tokens"), record(step.get("tokens")).get("cache"))
+
+    def read(self, line: Record) -> Iterator[Event]:
+        if not self._introduced:
+            self._introduced = True
+            yield Session(harness="opencode", session_id=values.name(line.get("sessionID")))
+        time = values.moment(line.get("timestamp"))
+        yield from (replace(event, time=time) for event in self._events(line))
+
+    def _events(self, line: Record) -> Iterator[Event]:
+        part = record(line.get("part"))
+        match line.get("type"):
+            case "step_start":
+                self._in_step = True
+                yield Turn()
+            case "step_finish":
+                if not self._in_step:
+                    yield Turn()
+                self._in_step = False
+                yield _usage(part)
+            case "text":
+                yield Message("assistant", text(part.get("text")))
+            case "tool_use":
+                state = record(part.get("state"))
+                call = tool_call(part.get("callID"), part.get("tool"), state.get("input"))
+                output = text(state.get("output") or state.get("error"))
+                yield call
+                yield ToolResult(call.id, output, state.get("status") == "error")
+            case "error":
+                error = record(line.get("error"))
+                yield Failure(text(record(error.get("data")).get("message") or error.get("name")))
+
+
+def _usage(step: Record) -> Usage:
+    tokens = record(step.get("tokens"))
+    cache = record(tokens.get("cache"))
+    spent = values.tokens(
+        tokens.get("input"),
+        cache.get("read"),
+        cache.get("write"),
+        tokens.get("output"),
+        includes_cache=False,
+    )
+    # Other harnesses count reasoning as output.
+    if "output" in spent:
+        spent["output"] += values.count(tokens.get("reasoning")) or 0
+    return Usage(spent | values.known(cost_usd=values.amount(step.get("cost"))))

@@ -1,0 +1,122 @@
+"""Recognise a log by its content, and turn it into events, a line or a file at a time."""
+
+import codecs
+import io
+import json
+from collections.abc import Iterator
+from typing import IO, Any, Protocol
+
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
+from fullpass_formats.logs import values
+from fullpass_formats.logs.atif import Atif
+from fullpass_formats.logs.claude_code import ClaudeCode, QwenCode
+from fullpass_formats.logs.codex import CodexExec, CodexRollout
+from fullpass_formats.logs.events import Event
+from fullpass_formats.logs.flaws import Flaws, starts_like_json
+from fullpass_formats.logs.opencode import Opencode
+from fullpass_formats.problems import InvalidInput
+
+
+class Format(Protocol):
+    @staticmethod
+    def recognises(line: values.Record) -> bool: ...
+
+    @staticmethod
+    def figure_holders(line: values.Record) -> Iterator[object]:
+        """The objects from which `read` takes tokens, cost and time."""
+
+    def read(self, line: values.Record) -> Iterator[Event]: ...
+
+
+# Qwen Code comes before Claude Code, from which only its first line tells it apart.
+_FORMATS: tuple[type[Format], ...] = (Atif, CodexRollout, CodexExec, Opencode, QwenCode, ClaudeCode)
+
+
+class LogReader:
+    """Feed it a harness's output as it comes. It passes over what it cannot use."""
+
+    def __init__(self, flaws: Flaws | None = None) -> None:
+        self._format: Format | None = None
+        self._flaws = flaws or Flaws()
+
+    @property
+    def recognised(self) -> bool:
+        return self._format is not None
+
+    def feed(self, line: str, number: int = 1) -> Iterator[Event]:
+        """Use up the events of one line before feeding the next."""
+        value = values.parsed(line.lstrip("\ufeff"))
+        if value is None and starts_like_json(line):
+            self._flaws.damaged_line(number)
+        return self.feed_json(value, line, number)
+
+    def feed_json(self, value: Any, source: str = "", number: int = 1) -> Iterator[Event]:
+        """`value` was parsed from `source`, which starts on the line of that number."""
+        for line in values.records(value if isinstance(value, list) else [value]):
+            if self._format is None:
+                self._format = next((kind() for kind in _FORMATS if kind.recognises(line)), None)
+            if self._format:
+                self._flaws.check_figures(self._format.figure_holders(line), source, number)
+                yield from self._format.read(line)
+
+
+def read_events(
+    log: IO[bytes], name: str, limits: Limits = DEFAULT_LIMITS, flaws: Flaws | None = None
+) -> Iterator[Event]:
+    """`log` must be seekable. At most one line, or one JSON document, is held at a time."""
+    utf16 = log.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    log.seek(0)
+    text = io.TextIOWrapper(log, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+    flaws = flaws or Flaws()
+    reader = LogReader(flaws)
+    try:
+        source = _possible_document(text, limits.json_bytes)
+        if (document := values.parsed(source)) is not None:
+            yield from reader.feed_json(document, source)
+        else:
+            text.seek(0)
+            for number, line in _lines(text, limits.json_bytes, flaws):
+                yield from reader.feed(line, number)
+    finally:
+        # Or the wrapper would close its caller's file.
+        if not log.closed:
+            text.detach()
+    if not reader.recognised:
+        message = (
+            "This is not a log of Claude Code, Codex, opencode or Qwen Code, nor an ATIF "
+            f"trajectory of up to {size_in_words(limits.json_bytes)}. Save the harness's JSON "
+            "output unchanged."
+        )
+        if len(source) < limits.json_bytes:
+            message += _damage_in(source)
+        raise InvalidInput.because("unreadable_log", message, name)
+
+
+def _possible_document(text: IO[str], longest: int) -> str:
+    """The file's text, if it may be one JSON document that spans lines."""
+    first = next((line for _, line in _lines(text, longest, Flaws()) if line.strip()), "")
+    if not first.lstrip().startswith(("{", "[")) or values.parsed(first) is not None:
+        return ""
+    text.seek(0)
+    return text.read(longest)
+
+
+def _damage_in(source: str) -> str:
+    try:
+        json.loads(source)
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError) and starts_like_json(source):
+            return f" Line {error.lineno} is not valid JSON."
+    return ""
+
+
+def _lines(text: IO[str], longest: int, flaws: Flaws) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+        if len(line) <= longest:
+            yield number, line
+            continue
+        if starts_like_json(line):
+            flaws.long_line(number, longest)
+        rest = line
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(longest)

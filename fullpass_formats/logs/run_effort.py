@@ -1,0 +1,55 @@
+"""The effort on each task of a run: read from its logs, or else as run.json declares it."""
+
+from dataclasses import dataclass
+
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits
+from fullpass_formats.logs.summary import LogSummary, summarise_log
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.effort import Effort
+from fullpass_formats.runs.run_folder import RunFolder
+from fullpass_formats.runs.run_layout import LOGS
+
+
+@dataclass(frozen=True)
+class RunEffort:
+    # By task id. A task of which nothing is known is absent.
+    efforts: dict[str, Effort]
+    logs: dict[str, LogSummary]
+    warnings: list[Problem]
+
+
+def read_effort(
+    run: RunFolder, require_logs: bool = False, limits: Limits = DEFAULT_LIMITS
+) -> RunEffort:
+    efforts, logs, problems = {}, {}, ProblemList()
+    # These never refuse a run: a harness that is stopped at a cap leaves a cut last line.
+    flaws: list[Problem] = []
+    for task_id in run.apps:
+        if file := run.logs.get(task_id):
+            name = f"{LOGS}/{file.name}"
+            with problems.collecting():
+                logs[task_id] = summarise_log(file, name, limits)
+                flaws += logs[task_id].flaws.warnings(name)
+                if logs[task_id].session.partial:
+                    message = "This is one of several parts of a trajectory. Join them in one file."
+                    problems.add("partial_log", message, name)
+        elif require_logs:
+            message = "This benchmark requires the harness's log of each task. Add this one."
+            problems.add("missing_log", message, f"{LOGS}/{task_id}.jsonl")
+        parsed = logs[task_id].effort.figures if task_id in logs else {}
+        declared = run.declared_effort.get(task_id)
+        given = declared.figures if declared else {}
+        figures = given | parsed
+        if task_id in run.manifest.stopped and "seconds" in given:
+            figures["seconds"] = max(given["seconds"], figures["seconds"])
+        if figures:
+            efforts[task_id] = Effort(
+                source="parsed" if figures == parsed else "declared",
+                has_log=bool(parsed),
+                **figures,
+            )
+    if require_logs:
+        problems.refuse_if_any()
+    problems.extend(flaws)
+    return RunEffort(efforts, logs, problems.listed())

@@ -1,0 +1,116 @@
+"""Add a log's events up: who wrote it, and what was spent."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits
+from fullpass_formats.logs.events import (
+    Event,
+    Message,
+    Session,
+    Spent,
+    ToolCall,
+    Totals,
+    Turn,
+    Usage,
+)
+from fullpass_formats.logs.flaws import Flaws
+from fullpass_formats.logs.reader import read_events
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.effort import MAX_FIGURE, Effort, ToolKind
+
+_TOKENS = ("fresh_input", "cache_read", "cache_write", "output")
+_MODELS_REMEMBERED = 100
+
+
+class LogSummary:
+    """Up to date after each event, so it can follow a harness that is still running."""
+
+    def __init__(self) -> None:
+        # The first value that the log gives for each fact.
+        self.session = Session()
+        self.turns = 0
+        self.shows_work = False
+        self.flaws = Flaws()
+        self._models: Counter[str] = Counter()
+        self._tools: Counter[ToolKind] = Counter()
+        self._settled: dict[str, float] = {}
+        self._since_totals: dict[str, float] = {}
+        self._clock: datetime | None = None
+
+    def add(self, event: Event) -> None:
+        self._advance_clock(event)
+        self.shows_work |= not (isinstance(event, Session) or _is_prompt(event))
+        match event:
+            case Session():
+                given = {key: fact for key, fact in vars(self.session).items() if fact}
+                self.session = replace(event, **given)
+            case Turn(delegated=False):
+                self.turns += 1
+                has_room = event.model in self._models or len(self._models) < _MODELS_REMEMBERED
+                if event.model and has_room:
+                    self._models[event.model] += 1
+            case ToolCall():
+                self._tools[event.kind] += 1
+            case Usage():
+                _add(self._since_totals if event.in_totals else self._settled, event.spent)
+            case Totals():
+                _add(self._settled, {**self._since_totals, **event.spent})
+                self._since_totals = {}
+
+    @property
+    def model(self) -> str:
+        """The one that took most of the main agent's turns, and so not a helper."""
+        return self._models.most_common(1)[0][0] if self._models else self.session.model
+
+    @property
+    def effort(self) -> Effort:
+        if self.session.partial:
+            return Effort(source="parsed")
+        spent = dict(self._settled)
+        _add(spent, self._since_totals)
+        spent = {key: figure for key, figure in spent.items() if figure <= MAX_FIGURE}
+        # Harnesses write zeros where a provider reports no usage, or a model has no price.
+        tokens = {key: int(spent[key]) for key in _TOKENS if key in spent}
+        return Effort.model_validate(
+            {
+                "source": "parsed",
+                "turns": self.turns or None,
+                "cost_usd": round(spent.get("cost_usd", 0), 9) or None,
+                "seconds": round(spent.get("seconds", 0), 3) or None,
+                "tool_calls": dict(self._tools) or None,
+            }
+            | (tokens if any(tokens.values()) else {})
+        )
+
+    def _advance_clock(self, event: Event) -> None:
+        if event.time is None or (self._clock and event.time < self._clock):
+            return
+        # Waiting for the next prompt is not the harness's time.
+        if self._clock and not _is_prompt(event):
+            _add(self._since_totals, {"seconds": (event.time - self._clock).total_seconds()})
+        self._clock = event.time
+
+
+def summarise_log(path: Path, name: str, limits: Limits = DEFAULT_LIMITS) -> LogSummary:
+    """`name` is what problems call the file."""
+    summary = LogSummary()
+    with path.open("rb") as log:
+        for event in read_events(log, name, limits, summary.flaws):
+            summary.add(event)
+    if not summary.shows_work:
+        message = "This log ends before the model's first reply. Save the whole of it."
+        causes = summary.flaws.warnings(name)
+        raise InvalidInput([Problem("unreadable_log", message, name), *causes])
+    return summary
+
+
+def _is_prompt(event: Event) -> bool:
+    return isinstance(event, Message) and event.role == "user" and not event.delegated
+
+
+def _add(total: dict[str, float], spent: Spent) -> None:
+    for key, figure in spent.items():
+        total[key] = total.get(key, 0) + figure

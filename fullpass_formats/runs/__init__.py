@@ -1,0 +1,1 @@
+"""A run, as a folder: what it hands in and what it says of itself."""

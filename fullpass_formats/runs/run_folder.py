@@ -1,0 +1,239 @@
+"""Read a run from its folder: an app for each task, and what the run says of itself."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, ConfigDict
+
+from fullpass_formats.benchmarks.task_ids import TaskIds, folded
+from fullpass_formats.files.file_names import parents, safe_parts, split
+from fullpass_formats.files.trees import Tree, lay_over, list_folder
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, PROJECT, RunLayout, holds_app, join
+from fullpass_formats.runs.run_settings import respelled
+from fullpass_formats.schemas import Document, Name, closest, validated
+from fullpass_formats.text_files import read_json
+
+T = TypeVar("T")
+
+
+def _known_format(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"is {number}, and this version of Fullpass reads only format 1")
+    return number
+
+
+class _DeclaredEffort(Document):
+    model_config = ConfigDict(extra="forbid")
+    turns: Count | None = None
+    fresh_input: Count | None = None
+    cache_read: Count | None = None
+    cache_write: Count | None = None
+    output: Count | None = None
+    cost_usd: Amount | None = None
+    seconds: Amount | None = None
+    tool_calls: dict[ToolKind, Count] | None = None
+
+
+class Manifest(Document):
+    """run.json. Text that it does not give is empty."""
+
+    model_config = ConfigDict(extra="allow")
+    format: Annotated[int, AfterValidator(_known_format)] = 1
+    model: Name = ""
+    harness: Name = ""
+    harness_version: Name = ""
+    settings: Annotated[dict[str, Any], AfterValidator(respelled)] = {}
+    delta: bool = False
+    tasks: list[Name] | None = None
+    deleted: dict[str, list[str]] = {}
+    effort: dict[str, _DeclaredEffort] = {}
+    # Tasks whose harness was stopped at a cap, so that the log ends before the time does.
+    stopped: list[Name] = []
+    # Tells apart repeats whose files are the same.
+    id: Name = ""
+
+
+@dataclass(frozen=True)
+class SubmittedApp:
+    files: Tree
+    # Whether the files are only the changes to the starting app.
+    delta: bool = False
+    deleted: frozenset[str] = frozenset()
+    # Whether an extra project/ level was taken off the paths.
+    unwrapped: bool = False
+
+    def over(self, starting: Mapping[str, T], files: Mapping[str, T]) -> dict[str, T]:
+        """The finished app. `files` has the keys of `self.files`, with values of any kind."""
+        if not self.delta:
+            return dict(files)
+        if self.unwrapped and any(path.startswith(f"{PROJECT}/") for path in starting):
+            # That level was the app's own folder after all.
+            files = {join(PROJECT, path): value for path, value in files.items()}
+        kept = {
+            path: value
+            for path, value in starting.items()
+            if self.deleted.isdisjoint([path, *parents(path)])
+        }
+        return lay_over(kept, files)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    manifest: Manifest
+    apps: dict[str, SubmittedApp]
+    missing: list[str]
+    logs: dict[str, Path]
+    warnings: list[Problem]
+    declared_effort: dict[str, Effort] = field(default_factory=dict)
+    # False for apps that no harness made, such as a benchmark's starting apps.
+    by_harness: bool = False
+
+
+def read_run(
+    folder: Path,
+    task_ids: Sequence[str],
+    missing_as_zero: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+    bad_entries: Sequence[Problem] = (),
+) -> RunFolder:
+    """`bad_entries` were left out of the run's archive. They are refused with its own problems."""
+    ids, problems, warnings = TaskIds(task_ids), ProblemList(), ProblemList()
+    problems.extend(bad_entries)
+    listing = list_folder(folder, limits)
+    warnings.extend(listing.warnings)
+    layout = RunLayout(listing, ids, problems)
+    manifest = Manifest()
+    with problems.collecting():
+        manifest = _read_manifest(layout, limits, warnings)
+    folders = _task_folders(layout, ids, problems)
+    deltas = _deltas(manifest, list(folders), ids, problems)
+
+    apps = {
+        task_id: _app(folders.get(task_id, {}), deltas.get(task_id), task_id, warnings)
+        for task_id in task_ids
+        if task_id in folders or task_id in deltas
+    }
+    # A task whose files were left out is not missing as well.
+    named = (ids.find(part) for entry in bad_entries for part in split(entry.path or ""))
+    sent = {*apps, *filter(None, named)}
+    if not sent:
+        message = (
+            "No task of this benchmark was found. A run has a folder for each task, named "
+            f'after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
+        )
+        problems.add("no_tasks", message)
+    missing = ids.missing(sent, missing_as_zero, problems)
+    declared = _declared_effort(manifest, ids, problems)
+    problems.refuse_if_any()
+    logs = _logs(layout, ids, warnings)
+    return RunFolder(manifest, apps, missing, logs, warnings.listed(), declared, by_harness=True)
+
+
+def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:
+    for folder in layout.outward():
+        if (name := join(folder, MANIFEST)) in layout.files:
+            manifest = validated(Manifest, read_json(layout.files[name], name, limits), name)
+            for key in manifest.model_extra or ():
+                hint = closest(key, Manifest.model_fields)
+                warnings.add("unknown_key", f'The key "{key}" was ignored.{hint}', name)
+            return manifest
+    return Manifest()
+
+
+def _task_folders(layout: RunLayout, ids: TaskIds, problems: ProblemList) -> dict[str, Tree]:
+    folders = {}
+    for name, files in layout.files_by_subfolder().items():
+        place = join(layout.root, name)
+        if (task_id := ids.require(name, place, problems)) is None:
+            continue
+        if task_id in folders:
+            message = f'Task "{task_id}" has two folders, letter case aside. Keep one.'
+            problems.add("duplicate_task", message, place)
+        folders[task_id] = files
+    return folders
+
+
+def _deltas(
+    manifest: Manifest, present: list[str], ids: TaskIds, problems: ProblemList
+) -> dict[str, set[str]]:
+    """The tasks that are given as changes, each with the paths that it deletes."""
+    deltas: dict[str, set[str]] = {}
+    if manifest.delta:
+        for name in present if manifest.tasks is None else manifest.tasks:
+            if task_id := ids.require(name, MANIFEST, problems):
+                deltas[task_id] = set()
+    for name, paths in manifest.deleted.items():
+        if not paths or (task_id := ids.require(name, MANIFEST, problems)) is None:
+            continue
+        if task_id not in deltas:
+            message = f'"deleted" names "{name}". Set "delta": true and list it in "tasks" too.'
+            problems.add("invalid_field", message, MANIFEST)
+            continue
+        for path in paths:
+            try:
+                deltas[task_id].add("/".join(safe_parts(path)))
+            except InvalidInput as refusal:
+                [problem] = refusal.problems
+                problems.add(problem.code, f'"deleted" has "{path}". {problem.message}', MANIFEST)
+    return deltas
+
+
+def _declared_effort(manifest: Manifest, ids: TaskIds, problems: ProblemList) -> dict[str, Effort]:
+    efforts = {}
+    for name, figures in manifest.effort.items():
+        if (task_id := ids.require(name, MANIFEST, problems)) is None:
+            continue
+        if task_id in efforts:
+            message = f'"effort" has task "{task_id}" twice, letter case aside. Keep one.'
+            problems.add("duplicate_task", message, MANIFEST)
+        efforts[task_id] = Effort(source="declared", **figures.model_dump())
+    return efforts
+
+
+def is_wrapped(changes: Collection[str]) -> bool:
+    """Whether a delta's files lie in an extra project/ level, with at most a README beside it."""
+    outside = [path for path in changes if not path.startswith(f"{PROJECT}/")]
+    strays = all(re.fullmatch(r"readme(\.\w+)?", path, re.IGNORECASE) for path in outside)
+    return strays and len(outside) < len(changes)
+
+
+def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemList) -> SubmittedApp:
+    prefix = f"{PROJECT}/"
+    inner = {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
+    if deleted is not None:
+        unwrapped = is_wrapped(files)
+        return SubmittedApp(inner if unwrapped else files, True, frozenset(deleted), unwrapped)
+    if holds_app(files):
+        return SubmittedApp(files)
+    if holds_app(inner):
+        return SubmittedApp(inner, unwrapped=True)
+    message = "There is no index.html or package.json at the top, so this task will score zero."
+    warnings.add("no_app", message, place)
+    return SubmittedApp(files)
+
+
+def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, Path]:
+    logs: dict[str, Path] = {}
+    log_folders = {folded(join(folder, LOGS)) for folder in layout.outward()}
+    # A wrapper that is named logs holds the run itself, which is not ignored.
+    wrappers = set(map(folded, layout.outward()))
+    only_for_logs = tuple(f"{folder}/" for folder in log_folders - wrappers)
+    # Backwards, so that .jsonl is met before .json.
+    for path, file in reversed(layout.files.items()):
+        folder, _, name = path.rpartition("/")
+        stem, _, extension = name.rpartition(".")
+        may_be_log = folded(folder) in log_folders and extension.lower() in ("json", "jsonl")
+        task_id = ids.find(stem) if may_be_log else None
+        if task_id and task_id not in logs:
+            logs[task_id] = file
+        elif task_id or folded(path).startswith(only_for_logs):
+            message = "This was ignored. A task has one log: logs/<id>.jsonl or logs/<id>.json."
+            warnings.add("log_ignored", message, path)
+    return logs

@@ -1,0 +1,103 @@
+"""Find where a run's task folders are, below whatever it was wrapped in."""
+
+from collections import defaultdict
+
+from fullpass_formats.benchmarks.task_ids import TaskIds, folded
+from fullpass_formats.files.file_names import parents
+from fullpass_formats.files.trees import Listing, Tree
+from fullpass_formats.problem_list import ProblemList
+
+LOGS = "logs"
+MANIFEST = "run.json"
+PROJECT = "project"
+_APP_FILES = ("index.html", "package.json")
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def holds_app(files: Tree, folder: str = "") -> bool:
+    return any(join(folder, name) in files for name in _APP_FILES)
+
+
+class RunLayout:
+    """Folders are relative POSIX paths, and the top one is the empty string."""
+
+    def __init__(self, listing: Listing, ids: TaskIds, problems: ProblemList) -> None:
+        self.files, self._ids = listing.files, ids
+        self._subfolders: dict[str, list[str]] = defaultdict(list)
+        for folder in sorted(listing.folders):
+            above, _, name = folder.rpartition("/")
+            if not name.startswith(".") or ids.find(name):
+                self._subfolders[above].append(name)
+        self.root = self._find_root(problems)
+
+    def subfolders(self, folder: str) -> list[str]:
+        return [name for name in self._subfolders.get(folder, []) if folded(name) != LOGS]
+
+    def outward(self) -> list[str]:
+        """The root and its wrappers, nearest first. run.json and logs/ may be in any of them."""
+        return [self.root, *parents(self.root), ""] if self.root else [""]
+
+    def files_by_subfolder(self) -> dict[str, Tree]:
+        trees: dict[str, Tree] = {name: {} for name in self.subfolders(self.root)}
+        prefix = join(self.root, "")
+        for path, file in self.files.items():
+            name, _, rest = path.removeprefix(prefix).partition("/")
+            if path.startswith(prefix) and name in trees:
+                trees[name][rest] = file
+        return trees
+
+    def _is_finished_task(self, folder: str) -> bool:
+        return holds_app(self.files, folder) or holds_app(self.files, join(folder, PROJECT))
+
+    def _count_tasks(self, *, below_logs: bool) -> dict[str, tuple[int, int]]:
+        """For each folder with tasks in it: how many hold an app, and how many there are."""
+        counts: dict[str, tuple[int, int]] = {}
+        level = [""]
+        while level:
+            below = []
+            for folder in level:
+                names = self._subfolders.get(folder, []) if below_logs else self.subfolders(folder)
+                for name in names:
+                    path, is_task = join(folder, name), self._ids.find(name) is not None
+                    finished = self._is_finished_task(path)
+                    if is_task:
+                        apps, tasks = counts.get(folder, (0, 0))
+                        counts[folder] = (apps + finished, tasks + 1)
+                    # A wrapper may be named after a task, but not if it is an app or has a
+                    # run.json beside it.
+                    if not (is_task and (finished or join(folder, MANIFEST) in self.files)):
+                        below.append(path)
+            level = below
+        return counts
+
+    def _find_root(self, problems: ProblemList) -> str:
+        # A wrapper may be named logs too. But logs/<id>/ may hold just that task's logs.
+        counts = self._count_tasks(below_logs=False) or {
+            folder: (apps, tasks)
+            for folder, (apps, tasks) in self._count_tasks(below_logs=True).items()
+            if apps or join(folder, MANIFEST) in self.files
+        }
+        if not counts:
+            return self._below_wrappers()
+        root = max(counts, key=counts.__getitem__)
+        for other, (apps, _) in counts.items():
+            if other != root and (apps or join(other, MANIFEST) in self.files):
+                message = (
+                    f'Tasks are both here and in "{root or "."}". Send one run at a time, '
+                    "with all its tasks in one folder."
+                )
+                problems.add("several_runs", message, other or ".")
+        return root
+
+    def _below_wrappers(self) -> str:
+        """With no known task to go by, the root is where the wrapping ends."""
+        folder = ""
+        while len(names := self.subfolders(folder)) == 1:
+            inner = join(folder, names[0])
+            if join(folder, MANIFEST) in self.files or self._is_finished_task(inner):
+                break
+            folder = inner
+        return folder
