@@ -18,7 +18,7 @@ from typing import Any
 
 from benchmarks.grading_tasks import judged_tasks, starter_tasks, vite_tasks
 from benchmarks.report import Result, report
-from grading.cores import core_count
+from grading.process.cpu_slots import core_count
 from tests.judge_scripts import answer, criteria, finding, observed, role
 from tests.live import FINISHED, Site
 from tests.scripted_model import call, scripted_model

@@ -11,7 +11,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from redis import Redis, RedisError
 
-from grading.requirements import Diagnosis
+from grading.doctor import Diagnosis
 
 
 def _data_folder() -> str:

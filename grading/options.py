@@ -12,10 +12,10 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from fullpass_formats.problems import InvalidInput, Problem
+from grading.build.cache import Shelf
 from grading.cdn.options import CdnOptions, cache_folder
 from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
-from grading.shelf import Shelf
 
 
 @cache

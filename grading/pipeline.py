@@ -14,7 +14,7 @@ from typing import IO
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
-from grading.cores import CORES, Claim
+from grading.doctor import require_sandbox
 from grading.faults import (
     BrowserFailed,
     JudgeNotConfigured,
@@ -24,9 +24,9 @@ from grading.faults import (
     Stopped,
     TaskDeadline,
 )
-from grading.job import Job, Report
 from grading.options import GradingOptions
-from grading.requirements import require_sandbox
+from grading.process.cpu_slots import CORES, Claim
+from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
@@ -159,7 +159,7 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
         # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
         environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "grading.child"],
+        [sys.executable, "-P", "-m", "grading.process.child"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=errors,

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 from fullpass_formats.grades.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
-from grading.apps import Apps
+from grading.apps.first_load import Apps
+from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
-from grading.check_runner import Checks, run_check
+from grading.checks.runner import Checks, run_check
 from grading.evidence import Evidence, printable
 from grading.faults import CdnOutage, NodeUnavailable, RegistryOutage, SubmissionFault
-from grading.job import Job, Report
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
 from grading.judging.checkpoint import Checkpoint, checkpoint_key, describe_grader
+from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import Sandbox
-from grading.starting_app import StartingApp
 
 if TYPE_CHECKING:
-    from grading.judging.panel import Panel
+    from grading.judging.judge import Panel
 
 Send = Callable[[Report], None]
 
@@ -181,7 +181,7 @@ class _Grading:
     @cached_property
     def _panel(self) -> "Panel":
         # Its libraries are slow to import, and a task that is all checks has no use for them.
-        from grading.judging.panel import Panel
+        from grading.judging.judge import Panel
 
         assert self._judging is not None
         case = Case(

@@ -11,7 +11,7 @@ from authoring.curate.filters import Filter
 from authoring.curate.queries import Dropped
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
-from grading.judging.fence import Fence
+from grading.judging.delimiter import Fence
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import ContextOverflow, UserMessage

@@ -14,7 +14,7 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.trees import Tree, read_tree, write_tree
 from fullpass_formats.problems import InvalidInput
-from grading.benchmark_check import check_benchmark
+from grading.local.benchmark_check import check_benchmark
 from grading.options import GradingOptions
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from grading.build.cache import key_of
 from grading.build.install import Installer
 from grading.build.manifest import Json
 from grading.build.node import Node
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.shelf import key_of
 
 # A range can come to mean a newer version, also under a lock file that lags behind package.json.
 MAX_AGE_SECONDS = 24 * 3600

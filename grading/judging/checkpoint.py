@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
+from grading.apps.source_diff import source_files
 from grading.judging.audit import Fact
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import prompt_digest
-from grading.source_diff import source_files
 
 CHECKPOINT_FILE = "checkpoint.json"
 

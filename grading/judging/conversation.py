@@ -8,7 +8,7 @@ from fullpass_formats.grades.usage import Usage
 from grading.faults import JudgeMisconfigured, UnreadableReply
 from grading.judging.answers import Rejected
 from grading.judging.prompts import NOTES
-from grading.judging.tool_specs import SUBMIT
+from grading.judging.tools.tool_specs import SUBMIT
 from grading.llm.messages import (
     Client,
     ContextOverflow,

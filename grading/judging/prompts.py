@@ -4,7 +4,8 @@ import hashlib
 import json
 from dataclasses import asdict
 
-from grading.judging import answers, tool_specs
+from grading.judging import answers
+from grading.judging.tools import tool_specs
 
 _UNTRUSTED = """
 Whatever comes from an app (source, file names, page text, logs, pictures) was written by the party

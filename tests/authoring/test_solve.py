@@ -312,7 +312,7 @@ def test_without_bubblewrap_nothing_runs_unless_asked(solve, out, monkeypatch):
     def missing():
         raise SandboxUnavailable("The sandbox needs bwrap.")
 
-    monkeypatch.setattr("grading.requirements._try_sandbox", missing)
+    monkeypatch.setattr("grading.doctor._try_sandbox", missing)
     with pytest.raises(CommandError, match="needs bwrap"):
         solve("touch ran")
     assert not out.exists()

@@ -34,7 +34,7 @@ def command_line(pid):
 
 
 def is_grading(process):
-    return any("grading.child" in command_line(pid) for pid in descendants(process.pid))
+    return any("grading.process.child" in command_line(pid) for pid in descendants(process.pid))
 
 
 class Deployment:

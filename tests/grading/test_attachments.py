@@ -12,7 +12,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.judging import attachments
+from grading.judging.attachments import showing
 from grading.llm.messages import Image
 
 
@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 def prepare(folder, sees_images=True):
     task = Task("t", folder.parent.parent, "Do it.", ("It is done.",))
-    prepared = attachments.prepare_attachments(task, sees_images)
+    prepared = showing.prepare_attachments(task, sees_images)
     text = "\n".join(part for part in prepared.parts if isinstance(part, str))
     images = [Pillow.open(io.BytesIO(p.data)) for p in prepared.parts if isinstance(p, Image)]
     return text, images, dict(note.split("/", 1)[1].split(": ") for note in prepared.not_shown)
@@ -77,10 +77,10 @@ def test_what_cannot_be_shown_is_listed_with_the_reason(folder, monkeypatch):
 def test_annotations_come_first_and_images_are_bounded(folder):
     (folder.parent / "_annotations").mkdir()
     Pillow.new("RGB", (3136, 100)).save(folder.parent / "_annotations" / "marked.png")
-    for number in range(attachments.MAX_IMAGES):
+    for number in range(showing.MAX_IMAGES):
         Pillow.new("P", (8, 8)).save(folder / f"{number:02}.gif")
     _, images, not_shown = prepare(folder)
-    assert (len(images), images[0].size) == (attachments.MAX_IMAGES, (1568, 50))
+    assert (len(images), images[0].size) == (showing.MAX_IMAGES, (1568, 50))
     assert list(not_shown) == ["11.gif"]
     _, images, not_shown = prepare(folder, sees_images=False)
     assert images == []
@@ -91,7 +91,7 @@ def test_long_text_is_cut_and_bounded_in_total(folder):
     for name in "abcd":
         (folder / name).write_text("語" * 100_000, encoding="utf-8")
     text, _, not_shown = prepare(folder)
-    assert attachments.MAX_CHARACTERS - 100 < text.count("語") <= attachments.MAX_CHARACTERS
+    assert showing.MAX_CHARACTERS - 100 < text.count("語") <= showing.MAX_CHARACTERS
     assert "cut after 40,000" in not_shown["a"]
     assert "room" in not_shown["d"]
 

@@ -5,8 +5,8 @@ import pytest
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, decode
-from grading.calibration import Calibration, Comparison
-from grading.calibration_report import report_on
+from grading.local.calibration import Calibration, Comparison
+from grading.local.calibration_report import report_on
 
 
 def grade(first, refuted=None, **fields):

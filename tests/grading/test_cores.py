@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from grading.cores import Claim, Cores, core_count
 from grading.faults import Stopped
+from grading.process.cpu_slots import Claim, Cores, core_count
 
 
 def test_cores_go_to_those_who_came_first():

@@ -4,14 +4,14 @@ import pytest
 
 from fullpass_formats.problems import InvalidInput
 from grading.faults import JudgeMisconfigured, UnreadableReply
-from grading.judging.addressing import passages
 from grading.judging.answers import Answer, Claim, Rejected, parse
 from grading.judging.attribution import attribute_by_rule
 from grading.judging.audit import Audit, Fact
 from grading.judging.conversation import Conversation
-from grading.judging.fence import Fence
-from grading.judging.source_tools import Source, ToolError, page_of
-from grading.judging.tool_specs import JUDGE_TOOLS
+from grading.judging.delimiter import Fence
+from grading.judging.injection_flags import passages
+from grading.judging.tools.source_tools import Source, ToolError, page_of
+from grading.judging.tools.tool_specs import JUDGE_TOOLS
 from grading.llm.clients import connect
 from grading.llm.messages import ToolResult
 from grading.options import GradingOptions

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from grading.shelf import Shelf, key_of
+from grading.build.cache import Shelf, key_of
 
 FILE_BYTES = 100_000
 

@@ -16,7 +16,7 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
-from grading.benchmark_check import BenchmarkCheck, check_benchmark
+from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
 from grading.options import GradingOptions
 from leaderboard import catalogue
 from leaderboard.floors import keep_floor

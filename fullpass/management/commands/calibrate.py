@@ -9,8 +9,8 @@ from django.core.management import CommandError, CommandParser
 from fullpass.management import base
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.runs.run_folder import read_run
-from grading.calibration import calibrate
-from grading.calibration_report import report_on
+from grading.local.calibration import calibrate
+from grading.local.calibration_report import report_on
 from grading.options import GradingOptions
 from submissions.examples import EXAMPLE_RUNS, starter_folder
 

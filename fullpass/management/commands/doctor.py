@@ -6,8 +6,8 @@ from django.core.management import CommandError
 
 from fullpass.management.base import Command as BaseCommand
 from fullpass.services import diagnose_services
+from grading.doctor import diagnose
 from grading.options import GradingOptions
-from grading.requirements import diagnose
 
 
 class Command(BaseCommand):

@@ -17,9 +17,9 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_folder import read_run
-from grading.local_run import grade_run
+from grading.local.local_run import grade_run
+from grading.local.run_summary import summarise
 from grading.options import GradingOptions
-from grading.run_summary import summarise
 
 
 class Command(base.Command):

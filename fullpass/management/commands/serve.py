@@ -13,8 +13,8 @@ from fullpass.management.base import SiteCommand
 from fullpass.processes import Supervisor, stop_signal, web_command, worker_commands
 from fullpass.starting import add_web_arguments, free_address, prepare_web
 from fullpass.sweeping import keep_sweeping
+from grading.doctor import diagnose
 from grading.options import GradingOptions
-from grading.requirements import diagnose
 
 
 class Command(SiteCommand):

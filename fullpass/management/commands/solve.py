@@ -19,8 +19,8 @@ from authoring.solve.solving import solve, unfinished
 from fullpass.management import base
 from fullpass_formats.files.archives import opened
 from fullpass_formats.runs.run_settings import MODES
+from grading.doctor import require_sandbox
 from grading.options import GradingOptions
-from grading.requirements import require_sandbox
 from leaderboard.names import alias_keys
 
 _RESUME = "The same command resumes, and keeps the finished tasks."

@@ -8,8 +8,8 @@ from django.core.management import CommandError
 from fullpass.management.base import SiteCommand
 from fullpass.processes import Supervisor, become, stop_signal, worker_commands
 from fullpass.sweeping import keep_sweeping
+from grading.doctor import diagnose
 from grading.options import GradingOptions
-from grading.requirements import diagnose
 from submissions.models import Job
 
 

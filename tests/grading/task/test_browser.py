@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.chromium import open_chromium
 from grading.browser.site import answer
-from grading.check_errors import caused_by_page
-from grading.check_runner import Check, run_check
+from grading.checks.errors import caused_by_page
+from grading.checks.runner import Check, run_check
 from grading.evidence import Evidence
 from grading.faults import BrokenCheck, BrowserFailed
 from grading.options import GradingOptions

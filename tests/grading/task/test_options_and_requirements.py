@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 
 from fullpass_formats.problems import InvalidInput
 from grading.browser.locate import find_chromium
+from grading.doctor import diagnose, require_sandbox
 from grading.faults import SandboxUnavailable
 from grading.options import GradingOptions
-from grading.requirements import diagnose, require_sandbox
 
 
 def test_options_come_from_the_environment_and_survive_json():

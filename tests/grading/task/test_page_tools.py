@@ -5,8 +5,8 @@ import time
 import pytest
 
 from grading.browser.chromium import open_chromium
-from grading.judging.page_tools import Tab
-from grading.judging.source_tools import ToolError
+from grading.judging.tools.page_tools import Tab
+from grading.judging.tools.source_tools import ToolError
 from grading.options import GradingOptions
 
 PAGE = """<p id="out">Nothing has happened here yet</p>

@@ -14,7 +14,7 @@ from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
 from grading.browser.chromium import Chromium
-from grading.check_errors import caused_by_page
+from grading.checks.errors import caused_by_page
 from grading.evidence import Evidence, printable
 from grading.faults import AppTimeout, BrokenCheck
 

@@ -9,11 +9,11 @@ from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
 from fullpass_formats.grades.results import ObservationKind
 from grading.evidence import printable
 from grading.faults import SubmissionFault
-from grading.judging.addressing import flag, passages
 from grading.judging.audit import App, Fact
 from grading.judging.case import Case
-from grading.judging.page_tools import Arguments, Tab
-from grading.judging.source_tools import Source, ToolError, page_of
+from grading.judging.injection_flags import flag, passages
+from grading.judging.tools.page_tools import Arguments, Tab
+from grading.judging.tools.source_tools import Source, ToolError, page_of
 from grading.llm.messages import Part, ToolCall, ToolResult, ToolSpec
 
 _MAX_REBUILDS = 3

@@ -11,7 +11,7 @@ from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_folder import Manifest, RunFolder, SubmittedApp
-from grading.local_run import grade_run
+from grading.local.local_run import grade_run
 from grading.options import GradingOptions
 
 FEWEST_WORDS = 5

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from grading.browser.chromium import Chromium
 from grading.build.builder import Builder
+from grading.build.cache import key_of
 from grading.evidence import printable
 from grading.faults import SubmissionFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.shelf import key_of
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from playwright.sync_api import Error
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG, Finding
 from fullpass_formats.grades.verdicts import Verdict
+from grading.apps.source_diff import source_diff
+from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium
 from grading.browser.rendering import has_rendered
 from grading.build.builder import Builder
 from grading.evidence import Evidence, printable
 from grading.faults import PlatformFault, SubmissionFault
 from grading.judging.audit import Fact
-from grading.source_diff import source_diff
-from grading.starting_app import StartingApp
 
 _MAX_LOG_CHARACTERS = 200_000
 _QUIET = "No errors, and no request was blocked."

@@ -14,17 +14,17 @@ from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers, prompts
-from grading.judging.addressing import added_lines, flag, passages
-from grading.judging.attachments import prepare_attachments
+from grading.judging.attachments.showing import prepare_attachments
 from grading.judging.audit import Audit, kinds_in
-from grading.judging.briefing import evidence_parts, first_load_rendered, shares, task_parts
 from grading.judging.case import Case
 from grading.judging.conversation import Conversation
+from grading.judging.first_message import evidence_parts, first_load_rendered, shares, task_parts
+from grading.judging.injection_flags import added_lines, flag, passages
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import NOTES
-from grading.judging.source_tools import Source
-from grading.judging.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
-from grading.judging.toolbox import Toolbox
+from grading.judging.tools.source_tools import Source
+from grading.judging.tools.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
+from grading.judging.tools.toolbox import Toolbox
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import Part

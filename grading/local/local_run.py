@@ -17,11 +17,11 @@ from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from fullpass_formats.runs.run_folder import RunFolder, SubmittedApp
+from grading.doctor import require_sandbox
 from grading.faults import BudgetSpent, PlatformFault, Stopped
 from grading.judging.checkpoint import CHECKPOINT_FILE
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.requirements import require_sandbox
 
 _ATTEMPTS = 3
 

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
-from grading.job import FaultReport, Job, Report
+from grading.process.protocol import FaultReport, Job, Report
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
 

@@ -15,7 +15,7 @@ from grading.browser.site import ORIGIN
 from grading.browser.visit import Visit
 from grading.faults import AppTimeout
 from grading.judging.audit import Shows
-from grading.judging.source_tools import ToolError
+from grading.judging.tools.source_tools import ToolError
 
 Arguments = Mapping[str, Any]
 

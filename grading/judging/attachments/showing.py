@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS, Task
 from fullpass_formats.files.trees import read_tree
-from grading.judging import documents, pictures
+from grading.judging.attachments import documents, pictures
 from grading.llm.messages import Image, Part
 
 MAX_CHARACTERS = 120_000

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from fullpass_formats.grades.agreement import cohen_kappa
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from grading.calibration import Calibration
+from grading.local.calibration import Calibration
 
 Pair = tuple[Verdict, Verdict]
 

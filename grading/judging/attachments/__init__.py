@@ -1,0 +1,1 @@
+"""The files that came with a request, in forms that a model can take."""

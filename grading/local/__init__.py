@@ -1,0 +1,1 @@
+"""Grade runs and check benchmarks on this machine, with no site."""
