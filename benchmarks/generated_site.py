@@ -23,8 +23,8 @@ from django.utils import timezone
 from fullpass.setup import prepare_site
 from fullpass_formats.benchmarks import tasks
 from fullpass_formats.grades.scoring import percent
-from leaderboard import assessments, catalogue, names, publishing
-from leaderboard.entries import refresh_entries
+from leaderboard import publishing
+from leaderboard.benchmarks import loading
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
@@ -38,6 +38,9 @@ from leaderboard.models import (
     User,
     Visibility,
 )
+from leaderboard.names import aliases
+from leaderboard.results import assessments
+from leaderboard.results.entries import refresh_entries
 
 TASKS = 273
 CRITERIA = 8
@@ -60,7 +63,7 @@ class Generator:
             description="Random verdicts, for measuring speed. None is a real result.",
             criteria_public=True,
         )
-        self.version = catalogue.add_version("generated", source, BenchmarkVersion.Contents.APPS)
+        self.version = loading.add_version("generated", source, BenchmarkVersion.Contents.APPS)
         self.task_ids = list(self.version.tasks.values_list("id", flat=True))
         self.task_set = self.version.task_sets.get()
         self.grader = Grader.objects.create(slug=Grader.CHECKS, mode=Grader.CHECKS)
@@ -72,7 +75,7 @@ class Generator:
         labs = range(max(2, total // RUNS_PER_OWNER))
         owners = User.objects.bulk_create(User(username=f"generated-lab-{n}") for n in labs)
         agents = [
-            (*names.resolve(_tags(str(model), harness)), skill + self.random.normal(0, 0.3))
+            (*aliases.resolve(_tags(str(model), harness)), skill + self.random.normal(0, 0.3))
             for model, skill in enumerate(self.random.normal(1.5, 0.6, models))
             for harness in range(HARNESSES)
         ]
@@ -89,7 +92,7 @@ class Generator:
             refresh_entries(run, Entry.Change.PUBLISHED)
 
     def publish_one_more(self) -> None:
-        model, harness = names.resolve(_tags("newcomer", 0))
+        model, harness = aliases.resolve(_tags("newcomer", 0))
         run = self._run(model=model, harness_version=harness, owner=User.objects.first())
         self._store([(run, 1.5)])
         publishing.publish(run, None)
@@ -132,8 +135,8 @@ class Generator:
         return Score(assessment=assessment, task_set=self.task_set, **figures)
 
 
-def _tags(model: str, harness: int) -> names.Tags:
-    return names.Tags(f"Generated model {model}", f"Generated harness {harness}", "1.0")
+def _tags(model: str, harness: int) -> aliases.Tags:
+    return aliases.Tags(f"Generated model {model}", f"Generated harness {harness}", "1.0")
 
 
 def _insert_result() -> str:

@@ -40,9 +40,9 @@ print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 
 VALIDATION = {
     "before": """
 from django.core.files import File
-from leaderboard.catalogue import find_version
+from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
 from submissions import intake
 from submissions.jobs.performing import perform
 owner = User.objects.get_or_create(username="bench", is_maintainer=True)[0]
@@ -55,8 +55,8 @@ run = intake.submit(submission, File(open("{path}", "rb")))
 IMPORT = {
     "before": """
 from pathlib import Path
-from leaderboard.catalogue import find_version
-from leaderboard.names import Tags
+from leaderboard.benchmarks.loading import find_version
+from leaderboard.names.aliases import Tags
 from submissions.imports import Import, import_path
 request = Import(None, find_version("generated"), Tags("", "", ""), publish=True)
 """,

@@ -13,8 +13,8 @@ from rest_framework.request import Request
 
 from fullpass.errors import error_response
 from fullpass.middleware import refusal_response
-from leaderboard import rate_limits
 from leaderboard.access import Viewer, is_maintainer
+from leaderboard.accounts import rate_limits
 from leaderboard.api.authentication import BearerAuthentication
 from leaderboard.refusals import TooMany
 

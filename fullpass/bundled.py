@@ -5,7 +5,7 @@ from django.core.files.base import ContentFile
 from django.db import transaction
 
 from fullpass.paper import PAPER_SLUG, load_paper
-from leaderboard import catalogue
+from leaderboard.benchmarks import loading
 from leaderboard.models import Benchmark, User
 from submissions import examples, intake
 
@@ -20,7 +20,7 @@ def load_bundled() -> None:
 @transaction.atomic
 def load_starter() -> None:
     """The examples go through the queue like any other run."""
-    version = catalogue.add_benchmark(examples.starter_folder(), examples.STARTER_SLUG)
+    version = loading.add_benchmark(examples.starter_folder(), examples.STARTER_SLUG)
     # A maintainer, so that its runs need no review. Nobody can sign in as it.
     owner, _ = User.objects.get_or_create(
         username="examples", defaults={"is_maintainer": True, "password": make_password(None)}

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.utils.cache import patch_vary_headers
 
 from fullpass.release import release_digest
-from leaderboard.public_pages import PRIVATE
+from leaderboard.caching.public_pages import PRIVATE
 
 Headers = list[tuple[str, str]]
 

@@ -11,8 +11,8 @@ from django.http import HttpResponse
 
 from fullpass.kept_pages import KeptPage
 from fullpass.revision_reader import RevisionReader
-from leaderboard.memory import Memory
-from leaderboard.public_pages import is_public_page
+from leaderboard.caching.memory import Memory
+from leaderboard.caching.public_pages import is_public_page
 
 CAPACITY_BYTES = 64 * 1024**2
 # For a page's headers and its place in the cache.

@@ -11,10 +11,10 @@ from django.db import transaction
 
 from fullpass_formats.benchmarks import tasks
 from fullpass_formats.importers.tables import PUBLISHED_EFFORT
-from leaderboard import catalogue
-from leaderboard.cited import Citation, CitedFigures, publish_cited
+from leaderboard.benchmarks import loading
 from leaderboard.models import BenchmarkVersion, CitedTable, LanguageModel, TaskSet
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 
 PAPER_SLUG = "co-design-bench"
 
@@ -24,7 +24,7 @@ def load_paper() -> None:
     folder = Path(settings.EXAMPLES_DIR, PAPER_SLUG)
     about = tomllib.loads((folder / "benchmark.toml").read_text())
     rows = _read(folder / "published.csv")
-    version = catalogue.add_version(
+    version = loading.add_version(
         PAPER_SLUG,
         tasks.Benchmark(
             name=about["name"],

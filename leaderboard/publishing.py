@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.entries import refresh_entries
 from leaderboard.models import Entry, Grader, Run, RunStatus, User, Visibility
+from leaderboard.results.entries import refresh_entries
 
 
 def lock(run: Run) -> None:

@@ -9,7 +9,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_layout import LOGS
 from leaderboard.models import Harness, LanguageModel, Run
-from leaderboard.names import name_key, possible_keys
+from leaderboard.names.aliases import name_key, possible_keys
 
 # What a cloud host, or a vendor's family name, puts before a model's name.
 _HOST = re.compile(r"^((us|eu|apac|global)-)?(anthropic-)?(claude-)?")

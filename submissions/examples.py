@@ -10,7 +10,7 @@ from django.conf import settings
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.runs.run_folder import read_run
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
 
 STARTER_SLUG = "starter"
 EXAMPLE_RUNS = ("complete", "partial", "hard-coded")

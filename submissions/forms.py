@@ -6,10 +6,10 @@ from rest_framework import serializers
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES, RunSettings
-from leaderboard.catalogue import find_version
+from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
 from submissions.intake import Submission
 
 

@@ -11,12 +11,12 @@ from fullpass_formats.importers.shapes import Aggregate, Claim
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import RunSettings
-from leaderboard import names
-from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import BenchmarkVersion, Provenance, Run, Score, TaskSet, User, Visibility
+from leaderboard.names import aliases
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 
 LONGEST_CITATION = 500
-Agent = tuple[names.Tags, RunSettings]
+Agent = tuple[aliases.Tags, RunSettings]
 
 
 def check_citation(citation: Citation) -> None:
@@ -80,13 +80,13 @@ def _figures_by_row(
 
 def _already_cited(
     version: BenchmarkVersion,
-    tags: names.Tags,
+    tags: aliases.Tags,
     settings: RunSettings,
     figures: Sequence[CitedFigures],
     citation: Citation,
 ) -> Run | None:
     """Other figures from the same source would be averaged with these, as if they were repeats."""
-    model, harness_version = names.resolve(tags)
+    model, harness_version = aliases.resolve(tags)
     wanted = {(cited.track, cited.full_pass, cited.strict, cited.graded) for cited in figures}
     for run in version.runs.filter(
         model=model,

@@ -2,10 +2,10 @@
 
 from rest_framework import serializers
 
-from leaderboard.catalogue import find_version
-from leaderboard.cited import Citation
+from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
+from leaderboard.results.external_figures import Citation
 from submissions.forms import RunOptionsSerializer
 from submissions.imports import Import, Imported, import_upload
 

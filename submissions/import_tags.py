@@ -7,7 +7,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard.models.agents import UNKNOWN_VERSION
-from leaderboard.names import Tags, check_tags, name_key, possible_keys
+from leaderboard.names.aliases import Tags, check_tags, name_key, possible_keys
 
 
 def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dict[Claim, Tags]:

@@ -23,10 +23,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_settings import RunSettings
-from leaderboard import assessments, names, revisions
-from leaderboard.cited import Citation
-from leaderboard.effort import caps_of
-from leaderboard.entries import refresh_entries
+from leaderboard.caching import revisions
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -39,7 +36,12 @@ from leaderboard.models import (
     User,
     Visibility,
 )
+from leaderboard.names import aliases
 from leaderboard.publishing import lock, mark_published, publish
+from leaderboard.results import assessments
+from leaderboard.results.effort import caps_of
+from leaderboard.results.entries import refresh_entries
+from leaderboard.results.external_figures import Citation
 from submissions import import_bounds, quotas
 from submissions.import_citations import check_citation, store_cited
 from submissions.import_repeats import joined_runs
@@ -56,7 +58,7 @@ class Import:
     owner: User | None
     version: BenchmarkVersion
     # A field is empty where it is left to the files.
-    tags: names.Tags = field(default=names.Tags("", "", ""))
+    tags: aliases.Tags = field(default=aliases.Tags("", "", ""))
     settings: RunSettings = field(default=RunSettings())
     citation: Citation = field(default=Citation(""))
     publish: bool = False
@@ -140,14 +142,14 @@ def _check_provenance(request: Import, results: Results) -> None:
 
 def _store_runs(
     request: Import,
-    tagged: Sequence[tuple[names.Tags, RunSettings, ReportedRun]],
+    tagged: Sequence[tuple[aliases.Tags, RunSettings, ReportedRun]],
     tasks: Sequence[Task],
     warnings: Sequence[Problem],
 ) -> list[tuple[Run, bool]]:
     batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, RunSettings, str]](), []
     unchecked = not request.is_trusted
     for tags, settings, reported in tagged:
-        model, harness_version = names.resolve(tags)
+        model, harness_version = aliases.resolve(tags)
         fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
         stated = settings.stated()
         # Repeats can give identical results, and each of them counts.

@@ -11,8 +11,8 @@ from django.db import transaction
 
 from fullpass_formats.limits import MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
-from leaderboard import names
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
+from leaderboard.names import aliases
 from leaderboard.publishing import lock, publish
 from submissions import quotas, uploads
 from submissions.jobs.dispatch import dispatch_on_commit
@@ -26,7 +26,7 @@ class Submission:
 
     owner: User
     version: BenchmarkVersion
-    tags: names.Tags
+    tags: aliases.Tags
     settings: Mapping[str, str] = field(default_factory=dict)
     publish: bool = False
     missing_as_zero: bool = False
@@ -78,7 +78,7 @@ def _check(submission: Submission, size: int) -> None:
             "so it cannot grade a run. A maintainer can load them with `fullpass benchmark add`."
         )
         raise InvalidInput.because("not_gradable", message, "benchmark")
-    names.check_tags(submission.tags)
+    aliases.check_tags(submission.tags)
     if size > (limit := uploads.limits().archive_bytes):
         message = (
             f"The archive has {size_in_words(size)}, and the limit on archive size is "
@@ -104,7 +104,7 @@ def _held(**fingerprint: str) -> Upload | None:
 def _find_or_open(submission: Submission, size: int, sha256: str, key: str = "") -> Upload:
     # One owner's requests take turns, so two that are alike cannot both be new.
     quotas.take_turn(submission.owner)
-    model, harness_version = names.resolve(submission.tags)
+    model, harness_version = aliases.resolve(submission.tags)
     run = Run(
         version=submission.version,
         owner=submission.owner,

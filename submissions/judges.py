@@ -13,7 +13,7 @@ from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import prompt_digest
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
-from leaderboard.names import name_key
+from leaderboard.names.aliases import name_key
 from leaderboard.publishing import lock
 from submissions.models import Job
 

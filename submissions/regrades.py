@@ -9,9 +9,8 @@ from statistics import fmean
 from django.db import transaction
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import events, revisions
-from leaderboard.assessments import make_live
-from leaderboard.entries import refresh_entries
+from leaderboard import events
+from leaderboard.caching import revisions
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -25,6 +24,8 @@ from leaderboard.models import (
     Visibility,
 )
 from leaderboard.publishing import lock, refuse_scripted
+from leaderboard.results.assessments import make_live
+from leaderboard.results.entries import refresh_entries
 from leaderboard.statistics.ranks import ranks
 from submissions.jobs.settling import settle
 from submissions.models import Job, Regrade

@@ -17,10 +17,12 @@ from grading import faults
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, catalogue, events, evidence
-from leaderboard.effort import caps_of, effort_of
+from leaderboard import blobs, events
+from leaderboard.benchmarks import loading
 from leaderboard.models import Assessment, Provenance, Run, Task, User
 from leaderboard.publishing import lock
+from leaderboard.results import evidence
+from leaderboard.results.effort import caps_of, effort_of
 from submissions import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.disturbances import watching
@@ -108,7 +110,7 @@ def grade_one_task(lease: Lease) -> None:
 
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
-        case = catalogue.write_case(task, Path(scratch, "cases"))
+        case = loading.write_case(task, Path(scratch, "cases"))
         blobs.write_out(solution.tree, app)
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)

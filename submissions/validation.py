@@ -10,7 +10,8 @@ from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_folder import RunFolder, read_run
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, catalogue, events
+from leaderboard import blobs, events
+from leaderboard.benchmarks import loading
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions import uploads
 from submissions.contradictions import contradictions
@@ -72,7 +73,7 @@ def _store_solution(
     run: Run, task: Task, contents: RunFolder, effort: Effort | None, digests: Mapping[Path, str]
 ) -> Solution:
     app, log = contents.apps[task.key], contents.logs.get(task.key)
-    starting = catalogue.starting_app(task)
+    starting = loading.starting_app(task)
     # Most of a run is the starting app, attachments and all, and that is stored already.
     stored = set(starting.values())
     files = {

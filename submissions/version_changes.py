@@ -4,9 +4,9 @@ from typing import cast
 
 from django.core.cache import cache
 
-from leaderboard.catalogue import starting_app
+from leaderboard.benchmarks.loading import starting_app
+from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.models import BenchmarkVersion
-from leaderboard.revisions import CACHE_SECONDS
 
 
 def other_question(old: BenchmarkVersion, new: BenchmarkVersion) -> str:

@@ -2,7 +2,7 @@ import pytest
 from django.core.cache import cache
 from django.test import Client
 
-from leaderboard import revisions
+from leaderboard.caching import revisions
 from tests import factories
 
 

@@ -9,9 +9,9 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from leaderboard import blobs
+from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import Entry
-from leaderboard.reviews import dealing, disputes
-from leaderboard.tokens import issue_token
+from leaderboard.reviews import assignment, disputes
 from submissions import regrades
 from tests import factories
 from tests.harness_logs import claude_session, lines
@@ -57,7 +57,7 @@ def seed(version, owner, maintainer):
         private=private,
         dispute=dispute,
         upload=opened.json()["run"]["id"],
-        review=dealing.deal(maintainer),
+        review=assignment.deal(maintainer),
         regrade=regrades.start(version, maintainer, private),
         entries=list(Entry.objects.filter(task_set__key="all")),
         secret_token=issue_token(owner),

@@ -12,9 +12,12 @@ from django.test import Client
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard import blobs, catalogue, evidence, names
+from leaderboard import blobs
+from leaderboard.accounts.tokens import issue_token
+from leaderboard.benchmarks import loading
 from leaderboard.models import Grader, Provenance, RunStatus, User
-from leaderboard.tokens import issue_token
+from leaderboard.names import aliases
+from leaderboard.results import evidence
 from submissions import intake
 from submissions.jobs.dispatch import due_jobs
 from submissions.jobs.performing import perform
@@ -66,7 +69,7 @@ def benchmark_folder(folder, tracks=TRACKS, public=False, checks=CHECKS, toml=""
 
 
 def benchmark(folder, slug="demo", **options):
-    return catalogue.add_benchmark(benchmark_folder(folder, **options), slug)
+    return loading.add_benchmark(benchmark_folder(folder, **options), slug)
 
 
 def attach(version, files):
@@ -94,7 +97,7 @@ def archive(files=None):
 
 
 def submit(owner, version, files=None, model="Model A", **options):
-    tags = names.Tags(model, "Harness H", "1.0")
+    tags = aliases.Tags(model, "Harness H", "1.0")
     return intake.submit(intake.Submission(owner, version, tags, **options), archive(files))
 
 
@@ -118,7 +121,7 @@ def graded_run(
     grader=Grader.CHECKS,
 ):
     """A graded run without a browser. `verdicts` and `first` have a string of letters per task."""
-    model, harness_version = names.resolve(names.Tags(model, harness, harness_version))
+    model, harness_version = aliases.resolve(aliases.Tags(model, harness, harness_version))
     run = version.runs.create(
         owner=owner,
         model=model,

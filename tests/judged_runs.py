@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard import assessments, evidence
 from leaderboard.models import Grader, Provenance, TaskResult
-from leaderboard.reviews import corrections, dealing
+from leaderboard.results import assessments, evidence
+from leaderboard.reviews import assignment, corrections
 from tests.factories import SECRET, write_files
 
 GIVEAWAY = "GIVEAWAY"
@@ -62,7 +62,7 @@ def review(reviewer, assessment, task, number, answer="PASS", dispute=None):
     result = TaskResult.objects.get(assessment=assessment, task__key=task)
     dealt = reviewer.reviews.create(result=result, number=number, dispute=dispute)
     if answer:
-        dealing.answer(dealt, answer)
+        assignment.answer(dealt, answer)
     return dealt
 
 

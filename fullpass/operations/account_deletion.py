@@ -12,7 +12,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import events, revisions
+from leaderboard import events
+from leaderboard.caching import revisions
 from leaderboard.models import ApiToken, Dispute, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
 from submissions import intake, uploads

@@ -23,8 +23,8 @@ from django.utils import timezone
 
 from fullpass.operations.references import References
 from fullpass_formats.problems import InvalidInput
-from leaderboard import evidence
 from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Provenance, UnusedFile
+from leaderboard.results import evidence
 from submissions import counters
 from submissions.models import Chore
 

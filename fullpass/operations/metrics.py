@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Summa
 from prometheus_client.registry import Collector
 
 from fullpass_formats.grades.verdicts import Outcome
-from leaderboard.tokens import user_for_token
+from leaderboard.accounts.tokens import user_for_token
 from submissions.counters import Name
 from submissions.models import Chore, Counter, Job
 

@@ -14,7 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 from fullpass.operations import archive, tables
 from fullpass.setup import setup_lock
 from fullpass_formats.problems import InvalidInput
-from leaderboard import revisions
+from leaderboard.caching import revisions
 from submissions.models import Job
 
 # A site that nobody has used yet already has rows in these.

@@ -6,8 +6,8 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
+from leaderboard.accounts.tokens import user_for_token
 from leaderboard.models import User
-from leaderboard.tokens import user_for_token
 
 
 class BearerAuthentication(TokenAuthentication):

@@ -8,8 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from leaderboard.analysis.comparisons import cached_comparison, find_row
 from leaderboard.api.serializers import EntrySerializer
-from leaderboard.comparisons import cached_comparison, find_row
 
 
 class DifferenceSerializer(serializers.Serializer[Any]):

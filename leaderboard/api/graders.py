@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from leaderboard.models import Grader
-from leaderboard.report_cards import report_card, visible_graders
+from leaderboard.reviews.report_cards import report_card, visible_graders
 
 
 class ShareSerializer(serializers.Serializer[Any]):

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard.boards import METRICS, Row
+from leaderboard.boards.ranking import METRICS, Row
 from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."

@@ -3,7 +3,7 @@
 from django.urls import path
 
 from leaderboard.api import comparisons, graders, views
-from leaderboard.public_pages import public_page
+from leaderboard.caching.public_pages import public_page
 
 urlpatterns = [
     path("benchmarks/", public_page(views.BenchmarkList.as_view()), name="api-benchmarks"),

@@ -13,7 +13,7 @@ from leaderboard.api.serializers import (
     BoardQuerySerializer,
     BoardSerializer,
 )
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 
 BENCHMARKS = Benchmark.objects.select_related("current_version").prefetch_related(

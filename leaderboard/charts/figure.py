@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.charts.labels import Subject
 from leaderboard.models import Provenance
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from django.template.defaultfilters import floatformat, pluralize
 
-from leaderboard import breakdowns
-from leaderboard.boards import Board
-from leaderboard.breakdowns import SMALL_GROUP, Group
+from leaderboard.analysis import breakdowns
+from leaderboard.analysis.breakdowns import SMALL_GROUP, Group
+from leaderboard.boards.ranking import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,

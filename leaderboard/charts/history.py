@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Count, Max, Q
 from django.utils.dateformat import format as format_date
 
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,

@@ -8,7 +8,7 @@ from django.template.defaultfilters import floatformat
 
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     INK,

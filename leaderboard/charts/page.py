@@ -1,7 +1,7 @@
 """Every chart of a board, in the order of its page."""
 
-from leaderboard import revisions
-from leaderboard.boards import Board, standing_entries
+from leaderboard.boards.ranking import Board, standing_entries
+from leaderboard.caching import revisions
 from leaderboard.charts.figure import Chart, NoChart
 from leaderboard.charts.groups import breakdown_charts
 from leaderboard.charts.history import history_chart

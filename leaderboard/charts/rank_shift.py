@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from leaderboard.boards import Row, rank
+from leaderboard.boards.ranking import Row, rank
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,

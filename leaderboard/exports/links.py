@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from django.conf import settings
 from django.http import HttpRequest
 
-from leaderboard.boards import Board, BoardQuery
+from leaderboard.boards.ranking import Board, BoardQuery
 from leaderboard.models import BenchmarkVersion, Entry
 
 

@@ -6,7 +6,7 @@ from uuid import uuid5
 
 from django.db.models import Exists, OuterRef, Q
 
-from leaderboard import citations
+from leaderboard.boards import citations
 from leaderboard.exports import wording
 from leaderboard.exports.previews import standing_label
 from leaderboard.models import Benchmark, Entry, TaskSet

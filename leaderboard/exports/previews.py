@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 from django.urls import reverse
 
-from leaderboard import citations
-from leaderboard.boards import Board
+from leaderboard.boards import citations
+from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
 from leaderboard.exports.links import absolute, board_query
 from leaderboard.models import Entry

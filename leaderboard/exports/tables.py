@@ -11,7 +11,7 @@ from django.template.defaultfilters import floatformat
 from django.urls import reverse
 
 from leaderboard.api.serializers import RowSerializer
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
 from leaderboard.templatetags.figures import interval, settings_text
 

@@ -2,7 +2,7 @@
 
 from django.template.defaultfilters import floatformat
 
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
 from leaderboard.templatetags.figures import settings_text
 

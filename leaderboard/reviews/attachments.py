@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS
-from leaderboard.catalogue import starting_app
+from leaderboard.benchmarks.loading import starting_app
 from leaderboard.models import Task
 
 # Not SVG, which can hold scripts.

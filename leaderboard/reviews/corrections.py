@@ -6,10 +6,11 @@ from django.db.models import Q
 from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict, decode
 from fullpass_formats.problems import InvalidInput
-from leaderboard import assessments, events, evidence
-from leaderboard.entries import refresh_entries
+from leaderboard import events
 from leaderboard.models import Assessment, Entry, Review, TaskResult
 from leaderboard.publishing import lock
+from leaderboard.results import assessments, evidence
+from leaderboard.results.entries import refresh_entries
 from leaderboard.reviews import reasons
 
 

@@ -10,7 +10,7 @@ from leaderboard.access import Viewer
 from leaderboard.models import Assessment, Dispute, Run, TaskResult, User
 from leaderboard.publishing import lock
 from leaderboard.reviews import reasons
-from leaderboard.reviews.dealing import reviewable_results
+from leaderboard.reviews.assignment import reviewable_results
 
 # Closed ones count too: each costs a maintainer's time, and tells a little about hidden criteria.
 MAX_PER_RUN = 10

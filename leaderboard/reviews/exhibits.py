@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fullpass_formats.grades.results import ObservationKind
-from leaderboard.evidence import ShownEvidence
+from leaderboard.results.evidence import ShownEvidence
 
 _KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}
 

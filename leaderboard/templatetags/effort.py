@@ -5,9 +5,9 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 
-from leaderboard.assessments import overall_score
-from leaderboard.effort import attempts, caps_unchecked
 from leaderboard.models import Assessment
+from leaderboard.results.assessments import overall_score
+from leaderboard.results.effort import attempts, caps_unchecked
 
 register = template.Library()
 

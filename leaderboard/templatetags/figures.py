@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 
-from leaderboard.comparisons import p_text
+from leaderboard.analysis.comparisons import p_text
 from leaderboard.models import Assessment, TaskSet
 from leaderboard.statistics.intervals import completion_interval
 

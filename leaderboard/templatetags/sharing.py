@@ -5,7 +5,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.html import format_html
 
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.exports import links, previews, wording
 
 register = template.Library()

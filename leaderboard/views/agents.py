@@ -7,28 +7,28 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from leaderboard import names
-from leaderboard.public_pages import public_page
-from leaderboard.standings import standings
+from leaderboard.boards.standings import standings
+from leaderboard.caching.public_pages import public_page
+from leaderboard.names import aliases
 from leaderboard.views.rows import page_of, with_run_urls
 
 
 @public_page
 @require_safe
 def model(request: HttpRequest, slug: str) -> HttpResponse:
-    return _page(request, "model", names.public_models(), slug)
+    return _page(request, "model", aliases.public_models(), slug)
 
 
 @public_page
 @require_safe
 def harness(request: HttpRequest, slug: str) -> HttpResponse:
-    return _page(request, "harness", names.public_harnesses(), slug)
+    return _page(request, "harness", aliases.public_harnesses(), slug)
 
 
 def _page(
-    request: HttpRequest, kind: str, public: QuerySet[names.Named], spelling: str
+    request: HttpRequest, kind: str, public: QuerySet[aliases.Named], spelling: str
 ) -> HttpResponse:
-    if (named := names.find_named(public, spelling)) is None:
+    if (named := aliases.find_named(public, spelling)) is None:
         raise Http404
     if named.slug != spelling:
         return redirect(kind, named.slug)

@@ -7,11 +7,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from leaderboard import access, task_outcomes
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard import access
+from leaderboard.analysis import task_outcomes
+from leaderboard.boards.ranking import BoardQuery, find_board
+from leaderboard.caching.public_pages import public_page
 from leaderboard.charts.funnel import funnel_chart
 from leaderboard.models import Benchmark, Provenance, TaskSet
-from leaderboard.public_pages import public_page
 from leaderboard.views.rows import page_of
 
 

@@ -11,12 +11,12 @@ from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard.boards import Board, BoardQuery, find_board, newest_version_with_rows
+from leaderboard.boards.headlines import headline
+from leaderboard.boards.ranking import Board, BoardQuery, find_board, newest_version_with_rows
+from leaderboard.caching.public_pages import public_page
 from leaderboard.charts.gap import gap_chart
-from leaderboard.headlines import headline
 from leaderboard.models import Benchmark
 from leaderboard.models.agents import Named
-from leaderboard.public_pages import public_page
 from leaderboard.views.rows import page_of, with_run_urls
 
 # A parameter, its chosen value, and the values on offer with their labels.

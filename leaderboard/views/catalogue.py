@@ -12,9 +12,10 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import catalogue, merging
-from leaderboard.downloads import tasks_zip
+from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.downloads import tasks_zip
 from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, User
+from leaderboard.names import merging
 from leaderboard.views.guards import maintainers_only
 
 ID_DIGITS = 19
@@ -24,7 +25,7 @@ KINDS: dict[str, Any] = {"model": LanguageModel, "harness": Harness}
 @require_safe
 def download_tasks(request: HttpRequest, slug: str) -> StreamingHttpResponse:
     try:
-        version = catalogue.find_version(slug, request.GET.get("version", ""))
+        version = loading.find_version(slug, request.GET.get("version", ""))
     except InvalidInput as refusal:
         raise Http404 from refusal
     if version.contents != BenchmarkVersion.Contents.APPS:
@@ -61,7 +62,7 @@ def _add_uploaded(request: HttpRequest) -> BenchmarkVersion:
         with file.open("wb") as output:
             output.writelines(upload.chunks())
         slug = request.POST.get("slug", "").strip()
-        return catalogue.add_benchmark(file, slug, cast(User, request.user))
+        return loading.add_benchmark(file, slug, cast(User, request.user))
 
 
 @maintainers_only

@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard.boards.ranking import BoardQuery, find_board
+from leaderboard.caching.public_pages import public_page
 from leaderboard.charts.page import board_charts
 from leaderboard.models import Benchmark
-from leaderboard.public_pages import public_page
 
 
 @public_page

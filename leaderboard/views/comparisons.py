@@ -8,11 +8,11 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.boards import BoardQuery, find_board
-from leaderboard.comparisons import cached_comparison, find_row
-from leaderboard.grids import find_grid
+from leaderboard.analysis.comparisons import cached_comparison, find_row
+from leaderboard.analysis.grids import find_grid
+from leaderboard.boards.ranking import BoardQuery, find_board
+from leaderboard.caching.public_pages import public_page
 from leaderboard.models import Benchmark, BenchmarkVersion, CitedTable
-from leaderboard.public_pages import public_page
 from leaderboard.refusals import TooMany
 
 

@@ -6,7 +6,7 @@ from django.http import FileResponse
 
 from fullpass_formats.grades.results import Finding, Observation, ObservationKind
 from leaderboard import blobs
-from leaderboard.evidence import ShownCriterion, ShownEvidence
+from leaderboard.results.evidence import ShownCriterion, ShownEvidence
 from leaderboard.reviews.attachments import Attachment
 
 EXCERPT_BYTES = 60_000

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from leaderboard.report_cards import report_card, visible_graders
+from leaderboard.reviews.report_cards import report_card, visible_graders
 
 
 @never_cache

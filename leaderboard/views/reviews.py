@@ -10,10 +10,10 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
-from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.models import Dispute, Grader, Review, User
-from leaderboard.reviews import corrections, dealing, disputes, reasons
+from leaderboard.results import evidence
+from leaderboard.reviews import assignment, corrections, disputes, reasons
 from leaderboard.reviews.attachments import attachments
 from leaderboard.reviews.exhibits import exhibits
 from leaderboard.views.evidence import attachment_response, excerpt, file_response, findings_of
@@ -33,7 +33,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         raise Http404
     grader = graders[slug] if slug else None
     if request.method == "POST":
-        if review := dealing.deal(reviewer, grader):
+        if review := assignment.deal(reviewer, grader):
             return redirect(review.get_absolute_url() + (f"?grader={slug}" if grader else ""))
         messages.info(request, "No verdict is left to review. More come as runs are graded.")
     context = {
@@ -59,7 +59,7 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
             corrections.correct(review, verdict, reason, seen=form.get("seen", ""))
             messages.success(request, "The verdict is corrected, and the scores with it.")
         else:
-            dealing.answer(review, form.get("answer", ""))
+            assignment.answer(review, form.get("answer", ""))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
         context = _context(review) | {"reason": form.get("reason", "")}

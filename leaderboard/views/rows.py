@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.boards import Row
+from leaderboard.boards.ranking import Row
 from leaderboard.models import Assessment, Entry
 
 T = TypeVar("T")

@@ -12,13 +12,14 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import conditional_page, require_safe
 
-from leaderboard import citations, revisions
-from leaderboard.boards import Board, BoardQuery, find_board
+from leaderboard.boards import citations
+from leaderboard.boards.ranking import Board, BoardQuery, find_board
+from leaderboard.caching import revisions
+from leaderboard.caching.public_pages import public_page
 from leaderboard.exports import badges, cards, previews, tables, wording
 from leaderboard.exports.every_eval_ever import as_every_eval_ever
 from leaderboard.exports.links import absolute, board_path_of, board_query
 from leaderboard.models import Benchmark
-from leaderboard.public_pages import public_page
 from leaderboard.views.rows import run_urls
 
 FORMATS: dict[str, tuple[Callable[[tables.Export], str], str]] = {

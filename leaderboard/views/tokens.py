@@ -9,8 +9,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from grading.evidence import printable
+from leaderboard.accounts.tokens import issue_token, revoke_token
 from leaderboard.models import User
-from leaderboard.tokens import issue_token, revoke_token
 
 
 @login_required

@@ -8,7 +8,6 @@ from rest_framework import serializers
 
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.runs.effort import Effort
-from leaderboard import evidence
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
 from leaderboard.api.serializers import (
@@ -17,9 +16,10 @@ from leaderboard.api.serializers import (
     ModelSerializer,
     ScoresSerializer,
 )
-from leaderboard.assessments import overall_score
-from leaderboard.effort import efforts_by_task
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
+from leaderboard.results import evidence
+from leaderboard.results.assessments import overall_score
+from leaderboard.results.effort import efforts_by_task
 from submissions.jobs.attendance import warnings_of
 from submissions.progress import STATES, TaskProgress, queue_place
 

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import catalogue
+from leaderboard.benchmarks import loading
 from leaderboard.models import BenchmarkVersion, Task
 
 
@@ -20,7 +20,7 @@ class StartingAppSerializer(serializers.Serializer[Task]):
     files = serializers.SerializerMethodField(help_text="The SHA-256 of each starting file.")
 
     def get_files(self, task: Task) -> dict[str, str]:
-        return catalogue.starting_app(task) if task.tree else {}
+        return loading.starting_app(task) if task.tree else {}
 
 
 class StartingAppsSerializer(serializers.Serializer[Any]):
@@ -38,7 +38,7 @@ class TaskList(APIView):
     def get(self, request: Request, slug: str) -> Response:
         """The tasks of a benchmark's current version."""
         try:
-            version = catalogue.find_version(slug)
+            version = loading.find_version(slug)
         except InvalidInput as refusal:
             raise NotFound(refusal.problems[0].message, refusal.problems[0].code) from None
         pages, tasks = PageNumberPagination(), version.tasks.all()

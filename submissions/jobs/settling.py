@@ -7,10 +7,11 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from fullpass_formats.problems import InvalidInput, Problem
-from leaderboard import assessments, events
-from leaderboard.entries import refresh_entries
+from leaderboard import events
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User, Visibility
 from leaderboard.publishing import lock, publish
+from leaderboard.results import assessments
+from leaderboard.results.entries import refresh_entries
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.lineage import lineage_of
 from submissions.models import Job

@@ -10,9 +10,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from leaderboard import access
-from leaderboard.assessments import overall_score
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.publishing import last_decision
+from leaderboard.results.assessments import overall_score
 from submissions import actions
 from submissions.quotas import quota_of
 

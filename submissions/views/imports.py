@@ -17,9 +17,10 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard import access, names
+from leaderboard import access
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, User
+from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
 from submissions.import_bounds import UPLOAD_LIMITS
 from submissions.import_form import ImportSerializer
@@ -73,8 +74,8 @@ def _form_page(
         "problems": problems,
         "errors": dict(errors),
         "benchmarks": benchmarks,
-        "models": names.public_models(),
-        "harnesses": names.public_harnesses(),
+        "models": aliases.public_models(),
+        "harnesses": aliases.public_harnesses(),
         "modes": MODES.items(),
         "limit": size_in_words(UPLOAD_LIMITS.archive_bytes),
     }

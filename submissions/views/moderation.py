@@ -12,9 +12,9 @@ from django.views.decorators.http import require_POST, require_safe
 from fullpass_formats.problems import InvalidInput
 from grading.evidence import printable
 from leaderboard import access, publishing
-from leaderboard.assessments import overall_score
 from leaderboard.events import Tag
 from leaderboard.models import Event, Run, User, Visibility
+from leaderboard.results.assessments import overall_score
 from leaderboard.views.guards import maintainers_only
 from submissions.lineage import lineage_of
 from submissions.regrades import missing_grader

@@ -13,9 +13,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard import names
 from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, Run, User
+from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
 from submissions import examples, intake, quotas, uploads
 from submissions.forms import ArchiveSubmissionSerializer
@@ -55,8 +55,8 @@ def _form_page(request: HttpRequest, values: object, problems: list[Problem]) ->
         "problems": problems,
         "errors": dict(errors),
         "benchmarks": benchmarks,
-        "models": names.public_models(),
-        "harnesses": names.public_harnesses(),
+        "models": aliases.public_models(),
+        "harnesses": aliases.public_harnesses(),
         "modes": MODES.items(),
         "examples": examples.EXAMPLE_RUNS if has_starter else (),
         "quotas": allowances,

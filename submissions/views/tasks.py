@@ -12,9 +12,10 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
 from fullpass_formats.problems import InvalidInput
-from leaderboard import access, evidence
-from leaderboard.effort import effort_of
+from leaderboard import access
 from leaderboard.models import TaskResult
+from leaderboard.results import evidence
+from leaderboard.results.effort import effort_of
 from leaderboard.reviews import corrections, disputes, reasons
 from leaderboard.views.evidence import excerpt, file_response, findings_of
 

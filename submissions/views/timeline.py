@@ -10,8 +10,9 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.logs.reader import read_events
 from fullpass_formats.logs.timeline import Step, timeline_page
 from fullpass_formats.problems import InvalidInput
-from leaderboard import access, blobs, evidence
-from leaderboard.effort import effort_of
+from leaderboard import access, blobs
+from leaderboard.results import evidence
+from leaderboard.results.effort import effort_of
 from submissions import uploads
 from submissions.views.tasks import find_result
 

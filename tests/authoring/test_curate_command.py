@@ -14,7 +14,7 @@ from authoring.curate.queries import Unusable
 from authoring.curate.screening import masked, secret_in
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.trees import read_tree
-from leaderboard import catalogue
+from leaderboard.benchmarks import loading
 from tests.factories import write_files
 from tests.harness_logs import lines
 from tests.scripted_model import say, scripted_model
@@ -116,7 +116,7 @@ def test_a_draft_loads_only_once_approved(out, db, client, tmp_path):
     run("benchmark", "approve", out)
     (first / "rubric.json").write_text('{"criteria": ["Edited", "later"]}')
 
-    version = catalogue.add_benchmark(out, "ours")
+    version = loading.add_benchmark(out, "ours")
     assert (version.tasks.count(), version.criteria_public) == (2, False)
     page = client.get("/b/ours/about/").text
     assert '"x": [7, 7, 7, 7, 5, 2]' in page

@@ -10,7 +10,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from fullpass.wsgi import application
-from leaderboard.tokens import issue_token
+from leaderboard.accounts.tokens import issue_token
 from tests import factories
 from tests.every_route import TAGS, parameters, seed, undone
 from tests.import_samples import TASK_TABLE

@@ -3,7 +3,7 @@ import pytest
 from allauth.account.adapter import get_adapter
 
 from fullpass.proxies import TrustProxies
-from leaderboard import rate_limits
+from leaderboard.accounts import rate_limits
 from tests.live import FULLPASS, Site, process
 from tests.services import free_port, wait_for
 

@@ -11,9 +11,13 @@ from fullpass import admission, cache, kept_pages, revision_reader, wsgi
 from fullpass.operations.account_deletion import delete_account
 from fullpass.page_cache import OVERHEAD_BYTES, PageCache
 from fullpass_formats.grades.verdicts import decode
-from leaderboard import floors, merging, publishing, rate_limits, revisions
-from leaderboard.memory import Memory
+from leaderboard import publishing
+from leaderboard.accounts import rate_limits
+from leaderboard.benchmarks import floors
+from leaderboard.caching import revisions
+from leaderboard.caching.memory import Memory
 from leaderboard.models import Entry
+from leaderboard.names import merging
 from tests import factories
 from tests.factories import SECRET, graded_run
 

@@ -13,7 +13,7 @@ from django.urls import get_resolver
 from django.utils import timezone
 
 from fullpass import admission
-from leaderboard import rate_limits
+from leaderboard.accounts import rate_limits
 from leaderboard.models import Entry, RateCount
 from leaderboard.refusals import TooMany
 from tests import factories

@@ -4,8 +4,8 @@ import pytest
 from django.core.cache import cache
 
 from fullpass.paper import load_paper
-from leaderboard import merging
 from leaderboard.models import LanguageModel
+from leaderboard.names import merging
 from tests import factories
 from tests.leaderboard.test_board_page import HOSTILE, link, rows_of, text_of
 

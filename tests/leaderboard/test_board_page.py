@@ -7,8 +7,8 @@ from django.template.loader import render_to_string
 from django.utils.html import strip_tags
 
 from fullpass.paper import load_paper
-from leaderboard.cited import Citation, CitedFigures, publish_cited
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from leaderboard.views import rows
 from tests import factories
 

@@ -4,8 +4,8 @@ import pytest
 
 from fullpass.paper import load_paper
 from fullpass_formats.problems import InvalidInput
-from leaderboard.catalogue import add_benchmark
-from leaderboard.downloads import tasks_zip
+from leaderboard.benchmarks.downloads import tasks_zip
+from leaderboard.benchmarks.loading import add_benchmark
 from tests import factories
 
 

@@ -9,18 +9,20 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass.paper import load_paper
-from leaderboard import breakdowns, publishing, revisions
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard import publishing
+from leaderboard.analysis import breakdowns
+from leaderboard.boards.ranking import BoardQuery, find_board
+from leaderboard.caching import revisions
 from leaderboard.charts import labels
 from leaderboard.charts.figure import MAX_ROWS
 from leaderboard.charts.history import best_over_time
 from leaderboard.charts.misses import count_misses
 from leaderboard.charts.page import board_charts
 from leaderboard.charts.pareto import effort_charts, pareto_front
-from leaderboard.cited import Citation, CitedFigures, publish_cited
-from leaderboard.entries import refresh_entries
 from leaderboard.models import Benchmark, Entry, Run, TaskResult
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
+from leaderboard.results.entries import refresh_entries
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from tests import factories
 
 HOSTILE = "<a href=//x.test>x</a>"

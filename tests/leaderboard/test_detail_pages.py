@@ -6,8 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass.paper import load_paper
-from leaderboard import merging
 from leaderboard.models import Entry, LanguageModel
+from leaderboard.names import merging
 from leaderboard.views import rows
 from tests import factories
 from tests.leaderboard.test_board_page import HOSTILE, link, rows_of, text_of

@@ -2,7 +2,7 @@ import io
 import shutil
 import zipfile
 
-from leaderboard.catalogue import add_benchmark
+from leaderboard.benchmarks.loading import add_benchmark
 from tests import factories
 
 

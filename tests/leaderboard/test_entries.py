@@ -1,6 +1,6 @@
 import pytest
 
-from leaderboard.boards import standing_entries
+from leaderboard.boards.ranking import standing_entries
 from leaderboard.models import Entry, Visibility
 from leaderboard.publishing import publish, withdraw
 from tests import factories

@@ -4,7 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from leaderboard import grids, publishing, revisions
+from leaderboard import publishing
+from leaderboard.analysis import grids
+from leaderboard.caching import revisions
 from leaderboard.models import Entry
 from leaderboard.views import rows
 from tests import factories

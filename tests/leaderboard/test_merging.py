@@ -2,9 +2,9 @@ import pytest
 
 from fullpass.paper import load_paper
 from fullpass_formats.problems import InvalidInput
-from leaderboard.merging import merge
 from leaderboard.models import Harness, LanguageModel
-from leaderboard.names import Tags, resolve
+from leaderboard.names.aliases import Tags, resolve
+from leaderboard.names.merging import merge
 from tests.factories import graded_run
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.names import Tags, public_models, resolve
+from leaderboard.names.aliases import Tags, public_models, resolve
 from tests.factories import graded_run, submit, work
 
 

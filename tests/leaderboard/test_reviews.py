@@ -6,7 +6,7 @@ from django.db import connection
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Event, Review
-from leaderboard.reviews import corrections, dealing
+from leaderboard.reviews import assignment, corrections
 from tests import factories
 from tests.factories import SECRET
 from tests.judged_runs import GIVEAWAY, assess, correct, review
@@ -75,8 +75,8 @@ def test_each_live_judged_verdict_is_dealt_once_despite_corrections(run, maintai
     assess(run, ("FF", "FF", "FF"), draft=True)
     correct(maintainer, live, "a", 1, seen="FAIL")
     dealt = []
-    while next_review := dealing.deal(maintainer, live.grader):
-        dealing.answer(next_review, "UNSURE")
+    while next_review := assignment.deal(maintainer, live.grader):
+        assignment.answer(next_review, "UNSURE")
         result = next_review.result
         dealt.append((result.assessment, result.task.key, next_review.number))
     assert sorted(dealt, key=lambda verdict: verdict[1]) == [(live, "b", 1), (live, "c", 1)]

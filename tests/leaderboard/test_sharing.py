@@ -8,13 +8,14 @@ import pytest
 from django.utils.html import escape
 from PIL import Image
 
-from leaderboard import merging, publishing
-from leaderboard.assessments import make_live
-from leaderboard.cited import Citation, CitedFigures, publish_cited
-from leaderboard.entries import refresh_entries
+from leaderboard import publishing
 from leaderboard.exports import cards
 from leaderboard.models import Entry, Grader
-from leaderboard.names import Tags
+from leaderboard.names import merging
+from leaderboard.names.aliases import Tags
+from leaderboard.results.assessments import make_live
+from leaderboard.results.entries import refresh_entries
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from tests import factories
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}

@@ -19,8 +19,9 @@ LARGEST_BYTES = 300_000
 
 
 def fill_site(scratch):
-    from leaderboard import names, tokens
-    from leaderboard.cited import Citation, CitedFigures, publish_cited
+    from leaderboard.accounts import tokens
+    from leaderboard.names import aliases
+    from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
     from submissions.imports import Import, import_path
     from tests import factories, judged_runs
 
@@ -33,11 +34,11 @@ def fill_site(scratch):
 
     table = scratch / "results.csv"
     table.write_text("task,resolved,cost_usd\na,true,0.25\nb,false,1.5\nc,true,0.75\n")
-    tags = names.Tags("Example D", "Harness H", "1.0")
+    tags = aliases.Tags("Example D", "Harness H", "1.0")
     import_path(Import(keeper, demo, tags, publish=True), table)
     publish_cited(
         demo,
-        names.Tags("Example E", "Harness H", "1.0"),
+        aliases.Tags("Example E", "Harness H", "1.0"),
         [CitedFigures("all", full_pass=33.3, strict=50.0)],
         Citation("An example citation", "https://example.org/paper"),
     )

@@ -8,8 +8,9 @@ from django.db.models.functions import Now
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.problems import InvalidInput
 from grading.faults import BrokenCheck
-from leaderboard import catalogue, events
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard import events
+from leaderboard.benchmarks import loading
+from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Run
 from leaderboard.publishing import approve, decline
 from submissions import carrying, task_grading
@@ -41,7 +42,7 @@ def load(tmp_path_factory):
 
     def load(files=None, **options):
         folder = factories.benchmark_folder(tmp_path_factory.mktemp("demo"), **options)
-        return catalogue.add_benchmark(factories.write_files(folder, files or {}), "demo")
+        return loading.add_benchmark(factories.write_files(folder, files or {}), "demo")
 
     return load
 

@@ -5,9 +5,10 @@ from django.urls import reverse
 
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
-from leaderboard import evidence, names
-from leaderboard.cited import Citation, CitedFigures, publish_cited
 from leaderboard.models import Grader
+from leaderboard.names import aliases
+from leaderboard.results import evidence
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from submissions import intake, regrades
 from submissions.jobs.settling import conclude
 from tests import factories
@@ -30,7 +31,7 @@ def log(turns=2, **options):
 def validated(owner, version, logs, effort=None, model="Model A", harness="Claude Code"):
     files = run_files() | {f"logs/{task}.jsonl": text for task, text in logs.items()}
     files["run.json"] = json.dumps({"effort": effort})
-    submission = intake.Submission(owner, version, names.Tags(model, harness), publish=True)
+    submission = intake.Submission(owner, version, aliases.Tags(model, harness), publish=True)
     run = intake.submit(submission, factories.archive(files))
     work("validation")
     run.refresh_from_db()
@@ -132,7 +133,7 @@ def test_a_row_pools_its_runs_and_says_what_was_not_known(capped, maintainer, cl
 
 def test_cited_figures_keep_their_effort_and_are_not_called_unchecked(capped, client):
     figures = [CitedFigures("all", 50, effort={"median_turns": 32})]
-    run = publish_cited(capped, names.Tags("Example", "Example"), figures, Citation("An example"))
+    run = publish_cited(capped, aliases.Tags("Example", "Example"), figures, Citation("An example"))
     assert (row(client)["effort"]["median_turns"], row(client)["caps_unchecked"]) == (32, False)
     assert "As cited." in client.get(run.get_absolute_url()).text
 

@@ -6,9 +6,9 @@ from django.core.management import call_command
 
 from fullpass.bundled import PAPER_SLUG, load_paper
 from fullpass_formats.limits import Limits
-from leaderboard import catalogue
+from leaderboard.accounts.tokens import issue_token
+from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, Run, Solution
-from leaderboard.tokens import issue_token
 from submissions import import_bounds
 from tests import factories
 from tests import import_samples as samples
@@ -21,7 +21,7 @@ CITED = {"citation": "An example paper", "publish": True}
 
 @pytest.fixture
 def ids(db, tmp_path):
-    return catalogue.add_benchmark(write_files(tmp_path, {"ids": "a\nb\nc"}) / "ids", "ids")
+    return loading.add_benchmark(write_files(tmp_path, {"ids": "a\nb\nc"}) / "ids", "ids")
 
 
 def form(content, benchmark="ids", **fields):
@@ -86,7 +86,7 @@ def test_results_that_join_a_row_name_the_runs_that_they_may_correct(ids, mainta
 
 def test_an_outage_is_marked_wherever_it_looks_like_a_loss(db, tmp_path, maintainer, client):
     tasks = [f"t{number}" for number in range(12)]
-    catalogue.add_benchmark(write_files(tmp_path, {"ids": "\n".join(tasks)}) / "ids", "ids")
+    loading.add_benchmark(write_files(tmp_path, {"ids": "\n".join(tasks)}) / "ids", "ids")
     lines = [f"M,Up,{task},1" for task in tasks] + [f"M,Down,{task}," for task in tasks]
     post(maintainer, "\n".join(["model,harness,task,resolved", *lines]), publish=True)
     up, down = client.get("/api/v1/benchmarks/ids/leaderboard/").json()["results"]
@@ -153,7 +153,7 @@ def test_the_form_keeps_its_values_when_it_refuses(ids, submitter, client_of):
 
 def test_the_template_imports(db, tmp_path, submitter, client):
     ids = write_files(tmp_path, {"ids": "first-task\nsecond-task\nthird-task"}) / "ids"
-    catalogue.add_benchmark(ids, "ids")
+    loading.add_benchmark(ids, "ids")
     template = b"".join(client.get("/import/template.csv").streaming_content).decode()
     assert post(submitter, template).status_code == 201
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import catalogue
+from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, TaskResult
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
 from submissions.imports import Import, import_path
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -19,7 +19,7 @@ pytestmark = [
 
 
 def imported(path, task_list="tasks.txt", model="", harness=""):
-    version = catalogue.add_benchmark(path.parent / task_list, "real")
+    version = loading.add_benchmark(path.parent / task_list, "real")
     return import_path(Import(None, version, Tags(model, harness, ""), publish=True), path)
 
 

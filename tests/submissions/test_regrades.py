@@ -2,7 +2,7 @@ import pytest
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.problems import InvalidInput
-from leaderboard.boards import BoardQuery, find_board
+from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish
 from submissions import regrades, task_grading

@@ -2,8 +2,8 @@ import pytest
 
 from fullpass_formats.grades.results import Observation, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
-from leaderboard import evidence
 from leaderboard.models import TaskResult, Visibility
+from leaderboard.results import evidence
 from tests import factories
 from tests.factories import SECRET
 

@@ -7,7 +7,7 @@ from fullpass_client.checking import Target, checked_run
 from fullpass_formats.limits import Limits
 from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
 from submissions import intake
 from tests.factories import run_files, submit, work, zip_bytes
 

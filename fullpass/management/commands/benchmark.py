@@ -18,8 +18,8 @@ from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
 from grading.options import GradingOptions
-from leaderboard import catalogue
-from leaderboard.floors import keep_floor
+from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
 from submissions.judges import grader_for
 
@@ -51,7 +51,7 @@ class Command(BaseCommand):
 
     def _add(self, path: Path, slug: str) -> None:
         prepare_site()
-        version = catalogue.add_benchmark(path, slug)
+        version = loading.add_benchmark(path, slug)
         url = version.benchmark.get_absolute_url()
         self.stdout.write(f"{version}: {version.tasks.count()} tasks, at {url}")
 
@@ -84,14 +84,14 @@ class Command(BaseCommand):
 
     def _check_loaded(self, slug: str, options: GradingOptions) -> BenchmarkCheck:
         prepare_site()
-        version = catalogue.find_version(slug)
+        version = loading.find_version(slug)
         if version.contents != BenchmarkVersion.Contents.APPS:
             raise CommandError(f"This site does not hold the starting apps of {version}.")
         if Path(slug).exists():
             self.stderr.write(f"Checking the loaded benchmark. For the one here, give ./{slug}.")
         with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
             for task in version.tasks.all():
-                catalogue.write_case(task, Path(folder, "cases"))
+                loading.write_case(task, Path(folder, "cases"))
             found = self._check_folder(Path(folder), options)
         if found.floor:
             keep_floor(version, grader_for(version, options.judging), found.floor)

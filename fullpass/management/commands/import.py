@@ -17,10 +17,10 @@ from fullpass_client.site import SiteClient
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_settings import RunSettings
-from leaderboard.catalogue import find_version
-from leaderboard.cited import Citation
+from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import Entry, TaskSet
-from leaderboard.names import Tags
+from leaderboard.names.aliases import Tags
+from leaderboard.results.external_figures import Citation
 from leaderboard.templatetags.figures import settings_text
 from submissions.imports import Import, import_path
 

@@ -21,7 +21,7 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.runs.run_settings import MODES
 from grading.doctor import require_sandbox
 from grading.options import GradingOptions
-from leaderboard.names import alias_keys
+from leaderboard.names.aliases import alias_keys
 
 _RESUME = "The same command resumes, and keeps the finished tasks."
 

@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
+from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import User
-from leaderboard.tokens import issue_token
 
 
 class Command(SiteCommand):

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel, Run, RunStatus
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
-from leaderboard.providers import without_provider
+from leaderboard.names.providers import without_provider
 
 Named = TypeVar("Named", LanguageModel, Harness)
 

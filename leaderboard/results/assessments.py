@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard import effort
 from leaderboard.models import Assessment, Score, TaskResult, TaskSet
+from leaderboard.results import effort
 
 
 class Shares(NamedTuple):

@@ -15,7 +15,8 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_ta
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.problems import InvalidInput
-from leaderboard import blobs, events, revisions
+from leaderboard import blobs, events
+from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 
 Contents = BenchmarkVersion.Contents

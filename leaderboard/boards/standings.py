@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from leaderboard.boards import Board, BoardQuery, Row, find_board
+from leaderboard.boards.ranking import Board, BoardQuery, Row, find_board
 from leaderboard.models import Benchmark, Entry, Harness, LanguageModel, Provenance
 
 

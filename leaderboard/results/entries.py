@@ -11,8 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullpass_formats.grades.verdicts import Outcome
-from leaderboard import effort, revisions
-from leaderboard.assessments import Shares, shares_from
+from leaderboard.caching import revisions
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -23,6 +22,8 @@ from leaderboard.models import (
     TaskSet,
     Visibility,
 )
+from leaderboard.results import effort
+from leaderboard.results.assessments import Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.core.cache import cache
 from django.db.models import F
 
-from leaderboard.memory import Memory
+from leaderboard.caching.memory import Memory
 from leaderboard.models import Benchmark
 
 T = TypeVar("T")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.utils import timezone
 
-from leaderboard import names
-from leaderboard.assessments import make_live
 from leaderboard.models import BenchmarkVersion, Provenance, Run, RunStatus, User
+from leaderboard.names import aliases
 from leaderboard.publishing import publish
+from leaderboard.results.assessments import make_live
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class CitedFigures:
 @transaction.atomic
 def publish_cited(
     version: BenchmarkVersion,
-    tags: names.Tags,
+    tags: aliases.Tags,
     figures: Iterable[CitedFigures],
     citation: Citation,
     actor: User | None = None,
     settings: Mapping[str, str] | None = None,
 ) -> Run:
-    model, harness_version = names.resolve(tags)
+    model, harness_version = aliases.resolve(tags)
     run = version.runs.create(
         model=model,
         harness_version=harness_version,

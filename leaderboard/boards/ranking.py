@@ -9,9 +9,9 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard import names, revisions
-from leaderboard.catalogue import find_version
-from leaderboard.filters import Filters
+from leaderboard.benchmarks.loading import find_version
+from leaderboard.boards.filters import Filters
+from leaderboard.caching import revisions
 from leaderboard.models import (
     Benchmark,
     BenchmarkVersion,
@@ -23,6 +23,7 @@ from leaderboard.models import (
     TaskSet,
     User,
 )
+from leaderboard.names import aliases
 from leaderboard.statistics.ranks import comparable, rank_ranges, ranks
 
 METRICS = ("full_pass", "strict", "graded")
@@ -207,15 +208,15 @@ def _load_entries(task_set: TaskSet, provenance: Provenance, grader: Grader | No
 def _filters(query: BoardQuery) -> Filters:
     return Filters(
         q=query.q.strip(),
-        model=query.model and _slug(names.public_models(), query.model),
-        harness=query.harness and _slug(names.public_harnesses(), query.harness),
+        model=query.model and _slug(aliases.public_models(), query.model),
+        harness=query.harness and _slug(aliases.public_harnesses(), query.harness),
         mode=query.mode and _choose("mode", query.mode, MODES),
     )
 
 
-def _slug(public: QuerySet[names.Named], spelling: str) -> str:
+def _slug(public: QuerySet[aliases.Named], spelling: str) -> str:
     """An unknown name is no error: like one that is only on another board, it matches no row."""
-    named = names.find_named(public, spelling)
+    named = aliases.find_named(public, spelling)
     return named.slug if named else spelling
 
 

@@ -11,8 +11,8 @@ from django.db.models import Count, Max, QuerySet, Sum
 from fullpass_formats.grades.agreement import cohen_kappa
 from fullpass_formats.grades.verdicts import Outcome, Verdict, decode
 from leaderboard import access
+from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.models import Assessment, Grader, Review, TaskResult, Visibility
-from leaderboard.revisions import CACHE_SECONDS
 
 Pairs = Counter[tuple[Verdict, Verdict]]
 

@@ -10,8 +10,8 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaderboard import revisions
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
+from leaderboard.caching import revisions
 from leaderboard.models import Entry, Harness, LanguageModel
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Pairing, differences, holm
 

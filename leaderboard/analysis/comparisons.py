@@ -8,9 +8,10 @@ from django.http import HttpRequest
 from django.template.defaultfilters import floatformat
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import rate_limits, revisions
 from leaderboard.access import Viewer
-from leaderboard.boards import standing_entries
+from leaderboard.accounts import rate_limits
+from leaderboard.boards.ranking import standing_entries
+from leaderboard.caching import revisions
 from leaderboard.models import Entry, TaskSet
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
 

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.grades.verdicts import Verdict
-from leaderboard import revisions
+from leaderboard.caching import revisions
 from leaderboard.models import BenchmarkVersion, Grader
 
 

@@ -5,8 +5,8 @@ from django.db.models import Count
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard import events, names, revisions
-from leaderboard.entries import refresh_entries
+from leaderboard import events
+from leaderboard.caching import revisions
 from leaderboard.models import (
     Benchmark,
     Entry,
@@ -17,6 +17,8 @@ from leaderboard.models import (
     User,
     Visibility,
 )
+from leaderboard.names import aliases as names
+from leaderboard.results.entries import refresh_entries
 
 
 @transaction.atomic

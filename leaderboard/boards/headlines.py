@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leaderboard.boards import Board
+from leaderboard.boards.ranking import Board
 from leaderboard.models import Entry
 from leaderboard.statistics.ranks import comparable
 

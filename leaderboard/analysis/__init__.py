@@ -1,0 +1,1 @@
+"""Views across the rows of a board: comparisons, grids and breakdowns."""

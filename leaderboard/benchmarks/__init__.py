@@ -1,0 +1,1 @@
+"""Load benchmarks into the site, and hand their tasks out."""

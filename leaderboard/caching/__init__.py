@@ -1,0 +1,1 @@
+"""Keep computed values until a benchmark's revision changes."""

@@ -1,0 +1,1 @@
+"""The names of models and harnesses, and their aliases."""

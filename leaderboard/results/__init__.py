@@ -1,0 +1,1 @@
+"""Store grades and figures, and turn them into scores and board rows."""
