@@ -57,7 +57,7 @@ IMPORT = {
 from pathlib import Path
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.names.aliases import Tags
-from submissions.imports import Import, import_path
+from submissions.imports.storing import Import, import_path
 request = Import(None, find_version("generated"), Tags("", "", ""), publish=True)
 """,
     "work": 'import_path(request, Path("{path}"))',

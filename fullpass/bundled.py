@@ -7,7 +7,8 @@ from django.db import transaction
 from fullpass.paper import PAPER_SLUG, load_paper
 from leaderboard.benchmarks import loading
 from leaderboard.models import Benchmark, User
-from submissions import examples, intake
+from submissions import examples
+from submissions.uploads import intake
 
 
 def load_bundled() -> None:

@@ -7,9 +7,9 @@ from django.core.exceptions import PermissionDenied
 from leaderboard import access
 from leaderboard.models import Run, RunStatus, User, Visibility
 from leaderboard.publishing import publish, withdraw
-from submissions.intake import cancel
 from submissions.jobs.settling import retry
 from submissions.models import Job
+from submissions.uploads.intake import cancel
 
 ACTIONS: dict[str, Callable[[Run, User], None]] = {
     "publish": publish,

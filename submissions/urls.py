@@ -4,7 +4,7 @@ from django.urls import path
 
 from submissions.views import (
     account,
-    carrying,
+    carry_over,
     imports,
     maintenance,
     moderation,
@@ -31,9 +31,9 @@ urlpatterns = [
     ),
     path("maintain/runs/<uuid:id>/regrade/", maintenance.start_run_regrade, name="regrade-run"),
     path("maintain/runs/<uuid:id>/zero/", maintenance.zero_stalled_tasks, name="zero-stalled"),
-    path("maintain/versions/<int:version>/carry-over/", carrying.carry_board, name="carry-board"),
-    path("maintain/runs/<uuid:id>/carry-over/", carrying.carry_run, name="carry-run"),
-    path("maintain/runs/<uuid:id>/refund/", carrying.refund_run, name="refund-run"),
+    path("maintain/versions/<int:version>/carry-over/", carry_over.carry_board, name="carry-board"),
+    path("maintain/runs/<uuid:id>/carry-over/", carry_over.carry_run, name="carry-run"),
+    path("maintain/runs/<uuid:id>/refund/", carry_over.refund_run, name="refund-run"),
     path("maintain/regrades/<int:id>/", maintenance.regrade_page, name="regrade"),
     path(
         "maintain/regrades/<int:id>/<slug:action>/", maintenance.close_regrade, name="regrade-close"

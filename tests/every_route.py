@@ -12,7 +12,7 @@ from leaderboard import blobs
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import Entry
 from leaderboard.reviews import assignment, disputes
-from submissions import regrades
+from submissions.regrading import regrades
 from tests import factories
 from tests.harness_logs import claude_session, lines
 

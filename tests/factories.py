@@ -18,10 +18,10 @@ from leaderboard.benchmarks import loading
 from leaderboard.models import Grader, Provenance, RunStatus, User
 from leaderboard.names import aliases
 from leaderboard.results import evidence
-from submissions import intake
 from submissions.jobs.dispatch import due_jobs
 from submissions.jobs.performing import perform
 from submissions.jobs.settling import conclude
+from submissions.uploads import intake
 
 # In every criterion, reason and unsafe observation, so that a leak is easy to find.
 SECRET = "SECRET-MARKER"

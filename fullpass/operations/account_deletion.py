@@ -16,8 +16,8 @@ from leaderboard import events
 from leaderboard.caching import revisions
 from leaderboard.models import ApiToken, Dispute, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
-from submissions import intake, uploads
 from submissions.models import Job, Regrade
+from submissions.uploads import intake, parts
 
 
 @transaction.atomic
@@ -60,7 +60,7 @@ def is_last_maintainer(user: User) -> bool:
 
 def _drop_contents(run: Run) -> None:
     """All that may quote the run's files. The clean-up then deletes the blobs."""
-    uploads.forget(run)
+    parts.forget(run)
     run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
     run.jobs.update(checkpoint="", fault_detail="")
     for regrade in Regrade.objects.filter(state=Regrade.State.OPEN, drafts__run=run):

@@ -25,7 +25,7 @@ from fullpass.operations.references import References
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Provenance, UnusedFile
 from leaderboard.results import evidence
-from submissions import counters
+from submissions.jobs import counters
 from submissions.models import Chore
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 
 from fullpass.operations.redaction import redact
-from submissions.job_logging import job_fields
+from submissions.jobs.job_logging import job_fields
 
 
 class JsonFormatter(logging.Formatter):

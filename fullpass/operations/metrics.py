@@ -17,7 +17,7 @@ from prometheus_client.registry import Collector
 
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.accounts.tokens import user_for_token
-from submissions.counters import Name
+from submissions.jobs.counters import Name
 from submissions.models import Chore, Counter, Job
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

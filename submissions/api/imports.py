@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from leaderboard.api.errors import ProblemSerializer
 from leaderboard.models import Run, User
 from submissions.api.serializers import RunSerializer
-from submissions.import_form import ImportSerializer
-from submissions.imports import Imported
+from submissions.imports.serializers import ImportSerializer
+from submissions.imports.storing import Imported
 
 
 class ImportedSerializer(serializers.Serializer[Imported]):

@@ -20,7 +20,7 @@ from leaderboard.models import Provenance, Run, RunStatus, Visibility
 from leaderboard.results import evidence
 from leaderboard.results.assessments import overall_score
 from leaderboard.results.effort import efforts_by_task
-from submissions.jobs.attendance import warnings_of
+from submissions.jobs.missing_workers import warnings_of
 from submissions.progress import STATES, TaskProgress, queue_place
 
 

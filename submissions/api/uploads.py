@@ -16,10 +16,10 @@ from rest_framework.views import APIView
 from fullpass_formats.problems import InvalidInput
 from leaderboard.api.errors import ErrorsSerializer
 from leaderboard.models import User
-from submissions import intake, uploads
 from submissions.api.serializers import RunSerializer
-from submissions.forms import OpenUploadSerializer
 from submissions.models import Upload
+from submissions.uploads import intake, parts
+from submissions.uploads.serializers import OpenUploadSerializer
 
 
 class LimitsSerializer(serializers.Serializer[Any]):
@@ -37,7 +37,7 @@ class UploadSerializer(serializers.Serializer[Upload]):
     part_size = serializers.SerializerMethodField(help_text="How many bytes to send at a time.")
 
     def get_offset(self, upload: Upload) -> int:
-        return uploads.offset_of(upload)
+        return parts.offset_of(upload)
 
     def get_part_size(self, upload: Upload) -> int:
         return settings.UPLOAD_PART_BYTES
@@ -51,7 +51,7 @@ class UploadLimits(APIView):
     @extend_schema(responses=LimitsSerializer)
     def get(self, request: Request) -> Response:
         """The most that this site takes in one upload."""
-        return Response(LimitsSerializer(uploads.limits()).data)
+        return Response(LimitsSerializer(parts.limits()).data)
 
 
 class _UploadView(generics.GenericAPIView[Upload]):
@@ -60,13 +60,13 @@ class _UploadView(generics.GenericAPIView[Upload]):
 
     def own_upload(self, upload_id: UUID) -> Upload:
         try:
-            return uploads.find(cast(User, self.request.user), upload_id)
+            return parts.find(cast(User, self.request.user), upload_id)
         except Upload.DoesNotExist:
             raise Http404("You have no upload with this id.") from None
 
     def handle_exception(self, exc: Exception) -> Response:
         response = super().handle_exception(exc)
-        if isinstance(exc, uploads.WrongOffset):
+        if isinstance(exc, parts.WrongOffset):
             response.status_code, response.data["offset"] = 409, exc.offset
         return response
 
@@ -100,7 +100,7 @@ class UploadPart(_UploadView):
             message = "The part is empty. Send its bytes as the body, with a Content-Length."
             raise InvalidInput.because("part_empty", message)
         size = int(request.META["CONTENT_LENGTH"])
-        upload = uploads.add_part(upload, offset, size, request.stream.read)
+        upload = parts.add_part(upload, offset, size, request.stream.read)
         return Response(self.get_serializer(upload).data)
 
 

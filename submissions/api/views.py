@@ -13,11 +13,11 @@ from rest_framework.response import Response
 
 from leaderboard import access
 from leaderboard.models import Run, User
-from submissions import intake
 from submissions.actions import act
 from submissions.api.serializers import RunSerializer, TaskSerializer
-from submissions.forms import ArchiveSubmissionSerializer
 from submissions.progress import task_progress
+from submissions.uploads import intake
+from submissions.uploads.serializers import ArchiveSubmissionSerializer
 
 
 def visible_run(request: Request, run_id: UUID) -> Run:

@@ -16,7 +16,7 @@ from django.db.models.functions import Now
 
 from grading.faults import Stopped
 from leaderboard.publishing import lock
-from submissions import counters
+from submissions.jobs import counters
 from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
 

@@ -8,14 +8,14 @@ from django.db import transaction
 from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
 from leaderboard.publishing import lock
-from submissions import counters
-from submissions.job_logging import logged
+from submissions.jobs import counters
 from submissions.jobs.dispatch import dispatch
+from submissions.jobs.job_logging import logged
 from submissions.jobs.leases import Lease, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
+from submissions.jobs.task_grading import grade_one_task
 from submissions.models import Job
-from submissions.task_grading import grade_one_task
-from submissions.validation import validate_upload
+from submissions.uploads.validation import validate_upload
 
 logger = logging.getLogger(__name__)
 

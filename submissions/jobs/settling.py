@@ -13,8 +13,8 @@ from leaderboard.publishing import lock, publish
 from leaderboard.results import assessments
 from leaderboard.results.entries import refresh_entries
 from submissions.jobs.dispatch import dispatch_on_commit
-from submissions.lineage import lineage_of
 from submissions.models import Job
+from submissions.regrading.lineage import lineage_of
 from submissions.states import move
 
 

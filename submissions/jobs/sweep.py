@@ -7,12 +7,13 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, RunStatus
-from submissions import counters, uploads
+from submissions.jobs import counters
 from submissions.jobs.alerts import alert_workers_lost
 from submissions.jobs.dispatch import dispatch_all, messages_held
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
 from submissions.models import Job, Regrade
+from submissions.uploads import parts
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def sweep() -> None:
     dispatch_all()
     for run in _unsettled_runs():
         _settle(run)
-    uploads.expire_abandoned()
+    parts.expire_abandoned()
     counters.note_run(counters.SWEEP)
 
 

@@ -22,10 +22,10 @@ from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
-from submissions.import_bounds import UPLOAD_LIMITS
-from submissions.import_form import ImportSerializer
-from submissions.import_repeats import JOINS_EARLIER_RUNS
-from submissions.imports import Imported
+from submissions.imports.limits import UPLOAD_LIMITS
+from submissions.imports.repeats import JOINS_EARLIER_RUNS
+from submissions.imports.serializers import ImportSerializer
+from submissions.imports.storing import Imported
 
 
 @never_cache

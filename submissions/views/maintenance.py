@@ -13,11 +13,11 @@ from grading.evidence import printable
 from leaderboard import access
 from leaderboard.models import BenchmarkVersion, RunStatus, User
 from leaderboard.views.guards import maintainers_only
-from submissions import carrying, regrades
-from submissions.jobs.attendance import unattended_queues
+from submissions.jobs.missing_workers import unattended_queues
 from submissions.jobs.settling import describe_stalls
+from submissions.jobs.task_grading import blame_app
 from submissions.models import Job, Regrade
-from submissions.task_grading import blame_app
+from submissions.regrading import carry_over, regrades
 from submissions.views.moderation import REASON_CHARACTERS
 
 LISTED = 50
@@ -31,13 +31,13 @@ def desk(request: HttpRequest) -> HttpResponse:
     context = {
         "unattended": unattended_queues(Job.objects.all()),
         "stalled": [
-            (run, carrying.is_left_behind(run) and not carrying.obstacle(run))
+            (run, carry_over.is_left_behind(run) and not carry_over.obstacle(run))
             for run in runs.filter(status=RunStatus.STALLED)[:LISTED]
         ],
         "left_behind": [
-            (version, count, carrying.version_obstacle(version))
+            (version, count, carry_over.version_obstacle(version))
             for version in earlier.select_related("benchmark__current_version")
-            if (count := carrying.published_left_behind(version).count())
+            if (count := carry_over.published_left_behind(version).count())
         ],
         "flagged": runs.filter(assessment__results__addresses_judge=True).distinct()[:LISTED],
         "regrades": Regrade.objects.select_related("version__benchmark").order_by("-id")[:LISTED],

@@ -16,8 +16,8 @@ from leaderboard.events import Tag
 from leaderboard.models import Event, Run, User, Visibility
 from leaderboard.results.assessments import overall_score
 from leaderboard.views.guards import maintainers_only
-from submissions.lineage import lineage_of
-from submissions.regrades import missing_grader
+from submissions.regrading.lineage import lineage_of
+from submissions.regrading.regrades import missing_grader
 
 REASON_CHARACTERS = 2000
 

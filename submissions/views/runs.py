@@ -13,12 +13,14 @@ from fullpass_formats.grades.verdicts import decode
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
-from submissions import actions, carrying, judges, regrades
-from submissions.jobs.attendance import warnings_of
-from submissions.lineage import lineage_of
+from submissions import actions
+from submissions.jobs import judges
+from submissions.jobs.missing_workers import warnings_of
+from submissions.jobs.task_grading import doubtful_stalls
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
-from submissions.task_grading import doubtful_stalls
+from submissions.regrading import carry_over, regrades
+from submissions.regrading.lineage import lineage_of
 
 
 @never_cache
@@ -65,8 +67,8 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
 
 
 def _remedies(run: Run) -> dict[str, Any]:
-    left_behind = carrying.is_left_behind(run)
-    obstacle = carrying.obstacle(run) if left_behind else None
+    left_behind = carry_over.is_left_behind(run)
+    obstacle = carry_over.obstacle(run) if left_behind else None
     may_carry = left_behind and not obstacle
     return {
         "may_carry": may_carry,

@@ -17,8 +17,9 @@ from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, Run, User
 from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
-from submissions import examples, intake, quotas, uploads
-from submissions.forms import ArchiveSubmissionSerializer
+from submissions import examples, quotas
+from submissions.uploads import intake, parts
+from submissions.uploads.serializers import ArchiveSubmissionSerializer
 
 
 @never_cache
@@ -48,7 +49,7 @@ def _form_page(request: HttpRequest, values: object, problems: list[Problem]) ->
         errors[problem.path].append(problem.message)
     benchmarks = Benchmark.objects.filter(current_version__contents=BenchmarkVersion.Contents.APPS)
     has_starter = any(benchmark.slug == examples.STARTER_SLUG for benchmark in benchmarks)
-    user, limits = cast(User, request.user), uploads.limits()
+    user, limits = cast(User, request.user), parts.limits()
     allowances = [(each, quota) for each in benchmarks if (quota := quotas.quota_of(user, each))]
     context = {
         "values": values,

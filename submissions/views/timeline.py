@@ -13,7 +13,7 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard import access, blobs
 from leaderboard.results import evidence
 from leaderboard.results.effort import effort_of
-from submissions import uploads
+from submissions.uploads import parts
 from submissions.views.tasks import find_result
 
 _PAGE_DIGITS = 6
@@ -35,7 +35,7 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     has_next, problems = False, []
     with blobs.open_blob(solution.log) as log:
         try:
-            steps, has_next = timeline_page(read_events(log, "logs", uploads.limits()), page)
+            steps, has_next = timeline_page(read_events(log, "logs", parts.limits()), page)
         except InvalidInput as refusal:
             problems = refusal.problems
     if page > 1 and not steps:

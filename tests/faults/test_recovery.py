@@ -17,8 +17,7 @@ from django.test.utils import CaptureQueriesContext
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from grading.sandbox.scratch import private_folder, remove_orphans
 from leaderboard.models import Run
-from submissions import task_grading
-from submissions.jobs import disturbances
+from submissions.jobs import host_monitor, task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER, messages_held
 from submissions.jobs.leases import Lease, in_seconds
 from submissions.jobs.performing import perform
@@ -128,7 +127,7 @@ def test_a_worker_that_was_only_late_is_not_counted_as_killed(run, monkeypatch):
 def test_nothing_is_kept_from_a_worker_that_froze_within_its_lease(run, monkeypatch, checkpoints):
     def freeze(on_checkpoint, **_):
         later = SimpleNamespace(monotonic=lambda: time.monotonic() + 40)
-        monkeypatch.setattr(disturbances, "time", later)
+        monkeypatch.setattr(host_monitor, "time", later)
         if checkpoints:
             on_checkpoint()
 
@@ -141,7 +140,7 @@ def test_nothing_is_kept_from_a_worker_that_froze_within_its_lease(run, monkeypa
 
 def test_a_full_scratch_disk_gives_no_score(run, monkeypatch):
     grade_with(
-        monkeypatch, lambda **_: monkeypatch.setattr(disturbances, "LEAST_FREE_BYTES", 2**62)
+        monkeypatch, lambda **_: monkeypatch.setattr(host_monitor, "LEAST_FREE_BYTES", 2**62)
     )
     perform(first_job(run).id)
     assert first_job(run).fault_code == "disk_full"

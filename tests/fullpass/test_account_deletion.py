@@ -12,8 +12,8 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Task, User
 from leaderboard.publishing import publish
 from leaderboard.reviews.disputes import open_dispute
-from submissions import regrades
 from submissions.models import Job
+from submissions.regrading import regrades
 from tests import factories
 
 PAGE = "/account/delete/"

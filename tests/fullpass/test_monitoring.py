@@ -14,7 +14,7 @@ from fullpass.operations.logs import JsonFormatter, PlainFormatter
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
-from submissions import task_grading
+from submissions.jobs import task_grading
 from submissions.jobs.leases import Lease
 from submissions.jobs.performing import perform
 from submissions.jobs.sweep import sweep

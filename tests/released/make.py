@@ -22,7 +22,7 @@ def fill_site(scratch):
     from leaderboard.accounts import tokens
     from leaderboard.names import aliases
     from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
-    from submissions.imports import Import, import_path
+    from submissions.imports.storing import Import, import_path
     from tests import factories, judged_runs
 
     keeper, lab = factories.user("keeper", maintainer=True), factories.user("lab")

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.contrib.auth import authenticate
 from django.test import Client
 
-from submissions.jobs import attendance
+from submissions.jobs import missing_workers
 from tests import factories
 
 
@@ -25,7 +25,7 @@ def reply(path, token):
 def print_findings(expected_file):
     """Ask again all that was recorded, then see that the site can carry on from there."""
     # Its waiting run has waited since the release. That a worker is lacking is not stored data.
-    attendance.QUIET_SECONDS = 100 * 365 * 24 * 3600
+    missing_workers.QUIET_SECONDS = 100 * 365 * 24 * 3600
     expected = json.loads(Path(expected_file).read_text())
     token = expected["token"]
     findings = {"replies": {path: reply(path, token) for path in expected["replies"]}}

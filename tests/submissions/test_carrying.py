@@ -13,9 +13,10 @@ from leaderboard.benchmarks import loading
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Run
 from leaderboard.publishing import approve, decline
-from submissions import carrying, task_grading
+from submissions.jobs import task_grading
 from submissions.models import Job
 from submissions.quotas import quota_of
+from submissions.regrading import carry_over
 from tests import factories
 from tests.factories import CHECKS, submit, work
 
@@ -122,7 +123,7 @@ def test_a_run_that_answers_another_question_is_refunded_instead(
 ):
     load(**change)
     with pytest.raises(InvalidInput, match=reason):
-        carrying.carry_over(stalled, maintainer)
+        carry_over.carry_over(stalled, maintainer)
     keeper = client_of(maintainer)
     assert reason in keeper.get(stalled.get_absolute_url()).text
     assert (Run.objects.count(), used(submitter)) == (1, 1)
@@ -132,7 +133,7 @@ def test_a_run_that_answers_another_question_is_refunded_instead(
 
 def test_a_refund_reaches_the_run_that_was_uploaded(stalled, load, submitter, maintainer):
     load({"cases/b/checks.py": f"{CHECKS}# another typo"})
-    carrying.cancel_and_refund(worked(carrying.carry_over(stalled, maintainer)), maintainer)
+    carry_over.cancel_and_refund(worked(carry_over.carry_over(stalled, maintainer)), maintainer)
     assert used(submitter) == 0
 
 
@@ -150,17 +151,17 @@ def test_a_boards_published_runs_follow_it_once_and_need_no_second_review(
     for count in ("1 run.", "0 runs."):
         desk = keeper.post(button, follow=True).text
         assert (f"Carried over {count}" in desk, button in desk) == (True, False)
-    assert worked(carrying.carry_over(declined, maintainer)).visibility == "private"
+    assert worked(carry_over.carry_over(declined, maintainer)).visibility == "private"
     assert board() == (second, [("A", 1)])
     assert (worked(public).status, public.visibility) == ("graded", "published")
 
     third = load({"cases/a/checks.py": f"{CHECKS}# reworded"})
     for version, count in ((first, 1), (second, 0)):
         version.refresh_from_db()
-        assert carrying.carry_over_published(version, maintainer) == (count, [])
+        assert carry_over.carry_over_published(version, maintainer) == (count, [])
     work()
     assert board() == (third, [("A", 1)])
 
     load()
     third.refresh_from_db()
-    assert carrying.carry_over_published(third, maintainer) == (0, [])
+    assert carry_over.carry_over_published(third, maintainer) == (0, [])

@@ -9,8 +9,9 @@ from leaderboard.models import Grader
 from leaderboard.names import aliases
 from leaderboard.results import evidence
 from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
-from submissions import intake, regrades
 from submissions.jobs.settling import conclude
+from submissions.regrading import regrades
+from submissions.uploads import intake
 from tests import factories
 from tests.factories import SECRET, run_files, work
 from tests.harness_logs import claude_line, claude_session, lines

@@ -8,7 +8,7 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, TaskResult
 from leaderboard.names.aliases import Tags
-from submissions.imports import Import, import_path
+from submissions.imports.storing import Import, import_path
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 SWE, TERMINAL = DATA / "swe-bench-verified", DATA / "terminal-bench-2"

@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped
-from submissions import intake, task_grading
+from submissions.jobs import task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER
 from submissions.jobs.leases import Lease, in_seconds
 from submissions.jobs.performing import perform
@@ -14,6 +14,7 @@ from submissions.jobs.settling import retry
 from submissions.jobs.sweep import sweep, wake_stalled_jobs
 from submissions.models import Job
 from submissions.quotas import quota_of
+from submissions.uploads import intake
 from tests import factories
 from tests.factories import submit, work
 

@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from leaderboard.models import Grader
 from leaderboard.publishing import publish
 from leaderboard.reviews.report_cards import Share, report_card
-from submissions import judges
+from submissions.jobs import judges
 from submissions.models import Job
 from tests import factories
 from tests.crawl import crawl

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from leaderboard.models import Run
 from leaderboard.refusals import TooMany
-from submissions import intake
 from submissions.quotas import quota_of
+from submissions.uploads import intake
 from tests import factories
 from tests.factories import run_files, submit, work
 

@@ -5,7 +5,8 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish
-from submissions import regrades, task_grading
+from submissions.jobs import task_grading
+from submissions.regrading import regrades
 from tests import factories
 from tests.factories import run_files, submit, work
 

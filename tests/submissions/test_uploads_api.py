@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Run
-from submissions import quotas, uploads
+from submissions import quotas
 from submissions.jobs.sweep import sweep
 from submissions.models import Job, Upload
+from submissions.uploads import parts
 from tests import factories
 
 FIELDS = {"benchmark": "demo", "model": "Model A", "harness": "Harness H", "harness_version": "2"}
@@ -94,12 +95,12 @@ def test_a_cut_part_is_not_kept(api):
     begin(api)
     upload = Upload.objects.get()
     with pytest.raises(InvalidInput, match="Only 60 of the part's 100 bytes"):
-        uploads.add_part(upload, 0, 100, io.BytesIO(ARCHIVE[:60]).read)
-    assert uploads.offset_of(upload) == 0
+        parts.add_part(upload, 0, 100, io.BytesIO(ARCHIVE[:60]).read)
+    assert parts.offset_of(upload) == 0
 
 
 def test_small_parts_are_bounded(api, monkeypatch):
-    monkeypatch.setattr(uploads, "SMALL_PARTS", 1)
+    monkeypatch.setattr(parts, "SMALL_PARTS", 1)
     upload = address(begin(api))
     put(api, upload, 0, ARCHIVE[:1])
     assert code(put(api, upload, 1, ARCHIVE[1:2])) == (400, "part_too_small")

@@ -8,7 +8,7 @@ from fullpass_formats.limits import Limits
 from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
 from leaderboard.names.aliases import Tags
-from submissions import intake
+from submissions.uploads import intake
 from tests.factories import run_files, submit, work, zip_bytes
 
 pytestmark = pytest.mark.django_db(transaction=True)

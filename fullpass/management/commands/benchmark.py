@@ -21,7 +21,7 @@ from grading.options import GradingOptions
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
-from submissions.judges import grader_for
+from submissions.jobs.judges import grader_for
 
 
 class Command(BaseCommand):

@@ -22,7 +22,7 @@ from leaderboard.models import Entry, TaskSet
 from leaderboard.names.aliases import Tags
 from leaderboard.results.external_figures import Citation
 from leaderboard.templatetags.figures import settings_text
-from submissions.imports import Import, import_path
+from submissions.imports.storing import Import, import_path
 
 FIELDS = (
     *("benchmark", "model", "harness", "harness_version", "effort", "mode"),

@@ -13,12 +13,12 @@ from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks import loading
 from leaderboard.models import Run, RunStatus, Solution, Task
-from submissions import uploads
-from submissions.contradictions import contradictions
 from submissions.jobs.leases import Lease
+from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job
 from submissions.states import move
-from submissions.task_grading import queue_grading
+from submissions.uploads import parts
+from submissions.uploads.tag_mismatches import contradictions
 
 SETTINGS_CHARACTERS = 1000
 
@@ -29,8 +29,8 @@ def validate_upload(lease: Lease) -> None:
     with private_folder() as scratch:
         archive, folder = Path(scratch, "archive"), Path(scratch, "run")
         try:
-            uploads.assemble(run.upload, archive)
-            limits, bad_entries = uploads.limits(), list[Problem]()
+            parts.assemble(run.upload, archive)
+            limits, bad_entries = parts.limits(), list[Problem]()
             unpacked = unpack(archive, folder, limits, bad_entries.append)
             task_ids = [task.key for task in tasks]
             contents = read_run(folder, task_ids, run.upload.missing_as_zero, limits, bad_entries)
@@ -39,7 +39,7 @@ def validate_upload(lease: Lease) -> None:
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)
-                uploads.forget(run)
+                parts.forget(run)
             return
         # Nothing is stored until all is known to be sound, so a rejection leaves nothing behind.
         digests = {folder / path: digest for path, digest in unpacked.digests.items()}
@@ -60,7 +60,7 @@ def validate_upload(lease: Lease) -> None:
         run.assessment = queue_grading(run)
         run.save(update_fields=["settings", "warnings", "assessment"])
         move(run, RunStatus.GRADING)
-        uploads.discard_parts(run)
+        parts.discard_parts(run)
 
 
 def _check_settings(contents: RunFolder) -> None:

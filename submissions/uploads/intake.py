@@ -14,10 +14,11 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
 from leaderboard.publishing import lock, publish
-from submissions import quotas, uploads
+from submissions import quotas
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job, Upload
 from submissions.states import move
+from submissions.uploads import parts
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ def submit(submission: Submission, archive: File[bytes]) -> Run:
     digest = hashlib.sha256()
     for chunk in archive.chunks(MIB):
         digest.update(chunk)
-    with uploads.stored_part(archive) as name, transaction.atomic():
+    with parts.stored_part(archive) as name, transaction.atomic():
         upload = _find_or_open(submission, archive.size, digest.hexdigest())
         if upload.run.status == RunStatus.UPLOADING:
             # The same archive may have been begun in parts.
-            uploads.discard_parts(upload.run)
+            parts.discard_parts(upload.run)
             upload.parts.create(offset=0, size=archive.size, storage_name=name)
             _queue_validation(upload.run)
     return upload.run
@@ -57,13 +58,13 @@ def open_upload(submission: Submission, size: int, sha256: str = "", key: str = 
 
 def finish_upload(upload: Upload) -> Upload:
     """Queue the parts for validation. Returns an earlier upload if that had the same bytes."""
-    uploads.refuse_cancelled(upload)
-    if (offset := uploads.offset_of(upload)) < upload.size:
-        raise uploads.WrongOffset(offset, upload.size)
-    sha256 = upload.sha256 or uploads.checksum(upload)
+    parts.refuse_cancelled(upload)
+    if (offset := parts.offset_of(upload)) < upload.size:
+        raise parts.WrongOffset(offset, upload.size)
+    sha256 = upload.sha256 or parts.checksum(upload)
     with transaction.atomic():
         quotas.take_turn(cast(User, upload.run.owner))
-        upload = uploads.locked(upload)
+        upload = parts.locked(upload)
         if upload.run.status == RunStatus.UPLOADING and not upload.sha256:
             upload = _identify(upload, sha256)
         if upload.run.status == RunStatus.UPLOADING:
@@ -79,7 +80,7 @@ def _check(submission: Submission, size: int) -> None:
         )
         raise InvalidInput.because("not_gradable", message, "benchmark")
     aliases.check_tags(submission.tags)
-    if size > (limit := uploads.limits().archive_bytes):
+    if size > (limit := parts.limits().archive_bytes):
         message = (
             f"The archive has {size_in_words(size)}, and the limit on archive size is "
             f"{size_in_words(limit)}. Leave out node_modules and unused files."
@@ -97,7 +98,7 @@ def _fingerprint(upload: Upload, contents: str) -> str:
 def _held(**fingerprint: str) -> Upload | None:
     """The upload with this fingerprint, locked. One that was cancelled meanwhile has none."""
     found = Upload.objects.filter(**fingerprint).first()
-    upload = uploads.locked(found) if found else None
+    upload = parts.locked(found) if found else None
     return upload if upload and (upload.fingerprint or upload.key_fingerprint) else None
 
 
@@ -137,12 +138,12 @@ def _identify(upload: Upload, sha256: str) -> Upload:
     kept = _held(fingerprint=fingerprint) or upload
     if kept is not upload:
         if kept.run.status == RunStatus.UPLOADING:
-            uploads.discard_parts(kept.run)
+            parts.discard_parts(kept.run)
             upload.parts.update(upload=kept)
         if upload.run.publish_when_graded:
             publish(kept.run, upload.run.owner)
         kept.merged_id = upload.pk
-        uploads.discard_parts(upload.run)
+        parts.discard_parts(upload.run)
         upload.run.delete()
     kept.sha256, kept.fingerprint, kept.key_fingerprint = sha256, fingerprint, key
     kept.save()
@@ -161,4 +162,4 @@ def cancel(run: Run, actor: User | None) -> None:
     lock(run)
     move(run, RunStatus.CANCELLED, actor=actor)
     run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
-    uploads.forget(run)
+    parts.forget(run)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, User
 from leaderboard.views.guards import maintainers_only
-from submissions import carrying
+from submissions.regrading import carry_over
 
 
 @maintainers_only
@@ -20,7 +20,7 @@ from submissions import carrying
 def carry_run(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=id)
     try:
-        return redirect(carrying.carry_over(run, cast(User, request.user)))
+        return redirect(carry_over.carry_over(run, cast(User, request.user)))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
         return redirect(run)
@@ -31,7 +31,7 @@ def carry_run(request: HttpRequest, id: UUID) -> HttpResponse:
 def carry_board(request: HttpRequest, version: int) -> HttpResponse:
     chosen = get_object_or_404(BenchmarkVersion, id=version)
     try:
-        carried, refusals = carrying.carry_over_published(chosen, cast(User, request.user))
+        carried, refusals = carry_over.carry_over_published(chosen, cast(User, request.user))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
     else:
@@ -46,7 +46,7 @@ def carry_board(request: HttpRequest, version: int) -> HttpResponse:
 def refund_run(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=id)
     try:
-        carrying.cancel_and_refund(run, cast(User, request.user))
+        carry_over.cancel_and_refund(run, cast(User, request.user))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
     return redirect(run)

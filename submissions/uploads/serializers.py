@@ -10,7 +10,7 @@ from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
 from leaderboard.names.aliases import Tags
-from submissions.intake import Submission
+from submissions.uploads.intake import Submission
 
 
 def _required_name(remedy: str) -> serializers.CharField:

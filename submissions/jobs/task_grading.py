@@ -23,9 +23,9 @@ from leaderboard.models import Assessment, Provenance, Run, Task, User
 from leaderboard.publishing import lock
 from leaderboard.results import evidence
 from leaderboard.results.effort import caps_of, effort_of
-from submissions import counters, judges
+from submissions.jobs import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
-from submissions.jobs.disturbances import watching
+from submissions.jobs.host_monitor import watching
 from submissions.jobs.leases import Lease, await_database
 from submissions.jobs.settling import settle
 from submissions.models import Job

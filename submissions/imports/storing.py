@@ -42,10 +42,11 @@ from leaderboard.results import assessments
 from leaderboard.results.effort import caps_of
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.external_figures import Citation
-from submissions import import_bounds, quotas
-from submissions.import_citations import check_citation, store_cited
-from submissions.import_repeats import joined_runs
-from submissions.import_tags import settings_for, tags_for
+from submissions import quotas
+from submissions.imports import limits as import_bounds
+from submissions.imports.external_figures import check_citation, store_cited
+from submissions.imports.repeats import joined_runs
+from submissions.imports.tags import settings_for, tags_for
 from submissions.models import ImportedRun
 from submissions.states import move
 

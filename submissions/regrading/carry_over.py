@@ -14,12 +14,13 @@ from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
 from leaderboard.publishing import lock
-from submissions import intake, quotas
-from submissions.lineage import lineage_of, origin_of
+from submissions import quotas
+from submissions.jobs.task_grading import queue_grading
 from submissions.models import CarriedRun
+from submissions.regrading.lineage import lineage_of, origin_of
+from submissions.regrading.version_changes import other_question
 from submissions.states import move
-from submissions.task_grading import queue_grading
-from submissions.version_changes import other_question
+from submissions.uploads import intake
 
 
 def current_version(version: BenchmarkVersion) -> BenchmarkVersion:

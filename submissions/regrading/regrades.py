@@ -28,8 +28,8 @@ from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
 from leaderboard.statistics.ranks import ranks
 from submissions.jobs.settling import settle
+from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job, Regrade
-from submissions.task_grading import queue_grading
 
 _BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
 

@@ -6,8 +6,8 @@ from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.names.aliases import Tags
 from leaderboard.results.external_figures import Citation
-from submissions.forms import RunOptionsSerializer
-from submissions.imports import Import, Imported, import_upload
+from submissions.imports.storing import Import, Imported, import_upload
+from submissions.uploads.serializers import RunOptionsSerializer
 
 
 def _optional(help_text: str) -> serializers.CharField:

@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from fullpass_formats.problems import Problem
 from leaderboard.models import Run
-from submissions import counters
+from submissions.jobs import counters
 from submissions.jobs.leases import in_seconds
 from submissions.models import Chore, Job
 

@@ -1,0 +1,1 @@
+"""Store results that were graded elsewhere."""

@@ -1,0 +1,1 @@
+"""Accept a run's archive, and validate it."""
