@@ -61,14 +61,14 @@ INSTALLED_APPS = [
     "drf_spectacular",
 ]
 MIDDLEWARE = [
-    "fullpass.middleware.answer_probes_at_any_host",
-    "fullpass.proxies.TrustProxies",
+    "fullpass.http.middleware.answer_probes_at_any_host",
+    "fullpass.http.proxies.TrustProxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "fullpass.cors.ReadOnlyCors",
-    "fullpass.middleware.content_security_policy",
-    "fullpass.middleware.refuse_nul_in_path",
-    "fullpass.admission.Admission",
+    "fullpass.http.cors.ReadOnlyCors",
+    "fullpass.http.middleware.content_security_policy",
+    "fullpass.http.middleware.refuse_nul_in_path",
+    "fullpass.http.request_limits.Admission",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -76,7 +76,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "fullpass.middleware.ShowRefusals",
+    "fullpass.http.middleware.ShowRefusals",
 ]
 ROOT_URLCONF = "fullpass.urls"
 WSGI_APPLICATION = "fullpass.wsgi.application"
@@ -132,19 +132,22 @@ DATABASES = {"default": _database}
 
 STORAGES: dict[str, dict[str, Any]] = {
     "default": {
-        "BACKEND": "fullpass.storage.AtomicFileStorage",
+        "BACKEND": "fullpass.backends.storage.AtomicFileStorage",
         "OPTIONS": {"location": DATA_DIR / "files"},
     },
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
 }
 if _bucket := env.text("FULLPASS_S3_BUCKET"):
-    STORAGES["default"] = {"BACKEND": "fullpass.s3.Bucket", "OPTIONS": {"bucket_name": _bucket}}
+    STORAGES["default"] = {
+        "BACKEND": "fullpass.backends.s3.Bucket",
+        "OPTIONS": {"bucket_name": _bucket},
+    }
 STATIC_URL = "/static/"
 STATIC_ROOT = DATA_DIR / "static"
 STATICFILES_DIRS = [_ASSETS / "static"]
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.FileSystemFinder",
-    "fullpass.storage.PlotlyFinder",
+    "fullpass.backends.storage.PlotlyFinder",
 ]
 WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 
@@ -157,7 +160,7 @@ if REDIS_URL:
     _timeouts = {"socket_connect_timeout": 1, "socket_timeout": 2}
     CACHES = {
         "default": {
-            "BACKEND": "fullpass.cache.OptionalRedisCache",
+            "BACKEND": "fullpass.backends.cache.OptionalRedisCache",
             "LOCATION": REDIS_URL,
             "OPTIONS": _timeouts,
         }
@@ -167,7 +170,7 @@ if REDIS_URL:
     CELERY_BROKER_TRANSPORT_OPTIONS = {**_timeouts, "max_retries": 0}
 else:
     CELERY_BROKER_URL = "localhost"
-    CELERY_BROKER_TRANSPORT = "fullpass.file_broker:Transport"
+    CELERY_BROKER_TRANSPORT = "fullpass.backends.file_broker:Transport"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
@@ -204,9 +207,9 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "submit"
 SIGNUP_CLOSED = env.flag("FULLPASS_CLOSE_SIGNUP")
-ACCOUNT_ADAPTER = "fullpass.accounts.AccountAdapter"
+ACCOUNT_ADAPTER = "fullpass.accounts.adapters.AccountAdapter"
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
-# allauth counts in the cache, which may be one process's, or away. fullpass.admission counts these.
+# allauth counts in the cache, which may be one process's, or away. fullpass.http.request_limits counts these.
 ACCOUNT_RATE_LIMITS = dict.fromkeys(
     [
         *("login", "login_failed", "reauthenticate", "signup", "manage_email"),

@@ -3,9 +3,9 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from fullpass import errors, health
-from fullpass.accounts import account_routes
-from fullpass.operations.account_page import delete_own_account
+from fullpass.accounts.adapters import account_routes
+from fullpass.accounts.deletion_page import delete_own_account
+from fullpass.http import errors, health
 from fullpass.operations.metrics import metrics
 
 urlpatterns = [

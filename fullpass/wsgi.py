@@ -10,6 +10,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 site = get_wsgi_application()
 
 # It uses models, which Django has only now loaded.
-from fullpass.page_cache import PageCache  # noqa: E402
+from fullpass.page_cache.application import PageCache  # noqa: E402
 
 application = PageCache(site)

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
-from fullpass.setup import prepare_site
+from fullpass.startup.migrate import prepare_site
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
 

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from fullpass.operations import archive, tables
-from fullpass.setup import setup_lock
+from fullpass.startup.migrate import setup_lock
 from fullpass_formats.problems import InvalidInput
 from leaderboard.caching import revisions
 from submissions.models import Job

@@ -43,7 +43,10 @@ def _each_storage(request, settings, monkeypatch, stored_files):
         server = request.getfixturevalue("bucket")
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
-        storage = {"BACKEND": "fullpass.s3.Bucket", "OPTIONS": {"bucket_name": server.bucket}}
+        storage = {
+            "BACKEND": "fullpass.backends.s3.Bucket",
+            "OPTIONS": {"bucket_name": server.bucket},
+        }
         settings.STORAGES = {**settings.STORAGES, "default": storage}
         default_storage.delete(cleaning.OWNER_FILE)
     request.getfixturevalue("version")

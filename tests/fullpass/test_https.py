@@ -2,7 +2,7 @@ import httpx
 import pytest
 from allauth.account.adapter import get_adapter
 
-from fullpass.proxies import TrustProxies
+from fullpass.http.proxies import TrustProxies
 from leaderboard.accounts import rate_limits
 from tests.live import FULLPASS, Site, process
 from tests.services import free_port, wait_for

@@ -7,9 +7,12 @@ import httpx
 import pytest
 from django.urls import get_resolver
 
-from fullpass import admission, cache, kept_pages, revision_reader, wsgi
-from fullpass.operations.account_deletion import delete_account
-from fullpass.page_cache import OVERHEAD_BYTES, PageCache
+from fullpass import wsgi
+from fullpass.accounts.deletion import delete_account
+from fullpass.backends import cache
+from fullpass.http import request_limits
+from fullpass.page_cache import cached_replies, revision_reader
+from fullpass.page_cache.application import OVERHEAD_BYTES, PageCache
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import publishing
 from leaderboard.accounts import rate_limits
@@ -116,7 +119,7 @@ def test_an_etag_names_the_bytes_and_the_release(web, run, monkeypatch):
     assert (head.headers, head.content) == (page.headers, b"")
 
     with monkeypatch.context() as newer:
-        newer.setattr(kept_pages, "release_digest", lambda: "newer")
+        newer.setattr(cached_replies, "release_digest", lambda: "newer")
         assert web().get(BOARD, headers=held).status_code == 200
     publishing.withdraw(run, None)
     assert visitor.get(BOARD, headers=held).status_code == 200
@@ -183,7 +186,7 @@ def test_no_route_that_limits_every_read_is_kept():
 
     names = set(kept(get_resolver()))
     assert "board" in names
-    assert not names & admission.READS.keys()
+    assert not names & request_limits.READS.keys()
 
 
 def test_the_least_used_pages_make_room(web, run):

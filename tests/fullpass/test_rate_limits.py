@@ -12,7 +12,7 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
-from fullpass import admission
+from fullpass.http import request_limits
 from leaderboard.accounts import rate_limits
 from leaderboard.models import Entry, RateCount
 from leaderboard.refusals import TooMany
@@ -124,8 +124,13 @@ def test_only_new_comparisons_count_and_other_reads_never(version, maintainer, c
 def test_every_limited_route_exists():
     known = {*get_resolver().reverse_dict, *(route.name for route in accounts)}
     known |= {route.name for included in github for route in included.url_patterns}
-    tables = admission.WRITES, admission.READS, admission.SIGN_INS, admission.BY_FIELD
-    assert set(admission.MAINTAINERS_UPLOADS).union(*tables) <= known
+    tables = (
+        request_limits.WRITES,
+        request_limits.READS,
+        request_limits.SIGN_INS,
+        request_limits.BY_FIELD,
+    )
+    assert set(request_limits.MAINTAINERS_UPLOADS).union(*tables) <= known
 
 
 def test_only_a_signed_in_upload_may_be_large(submitter, client_of, monkeypatch):

@@ -86,7 +86,7 @@ def make(target, scratch):
     from django.core.management import call_command
     from django.db import connection
 
-    from fullpass.setup import prepare_site
+    from fullpass.startup.migrate import prepare_site
     from tests.released.replies import reply
 
     prepare_site()

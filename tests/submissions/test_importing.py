@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
-from fullpass.bundled import PAPER_SLUG, load_paper
+from fullpass.startup.bundled import PAPER_SLUG, load_paper
 from fullpass_formats.limits import Limits
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading

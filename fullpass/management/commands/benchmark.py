@@ -11,7 +11,7 @@ from django.db import OperationalError, connection
 
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
-from fullpass.setup import prepare_site
+from fullpass.startup.migrate import prepare_site
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report

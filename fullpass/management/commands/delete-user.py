@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from fullpass.accounts.deletion import delete_account
 from fullpass.management.base import SiteCommand
-from fullpass.operations.account_deletion import delete_account
 from leaderboard.models import User
 
 

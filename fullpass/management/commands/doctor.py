@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from fullpass.management.base import Command as BaseCommand
-from fullpass.services import diagnose_services
+from fullpass.operations.services import diagnose_services
 from grading.doctor import diagnose
 from grading.options import GradingOptions
 

@@ -12,7 +12,7 @@ from django.core.management import CommandError, CommandParser
 from fullpass import environment
 from fullpass.management import base
 from fullpass.management.arguments import add_settings_arguments
-from fullpass.setup import prepare_site
+from fullpass.startup.migrate import prepare_site
 from fullpass_client.site import SiteClient
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.problems import Problem

@@ -10,9 +10,9 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
-from fullpass.processes import Supervisor, stop_signal, web_command, worker_commands
-from fullpass.starting import add_web_arguments, free_address, prepare_web
-from fullpass.sweeping import keep_sweeping
+from fullpass.startup.starting import add_web_arguments, free_address, prepare_web
+from fullpass.startup.supervisor import Supervisor, stop_signal, web_command, worker_commands
+from fullpass.startup.sweeping import keep_sweeping
 from grading.doctor import diagnose
 from grading.options import GradingOptions
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from fullpass.management.base import SiteCommand
-from fullpass.processes import stop_signal
-from fullpass.sweeping import keep_sweeping
+from fullpass.startup.supervisor import stop_signal
+from fullpass.startup.sweeping import keep_sweeping
 
 
 class Command(SiteCommand):

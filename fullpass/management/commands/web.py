@@ -6,8 +6,8 @@ from typing import Any
 from django.conf import settings
 
 from fullpass.management.base import SiteCommand
-from fullpass.processes import become, web_command
-from fullpass.starting import add_web_arguments, free_address, prepare_web
+from fullpass.startup.starting import add_web_arguments, free_address, prepare_web
+from fullpass.startup.supervisor import become, web_command
 
 
 class Command(SiteCommand):

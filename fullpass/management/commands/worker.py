@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
-from fullpass.processes import Supervisor, become, stop_signal, worker_commands
-from fullpass.sweeping import keep_sweeping
+from fullpass.startup.supervisor import Supervisor, become, stop_signal, worker_commands
+from fullpass.startup.sweeping import keep_sweeping
 from grading.doctor import diagnose
 from grading.options import GradingOptions
 from submissions.models import Job

@@ -11,8 +11,8 @@ from django.utils.deprecation import MiddlewareMixin
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from fullpass.errors import error_response
-from fullpass.middleware import refusal_response
+from fullpass.http.errors import error_response
+from fullpass.http.middleware import refusal_response
 from leaderboard.access import Viewer, is_maintainer
 from leaderboard.accounts import rate_limits
 from leaderboard.api.authentication import BearerAuthentication

@@ -20,7 +20,7 @@ from django.db import connection, transaction
 from django.db.models import F, OuterRef, Subquery
 from django.utils import timezone
 
-from fullpass.setup import prepare_site
+from fullpass.startup.migrate import prepare_site
 from fullpass_formats.benchmarks import tasks
 from fullpass_formats.grades.scoring import percent
 from leaderboard import publishing

@@ -1,4 +1,4 @@
-"""How fast boards are served, on generated runs: python -m benchmarks.boards. It needs wrk."""
+"""How fast boards are served, on generated runs: python -m perf.boards. It needs wrk."""
 
 import argparse
 import gzip
@@ -18,8 +18,8 @@ from typing import Any
 
 import httpx
 
-from benchmarks.page_load import measure_page_load
-from benchmarks.report import Result, report
+from perf.page_load import measure_page_load
+from perf.report import Result, report
 
 PAGE = "/b/generated/"
 API = "/api/v1/benchmarks/generated/leaderboard/"
@@ -49,7 +49,7 @@ class Site:
             "FULLPASS_DATA": str(self.data),
             "DJANGO_SETTINGS_MODULE": "fullpass.settings",
         }
-        command = ["benchmarks.generated_site", str(runs)]
+        command = ["perf.generated_site", str(runs)]
         self.generator = stack.enter_context(
             started(command, env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         )

@@ -4,7 +4,7 @@ from django.contrib.auth.hashers import make_password
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from fullpass.paper import PAPER_SLUG, load_paper
+from fullpass.startup.paper import PAPER_SLUG, load_paper
 from leaderboard.benchmarks import loading
 from leaderboard.models import Benchmark, User
 from submissions import examples

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpResponse
 
-from fullpass.kept_pages import KeptPage
-from fullpass.revision_reader import RevisionReader
+from fullpass.page_cache.cached_replies import KeptPage
+from fullpass.page_cache.revision_reader import RevisionReader
 from leaderboard.caching.memory import Memory
 from leaderboard.caching.public_pages import is_public_page
 

@@ -1,4 +1,4 @@
-"""How fast runs are graded: `python -m benchmarks.grading vite|queue|slots|judge [--tasks N]`.
+"""How fast runs are graded: `python -m perf.grading vite|queue|slots|judge [--tasks N]`.
 
 Each measures both of its sides, and fails unless they give the same verdicts. CPU use is the whole
 machine's, so run it on an idle one.
@@ -16,9 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.grading_tasks import judged_tasks, starter_tasks, vite_tasks
-from benchmarks.report import Result, report
 from grading.process.cpu_slots import core_count
+from perf.grading_tasks import judged_tasks, starter_tasks, vite_tasks
+from perf.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
 from tests.live import FINISHED, Site
 from tests.scripted_model import call, scripted_model

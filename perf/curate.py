@@ -1,4 +1,4 @@
-"""Time curation on generated logs, and check their funnels: `python -m benchmarks.curate`."""
+"""Time curation on generated logs, and check their funnels: `python -m perf.curate`."""
 
 import sys
 import time
@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from authoring.curate.curation import CurationOptions, curate
-from benchmarks.planted_log import write_planted_log
-from benchmarks.report import Result, report
 from grading.options import GradingOptions
+from perf.planted_log import write_planted_log
+from perf.report import Result, report
 
 QUERIES = 39_325
 

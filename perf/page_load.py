@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from playwright.sync_api import ViewportSize, sync_playwright
 
-from benchmarks.report import Result
 from grading.browser.locate import find_chromium
 from grading.options import GradingOptions
+from perf.report import Result
 
 BUDGET_BYTES = 60_000
 SCREENS = {

@@ -6,9 +6,9 @@ from argparse import ArgumentParser
 
 from django.core.management import CommandError
 
-from fullpass.bundled import load_bundled
-from fullpass.first_maintainer import sign_in_advice
-from fullpass.setup import collect_static_files, setup_lock
+from fullpass.startup.bundled import load_bundled
+from fullpass.startup.first_maintainer import sign_in_advice
+from fullpass.startup.migrate import collect_static_files, setup_lock
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from fullpass.errors import error_response
+from fullpass.http.errors import error_response
 from fullpass_formats.problems import InvalidInput
 from leaderboard.refusals import TooMany
 

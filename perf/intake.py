@@ -1,4 +1,4 @@
-"""How fast results get in: `python -m benchmarks.intake [upload] [largest] [import]`.
+"""How fast results get in: `python -m perf.intake [upload] [largest] [import]`.
 
 All data is generated. Each piece of the site's work runs in a process of its own, which reports
 its time without Django's start-up, and its peak memory.
@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.report import Result, report
+from perf.report import Result, report
 from tests.live import Site, process
 from tests.services import listens, wait_for
 

@@ -1,0 +1,1 @@
+"""The cache, broker and storage that Django and Celery are configured with."""

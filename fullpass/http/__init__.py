@@ -1,0 +1,1 @@
+"""Rules and replies that hold for every request."""

@@ -1,0 +1,1 @@
+"""Answer visitors from memory, in front of Django."""

@@ -1,0 +1,1 @@
+"""Prepare a site's data, and start its processes."""
