@@ -7,7 +7,7 @@ from fullpass.startup.paper import load_paper
 from leaderboard.models import LanguageModel
 from leaderboard.names import merging
 from tests import factories
-from tests.leaderboard.test_board_page import HOSTILE, link, rows_of, text_of
+from tests.leaderboard.boards.test_board_page import HOSTILE, link, rows_of, text_of
 
 API = "/api/v1/benchmarks/demo/leaderboard/"
 

@@ -14,7 +14,7 @@ from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_folder import read_run
-from tests.authoring.streaming_model import INPUT, KEY, OUTPUT, streaming_model
+from tests.authoring.solve.streaming_model import INPUT, KEY, OUTPUT, streaming_model
 from tests.live import FULLPASS, Site
 
 pytestmark = pytest.mark.slow
@@ -26,7 +26,7 @@ HARNESSES = {
     "opencode": ("opencode-ai", "1.19.5"),
     "qwen-code": ("@qwen-code/qwen-code", "0.24.4"),
 }
-STARTER = Path(__file__).parents[2] / "examples/starter"
+STARTER = Path(__file__).parents[3] / "examples/starter"
 TASK = "pricing-phone-layout"
 MODEL = "scripted-model"
 

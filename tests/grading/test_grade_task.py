@@ -11,7 +11,7 @@ from grading.faults import BrokenCheck, BrowserUnavailable, JudgeNotConfigured, 
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 
-VITE_REACT = Path(__file__).parents[2] / "fixtures/vite-react"
+VITE_REACT = Path(__file__).parents[1] / "fixtures/vite-react"
 PRICES = """<h1>Price</h1><p id="live"></p><p id="fixed">4</p><button>Buy</button>
 <script>
 console.error("out of tea");

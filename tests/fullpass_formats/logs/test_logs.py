@@ -18,7 +18,7 @@ from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from tests import harness_logs as made
 from tests.harness_logs import claude_line, claude_reply, claude_session, lines, says
 
-REAL = Path(__file__).parents[3] / "shared/data/harness-logs"
+REAL = Path(__file__).parents[4] / "shared/data/harness-logs"
 needs_real_logs = pytest.mark.skipif(not REAL.is_dir(), reason="The captured logs are not here.")
 EXAMPLES = {
     "claude": claude_session(),

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
+from benchmarks.planted_log import write_planted_log
 
 from authoring.curate.curation import CurationOptions, curate
 from authoring.curate.filters import filter_for
 from authoring.curate.queries import Query
 from authoring.curate.ranking import Rank, rank_by_rules
 from authoring.curate.selection import select
-from benchmarks.planted_log import write_planted_log
 from grading.options import GradingOptions
 
 BLUE = "make the main header blue"

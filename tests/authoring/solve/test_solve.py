@@ -19,7 +19,7 @@ from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_folder import read_run
 from grading.faults import SandboxUnavailable
-from tests.authoring.streaming_model import streaming_model
+from tests.authoring.solve.streaming_model import streaming_model
 from tests.live import FULLPASS
 from tests.services import free_port, wait_for
 

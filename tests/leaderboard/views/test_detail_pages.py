@@ -10,7 +10,7 @@ from leaderboard.models import Entry, LanguageModel
 from leaderboard.names import merging
 from leaderboard.views import rows
 from tests import factories
-from tests.leaderboard.test_board_page import HOSTILE, link, rows_of, text_of
+from tests.leaderboard.boards.test_board_page import HOSTILE, link, rows_of, text_of
 
 
 def lines(response, kind):

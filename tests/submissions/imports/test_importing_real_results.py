@@ -10,7 +10,7 @@ from leaderboard.models import Entry, TaskResult
 from leaderboard.names.aliases import Tags
 from submissions.imports.storing import Import, import_path
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
+DATA = Path(__file__).parents[4] / "shared" / "data"
 SWE, TERMINAL = DATA / "swe-bench-verified", DATA / "terminal-bench-2"
 pytestmark = [
     pytest.mark.django_db,

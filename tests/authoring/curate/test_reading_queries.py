@@ -10,7 +10,7 @@ from authoring.curate.reading import read_queries
 from fullpass_formats.problems import InvalidInput
 from tests.harness_logs import claude_line, claude_reply, lines, uses
 
-REAL = Path(__file__).resolve().parents[3] / "shared/data/harness-logs"
+REAL = Path(__file__).resolve().parents[4] / "shared/data/harness-logs"
 
 
 def read(folder, text, encoding="utf-8"):

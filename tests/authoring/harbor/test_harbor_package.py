@@ -21,7 +21,7 @@ from fullpass_formats.runs.run_folder import read_run
 pytestmark = pytest.mark.slow
 
 HARBOR_VERSION = "0.26.0"
-STARTER = Path(__file__).parents[2] / "examples/starter/benchmark"
+STARTER = Path(__file__).parents[3] / "examples/starter/benchmark"
 ODD = '表格 "sort"..😀'
 
 

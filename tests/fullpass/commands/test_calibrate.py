@@ -66,7 +66,7 @@ def test_the_budget_stops_a_calibration(monkeypatch):
 
 @pytest.mark.slow
 def test_a_real_small_model_reaches_verdicts():
-    script = Path(__file__).parents[2] / "scripts" / "try-small-judge"
+    script = Path(__file__).parents[3] / "scripts" / "try-small-judge"
     done = subprocess.run([script, *ONE_APP], stdout=subprocess.PIPE, check=True)
     report = json.loads(done.stdout)
     assert "SmolLM2" in report["grader"]

@@ -18,7 +18,7 @@ from grading.pipeline import grade_task
 from grading.process.cpu_slots import Cores
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
-from tests.grading.task.test_build import publish
+from tests.grading.build.test_build import publish
 from tests.judge_scripts import passing_judge
 from tests.scripted_model import scripted_model
 
