@@ -209,7 +209,7 @@ LOGIN_REDIRECT_URL = "submit"
 SIGNUP_CLOSED = env.flag("FULLPASS_CLOSE_SIGNUP")
 ACCOUNT_ADAPTER = "fullpass.accounts.adapters.AccountAdapter"
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
-# allauth counts in the cache, which may be one process's, or away. fullpass.http.request_limits counts these.
+# allauth counts in the cache, which may be one process's, or down. `request_limits` counts these.
 ACCOUNT_RATE_LIMITS = dict.fromkeys(
     [
         *("login", "login_failed", "reauthenticate", "signup", "manage_email"),

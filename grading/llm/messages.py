@@ -49,7 +49,7 @@ class Reply:
     text: str
     tool_calls: Sequence[ToolCall] = ()
     ending: Literal["complete", "cut_off", "refused"] = "complete"
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     # What the provider wants sent back unchanged, such as signed thinking blocks.
     native: Any = field(default=None, repr=False)
 

@@ -42,7 +42,7 @@ class BenchmarkVersion(models.Model):
     cap_turns = models.PositiveIntegerField(null=True)
     require_logs = models.BooleanField(default=False)
     caveats = models.JSONField(default=list)
-    # A fullpass_formats.benchmarks.funnel.Funnel, for a benchmark that was curated from conversations.
+    # A `Funnel`, for a benchmark that was curated from conversations.
     funnel = models.JSONField(null=True)
     # Whose grades the board shows unless another grader is asked for.
     current_grader = models.ForeignKey("Grader", models.PROTECT, null=True, related_name="+")

@@ -17,19 +17,19 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.names import aliases as names
+from leaderboard.names import aliases
 from leaderboard.results.entries import refresh_entries
 
 
 @transaction.atomic
-def merge(source: names.Named, target: names.Named, actor: User) -> None:
+def merge(source: aliases.Named, target: aliases.Named, actor: User) -> None:
     """Lead every spelling and run of `source` to `target`.
 
     The source's row stays, with no alias, for the retired entries that were quoted under its name.
     """
     if source == target:
         raise InvalidInput.because("same_name", "Choose two different names to merge.")
-    moved = list(names.runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
+    moved = list(aliases.runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
     _bump_all()
     source.aliases.update(target=target)
     if isinstance(source, LanguageModel):
@@ -51,10 +51,10 @@ def merge(source: names.Named, target: names.Named, actor: User) -> None:
 @transaction.atomic
 def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
     """The new spelling becomes an alias too. The slug, which links use, stays."""
-    names.check_name(name, "name")
-    aliases = named.aliases.model.objects
-    for key in sorted(names.alias_keys(name)):
-        alias, _ = aliases.get_or_create(key=key, defaults={"target_id": named.id})
+    aliases.check_name(name, "name")
+    known = named.aliases.model.objects
+    for key in sorted(aliases.alias_keys(name)):
+        alias, _ = known.get_or_create(key=key, defaults={"target_id": named.id})
         if alias.target != named:
             message = f'"{name}" already means "{alias.target}". Merge the two instead.'
             raise InvalidInput.because("name_taken", message, "name")
@@ -66,7 +66,7 @@ def rename(named: LanguageModel | Harness, name: str, actor: User) -> None:
 
 def _refuse_doubled_citations(named: LanguageModel | Harness) -> None:
     """Their mean would be a figure that the source never gave."""
-    cited = names.runs_of(named).filter(
+    cited = aliases.runs_of(named).filter(
         assessment__provenance=Provenance.PUBLISHED, visibility=Visibility.PUBLISHED
     )
     rows = cited.values("version", "model", "harness_version", "settings", "assessment__citation")

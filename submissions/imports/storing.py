@@ -43,7 +43,7 @@ from leaderboard.results.effort import caps_of
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.external_figures import Citation
 from submissions import quotas
-from submissions.imports import limits as import_bounds
+from submissions.imports import import_limits
 from submissions.imports.external_figures import check_citation, store_cited
 from submissions.imports.repeats import joined_runs
 from submissions.imports.tags import settings_for, tags_for
@@ -80,7 +80,7 @@ class Imported:
 
 
 def import_upload(request: Import, upload: File[bytes]) -> Imported:
-    limits = import_bounds.UPLOAD_LIMITS
+    limits = import_limits.UPLOAD_LIMITS
     if upload.size > limits.archive_bytes:
         message = (
             f"An import may have {size_in_words(limits.archive_bytes)}. Leave out logs and "
@@ -88,7 +88,7 @@ def import_upload(request: Import, upload: File[bytes]) -> Imported:
         )
         raise InvalidInput.because("archive_too_large", message, "file")
     if request.owner and not request.is_trusted:
-        import_bounds.count_attempt(request.owner)
+        import_limits.count_attempt(request.owner)
     name = (file_names.safe_parts(upload.name or "") or ["results"])[-1]
     file_names.require_storable(name)
     with TemporaryDirectory(prefix="fullpass-") as scratch:
@@ -163,7 +163,7 @@ def _store_runs(
             stored.append((run, False))
             continue
         if unchecked and request.owner:
-            import_bounds.check_imports_left(request.owner)
+            import_limits.check_imports_left(request.owner)
             unchecked = False
         notes = [warning.as_json() for warning in warnings]
         run = runs.create(settings=stated, warnings=notes, **fields)

@@ -22,7 +22,7 @@ from leaderboard.api.errors import problems_in
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
-from submissions.imports.limits import UPLOAD_LIMITS
+from submissions.imports.import_limits import UPLOAD_LIMITS
 from submissions.imports.repeats import JOINS_EARLIER_RUNS
 from submissions.imports.serializers import ImportSerializer
 from submissions.imports.storing import Imported

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-from benchmarks.planted_log import write_planted_log
 
 from authoring.curate.curation import CurationOptions, curate
 from authoring.curate.filters import filter_for
@@ -11,6 +10,7 @@ from authoring.curate.queries import Query
 from authoring.curate.ranking import Rank, rank_by_rules
 from authoring.curate.selection import select
 from grading.options import GradingOptions
+from perf.planted_log import write_planted_log
 
 BLUE = "make the main header blue"
 
