@@ -1,16 +1,12 @@
 """Grade a whole run on this machine, with no site."""
 
-import shutil
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdict_files import cases_json, journal_line
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.logs.run_effort import read_effort
@@ -18,12 +14,10 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from fullpass_formats.runs.run_folder import RunFolder, SubmittedApp
 from grading.doctor import require_sandbox
-from grading.faults import BudgetSpent, PlatformFault, Stopped
-from grading.judging.checkpoint import CHECKPOINT_FILE
+from grading.faults import PlatformFault
+from grading.local.batch import Batch
 from grading.options import GradingOptions
-from grading.pipeline import grade_task
-
-_ATTEMPTS = 3
+from grading.sandbox.scratch import remove_tree
 
 
 def grade_run(
@@ -42,17 +36,36 @@ def grade_run(
     """
     efforts = _read_efforts(tasks, run, say) if run.by_harness else {}
     require_sandbox(options)
-    grader = _Grader(tasks, efforts, out, options, say)
-    with ThreadPoolExecutor(jobs) as pool:
+    journal = _Journal(tasks, out, say)
+    batch = Batch(options, jobs, say, budget_advice="With --out, the same command resumes.")
+
+    def grade(task: Task) -> TaskGrade:
+        evidence = out / "evidence" / task.id
         try:
-            futures = [pool.submit(grader.grade, task, run.apps.get(task.id)) for task in tasks]
-            for future in as_completed(futures):
-                future.result()
-        finally:
-            grader.stopping.set()
+            found = _grade(batch, task, run.apps.get(task.id), efforts.get(task.id), evidence)
+        except PlatformFault as fault:
+            fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
+            raise
+        journal.record(task, found)
+        return found
+
+    grades = batch.map(grade, tasks)
     if options.judging:
-        say(f"Spent {grader.tokens:,} tokens, retries included.")
-    return [grader.grades[task.id] for task in tasks]
+        say(f"Spent {batch.tokens:,} tokens, retries included.")
+    return grades
+
+
+def _grade(
+    batch: Batch, task: Task, app: SubmittedApp | None, effort: Effort | None, evidence: Path
+) -> TaskGrade:
+    excess = over_cap(effort, task.caps)
+    if app is not None and not excess:
+        return batch.grade(task, app.over(read_tree(task.starting_app), app.files), evidence)
+    remove_tree(evidence)
+    if app is None:
+        message = "The run does not have this task."
+        return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
+    return TaskGrade.zero(task.id, len(task.criteria), Outcome.OVER_CAP, excess or "")
 
 
 def _read_efforts(
@@ -67,84 +80,23 @@ def _read_efforts(
     return found.efforts
 
 
-class _Grader:
-    def __init__(
-        self,
-        tasks: Sequence[Task],
-        efforts: Mapping[str, Effort],
-        out: Path,
-        options: GradingOptions,
-        say: Callable[[str], None],
-    ) -> None:
-        self.grades: dict[str, TaskGrade] = {}
-        self.stopping = threading.Event()
-        self._total, self._options, self._say = len(tasks), options, say
-        self._journal, self._evidence = out / "journal.jsonl", out / "evidence"
-        self._efforts = efforts
+class _Journal:
+    def __init__(self, tasks: Sequence[Task], out: Path, say: Callable[[str], None]) -> None:
+        self._path, self._say = out / "journal.jsonl", say
+        self._done, self._total = 0, len(tasks)
         self._lock = threading.Lock()
-        self.tokens = 0
         try:
-            self._evidence.mkdir(parents=True, exist_ok=True)
+            (out / "evidence").mkdir(parents=True, exist_ok=True)
             (out / "cases.json").write_text(cases_json(tasks), encoding="utf-8")
-            self._journal.write_bytes(b"")
+            self._path.write_bytes(b"")
         except OSError as error:
             message = f"Results cannot be written here ({error.strerror}). Choose another folder."
             raise InvalidInput.because("unwritable", message, str(out)) from error
 
-    def grade(self, task: Task, app: SubmittedApp | None) -> None:
-        for attempt in range(1, _ATTEMPTS + 1):
-            if self.stopping.is_set():
-                return
-            try:
-                self._record(task, self._attempt(task, app))
-            except Stopped:
-                pass
-            except PlatformFault as fault:
-                if fault.transient and attempt < _ATTEMPTS:
-                    self._say(f"{task.id}: {fault} Trying again.")
-                    continue
-                self.stopping.set()
-                fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
-                raise
-            return
-
-    def _attempt(self, task: Task, app: SubmittedApp | None) -> TaskGrade:
-        evidence = self._evidence / task.id
-        excess = over_cap(self._efforts.get(task.id), task.caps)
-        resumes = app is not None and not excess and (evidence / CHECKPOINT_FILE).is_file()
-        if evidence.exists() and not resumes:
-            shutil.rmtree(evidence)
-        if app is None:
-            message = "The run does not have this task."
-            return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
-        if excess:
-            return TaskGrade.zero(task.id, len(task.criteria), Outcome.OVER_CAP, excess)
-        evidence.mkdir(exist_ok=True)
-        with TemporaryDirectory(prefix="fullpass-") as scratch:
-            folder = Path(scratch)
-            write_tree(app.over(read_tree(task.starting_app), app.files), folder)
-            return grade_task(
-                task,
-                folder,
-                evidence,
-                self._options,
-                should_stop=self.stopping.is_set,
-                on_usage=self._spend,
-            )
-
-    def _spend(self, stage: str, usage: Usage) -> None:
+    def record(self, task: Task, grade: TaskGrade) -> None:
         with self._lock:
-            self.tokens += usage.total
-        if (judging := self._options.judging) and self.tokens > judging.budget_tokens:
-            raise BudgetSpent(
-                f"The judges have used {self.tokens:,} tokens, and FULLPASS_JUDGE_BUDGET_TOKENS "
-                f"allows {judging.budget_tokens:,}. With --out, the same command resumes."
-            )
-
-    def _record(self, task: Task, grade: TaskGrade) -> None:
-        with self._lock:
-            with self._journal.open("a", encoding="utf-8") as journal:
+            with self._path.open("a", encoding="utf-8") as journal:
                 journal.write(journal_line(grade, task.criteria))
-            self.grades[task.id] = grade
+            self._done += 1
             passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(task.criteria)} criteria pass"
-            self._say(f"[{len(self.grades)}/{self._total}] {task.id}: {passed}")
+            self._say(f"[{self._done}/{self._total}] {task.id}: {passed}")

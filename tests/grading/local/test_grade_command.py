@@ -113,7 +113,7 @@ def test_our_fault_gives_no_score_and_keeps_finished_tasks(tmp_path, start):
     add_task(tmp_path, "b", checks="def criterion_1(page): 1 / 0")
     code, output, errors = finish(start("grade bench run --out out --jobs 1 --missing zero"))
     assert (code, output, journal_ids(tmp_path)) == (1, "", ["a"])
-    assert errors.count("Trying again") == 2
+    assert "Trying again" not in errors
     assert "task b could not be graded" in errors
     assert "ZeroDivisionError" in errors
 

@@ -1,0 +1,118 @@
+"""Grade many apps on this machine, several at once. Every local command grades through this."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.trees import write_tree
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.usage import Usage
+from grading.faults import BrokenCheck, BudgetSpent, PlatformFault, Stopped
+from grading.judging.checkpoint import CHECKPOINT_FILE
+from grading.options import GradingOptions
+from grading.pipeline import grade_task
+from grading.sandbox.scratch import remove_tree
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ATTEMPTS = 3
+
+
+class Batch:
+    """Gradings that share one token budget, and that all stop at the first error or at Ctrl-C."""
+
+    def __init__(
+        self,
+        options: GradingOptions,
+        jobs: int,
+        say: Callable[[str], None],
+        *,
+        budget_advice: str = "",
+    ) -> None:
+        self.tokens_by_stage: dict[str, Usage] = {}
+        self._options, self._jobs, self._say = options, jobs, say
+        self._budget_advice = budget_advice
+        self._stopping = threading.Event()
+        self._lock = threading.Lock()
+
+    @property
+    def tokens(self) -> int:
+        return sum(usage.total for usage in self.tokens_by_stage.values())
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Call `work`, which calls `grade`, on each item. Results are in the order of the items."""
+
+        def start(item: Item) -> Result:
+            if self._stopping.is_set():
+                raise Stopped
+            try:
+                return work(item)
+            except BaseException:
+                self._stopping.set()
+                raise
+
+        with ThreadPoolExecutor(self._jobs) as pool:
+            try:
+                futures = [pool.submit(start, item) for item in items]
+                for future in as_completed(futures):
+                    # The error to raise is the one that stopped the others.
+                    with suppress(Stopped):
+                        future.result()
+            except BaseException:
+                self._stopping.set()
+                raise
+        return [future.result() for future in futures]
+
+    def grade(
+        self,
+        task: Task,
+        files: Mapping[str, Path],
+        evidence: Path | None = None,
+        *,
+        options: GradingOptions | None = None,
+        no_retry: tuple[type[PlatformFault], ...] = (),
+    ) -> TaskGrade:
+        """Grade the app made of `files`. A transient fault of ours is retried, and then raised.
+
+        A stage that a model has finished in `evidence` is not paid for again. A broken check is
+        never retried, since it would only break again.
+        """
+        with TemporaryDirectory(prefix="fullpass-") as scratch:
+            app, evidence = Path(scratch, "app"), evidence or Path(scratch, "evidence")
+            write_tree(files, app)
+            attempt = 1
+            while True:
+                try:
+                    return self._attempt(task, app, evidence, options or self._options)
+                except PlatformFault as fault:
+                    final = isinstance(fault, (BrokenCheck, *no_retry)) or not fault.transient
+                    if final or attempt == _ATTEMPTS:
+                        raise
+                    self._say(f"{task.id}: {fault} Trying again.")
+                    attempt += 1
+
+    def _attempt(self, task: Task, app: Path, evidence: Path, options: GradingOptions) -> TaskGrade:
+        if self._stopping.is_set():
+            raise Stopped
+        if not (evidence / CHECKPOINT_FILE).is_file():
+            remove_tree(evidence)
+        evidence.mkdir(parents=True, exist_ok=True)
+        return grade_task(
+            task, app, evidence, options, should_stop=self._stopping.is_set, on_usage=self._spend
+        )
+
+    def _spend(self, stage: str, usage: Usage) -> None:
+        with self._lock:
+            self.tokens_by_stage[stage] = self.tokens_by_stage.get(stage, Usage()) + usage
+            spent = self.tokens
+        if (judging := self._options.judging) and spent > judging.budget_tokens:
+            raise BudgetSpent(
+                f"The judges have used {spent:,} tokens, and FULLPASS_JUDGE_BUDGET_TOKENS "
+                f"allows {judging.budget_tokens:,}. {self._budget_advice}".strip()
+            )
