@@ -1,43 +1,106 @@
-"""Read settings from the environment, and refuse values that make no sense."""
+"""The site's environment variables. docs/configuration.md says what each does."""
 
-import os
 import secrets
 import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
+from typing import Annotated, Literal
 
+import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
+from pydantic import AfterValidator, Field
 
-ESCAPE_PASSWORD = "Percent-encode any / # ? or @ in a password."
+from fullpass_formats.limits import DEFAULT_LIMITS, MIB
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
+from grading.process.cpu_slots import core_count
+from grading.variables import AtLeast, Flag, Variables, Words, address, expecting
 
-
-def text(name: str, default: str = "") -> str:
-    return os.environ.get(name, "").strip() or default
-
-
-def words(name: str) -> list[str]:
-    return text(name).replace(",", " ").split()
-
-
-def flag(name: str, default: bool = False) -> bool:
-    value = text(name, str(default)).lower()
-    if value not in ("0", "1", "false", "true"):
-        raise ImproperlyConfigured(f"{name} must be 1 or 0, not {value!r}.")
-    return value in ("1", "true")
+_ESCAPED = "with any / # ? or @ in its password percent-encoded"
 
 
-def number(name: str, default: int, minimum: int = 1) -> int:
-    value = text(name, str(default))
-    if not value.isdecimal() or int(value) < minimum:
-        raise ImproperlyConfigured(f"{name} must be a whole number from {minimum}, not {value!r}.")
-    return int(value)
+def _database_address(url: str) -> str:
+    if not url.startswith(("postgres://", "postgresql://", "sqlite://")):
+        raise ValueError
+    dj_database_url.parse(url)
+    return url
 
 
-def data_folder() -> Path:
-    default = Path(text("XDG_DATA_HOME", "~/.local/share"), "fullpass")
-    return Path(text("FULLPASS_DATA", str(default))).expanduser().resolve()
+Count = Annotated[int, AtLeast(0)]
+Positive = Annotated[int, AtLeast(1)]
+SiteAddress = Annotated[
+    str, address("https", "http"), expecting("an address that starts with https:// or http://")
+]
+DatabaseAddress = Annotated[
+    str,
+    AfterValidator(_database_address),
+    expecting(f"an address that starts with postgres:// or sqlite://, {_ESCAPED}"),
+]
+RedisAddress = Annotated[
+    str,
+    address("redis", "rediss"),
+    expecting(f"an address that starts with redis:// or rediss://, {_ESCAPED}"),
+]
+MailAddress = Annotated[
+    str,
+    address("smtp+tls", "smtps", "smtp"),
+    expecting(f"an address that starts with smtp+tls://, smtps:// or smtp://, {_ESCAPED}"),
+]
+
+
+class SiteVariables(Variables):
+    debug: Flag = False
+    secret_key: str = Field("", repr=False)
+    url: SiteAddress = ""
+    hosts: Words = ()
+    proxies: Count = 0
+    rate_limits: Flag = True
+    front_benchmark: str = "co-design-bench"
+
+    database_url: DatabaseAddress = Field("", validation_alias="DATABASE_URL", repr=False)
+    redis_url: RedisAddress = Field("", validation_alias="REDIS_URL", repr=False)
+    s3_bucket: str = ""
+
+    web_workers: Positive = Field(default_factory=lambda: min(2, core_count()))
+    grading_slots: Positive = Field(default_factory=lambda: core_count())
+    lease_seconds: Positive = 60
+    sweep_seconds: Positive = 5
+
+    max_upload_bytes: Positive = DEFAULT_LIMITS.archive_bytes
+    max_unpacked_bytes: Positive = DEFAULT_LIMITS.unpacked_bytes
+    max_entries: Positive = DEFAULT_LIMITS.entries
+    max_depth: Positive = DEFAULT_LIMITS.depth
+    max_json_bytes: Positive = DEFAULT_LIMITS.json_bytes
+    upload_part_bytes: Positive = 8 * MIB
+    daily_runs: Count = 5
+    daily_imports: Count = 20
+    daily_refunds: Positive = 50
+
+    close_signup: Flag = False
+    smtp_url: MailAddress = Field("", repr=False)
+    mail_from: str = ""
+    github_client_id: str = ""
+    github_secret: str = Field("", repr=False)
+
+    metrics_token: str = Field("", repr=False)
+    evidence_days: Count = 0
+    clean_hours: Positive = 1
+    log_format: Annotated[Literal["plain", "json"], expecting("plain or json")] = "plain"
+
+
+def read_site_variables() -> SiteVariables:
+    problems = ProblemList()
+    try:
+        return SiteVariables.read()
+    except InvalidInput as refusal:
+        problems.extend(refusal.problems)
+    # Only a start that fails anyway pays for this import. It lets one message name every problem.
+    from grading.options import GradingOptions
+
+    with problems.collecting():
+        GradingOptions.from_environment()
+    raise ImproperlyConfigured("\n".join(map(str, problems.listed())))
 
 
 @cache
@@ -51,15 +114,3 @@ def stored_secret(path: Path) -> str:
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
     return path.read_text().strip()
-
-
-def address(name: str, *schemes: str) -> SplitResult | None:
-    """A URL with a host. The error does not quote it, as it may hold a password."""
-    if not text(name):
-        return None
-    with suppress(ValueError):
-        url = urlsplit(text(name))
-        if url.scheme in schemes and url.hostname and url.port != 0:
-            return url
-    hint = f" {ESCAPE_PASSWORD}" if "@" in text(name) else ""
-    raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.{hint}")

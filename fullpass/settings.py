@@ -1,37 +1,36 @@
 """All settings, read from the environment. docs/configuration.md lists the variables."""
 
-import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 import django_stubs_ext
-from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
-from fullpass import environment as env
-from fullpass_formats.limits import DEFAULT_LIMITS
+from fullpass.environment import read_site_variables, stored_secret
+from grading.variables import data_folder
 
 django_stubs_ext.monkeypatch()
 
-DATA_DIR = env.data_folder()
+env = read_site_variables()
+DATA_DIR = data_folder()
 _PACKAGE = Path(__file__).parent
 # A wheel carries templates, static files and examples inside the package; a checkout, beside it.
 _ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent
 EXAMPLES_DIR = _ASSETS / "examples"
 
-DEBUG = env.flag("FULLPASS_DEBUG")
+DEBUG = env.debug
 # Lazy, so that commands which need no site leave no data folder behind.
-SECRET_KEY = env.text("FULLPASS_SECRET_KEY") or lazy(env.stored_secret, str)(DATA_DIR / "secret")
+SECRET_KEY = env.secret_key or lazy(stored_secret, str)(DATA_DIR / "secret")
 
-SITE_URL = env.text("FULLPASS_URL").rstrip("/")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("FULLPASS_HOSTS")]
-if _site := env.address("FULLPASS_URL", "https", "http"):
+SITE_URL = env.url.rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.hosts]
+if _site := urlsplit(env.url) if env.url else None:
     ALLOWED_HOSTS.append(_site.hostname or "")
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
-PROXIES = env.number("FULLPASS_PROXIES", 0, minimum=0)
-RATE_LIMITS = env.flag("FULLPASS_RATE_LIMITS", default=True)
+PROXIES = env.proxies
+RATE_LIMITS = env.rate_limits
 SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez|metrics)(/|$)"]
 if _site and _site.scheme == "https":
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
@@ -40,7 +39,7 @@ if _site and _site.scheme == "https":
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     # Joining browsers' preload list takes months to undo, so it is for the domain's owner to ask.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
-FRONT_BENCHMARK = env.text("FULLPASS_FRONT_BENCHMARK", "co-design-bench")
+FRONT_BENCHMARK = env.front_benchmark
 
 INSTALLED_APPS = [
     "fullpass",
@@ -97,7 +96,7 @@ TEMPLATES = [
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-GRADING_SLOTS = env.number("FULLPASS_GRADING_SLOTS", os.cpu_count() or 1)
+GRADING_SLOTS = env.grading_slots
 
 # Database
 
@@ -106,13 +105,8 @@ _database: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": DATA_DIR / "db.sqlite3",
 }
-if _url := env.text("DATABASE_URL"):
-    if not _url.startswith(("postgres://", "postgresql://", "sqlite://")):
-        raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
-    try:
-        _database = dict(dj_database_url.parse(_url, conn_health_checks=True))
-    except ValueError:
-        raise ImproperlyConfigured(f"DATABASE_URL cannot be read. {env.ESCAPE_PASSWORD}") from None
+if env.database_url:
+    _database = dict(dj_database_url.parse(env.database_url, conn_health_checks=True))
 if _database["ENGINE"].endswith("sqlite3"):
     # Without these, a transaction that reads and then writes fails at once when another writes.
     _database["OPTIONS"] = {
@@ -137,7 +131,7 @@ STORAGES: dict[str, dict[str, Any]] = {
     },
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
 }
-if _bucket := env.text("FULLPASS_S3_BUCKET"):
+if _bucket := env.s3_bucket:
     STORAGES["default"] = {
         "BACKEND": "fullpass.backends.s3.Bucket",
         "OPTIONS": {"bucket_name": _bucket},
@@ -153,10 +147,9 @@ WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 
 # Queue and cache
 
-REDIS_URL = env.text("REDIS_URL")
+REDIS_URL = env.redis_url
 QUEUE_DIR = DATA_DIR / "queue"
 if REDIS_URL:
-    env.address("REDIS_URL", "redis", "rediss")
     _timeouts = {"socket_connect_timeout": 1, "socket_timeout": 2}
     CACHES = {
         "default": {
@@ -180,21 +173,21 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
-WEB_WORKERS = env.number("FULLPASS_WEB_WORKERS", min(2, os.cpu_count() or 1))
-JOB_LEASE_SECONDS = env.number("FULLPASS_LEASE_SECONDS", 60)
-SWEEP_SECONDS = env.number("FULLPASS_SWEEP_SECONDS", 5)
+WEB_WORKERS = env.web_workers
+JOB_LEASE_SECONDS = env.lease_seconds
+SWEEP_SECONDS = env.sweep_seconds
 
 # Uploads
 
-MAX_UPLOAD_BYTES = env.number("FULLPASS_MAX_UPLOAD_BYTES", DEFAULT_LIMITS.archive_bytes)
-MAX_UNPACKED_BYTES = env.number("FULLPASS_MAX_UNPACKED_BYTES", DEFAULT_LIMITS.unpacked_bytes)
-MAX_ENTRIES = env.number("FULLPASS_MAX_ENTRIES", DEFAULT_LIMITS.entries)
-MAX_DEPTH = env.number("FULLPASS_MAX_DEPTH", DEFAULT_LIMITS.depth)
-MAX_JSON_BYTES = env.number("FULLPASS_MAX_JSON_BYTES", DEFAULT_LIMITS.json_bytes)
-UPLOAD_PART_BYTES = env.number("FULLPASS_UPLOAD_PART_BYTES", 8 * 1024**2)
-DAILY_RUNS = env.number("FULLPASS_DAILY_RUNS", 5, minimum=0)
-DAILY_IMPORTS = env.number("FULLPASS_DAILY_IMPORTS", 20, minimum=0)
-DAILY_REFUNDS = env.number("FULLPASS_DAILY_REFUNDS", 50)
+MAX_UPLOAD_BYTES = env.max_upload_bytes
+MAX_UNPACKED_BYTES = env.max_unpacked_bytes
+MAX_ENTRIES = env.max_entries
+MAX_DEPTH = env.max_depth
+MAX_JSON_BYTES = env.max_json_bytes
+UPLOAD_PART_BYTES = env.upload_part_bytes
+DAILY_RUNS = env.daily_runs
+DAILY_IMPORTS = env.daily_imports
+DAILY_REFUNDS = env.daily_refunds
 
 # Accounts
 
@@ -206,7 +199,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "submit"
-SIGNUP_CLOSED = env.flag("FULLPASS_CLOSE_SIGNUP")
+SIGNUP_CLOSED = env.close_signup
 ACCOUNT_ADAPTER = "fullpass.accounts.adapters.AccountAdapter"
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
 # allauth counts in the cache, which may be one process's, or down. `request_limits` counts these.
@@ -220,7 +213,8 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 
 MAIL_CONFIGURED = False
-if _smtp := env.address("FULLPASS_SMTP_URL", "smtp+tls", "smtps", "smtp"):
+if env.smtp_url:
+    _smtp = urlsplit(env.smtp_url)
     MAIL_CONFIGURED = True
     EMAIL_HOST = _smtp.hostname
     EMAIL_PORT = _smtp.port or {"smtp+tls": 587, "smtps": 465, "smtp": 25}[_smtp.scheme]
@@ -229,16 +223,14 @@ if _smtp := env.address("FULLPASS_SMTP_URL", "smtp+tls", "smtps", "smtp"):
     EMAIL_USE_TLS = _smtp.scheme == "smtp+tls"
     EMAIL_USE_SSL = _smtp.scheme == "smtps"
     EMAIL_TIMEOUT = 10
-    DEFAULT_FROM_EMAIL = env.text(
-        "FULLPASS_MAIL_FROM", f"fullpass@{_site.hostname if _site else 'localhost'}"
-    )
+    DEFAULT_FROM_EMAIL = env.mail_from or f"fullpass@{_site.hostname if _site else 'localhost'}"
     ACCOUNT_EMAIL_VERIFICATION = "mandatory"
     ACCOUNT_SIGNUP_FIELDS.insert(1, "email*")
 
 SOCIALACCOUNT_PROVIDERS = {}
-if _client_id := env.text("FULLPASS_GITHUB_CLIENT_ID"):
+if _client_id := env.github_client_id:
     SOCIALACCOUNT_PROVIDERS["github"] = {
-        "APP": {"client_id": _client_id, "secret": env.text("FULLPASS_GITHUB_SECRET")}
+        "APP": {"client_id": _client_id, "secret": env.github_secret}
     }
 
 # API
@@ -279,13 +271,10 @@ SPECTACULAR_SETTINGS = {
 
 # Operations
 
-METRICS_TOKEN = env.text("FULLPASS_METRICS_TOKEN")
-EVIDENCE_DAYS = env.number("FULLPASS_EVIDENCE_DAYS", 0, minimum=0)
-CLEAN_HOURS = env.number("FULLPASS_CLEAN_HOURS", 1)
+METRICS_TOKEN = env.metrics_token
+EVIDENCE_DAYS = env.evidence_days
+CLEAN_HOURS = env.clean_hours
 
-_log_format = env.text("FULLPASS_LOG_FORMAT", "plain")
-if _log_format not in ("plain", "json"):
-    raise ImproperlyConfigured(f"FULLPASS_LOG_FORMAT must be plain or json, not {_log_format!r}.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -293,7 +282,7 @@ LOGGING = {
         "plain": {"()": "fullpass.operations.logs.PlainFormatter"},
         "json": {"()": "fullpass.operations.logs.JsonFormatter"},
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": env.log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},

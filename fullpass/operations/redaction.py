@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from fullpass.environment import data_folder
+from grading.variables import data_folder
 
 REDACTED = "[redacted]"
 # Anything shorter would match ordinary words. Inside a URL it is still caught by its place.

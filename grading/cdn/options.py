@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from fullpass_formats.problems import InvalidInput, Problem
+from pydantic import AfterValidator
+
+from grading.variables import Variables, Words, cache_folder, expecting
 
 DEFAULT_HOSTS = (
     *("cdn.tailwindcss.com", "cdn.jsdelivr.net", "esm.run", "unpkg.com", "cdnjs.cloudflare.com"),
@@ -15,6 +16,26 @@ DEFAULT_HOSTS = (
     *("fonts.googleapis.com", "fonts.gstatic.com", "fonts.bunny.net", "use.fontawesome.com"),
 )
 _HOST = re.compile(r"(http://)?[a-z0-9-]+(\.[a-z0-9-]+)*(:[1-9]\d{0,4})?")
+
+
+def _expanded(typed: tuple[str, ...]) -> tuple[str, ...]:
+    names = [name.lower() for name in typed]
+    if names == ["none"]:
+        return ()
+    hosts: list[str] = []
+    for name in names or ["default"]:
+        if name == "none" or not _HOST.fullmatch(name):
+            raise ValueError
+        hosts += DEFAULT_HOSTS if name == "default" else [name]
+    return tuple(hosts)
+
+
+class CdnVariables(Variables):
+    cdn_hosts: Annotated[
+        Words,
+        AfterValidator(_expanded),
+        expecting('host names such as "unpkg.com,esm.sh", or "none" alone'),
+    ] = DEFAULT_HOSTS
 
 
 @dataclass(frozen=True)
@@ -32,25 +53,5 @@ class CdnOptions:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
-        names = environ.get("FULLPASS_CDN_HOSTS", "").lower().replace(",", " ").split()
-        if names == ["none"]:
-            return cls()
-        hosts: list[str] = []
-        for name in names or ["default"]:
-            if name == "none" or not _HOST.fullmatch(name):
-                message = 'Give host names such as "unpkg.com,esm.sh", or "none" alone.'
-                raise InvalidInput([Problem("bad_setting", message, "FULLPASS_CDN_HOSTS")])
-            hosts += DEFAULT_HOSTS if name == "default" else [name]
-        return cls(tuple(hosts), str(cache_folder(environ) / "cdn"))
-
-
-def cache_folder(environ: Mapping[str, str]) -> Path:
-    return _named_folder(environ).expanduser().absolute()
-
-
-def _named_folder(environ: Mapping[str, str]) -> Path:
-    if named := environ.get("FULLPASS_CACHE", "").strip():
-        return Path(named)
-    if data := environ.get("FULLPASS_DATA", "").strip():
-        return Path(data) / "cache"
-    return Path(environ.get("XDG_CACHE_HOME") or "~/.cache") / "fullpass"
+        hosts = CdnVariables.read(environ).cdn_hosts
+        return cls(hosts, str(cache_folder(environ) / "cdn")) if hosts else cls()

@@ -2,103 +2,90 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Literal
 
-from fullpass_formats.problems import Problem
+from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic_settings import SettingsConfigDict
+
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
 from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
+from grading.variables import AtLeast, Flag, Variables, WebAddress, expecting
 
-_PROVIDERS: dict[str, Literal["openai", "anthropic"]] = {
-    "openai": "openai",
-    "anthropic": "anthropic",
-}
-# Each variable's field, and its least value.
-_COUNTS = {
-    "FULLPASS_JUDGE_STEPS": ("max_steps", 2),
-    "FULLPASS_JUDGE_CONTEXT_CHARACTERS": ("context_characters", 1000),
-    "FULLPASS_JUDGE_BUDGET_TOKENS": ("budget_tokens", 1),
-}
-_CALL_COUNTS = {
-    "FULLPASS_JUDGE_CALL_SECONDS": ("timeout_seconds", 1),
-    "FULLPASS_JUDGE_OUTPUT_TOKENS": ("max_output_tokens", 100),
-}
+ProviderAndName = Annotated[
+    tuple[
+        Literal["openai", "anthropic"],
+        Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)],
+    ],
+    BeforeValidator(lambda text: text.split(":", 1)),
+    expecting("openai:NAME or anthropic:NAME, where NAME is the model's"),
+]
 
 
-def read_judge_options(environ: Mapping[str, str], problems: list[Problem]) -> JudgeOptions | None:
-    """None if no judge is named. Each bad setting is added to `problems`."""
-    settings = _Settings(environ, problems)
-    if not settings.text("FULLPASS_JUDGE_MODEL"):
-        if settings.text("FULLPASS_REFUTER_MODEL"):
-            settings.refuse("FULLPASS_JUDGE_MODEL", "Name a judge too, as a refuter is named.")
+class ModelVariables(Variables):
+    model: ProviderAndName | None = None
+    url: WebAddress | None = None
+    key: str = Field("", repr=False)
+    images: Flag | None = None
+
+
+class RefuterVariables(ModelVariables):
+    model_config = SettingsConfigDict(env_prefix="FULLPASS_REFUTER_")
+
+
+class JudgeVariables(ModelVariables):
+    """The limits hold for the refuter too."""
+
+    model_config = SettingsConfigDict(env_prefix="FULLPASS_JUDGE_")
+
+    mode: Annotated[Literal["agent", "evidence"], expecting("agent or evidence")] = "agent"
+    steps: Annotated[int, AtLeast(2)] = JudgeOptions.max_steps
+    context_characters: Annotated[int, AtLeast(1000)] = JudgeOptions.context_characters
+    budget_tokens: Annotated[int, AtLeast(1)] = JudgeOptions.budget_tokens
+    call_seconds: Annotated[int, AtLeast(1)] = int(Endpoint.timeout_seconds)
+    output_tokens: Annotated[int, AtLeast(100)] = Endpoint.max_output_tokens
+
+
+def read_judge_options(environ: Mapping[str, str]) -> JudgeOptions | None:
+    """None if no judge is named, and then the judge's other variables are not read."""
+    if not environ.get("FULLPASS_JUDGE_MODEL", "").strip():
+        if environ.get("FULLPASS_REFUTER_MODEL", "").strip():
+            message = "Name a judge too, as a refuter is named."
+            raise InvalidInput.because("bad_setting", message, "FULLPASS_JUDGE_MODEL")
         return None
-    judge = settings.endpoint("FULLPASS_JUDGE", None)
-    refuter = settings.endpoint("FULLPASS_REFUTER", judge)
-    values: dict[str, Any] = {"mode": settings.choice("FULLPASS_JUDGE_MODE", "agent", "evidence")}
-    values |= settings.counts(_COUNTS)
-    per_call = settings.counts(_CALL_COUNTS)
-    if judge is None or refuter is None:
-        return None
-    return JudgeOptions(replace(judge, **per_call), replace(refuter, **per_call), **values)
+    problems = ProblemList()
+    with problems.collecting():
+        named = JudgeVariables.read(environ)
+    with problems.collecting():
+        named_refuter = RefuterVariables.read(environ)
+    problems.refuse_if_any()
+    judge = _endpoint(named, None, environ)
+    judge, refuter = (
+        replace(model, timeout_seconds=named.call_seconds, max_output_tokens=named.output_tokens)
+        for model in (judge, _endpoint(named_refuter, judge, environ))
+    )
+    return JudgeOptions(
+        judge,
+        refuter,
+        mode=named.mode,
+        max_steps=named.steps,
+        context_characters=named.context_characters,
+        budget_tokens=named.budget_tokens,
+    )
 
 
-class _Settings:
-    def __init__(self, environ: Mapping[str, str], problems: list[Problem]) -> None:
-        self._environ, self._problems = environ, problems
-
-    def text(self, variable: str) -> str:
-        return self._environ.get(variable, "").strip()
-
-    def refuse(self, variable: str, message: str) -> None:
-        self._problems.append(Problem("bad_setting", message, variable))
-
-    def counts(self, variables: Mapping[str, tuple[str, int]]) -> dict[str, Any]:
-        values = {}
-        for variable, (field, least) in variables.items():
-            if text := self.text(variable).replace("_", ""):
-                if text.isdecimal() and len(text) < 19 and int(text) >= least:
-                    values[field] = int(text)
-                else:
-                    self.refuse(variable, f"Give a whole number of {least} or more, not {text!r}.")
-        return values
-
-    def choice(self, variable: str, default: str, other: str) -> str:
-        text = self.text(variable) or default
-        if text not in (default, other):
-            self.refuse(variable, f"Give {default} or {other}, not {text!r}.")
-        return text
-
-    def endpoint(self, prefix: str, judge: Endpoint | None) -> Endpoint | None:
-        endpoint = self._model(f"{prefix}_MODEL") if self.text(f"{prefix}_MODEL") else judge
-        if endpoint is None:
-            return None
-        url, key = self._url(f"{prefix}_URL"), self.text(f"{prefix}_KEY")
-        # A key goes only to the provider and address that it was given for.
-        if judge and judge.provider == endpoint.provider and url in (None, judge.url):
-            url, key = judge.url, key or judge.key or ""
-        if not key and url is None:
-            key = self.text(f"{endpoint.provider.upper()}_API_KEY")
-        usual = ("0", "1") if judge and not judge.sees_images else ("1", "0")
-        sees_images = self.choice(f"{prefix}_IMAGES", *usual) == "1"
-        return replace(endpoint, url=url, key=key or None, sees_images=sees_images)
-
-    def _model(self, variable: str) -> Endpoint | None:
-        provider, _, name = self.text(variable).partition(":")
-        if provider in _PROVIDERS and name.strip():
-            return Endpoint(_PROVIDERS[provider], name.strip())
-        self.refuse(variable, "Give openai:NAME or anthropic:NAME, where NAME is the model's.")
-        return None
-
-    def _url(self, variable: str) -> str | None:
-        if not (text := self.text(variable)):
-            return None
-        try:
-            url = urlsplit(text)
-            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-            usable = usable and "@" not in url.netloc
-        except ValueError:
-            usable = False
-        if not usable:
-            # The value is not quoted back, as it may hold a password.
-            self.refuse(variable, "Give an http or https address with no user name or password.")
-        return text
+def _endpoint(
+    named: ModelVariables, judge: Endpoint | None, environ: Mapping[str, str]
+) -> Endpoint:
+    """What `named` leaves unsaid is as for `judge`."""
+    endpoint = Endpoint(*named.model) if named.model else judge
+    assert endpoint is not None
+    url, key = named.url, named.key
+    # A key goes only to the provider and address that it was given for.
+    if judge and judge.provider == endpoint.provider and url in (None, judge.url):
+        url, key = judge.url, key or judge.key or ""
+    if not key and url is None:
+        key = environ.get(f"{endpoint.provider.upper()}_API_KEY", "").strip()
+    sees_images = (judge or endpoint).sees_images if named.images is None else named.images
+    return replace(endpoint, url=url, key=key or None, sees_images=sees_images)

@@ -24,7 +24,7 @@ def test_options_come_from_the_environment_and_survive_json():
 
 def test_every_bad_setting_is_named():
     environment = {
-        "FULLPASS_NO_SANDBOX": "no",
+        "FULLPASS_NO_SANDBOX": "maybe",
         "FULLPASS_BUILD_SECONDS": "0",
         "FULLPASS_PAGE_SECONDS": "nan",
         "FULLPASS_CDN_HOSTS": "*.localhost",

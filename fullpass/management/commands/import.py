@@ -1,5 +1,6 @@
 """`fullpass import`: results that were graded elsewhere, onto this site or another."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 
 from django.core.management import CommandError, CommandParser
 
-from fullpass import environment
 from fullpass.management import base
 from fullpass.management.arguments import add_settings_arguments
 from fullpass.startup.migrate import prepare_site
@@ -93,7 +93,7 @@ class Command(base.Command):
         return [_row_of(entry) for entry in overall or entries]
 
     def _import_there(self, options: dict[str, Any]) -> list[Row]:
-        token = environment.text("FULLPASS_TOKEN")
+        token = os.environ.get("FULLPASS_TOKEN", "").strip()
         fields = {name: options[name] for name in FIELDS if options[name]}
         with (
             SiteClient(options["site"], token, self.stderr.write) as site,

@@ -1,6 +1,7 @@
 """`fullpass submit`: check a run, upload it to a site, and follow its grading."""
 
 import json
+import os
 import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +9,6 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from fullpass import environment
 from fullpass.management import base
 from fullpass.management.arguments import add_settings_arguments
 from fullpass_client.checking import check_archive, checked_run, fetch_target
@@ -44,7 +44,7 @@ class Command(base.Command):
         parser.add_argument("--json", action="store_true", help="print the run as JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        token = environment.text("FULLPASS_TOKEN")
+        token = os.environ.get("FULLPASS_TOKEN", "").strip()
         # A job runner's SIGTERM should clean up as Ctrl-C does.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
