@@ -16,9 +16,10 @@ from grading.build.builder import Builder
 from grading.checks.runner import Checks, run_check
 from grading.evidence import Evidence, printable
 from grading.faults import CdnOutage, NodeUnavailable, RegistryOutage, SubmissionFault
+from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
-from grading.judging.checkpoint import Checkpoint, checkpoint_key, describe_grader
+from grading.judging.checkpoint import Checkpoint, checkpoint_key
 from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import Sandbox
 
@@ -63,7 +64,8 @@ class _Grading:
         self._checked = frozenset(self._numbers) & (task.checked if options.use_checks else set())
         self._judging = options.judging if len(self._checked) < len(task.criteria) else None
         self._checks = Checks(task) if options.use_checks and task.checks_file.exists() else None
-        key = checkpoint_key(task, job.app, self._judging, self._checked) if self._judging else ""
+        self._grader = GraderIdentity.of(options, judged=bool(self._judging))
+        key = checkpoint_key(task, job.app, self._grader, self._checked) if self._judging else ""
         self._progress = Checkpoint.resume(job.evidence, key) or Checkpoint(
             key=key, grade=TaskGrade(task_id=task.id, outcome=Outcome.GRADED, criteria=[])
         )
@@ -101,7 +103,7 @@ class _Grading:
         checked, judged = self._check(), {}
         if self._judging:
             self._clock.enter("judging")
-            self._grade.grader = describe_grader(self._judging)
+            self._grade.grader = str(self._grader)
             judged = self._panel.judge(self._checked)
         self._grade.criteria = [
             CriterionGrade(first=checked[number], second_opinion=judged.get(number))

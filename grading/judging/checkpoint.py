@@ -10,9 +10,8 @@ from pydantic import BaseModel, ValidationError
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
 from grading.apps.source_diff import source_files
+from grading.identity import GraderIdentity
 from grading.judging.audit import Fact
-from grading.judging.options import JudgeOptions
-from grading.judging.prompts import prompt_digest
 
 CHECKPOINT_FILE = "checkpoint.json"
 
@@ -49,22 +48,10 @@ class Checkpoint(BaseModel):
         draft.replace(folder / CHECKPOINT_FILE)
 
 
-def describe_grader(options: JudgeOptions) -> str:
-    return (
-        f"judge {options.judge}, refuter {options.refuter}, {options.mode} mode, "
-        f"prompts {prompt_digest(options.mode)[:12]}"
-    )
-
-
-def checkpoint_key(task: Task, app: Path, options: JudgeOptions, decided: frozenset[int]) -> str:
+def checkpoint_key(task: Task, app: Path, grader: GraderIdentity, decided: frozenset[int]) -> str:
     """Covers what can change a verdict. A key, an address or a budget may change in between."""
-    grader = [
-        describe_grader(options),
-        [options.judge.sees_images, options.refuter.sees_images],
-        [options.max_steps, options.context_characters],
-    ]
     wording = [task.id, task.request, task.criteria, sorted(decided)]
-    described = json.dumps([grader, wording, _digests(task.folder), _digests(app)])
+    described = json.dumps([grader.digest, wording, _digests(task.folder), _digests(app)])
     return hashlib.sha256(described.encode()).hexdigest()
 
 

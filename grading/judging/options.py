@@ -18,3 +18,5 @@ class JudgeOptions:
     context_characters: int = 48_000
     # For one run, over all its tasks, stages and retries.
     budget_tokens: int = 200_000_000
+    # Turns the speech in attached audio and video into text for the judge.
+    transcriber: Endpoint | None = None

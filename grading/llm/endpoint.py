@@ -14,6 +14,8 @@ class Endpoint:
     sees_images: bool = True
     max_output_tokens: int = 8000
     timeout_seconds: float = 300
+    # How hard the model thinks, in the provider's word. Empty leaves it to the provider.
+    effort: str = ""
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"

@@ -29,6 +29,9 @@ class ReportCardSerializer(serializers.Serializer[Any]):
     refuter_model = serializers.CharField(source="grader.refuter_model", allow_blank=True)
     mode = serializers.CharField(source="grader.mode")
     prompt_digest = serializers.CharField(source="grader.prompt_digest", allow_blank=True)
+    settings = serializers.DictField(
+        source="grader.settings", help_text="Those that can change a verdict and are not default."
+    )
     overturned = ShareSerializer(source="measures.overturned")
     unreadable_replies = ShareSerializer(source="measures.unreadable")
     repeat_agreement = AgreementSerializer(source="measures.repeats")

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, decode
+from grading.identity import CHECKS, GraderIdentity
 from leaderboard.models.benchmarks import Task, TaskSet
 from leaderboard.models.fields import BlobField
 from leaderboard.models.runs import Run
@@ -23,20 +24,23 @@ class Provenance(models.TextChoices):
 class Grader(models.Model):
     """What produced the verdicts. Grades from two graders are never ranked together."""
 
-    CHECKS = "checks"
+    CHECKS = CHECKS
 
     slug = models.CharField(max_length=250, unique=True)
     judge_model = models.CharField(max_length=200, blank=True)
     refuter_model = models.CharField(max_length=200, blank=True)
     mode = models.CharField(max_length=20)
     prompt_digest = models.CharField(max_length=64, blank=True)
+    # Those that can change a verdict, where they are not the default.
+    settings = models.JSONField(default=dict, blank=True)
 
     def __str__(self) -> str:
-        if self.mode == self.CHECKS:
-            return "Browser checks"
-        return (
-            f"Judge {self.judge_model}, refuter {self.refuter_model} "
-            f"({self.mode} mode, prompts {self.prompt_digest[:8]})"
+        return str(self.identity)
+
+    @property
+    def identity(self) -> GraderIdentity:
+        return GraderIdentity(
+            self.mode, self.judge_model, self.refuter_model, self.prompt_digest, self.settings
         )
 
 

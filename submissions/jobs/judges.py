@@ -1,7 +1,5 @@
 """Tie an assessment to one grader, and hold it to its token budget."""
 
-import hashlib
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -9,9 +7,11 @@ from django.db import transaction
 from django.db.models import Sum
 
 from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.verdicts import Outcome
 from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
+from grading.identity import TIME_LIMITS, GraderIdentity
 from grading.judging.options import JudgeOptions
-from grading.judging.prompts import prompt_digest
+from grading.options import GradingOptions
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
 from leaderboard.names.aliases import name_key
 from leaderboard.publishing import lock
@@ -20,42 +20,39 @@ from submissions.models import Job
 TOKEN_KINDS = tuple(asdict(Usage()))
 
 
-def grader_for(version: BenchmarkVersion, judging: JudgeOptions | None) -> Grader:
+def grader_for(version: BenchmarkVersion, options: GradingOptions) -> Grader:
     """What would grade this version here. If every criterion has a check, that is no model."""
-    if not Criterion.objects.filter(task__version=version, has_check=False).exists():
-        return Grader.objects.get_or_create(slug=Grader.CHECKS, mode=Grader.CHECKS)[0]
-    if judging is None:
+    judged = Criterion.objects.filter(task__version=version, has_check=False).exists()
+    if judged and options.judging is None:
         raise JudgeNotConfigured(
             "Some of this benchmark's criteria have no check and wait for a model judge. None is "
             "configured: the operator has to set FULLPASS_JUDGE_MODEL."
         )
-    identity = {
-        "judge_model": str(judging.judge)[:200],
-        "refuter_model": str(judging.refuter)[:200],
-        "mode": judging.mode,
-        "prompt_digest": prompt_digest(judging.mode),
-    }
-    # A judge that is shown no images is another grader, though its name is the same.
-    sight = [judging.judge.sees_images, judging.refuter.sees_images]
-    digest = hashlib.sha256(json.dumps([identity, sight]).encode()).hexdigest()
-    name = name_key(judging.judge.name).encode("ascii", "ignore").decode()[:60] or "judge"
-    return Grader.objects.get_or_create(slug=f"{name}-{digest[:8]}", defaults=identity)[0]
+    identity = GraderIdentity.of(options, judged=judged)
+    return Grader.objects.get_or_create(slug=_slug(identity), defaults=asdict(identity))[0]
+
+
+def _slug(identity: GraderIdentity) -> str:
+    if identity.mode == Grader.CHECKS:
+        return f"{Grader.CHECKS}-{identity.digest[:8]}" if identity.settings else Grader.CHECKS
+    model = identity.judge_model.partition(":")[2]
+    name = name_key(model).encode("ascii", "ignore").decode()[:60] or "judge"
+    return f"{name}-{identity.digest[:8]}"
 
 
 @transaction.atomic
-def bind_grader(job: Job, assessment: Assessment, judging: JudgeOptions | None) -> None:
-    """The first worker's judge grades the whole assessment.
+def bind_grader(job: Job, assessment: Assessment, options: GradingOptions) -> None:
+    """The first worker's grader grades the whole assessment.
 
     Until it has given a verdict another may take its place, as when its name was mistyped.
     """
-    grader = grader_for(job.run.version, judging)
+    grader = grader_for(job.run.version, options)
     lock(job.run)
     assessment.refresh_from_db(fields=["grader"])
     if assessment.grader == grader:
         return
-    judged = assessment.results.filter(sources__contains="M").exists()
     busy = assessment.jobs.filter(state=Job.State.RUNNING).exclude(id=job.id).exists()
-    if assessment.grader and (judged or busy):
+    if assessment.grader and (busy or _has_own_verdicts(assessment, assessment.grader, grader)):
         raise GraderChanged(
             f"Grading began with another grader ({assessment.grader}), and one run is never graded "
             "by two. It resumes if that one is restored. Or cancel the run and submit it again."
@@ -66,6 +63,13 @@ def bind_grader(job: Job, assessment: Assessment, judging: JudgeOptions | None) 
     for counted in (assessment.jobs, assessment.results):
         counted.filter(replies__gt=0).update(replies=0, unreadable_replies=0)
     job.replies = job.unreadable_replies = 0
+
+
+def _has_own_verdicts(assessment: Assessment, old: Grader, new: Grader) -> bool:
+    """Whether the old grader gave a result that the new one might not have given."""
+    if any(old.settings.get(limit) != new.settings.get(limit) for limit in TIME_LIMITS):
+        return assessment.results.exclude(outcome__in=[Outcome.MISSING, Outcome.OVER_CAP]).exists()
+    return assessment.results.filter(sources__contains="M").exists()
 
 
 def tokens_by_stage(assessment: Assessment) -> dict[str, Usage]:

@@ -88,7 +88,7 @@ def grade_one_task(lease: Lease) -> None:
     assert task, "A grading job has a task."
     assert assessment, "A grading job has an assessment."
     options = GradingOptions.from_environment()
-    judges.bind_grader(job, assessment, options.judging)
+    judges.bind_grader(job, assessment, options)
     solution = job.run.solutions.get(task=task)
     # Decided here, not when queueing, so that a run wholly past the caps still gets its grader.
     if excess := over_cap(effort_of(solution), caps_of(job.run.version)):

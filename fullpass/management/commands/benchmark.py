@@ -94,7 +94,7 @@ class Command(BaseCommand):
                 loading.write_case(task, Path(folder, "cases"))
             found = self._check_folder(Path(folder), options)
         if found.floor:
-            keep_floor(version, grader_for(version, options.judging), found.floor)
+            keep_floor(version, grader_for(version, options), found.floor)
             self.stderr.write(f"The floor was kept for {version}.")
         else:
             self.stderr.write("No floor was kept, as none was measured.")

@@ -40,7 +40,7 @@ def test_a_run_stops_at_its_budget_resumes_and_scores_the_same(tmp_path):
         resumed = fullpass("grade bench run --out out")
     assert list(map(role, server.requests)) == ["judge", "judge", "refuter", "refuter", "probe"]
     assert "Spent 340 tokens" in resumed.stderr
-    assert "Grader:  judge openai:scripted, refuter openai:scripted, agent mode" in resumed.stdout
+    assert "Grader:  Judge openai:scripted, refuter openai:scripted (agent mode" in resumed.stdout
     assert "400 fresh input, 160 cache read, 40 cache write, 80 output" in resumed.stdout
     assert resumed.stdout.split()[-4:] == ["Final", "0.0%", "0.0%", "50.0%"]
     score = json.loads(fullpass("score --cases out/cases.json --results out/journal.jsonl").stdout)
