@@ -38,16 +38,31 @@ class Graph:
 def read_pnpm(text: str) -> Graph:
     """Formats 5, 6 and 9."""
     lock = _yaml(text)
-    graph = Graph(Package(needs=_pnpm_needs(_table(lock, "importers").get(".", lock))))
+    app = Package(needs=_pnpm_needs(_table(lock, "importers").get(".", lock)))
+    return Graph(app, _pnpm_packages(lock))
+
+
+def read_pnpm_workspace(text: str) -> dict[str, Graph]:
+    """A graph for each project of a workspace, by the path that the lock file gives it."""
+    lock = _yaml(text)
+    packages = _pnpm_packages(lock)
+    return {
+        path: Graph(Package(needs=_pnpm_needs(project)), packages)
+        for path, project in _table(lock, "importers").items()
+    }
+
+
+def _pnpm_packages(lock: dict[str, Any]) -> dict[Pin, Package]:
+    packages: dict[Pin, Package] = {}
     for section in ("packages", "snapshots"):
         for key, entry in _table(lock, section).items():
             if (found := _PNPM_REFERENCE.fullmatch(key)) and found[1]:
-                package = graph.packages.setdefault(Pin(found[1], found[2]), Package())
+                package = packages.setdefault(Pin(found[1], found[2]), Package())
                 package.integrity = package.integrity or _text(
                     _table(entry, "resolution"), "integrity"
                 )
                 package.needs |= _pnpm_needs(entry)
-    return graph
+    return packages
 
 
 def read_yarn(text: str, manifest: dict[str, Any]) -> Graph:

@@ -23,8 +23,13 @@ def translate_lock(path: Path, manifest: dict[str, Any]) -> dict[str, Any]:
         graph = read_yarn(text, manifest) if path.name == "yarn.lock" else read_pnpm(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BuildFailed(f"{path.name} cannot be read: {error!s:.300}") from None
+    return npm_lock(graph, path.name)
+
+
+def npm_lock(graph: Graph, file: str) -> dict[str, Any]:
+    """The contents of a package-lock.json that pins `graph`, which was read from `file`."""
     # For format 1, npm asks the registry for each package's programs, platforms and peers.
-    return {"lockfileVersion": 1, "requires": True, "dependencies": _lay_out(graph, path.name)}
+    return {"lockfileVersion": 1, "requires": True, "dependencies": _lay_out(graph, file)}
 
 
 def _lay_out(graph: Graph, file: str) -> dict[str, Any]:

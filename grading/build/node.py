@@ -22,9 +22,10 @@ _ENVIRONMENT = {
 class Node:
     """Only Node's own files are shared: its prefix may be a home folder full of other things."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Sandbox, program: Path | None = None) -> None:
         self._sandbox = sandbox
-        node, self._version = _find_node()
+        node, self._version = _find_node(program)
+        self.program = node
         npm = self._npm = _find_npm(node)
         self._bin = sandbox.new_folder()
         (self._bin / "node").symlink_to(node)
@@ -53,8 +54,8 @@ class Node:
         return result.output.strip().splitlines()[-1]
 
 
-def _find_node() -> tuple[Path, str]:
-    if found := shutil.which("node"):
+def _find_node(program: Path | None) -> tuple[Path, str]:
+    if found := program or shutil.which("node"):
         # What is on PATH may be a version manager's shim.
         question = "process.version + ' ' + process.execPath"
         asked = subprocess.run([found, "-p", question], capture_output=True, text=True, check=False)

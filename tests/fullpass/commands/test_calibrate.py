@@ -60,7 +60,7 @@ def test_a_judge_that_fails_everything_is_measured_and_its_nonsense_is_not(monke
 
 @pytest.mark.slow
 def test_the_budget_stops_a_calibration(monkeypatch):
-    with pytest.raises(CommandError, match=r"BUDGET_TOKENS allows 1\\. "):
+    with pytest.raises(CommandError, match=r"BUDGET_TOKENS allows 1\. "):
         calibrate(monkeypatch, lambda _: say("No idea."), FULLPASS_JUDGE_BUDGET_TOKENS="1")
 
 
