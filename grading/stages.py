@@ -13,7 +13,7 @@ from grading.apps.first_load import Apps
 from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
-from grading.checks.runner import Checks, run_check
+from grading.checks.runner import Checks
 from grading.evidence import Evidence, printable
 from grading.faults import CdnOutage, NodeUnavailable, RegistryOutage, SubmissionFault
 from grading.identity import GraderIdentity
@@ -102,6 +102,7 @@ class _Grading:
             self._apps.observe_starting_app()
         checked, judged = self._check(), {}
         if self._judging:
+            self._raise_if_broken()
             self._clock.enter("judging")
             self._grade.grader = str(self._grader)
             judged = self._panel.judge(self._checked)
@@ -120,7 +121,7 @@ class _Grading:
         self._clock.enter("checking")
         checks = {number: self._checks.criterion(number) for number in sorted(self._checked)}
         return {
-            number: run_check(check, self._apps.site(), self._chromium, self._evidence)
+            number: self._checks.run(check, self._apps.site(), self._chromium, self._evidence)
             for number, check in checks.items()
         }
 
@@ -133,20 +134,25 @@ class _Grading:
         }
         if checks or for_model:
             self._clock.enter("refuting")
-        if checks:
+        if self._checks and checks:
             site = self._apps.flipped_site() if self._task.flip.is_dir() else self._apps.site()
             for number, check in checks.items():
                 criteria[number].refutation = (
                     site
                     if isinstance(site, Finding)
-                    else run_check(check, site, self._chromium, self._evidence)
+                    else self._checks.run(check, site, self._chromium, self._evidence)
                 )
+        self._raise_if_broken()
         if for_model:
             for number, finding in self._panel.refute(for_model).items():
                 # The lower one stands, where a check has challenged this criterion too.
                 if finding.verdict == lower_of(finding.verdict, criteria[number].verdict):
                     criteria[number].refutation = finding
             self._finish("refuting")
+
+    def _raise_if_broken(self) -> None:
+        if self._checks:
+            self._checks.raise_if_broken()
 
     def _attribute(self) -> None:
         grade, evidence = self._grade, self._evidence

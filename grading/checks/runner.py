@@ -1,11 +1,13 @@
 """Run the functions of a task's checks.py against an app."""
 
-import runpy
+import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from playwright.sync_api import Error, Page
 
@@ -14,11 +16,12 @@ from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
 from grading.browser.chromium import Chromium
+from grading.checks.assertions import compile_explained
 from grading.checks.errors import caused_by_page
 from grading.evidence import Evidence, printable
 from grading.faults import AppTimeout, BrokenCheck
 
-_BROKEN = "One of the benchmark's checks is broken. A maintainer has to mend it."
+_BROKEN = "One of the benchmark's checks is broken. A maintainer has to fix it."
 _MAX_REASON_CHARACTERS = 2000
 
 
@@ -32,8 +35,12 @@ class Checks:
     """A task's checks.py, which its maintainer wrote and which is trusted."""
 
     def __init__(self, task: Task) -> None:
+        self._broken: list[str] = []
+        module = sys.modules["checks"] = ModuleType("checks")
+        module.__file__ = str(task.checks_file)
+        self._names: dict[str, Any] = vars(module)
         try:
-            self._names = runpy.run_path(str(task.checks_file))
+            exec(compile_explained(task.checks_file), self._names)
         except (Exception, SystemExit) as error:
             raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
 
@@ -44,6 +51,18 @@ class Checks:
 
     def refutation(self, number: int) -> Check | None:
         return self._find(f"refute_{number}")
+
+    def run(self, check: Check, site: Path, chromium: Chromium, evidence: Evidence) -> Finding:
+        """A broken check is only noted, so that `raise_if_broken` can report them all at once."""
+        try:
+            return run_check(check, site, chromium, evidence)
+        except BrokenCheck as fault:
+            self._broken.append(fault.detail)
+            return Finding(verdict=Verdict.FAIL, source="rule", reason=_BROKEN)
+
+    def raise_if_broken(self) -> None:
+        if self._broken:
+            raise BrokenCheck(_BROKEN, "\n".join(self._broken))
 
     def _find(self, name: str) -> Check | None:
         return Check(name, self._names[name]) if name in self._names else None
@@ -82,7 +101,7 @@ def _call(check: Check, page: Page) -> tuple[Verdict, str]:
         returned = check.function(page)
     except (Exception, SystemExit) as error:
         if not caused_by_page(error):
-            raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
+            raise BrokenCheck(_BROKEN, _describe(check, error)) from error
         return Verdict.FAIL, str(error) or f"Failed: {_failing_line(error)}"
     if returned is None:
         return Verdict.PASS, ""
@@ -93,3 +112,12 @@ def _call(check: Check, page: Page) -> tuple[Verdict, str]:
 
 def _failing_line(error: BaseException) -> str | None:
     return traceback.extract_tb(error.__traceback__)[-1].line
+
+
+def _describe(check: Check, error: BaseException) -> str:
+    """The error, with the lines of the author's files that led to it."""
+    _, *frames = traceback.extract_tb(error.__traceback__)
+    folder = Path(frames[0].filename).parent if frames else None
+    own = [frame for frame in frames if Path(frame.filename).parent == folder]
+    lines = [*traceback.format_list(own), *traceback.format_exception_only(error)]
+    return f"{check.name} is broken:\n{''.join(lines).rstrip()}"
