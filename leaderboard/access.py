@@ -32,6 +32,11 @@ def may_change(viewer: Viewer, run: Run) -> bool:
     return is_maintainer(viewer) or (isinstance(viewer, User) and run.owner_id == viewer.id)
 
 
+def may_read_log(viewer: Viewer, run: Run) -> bool:
+    """Publishing a run does not publish its logs, which may hold prompts, paths and keys."""
+    return may_change(viewer, run)
+
+
 def may_see_criteria(viewer: Viewer, version: BenchmarkVersion) -> bool:
     return version.criteria_public or is_maintainer(viewer)
 

@@ -9,6 +9,12 @@ class Tag(StrEnum):
     """Stored, so a tag is never renamed."""
 
     BENCHMARK_LOADED = "benchmark.loaded"
+    BENCHMARK_CLOSED = "benchmark.closed"
+    BENCHMARK_REOPENED = "benchmark.reopened"
+    BENCHMARK_EDITED = "benchmark.edited"
+    BENCHMARK_REMOVED = "benchmark.removed"
+    VERSION_CHOSEN = "version.chosen"
+    VERSION_REMOVED = "version.removed"
     RUN_SUBMITTED = "run.submitted"
     RUN_GRADING = "run.grading"
     RUN_GRADED = "run.graded"
@@ -33,15 +39,23 @@ class Tag(StrEnum):
     DISPUTE_CLOSED = "dispute.closed"
     VERDICT_CORRECTED = "verdict.corrected"
     ACCOUNT_DELETED = "account.deleted"
+    ACCOUNT_PROMOTED = "account.promoted"
+    ACCOUNT_DEMOTED = "account.demoted"
+    ACCOUNT_SUSPENDED = "account.suspended"
+    ACCOUNT_RESTORED = "account.restored"
+    RESET_LINK_MADE = "account.reset_link_made"
+    INVITATION_MADE = "invitation.made"
+    INVITATION_REVOKED = "invitation.revoked"
 
 
 def record(
-    tag: Tag, subject: Run | Benchmark | None, actor: User | None = None, reason: str = ""
+    tag: Tag, subject: Run | Benchmark | User | None, actor: User | None = None, reason: str = ""
 ) -> None:
     Event.objects.create(
         tag=tag,
         actor=actor,
         run=subject if isinstance(subject, Run) else None,
         benchmark=subject if isinstance(subject, Benchmark) else None,
+        person=subject if isinstance(subject, User) else None,
         reason=reason,
     )

@@ -5,13 +5,9 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
+from leaderboard.locks import lock
 from leaderboard.models import Entry, Grader, Run, RunStatus, User, Visibility
 from leaderboard.results.entries import refresh_entries
-
-
-def lock(run: Run) -> None:
-    """Reload the run and hold it until the transaction ends. SQLite already holds everything."""
-    run.refresh_from_db(from_queryset=Run.objects.select_for_update(no_key=True))
 
 
 def refuse_scripted(grader: Grader) -> None:
@@ -28,9 +24,12 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
         message = f"A {run.status} run has no scores to publish. Submit it again."
         raise InvalidInput.because("not_graded", message)
-    if run.owner and not run.owner.is_active:
+    if run.owner and run.owner.is_deleted:
         message = "This run's owner has deleted their account, so it cannot be published."
         raise InvalidInput.because("owner_deleted", message)
+    if run.owner and run.owner.suspended_at:
+        message = "This run's owner is suspended, so it cannot be published."
+        raise InvalidInput.because("owner_suspended", message)
     if run.assessment and run.assessment.grader:
         refuse_scripted(run.assessment.grader)
     if run.status != RunStatus.GRADED:

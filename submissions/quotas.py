@@ -55,13 +55,8 @@ def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
     return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
 
 
-def take_turn(user: User) -> None:
-    """Hold this user until the transaction ends, so that their requests are counted one by one."""
-    User.objects.select_for_update(no_key=True).get(id=user.id)
-
-
 def check_quota(user: User, benchmark: Benchmark) -> None:
-    """Call after `take_turn`, in the transaction that adds the run."""
+    """Call after `lock_person`, in the transaction that adds the run."""
     quota = quota_of(user, benchmark)
     if quota is None:
         return

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.caching import revisions
+from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
 from leaderboard.models import ApiToken, Dispute, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
 from submissions.models import Job, Regrade
@@ -23,8 +23,7 @@ from submissions.uploads import intake, parts
 @transaction.atomic
 def delete_account(user: User, actor: User | None) -> None:
     # With the maintainers, or the last two could each leave the site to the other.
-    people = User.objects.filter(Q(id=user.id) | Q(is_maintainer=True)).order_by("id")
-    list(people.select_for_update(no_key=True))
+    lock_people(User.objects.filter(Q(id=user.id) | Q(is_maintainer=True)))
     user.refresh_from_db()
     if is_last_maintainer(user):
         message = (
@@ -32,7 +31,8 @@ def delete_account(user: User, actor: User | None) -> None:
             "`fullpass token USER --maintainer`."
         )
         raise InvalidInput.because("last_maintainer", message)
-    runs = list(user.runs.select_for_update(no_key=True).order_by("id"))
+    runs = lock_runs(user.runs.all())
+    lock_benchmarks(user.runs.values_list("version__benchmark", flat=True))
     for run in runs:
         if not run.is_finished:
             intake.cancel(run, actor)
@@ -42,8 +42,6 @@ def delete_account(user: User, actor: User | None) -> None:
     user.reviews.filter(answer="").delete()
     _sign_out_everywhere(user)
     _anonymise(user)
-    for benchmark_id in sorted({run.version.benchmark_id for run in runs}):
-        revisions.bump(benchmark_id)
     events.record(events.Tag.ACCOUNT_DELETED, None, actor, user.username)
 
 
@@ -92,6 +90,7 @@ def _anonymise(user: User) -> None:
     user.username = f"deleted-{secrets.token_hex(6)}"
     user.email = user.first_name = user.last_name = ""
     user.is_active = user.is_maintainer = user.is_staff = user.is_superuser = False
+    user.suspended_at = None
     user.last_login, user.date_joined = None, timezone.now()
     user.set_unusable_password()
     user.save()

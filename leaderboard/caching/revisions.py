@@ -20,7 +20,7 @@ memory = Memory[Any](ROWS_IN_MEMORY)
 
 
 def bump(benchmark_id: int) -> None:
-    """Call first in the transaction: it also makes changes to one benchmark take turns."""
+    """Also locks the benchmark: call it before changing a board, and after locking any run."""
     Benchmark.objects.filter(id=benchmark_id).update(revision=F("revision") + 1)
 
 

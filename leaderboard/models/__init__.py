@@ -1,6 +1,6 @@
 """The records. They hold no rules: changes go through the named operations beside this package."""
 
-from leaderboard.models.accounts import ApiToken, User
+from leaderboard.models.accounts import ApiToken, Invitation, User
 from leaderboard.models.agents import (
     Harness,
     HarnessAlias,
@@ -32,6 +32,7 @@ __all__ = [
     "Harness",
     "HarnessAlias",
     "HarnessVersion",
+    "Invitation",
     "LanguageModel",
     "ModelAlias",
     "Provenance",

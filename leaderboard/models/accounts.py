@@ -1,4 +1,4 @@
-"""People, and the tokens that their scripts use."""
+"""People, their invitations, and the tokens that their scripts use."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -6,6 +6,12 @@ from django.db import models
 
 class User(AbstractUser):
     is_maintainer = models.BooleanField(default=False)
+    # A suspended account is inactive like a deleted one, but keeps its name and its runs.
+    suspended_at = models.DateTimeField(null=True, blank=True)
+
+    @property
+    def is_deleted(self) -> bool:
+        return not self.is_active and self.suspended_at is None
 
 
 class ApiToken(models.Model):
@@ -14,8 +20,27 @@ class ApiToken(models.Model):
     # The token itself is never stored; its first characters let its owner recognise it.
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=12)
+    # Of the form that made it, so that sending that form again makes no second token.
+    form_id = models.UUIDField(null=True, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+
+class Invitation(models.Model):
+    """A link with which one person may sign up, even where sign-up is closed."""
+
+    # The link itself is never stored.
+    digest = models.CharField(max_length=64, unique=True)
+    form_id = models.UUIDField(null=True, unique=True)
+    note = models.CharField(max_length=100, blank=True)
+    invited_by = models.ForeignKey(User, models.PROTECT, related_name="invitations")
+    created_at = models.DateTimeField(auto_now_add=True)
+    # Revoking an invitation makes it expire at once.
+    expires_at = models.DateTimeField()
+    used_by = models.OneToOneField(User, models.SET_NULL, null=True, related_name="invitation")
+
+    def __str__(self) -> str:
+        return self.note or f"Invitation {self.id}"

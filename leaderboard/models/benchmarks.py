@@ -14,6 +14,8 @@ class Benchmark(models.Model):
     current_version = models.ForeignKey(
         "BenchmarkVersion", models.PROTECT, null=True, related_name="+"
     )
+    # Takes no new runs. Its boards stay.
+    is_closed = models.BooleanField(default=False)
     # Bumped whenever a board changes, and part of every cache key.
     revision = models.PositiveBigIntegerField(default=0)
 

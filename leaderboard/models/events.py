@@ -14,6 +14,8 @@ class Event(models.Model):
     actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="events")
     benchmark = models.ForeignKey(Benchmark, models.PROTECT, null=True, related_name="events")
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="events")
+    # Whose account was changed.
+    person = models.ForeignKey(User, models.PROTECT, null=True, related_name="account_events")
     reason = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -16,7 +16,7 @@ class Dispute(models.Model):
 
     class State(models.TextChoices):
         OPEN = "open", "Open"
-        UPHELD = "upheld", "Grade upheld"
+        UPHELD = "upheld", "Grade unchanged"
         CORRECTED = "corrected", "Grade corrected"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -24,6 +24,10 @@ class Dispute(models.Model):
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
     grader = models.ForeignKey(Grader, models.PROTECT, related_name="+")
     reason = models.TextField()
+    # The task's verdicts when the dispute was opened. Its outcome says whether they changed.
+    verdicts = models.TextField(blank=True)
+    # What the maintainer who closed it wrote to the owner.
+    answer = models.TextField(blank=True)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     created_at = models.DateTimeField(auto_now_add=True)
     closed_at = models.DateTimeField(null=True)
@@ -39,9 +43,12 @@ class Dispute(models.Model):
     def __str__(self) -> str:
         return f"dispute of {self.task}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("dispute", args=[self.id])
+
 
 class Review(models.Model):
-    """One verdict dealt to one maintainer. Stored when dealt, so that nobody picks their own."""
+    """One verdict assigned to one maintainer. Stored at once, so that nobody picks their own."""
 
     class Answer(models.TextChoices):
         PASS = "PASS", "Pass"

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.caching import revisions
+from leaderboard.locks import lock_benchmarks, lock_runs
 from leaderboard.models import (
     Benchmark,
     Entry,
@@ -29,7 +29,7 @@ def merge(source: aliases.Named, target: aliases.Named, actor: User) -> None:
     """
     if source == target:
         raise InvalidInput.because("same_name", "Choose two different names to merge.")
-    moved = list(aliases.runs_of(source).select_for_update(no_key=True, of=["self"]).order_by("id"))
+    moved = lock_runs(aliases.runs_of(source))
     _bump_all()
     source.aliases.update(target=target)
     if isinstance(source, LanguageModel):
@@ -76,5 +76,4 @@ def _refuse_doubled_citations(named: LanguageModel | Harness) -> None:
 
 
 def _bump_all() -> None:
-    for benchmark in Benchmark.objects.all():
-        revisions.bump(benchmark.id)
+    lock_benchmarks(Benchmark.objects.values_list("id", flat=True))

@@ -116,7 +116,7 @@ def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> 
     criteria = criteria_of(result, grade) if with_criteria else []
     if grade is None:
         owner = result.assessment.run.owner
-        dropped = Dropped.EVERYTHING if owner and not owner.is_active else None
+        dropped = Dropped.EVERYTHING if owner and owner.is_deleted else None
         return ShownEvidence(message=result.message, criteria=criteria, dropped=dropped)
     kept = [o for o in grade.observations if f"files/{o.id}" in files]
     observations = {o.id: o for o in kept if detail.shows(o)}

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce, Now
 
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput
+from leaderboard.locks import lock_person
 from leaderboard.models import Dispute, Grader, Provenance, Review, TaskResult, User
 
 # Verdicts from a rule, such as "the build failed", hold no judgement to review.
@@ -26,7 +27,7 @@ def reviewable_results() -> QuerySet[TaskResult]:
 def deal(reviewer: User, grader: Grader | None = None) -> Review | None:
     """The same verdict until it is answered, so that hard ones stay in the sample."""
     # Makes a double click wait for the first, and then find its review.
-    User.objects.select_for_update(no_key=True).get(id=reviewer.id)
+    lock_person(reviewer)
     unanswered = reviewer.reviews.filter(answer="").filter(
         Q(dispute=None) | Q(dispute__state=Dispute.State.OPEN)
     )

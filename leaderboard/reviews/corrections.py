@@ -7,8 +7,8 @@ from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict, decode
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
+from leaderboard.locks import lock
 from leaderboard.models import Assessment, Entry, Review, TaskResult
-from leaderboard.publishing import lock
 from leaderboard.results import assessments, evidence
 from leaderboard.results.entries import refresh_entries
 from leaderboard.reviews import reasons

@@ -7,8 +7,8 @@ from django.utils import timezone
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.access import Viewer
+from leaderboard.locks import lock
 from leaderboard.models import Assessment, Dispute, Run, TaskResult, User
-from leaderboard.publishing import lock
 from leaderboard.reviews import reasons
 from leaderboard.reviews.assignment import reviewable_results
 

@@ -27,7 +27,7 @@ def count_attempt(user: User) -> None:
 
 
 def check_imports_left(user: User) -> None:
-    """Call after `quotas.take_turn`, in the transaction that adds the runs."""
+    """Call after `lock_person`, in the transaction that adds the runs."""
     today = ImportedRun.objects.filter(run__owner=user, run__created_at__gte=_midnight())
     if today.values("batch").distinct().count() >= settings.DAILY_IMPORTS:
         raise _spent(f"{settings.DAILY_IMPORTS} imports")

@@ -23,7 +23,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_settings import RunSettings
-from leaderboard.caching import revisions
+from leaderboard.locks import lock_person, lock_runs
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -37,12 +37,11 @@ from leaderboard.models import (
     Visibility,
 )
 from leaderboard.names import aliases
-from leaderboard.publishing import lock, mark_published, publish
+from leaderboard.publishing import mark_published, publish
 from leaderboard.results import assessments
 from leaderboard.results.effort import caps_of
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.external_figures import Citation
-from submissions import quotas
 from submissions.imports import import_limits
 from submissions.imports.external_figures import check_citation, store_cited
 from submissions.imports.repeats import joined_runs
@@ -112,10 +111,7 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
     warnings = noted.listed() + results.warnings
     with transaction.atomic():
         # Imports that could be alike take turns, so that two cannot both be new.
-        if request.owner and results.runs:
-            quotas.take_turn(request.owner)
-        else:
-            revisions.bump(request.version.benchmark_id)
+        lock_person(request.owner if results.runs else None)
         if results.aggregates:
             version, citation = request.version, request.citation
             stored = store_cited(version, results.aggregates, agents, citation, request.owner)
@@ -149,6 +145,8 @@ def _store_runs(
 ) -> list[tuple[Run, bool]]:
     batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, RunSettings, str]](), []
     unchecked = not request.is_trusted
+    # Any of these may be found again below. Locking them there would not keep the lock order.
+    lock_runs(request.version.runs.filter(owner=request.owner, imported__isnull=False))
     for tags, settings, reported in tagged:
         model, harness_version = aliases.resolve(tags)
         fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
@@ -159,7 +157,6 @@ def _store_runs(
         fingerprint = _digest([digest, stated, repeats[alike]])
         runs = request.version.runs
         if run := runs.filter(imported__fingerprint=fingerprint, **fields).first():
-            lock(run)
             stored.append((run, False))
             continue
         if unchecked and request.owner:

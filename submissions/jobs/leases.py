@@ -15,7 +15,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from grading.faults import Stopped
-from leaderboard.publishing import lock
+from leaderboard.locks import lock
 from submissions.jobs import counters
 from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
-from leaderboard.publishing import lock
+from leaderboard.locks import lock
 from submissions.jobs import counters
 from submissions.jobs.dispatch import dispatch
 from submissions.jobs.job_logging import logged

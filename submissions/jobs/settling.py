@@ -8,8 +8,9 @@ from django.db.models.functions import Now
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
+from leaderboard.locks import lock
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User, Visibility
-from leaderboard.publishing import lock, publish
+from leaderboard.publishing import publish
 from leaderboard.results import assessments
 from leaderboard.results.entries import refresh_entries
 from submissions.jobs.dispatch import dispatch_on_commit

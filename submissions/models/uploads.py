@@ -9,6 +9,8 @@ from leaderboard.models import Run
 class Upload(models.Model):
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="upload")
     size = models.PositiveBigIntegerField()
+    # Of a file that was chosen in the form, so that its owner knows which one to resume with.
+    file_name = models.CharField(max_length=255, blank=True)
     # As declared; empty until the upload is finished, where none was.
     sha256 = models.CharField(max_length=64, blank=True)
     missing_as_zero = models.BooleanField(default=False)

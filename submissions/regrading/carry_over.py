@@ -12,9 +12,8 @@ from django.db.models.functions import Coalesce
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
+from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
-from leaderboard.publishing import lock
-from submissions import quotas
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import CarriedRun
 from submissions.regrading.lineage import lineage_of, origin_of
@@ -61,12 +60,18 @@ def obstacle(run: Run) -> Problem | None:
     if not is_left_behind(run):
         message = "Only a stalled or graded run whose apps are stored here can be carried over."
         return Problem("nothing_to_carry", message)
-    if run.owner is None or not run.owner.is_active:
+    if run.owner is None or run.owner.is_deleted:
         return Problem("owner_deleted", "This run's apps went with its owner's account.")
+    if run.owner.suspended_at:
+        return Problem("owner_suspended", "This run's owner is suspended.")
     if current.require_logs and run.solutions.filter(log="").exists():
         message = f"Version {current.label} requires a log of each task, and this run lacks some."
         return Problem("missing_log", message)
     return None
+
+
+def may_carry(run: Run) -> bool:
+    return is_left_behind(run) and not obstacle(run)
 
 
 @transaction.atomic
@@ -74,7 +79,7 @@ def carry_over(run: Run, actor: User) -> Run:
     """Returns the successor. It has no upload, so no quota counts it."""
     if run.owner:
         # Two runs of one lineage must not both be carried over at the same moment.
-        quotas.take_turn(run.owner)
+        lock_person(run.owner)
     lock(run)
     if problem := obstacle(run):
         raise InvalidInput([problem])
@@ -90,7 +95,7 @@ def carry_over(run: Run, actor: User) -> Run:
             f"This run was carried over to version {successor.version.label} of the benchmark, "
             f"and goes on at {settings.SITE_URL}{successor.get_absolute_url()}"
         )
-        _cancel(run, actor, Problem("carried_over", message))
+        intake.cancel(run, actor, [Problem("carried_over", message)])
     return successor
 
 
@@ -138,19 +143,3 @@ def carry_over_published(version: BenchmarkVersion, actor: User) -> tuple[int, l
         else:
             carried += 1
     return carried, refusals
-
-
-@transaction.atomic
-def cancel_and_refund(run: Run, actor: User) -> None:
-    """For a stalled run that can be neither resumed nor carried over."""
-    lock(run)
-    if run.status != RunStatus.STALLED:
-        raise InvalidInput.because("wrong_state", f"This run is {run.status}, and not stalled.")
-    events.record(events.Tag.RUN_REFUNDED, run, actor)
-    message = "A maintainer cancelled this run, which the site could not grade. It costs no quota."
-    _cancel(run, actor, Problem("refunded", message))
-
-
-def _cancel(run: Run, actor: User, why: Problem) -> None:
-    intake.cancel(run, actor)
-    move(run, RunStatus.CANCELLED, [why])

@@ -11,6 +11,7 @@ from django.db import transaction
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.caching import revisions
+from leaderboard.locks import lock
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
@@ -23,7 +24,7 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.publishing import lock, refuse_scripted
+from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
 from leaderboard.statistics.ranks import ranks

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -10,10 +10,11 @@ from django.core.files import File
 from django.db import transaction
 
 from fullpass_formats.limits import MIB, size_in_words
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, Problem
+from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
-from leaderboard.publishing import lock, publish
+from leaderboard.publishing import publish
 from submissions import quotas
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job, Upload
@@ -63,7 +64,7 @@ def finish_upload(upload: Upload) -> Upload:
         raise parts.WrongOffset(offset, upload.size)
     sha256 = upload.sha256 or parts.checksum(upload)
     with transaction.atomic():
-        quotas.take_turn(cast(User, upload.run.owner))
+        lock_person(cast(User, upload.run.owner))
         upload = parts.locked(upload)
         if upload.run.status == RunStatus.UPLOADING and not upload.sha256:
             upload = _identify(upload, sha256)
@@ -104,7 +105,7 @@ def _held(**fingerprint: str) -> Upload | None:
 
 def _find_or_open(submission: Submission, size: int, sha256: str, key: str = "") -> Upload:
     # One owner's requests take turns, so two that are alike cannot both be new.
-    quotas.take_turn(submission.owner)
+    lock_person(submission.owner)
     model, harness_version = aliases.resolve(submission.tags)
     run = Run(
         version=submission.version,
@@ -157,9 +158,9 @@ def _queue_validation(run: Run) -> None:
 
 
 @transaction.atomic
-def cancel(run: Run, actor: User | None) -> None:
+def cancel(run: Run, actor: User | None, why: Sequence[Problem] = ()) -> None:
     """Workers notice when they next renew their lease, and stop."""
     lock(run)
-    move(run, RunStatus.CANCELLED, actor=actor)
+    move(run, RunStatus.CANCELLED, why, actor)
     run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
     parts.forget(run)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, User
 from leaderboard.views.guards import maintainers_only
-from submissions.regrading import carry_over
+from submissions.regrading import carry_over, stalled_runs
 
 
 @maintainers_only
@@ -46,7 +46,7 @@ def carry_board(request: HttpRequest, version: int) -> HttpResponse:
 def refund_run(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=id)
     try:
-        carry_over.cancel_and_refund(run, cast(User, request.user))
+        stalled_runs.cancel_and_refund(run, cast(User, request.user))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
     return redirect(run)

@@ -15,9 +15,8 @@ from leaderboard.models import BenchmarkVersion, RunStatus, User
 from leaderboard.views.guards import maintainers_only
 from submissions.jobs.missing_workers import unattended_queues
 from submissions.jobs.settling import describe_stalls
-from submissions.jobs.task_grading import blame_app
 from submissions.models import Job, Regrade
-from submissions.regrading import carry_over, regrades
+from submissions.regrading import carry_over, regrades, stalled_runs
 from submissions.views.moderation import REASON_CHARACTERS
 
 LISTED = 50
@@ -31,7 +30,7 @@ def desk(request: HttpRequest) -> HttpResponse:
     context = {
         "unattended": unattended_queues(Job.objects.all()),
         "stalled": [
-            (run, carry_over.is_left_behind(run) and not carry_over.obstacle(run))
+            (run, carry_over.may_carry(run))
             for run in runs.filter(status=RunStatus.STALLED)[:LISTED]
         ],
         "left_behind": [
@@ -76,7 +75,7 @@ def zero_stalled_tasks(request: HttpRequest, id: str) -> HttpResponse:
     run = get_object_or_404(access.visible_runs(request.user), id=id)
     reason = printable(request.POST.get("reason", ""), REASON_CHARACTERS).strip()
     try:
-        blame_app(run, cast(User, request.user), reason)
+        stalled_runs.zero_stalled_tasks(run, cast(User, request.user), reason)
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
     return redirect(run)

@@ -16,10 +16,9 @@ from leaderboard.models import Assessment, Run, TaskResult, User
 from submissions import actions
 from submissions.jobs import judges
 from submissions.jobs.missing_workers import warnings_of
-from submissions.jobs.task_grading import doubtful_stalls
 from submissions.models import Job
 from submissions.progress import queue_place, task_progress
-from submissions.regrading import carry_over, regrades
+from submissions.regrading import carry_over, regrades, stalled_runs
 from submissions.regrading.lineage import lineage_of
 
 
@@ -67,14 +66,10 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
 
 
 def _remedies(run: Run) -> dict[str, Any]:
-    left_behind = carry_over.is_left_behind(run)
-    obstacle = carry_over.obstacle(run) if left_behind else None
-    may_carry = left_behind and not obstacle
     return {
-        "may_carry": may_carry,
-        "carry_obstacle": obstacle,
-        # A later version may well have mended the cause, so that is tried first.
-        "may_blame_app": not may_carry and doubtful_stalls(run).exists(),
+        "may_carry": carry_over.may_carry(run),
+        "carry_obstacle": carry_over.obstacle(run) if carry_over.is_left_behind(run) else None,
+        "may_blame_app": not stalled_runs.zeroing_obstacle(run),
     }
 
 

@@ -76,7 +76,7 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         "task": result.task,
         "result": result,
         "effort": effort_of(solution),
-        "may_read_log": bool(solution and solution.log) and access.may_change(viewer, run),
+        "may_read_log": bool(solution and solution.log) and access.may_read_log(viewer, run),
         "cause": CAUSES.get(result.attribution),
         "shown": shown,
         "sees_request": detail >= access.Detail.OWN_APP,

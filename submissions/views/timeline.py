@@ -24,8 +24,7 @@ _PAGE_DIGITS = 6
 def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     result, detail = find_result(request, id, key)
     run = result.assessment.run
-    # Publishing a run does not publish its logs, which may hold prompts, paths and keys.
-    if not access.may_change(request.user, run):
+    if not access.may_read_log(request.user, run):
         raise Http404
     solution = get_object_or_404(run.solutions.exclude(log=""), task=result.task)
     asked = request.GET.get("page", "1")

@@ -16,7 +16,7 @@ from leaderboard.publishing import approve, decline
 from submissions.jobs import task_grading
 from submissions.models import Job
 from submissions.quotas import quota_of
-from submissions.regrading import carry_over
+from submissions.regrading import carry_over, stalled_runs
 from tests import factories
 from tests.factories import CHECKS, submit, work
 
@@ -90,6 +90,8 @@ def test_a_stalled_run_is_graded_on_the_mended_version(
     assert button in keeper.get("/maintain/").text
     assert button in keeper.get(page).text
     assert "tasks zero" not in keeper.get(page).text
+    refused = keeper.post(f"/maintain/runs/{stalled.id}/zero/", {"reason": "Why."}, follow=True)
+    assert "Carry the run over." in refused.text
     assert button not in owner.get(page).text
     keeper.post(button)
     successor = worked(mended.runs.get())
@@ -133,7 +135,7 @@ def test_a_run_that_answers_another_question_is_refunded_instead(
 
 def test_a_refund_reaches_the_run_that_was_uploaded(stalled, load, submitter, maintainer):
     load({"cases/b/checks.py": f"{CHECKS}# another typo"})
-    carry_over.cancel_and_refund(worked(carry_over.carry_over(stalled, maintainer)), maintainer)
+    stalled_runs.cancel_and_refund(worked(carry_over.carry_over(stalled, maintainer)), maintainer)
     assert used(submitter) == 0
 
 
