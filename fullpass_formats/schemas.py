@@ -21,6 +21,7 @@ _EXPECTED = {
     "dict_type": "should be an object, in { }",
     "model_type": "should be an object, in { }",
     "list_type": "should be a list, in [ ]",
+    "tuple_type": "should be a list, in [ ]",
     "string_type": "should be text, in quotes",
     "string_pattern_mismatch": "should not be blank",
     "too_short": "should have at least one item",

@@ -2,12 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
 from fullpass_formats.benchmarks.funnel import Funnel
+from fullpass_formats.benchmarks.task_settings import (
+    Environment,
+    Repository,
+    Server,
+    Suite,
+    Viewport,
+)
+from fullpass_formats.problems import Problem
 
 # In the starting app. Annotations sort first, as they are part of the request itself.
 ATTACHMENT_FOLDERS = ("_annotations/", "_attachments/")
+
+
+class Kind(StrEnum):
+    """How a task is graded: in a browser by checks and judges, or by its own test suite."""
+
+    BROWSER = "browser"
+    SUITE = "suite"
 
 
 @dataclass(frozen=True)
@@ -31,10 +47,52 @@ class Task:
     # The rules of its benchmark, where it was read as part of one.
     caps: Caps = Caps()
     requires_log: bool = False
+    # In place of project/. `task_files.starting_files` reads either.
+    repository: Repository | None = None
+    environment: Environment | None = None
+    tests: Suite | None = None
+    # The rest are for tasks that are graded in a browser. Empty values mean the defaults.
+    server: Server | None = None
+    # The page that is opened first, relative to the site's root.
+    entry: str = ""
+    # The folder of the app that is served, after any build.
+    output: str = ""
+    viewport: Viewport | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.SUITE if self.tests else Kind.BROWSER
 
     @property
     def starting_app(self) -> Path:
+        """This folder does not exist where the task has a `repository`."""
         return self.folder / "project"
+
+    @property
+    def repository_folder(self) -> Path:
+        assert self.repository, "The task takes its project from a repository."
+        return self.folder / self.repository.path
+
+    @property
+    def hidden_folder(self) -> Path:
+        return self.folder / "hidden"
+
+    @property
+    def solution_folder(self) -> Path:
+        return self.folder / "solution"
+
+    @property
+    def solution_patch(self) -> Path:
+        return self.folder / "solution.patch"
+
+    @property
+    def has_solution(self) -> bool:
+        return self.solution_folder.is_dir() or self.solution_patch.is_file()
+
+    @property
+    def helper_modules(self) -> list[Path]:
+        """The Python files beside checks.py, which it may import."""
+        return sorted(file for file in self.folder.glob("*.py") if file != self.checks_file)
 
     @property
     def checks_file(self) -> Path:
@@ -59,3 +117,7 @@ class Benchmark:
     has_settings: bool = True
     track_names: Mapping[str, str] = field(default_factory=dict)
     funnel: Funnel | None = None
+    # The number of tasks in the benchmark that these were taken from, if some were left out.
+    subset_of: int | None = None
+    # Tasks that load, but that nothing could pass.
+    warnings: tuple[Problem, ...] = ()

@@ -1,0 +1,49 @@
+"""A task's starting files and its reference solution, whichever way they are stored."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fullpass_formats.benchmarks.git_snapshots import write_commit
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.trees import Tree, lay_over, read_tree, write_tree
+
+
+@contextmanager
+def starting_files(task: Task) -> Iterator[Tree]:
+    """The starting project's files, which can be read until the block ends. No git history."""
+    if task.repository is None:
+        yield read_tree(task.starting_app)
+        return
+    with tempfile.TemporaryDirectory(prefix="fullpass-project-") as folder:
+        yield write_commit(task.repository_folder, task.repository.commit, Path(folder))
+
+
+def write_starting_files(task: Task, folder: Path) -> None:
+    """Copy the starting project into a folder, which is made if need be."""
+    if task.repository is None:
+        write_tree(read_tree(task.starting_app), folder)
+    else:
+        write_commit(task.repository_folder, task.repository.commit, folder)
+
+
+@contextmanager
+def reference_solution(task: Task) -> Iterator[Path | None]:
+    """The reference as `grade_task` takes it: a finished project or a patch file. None if none."""
+    if task.solution_patch.is_file():
+        yield task.solution_patch
+    elif task.solution_folder.is_dir():
+        with (
+            starting_files(task) as starting,
+            tempfile.TemporaryDirectory(prefix="fullpass-solution-") as folder,
+        ):
+            write_tree(lay_over(starting, read_tree(task.solution_folder)), Path(folder))
+            yield Path(folder)
+    else:
+        yield None
+
+
+def is_solution(path: str) -> bool:
+    """Whether a path within a task's folder is part of the reference solution."""
+    return path == "solution.patch" or path.startswith("solution/")

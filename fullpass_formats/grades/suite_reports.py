@@ -1,0 +1,122 @@
+"""Read a test runner's report: JUnit XML or CTRF, told apart by content."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+from xml.etree import ElementTree
+
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.schemas import Document, validated
+from fullpass_formats.text_files import decode_text, parse_json
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    EXPECTED_FAILURE = "expected failure"
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """One test's result."""
+
+    name: str
+    status: Status
+    # JUnit's classname, or CTRF's suite.
+    group: str = ""
+    file: str = ""
+    output: str = ""
+
+    @property
+    def id(self) -> str:
+        return f"{self.group}::{self.name}" if self.group else self.name
+
+
+class _CtrfTest(Document):
+    name: str
+    status: str
+    raw_status: str = ""
+    suite: str | list[str] = ""
+    file_path: str = ""
+    message: str = ""
+    trace: str = ""
+
+
+class _CtrfResults(Document):
+    tests: list[_CtrfTest]
+
+
+class _Ctrf(Document):
+    results: _CtrfResults
+
+
+class _NoDoctype(ElementTree.TreeBuilder):
+    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
+        # Entities can expand a small file to gigabytes, and no runner writes them.
+        raise ElementTree.ParseError("it has a DOCTYPE")
+
+
+def read_report(content: bytes, name: str) -> list[CaseResult]:
+    """Every test in the report, in its order. `name` is what problems call the file."""
+    text = decode_text(content, name).lstrip()
+    if text.startswith("<"):
+        return read_junit(text, name)
+    if text.startswith("{"):
+        return read_ctrf(parse_json(text, name), name)
+    raise InvalidInput.because("invalid_report", "This is neither JUnit XML nor CTRF.", name)
+
+
+def read_ctrf(document: Any, name: str) -> list[CaseResult]:
+    return [_ctrf_result(test) for test in validated(_Ctrf, document, name).results.tests]
+
+
+def _ctrf_result(test: _CtrfTest) -> CaseResult:
+    status = {"passed": Status.PASSED, "skipped": Status.SKIPPED, "pending": Status.SKIPPED}.get(
+        test.status.strip().casefold(), Status.FAILED
+    )
+    if "xfail" in test.raw_status.casefold():
+        status = Status.EXPECTED_FAILURE
+    suite = test.suite if isinstance(test.suite, str) else " > ".join(test.suite)
+    output = "\n".join(filter(None, (test.message, test.trace)))
+    return CaseResult(test.name, status, suite, test.file_path, output)
+
+
+def read_junit(text: str, name: str) -> list[CaseResult]:
+    try:
+        root = ElementTree.fromstring(text, ElementTree.XMLParser(target=_NoDoctype()))
+    except (ElementTree.ParseError, ValueError) as error:
+        message = f"This is not valid JUnit XML: {error}."
+        raise InvalidInput.because("invalid_report", message, name) from None
+    if root.tag not in ("testsuites", "testsuite"):
+        message = "This XML has no <testsuites> or <testsuite> at its top, so it is not JUnit's."
+        raise InvalidInput.because("invalid_report", message, name)
+    return list(_junit_results(root))
+
+
+def _junit_results(root: ElementTree.Element) -> Iterator[CaseResult]:
+    # A stack, because suites may be nested deeper than Python can recurse.
+    ahead = [(root, "")]
+    while ahead:
+        element, file = ahead.pop()
+        file = element.get("file", file)
+        if element.tag != "testcase":
+            ahead.extend((child, file) for child in reversed(element))
+            continue
+        parts = (
+            (child.text or child.get("message", "")).strip()
+            for child in element
+            if child.tag in ("failure", "error", "skipped", "system-out", "system-err")
+        )
+        name, group = element.get("name", ""), element.get("classname", "")
+        yield CaseResult(name, _junit_status(element), group, file, "\n".join(filter(None, parts)))
+
+
+def _junit_status(case: ElementTree.Element) -> Status:
+    if case.find("failure") is not None or case.find("error") is not None:
+        return Status.FAILED
+    if (skipped := case.find("skipped")) is not None:
+        return Status.EXPECTED_FAILURE if "xfail" in skipped.get("type", "") else Status.SKIPPED
+    # GoogleTest marks a disabled test with this attribute alone.
+    return Status.SKIPPED if case.get("status") == "notrun" else Status.PASSED
