@@ -1,6 +1,5 @@
 """How each row's rank moves from one track to the next."""
 
-import json
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -24,6 +23,7 @@ from leaderboard.charts.figure import (
 )
 from leaderboard.charts.labels import Subject, letter, plain, shorten
 from leaderboard.models import Entry, TaskSet
+from leaderboard.results.row_identity import RowIdentity
 
 ID, TITLE = "ranks", "Rank from track to track"
 MAX_TRACKS = 4
@@ -40,19 +40,14 @@ def ranks_by_track(
 ) -> dict[int, list[Row]]:
     """By position in `entries`, its row in each track. Left out are those unranked in any."""
     ranked = [
-        {_identity(row.entry): row for row in rank(track, metric) if row.rank} for track in tracks
+        {RowIdentity.of_entry(row.entry): row for row in rank(track, metric) if row.rank}
+        for track in tracks
     ]
     return {
         position: [track[identity] for track in ranked]
-        for position, identity in enumerate(map(_identity, entries))
+        for position, identity in enumerate(map(RowIdentity.of_entry, entries))
         if all(identity in track for track in ranked)
     }
-
-
-def _identity(entry: Entry) -> tuple[object, ...]:
-    """The same in every track, which a row's id is not."""
-    settings = json.dumps(entry.settings, sort_keys=True)
-    return entry.owner_id, entry.model_id, entry.harness_version_id, entry.citation, settings
 
 
 def rank_shift_chart(

@@ -1,6 +1,5 @@
 """Compute board rows from published runs: always their mean, never the best of them."""
 
-import json
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from leaderboard.models import (
     TaskSet,
     Visibility,
 )
-from leaderboard.results import effort
+from leaderboard.results import effort, row_identity
 from leaderboard.results.assessments import Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
@@ -66,18 +65,7 @@ def _scores_by_row(runs: QuerySet[Run]) -> dict[uuid.UUID, list[Score]]:
     )
     by_row = defaultdict(list)
     for score in scores:
-        assessment, run = score.assessment, score.assessment.run
-        identity = [
-            score.task_set_id,
-            assessment.provenance,
-            assessment.grader_id,
-            assessment.citation,
-            run.owner_id,
-            run.model_id,
-            run.harness_version_id,
-            run.settings,
-        ]
-        by_row[uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(identity, sort_keys=True))].append(score)
+        by_row[row_identity.row_id(score.assessment, score.task_set_id)].append(score)
     return by_row
 
 

@@ -6,34 +6,51 @@ from django.http import FileResponse
 
 from fullpass_formats.grades.results import Finding, Observation, ObservationKind
 from leaderboard import blobs
+from leaderboard.results.diffs import Diff, read_diff
 from leaderboard.results.evidence import ShownCriterion, ShownEvidence
 from leaderboard.reviews.attachments import Attachment
 
 EXCERPT_BYTES = 60_000
 # A submitted page must never run, or even render, on this origin.
 _INERT = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
-DIFF_LINE_KINDS = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    # Each line, after its CSS class.
-    lines: list[tuple[str, str]]
+    """The start of a text file, for components/excerpt.html. A diff is also split by file."""
+
+    text: str
     is_cut: bool
+    diff: Diff | None
+
+
+@dataclass(frozen=True)
+class LostPass:
+    """A criterion that the first check credited and the second did not, with what each saw."""
+
+    first: Observation | None
+    second: Observation | None
+    by_model: bool
 
 
 def excerpt(blob: str, kind: ObservationKind) -> Excerpt:
     with blobs.open_blob(blob) as content:
         start = content.read(EXCERPT_BYTES + 1)
-    lines = start[:EXCERPT_BYTES].decode(errors="replace").splitlines()
-    return Excerpt(
-        lines=[(_diff_kind(line) if kind == "diff" else "", line) for line in lines],
-        is_cut=len(start) > EXCERPT_BYTES,
-    )
+    text = start[:EXCERPT_BYTES].decode(errors="replace")
+    return Excerpt(text, len(start) > EXCERPT_BYTES, read_diff(text) if kind == "diff" else None)
 
 
-def _diff_kind(line: str) -> str:
-    return next((kind for mark, kind in DIFF_LINE_KINDS.items() if line.startswith(mark)), "")
+def lost_pass(criterion: ShownCriterion, shown: ShownEvidence) -> LostPass | None:
+    grade = criterion.grade
+    if not grade or not grade.refutation or criterion.first_verdict == criterion.grader_verdict:
+        return None
+
+    def screenshot(finding: Finding) -> Observation | None:
+        cited = (shown.observations.get(name) for name in reversed(finding.observations))
+        return next((each for each in cited if each and each.kind == "screenshot"), None)
+
+    by_model = grade.refutation.source == "model"
+    return LostPass(screenshot(grade.first), screenshot(grade.refutation), by_model)
 
 
 def file_response(blob: str, kind: ObservationKind, name: str) -> FileResponse:
@@ -63,8 +80,8 @@ def findings_of(
     if criterion.grade is None:
         return []
     findings = {
-        "First verdict": criterion.grade.first,
-        "Refutation": criterion.grade.refutation,
+        "First check": criterion.grade.first,
+        "Second check": criterion.grade.refutation,
         "Second opinion (not scored)": criterion.grade.second_opinion,
         "Correction": criterion.grade.correction,
     }

@@ -1,6 +1,5 @@
 """Grade runs again with the workers' present grader, preview the ranks, then apply or discard."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from leaderboard.models import (
 from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
+from leaderboard.results.row_identity import RowIdentity
 from leaderboard.statistics.ranks import ranks
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import queue_grading
@@ -149,13 +149,11 @@ def preview(regrade: Regrade) -> list[RankChange]:
     ]
 
 
-def _standings(scores: Iterable[Score]) -> dict[str, Standing]:
+def _standings(scores: Iterable[Score]) -> dict[RowIdentity, Standing]:
     """Best first."""
     by_row = defaultdict(list)
     for score in scores:
-        run = score.assessment.run
-        identity = [run.owner_id, run.model_id, run.harness_version_id, run.settings]
-        by_row[json.dumps(identity, sort_keys=True)].append(score)
+        by_row[RowIdentity.of_run(score.assessment.run)].append(score)
     means = {
         row: (fmean(s.full_pass for s in group), fmean(s.strict or 0 for s in group))
         for row, group in by_row.items()

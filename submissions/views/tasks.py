@@ -12,12 +12,12 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
 from fullpass_formats.problems import InvalidInput
-from leaderboard import access
-from leaderboard.models import TaskResult
+from leaderboard import access, blobs
+from leaderboard.models import Provenance, Task, TaskResult
 from leaderboard.results import evidence
 from leaderboard.results.effort import effort_of
 from leaderboard.reviews import corrections, disputes, reasons
-from leaderboard.views.evidence import excerpt, file_response, findings_of
+from leaderboard.views.evidence import excerpt, file_response, findings_of, lost_pass
 
 CAUSES = {
     "model": "the model",
@@ -63,6 +63,11 @@ def find_result(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, a
     return result, access.detail_for(request.user, assessment.run)
 
 
+def _has_other_data(task: Task) -> bool:
+    """Whether the second check ran on the task's alternative data, and not on the same app."""
+    return bool(task.tree) and any(path.startswith("flip/") for path in blobs.read_tree(task.tree))
+
+
 def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -> dict[str, Any]:
     run = result.assessment.run
     shown = evidence.show(result, detail, to_maintainer=access.is_maintainer(viewer))
@@ -81,7 +86,12 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         "shown": shown,
         "sees_request": detail >= access.Detail.OWN_APP,
         "criteria_hidden": detail < access.Detail.CRITERIA,
-        "criteria": [(criterion, findings_of(criterion, shown)) for criterion in shown.criteria],
+        "criteria": [
+            (criterion, findings_of(criterion, shown), lost_pass(criterion, shown))
+            for criterion in shown.criteria
+        ],
+        "is_imported": result.assessment.provenance != Provenance.GRADED,
+        "has_other_data": bool(result.overturned) and _has_other_data(result.task),
         "screenshots": [
             (title, observations[name])
             for title, name in (("Before", BEFORE_SCREENSHOT), ("After", AFTER_SCREENSHOT))

@@ -1,8 +1,11 @@
+import uuid
+
 import pytest
 
 from leaderboard.boards.ranking import standing_entries
-from leaderboard.models import Entry, Visibility
+from leaderboard.models import Assessment, Entry, Run, Visibility
 from leaderboard.publishing import publish, withdraw
+from leaderboard.results.row_identity import row_id
 from tests import factories
 from tests.factories import graded_run
 
@@ -74,3 +77,10 @@ def test_a_row_counts_the_runs_that_its_owner_kept_back(version, maintainer):
     graded_run(version, maintainer, harness_version="relabelled", publish=False)
     graded_run(version, maintainer, model="Another", publish=False)
     assert [row.unpublished_runs for row in rows()] == [2]
+
+
+def test_a_rows_id_is_the_one_that_released_links_hold():
+    run = Run(owner_id=3, model_id=4, harness_version_id=5, settings={"mode": "a", "effort": "b"})
+    assessment = Assessment(run=run, provenance="graded", grader_id=2)
+    released = '[1, "graded", 2, "", 3, 4, 5, {"effort": "b", "mode": "a"}]'
+    assert row_id(assessment, 1) == uuid.uuid5(uuid.NAMESPACE_OID, released)

@@ -108,7 +108,7 @@ def test_corrections_add_up_and_are_not_counted_as_overturned(client_of, run, ma
     assert counts == [(0, 2), (1, 1), (0, 0)]
     page = client_of(maintainer).get(f"{new.get_absolute_url()}tasks/a/").text
     assert page.count("It works.") == 2
-    assert "Overturned" not in page
+    assert "at the first check" not in page
 
 
 def test_a_stale_page_is_refused_and_keeps_its_reason(client_of, run, maintainer):
