@@ -16,9 +16,9 @@ from leaderboard.models.runs import Run
 class Provenance(models.TextChoices):
     """In the order in which a board prefers them."""
 
-    GRADED = "graded", "Graded here"
+    GRADED = "graded", "Graded by this site"
     SELF_REPORTED = "self_reported", "Self-reported"
-    PUBLISHED = "published", "Published"
+    PUBLISHED = "published", "Quoted from sources"
 
 
 class Grader(models.Model):
@@ -31,6 +31,8 @@ class Grader(models.Model):
     refuter_model = models.CharField(max_length=200, blank=True)
     mode = models.CharField(max_length=20)
     prompt_digest = models.CharField(max_length=64, blank=True)
+    # Totals for its report card, kept by reviews/grader_counts.py. Null until first counted.
+    counts = models.JSONField(null=True)
     # Those that can change a verdict, where they are not the default.
     settings = models.JSONField(default=dict, blank=True)
 

@@ -11,6 +11,7 @@ from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard.models import Assessment, Score, TaskResult, TaskSet
 from leaderboard.results import effort
+from leaderboard.reviews import grader_counts
 
 
 class Shares(NamedTuple):
@@ -75,14 +76,17 @@ def finish(assessment: Assessment) -> None:
         )
     assessment.finished_at = timezone.now()
     assessment.save(update_fields=["finished_at"])
+    grader_counts.add_finished(assessment)
 
 
 @transaction.atomic
 def make_live(assessment: Assessment) -> None:
-    """Let it stand for its run, in place of any earlier one by the same grader."""
+    """Make it count for its run, in place of any earlier one by the same grader."""
     run = assessment.run
     run.assessments.filter(grader=assessment.grader).update(is_live=False)
-    assessment.is_live = True
-    assessment.save(update_fields=["is_live"])
+    was_draft, assessment.is_draft, assessment.is_live = assessment.is_draft, False, True
+    assessment.save(update_fields=["is_draft", "is_live"])
+    if was_draft:
+        grader_counts.add_applied_draft(assessment)
     run.assessment = assessment
     run.save(update_fields=["assessment"])

@@ -1,18 +1,16 @@
-"""How far a grader can be trusted, counted from task results' columns. Aggregates only."""
+"""How far a grader can be trusted. It holds totals only, so it shows no hidden criterion."""
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby, pairwise
-from typing import NamedTuple, cast
+from itertools import product
 
-from django.core.cache import cache
-from django.db.models import Count, Max, QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet
 
-from fullpass_formats.grades.agreement import cohen_kappa
-from fullpass_formats.grades.verdicts import Outcome, Verdict, decode
+from fullpass_formats.grades.agreement import kappa_of_counts
+from fullpass_formats.grades.verdicts import Verdict, decode, encode
 from leaderboard import access
-from leaderboard.caching.revisions import CACHE_SECONDS
-from leaderboard.models import Assessment, Grader, Review, TaskResult, Visibility
+from leaderboard.models import Assessment, Grader, Review, Visibility
+from leaderboard.reviews import grader_counts
 
 Pairs = Counter[tuple[Verdict, Verdict]]
 
@@ -34,7 +32,7 @@ class Agreement(Share):
     @classmethod
     def of(cls, pairs: Pairs) -> "Agreement":
         same = sum(count for (one, other), count in pairs.items() if one == other)
-        return cls(same, pairs.total(), cohen_kappa(list(pairs.elements())))
+        return cls(same, pairs.total(), kappa_of_counts(pairs))
 
 
 @dataclass(frozen=True)
@@ -53,14 +51,6 @@ class ReportCard:
     measures: Measures
 
 
-class _Row(NamedTuple):
-    run_and_task: tuple[object, int]
-    is_draft: bool
-    # By criterion number, for the verdicts that are the grader's own: first, and after refutation.
-    own: dict[int, tuple[Verdict, Verdict]]
-    against_checks: list[tuple[Verdict, Verdict]]
-
-
 def visible_graders(viewer: access.Viewer) -> QuerySet[Grader]:
     graders = Grader.objects.order_by("id")
     if access.is_maintainer(viewer):
@@ -68,83 +58,44 @@ def visible_graders(viewer: access.Viewer) -> QuerySet[Grader]:
     public = Assessment.objects.filter(
         run__visibility=Visibility.PUBLISHED, is_draft=False, finished_at__isnull=False
     )
-    return graders.filter(id__in=public.values("grader"))
+    return graders.filter(Exists(public.filter(grader=OuterRef("id"))))
 
 
 def report_card(grader: Grader) -> ReportCard:
-    # A correction's assessment only copies what its original has already counted.
-    assessments = grader.assessments.filter(corrects=None, finished_at__isnull=False)
-    sample = Review.objects.filter(
-        result__assessment__in=assessments, dispute=None, answer__in=list(Verdict)
-    )
-    # Neither changes once finished, so these figures move whenever the card would.
-    latest = assessments.aggregate(at=Max("finished_at"), count=Count("id"))
-    stamp = latest["at"].timestamp() if latest["at"] else 0
-    drafts = assessments.filter(is_draft=True).count()
-    key = f"report-card:{grader.id}:{stamp}:{latest['count']}:{drafts}:{sample.count()}"
-    measures = cache.get_or_set(key, lambda: _measure(grader, assessments, sample), CACHE_SECONDS)
-    return ReportCard(grader, cast(Measures, measures))
-
-
-def _measure(
-    grader: Grader, assessments: QuerySet[Assessment], sample: QuerySet[Review]
-) -> Measures:
-    # A judge gets no credit for the steadiness of the checks that ran beside it.
-    source = "C" if grader.mode == Grader.CHECKS else "M"
-    results = TaskResult.objects.filter(assessment__in=assessments)
-    graded = (
-        results.filter(outcome=Outcome.GRADED)
-        .select_related("assessment")
-        .order_by("assessment__run_id", "task_id", "assessment__created_at")
-    )
-    refutations, repeats, checks = Pairs(), Pairs(), Pairs()
-    reviewable = 0
-    rows = (_row(result, source) for result in graded.iterator())
-    for _, group in groupby(rows, key=lambda row: row.run_and_task):
-        gradings = list(group)
-        for row in gradings:
-            refutations.update(row.own.values())
-            checks.update(row.against_checks)
-            reviewable += 0 if row.is_draft else len(row.own)
-        for earlier, later in pairwise(gradings):
-            shared = earlier.own.keys() & later.own.keys()
-            repeats.update((earlier.own[number][1], later.own[number][1]) for number in shared)
-
-    credit = Pairs({pair: n for pair, n in refutations.items() if pair[0] != Verdict.FAIL})
+    counts = grader_counts.totals(grader)
+    credit = {pair: n for pair, n in _pairs(counts, "refuted").items() if pair[0] != Verdict.FAIL}
     overturned = sum(n for (first, final), n in credit.items() if first != final)
-    replies = results.aggregate(
-        count=Sum("unreadable_replies", default=0), total=Sum("replies", default=0)
-    )
-    reviews = _against_reviewers(sample, source)
-    return Measures(
-        overturned=Share(overturned, credit.total()),
-        unreadable=Share(**replies),
-        repeats=Agreement.of(repeats),
-        checks=Agreement.of(checks),
+    reviews = _against_reviewers(grader)
+    measures = Measures(
+        overturned=Share(overturned, sum(credit.values())),
+        unreadable=Share(counts["unreadable"], counts["replies"]),
+        repeats=Agreement.of(_pairs(counts, "repeat")),
+        checks=Agreement.of(_pairs(counts, "check")),
         reviewers=Agreement.of(reviews),
-        reviewed=Share(reviews.total(), reviewable),
+        reviewed=Share(reviews.total(), counts["reviewable"]),
+    )
+    return ReportCard(grader, measures)
+
+
+def _pairs(counts: Counter[str], measure: str) -> Pairs:
+    return Pairs(
+        {
+            (one, other): count
+            for one, other in product(Verdict, repeat=2)
+            if (count := counts[f"{measure} {encode([one, other])}"])
+        }
     )
 
 
-def _row(result: TaskResult, source: str) -> _Row:
-    first, final = decode(result.first_verdicts), decode(result.verdicts)
-    return _Row(
-        run_and_task=(result.assessment.run_id, result.task_id),
-        is_draft=result.assessment.is_draft,
-        own={i + 1: (first[i], final[i]) for i, by in enumerate(result.sources) if by == source},
-        against_checks=[
-            (decode(opinion)[0], final[i])
-            for i, opinion in enumerate(result.second_opinions)
-            if opinion != "-" and result.sources[i] == "C"
-        ],
-    )
-
-
-def _against_reviewers(sample: QuerySet[Review], source: str) -> Pairs:
+def _against_reviewers(grader: Grader) -> Pairs:
+    # As a subquery, so that the database starts from the few reviews and not from every result.
+    is_its = grader_counts.counted(grader).filter(id=OuterRef("result__assessment"))
+    sample = Review.objects.filter(Exists(is_its), dispute=None, answer__in=list(Verdict))
     answers = sample.values_list(
         "result", "number", "answer", "result__verdicts", "result__sources"
     )
-    # Keyed, because two maintainers dealt at the same moment may have drawn the same verdict.
+    source = grader_counts.own_source(grader)
+    # Keyed, because two maintainers who ask at the same moment may be given the same verdict.
     by_verdict = {
         (result, number): (decode(verdicts)[number - 1], Verdict(answer))
         for result, number, answer, verdicts, sources in answers

@@ -1,5 +1,9 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from leaderboard.models import Grader
+from leaderboard.results.assessments import make_live
 from leaderboard.reviews.disputes import open_dispute
 from tests import factories
 from tests.factories import SECRET
@@ -66,3 +70,18 @@ def test_a_grader_without_a_published_run_is_for_maintainers(client_of, run, mai
         assert "Browser checks" in public.get(url).text
         assert "example-judge" not in public.get(url).text
         assert "example-judge" in keeper.get(url).text
+
+
+def test_running_totals_equal_a_count_from_nothing(client, run):
+    assess(run, ("PP", "PP", "FF"), ("PP", "PP", "PF"), sources="MC", opinions="-P", replies=2)
+    assess(run, ("PP", "HP", "FF"), sources="MC", draft=True)
+    make_live(assess(run, ("FP", "HP", "PF"), sources="MM", draft=True))
+    running = client.get(API).json()
+    Grader.objects.update(counts=None)
+    assert client.get(API).json() == running
+
+
+def test_a_report_card_reads_no_results_but_those_reviewed(client, run):
+    with CaptureQueriesContext(connection) as queries:
+        assert "Browser checks" in client.get("/graders/").text
+    assert [q["sql"] for q in queries if 'FROM "leaderboard_taskresult"' in q["sql"]] == []

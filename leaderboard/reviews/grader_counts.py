@@ -1,0 +1,97 @@
+"""Running totals of each grader's verdicts, so that showing its report card scans no results.
+
+A key is a measure's name, and for a pair of verdicts also their two letters, as in "repeat PF".
+"""
+
+from collections import Counter
+from itertools import groupby, pairwise
+from operator import itemgetter
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from fullpass_formats.grades.verdicts import Outcome
+from leaderboard.models import Assessment, Grader, TaskResult
+
+_COLUMNS = (
+    *("assessment__run", "task", "assessment__is_draft", "outcome", "replies"),
+    *("unreadable_replies", "first_verdicts", "verdicts", "sources", "second_opinions"),
+)
+
+
+def own_source(grader: Grader) -> str:
+    """A judge gets no credit for the steadiness of the checks that ran beside it."""
+    return "C" if grader.mode == Grader.CHECKS else "M"
+
+
+def counted(grader: Grader) -> QuerySet[Assessment]:
+    """A correction's assessment only copies what its original has already counted."""
+    return grader.assessments.filter(corrects=None, finished_at__isnull=False)
+
+
+def totals(grader: Grader) -> Counter[str]:
+    """A grader from before these totals were kept has all its results counted, once."""
+    if grader.counts is not None:
+        return Counter(grader.counts)
+    with transaction.atomic():
+        locked = _locked(grader.id)
+        if locked.counts is None:
+            _store(locked, _count(locked, counted(locked)))
+        return Counter(locked.counts)
+
+
+def add_finished(assessment: Assessment) -> None:
+    """Call in the transaction that finishes it, before the benchmark's revision is bumped."""
+    if assessment.grader_id is None or assessment.corrects_id:
+        return
+    grader = _locked(assessment.grader_id)
+    if grader.counts is None:
+        _store(grader, _count(grader, counted(grader)))
+        return
+    # Agreement between repeats depends on the run's other gradings.
+    of_run = counted(grader).filter(run_id=assessment.run_id)
+    counts = Counter(grader.counts) + _count(grader, of_run)
+    _store(grader, counts - _count(grader, of_run.exclude(id=assessment.id)))
+
+
+def add_applied_draft(assessment: Assessment) -> None:
+    """Its verdicts were counted when it finished. From now on they can be reviewed too."""
+    grader = _locked(assessment.grader_id) if assessment.grader_id else None
+    if grader and grader.counts is not None:
+        reviewable = _count(grader, counted(grader).filter(id=assessment.id))["reviewable"]
+        _store(grader, Counter(grader.counts) + Counter(reviewable=reviewable))
+
+
+def _locked(grader_id: int) -> Grader:
+    return Grader.objects.select_for_update(no_key=True).get(id=grader_id)
+
+
+def _store(grader: Grader, counts: Counter[str]) -> None:
+    grader.counts = dict(counts)
+    grader.save(update_fields=["counts"])
+
+
+def _count(grader: Grader, assessments: QuerySet[Assessment]) -> Counter[str]:
+    results = TaskResult.objects.filter(assessment__in=assessments)
+    ordered = results.order_by("assessment__run_id", "task_id", "assessment__created_at")
+    source = own_source(grader)
+    counts: Counter[str] = Counter()
+    for _, gradings in groupby(ordered.values_list(*_COLUMNS).iterator(), itemgetter(0, 1)):
+        finals = []
+        for _, _, is_draft, outcome, replies, unreadable, first, final, by, opinions in gradings:
+            counts["replies"] += replies
+            counts["unreadable"] += unreadable
+            if outcome != Outcome.GRADED:
+                continue
+            own = {at: final[at] for at, letter in enumerate(by) if letter == source}
+            finals.append(own)
+            counts["reviewable"] += 0 if is_draft else len(own)
+            counts.update(f"refuted {first[at]}{final[at]}" for at in own)
+            counts.update(
+                f"check {opinion}{final[at]}"
+                for at, opinion in enumerate(opinions)
+                if opinion != "-" and by[at] == "C"
+            )
+        for earlier, later in pairwise(finals):
+            counts.update(f"repeat {earlier[at]}{later[at]}" for at in earlier.keys() & later)
+    return counts
