@@ -1,15 +1,13 @@
 """Gather an input's problems, so that one refusal reports them all."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from fullpass_formats.control_characters import with_controls_marked
 from fullpass_formats.problems import InvalidInput, Problem
 
 MOST_LISTED = 100
 _LONGEST_TEXT = 1000
-# Names come from strangers. These would upset a terminal or be refused by a database.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class ProblemList:
@@ -53,4 +51,4 @@ class ProblemList:
 def _printable(text: str) -> str:
     if len(text) > _LONGEST_TEXT:
         text = f"{text[: _LONGEST_TEXT // 2]}…{text[-_LONGEST_TEXT // 3 :]}"
-    return _UNPRINTABLE.sub("\ufffd", text)
+    return with_controls_marked(text)

@@ -1,6 +1,6 @@
 """The one reader of text and JSON, as people's editors and shells really save them."""
 
-import codecs
+import io
 import json
 import math
 import re
@@ -8,18 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 
 DEEPEST_NESTING = 64
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _SUSPECT_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _ESCAPE = re.compile(
     r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
@@ -58,14 +52,13 @@ def decode_text(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> str:
             "size. Remove what is not needed."
         )
         raise InvalidInput.because("json_too_large", message, name)
-    encoding = _encoding_of(data)
     try:
-        text = data.decode(encoding)
+        # A file that was saved again with a byte-order mark may have two.
+        text = open_text(io.BytesIO(data)).read().lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        message = f"Line {line} is not {encoding.upper()} text. Save the file as UTF-8."
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
+        message = f"Line {line} is not {error.encoding.upper()} text. Save the file as UTF-8."
         raise InvalidInput.because("bad_encoding", message, name) from None
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
         message = f"Line {line} has a NUL byte, so this is not text. Save the file as UTF-8."
@@ -87,7 +80,7 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
         _require_shallow(value)
     except json.JSONDecodeError as error:
         where = f"Line {first_line + error.lineno - 1}, column {error.colno}"
-        message = f"{where} is not valid JSON ({_cause_of(error)}). Mend it there."
+        message = f"{where} is not valid JSON ({_cause_of(error)}). Fix it there."
         raise InvalidInput.because("invalid_json", message, name) from None
     except (_BadStructure, RecursionError):
         problems = ProblemList()
@@ -117,16 +110,6 @@ def parse_json_records(text: str, name: str) -> list[Record]:
                 records.append(Record(parse_json(line, name, number), number))
     problems.refuse_if_any()
     return records
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero half of a first character that is ASCII.
-    if len(data) >= 2 and data[:2].count(0) == 1:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def _cause_of(error: json.JSONDecodeError) -> str:

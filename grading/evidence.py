@@ -1,19 +1,16 @@
 """Write observations into a task's evidence folder."""
 
-import re
 from pathlib import Path
 
+from fullpass_formats.control_characters import without_controls
 from fullpass_formats.grades.results import Observation, ObservationKind
 
 MAX_TEXT_CHARACTERS = 1_000_000
 
-# Terminal colours, control characters, and half characters that JavaScript strings allow.
-_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\ud800-\udfff]")
-
 
 def printable(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
     """Text from a submission, fit for a file, JSON, a database or a terminal."""
-    cleaned = _UNPRINTABLE.sub("", text[:limit])
+    cleaned = without_controls(text[:limit])
     return cleaned if len(text) <= limit else f"{cleaned}\n[cut short]"
 
 

@@ -9,14 +9,15 @@ from pathlib import Path
 from authoring.curate.plain_log import read_plain_log
 from authoring.curate.queries import Query
 from authoring.curate.transcripts import read_transcript
+from fullpass_formats.decoding import open_text
 from fullpass_formats.files.file_names import is_skipped
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
-_PLAIN_KEY = re.compile(rb'"\s*conversation\s*"\s*:', re.I)
-_TRANSCRIPT_KEY = re.compile(rb'"(session_?id|payload|schema_version|thread_id)"\s*:', re.I)
-_HEAD_BYTES = 65_536
+_PLAIN_KEY = re.compile(r'"\s*conversation\s*"\s*:', re.I)
+_TRANSCRIPT_KEY = re.compile(r'"(session_?id|payload|schema_version|thread_id)"\s*:', re.I)
+_HEAD_CHARACTERS = 65_536
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,8 @@ def _files_below(folder: Path, out: Path) -> Iterator[Path]:
 
 def _read(log: Path, named: bool) -> list[Query] | None:
     try:
-        with log.open("rb") as file:
-            # Without its zeros, ASCII in UTF-16 reads as it does in UTF-8.
-            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+        with log.open("rb") as file, open_text(file, errors="replace") as text:
+            head = text.read(_HEAD_CHARACTERS)
     except OSError as error:
         message = f"This cannot be read ({error.strerror})."
         raise InvalidInput.because("unreadable_log", message, str(log)) from None

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import tomli_w
+
 from authoring.harbor.names import APP_ARTIFACT, APP_IN_CONTAINER, folder_name, task_name
 from authoring.harbor.output import new_folder
 from authoring.open_tasks import OpenBenchmark, OpenTask
@@ -57,19 +59,18 @@ def _starting_app(task: OpenTask) -> Listing:
 
 
 def _settings(task: OpenTask, caps: Caps) -> str:
-    # An id is printable, so JSON's quoting of it is TOML's too.
-    settings = f"""\
-schema_version = "1.4"
-
-[task]
-name = "{task_name(task.id)}"
-
-[metadata]
-fullpass_task = {json.dumps(task.id, ensure_ascii=False)}
-
-[[artifacts]]
-source = "{APP_IN_CONTAINER}"
-destination = "{APP_ARTIFACT}"
-exclude = ["node_modules", ".git"]
-"""
-    return settings + (f"\n[agent]\ntimeout_sec = {caps.seconds}\n" if caps.seconds else "")
+    settings: dict[str, object] = {
+        "schema_version": "1.4",
+        "task": {"name": task_name(task.id)},
+        "metadata": {"fullpass_task": task.id},
+        "artifacts": [
+            {
+                "source": APP_IN_CONTAINER,
+                "destination": APP_ARTIFACT,
+                "exclude": ["node_modules", ".git"],
+            }
+        ],
+    }
+    if caps.seconds:
+        settings["agent"] = {"timeout_sec": caps.seconds}
+    return tomli_w.dumps(settings)

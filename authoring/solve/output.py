@@ -1,6 +1,5 @@
 """The folder of one run. Its run.json lists the finished tasks, so it can be resumed."""
 
-import fcntl
 import json
 import os
 import threading
@@ -8,6 +7,8 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
@@ -29,11 +30,9 @@ def locked(folder: Path) -> Iterator[None]:
         message = f"The output cannot go here: {error.strerror}."
         raise InvalidInput.because("unwritable", message, str(folder)) from None
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not lock_descriptor(descriptor, blocking=False):
             message = "Another `fullpass solve` is writing here. Wait for it to end."
-            raise InvalidInput.because("other_run", message, str(folder)) from None
+            raise InvalidInput.because("other_run", message, str(folder))
         yield
     finally:
         os.close(descriptor)

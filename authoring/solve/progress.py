@@ -1,6 +1,5 @@
 """A line for each task, above a bar if there is a terminal to draw it on."""
 
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +8,7 @@ from typing import IO
 import rich.progress
 from rich.console import Console
 
-# Lines quote a harness, whose escape codes must not reach the terminal.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+from fullpass_formats.control_characters import one_line
 
 
 class Progress:
@@ -31,7 +29,8 @@ class Progress:
         """The runs of a study have the same things to say, and each is said once."""
         if line not in self._said:
             self._said.add(line)
-            self._console.out(_CONTROL.sub(" ", line), highlight=False)
+            # Lines quote a harness, whose escape codes must not reach the terminal.
+            self._console.out(one_line(line), highlight=False)
 
     @contextmanager
     def counting(self, done: int, total: int) -> Iterator[None]:

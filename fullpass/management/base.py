@@ -7,6 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
 from fullpass.startup.migrate import prepare_site
+from fullpass_client.exits import CommandFailed
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
 
@@ -30,6 +31,8 @@ class Command(BaseCommand):
         self.stderr.style_func = None
         try:
             return super().execute(*args, **options)
+        except CommandFailed as failure:
+            raise CommandError(str(failure), returncode=failure.status) from failure
         except InvalidInput as error:
             raise CommandError(str(error)) from error
         except PlatformFault as fault:

@@ -1,6 +1,5 @@
 """Make the data folder and the database ready for this release."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +7,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
 
 _SETUP_LOCK_ID = int.from_bytes(b"fullpas")
 
@@ -16,8 +16,7 @@ _SETUP_LOCK_ID = int.from_bytes(b"fullpas")
 def setup_lock() -> Iterator[None]:
     """Held while one process sets up, so that others which start with it wait."""
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (settings.DATA_DIR / "setup.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(settings.DATA_DIR / "setup.lock"):
         if connection.vendor != "postgresql":
             yield
             return

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.problems import InvalidInput
 
 _SKIPPED = frozenset({"node_modules", ".git", "__MACOSX", ".DS_Store"})
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _LONGEST_NAME_BYTES = 255
 _LONGEST_PATH_BYTES = 1000
 
@@ -40,7 +40,7 @@ def safe_parts(path: str) -> list[str]:
 
 
 def require_storable(path: str) -> None:
-    if _UNSTORABLE.search(path):
+    if storable(path) != path:
         message = (
             "The name is not UTF-8 text, so its letters cannot be known. Pack the folder with "
             "UTF-8 names (in 7-Zip, with the parameter cu=on), or rename it in ASCII."

@@ -1,11 +1,10 @@
 """Recognise a log by its content, and turn it into events, a line or a file at a time."""
 
-import codecs
-import io
 import json
 from collections.abc import Iterator
 from typing import IO, Any, Protocol
 
+from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.logs import values
 from fullpass_formats.logs.atif import Atif
@@ -64,9 +63,7 @@ def read_events(
     log: IO[bytes], name: str, limits: Limits = DEFAULT_LIMITS, flaws: Flaws | None = None
 ) -> Iterator[Event]:
     """`log` must be seekable. At most one line, or one JSON document, is held at a time."""
-    utf16 = log.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    log.seek(0)
-    text = io.TextIOWrapper(log, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+    text = open_text(log, errors="replace")
     flaws = flaws or Flaws()
     reader = LogReader(flaws)
     try:

@@ -5,13 +5,12 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.logs.events import Spent
 from fullpass_formats.runs.effort import MAX_FIGURE
 
 Record = dict[str, Any]
 
-# A database refuses the one, and UTF-8 cannot hold the others.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMBER = re.compile(r"[0-9]++(\.[0-9]++)?([eE][-+]?[0-9]++)?")
 _GROUPED = re.compile(r"[0-9]{1,3}\.[0-9]{3}")
 _LONGEST_NAME = 200
@@ -35,7 +34,7 @@ def records(value: Any) -> list[Record]:
 
 
 def text(value: Any) -> str:
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else ""
+    return storable(value) if isinstance(value, str) else ""
 
 
 def name(value: Any) -> str:

@@ -4,7 +4,6 @@ A task gets a copy, and no sandbox ever sees the shelf, so nothing that a build 
 next one. A shelf that cannot be read or written costs time, and never a result.
 """
 
-import fcntl
 import hashlib
 import json
 import math
@@ -15,6 +14,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from grading.sandbox.scratch import remove_tree
 
@@ -73,13 +74,11 @@ class Shelf:
     def turn(self, key: str, patience: float) -> Iterator[None]:
         """Wait for any other task that is making `key`, but for `patience` seconds at most."""
         with ExitStack() as stack:
+            # filelock's Timeout is an OSError too.
             with suppress(OSError):
                 self._create()
                 # Keys share 256 locks, so that none ever has to be removed.
-                lock = stack.enter_context((self._folder / f"{key[:2]}.lock").open("ab"))
-                give_up = time.monotonic() + patience
-                while not _try_lock(lock.fileno()) and time.monotonic() < give_up:
-                    time.sleep(0.05)
+                stack.enter_context(FileLock(self._folder / f"{key[:2]}.lock", timeout=patience))
             yield
 
     def _create(self) -> None:
@@ -101,11 +100,3 @@ class Shelf:
             if total > self._max_bytes:
                 with suppress(OSError):
                     path.unlink()
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

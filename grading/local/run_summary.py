@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from fullpass_formats.control_characters import one_line
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally, report
 from fullpass_formats.grades.usage import Usage
@@ -37,13 +38,13 @@ def _zeros(grades: Sequence[TaskGrade]) -> Iterator[str]:
     if zeros := [grade for grade in grades if grade.outcome != Outcome.GRADED]:
         yield "Counted as zero"
         for grade in zeros:
-            yield f"  {grade.task_id} ({grade.outcome}): {_one_line(grade.message)}"
+            yield f"  {grade.task_id} ({grade.outcome}): {_short_line(grade.message)}"
 
 
 def _overturned(grades: Sequence[TaskGrade]) -> Iterator[str]:
     lines = [
         f"  {grade.task_id}, criterion {number}: {criterion.first.verdict} to {criterion.verdict}. "
-        f"{_one_line(criterion.refutation.reason)}".rstrip()
+        f"{_short_line(criterion.refutation.reason)}".rstrip()
         for grade in grades
         for number, criterion in enumerate(grade.criteria, 1)
         if criterion.refutation and criterion.verdict != criterion.first.verdict
@@ -65,13 +66,13 @@ def _judges(grades: Sequence[TaskGrade]) -> Iterator[str]:
         yield f"Asked again for {unreadable} of {sum(grade.replies for grade in grades)} answers."
     for grade in grades:
         if grade.addresses_judge:
-            yield f"{grade.task_id} may address the judge. {_one_line(grade.addresses_judge[0])}"
+            yield f"{grade.task_id} may address the judge. {_short_line(grade.addresses_judge[0])}"
 
 
 def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
     if manifest.model:
-        yield f"Model:   {_one_line(manifest.model)}"
-    harness = _one_line(f"{manifest.harness} {manifest.harness_version}")
+        yield f"Model:   {_short_line(manifest.model)}"
+    harness = _short_line(f"{manifest.harness} {manifest.harness_version}")
     yield f"Harness: {harness if manifest.harness else 'not named in run.json'}"
     yield f"{'':<17}  Full-task completion  Criterion coverage  Graded"
     passes = {
@@ -86,7 +87,7 @@ def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
         )
 
 
-def _one_line(text: str) -> str:
+def _short_line(text: str) -> str:
     """Reasons quote the submitted page, which must not send escape codes to the terminal."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    line = one_line(text)
     return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}…"

@@ -1,6 +1,5 @@
 """The temporary folder in which a task is staged, and who may enter it."""
 
-import fcntl
 import os
 import stat
 import subprocess
@@ -9,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 NOBODY = 65534
 _PREFIX = "fullpass-job-"
@@ -38,7 +39,8 @@ def _sandbox_parent() -> Path:
 def _locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not lock_descriptor(descriptor, blocking=False):
+            raise BlockingIOError(f"{folder} is in use.")
         yield
     finally:
         os.close(descriptor)

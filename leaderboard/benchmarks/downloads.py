@@ -1,11 +1,12 @@
 """A benchmark's tasks as a zip, made as it is sent."""
 
 import io
-import json
 import zipfile
 from collections.abc import Iterator
 from functools import partial
 from typing import IO
+
+import tomli_w
 
 from leaderboard import blobs
 from leaderboard.models import BenchmarkVersion, TaskSet
@@ -59,21 +60,15 @@ def _copy(digest: str, entry: IO[bytes], pipe: _Pipe) -> Iterator[bytes]:
 
 
 def _settings_file(version: BenchmarkVersion) -> str:
-    # JSON's strings, numbers and lists are TOML's too.
-    value = partial(json.dumps, ensure_ascii=False)
-    tables = {
-        "": {
-            "name": version.benchmark.name,
-            "description": version.benchmark.description,
-            "version": version.label,
-            "criteria": "public" if version.criteria_public else "hidden",
-            "caveats": version.caveats,
-            "require_logs": version.require_logs,
-        },
-        "[caps]": {"seconds": version.cap_seconds, "turns": version.cap_turns},
-        "[tracks]": dict(version.task_sets.exclude(key=TaskSet.ALL).values_list("key", "name")),
+    caps = {"seconds": version.cap_seconds, "turns": version.cap_turns}
+    settings = {
+        "name": version.benchmark.name,
+        "description": version.benchmark.description,
+        "version": version.label,
+        "criteria": "public" if version.criteria_public else "hidden",
+        "caveats": version.caveats,
+        "require_logs": version.require_logs,
+        "caps": {name: cap for name, cap in caps.items() if cap},
+        "tracks": dict(version.task_sets.exclude(key=TaskSet.ALL).values_list("key", "name")),
     }
-    lines = []
-    for heading, table in tables.items():
-        lines += [heading, *(f"{value(k)} = {value(v)}" for k, v in table.items() if v), ""]
-    return "\n".join(lines).lstrip()
+    return tomli_w.dumps({name: value for name, value in settings.items() if value})

@@ -1,10 +1,11 @@
 """Values kept as they are in one process, for all its threads."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
 
 T = TypeVar("T")
 
@@ -20,8 +21,7 @@ class Memory(Generic[T]):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._weight = 0
-        self._kept: OrderedDict[Hashable, _Kept[T]] = OrderedDict()
+        self._kept: LRUCache[Hashable, _Kept[T]] = LRUCache(capacity, lambda kept: kept.weight)
         self._turns: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
         self._lock = Lock()
 
@@ -40,28 +40,17 @@ class Memory(Generic[T]):
             if kept := self._recall(key, stamp):
                 return kept.value
             value = compute()
-            self._keep(key, _Kept(stamp, value, weigh(value)))
+            # A value over the capacity is kept too, alone: it is the slowest to compute again.
+            weight = min(weigh(value), self._capacity)
+            with self._lock:
+                self._kept[key] = _Kept(stamp, value, weight)
             return value
 
     def clear(self) -> None:
         with self._lock:
             self._kept.clear()
-            self._weight = 0
 
     def _recall(self, key: Hashable, stamp: object) -> _Kept[T] | None:
         with self._lock:
             kept = self._kept.get(key)
-            if kept is None or kept.stamp != stamp:
-                return None
-            self._kept.move_to_end(key)
-            return kept
-
-    def _keep(self, key: Hashable, kept: _Kept[T]) -> None:
-        with self._lock:
-            if replaced := self._kept.pop(key, None):
-                self._weight -= replaced.weight
-            self._kept[key] = kept
-            self._weight += kept.weight
-            # The newest stays whatever it weighs: the heaviest are the dearest to compute again.
-            while self._weight > self._capacity and len(self._kept) > 1:
-                self._weight -= self._kept.popitem(last=False)[1].weight
+        return kept if kept and kept.stamp == stamp else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
 from leaderboard.exports.cards import BAD, COMPLETION, COVERAGE, INK
 from leaderboard.models import Entry, TaskSet
@@ -67,4 +68,4 @@ def badge(entry: Entry) -> str:
 
 
 def _short(name: object) -> str:
-    return Truncator(wording.one_line(name)).chars(NAME_LENGTH)
+    return Truncator(one_line(name)).chars(NAME_LENGTH)

@@ -6,6 +6,7 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
 from leaderboard.models import Entry
 from leaderboard.templatetags.figures import settings_text
@@ -56,7 +57,7 @@ class _Card:
     ) -> None:
         font = _font(size, bold)
         # No letter is narrower than an eighth of its size.
-        shown = kept = wording.one_line(text)[: 8 * width // size]
+        shown = kept = one_line(text)[: 8 * width // size]
         while font.getlength(shown) > width:
             kept = kept[:-1]
             shown = f"{kept}..."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 from django.urls import reverse
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.boards import citations
 from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
@@ -43,7 +44,7 @@ def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> 
     prefix = f"[{label}] " if label else ""
     card = reverse("cite-card", args=[entry.id])
     return Preview(
-        title=f"{prefix}{wording.headline(entry)} · {wording.one_line(benchmark)}",
+        title=f"{prefix}{wording.headline(entry)} · {one_line(benchmark)}",
         description=prefix + citations.quotation(entry),
         url=absolute(request, reverse("cite", args=[entry.id])),
         image=absolute(request, f"{card}?revision={benchmark.revision}"),

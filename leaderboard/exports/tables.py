@@ -10,6 +10,7 @@ from typing import Any
 from django.template.defaultfilters import floatformat
 from django.urls import reverse
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.api.serializers import RowSerializer
 from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
@@ -102,7 +103,7 @@ def _cell(value: object) -> object:
 
 
 def markdown_text(text: object) -> str:
-    return MARKUP.sub(r"\\\g<0>", wording.one_line(text)).translate(HTML)
+    return MARKUP.sub(r"\\\g<0>", one_line(text)).translate(HTML)
 
 
 def as_markdown(export: Export) -> str:

@@ -2,16 +2,12 @@
 
 from django.template.defaultfilters import floatformat
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.boards.ranking import Board
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
 from leaderboard.templatetags.figures import settings_text
 
 NOT_REPORTED = "not reported"
-
-
-def one_line(text: object) -> str:
-    """Without line breaks, and without the control characters that XML cannot hold."""
-    return " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
 
 
 def percent(figure: float | None) -> str:

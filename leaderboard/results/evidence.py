@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from fullpass_formats.control_characters import without_controls
 from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict, decode, encode
@@ -33,7 +34,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         full_pass=all(verdict == Verdict.PASS for verdict in grade.verdicts),
         first_verdicts=encode(grade.first_verdicts),
         verdicts=encode(grade.verdicts),
-        message=grade.message.replace("\0", ""),
+        message=without_controls(grade.message),
         sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
             encode([c.second_opinion.verdict]) if c.second_opinion else "-" for c in grade.criteria

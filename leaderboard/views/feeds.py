@@ -10,9 +10,9 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.feedgenerator import Atom1Feed
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.exports.links import absolute
 from leaderboard.exports.news import News, latest_news
-from leaderboard.exports.wording import one_line
 from leaderboard.models import Benchmark
 
 

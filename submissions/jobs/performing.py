@@ -5,6 +5,7 @@ import traceback
 
 from django.db import transaction
 
+from fullpass_formats.control_characters import without_controls
 from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
 from leaderboard.locks import lock
@@ -73,8 +74,8 @@ def _hold_back(lease: Lease, fault: PlatformFault) -> None:
         stalled=stalled,
         due_at=in_seconds(pause),
         fault_code=fault.code,
-        fault_message=str(fault).replace("\0", ""),
-        fault_detail=fault.detail.replace("\0", ""),
+        fault_message=without_controls(str(fault)),
+        fault_detail=without_controls(fault.detail),
     ):
         counters.count_fault(fault.code)
         if faults == 1 or fault.transient:

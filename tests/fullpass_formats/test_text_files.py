@@ -1,7 +1,7 @@
-import json
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fullpass_formats.limits import Limits
@@ -14,10 +14,8 @@ def read(data):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
-def test_any_encoding_and_line_ending(encoding, newline):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be"])
+def test_any_line_ending(encoding, newline):
     text = newline.join(["", '{"a": "é\u2028"}', "", '{"b": 2}', ""])
     assert read(text.encode(encoding)) == [({"a": "é\u2028"}, 2), ({"b": 2}, 4)]
 
@@ -33,6 +31,8 @@ def test_values_that_a_database_refuses_are_replaced():
         (b" \n", "empty_file", "empty"),
         (b" " * 200_001, "json_too_large", "limit on JSON"),
         (b'[\n"caf\xe9"]', "bad_encoding", "Line 2"),
+        (b'\xef\xbb\xbf[\n\n"caf\xe9"]', "bad_encoding", "Line 3 is not UTF-8"),
+        ('[\n"a"]'.encode("utf-16")[:-1], "bad_encoding", "Line 2 is not UTF-16"),
         (b'[\n"\0"]', "bad_encoding", "Line 2"),
         (b"```json\n[]\n```", "invalid_json", "Markdown fence"),
         (b"[1,\n2,]", "invalid_json", "no comma after the last"),
@@ -53,11 +53,21 @@ def test_refusals_name_the_cause(data, code, words):
     assert words in problem.message
 
 
+def texts_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from texts_in(part)
+
+
 @given(st.binary() | st.text('{}[]",:\\\nu0d8a1 ').map(str.encode))
+@example(rb'{"\u0000": ["\ud800"]}')
+@example(rb'{"\u0000": 1, "\u0000": 2}')
 def test_any_bytes_give_storable_values_or_a_reason(data):
     try:
         result = read(data)
     except InvalidInput as refusal:
-        result = refusal.problems
+        result = [problem.message for problem in refusal.problems]
     assert result
-    assert b"\0" not in json.dumps(result, ensure_ascii=False, default=str).encode()
+    assert not re.search("[\0\ud800-\udfff]", "".join(texts_in(result)))

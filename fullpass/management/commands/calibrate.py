@@ -1,17 +1,17 @@
 """`fullpass calibrate`: measure a model judge against the starter benchmark's checks."""
 
-import os
-import signal
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
+from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.runs.run_folder import read_run
 from grading.local.calibration import calibrate
 from grading.local.calibration_report import report_on
 from grading.options import GradingOptions
+from grading.process.cpu_slots import core_count
 from submissions.examples import EXAMPLE_RUNS, starter_folder
 
 
@@ -34,7 +34,7 @@ class Command(base.Command):
         parser.add_argument(
             "--jobs",
             type=int,
-            default=min(4, os.cpu_count() or 1),
+            default=min(4, core_count()),
             metavar="N",
             help="apps to grade at once (default: %(default)s)",
         )
@@ -44,14 +44,8 @@ class Command(base.Command):
         for count in ("repeats", "jobs"):
             if options[count] < 1:
                 raise CommandError(f"--{count} must be 1 or more.")
-        # A job runner's SIGTERM should clean up as Ctrl-C does.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with stoppable("Stopped, so there is no report."):
             self.stdout.write(self._calibrate(options))
-        except KeyboardInterrupt:
-            raise CommandError("Stopped, so there is no report.", returncode=130) from None
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
     def _calibrate(self, options: dict[str, Any]) -> str:
         tasks = {task.id: task for task in read_benchmark(starter_folder()).tasks}

@@ -1,16 +1,16 @@
 """`fullpass curate`: turn conversation logs into draft tasks, with no site."""
 
-import os
-import signal
 from pathlib import Path
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
 from authoring.curate.curation import Curation, CurationOptions, curate
 from authoring.curate.queries import DROPPED_FILE
 from fullpass.management import base
+from fullpass_client.exits import stoppable
 from grading.options import GradingOptions
+from grading.process.cpu_slots import core_count
 
 STEPS = ("queries", "deduplicated", "filtered", "selected", "recovered", "written")
 
@@ -42,16 +42,10 @@ class Command(base.Command):
             repository=given["repository"],
             refine=given["refine"],
             draft_criteria=given["draft_criteria"],
-            jobs=min(4, os.cpu_count() or 1),
+            jobs=min(4, core_count()),
         )
-        # A job runner's SIGTERM should clean up as Ctrl-C does.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with stoppable("Stopped. Finished drafts are kept."):
             self._summarise(curate(logs, out, options, self.stderr.write), out)
-        except KeyboardInterrupt:
-            raise CommandError("Stopped. Finished drafts are kept.", returncode=130) from None
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
     def _summarise(self, curation: Curation, out: Path) -> None:
         funnel, write = curation.funnel, self.stdout.write

@@ -1,8 +1,6 @@
 """`fullpass grade`: grade a run with no site."""
 
 import json
-import os
-import signal
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
+from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
@@ -20,6 +19,7 @@ from fullpass_formats.runs.run_folder import read_run
 from grading.local.local_run import grade_run
 from grading.local.run_summary import summarise
 from grading.options import GradingOptions
+from grading.process.cpu_slots import core_count
 
 
 class Command(base.Command):
@@ -36,7 +36,7 @@ class Command(base.Command):
         parser.add_argument(
             "--jobs",
             type=int,
-            default=min(4, os.cpu_count() or 1),
+            default=min(4, core_count()),
             metavar="N",
             help="tasks to grade at once (default: %(default)s)",
         )
@@ -47,14 +47,8 @@ class Command(base.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["jobs"] < 1:
             raise CommandError("--jobs must be 1 or more.")
-        # A job runner's SIGTERM should clean up as Ctrl-C does.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with stoppable("Stopped, so there is no score."):
             self.stdout.write(self._grade(options))
-        except KeyboardInterrupt:
-            raise CommandError("Stopped, so there is no score.", returncode=130) from None
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
     def _grade(self, options: dict[str, Any]) -> str:
         grading = GradingOptions.from_environment()

@@ -1,6 +1,5 @@
 """`fullpass solve`: run a harness on each task of a benchmark."""
 
-import signal
 import sys
 from dataclasses import replace
 from itertools import combinations
@@ -17,6 +16,7 @@ from authoring.solve.planning import Study, plan_runs
 from authoring.solve.progress import Progress
 from authoring.solve.solving import solve, unfinished
 from fullpass.management import base
+from fullpass_client.exits import stoppable
 from fullpass_formats.files.archives import opened
 from fullpass_formats.runs.run_settings import MODES
 from grading.doctor import require_sandbox
@@ -63,14 +63,8 @@ class Command(base.Command):
             raise CommandError(
                 "--command, --name, --harness-version and --mode need --harness command."
             )
-        # A job runner's SIGTERM should clean up as Ctrl-C does.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with stoppable(f"Stopped. {_RESUME}"):
             self._solve(options)
-        except KeyboardInterrupt:
-            raise CommandError(f"Stopped. {_RESUME}", returncode=130) from None
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
     def _solve(self, options: dict[str, Any]) -> None:
         machine = replace(GradingOptions.from_environment(), sandbox=not options["no_sandbox"])

@@ -1,6 +1,5 @@
 """The text of a document: plain, PDF, spreadsheet, Word or PowerPoint."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,6 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
+
+from fullpass_formats.decoding import open_text
 
 WITH_LAYOUT = {".docx", ".pdf", ".pptx"}
 _MAX_XML_BYTES = 20 * 2**20
@@ -31,14 +32,11 @@ def text_of(file: Path, suffix: str, limit: int) -> str:
 
 
 def _plain(file: Path, limit: int) -> str:
-    with file.open("rb") as stream:
-        data = stream.read(4 * limit + 4)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # The incremental decoder forgives a character that the limit cut in two.
-    text = codecs.getincrementaldecoder("utf-16" if is_utf16 else "utf-8-sig")().decode(data)
+    with file.open("rb") as stream, open_text(stream) as content:
+        text = content.read(limit)
     if "\0" in text:
         raise UnknownFormat
-    return text[:limit]
+    return text
 
 
 def _pdf(file: Path) -> Iterator[str]:
