@@ -3,24 +3,27 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
-from fullpass_client.packing import StartingApp, finished_app
+from fullpass_client.packing import StartingApp
 from fullpass_client.site import SiteClient
 from fullpass_formats.files.archives import opened
 from fullpass_formats.limits import Limits
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.runs.run_folder import RunFolder, read_run
+from fullpass_formats.runs.run_files import opened_run
+from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
+from fullpass_formats.runs.submitted_apps import APP_FILES, AppShape
 
 IMPORT_INSTEAD = Problem(
     "not_a_run",
-    "This command takes finished apps. For results that were graded elsewhere, "
+    "This command takes finished apps or patches. For results that were graded elsewhere, "
     "use `fullpass import`.",
 )
-_SIGNS_OF_RESULTS = {"no_tasks", "not_an_archive"}
+_SIGNS_OF_RESULTS = {"no_tasks", "no_app", "not_an_archive"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Target:
     starting_apps: dict[str, StartingApp]
     require_logs: bool
     limits: Limits
+    entry_files: dict[str, list[str]] = field(default_factory=dict)
+
+    def shape(self, task_id: str) -> AppShape:
+        return AppShape(self.entry_files.get(task_id, APP_FILES), self.starting_apps[task_id])
 
 
 def fetch_target(site: SiteClient, benchmark: str) -> Target:
@@ -41,7 +48,9 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
     stated = site.request("GET", "limits/")
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
     starting_apps = {task["id"]: task["files"] for task in tasks["results"]}
-    return Target(tasks["version"], starting_apps, tasks["require_logs"], limits)
+    # A site of release 0.1.0 does not state them.
+    entry_files = {task["id"]: task.get("entry_files", APP_FILES) for task in tasks["results"]}
+    return Target(tasks["version"], starting_apps, tasks["require_logs"], limits, entry_files)
 
 
 @contextmanager
@@ -53,23 +62,31 @@ def checked_run(
     with ExitStack() as stack:
         try:
             task_ids, bad_entries = list(target.starting_apps), list[Problem]()
-            folder = stack.enter_context(opened(path, generous, on_warning, bad_entries.append))
-            run = read_run(folder, task_ids, missing_as_zero, generous, bad_entries)
+            folder = stack.enter_context(opened_run(path, generous, on_warning, bad_entries.append))
+            run = read_run(folder, task_ids, missing_as_zero, generous, bad_entries, target.shape)
+            require_an_app(run, target.shape)
         except InvalidInput as refusal:
             if _SIGNS_OF_RESULTS.isdisjoint(problem.code for problem in refusal.problems):
                 raise
             raise InvalidInput([*refusal.problems, IMPORT_INSTEAD]) from None
-        apps = (finished_app(app, target.starting_apps[task]) for task, app in run.apps.items())
-        if not any("index.html" in app or "package.json" in app for app in apps):
-            message = "No task's folder has an index.html or a package.json."
-            raise InvalidInput([Problem("no_app", message), IMPORT_INSTEAD])
         for warning in run.warnings:
             on_warning(warning)
-        yield run
+        yield _with_patch_files(run, Path(stack.enter_context(TemporaryDirectory())))
+
+
+def _with_patch_files(run: RunFolder, folder: Path) -> RunFolder:
+    """Each patch in a file of its own, to be searched for secrets and packed like any other."""
+    apps = dict(run.apps)
+    for number, (task, app) in enumerate(run.apps.items()):
+        if app.patch:
+            file = app.patch.write(folder / f"{number}.patch")
+            apps[task] = replace(app, patch=replace(app.patch, source=file))
+    return replace(run, apps=apps)
 
 
 def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
     """Read the packed run as the site will."""
     with opened(archive, target.limits) as folder:
-        run = read_run(folder, list(target.starting_apps), missing_as_zero, target.limits)
+        task_ids = list(target.starting_apps)
+        run = read_run(folder, task_ids, missing_as_zero, target.limits, shape_of=target.shape)
         read_effort(run, target.require_logs, target.limits)

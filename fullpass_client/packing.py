@@ -10,8 +10,9 @@ from pathlib import Path
 
 from fullpass_formats.files.trees import Tree
 from fullpass_formats.limits import MIB
-from fullpass_formats.runs.run_folder import Manifest, RunFolder, SubmittedApp, is_wrapped
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST, PROJECT, join
+from fullpass_formats.runs.run_folder import Manifest, RunFolder
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, join
+from fullpass_formats.runs.submitted_apps import PROJECT, SubmittedApp, is_wrapped
 
 # Each starting file's path and SHA-256.
 StartingApp = Mapping[str, str]
@@ -39,9 +40,16 @@ def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | N
 
 def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
     files = {f"{LOGS}/{task}{log.suffix.lower()}": log for task, log in run.logs.items()}
-    deleted, unchanged = {}, 0
+    deleted, as_changes, unchanged = {}, [], 0
     for task, app in run.apps.items():
         starting = starting_apps[task]
+        if app.patch:
+            assert isinstance(app.patch.source, Path), "`checked_run` gives each patch a file."
+            files[f"{task}.patch"] = app.patch.source
+            continue
+        # The site does not list a repository's files, so a whole copy of one is sent whole.
+        if starting or app.delta:
+            as_changes.append(task)
         finished = finished_app(app, starting)
         changed = {
             path: file
@@ -49,14 +57,15 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
             if file and (path not in starting or sha256_of(file) != starting[path])
         }
         unchanged += len(finished) - len(changed)
-        folder = join(task, PROJECT) if _would_be_unwrapped(changed, starting) else task
+        wrap = task in as_changes and _would_be_unwrapped(changed, starting)
+        folder = join(task, PROJECT) if wrap else task
         files |= {join(folder, path): file for path, file in changed.items()}
-        if gone := sorted(starting.keys() - finished.keys()):
+        if gone := sorted(starting.keys() - finished.keys() if starting else app.deleted):
             deleted[task] = gone
     manifest = run.manifest.model_dump(
         mode="json", include=set(Manifest.model_fields), exclude_defaults=True
     )
-    manifest |= {"format": 1, "delta": True, "tasks": sorted(run.apps), "deleted": deleted}
+    manifest |= {"format": 1, "delta": True, "tasks": sorted(as_changes), "deleted": deleted}
     return Delta(files, manifest, unchanged)
 
 

@@ -73,6 +73,7 @@ def opened(
     limits: Limits = DEFAULT_LIMITS,
     on_warning: Callable[[Problem], None] | None = None,
     on_bad_entry: Callable[[Problem], None] | None = None,
+    unpack: Callable[[Path, Path, Limits, Callable[[Problem], None] | None], Unpacked] = unpack,
 ) -> Iterator[Path]:
     """A folder as it is, or an archive unpacked to a scratch folder of the same name."""
     if path.is_dir():

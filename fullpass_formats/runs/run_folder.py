@@ -1,26 +1,25 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
-from fullpass_formats.files.file_names import parents, safe_parts, split
-from fullpass_formats.files.trees import Tree, lay_over, list_folder
+from fullpass_formats.files.file_names import safe_parts, split
+from fullpass_formats.files.trees import list_folder
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.app_reader import AppReader
 from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST, PROJECT, RunLayout, holds_app, join
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, RunLayout, join
 from fullpass_formats.runs.run_settings import respelled
+from fullpass_formats.runs.submitted_apps import AppShape, SubmittedApp
 from fullpass_formats.schemas import Document, Name, closest, validated
 from fullpass_formats.text_files import read_json
-
-T = TypeVar("T")
 
 
 def _known_format(number: int) -> int:
@@ -61,30 +60,6 @@ class Manifest(Document):
 
 
 @dataclass(frozen=True)
-class SubmittedApp:
-    files: Tree
-    # Whether the files are only the changes to the starting app.
-    delta: bool = False
-    deleted: frozenset[str] = frozenset()
-    # Whether an extra project/ level was taken off the paths.
-    unwrapped: bool = False
-
-    def over(self, starting: Mapping[str, T], files: Mapping[str, T]) -> dict[str, T]:
-        """The finished app. `files` has the keys of `self.files`, with values of any kind."""
-        if not self.delta:
-            return dict(files)
-        if self.unwrapped and any(path.startswith(f"{PROJECT}/") for path in starting):
-            # That level was the app's own folder after all.
-            files = {join(PROJECT, path): value for path, value in files.items()}
-        kept = {
-            path: value
-            for path, value in starting.items()
-            if self.deleted.isdisjoint([path, *parents(path)])
-        }
-        return lay_over(kept, files)
-
-
-@dataclass(frozen=True)
 class RunFolder:
     manifest: Manifest
     apps: dict[str, SubmittedApp]
@@ -102,6 +77,7 @@ def read_run(
     missing_as_zero: bool = False,
     limits: Limits = DEFAULT_LIMITS,
     bad_entries: Sequence[Problem] = (),
+    shape_of: Callable[[str], AppShape] = lambda _: AppShape(),
 ) -> RunFolder:
     """`bad_entries` were left out of the run's archive. They are refused with its own problems."""
     ids, problems, warnings = TaskIds(task_ids), ProblemList(), ProblemList()
@@ -112,28 +88,31 @@ def read_run(
     manifest = Manifest()
     with problems.collecting():
         manifest = _read_manifest(layout, limits, warnings)
-    folders = _task_folders(layout, ids, problems)
-    deltas = _deltas(manifest, list(folders), ids, problems)
-
-    apps = {
-        task_id: _app(folders.get(task_id, {}), deltas.get(task_id), task_id, warnings)
-        for task_id in task_ids
-        if task_id in folders or task_id in deltas
-    }
+    reader = AppReader(layout, ids, shape_of, limits, problems, warnings)
+    found = reader.read(_deltas(manifest, list(reader.folders), ids, problems))
+    apps = {task_id: found[task_id] for task_id in task_ids if task_id in found}
     # A task whose files were left out is not missing as well.
     named = (ids.find(part) for entry in bad_entries for part in split(entry.path or ""))
     sent = {*apps, *filter(None, named)}
     if not sent:
         message = (
-            "No task of this benchmark was found. A run has a folder for each task, named "
+            "No task of this benchmark was found. A run has a folder or patch for each, named "
             f'after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
         )
         problems.add("no_tasks", message)
     missing = ids.missing(sent, missing_as_zero, problems)
     declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
-    logs = _logs(layout, ids, warnings)
+    logs = reader.logs | _logs(layout, ids, warnings)
     return RunFolder(manifest, apps, missing, logs, warnings.listed(), declared, by_harness=True)
+
+
+def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
+    """Refuse a run in which no task has anything to grade: it is mispacked, not a score of 0."""
+    if not any(app.is_gradable(shape_of(task_id)) for task_id, app in run.apps.items()):
+        message = "No task has an app to grade. Put each app at the top of its task's folder."
+        causes = [warning for warning in run.warnings if warning.code == "no_app"]
+        raise InvalidInput([Problem("no_app", message), *causes[:3]])
 
 
 def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:
@@ -145,19 +124,6 @@ def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> 
                 warnings.add("unknown_key", f'The key "{key}" was ignored.{hint}', name)
             return manifest
     return Manifest()
-
-
-def _task_folders(layout: RunLayout, ids: TaskIds, problems: ProblemList) -> dict[str, Tree]:
-    folders = {}
-    for name, files in layout.files_by_subfolder().items():
-        place = join(layout.root, name)
-        if (task_id := ids.require(name, place, problems)) is None:
-            continue
-        if task_id in folders:
-            message = f'Task "{task_id}" has two folders, letter case aside. Keep one.'
-            problems.add("duplicate_task", message, place)
-        folders[task_id] = files
-    return folders
 
 
 def _deltas(
@@ -195,28 +161,6 @@ def _declared_effort(manifest: Manifest, ids: TaskIds, problems: ProblemList) ->
             problems.add("duplicate_task", message, MANIFEST)
         efforts[task_id] = Effort(source="declared", **figures.model_dump())
     return efforts
-
-
-def is_wrapped(changes: Collection[str]) -> bool:
-    """Whether a delta's files lie in an extra project/ level, with at most a README beside it."""
-    outside = [path for path in changes if not path.startswith(f"{PROJECT}/")]
-    strays = all(re.fullmatch(r"readme(\.\w+)?", path, re.IGNORECASE) for path in outside)
-    return strays and len(outside) < len(changes)
-
-
-def _app(files: Tree, deleted: set[str] | None, place: str, warnings: ProblemList) -> SubmittedApp:
-    prefix = f"{PROJECT}/"
-    inner = {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
-    if deleted is not None:
-        unwrapped = is_wrapped(files)
-        return SubmittedApp(inner if unwrapped else files, True, frozenset(deleted), unwrapped)
-    if holds_app(files):
-        return SubmittedApp(files)
-    if holds_app(inner):
-        return SubmittedApp(inner, unwrapped=True)
-    message = "There is no index.html or package.json at the top, so this task will score zero."
-    warnings.add("no_app", message, place)
-    return SubmittedApp(files)
 
 
 def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, Path]:

@@ -1,24 +1,20 @@
-"""Find where a run's task folders are, below whatever it was wrapped in."""
+"""Find where a run's task folders and patches are, below whatever it was wrapped in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.trees import Listing, Tree
 from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.runs.patches import patch_stem
+from fullpass_formats.runs.submitted_apps import APP_FILES, PROJECT
 
 LOGS = "logs"
 MANIFEST = "run.json"
-PROJECT = "project"
-_APP_FILES = ("index.html", "package.json")
 
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
-
-
-def holds_app(files: Tree, folder: str = "") -> bool:
-    return any(join(folder, name) in files for name in _APP_FILES)
 
 
 class RunLayout:
@@ -49,8 +45,34 @@ class RunLayout:
                 trees[name][rest] = file
         return trees
 
+    def patch_files(self) -> Tree:
+        """Those in the root, by their names."""
+        places = ((path.rpartition("/"), file) for path, file in self.files.items())
+        return {
+            name: file
+            for (folder, _, name), file in places
+            if folder == self.root and patch_stem(name)
+        }
+
+    def _holds_app(self, folder: str) -> bool:
+        return any(join(folder, name) in self.files for name in APP_FILES)
+
     def _is_finished_task(self, folder: str) -> bool:
-        return holds_app(self.files, folder) or holds_app(self.files, join(folder, PROJECT))
+        if self._holds_app(folder) or self._holds_app(join(folder, PROJECT)):
+            return True
+        # Unpacking a task's own zip often leaves its folder inside another of the same name.
+        name = folder.rpartition("/")[2]
+        return self.subfolders(folder) == [name] and self._is_finished_task(join(folder, name))
+
+    def _count_patches(self) -> Counter[str]:
+        """By folder. A patch in its own task's folder does not make that folder a root."""
+        counts: Counter[str] = Counter()
+        for path in self.files:
+            folder, _, name = path.rpartition("/")
+            task_id = self._ids.find(patch_stem(name) or "")
+            if task_id and task_id != self._ids.find(folder.rpartition("/")[2]):
+                counts[folder] += 1
+        return counts
 
     def _count_tasks(self, *, below_logs: bool) -> dict[str, tuple[int, int]]:
         """For each folder with tasks in it: how many hold an app, and how many there are."""
@@ -80,6 +102,9 @@ class RunLayout:
             for folder, (apps, tasks) in self._count_tasks(below_logs=True).items()
             if apps or join(folder, MANIFEST) in self.files
         }
+        # Patches that are kept beside finished apps are a record, not a second run.
+        if not any(apps or join(f, MANIFEST) in self.files for f, (apps, _) in counts.items()):
+            counts |= {folder: (count, count) for folder, count in self._count_patches().items()}
         if not counts:
             return self._below_wrappers()
         root = max(counts, key=counts.__getitem__)

@@ -10,7 +10,8 @@ from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
-from fullpass_formats.runs.run_folder import Manifest, RunFolder, SubmittedApp
+from fullpass_formats.runs.run_folder import Manifest, RunFolder
+from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.local.local_run import grade_run
 from grading.options import GradingOptions
 

@@ -12,7 +12,8 @@ from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
-from fullpass_formats.runs.run_folder import RunFolder, SubmittedApp
+from fullpass_formats.runs.run_folder import RunFolder
+from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.doctor import require_sandbox
 from grading.faults import PlatformFault
 from grading.local.batch import Batch

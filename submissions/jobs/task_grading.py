@@ -40,7 +40,7 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
         if task.id in solved:
             jobs.append(Job(run=run, queue=Job.Queue.GRADING, assessment=assessment, task=task))
         else:
-            _score_zero(assessment, task, Outcome.MISSING, "The run has no folder for this task.")
+            _score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
     Job.objects.bulk_create(jobs)
     dispatch_on_commit(run.owner_id, Job.Queue.GRADING)
     return assessment
@@ -111,7 +111,10 @@ def grade_one_task(lease: Lease) -> None:
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         case = loading.write_case(task, Path(scratch, "cases"))
-        blobs.write_out(solution.tree, app)
+        if solution.patch:
+            app.write_bytes(blobs.read_bytes(solution.patch))
+        else:
+            blobs.write_out(solution.tree, app)
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)
         found.mkdir(exist_ok=True)

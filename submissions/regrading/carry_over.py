@@ -114,7 +114,14 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
     )
     tasks = {task.key: task for task in version.tasks.all()}
     Solution.objects.bulk_create(
-        Solution(run=successor, task=tasks[s.task.key], tree=s.tree, log=s.log, effort=s.effort)
+        Solution(
+            run=successor,
+            task=tasks[s.task.key],
+            tree=s.tree,
+            patch=s.patch,
+            log=s.log,
+            effort=s.effort,
+        )
         for s in run.solutions.select_related("task")
     )
     return successor

@@ -1,17 +1,20 @@
-"""Check an uploaded archive; then reject its run, or store its apps and queue their grading."""
+"""Check an upload; then reject its run, or store its apps and queue their grading."""
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
-from fullpass_formats.files.archives import unpack
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import Effort
-from fullpass_formats.runs.run_folder import RunFolder, read_run
+from fullpass_formats.runs.run_files import unpack_run
+from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
+from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.app_shapes import app_shape
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions.jobs.leases import Lease
 from submissions.jobs.task_grading import queue_grading
@@ -25,15 +28,17 @@ SETTINGS_CHARACTERS = 1000
 
 def validate_upload(lease: Lease) -> None:
     run = lease.job.run
-    tasks = list(run.version.tasks.all())
+    tasks = {task.key: task for task in run.version.tasks.all()}
+    shape_of = cache(lambda key: app_shape(tasks[key]))
     with private_folder() as scratch:
         archive, folder = Path(scratch, "archive"), Path(scratch, "run")
         try:
             parts.assemble(run.upload, archive)
             limits, bad_entries = parts.limits(), list[Problem]()
-            unpacked = unpack(archive, folder, limits, bad_entries.append)
-            task_ids = [task.key for task in tasks]
-            contents = read_run(folder, task_ids, run.upload.missing_as_zero, limits, bad_entries)
+            unpacked = unpack_run(archive, folder, limits, bad_entries.append)
+            as_zero = run.upload.missing_as_zero
+            contents = read_run(folder, list(tasks), as_zero, limits, bad_entries, shape_of)
+            require_an_app(contents, shape_of)
             _check_settings(contents)
             spent = read_effort(contents, run.version.require_logs, limits)
         except InvalidInput as refusal:
@@ -45,7 +50,7 @@ def validate_upload(lease: Lease) -> None:
         digests = {folder / path: digest for path, digest in unpacked.digests.items()}
         solutions = [
             _store_solution(run, task, contents, spent.efforts.get(task.key), digests)
-            for task in tasks
+            for task in tasks.values()
             if task.key in contents.apps
         ]
 
@@ -73,6 +78,17 @@ def _store_solution(
     run: Run, task: Task, contents: RunFolder, effort: Effort | None, digests: Mapping[Path, str]
 ) -> Solution:
     app, log = contents.apps[task.key], contents.logs.get(task.key)
+    return Solution(
+        run=run,
+        task=task,
+        tree="" if app.patch else _store_app(app, task, digests),
+        patch=blobs.put_bytes(app.patch.read()) if app.patch else "",
+        log=blobs.put_file(log, digests.get(log)) if log else "",
+        effort=effort.model_dump() if effort else None,
+    )
+
+
+def _store_app(app: SubmittedApp, task: Task, digests: Mapping[Path, str]) -> str:
     starting = loading.starting_app(task)
     # Most of a run is the starting app, attachments and all, and that is stored already.
     stored = set(starting.values())
@@ -82,10 +98,4 @@ def _store_solution(
         else blobs.put_file(file, digests.get(file))
         for path, file in app.files.items()
     }
-    return Solution(
-        run=run,
-        task=task,
-        tree=blobs.put_tree(app.over(starting, files)),
-        log=blobs.put_file(log, digests.get(log)) if log else "",
-        effort=effort.model_dump() if effort else None,
-    )
+    return blobs.put_tree(app.over(starting, files))

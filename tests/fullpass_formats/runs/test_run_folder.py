@@ -4,6 +4,7 @@ import pytest
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import read_run
+from fullpass_formats.runs.submitted_apps import AppShape
 
 IDS = ["budget", "gallery"]
 CLEAN = ["budget/index.html", "gallery/package.json"]
@@ -162,3 +163,33 @@ def test_a_readme_beside_a_deltas_project_level_changes_nothing(tmp_path):
     paths = ["budget/project/index.html", "budget/README.md"]
     app = read(tmp_path, paths, {"delta": True, "tasks": IDS}).apps["budget"]
     assert app.over({"index.html": "old"}, app.files) == {"index.html": tmp_path / paths[0]}
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["budget/my-app/index.html", "gallery/my-app/package.json"],
+        ["budget/budget/index.html", "gallery/gallery/package.json"],
+        ["budget/out/site/index.html", "budget/NOTES.md", "budget/.env", "gallery/package.json"],
+    ],
+)
+def test_a_lone_wrapper_folder_inside_a_task_is_the_app(tmp_path, paths):
+    run = read(tmp_path, paths)
+    files = {task_id: list(app.files) for task_id, app in run.apps.items()}
+    assert files == {"budget": ["index.html"], "gallery": ["package.json"]}
+    assert run.warnings == []
+
+
+@pytest.mark.parametrize("beside", ["budget/server/package.json", "budget/main.js"])
+def test_a_folder_with_code_beside_it_is_no_wrapper(tmp_path, beside):
+    run = read(tmp_path, ["budget/public/index.html", beside, CLEAN[1]])
+    assert [(warning.code, warning.path) for warning in run.warnings] == [("no_app", "budget")]
+
+
+@pytest.mark.parametrize("wrapper", ["", "checkout/"])
+def test_a_project_with_its_own_tests_is_found_by_its_starting_files(tmp_path, wrapper):
+    shape = AppShape(entry_files=(), starting_files=["src/cart.py"])
+    paths = [f"{task}/{wrapper}src/cart.py" for task in IDS]
+    run = read(tmp_path, paths, shape_of=lambda _: shape)
+    assert list(run.apps["budget"].files) == ["src/cart.py"]
+    assert run.warnings == []

@@ -1,0 +1,43 @@
+"""Make a folder of whatever one file a run came as: an archive, predictions or a patch."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from fullpass_formats.files.archives import Unpacked, opened, unpack
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.patches import patch_stem
+from fullpass_formats.runs.predictions import PREDICTIONS_SUFFIXES, as_predictions
+
+_NOT_A_RUN = (
+    "This is not a zip, tar or tar.gz archive, nor a predictions file with an "
+    '"instance_id" and a "model_patch" for each task. Pack the run\'s folder as a zip.'
+)
+
+
+def unpack_run(
+    source: Path,
+    destination: Path,
+    limits: Limits = DEFAULT_LIMITS,
+    on_bad_entry: Callable[[Problem], None] | None = None,
+) -> Unpacked:
+    try:
+        return unpack(source, destination, limits, on_bad_entry)
+    except InvalidInput as refusal:
+        if refusal.problems[0].code != "not_an_archive":
+            raise
+    # An upload has lost its name, so predictions are told by their content.
+    name = source.name if source.suffix.lower() in PREDICTIONS_SUFFIXES else "predictions.json"
+    if patch_stem(source.name):
+        name = source.name
+    elif not as_predictions(source, name, limits):
+        raise InvalidInput.because("not_an_archive", _NOT_A_RUN)
+    destination.mkdir(parents=True, exist_ok=True)
+    with Path(shutil.copyfile(source, destination / name)).open("rb") as copy:
+        return Unpacked({name: hashlib.file_digest(copy, "sha256").hexdigest()}, [])
+
+
+opened_run = partial(opened, unpack=unpack_run)

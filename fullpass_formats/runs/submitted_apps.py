@@ -1,0 +1,100 @@
+"""What a run hands in for one task: a folder or a patch."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from fullpass_formats.files.file_names import parents
+from fullpass_formats.files.trees import Tree, lay_over
+from fullpass_formats.runs.patches import Patch
+
+T = TypeVar("T")
+PROJECT = "project"
+APP_FILES = ("index.html", "package.json")
+_README = re.compile(r"readme(\.\w+)?", re.IGNORECASE)
+# What people and harnesses leave beside a wrapper folder, and no app is made of.
+_NOTES = re.compile(r"\..*|readme|license|[^/]*\.(md|txt|log)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class AppShape:
+    """How to tell the top folder of a task's finished app."""
+
+    # The app must have one of these. Empty for a task with its own tests or server.
+    entry_files: Collection[str] = APP_FILES
+    starting_files: Collection[str] = ()
+
+    def fits(self, files: Collection[str]) -> bool:
+        return any(path in files for path in self.entry_files or self.starting_files)
+
+
+@dataclass(frozen=True)
+class SubmittedApp:
+    files: Tree
+    # Whether the files are only the changes to the starting app.
+    delta: bool = False
+    deleted: frozenset[str] = frozenset()
+    # Whether an extra project/ level was taken off the paths.
+    unwrapped: bool = False
+    # In place of files: the changes as a diff, which only the grader's sandbox applies.
+    patch: Patch | None = None
+
+    def over(self, starting: Mapping[str, T], files: Mapping[str, T]) -> dict[str, T]:
+        """The finished app. `files` has the keys of `self.files`, with values of any kind."""
+        if not self.delta:
+            return dict(files)
+        if self.unwrapped and any(path.startswith(f"{PROJECT}/") for path in starting):
+            # That level was the app's own folder after all.
+            files = {f"{PROJECT}/{path}": value for path, value in files.items()}
+        kept = {
+            path: value
+            for path, value in starting.items()
+            if self.deleted.isdisjoint([path, *parents(path)])
+        }
+        return lay_over(kept, files)
+
+    def is_gradable(self, shape: AppShape) -> bool:
+        """False where the grader would find no app at all."""
+        if self.patch is not None or self.delta:
+            return True
+        return shape.fits(self.files) if shape.entry_files else bool(self.files)
+
+
+def below(files: Mapping[str, Path], folder: str) -> Tree:
+    prefix = f"{folder}/"
+    return {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
+
+
+def is_wrapped(changes: Collection[str]) -> bool:
+    """Whether a delta's files lie in an extra project/ level, with at most a README beside it."""
+    outside = [path for path in changes if not path.startswith(f"{PROJECT}/")]
+    return all(map(_README.fullmatch, outside)) and len(outside) < len(changes)
+
+
+def delta_app(files: Tree, deleted: Collection[str]) -> SubmittedApp:
+    unwrapped = is_wrapped(files)
+    changes = below(files, PROJECT) if unwrapped else files
+    return SubmittedApp(changes, True, frozenset(deleted), unwrapped)
+
+
+def whole_app(files: Tree, shape: AppShape) -> SubmittedApp | None:
+    """The app at the top of these files, or inside wrapper folders that leave no doubt."""
+    if shape.fits(files):
+        return SubmittedApp(files)
+    if shape.fits(inner := below(files, PROJECT)):
+        return SubmittedApp(inner, unwrapped=True)
+    while wrapper := only_folder(files):
+        if shape.fits(files := below(files, wrapper)):
+            return SubmittedApp(files)
+    return None
+
+
+def only_folder(paths: Collection[str]) -> str | None:
+    """The one folder that holds all of these but for notes, such as a README."""
+    tops = {path.partition("/")[:2] for path in paths if not _NOTES.fullmatch(path)}
+    if len(tops) != 1:
+        return None
+    [(name, is_folder)] = tops
+    return name if is_folder else None
