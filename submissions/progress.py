@@ -1,9 +1,10 @@
 """Where a run and each of its tasks stand. Holds counts only, so anyone may see it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Min
+from django.db.models import Exists, Min, OuterRef, QuerySet
 
 from leaderboard.models import Assessment, Run, RunStatus, Task, TaskResult
 from submissions.jobs.dispatch import due_jobs
@@ -24,20 +25,39 @@ class TaskProgress:
     result: TaskResult | None
 
 
-def task_progress(assessment: Assessment | None) -> list[TaskProgress]:
-    """Empty before validation ends, and for cited figures."""
+def tasks_of(assessment: Assessment | None) -> QuerySet[Task]:
+    """Those with a job or a result: none before validation ends, and none for cited figures."""
+    if assessment is None:
+        return Task.objects.none()
+    return Task.objects.filter(
+        Exists(assessment.results.filter(task=OuterRef("id")))
+        | Exists(assessment.jobs.filter(task=OuterRef("id"))),
+        version=assessment.run.version_id,
+    )
+
+
+def task_progress(assessment: Assessment | None, page: Iterable[Task]) -> list[TaskProgress]:
+    """Takes one page of `tasks_of`, since a benchmark may have many thousands of tasks."""
+    tasks = {task.id: task for task in page}
     if assessment is None:
         return []
     # Jobs first: a job that ends in between then has its result too.
-    jobs = {job.task_id: job for job in assessment.jobs.defer("fault_detail")}
-    results = {
-        result.task_id: result for result in assessment.results.prefetch_related("task__criteria")
-    }
-    return [
-        _progress(task, jobs.get(task.id), results.get(task.id))
-        for task in assessment.run.version.tasks.all()
-        if task.id in jobs or task.id in results
-    ]
+    held = assessment.jobs.filter(task__in=list(tasks)).defer("fault_detail")
+    jobs = {job.task_id: job for job in held}
+    results = {result.task_id: result for result in assessment.results.filter(task__in=list(tasks))}
+    for task_id, result in results.items():
+        result.task = tasks[task_id]
+    return [_progress(task, jobs.get(id), results.get(id)) for id, task in tasks.items()]
+
+
+def overturned_in(assessment: Assessment | None) -> int | None:
+    """How many verdicts the refutation lowered in all tasks, or None if it ran on none."""
+    if assessment is None:
+        return None
+    refuted = assessment.results.exclude(first_verdicts="")
+    letters = refuted.only("assessment", "first_verdicts", "verdicts", "uncorrected_verdicts")
+    counts = [result.overturned for result in letters]
+    return sum(counts) if counts else None
 
 
 def _progress(task: Task, job: Job | None, result: TaskResult | None) -> TaskProgress:

@@ -9,7 +9,15 @@ from django.db.models import OuterRef, Subquery
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.runs.effort import Effort, ToolKind, caps_checked
-from leaderboard.models import Assessment, BenchmarkVersion, Solution, TaskResult, TaskSet
+from leaderboard.models import (
+    Assessment,
+    BenchmarkVersion,
+    Run,
+    Solution,
+    Task,
+    TaskResult,
+    TaskSet,
+)
 
 _SHARED_KINDS: tuple[ToolKind, ...] = ("execution", "inspection", "modification")
 
@@ -22,8 +30,8 @@ def effort_of(solution: Solution | None) -> Effort | None:
     return Effort.model_validate(solution.effort) if solution and solution.effort else None
 
 
-def efforts_by_task(assessment: Assessment) -> dict[int, Effort | None]:
-    solutions = Solution.objects.filter(run_id=assessment.run_id)
+def efforts_by_task(run: Run, tasks: Sequence[Task]) -> dict[int, Effort | None]:
+    solutions = run.solutions.filter(task__in=tasks)
     return {solution.task_id: effort_of(solution) for solution in solutions}
 
 

@@ -1,13 +1,11 @@
 """What the API says about runs. Each serializer lists its fields, so nothing leaks by default."""
 
 from typing import Any
-from uuid import UUID
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from fullpass_formats.runs.effort import Effort
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
 from leaderboard.api.serializers import (
@@ -19,7 +17,6 @@ from leaderboard.api.serializers import (
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
 from leaderboard.results import evidence
 from leaderboard.results.assessments import overall_score
-from leaderboard.results.effort import efforts_by_task
 from submissions.jobs.missing_workers import warnings_of
 from submissions.progress import STATES, TaskProgress, queue_place
 
@@ -107,7 +104,7 @@ class TaskEffortSerializer(serializers.Serializer[Any]):
 
 
 class TaskSerializer(serializers.Serializer[Any]):
-    """Needs the viewer's `detail` in its context. Figures are null until the task is done."""
+    """One task of a run. Its figures are null until the task is done."""
 
     task = serializers.CharField(source="task.key")
     track = serializers.CharField(source="task.track", allow_blank=True)
@@ -135,18 +132,11 @@ class TaskSerializer(serializers.Serializer[Any]):
     message = serializers.SerializerMethodField()
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._efforts: dict[UUID, dict[int, Effort | None]] = {}
-
     @extend_schema_field(TaskEffortSerializer(allow_null=True))
     def get_effort(self, progress: TaskProgress) -> Any:
         if (result := progress.result) is None:
             return None
-        # One query serves the whole list.
-        if result.assessment_id not in self._efforts:
-            self._efforts[result.assessment_id] = efforts_by_task(result.assessment)
-        effort = self._efforts[result.assessment_id].get(result.task_id)
+        effort = self.context["efforts"].get(result.task_id)
         return TaskEffortSerializer(effort).data if effort else None
 
     def get_message(self, progress: TaskProgress) -> str:

@@ -12,10 +12,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from leaderboard import access
-from leaderboard.models import Run, User
+from leaderboard.models import Run, Task, User
+from leaderboard.results.effort import efforts_by_task
 from submissions.actions import act
 from submissions.api.serializers import RunSerializer, TaskSerializer
-from submissions.progress import task_progress
+from submissions.progress import task_progress, tasks_of
 from submissions.uploads import intake
 from submissions.uploads.serializers import ArchiveSubmissionSerializer
 
@@ -65,11 +66,15 @@ class RunAction(generics.GenericAPIView[Run]):
         return Response(self.get_serializer(run).data)
 
 
-class RunTasks(generics.GenericAPIView[Run]):
+class RunTasks(generics.GenericAPIView[Task]):
     @extend_schema(operation_id="runs_tasks_list", responses=TaskSerializer(many=True))
     def get(self, request: Request, id: UUID) -> Response:
         """Each task's progress and result."""
         run = visible_run(request, id)
-        page = self.paginate_queryset(task_progress(run.assessment))
-        context = {"detail": access.detail_for(request.user, run)}
+        tasks = self.paginate_queryset(tasks_of(run.assessment).prefetch_related("criteria")) or []
+        page = task_progress(run.assessment, tasks)
+        context = {
+            "detail": access.detail_for(request.user, run),
+            "efforts": efforts_by_task(run, tasks),
+        }
         return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)

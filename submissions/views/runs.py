@@ -4,6 +4,7 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -17,9 +18,11 @@ from submissions import actions
 from submissions.jobs import judges
 from submissions.jobs.missing_workers import warnings_of
 from submissions.models import Job
-from submissions.progress import queue_place, task_progress
+from submissions.progress import overturned_in, queue_place, task_progress, tasks_of
 from submissions.regrading import carry_over, regrades, stalled_runs
 from submissions.regrading.lineage import lineage_of
+
+TASKS_PER_PAGE = 300
 
 
 @never_cache
@@ -50,7 +53,7 @@ def run_action(request: HttpRequest, id: UUID, action: str) -> HttpResponse:
 
 def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> HttpResponse:
     """With `?fragment`, only the part that changes while the run is graded."""
-    context = _progress(request.user, run, assessment)
+    context = _progress(request, run, assessment)
     if "fragment" in request.GET:
         return render(request, "submissions/run_progress.html", context)
     context["actions"] = actions.offered(run, request.user)
@@ -73,9 +76,10 @@ def _remedies(run: Run) -> dict[str, Any]:
     }
 
 
-def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) -> dict[str, Any]:
-    tasks = task_progress(assessment)
-    results = [task.result for task in tasks if task.result]
+def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> dict[str, Any]:
+    viewer, overturned = request.user, overturned_in(assessment)
+    page = Paginator(tasks_of(assessment), TASKS_PER_PAGE).get_page(request.GET.get("page"))
+    tasks = task_progress(assessment, page)
     with_marks = access.detail_for(viewer, run) == access.Detail.CRITERIA
     stalled = run.jobs.filter(stalled=True, state__in=Job.UNFINISHED).select_related("task")
     relatives = access.visible_runs(viewer).filter(id__in=lineage_of(run)).order_by("created_at")
@@ -86,11 +90,12 @@ def _progress(viewer: access.Viewer, run: Run, assessment: Assessment | None) ->
         "causes": [error["code"] for error in run.errors],
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
-        "done": len(results),
+        "page": page,
+        "done": assessment.results.count() if assessment else 0,
         "warnings": warnings_of(run),
         "queue_place": queue_place(run),
-        "refutation_ran": any(result.first_verdicts for result in results),
-        "overturned": sum(result.overturned for result in results),
+        "refutation_ran": overturned is not None,
+        "overturned": overturned,
         "with_marks": with_marks,
         "stalled_jobs": stalled if access.is_maintainer(viewer) else [],
     }
