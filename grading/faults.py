@@ -17,6 +17,16 @@ class AppTimeout(SubmissionFault):
     outcome = Outcome.APP_TIMEOUT
 
 
+class PatchFailed(SubmissionFault):
+    """The patch does not apply to the starting project."""
+
+    outcome = Outcome.BUILD_FAILED
+
+
+class EmptyPatch(SubmissionFault):
+    outcome = Outcome.MISSING
+
+
 class PlatformFault(Exception):
     """We failed. The task is tried again, and this never becomes a verdict.
 
@@ -94,6 +104,19 @@ class NodeUnavailable(PlatformFault):
     transient = False
 
 
+class EnvironmentUnavailable(PlatformFault):
+    """This machine lacks a program that a task's environment is made with."""
+
+    code = "environment_unavailable"
+    transient = False
+
+
+class EnvironmentFailed(PlatformFault):
+    """A task's packages did not install, or its setup command failed. No submitted code had run."""
+
+    code = "environment_failed"
+
+
 class TaskDeadline(PlatformFault):
     """Each step that a submission controls has its own limit, so overrunning the whole is ours."""
 
@@ -110,5 +133,6 @@ NEVER_PROVOKED = [
     for fault in (
         *(BrowserUnavailable, NodeUnavailable, SandboxUnavailable, GraderChanged),
         *(JudgeMisconfigured, JudgeNotConfigured, JudgeUnavailable),
+        *(EnvironmentFailed, EnvironmentUnavailable),
     )
 ]

@@ -39,6 +39,18 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Mount:
+    """A writable folder that shows at another path. It needs a sandbox that is enabled."""
+
+    source: Path
+    target: Path
+    # For an overlay: a folder whose files show through `source` and stay unchanged, and the empty
+    # folder beside `source` that the kernel works in.
+    below: Path | None = None
+    work: Path | None = None
+
+
+@dataclass(frozen=True)
 class Command:
     """A program and all that it may touch. Paths are the same inside the sandbox as outside."""
 
@@ -48,6 +60,8 @@ class Command:
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    # A `folder` or `writable` that is the source of one of these shows only at its target.
+    mounts: Sequence[Mount] = ()
 
 
 def is_system(path: Path) -> bool:
@@ -121,11 +135,19 @@ class Sandbox:
         for path in command.readable:
             if not is_system(path):
                 line += ["--ro-bind", str(self._within_reach(path)), str(path)]
+        targets = {mount.source: mount.target for mount in command.mounts}
         for path in (command.folder, *command.writable):
-            line += ["--bind", str(path), str(path)]
+            if path not in targets:
+                line += ["--bind", str(path), str(path)]
+        for mount in command.mounts:
+            if mount.below:
+                line += ["--overlay-src", str(mount.below), "--overlay", str(mount.source)]
+                line += [str(mount.work), str(mount.target)]
+            else:
+                line += ["--bind", str(mount.source), str(mount.target)]
         # Both are held in memory, and have no size limit.
         line += ["--remount-ro", "/dev", "--remount-ro", "/"]
-        return [*line, "--chdir", str(command.folder), "--"]
+        return [*line, "--chdir", str(targets.get(command.folder, command.folder)), "--"]
 
     def _within_reach(self, path: Path) -> Path:
         """`path`, or a copy of it if it lies where only root may go, such as under root's home."""
