@@ -1,1 +1,1 @@
-"""Commands' side of a remote site's API. Needs no data folder or database."""
+"""The commands that need no site on this machine. They run on Linux, macOS and Windows."""

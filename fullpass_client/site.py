@@ -1,5 +1,6 @@
 """Call a Fullpass site's API, and turn its refusals into `InvalidInput`."""
 
+import os
 import time
 from collections.abc import Callable
 from itertools import count
@@ -16,11 +17,20 @@ MAX_WAIT_SECONDS = 600
 _PASSING_FAULTS = {408, 500, 502, 503, 504}
 
 
+def token_from_environment() -> str:
+    return os.environ.get("FULLPASS_TOKEN", "").strip()
+
+
+def problem_in(reply: dict[str, str]) -> Problem:
+    """One error or warning of the API."""
+    return Problem(reply["code"], reply["message"], reply["path"])
+
+
 class Refused(InvalidInput):
     """The site's own errors, with the rest of its reply."""
 
     def __init__(self, reply: dict[str, Any]) -> None:
-        super().__init__(Problem(e["code"], e["message"], e["path"]) for e in reply["errors"])
+        super().__init__(map(problem_in, reply["errors"]))
         self.reply = reply
 
 

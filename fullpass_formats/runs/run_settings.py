@@ -1,6 +1,7 @@
 """The two settings that forms and commands take, spelled so that equal ones share a row."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,3 +29,11 @@ def respelled(settings: dict[str, Any]) -> dict[str, Any]:
     """Any settings, with these two as a form would give them."""
     texts = {name: value for name, value in settings.items() if isinstance(value, str)}
     return settings | RunSettings.typed(texts.get("effort"), texts.get("mode")).stated()
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    """Such as "effort high, single pass"."""
+    return ", ".join(
+        str(value).replace("_", " ") if name == "mode" else f"{name.replace('_', ' ')} {value}"
+        for name, value in settings.items()
+    )

@@ -6,6 +6,7 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 
+from fullpass_formats.runs import run_settings
 from leaderboard.analysis.comparisons import p_text
 from leaderboard.models import Assessment, TaskSet
 from leaderboard.statistics.intervals import completion_interval
@@ -34,10 +35,7 @@ def words(identifier: str) -> str:
 
 @register.filter
 def settings_text(settings: Mapping[str, object]) -> str:
-    return ", ".join(
-        words(str(value)) if name == "mode" else f"{words(name)} {value}"
-        for name, value in settings.items()
-    )
+    return run_settings.settings_text(settings)
 
 
 @register.inclusion_tag("components/scores.html")

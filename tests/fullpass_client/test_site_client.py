@@ -1,13 +1,13 @@
 """The client against a loopback server that fails as scripted."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from django.core.management import CommandError, call_command
 
-from fullpass_client import sending, site
+from fullpass_client import cli, sending, site
 from fullpass_formats.problems import InvalidInput
 from tests import factories
 
@@ -83,7 +83,7 @@ def test_following_says_once_that_there_is_no_worker(serve):
 
 @pytest.mark.parametrize("status", ["stalled", "rejected", "cancelled"])
 def test_submit_outlasts_faults_and_says_why_there_is_no_score(
-    serve, tmp_path, monkeypatch, status
+    serve, tmp_path, monkeypatch, capsys, status
 ):
     tasks = {"version": "1", "gradable": True, "next": None, "results": [{"id": "a", "files": {}}]}
     limits = ["archive_bytes", "unpacked_bytes", "entries", "depth", "json_bytes"]
@@ -102,5 +102,6 @@ def test_submit_outlasts_faults_and_says_why_there_is_no_score(
     monkeypatch.setenv("FULLPASS_TOKEN", "token")
     folder = factories.write_files(tmp_path, factories.run_files(["a"]))
     tags = ["--model=M", "--harness=H", "--harness-version=1"]
-    with pytest.raises(CommandError, match=f"{status}.*\nBecause of the cause"):
-        call_command("submit", str(folder), "--site", url, "--benchmark=demo", "--wait", *tags)
+    with pytest.raises(SystemExit, match=r"^1$"):
+        cli.main(["submit", str(folder), "--site", url, "--benchmark=demo", "--wait", *tags])
+    assert re.search(f"{status}.*\nBecause of the cause", capsys.readouterr().err)

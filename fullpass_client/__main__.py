@@ -1,0 +1,5 @@
+"""`python -m fullpass_client`."""
+
+from fullpass_client.cli import main
+
+main()

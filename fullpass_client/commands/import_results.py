@@ -1,0 +1,92 @@
+"""`fullpass import --site`: send results that were graded elsewhere to a site."""
+
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from fullpass_client.exits import CommandFailed, stoppable
+from fullpass_client.progress import say, warn
+from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_formats.importers.packing import pack_results
+from fullpass_formats.problems import Problem
+from fullpass_formats.runs.run_settings import settings_text
+
+FIELDS = (
+    *("benchmark", "model", "harness", "harness_version", "effort", "mode"),
+    *("citation", "citation_url", "missing", "publish"),
+)
+
+
+class ImportedRow(NamedTuple):
+    model: str
+    harness: str
+    runs: int
+    full_pass: float | None
+    strict: float | None
+
+    def cells(self) -> list[str]:
+        figures = (self.full_pass, self.strict)
+        percents = ["not reported" if figure is None else f"{figure:.2f}%" for figure in figures]
+        return [self.model, self.harness, str(self.runs), *percents]
+
+
+def run(options: Namespace) -> None:
+    if not options.site:
+        raise CommandFailed("Give --site URL, as only the full package, on Linux, holds a site.")
+    try:
+        with stoppable("Stopped. The same command can be run again: it adds no run twice."):
+            print_rows(_send(options))
+    except OSError as error:
+        raise CommandFailed(f"The results could not be read: {error}") from error
+
+
+def print_rows(rows: Iterable[ImportedRow]) -> None:
+    header = ["Model", "Harness", "Runs", "Full-task completion", "Criterion coverage"]
+    lines = [header, *(row.cells() for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, "<<>>>", widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))
+
+
+def report_import(kind: str, runs: int, created: int, warnings: Iterable[Problem]) -> None:
+    for warning in warnings:
+        warn(warning)
+    say(f"Format: {kind}. Runs added: {created}. Known before: {runs - created}.")
+
+
+def with_settings(harness: object, settings: Mapping[str, object]) -> str:
+    return f"{harness} ({settings_text(settings)})" if settings else str(harness)
+
+
+def _send(options: Namespace) -> list[ImportedRow]:
+    fields = {name: value for name in FIELDS if (value := getattr(options, name))}
+    with (
+        SiteClient(options.site, token_from_environment(), say) as site,
+        TemporaryDirectory(prefix="fullpass-import-") as scratch,
+    ):
+        archive = Path(scratch, "results.zip")
+        warnings = pack_results(options.path, archive)
+        files = {"file": (archive.name, archive.read_bytes())}
+        reply = site.request("POST", "imports/", repeatable=True, data=fields, files=files)
+    warnings += map(problem_in, reply["warnings"])
+    report_import(reply["format"], len(reply["runs"]), reply["created"], warnings)
+    scores = defaultdict(list)
+    for made in reply["runs"]:
+        say(f"{made['url']} ({made['visibility'].replace('_', ' ')})")
+        harness = f"{made['harness']['name']} {made['harness']['version']}"
+        harness = with_settings(harness.removesuffix(" unknown"), made["settings"])
+        scores[made["model"]["name"], harness].append(made["scores"])
+    return [
+        ImportedRow(model, harness, len(runs), _mean(runs, "full_pass"), _mean(runs, "strict"))
+        for (model, harness), runs in scores.items()
+    ]
+
+
+def _mean(runs: list[dict[str, Any] | None], metric: str) -> float | None:
+    figures = [scores[metric] if scores else None for scores in runs]
+    return None if None in figures else fmean(figure or 0 for figure in figures)

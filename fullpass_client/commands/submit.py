@@ -1,0 +1,99 @@
+"""`fullpass submit`: check a run, upload it to a site, and follow its grading."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from fullpass_client.arguments import TAGS
+from fullpass_client.checking import check_archive, checked_run, fetch_target
+from fullpass_client.exits import CommandFailed, stoppable
+from fullpass_client.packing import delta_of, write_archive
+from fullpass_client.progress import say, warn
+from fullpass_client.secret_scan import find_secrets
+from fullpass_client.sending import follow, send
+from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_formats.limits import size_in_words
+from fullpass_formats.runs.run_folder import Manifest
+
+FAILURES = {
+    "rejected": "The site rejected the run.",
+    "cancelled": "The run was cancelled.",
+    "stalled": "Grading has stalled on the site's side. The run's page says what happens next.",
+}
+
+
+def run(options: Namespace) -> None:
+    token = token_from_environment()
+    try:
+        with (
+            stoppable("Stopped. The same command carries on from here."),
+            SiteClient(options.site, token, say) as site,
+        ):
+            submitted = _upload(site, token, options)
+            if options.wait:
+                say(f"Following {submitted['url']}")
+                submitted = follow(site, submitted, say)
+    except OSError as error:
+        raise CommandFailed(f"The run could not be read or packed: {error}") from error
+    _report(submitted, options)
+
+
+def _upload(site: SiteClient, token: str, options: Namespace) -> dict[str, Any]:
+    target, missing_as_zero = fetch_target(site, options.benchmark), bool(options.missing)
+    with TemporaryDirectory(prefix="fullpass-submit-") as scratch:
+        archive = Path(scratch, "run.zip")
+        with checked_run(options.path, target, missing_as_zero, warn) as run:
+            fields = _tags(options, run.manifest)
+            delta = delta_of(run, target.starting_apps)
+            sources = {**delta.files, "run.json": Path(scratch, "run.json")}
+            sources["run.json"].write_text(run.manifest.model_dump_json(), encoding="utf-8")
+            for path, file in sorted(sources.items()):
+                for warning in find_secrets(path, file, token):
+                    warn(warning)
+            write_archive(delta, archive)
+        check_archive(archive, target, missing_as_zero)
+        say(
+            f"Packed {len(run.apps)} of {len(target.starting_apps)} tasks in "
+            f"{size_in_words(archive.stat().st_size)}. Unchanged files left out: "
+            f"{delta.unchanged}."
+        )
+        fields |= {"benchmark": options.benchmark, "publish": options.publish}
+        fields |= {name: value for name in ("effort", "mode") if (value := getattr(options, name))}
+        fields |= {"version": target.version, "missing": options.missing or "refuse"}
+        return send(site, archive, fields, say)
+
+
+def _report(run: dict[str, Any], options: Namespace) -> None:
+    scored = options.wait and run["status"] == "graded"
+    if options.json:
+        print(json.dumps(run, indent=2))
+    else:
+        print(_summary(run) if scored else run["url"])
+    if scored:
+        for warning in run["warnings"]:
+            warn(problem_in(warning))
+    elif options.wait:
+        reasons = [str(problem_in(error)) for error in run["errors"]]
+        raise CommandFailed("\n".join([FAILURES[run["status"]], *reasons]))
+
+
+def _tags(options: Namespace, manifest: Manifest) -> dict[str, object]:
+    tags = {name: getattr(options, name) or getattr(manifest, name) for name in TAGS}
+    if absent := [flag for name, flag in TAGS.items() if not tags[name]]:
+        raise CommandFailed(f"Give {', '.join(absent)}, or put the same in the run's run.json.")
+    return tags
+
+
+def _summary(run: dict[str, Any]) -> str:
+    scores, harness = run["scores"], run["harness"]
+    lines = {
+        "Model": run["model"]["name"],
+        "Harness": f"{harness['name']} {harness['version']}",
+        "Full-task completion": f"{scores['full_pass']:.1f}%",
+        "Criterion coverage": f"{scores['strict']:.1f}% (graded {scores['graded']:.1f}%)",
+        "Visibility": run["visibility"].replace("_", " "),
+        "Run": run["url"],
+    }
+    return "\n".join(f"{name:<22}{value}" for name, value in lines.items())
