@@ -72,20 +72,23 @@ class Batch:
     def grade(
         self,
         task: Task,
-        files: Mapping[str, Path],
+        app: Path | Mapping[str, Path],
         evidence: Path | None = None,
         *,
         options: GradingOptions | None = None,
         no_retry: tuple[type[PlatformFault], ...] = (),
     ) -> TaskGrade:
-        """Grade the app made of `files`. A transient fault of ours is retried, and then raised.
+        """Grade an app, given as `grade_task` takes it or as a tree of files.
 
-        A stage that a model has finished in `evidence` is not paid for again. A broken check is
-        never retried, since it would only break again.
+        A transient fault of ours is retried, and then raised. A broken check is never retried,
+        since it would only break again. A stage that a model has finished in `evidence` is not
+        paid for again.
         """
         with TemporaryDirectory(prefix="fullpass-") as scratch:
-            app, evidence = Path(scratch, "app"), evidence or Path(scratch, "evidence")
-            write_tree(files, app)
+            evidence = evidence or Path(scratch, "evidence")
+            if not isinstance(app, Path):
+                write_tree(app, Path(scratch, "app"))
+                app = Path(scratch, "app")
             attempt = 1
             while True:
                 try:

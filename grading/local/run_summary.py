@@ -1,19 +1,23 @@
 """A graded run as plain text, for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from fullpass_formats.control_characters import one_line
+from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally, report
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.runs.run_folder import Manifest
+from grading.local.failures import explain_failures, short_line
 
-_LONGEST_REASON = 160
 
-
-def summarise(grades: Sequence[TaskGrade], manifest: Manifest) -> str:
+def summarise(
+    tasks: Sequence[Task], grades: Sequence[TaskGrade], manifest: Manifest, out: Path
+) -> str:
+    """`out` is the folder that `grade_run` wrote into."""
     sections = [
+        _failures(tasks, grades, out / "evidence"),
         _tasks(grades),
         _zeros(grades),
         _overturned(grades),
@@ -21,6 +25,16 @@ def summarise(grades: Sequence[TaskGrade], manifest: Manifest) -> str:
         _totals(grades, manifest),
     ]
     return "\n\n".join(text for section in sections if (text := "\n".join(section)))
+
+
+def _failures(tasks: Sequence[Task], grades: Sequence[TaskGrade], evidence: Path) -> Iterator[str]:
+    for task, grade in zip(tasks, grades, strict=True):
+        # These were never run, and are listed below with the other zeros.
+        if grade.outcome in (Outcome.MISSING, Outcome.OVER_CAP):
+            continue
+        if lines := list(explain_failures(task, grade, evidence / task.id)):
+            yield task.id
+            yield from (f"  {line}" for line in lines)
 
 
 def _tasks(grades: Sequence[TaskGrade]) -> Iterator[str]:
@@ -38,13 +52,13 @@ def _zeros(grades: Sequence[TaskGrade]) -> Iterator[str]:
     if zeros := [grade for grade in grades if grade.outcome != Outcome.GRADED]:
         yield "Counted as zero"
         for grade in zeros:
-            yield f"  {grade.task_id} ({grade.outcome}): {_short_line(grade.message)}"
+            yield f"  {grade.task_id} ({grade.outcome}): {short_line(grade.message)}"
 
 
 def _overturned(grades: Sequence[TaskGrade]) -> Iterator[str]:
     lines = [
         f"  {grade.task_id}, criterion {number}: {criterion.first.verdict} to {criterion.verdict}. "
-        f"{_short_line(criterion.refutation.reason)}".rstrip()
+        f"{short_line(criterion.refutation.reason)}".rstrip()
         for grade in grades
         for number, criterion in enumerate(grade.criteria, 1)
         if criterion.refutation and criterion.verdict != criterion.first.verdict
@@ -66,13 +80,13 @@ def _judges(grades: Sequence[TaskGrade]) -> Iterator[str]:
         yield f"Asked again for {unreadable} of {sum(grade.replies for grade in grades)} answers."
     for grade in grades:
         if grade.addresses_judge:
-            yield f"{grade.task_id} may address the judge. {_short_line(grade.addresses_judge[0])}"
+            yield f"{grade.task_id} may address the judge. {short_line(grade.addresses_judge[0])}"
 
 
 def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
     if manifest.model:
-        yield f"Model:   {_short_line(manifest.model)}"
-    harness = _short_line(f"{manifest.harness} {manifest.harness_version}")
+        yield f"Model:   {short_line(manifest.model)}"
+    harness = short_line(f"{manifest.harness} {manifest.harness_version}")
     yield f"Harness: {harness if manifest.harness else 'not named in run.json'}"
     yield f"{'':<17}  Full-task completion  Criterion coverage  Graded"
     passes = {
@@ -85,9 +99,3 @@ def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
             f"{label:<17}  {score['full_pass']:>19.1f}%  {score['strict']:>17.1f}%  "
             f"{score['graded']:>5.1f}%"
         )
-
-
-def _short_line(text: str) -> str:
-    """Reasons quote the submitted page, which must not send escape codes to the terminal."""
-    line = one_line(text)
-    return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}…"

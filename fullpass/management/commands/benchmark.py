@@ -1,6 +1,8 @@
 """`fullpass benchmark`."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +19,8 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
+from fullpass_client.exits import stoppable
+from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.floors import keep_floor
@@ -35,9 +39,19 @@ class Command(BaseCommand):
         drafts = actions.add_parser("approve", help="approve draft tasks, so that they load")
         drafts.add_argument("folder", type=Path, metavar="DIR", help="the benchmark's folder")
         drafts.add_argument("ids", nargs="*", metavar="ID", help="tasks (default: every draft)")
-        check = actions.add_parser("check", help="grade the untouched starting apps")
+        check = actions.add_parser("check", help="grade the starting apps and the solutions")
         check.add_argument(
             "benchmark", help="a loaded benchmark's slug, to keep the floor; or a folder or archive"
+        )
+        check.add_argument(
+            "--repeats",
+            type=int,
+            default=1,
+            metavar="N",
+            help="grade each N times, and fail if a verdict varies (default: %(default)s)",
+        )
+        check.add_argument(
+            "--task", action="append", default=[], metavar="ID", help="only this task (repeatable)"
         )
 
     def handle(self, *, action: str, **options: Any) -> None:
@@ -47,7 +61,8 @@ class Command(BaseCommand):
             approved = approve(options["folder"], options["ids"])
             self.stdout.write(f"Drafts approved: {len(approved)}.")
         else:
-            self._check(options["benchmark"])
+            with stoppable("Stopped before the check was complete."):
+                self._check(options["benchmark"], options["task"], options["repeats"])
 
     def _add(self, path: Path, slug: str) -> None:
         prepare_site()
@@ -55,17 +70,31 @@ class Command(BaseCommand):
         url = version.benchmark.get_absolute_url()
         self.stdout.write(f"{version}: {version.tasks.count()} tasks, at {url}")
 
-    def _check(self, name: str) -> None:
+    def _check(self, name: str, task_ids: list[str], repeats: int) -> None:
+        if repeats < 1:
+            raise CommandError("--repeats must be 1 or more.")
         options = GradingOptions.from_environment()
-        if "/" not in name and _means_slug(name):
-            found = self._check_loaded(name, options)
-        else:
-            with opened(Path(name)) as folder:
-                found = self._check_folder(folder, options)
+        version = self._loaded_version(name) if "/" not in name and _means_slug(name) else None
+        with _written_out(version) if version else opened(Path(name)) as folder:
+            benchmark = read_benchmark(folder)
+            tasks = select_tasks(benchmark.tasks, task_ids)
+            for warning in benchmark.warnings:
+                self.stderr.write(f"Warning: {warning}")
+            jobs = settings.GRADING_SLOTS
+            found = check_benchmark(tasks, options, jobs, self.stderr.write, repeats)
+        if version is None:
             self.stderr.write(
                 "No floor was kept, as this is a folder or archive. To keep one, load it with "
                 "`fullpass benchmark add` and check its slug."
             )
+        elif found.floor and len(tasks) == len(benchmark.tasks):
+            keep_floor(version, grader_for(version, options.judging), found.floor)
+            self.stderr.write(f"The floor was kept for {version}.")
+        else:
+            self.stderr.write("No floor was kept, as none was measured on every task.")
+        self._report(found, repeats)
+
+    def _report(self, found: BenchmarkCheck, repeats: int) -> None:
         for warning in found.warnings:
             self.stderr.write(f"Warning: {warning}")
         if found.floor:
@@ -76,29 +105,32 @@ class Command(BaseCommand):
             )
         if found.problems:
             raise InvalidInput(found.problems)
-        self.stdout.write("Every starting app builds and opens.")
+        if found.opened:
+            self.stdout.write("Every starting app builds and opens.")
+        if found.solutions:
+            self.stdout.write(f"Every solution passes ({found.solutions} graded).")
+        self.stdout.write(
+            f"No verdict varied in {repeats} gradings."
+            if repeats > 1
+            else "Each was graded once. To look for verdicts that vary, add --repeats 5."
+        )
 
-    def _check_folder(self, folder: Path, options: GradingOptions) -> BenchmarkCheck:
-        tasks = read_benchmark(folder).tasks
-        return check_benchmark(tasks, options, settings.GRADING_SLOTS, self.stderr.write)
-
-    def _check_loaded(self, slug: str, options: GradingOptions) -> BenchmarkCheck:
+    def _loaded_version(self, slug: str) -> BenchmarkVersion:
         prepare_site()
         version = loading.find_version(slug)
         if version.contents != BenchmarkVersion.Contents.APPS:
             raise CommandError(f"This site does not hold the starting apps of {version}.")
         if Path(slug).exists():
             self.stderr.write(f"Checking the loaded benchmark. For the one here, give ./{slug}.")
-        with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
-            for task in version.tasks.all():
-                loading.write_case(task, Path(folder, "cases"))
-            found = self._check_folder(Path(folder), options)
-        if found.floor:
-            keep_floor(version, grader_for(version, options), found.floor)
-            self.stderr.write(f"The floor was kept for {version}.")
-        else:
-            self.stderr.write("No floor was kept, as none was measured.")
-        return found
+        return version
+
+
+@contextmanager
+def _written_out(version: BenchmarkVersion) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
+        for task in version.tasks.all():
+            loading.write_case(task, Path(folder, "cases"))
+        yield Path(folder)
 
 
 def _means_slug(name: str) -> bool:

@@ -12,6 +12,9 @@ from django.core.management import CommandError, CommandParser
 from fullpass.management import base
 from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.task_ids import TaskIds
+from fullpass_formats.problem_list import ProblemList
+from grading.local.selection import select_tasks
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import Problem
@@ -31,6 +34,9 @@ class Command(base.Command):
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
         parser.add_argument(
             "--out", type=Path, metavar="DIR", help="keep journal.jsonl, cases.json and evidence/"
+        )
+        parser.add_argument(
+            "--task", action="append", default=[], metavar="ID", help="only this task (repeatable)"
         )
         parser.add_argument("--missing", choices=["zero"], help="count missing tasks as zero")
         parser.add_argument(
@@ -55,18 +61,26 @@ class Command(base.Command):
         if options["no_sandbox"]:
             grading = replace(grading, sandbox=False)
         with ExitStack() as stack:
-            tasks = read_benchmark(stack.enter_context(opened(options["benchmark"]))).tasks
-            task_ids, bad_entries = [task.id for task in tasks], list[Problem]()
+            benchmark = read_benchmark(stack.enter_context(opened(options["benchmark"])))
+            tasks = select_tasks(benchmark.tasks, options["task"])
+            task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
             archive = opened(options["run"], on_warning=self._warn, on_bad_entry=bad_entries.append)
             folder, missing_as_zero = stack.enter_context(archive), options["missing"] == "zero"
-            run = read_run(folder, task_ids, missing_as_zero, bad_entries=bad_entries)
-            for warning in run.warnings:
+            is_part = len(tasks) < len(task_ids)
+            # A run need not have the tasks that were not asked for.
+            run = read_run(folder, task_ids, missing_as_zero or is_part, bad_entries=bad_entries)
+            if is_part:
+                problems = ProblemList()
+                TaskIds([task.id for task in tasks]).missing(run.apps, missing_as_zero, problems)
+                problems.refuse_if_any()
+                self.stderr.write(f"The figures cover {len(tasks)} of the {len(task_ids)} tasks.")
+            for warning in (*benchmark.warnings, *run.warnings):
                 self._warn(warning)
             out = options["out"] or Path(stack.enter_context(TemporaryDirectory()))
             grades = grade_run(tasks, run, out, grading, options["jobs"], self.stderr.write)
-        if options["json"]:
-            return json.dumps(report({grade.task_id: grade.verdicts for grade in grades}), indent=2)
-        return summarise(grades, run.manifest)
+            if not options["json"]:
+                return summarise(tasks, grades, run.manifest, out)
+        return json.dumps(report({grade.task_id: grade.verdicts for grade in grades}), indent=2)
 
     def _warn(self, warning: Problem) -> None:
         self.stderr.write(f"Warning: {warning}")

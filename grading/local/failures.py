@@ -1,0 +1,48 @@
+"""Why a task's criteria did not pass, as lines for a terminal."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.control_characters import one_line
+from fullpass_formats.grades.results import CriterionGrade, TaskGrade
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+
+_LONGEST_LINE = 200
+_REASON_LINES = 8
+_LOG_LINES = 12
+
+
+def explain_failures(task: Task, grade: TaskGrade, evidence: Path) -> Iterator[str]:
+    """Nothing for a full pass. `evidence` is the folder that the task was graded into."""
+    if grade.outcome != Outcome.GRADED:
+        yield f"Counted as zero ({grade.outcome}). {short_line(grade.message)}"
+        for log in grade.observations:
+            if log.kind == "build_log":
+                lines = _lines((evidence / log.file).read_text(encoding="utf-8"))
+                yield from _indented(lines[-_LOG_LINES:])
+        return
+    for number, (text, criterion) in enumerate(zip(task.criteria, grade.criteria, strict=True), 1):
+        if criterion.verdict != Verdict.PASS:
+            yield f"Criterion {number} is {criterion.verdict}: {short_line(text)}"
+            yield from _indented(_lines(_reason(criterion))[:_REASON_LINES])
+
+
+def short_line(text: str) -> str:
+    """Reasons quote the submitted page, which must not send escape codes to the terminal."""
+    line = one_line(text)
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
+
+
+def _reason(criterion: CriterionGrade) -> str:
+    if criterion.refutation and criterion.verdict != criterion.first.verdict:
+        return f"In the second pass: {criterion.refutation.reason}"
+    return criterion.first.reason
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(short_line, text.splitlines()) if line]
+
+
+def _indented(lines: Sequence[str]) -> Iterator[str]:
+    return (f"    {line}" for line in lines)
