@@ -12,6 +12,7 @@ from django.db import transaction
 
 from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
+from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.problems import InvalidInput
@@ -67,19 +68,14 @@ def add_version(
     """Make `source` the current version. `track_sizes` stands in for tasks that we do not have."""
     trees = trees or {}
     sizes = track_sizes or Counter(task.track for task in source.tasks)
-    frozen = [
-        {task.id: trees.get(task.id) for task in source.tasks},
-        dict(sizes),
-        asdict(source.caps),
-        source.criteria_public,
-        # Only when set, so that a version loaded without the setting keeps its digest.
-        *(["require_logs"] if source.require_logs else []),
-    ]
-    digest = hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
+    # A solution changes no score, so adding or fixing one keeps the version and its board.
+    digest = _digest(source, sizes, {key: _without_solution(tree) for key, tree in trees.items()})
+    # Version 0.1.0 counted every file in a task's folder.
+    known = {digest, _digest(source, sizes, trees)}
 
     benchmark, _ = Benchmark.objects.get_or_create(slug=slug, defaults={"name": slug})
     revisions.bump(benchmark.id)
-    version = benchmark.versions.filter(digest=digest).first()
+    version = benchmark.versions.filter(digest__in=known).first()
     if version is None:
         version = benchmark.versions.create(
             label=_free_label(benchmark, source.version),
@@ -93,6 +89,8 @@ def add_version(
         _add_tasks(version, source.tasks, trees)
         _add_task_sets(version, sizes, source.track_names)
         events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
+    else:
+        _update_solutions(version, trees)
     _settle_visibility(version, source.criteria_public)
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
@@ -103,6 +101,29 @@ def add_version(
     benchmark.current_version = version
     benchmark.save(update_fields=["name", "description", "current_version"])
     return version
+
+
+def _digest(source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[str, str]) -> str:
+    frozen = [
+        {task.id: trees.get(task.id) for task in source.tasks},
+        dict(sizes),
+        asdict(source.caps),
+        source.criteria_public,
+        # Only when set, so that a version loaded without the setting keeps its digest.
+        *(["require_logs"] if source.require_logs else []),
+    ]
+    return hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
+
+
+def _without_solution(tree: str) -> str:
+    files = blobs.read_tree(tree)
+    kept = {path: digest for path, digest in files.items() if not is_solution(path)}
+    return tree if len(kept) == len(files) else blobs.put_tree(kept)
+
+
+def _update_solutions(version: BenchmarkVersion, trees: Mapping[str, str]) -> None:
+    for key, tree in trees.items():
+        version.tasks.filter(key=key).exclude(tree=tree).update(tree=tree)
 
 
 def _settle_visibility(version: BenchmarkVersion, public: bool) -> None:

@@ -14,12 +14,12 @@ from django.db import OperationalError, connection
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
 from fullpass.startup.migrate import prepare_site
+from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
-from fullpass_client.exits import stoppable
 from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.benchmarks import loading

@@ -13,14 +13,14 @@ from fullpass.management import base
 from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_ids import TaskIds
-from fullpass_formats.problem_list import ProblemList
-from grading.local.selection import select_tasks
 from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
+from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_folder import read_run
 from grading.local.local_run import grade_run
 from grading.local.run_summary import summarise
+from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from grading.process.cpu_slots import core_count
 

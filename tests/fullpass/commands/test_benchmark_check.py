@@ -9,16 +9,16 @@ from django.core.management import CommandError, call_command
 from tests import factories
 
 
-def check(name):
+def check(name, *flags):
     output = io.StringIO()
-    call_command("benchmark", "check", str(name), stdout=output, stderr=output)
+    call_command("benchmark", "check", str(name), *flags, stdout=output, stderr=output)
     return output.getvalue()
 
 
 def test_the_untouched_apps_score_becomes_the_boards_floor(db, tmp_path, maintainer, client):
     folder = factories.benchmark_folder(tmp_path, tracks={"a": "X"})
     factories.write_files(folder, {"cases/a/project/index.html": "<p>It says one thing already."})
-    version = factories.catalogue.add_benchmark(folder, "demo")
+    version = factories.loading.add_benchmark(folder, "demo")
     factories.graded_run(version, maintainer, ["PP"])
     assert "data-floor" not in client.get("/b/demo/").text
     assert "50.0% criterion coverage" in check("demo")
@@ -33,7 +33,7 @@ def test_the_untouched_apps_score_becomes_the_boards_floor(db, tmp_path, maintai
 )
 def test_a_loaded_slug_wins_over_a_folder(db, tmp_path, monkeypatch, capsys, name, slug, kept):
     folder = factories.benchmark_folder(tmp_path / "mini", tracks={"a": ""})
-    version = factories.catalogue.add_benchmark(folder, slug)
+    version = factories.loading.add_benchmark(folder, slug)
     monkeypatch.chdir(tmp_path)
     call_command("benchmark", "check", name)
     assert any(task_set.floors for task_set in version.task_sets.all()) == kept
@@ -71,3 +71,62 @@ def test_without_a_judge_the_apps_are_still_opened(tmp_path):
     said = check(factories.benchmark_folder(tmp_path, tracks={"a": ""}, checks=None))
     assert "no floor was measured" in said
     assert "Every starting app builds and opens" in said
+
+
+def solved_task(folder, checks):
+    factories.benchmark_folder(folder, tracks={"a": ""}, checks=checks)
+    return factories.write_files(folder, {"cases/a/solution/index.html": "<p>one two</p>"})
+
+
+@pytest.mark.long
+def test_two_wrong_checks_and_a_coin_toss_are_each_named(tmp_path):
+    # The coin lands on each side in turn, so that the test does not depend on luck.
+    checks = f"""
+from pathlib import Path
+
+def criterion_1(page):
+    assert page.inner_text("p") == "one three"
+
+def criterion_2(page):
+    assert page.locator("p").count() == 2
+
+def criterion_3(page):
+    tosses = Path({str(tmp_path)!r}, page.inner_text("p"))
+    tosses.write_text("x" * (len(tosses.read_text()) + 1 if tosses.exists() else 1))
+    assert len(tosses.read_text()) % 2
+"""
+    folder = solved_task(tmp_path / "bench", checks)
+    (folder / "cases/a/rubric.json").write_text('{"criteria": ["Text.", "Count.", "Coin."]}')
+    with pytest.raises(CommandError) as failure:
+        check(folder, "--repeats=2")
+    assert str(failure.value).splitlines() == [
+        "a: Criterion 3 varies on the untouched project (PASS, FAIL): Coin.",
+        "a: The solution does not pass. Fix it or the criterion.",
+        "  Criterion 1 is FAIL: Text.",
+        "      Failed: assert page.inner_text('p') == 'one three'",
+        "      page.inner_text('p') is 'one two'",
+        "  Criterion 2 is FAIL: Count.",
+        "      Failed: assert page.locator('p').count() == 2",
+        "      page.locator('p').count() is 1",
+        "a: Criterion 3 varies on the solution (PASS, FAIL): Coin.",
+    ]
+
+
+@pytest.mark.long
+def test_the_broken_checks_of_all_tasks_are_reported_together(tmp_path):
+    checks = "def criterion_1(page): 1 / 0\ndef criterion_2(page): misspelt"
+    factories.benchmark_folder(tmp_path, tracks={"a": "", "b": ""}, checks=checks)
+    with pytest.raises(CommandError) as failure:
+        check(tmp_path)
+    assert [line for line in str(failure.value).splitlines() if "is broken" in line] == [
+        "a: criterion_1 is broken:",
+        "criterion_2 is broken:",
+        "b: criterion_1 is broken:",
+        "criterion_2 is broken:",
+    ]
+
+
+def test_an_unknown_task_is_refused_with_the_nearest(tmp_path):
+    factories.benchmark_folder(tmp_path, tracks={"table-sort": ""})
+    with pytest.raises(CommandError, match='Did you mean "table-sort"'):
+        check(tmp_path, "--task=tablesort")

@@ -137,3 +137,23 @@ def test_all_problems_of_an_archive_are_reported_at_once(tmp_path, start):
     (tmp_path / "run.zip").write_bytes(zip_bytes({"../x": "", "other/index.html": PAGE}))
     code, _, errors = finish(start("grade bench run.zip"))
     assert (code, "../x" in errors, "other" in errors) == (1, True, True)
+
+
+@pytest.mark.long
+def test_one_task_is_graded_alone_and_its_failure_is_explained(tmp_path, start):
+    add_task(tmp_path, "a", page=PAGE.replace("12", "11").partition("<script")[0])
+    add_task(tmp_path, "absent", page=None)
+    code, output, errors = finish(start("grade bench run --task A --out out"))
+    assert code == 0
+    assert journal_ids(tmp_path) == ["a"]
+    assert "The figures cover 1 of the 2 tasks." in errors
+    assert output.splitlines()[:4] == [
+        "a",
+        "  Criterion 1 is FAIL: The total is right.",
+        "      Failed: assert page.inner_text('#total') == '12'",
+        "      page.inner_text('#total') is '11'",
+    ]
+
+    code, _, errors = finish(start("grade bench run --task absent"))
+    assert code == 1
+    assert 'Task "absent" is missing' in errors
