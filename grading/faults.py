@@ -117,6 +117,12 @@ class EnvironmentFailed(PlatformFault):
     code = "environment_failed"
 
 
+class MachineUnsound(PlatformFault):
+    """A failure recurred, but on a machine that was out of memory or far too busy."""
+
+    code = "machine_unsound"
+
+
 class TaskDeadline(PlatformFault):
     """Each step that a submission controls has its own limit, so overrunning the whole is ours."""
 

@@ -4,21 +4,53 @@ import os
 import signal
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
+
+
+def read_proc(name: str) -> bytes:
+    """A small file under /proc. Clocks read hundreds a second, so this avoids a file object."""
+    descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 16384)
+    finally:
+        os.close(descriptor)
+
+
+def list_proc(name: str) -> list[str]:
+    return os.listdir(f"/proc/{name}")  # noqa: PTH208 (paths would triple a clock's cost)
+
+
+def stat_fields(process: int | str) -> list[bytes]:
+    """The fields of /proc/<process>/stat from the third on: the state, the parent, and so on."""
+    # The program's name comes before them, in parentheses, and may hold anything.
+    return read_proc(f"{process}/stat").rpartition(b")")[2].split()
+
+
+class ProcessTree:
+    """A process and its descendants. It remembers parents, so looking again costs little."""
+
+    def __init__(self, root: int) -> None:
+        self._root = root
+        self._parents: dict[int, int] = {}
+        self._members: list[int] = [root]
+
+    def members(self) -> list[int]:
+        """Parents come before their children. One whose parent has ended stays a member."""
+        parents = {}
+        children = defaultdict(list)
+        for pid in map(int, filter(str.isdigit, list_proc(""))):
+            with suppress(OSError, IndexError):
+                parents[pid] = self._parents.get(pid) or int(stat_fields(pid)[1])
+                if pid not in self._parents and pid != self._root:
+                    children[parents[pid]].append(pid)
+        found = [pid for pid in self._members if pid in parents]
+        for pid in found:
+            found.extend(children.pop(pid, []))
+        self._parents, self._members = parents, found
+        return found
 
 
 def descendants(ancestor: int) -> list[int]:
-    children = defaultdict(list)
-    for entry in Path("/proc").iterdir():
-        if entry.name.isdigit():
-            with suppress(OSError, IndexError):
-                # The program's name comes first, in parentheses, and may hold anything.
-                fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
-                children[int(fields[1])].append(int(entry.name))
-    found = children.pop(ancestor, [])
-    for pid in found:
-        found.extend(children.pop(pid, []))
-    return found
+    return [pid for pid in ProcessTree(ancestor).members() if pid != ancestor]
 
 
 def resident_bytes(ancestor: int) -> int:
@@ -26,7 +58,7 @@ def resident_bytes(ancestor: int) -> int:
     pages = 0
     for pid in descendants(ancestor):
         with suppress(OSError, ValueError):
-            _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
+            _, resident, shared, *_ = read_proc(f"{pid}/statm").split()
             pages += int(resident) - int(shared)
     return pages * os.sysconf("SC_PAGE_SIZE")
 

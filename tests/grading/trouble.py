@@ -1,0 +1,61 @@
+"""Starve and kill the processes of a grading. Only this process's descendants are ever killed."""
+
+import os
+import signal
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+from grading.sandbox.processes import descendants, read_proc
+
+
+@contextmanager
+def busy_machine(processes_per_core, seconds=300):
+    """Each loop has its own session, since the scheduler may share cores between sessions."""
+    loop = ["perl", "-e", f"alarm {seconds}; 1 while 1"]
+    count = processes_per_core * len(os.sched_getaffinity(0))
+    loops = [subprocess.Popen(loop, start_new_session=True) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in loops:
+            process.kill()
+        for process in loops:
+            process.wait()
+
+
+def own_processes():
+    """The command line of each descendant, by its id."""
+    found = {}
+    for pid in descendants(os.getpid()):
+        with suppress(OSError):
+            found[pid] = read_proc(f"{pid}/cmdline").replace(b"\0", b" ").decode(errors="replace")
+    return found
+
+
+def kill_matching(matches, number=signal.SIGKILL):
+    """Signal the descendants whose command line matches, and return their ids."""
+    victims = [pid for pid, command in own_processes().items() if matches(command)]
+    for pid in victims:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+    return victims
+
+
+@contextmanager
+def killing(matches, number=signal.SIGKILL):
+    """Signal matching descendants once, as soon as there are any. Fails if none appears."""
+    victims, finished = [], threading.Event()
+
+    def watch():
+        while not victims and not finished.wait(0.05):
+            victims.extend(kill_matching(matches, number))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+    assert victims, "No process matched, so nothing was tested."
