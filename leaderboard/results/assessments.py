@@ -72,7 +72,7 @@ def finish(assessment: Assessment) -> None:
             full_pass=percent([task.full_pass for task in held]),
             strict=percent_if_known([task.strict for task in held]),
             graded=percent_if_known([task.graded for task in held]),
-            effort=effort.summarise(effort.attempts([assessment], task_set)),
+            effort=effort.summarise(effort.attempts([assessment], task_set), assessment.run.model),
         )
     assessment.finished_at = timezone.now()
     assessment.save(update_fields=["finished_at"])

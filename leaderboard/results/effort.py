@@ -1,10 +1,12 @@
 """Effort over many tasks, as a score or a board row shows it."""
 
 from collections.abc import Callable, Sequence
+from importlib import metadata
 from statistics import fmean, median
 from typing import Any
 
 from django.db.models import OuterRef, Subquery
+from django.utils import timezone
 
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome
@@ -12,12 +14,14 @@ from fullpass_formats.runs.effort import Effort, ToolKind, caps_checked
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
+    LanguageModel,
     Run,
     Solution,
     Task,
     TaskResult,
     TaskSet,
 )
+from leaderboard.results.prices import prices_of
 
 _SHARED_KINDS: tuple[ToolKind, ...] = ("execution", "inspection", "modification")
 
@@ -49,7 +53,7 @@ def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) 
     return not all(caps_checked(effort, caps_of(version)) for effort in efforts)
 
 
-def summarise(efforts: Sequence[Effort | None]) -> dict[str, Any]:
+def summarise(efforts: Sequence[Effort | None], model: LanguageModel) -> dict[str, Any]:
     """Each figure is over the attempts for which it is known; `known_for` counts those."""
     known = [effort for effort in efforts if effort]
     figures: dict[str, float] = {}
@@ -66,8 +70,8 @@ def summarise(efforts: Sequence[Effort | None]) -> dict[str, Any]:
 
     average("median_turns", [effort.turns for effort in known], median)
     average("tokens_per_task", [effort.tokens for effort in known], fmean)
-    # A harness with no price for a model reports zero, which would head every Pareto front.
-    average("cost_per_task", [effort.cost_usd or None for effort in known], fmean)
+    costs, estimate = _costs(known, model)
+    average("cost_per_task", costs, fmean)
     average("seconds_per_task", [effort.seconds for effort in known], fmean)
     ratio(
         "output_tokens_per_turn",
@@ -80,4 +84,23 @@ def summarise(efforts: Sequence[Effort | None]) -> dict[str, Any]:
         return {}
     sources = {effort.source for effort in known}
     source = sources.pop() if len(sources) == 1 else "mixed"
-    return figures | {"source": source, "attempts": len(efforts), "known_for": known_for}
+    basis = {"source": source, "attempts": len(efforts), "known_for": known_for}
+    return figures | basis | estimate
+
+
+def _costs(
+    efforts: Sequence[Effort], model: LanguageModel
+) -> tuple[list[float | None], dict[str, Any]]:
+    """Each attempt's cost, and the keys that mark a summary as estimated, if any cost is."""
+    # A harness with no price for a model reports zero, which would make it the cheapest.
+    given = [effort.cost_usd or None for effort in efforts]
+    unpriced = sum(bool(effort.tokens) and not effort.cost_usd for effort in efforts)
+    today = timezone.now().date()
+    if not unpriced or not (prices := prices_of(model, today)):
+        return given, {}
+    costs = [effort.cost_usd or prices.cost(effort) for effort in efforts]
+    return costs, {
+        "cost_estimated_for": unpriced,
+        "prices_as_of": today.isoformat(),
+        "price_list": f"genai-prices {metadata.version('genai-prices')}",
+    }

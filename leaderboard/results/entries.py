@@ -99,7 +99,9 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         strict=_mean_if_known([score.strict for score in scores]),
         graded=_mean_if_known([score.graded for score in scores]),
         # Cited figures have no tasks to pool.
-        effort=scores[0].effort if len(scores) == 1 else effort.summarise(attempts),
+        effort=scores[0].effort
+        if len(scores) == 1
+        else effort.summarise(attempts, assessment.run.model),
         caps_unchecked=effort.caps_unchecked(attempts, task_set.version),
         tasks_passed=tasks_passed,
         full_pass_interval=completion_interval(tasks_passed, task_set.size),
