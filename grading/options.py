@@ -30,6 +30,7 @@ class GradingVariables(Variables):
     npm_registry: WebAddress | None = None
     chromium: str | None = None
     build_cache_mib: Annotated[int, AtLeast(0)] | None = None
+    reuse_results: Flag = True
 
 
 @cache
@@ -63,6 +64,8 @@ class GradingOptions:
     # Where dependencies and starting apps are kept between tasks. Empty keeps none.
     build_cache: str = ""
     build_cache_mib: int = 10_240
+    # Whether a site or `fullpass grade --out` may take the result of an equal app.
+    reuse_results: bool = True
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:

@@ -109,10 +109,15 @@ def read_run(
 
 def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
     """Refuse a run in which no task has anything to grade: it is mispacked, not a score of 0."""
-    if not any(app.is_gradable(shape_of(task_id)) for task_id, app in run.apps.items()):
-        message = "No task has an app to grade. Put each app at the top of its task's folder."
-        causes = [warning for warning in run.warnings if warning.code == "no_app"]
-        raise InvalidInput([Problem("no_app", message), *causes[:3]])
+    for task_id, app in run.apps.items():
+        if app.patch or app.delta:
+            return
+        shape = shape_of(task_id)
+        if shape.fits(app.files) if shape.entry_files else app.files:
+            return
+    message = "No task has an app to grade. Put each app at the top of its task's folder."
+    causes = [warning for warning in run.warnings if warning.code == "no_app"]
+    raise InvalidInput([Problem("no_app", message), *causes[:3]])
 
 
 def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:

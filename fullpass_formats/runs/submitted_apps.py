@@ -3,9 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TypeVar
+from pathlib import Path, PurePosixPath
+from typing import Self, TypeVar
+from urllib.parse import urlsplit
 
+from fullpass_formats.benchmarks.task_settings import TaskSettings
+from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.trees import Tree, lay_over
 from fullpass_formats.runs.patches import Patch
@@ -25,6 +28,15 @@ class AppShape:
     # The app must have one of these. Empty for a task with its own tests or server.
     entry_files: Collection[str] = APP_FILES
     starting_files: Collection[str] = ()
+
+    @classmethod
+    def of(cls, task: Task | TaskSettings, starting_files: Collection[str]) -> Self:
+        if task.tests or task.server:
+            return cls((), starting_files)
+        folder = PurePosixPath(task.output or "")
+        page = urlsplit(task.entry).path
+        pages = [folder / "index.html", *([folder / page] if page else [])]
+        return cls(list(dict.fromkeys([*APP_FILES, *map(str, pages)])), starting_files)
 
     def fits(self, files: Collection[str]) -> bool:
         return any(path in files for path in self.entry_files or self.starting_files)
@@ -54,12 +66,6 @@ class SubmittedApp:
             if self.deleted.isdisjoint([path, *parents(path)])
         }
         return lay_over(kept, files)
-
-    def is_gradable(self, shape: AppShape) -> bool:
-        """False where the grader would find no app at all."""
-        if self.patch is not None or self.delta:
-            return True
-        return shape.fits(self.files) if shape.entry_files else bool(self.files)
 
 
 def below(files: Mapping[str, Path], folder: str) -> Tree:

@@ -5,18 +5,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdict_files import cases_json, journal_line
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
+from fullpass_formats.runs.local_apps import laid_out
 from fullpass_formats.runs.run_folder import RunFolder
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.doctor import require_sandbox
 from grading.faults import PlatformFault
 from grading.local.batch import Batch
+from grading.local.kept_results import KeptResult
 from grading.options import GradingOptions
 from grading.sandbox.scratch import remove_tree
 
@@ -33,7 +34,8 @@ def grade_run(
 
     A fault of ours that outlasts its retries is raised and stops the other tasks, as Ctrl-C does.
     The journal then holds the tasks that finished, and a second call with the same `out` does not
-    pay again for any stage that a model finished. The token budget covers one call.
+    pay again for any stage that a model finished, nor grade an unchanged app again.
+    The token budget covers one call.
     """
     efforts = _read_efforts(tasks, run, say) if run.by_harness else {}
     require_sandbox(options)
@@ -43,7 +45,8 @@ def grade_run(
     def grade(task: Task) -> TaskGrade:
         evidence = out / "evidence" / task.id
         try:
-            found = _grade(batch, task, run.apps.get(task.id), efforts.get(task.id), evidence)
+            app, effort = run.apps.get(task.id), efforts.get(task.id)
+            found = _grade(batch, task, app, effort, evidence, options)
         except PlatformFault as fault:
             fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
             raise
@@ -57,11 +60,20 @@ def grade_run(
 
 
 def _grade(
-    batch: Batch, task: Task, app: SubmittedApp | None, effort: Effort | None, evidence: Path
+    batch: Batch,
+    task: Task,
+    app: SubmittedApp | None,
+    effort: Effort | None,
+    evidence: Path,
+    options: GradingOptions,
 ) -> TaskGrade:
     excess = over_cap(effort, task.caps)
     if app is not None and not excess:
-        return batch.grade(task, app.over(read_tree(task.starting_app), app.files), evidence)
+        with laid_out(task, app) as finished:
+            kept = KeptResult(task, finished, evidence, options)
+            if not (grade := options.reuse_results and kept.read()):
+                kept.write(grade := batch.grade(task, finished, evidence))
+            return grade
     remove_tree(evidence)
     if app is None:
         message = "The run does not have this task."

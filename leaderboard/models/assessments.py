@@ -103,9 +103,17 @@ class TaskResult(models.Model):
     attribution = models.CharField(max_length=15, blank=True)
     # A tree: the reasons, and the files of the observations that they cite.
     evidence = BlobField()
+    # Equal where app, task and grader are. Empty where a model judged, or nothing was graded.
+    reuse_key = models.CharField(max_length=64, blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint("assessment", "task", name="one_result_per_task")]
+        indexes = [
+            # Imported results are most of the table, and have no key.
+            models.Index(
+                fields=["reuse_key"], name="by_reuse_key", condition=models.Q(reuse_key__gt="")
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.task}: {self.outcome}"

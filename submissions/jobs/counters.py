@@ -37,8 +37,12 @@ def _add(name: Name, label: str, amount: float) -> None:
         transaction.on_commit(increase, robust=True)
 
 
+def count_outcome(outcome: str) -> None:
+    _add(Name.OUTCOMES, outcome, 1)
+
+
 def count_grade(grade: TaskGrade) -> None:
-    _add(Name.OUTCOMES, grade.outcome, 1)
+    count_outcome(grade.outcome)
     for stage, seconds in grade.seconds_by_stage.items():
         _add(Name.STAGES, stage, 1)
         _add(Name.STAGE_SECONDS, stage, seconds)

@@ -19,11 +19,11 @@ from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks import loading
-from leaderboard.models import Assessment, Provenance, Run, Task, User
+from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, User
 from leaderboard.publishing import lock
 from leaderboard.results import evidence
 from leaderboard.results.effort import caps_of, effort_of
-from submissions.jobs import counters, judges
+from submissions.jobs import counters, earlier_results, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.host_monitor import watching
 from submissions.jobs.leases import Lease, await_database
@@ -95,6 +95,30 @@ def grade_one_task(lease: Lease) -> None:
         with lease.ending(Job.State.DONE):
             _score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
+    key = earlier_results.key_of(task, solution, options)
+    # A draft is a regrade, which asks afresh.
+    may_reuse = options.reuse_results and not assessment.is_draft
+    if result := earlier_results.copy_of_earlier(key, job.run) if may_reuse else None:
+        grade = None
+    else:
+        grade, result = _grade_afresh(lease, assessment, solution, options)
+    with lease.ending(Job.State.DONE, checkpoint=""):
+        result.assessment, result.task, result.reuse_key = assessment, task, key
+        result.save()
+        if grade:
+            counters.count_grade(grade)
+        else:
+            counters.count_outcome(result.outcome)
+        if result.addresses_judge:
+            events.record(
+                events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key} addresses the judge."
+            )
+
+
+def _grade_afresh(
+    lease: Lease, assessment: Assessment, solution: Solution, options: GradingOptions
+) -> tuple[TaskGrade, TaskResult]:
+    job, task = lease.job, solution.task
     judges.check_budget(assessment, options.judging)
 
     def record_usage(stage: str, usage: Usage) -> None:
@@ -135,12 +159,4 @@ def grade_one_task(lease: Lease) -> None:
             on_answer=record_answer,
         )
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
-        result = evidence.result_from(grade, found)
-    with lease.ending(Job.State.DONE, checkpoint=""):
-        result.assessment, result.task = assessment, task
-        result.save()
-        counters.count_grade(grade)
-        if result.addresses_judge:
-            events.record(
-                events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key} addresses the judge."
-            )
+        return grade, evidence.result_from(grade, found)
