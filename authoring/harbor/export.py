@@ -7,9 +7,10 @@ import tomli_w
 
 from authoring.harbor.names import APP_ARTIFACT, APP_IN_CONTAINER, folder_name, task_name
 from authoring.harbor.output import new_folder
-from authoring.open_tasks import OpenBenchmark, OpenTask
-from fullpass_formats.benchmarks.tasks import Caps
-from fullpass_formats.files.trees import Listing, list_folder, write_tree
+from authoring.open_tasks import OpenBenchmark
+from fullpass_formats.benchmarks.task_files import write_starting_files
+from fullpass_formats.benchmarks.tasks import Caps, Task
+from fullpass_formats.files.trees import list_folder
 from fullpass_formats.importers.harbor import UNGRADED_REWARD
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
@@ -30,12 +31,12 @@ _PREAMBLE = f"The app is in {APP_IN_CONTAINER}. Change it there, as this request
 
 def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:
     """Write a folder for each task. Returns warnings of files that were left out."""
-    apps = [_starting_app(task) for task in benchmark.tasks]
+    left_out = [_left_out(task) for task in benchmark.tasks]
     warnings = ProblemList()
     with new_folder(out) as draft:
-        for task, app in zip(benchmark.tasks, apps, strict=True):
+        for task, omissions in zip(benchmark.tasks, left_out, strict=True):
             folder = draft / folder_name(task.id)
-            write_tree(app.files, folder / "environment/app")
+            write_starting_files(task, folder / "environment/app")
             (folder / "tests").mkdir()
             for path, text in {
                 "instruction.md": f"{_PREAMBLE}\n\n{task.request}\n",
@@ -45,20 +46,22 @@ def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:
             }.items():
                 (folder / path).write_text(text, encoding="utf-8")
             (folder / "tests/test.sh").chmod(0o755)
-            for warning in app.warnings:
+            for warning in omissions:
                 place = f"cases/{task.id}/project/{warning.path or ''}"
                 warnings.add(warning.code, warning.message, place)
     return warnings.listed()
 
 
-def _starting_app(task: OpenTask) -> Listing:
-    if task.project.is_symlink():
+def _left_out(task: Task) -> list[Problem]:
+    if task.repository:
+        return []
+    if task.starting_app.is_symlink():
         message = "This is a link, which could lead to criteria. Put a copy of the app here."
         raise InvalidInput.because("escaping_link", message, f"cases/{task.id}/project")
-    return list_folder(task.project)
+    return list_folder(task.starting_app).warnings
 
 
-def _settings(task: OpenTask, caps: Caps) -> str:
+def _settings(task: Task, caps: Caps) -> str:
     settings: dict[str, object] = {
         "schema_version": "1.4",
         "task": {"name": task_name(task.id)},

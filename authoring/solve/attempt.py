@@ -1,20 +1,20 @@
 """One harness's attempt at one task, and whether it counts as one."""
 
-import filecmp
 import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from authoring.open_tasks import OpenTask
 from authoring.solve.agent import Agent
+from authoring.solve.changes import Changes
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.output import Output
 from authoring.solve.transcript import Transcript, redacted
 from authoring.solve.watching import Ending, watch
 from authoring.solve.workspace import Workspace, workspace
-from fullpass_formats.benchmarks.tasks import Caps
-from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
+from fullpass_formats.benchmarks.task_files import starting_files
+from fullpass_formats.benchmarks.tasks import Caps, Kind, Task
+from fullpass_formats.files.trees import Tree, list_folder, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
 
@@ -44,11 +44,10 @@ class Attempt:
 
 
 def attempt(
-    agent: Agent, task: OpenTask, caps: Caps, output: Output, stopping: threading.Event
+    agent: Agent, task: Task, caps: Caps, output: Output, stopping: threading.Event
 ) -> Attempt:
     log_path, rest_path = output.begin(task.id)
-    starting = read_tree(task.project)
-    with workspace(agent, agent.launch.arguments) as space:
+    with starting_files(task) as starting, workspace(agent, agent.launch.arguments) as space:
         write_tree(starting, space.command.folder)
         space.sandbox.hand_over(space.command.folder)
         with log_path.open("wb") as log_file, rest_path.open("wb") as rest_file:
@@ -58,13 +57,20 @@ def attempt(
         notes += _refusals(space)
         # Codex prints its errors, and leaves them out of its log.
         failure = log.failure or (rest.failure if agent.launch.log_file else "")
-        unchanged = _same(starting, files)
+        changes = Changes.between(starting, files)
+        unchanged = not (changes.files or changes.deleted)
         if reason := _why_no_attempt(agent, ending, log.replied, failure, rest.tail, unchanged):
             said = failure[:600] or rest.tail.strip() or log.tail.strip()
             raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
-        notes += _keep(files, output.folder / task.id, agent.secrets)
+        # Whole repositories would soon pass the limit on a run's files.
+        as_changes = task.kind == Kind.SUITE or task.repository is not None
+        notes += _keep(
+            changes.files if as_changes else files, output.folder / task.id, agent.secrets
+        )
     capped = ending.exceeded is not None
-    output.finish(task.id, ending.seconds, capped, log.recognised)
+    output.finish(
+        task.id, ending.seconds, capped, log.recognised, changes.deleted if as_changes else None
+    )
     if capped:
         notes.insert(0, f"Past the cap on {ending.exceeded}, so it will score zero.")
     elif ending.status:
@@ -113,12 +119,6 @@ def _finished_app(folder: Path) -> tuple[Tree, list[str]]:
     if sum(sizes[path] for path in files) > _MAX_APP_BYTES:
         raise NoAttempt(f"The harness left more than {size_in_words(_MAX_APP_BYTES)} of files.")
     return files, notes
-
-
-def _same(one: Tree, other: Tree) -> bool:
-    return one.keys() == other.keys() and all(
-        filecmp.cmp(file, other[path], shallow=False) for path, file in one.items()
-    )
 
 
 def _keep(files: Tree, folder: Path, secrets: tuple[str, ...]) -> list[str]:

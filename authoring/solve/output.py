@@ -52,6 +52,12 @@ class Output:
         # Deleting a task's folder asks for it to be run again.
         self._effort = {task: spent for task, spent in kept.items() if (folder / task).is_dir()}
         self._stopped = set(earlier.stopped) & self._effort.keys()
+        # The tasks whose folders hold only changes, each with the files that it deletes.
+        self._deleted = {
+            task: earlier.deleted.get(task, [])
+            for task in earlier.tasks or ()
+            if task in self._effort
+        }
         self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
         # The other settings are the user's, added by hand.
         settings = {key: value for key, value in earlier.settings.items() if key != "mode"}
@@ -76,7 +82,15 @@ class Output:
         self._log(task_id).unlink(missing_ok=True)
         return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"
 
-    def finish(self, task_id: str, seconds: float, stopped: bool, is_log: bool) -> None:
+    def finish(
+        self,
+        task_id: str,
+        seconds: float,
+        stopped: bool,
+        is_log: bool,
+        deleted: list[str] | None = None,
+    ) -> None:
+        """`deleted` is None where the task's folder holds the whole app."""
         if is_log:
             self._log(task_id).parent.mkdir(exist_ok=True)
             (self._notes / f"{task_id}.out").replace(self._log(task_id))
@@ -84,6 +98,8 @@ class Output:
             self._effort[task_id] = {"seconds": seconds}
             if stopped:
                 self._stopped.add(task_id)
+            if deleted is not None:
+                self._deleted[task_id] = deleted
             self._save()
 
     def _log(self, task_id: str) -> Path:
@@ -113,6 +129,9 @@ class Output:
         manifest = {**self._head, "effort": dict(sorted(self._effort.items()))}
         if self._stopped:
             manifest["stopped"] = sorted(self._stopped)
+        if self._deleted:
+            deleted = {task: paths for task, paths in sorted(self._deleted.items()) if paths}
+            manifest |= {"delta": True, "tasks": sorted(self._deleted), "deleted": deleted}
         self._write(self.folder / MANIFEST, manifest)
 
     def _write(self, file: Path, content: Mapping[str, object]) -> None:

@@ -42,9 +42,11 @@ def plan_runs(
     study: Study, benchmark: OpenBenchmark, source: Path, wishes: Wishes, say: Callable[[str], None]
 ) -> list[Run]:
     """`source` is the benchmark's folder or archive, as the user named it."""
-    cases = benchmark.tasks[0].project.parent.parent
+    cases = benchmark.tasks[0].folder.parent
     # A task's folder may be a link to somewhere else.
-    private = [source, cases, *(task.project.parent for task in benchmark.tasks), study.out]
+    private = [source, cases, *(task.folder for task in benchmark.tasks), study.out]
+    # A repository's history holds the commit that solves its task.
+    private += {task.repository_folder for task in benchmark.tasks if task.repository}
     # Other tasks are worked on beside this folder, so what lies above it holds them too.
     with scratch_folder() as scratch:
         private.append(scratch)

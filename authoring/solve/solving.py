@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from authoring.open_tasks import OpenBenchmark, OpenTask
+from authoring.open_tasks import OpenBenchmark
 from authoring.solve.attempt import NoAttempt, attempt
 from authoring.solve.planning import Run
 from authoring.solve.progress import Progress
-from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.problems import InvalidInput
 
 # After so many in a row, a wrong key is likelier than bad luck, and each costs minutes of retries.
@@ -18,7 +18,7 @@ _FAILURES_TO_GIVE_UP = 3
 _CONNECT_SECONDS = 15
 
 
-def unfinished(runs: Sequence[Run], benchmark: OpenBenchmark) -> list[tuple[Run, OpenTask]]:
+def unfinished(runs: Sequence[Run], benchmark: OpenBenchmark) -> list[tuple[Run, Task]]:
     """Task by task, so that the runs of a study meet a provider under like conditions."""
     return [
         (run, task)
@@ -59,7 +59,7 @@ class _Solver:
         self._caps, self._progress = caps, progress
         self._failures: Counter[str] = Counter()
 
-    def solve(self, run: Run, task: OpenTask) -> None:
+    def solve(self, run: Run, task: Task) -> None:
         if self.stopping.is_set():
             return
         name = f"{run.label} {task.id}".strip()

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, ConfigDict, PositiveInt
 
 from fullpass_formats.benchmarks.funnel import read_funnel
 from fullpass_formats.benchmarks.task_folder import DRAFT_FILE as DRAFT_FILE
-from fullpass_formats.benchmarks.task_folder import id_of, read_request, require_approved
+from fullpass_formats.benchmarks.task_folder import id_of, read_public_task
 from fullpass_formats.benchmarks.task_folder import read_task as read_task
 from fullpass_formats.benchmarks.task_ids import check_ids, folded
 from fullpass_formats.benchmarks.task_warnings import warnings_of
@@ -82,22 +82,19 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
     )
 
 
-def read_requests(folder: Path) -> tuple[str, Caps, dict[str, tuple[Path, str]]]:
-    """The name, the caps, and by id each task's folder and request. It opens no criteria."""
-    cases, problems, found = _find_cases(folder), ProblemList(), {}
+def read_public_tasks(folder: Path) -> tuple[str, Caps, tuple[Task, ...]]:
+    """The benchmark's name, its caps and its tasks. It opens no criteria."""
+    cases, problems, found = _find_cases(folder), ProblemList(), []
     settings = _read_settings(cases.parent / "benchmark.toml")
     if not (case_folders := _subfolders(cases)):
         problems.add("no_tasks", "There are no tasks. Add a folder for each.", "cases")
     check_ids(((id_of(case), f"cases/{case.name}") for case in case_folders), problems)
     for case in case_folders:
         with problems.collecting():
-            # What is read here goes to a model's provider.
-            require_approved(case)
-            name = f"cases/{case.name}/user_queries.json"
-            found[id_of(case)] = case, read_request(case / "user_queries.json", name)
+            found.append(read_public_task(case))
     problems.refuse_if_any()
     caps = Caps(settings.caps.seconds, settings.caps.turns)
-    return settings.name or cases.resolve().parent.name, caps, found
+    return settings.name or cases.resolve().parent.name, caps, tuple(found)
 
 
 def read_task_ids(path: Path) -> list[str]:

@@ -86,7 +86,7 @@ class Command(base.Command):
         progress = Progress(sys.stderr)
         with opened(options["benchmark"]) as folder:
             benchmark = read_open_tasks(folder)
-            if study.out.resolve().is_relative_to(benchmark.tasks[0].project.parents[1].resolve()):
+            if study.out.resolve().is_relative_to(benchmark.tasks[0].folder.parent.resolve()):
                 raise CommandError("--out is among the benchmark's tasks. Use another folder.")
             with locked(study.out):
                 runs = plan_runs(study, benchmark, options["benchmark"], wishes, progress.say)
