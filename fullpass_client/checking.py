@@ -1,11 +1,13 @@
 """Check a run on this machine, with the readers and the limits of the site it is meant for."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import quote
 
 from fullpass_client.packing import StartingApp
@@ -31,26 +33,54 @@ class Target:
     """What a site expects of a run for one benchmark."""
 
     version: str
-    starting_apps: dict[str, StartingApp]
+    starting_apps: Mapping[str, StartingApp]
     require_logs: bool
     limits: Limits
-    entry_files: dict[str, list[str]] = field(default_factory=dict)
+    entry_files: Callable[[str], Collection[str]] = lambda _: APP_FILES
 
     def shape(self, task_id: str) -> AppShape:
-        return AppShape(self.entry_files.get(task_id, APP_FILES), self.starting_apps[task_id])
+        return AppShape(self.entry_files(task_id), self.starting_apps[task_id])
+
+
+class _StartingApps(Mapping[str, StartingApp]):
+    """Fetched when first needed: they list whole repositories, and patches need none of them."""
+
+    def __init__(self, site: SiteClient, path: str, task_ids: list[str]) -> None:
+        self._site, self._path, self._task_ids = site, path, task_ids
+
+    @cached_property
+    def _tasks(self) -> dict[str, Any]:
+        tasks = {task["id"]: task for task in self._site.whole_list(self._path)["results"]}
+        if list(tasks) != self._task_ids:
+            message = "The benchmark has just changed. Run the command again."
+            raise InvalidInput.because("version_changed", message)
+        return tasks
+
+    def __getitem__(self, task_id: str) -> StartingApp:
+        files: StartingApp = self._tasks[task_id]["files"]
+        return files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._task_ids)
+
+    def __len__(self) -> int:
+        return len(self._task_ids)
+
+    def entry_files(self, task_id: str) -> Collection[str]:
+        # A site of release 0.1.0 does not state them.
+        return tuple(self._tasks[task_id].get("entry_files", APP_FILES))
 
 
 def fetch_target(site: SiteClient, benchmark: str) -> Target:
-    tasks = site.whole_list(f"benchmarks/{quote(benchmark, safe='')}/tasks/")
+    path = f"benchmarks/{quote(benchmark, safe='')}/tasks/"
+    tasks = site.whole_list(path, files="false")
     if not tasks["gradable"]:
         message = f'{site.url} does not have the tasks of "{benchmark}", so it cannot grade a run.'
         raise InvalidInput([Problem("not_gradable", message), IMPORT_INSTEAD])
     stated = site.request("GET", "limits/")
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
-    starting_apps = {task["id"]: task["files"] for task in tasks["results"]}
-    # A site of release 0.1.0 does not state them.
-    entry_files = {task["id"]: task.get("entry_files", APP_FILES) for task in tasks["results"]}
-    return Target(tasks["version"], starting_apps, tasks["require_logs"], limits, entry_files)
+    apps = _StartingApps(site, path, [task["id"] for task in tasks["results"]])
+    return Target(tasks["version"], apps, tasks["require_logs"], limits, apps.entry_files)
 
 
 @contextmanager

@@ -42,14 +42,12 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
     files = {f"{LOGS}/{task}{log.suffix.lower()}": log for task, log in run.logs.items()}
     deleted, as_changes, unchanged = {}, [], 0
     for task, app in run.apps.items():
-        starting = starting_apps[task]
         if app.patch:
             assert isinstance(app.patch.source, Path), "`checked_run` gives each patch a file."
             files[f"{task}.patch"] = app.patch.source
             continue
-        # The site does not list a repository's files, so a whole copy of one is sent whole.
-        if starting or app.delta:
-            as_changes.append(task)
+        as_changes.append(task)
+        starting = starting_apps[task]
         finished = finished_app(app, starting)
         changed = {
             path: file
@@ -57,10 +55,9 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
             if file and (path not in starting or sha256_of(file) != starting[path])
         }
         unchanged += len(finished) - len(changed)
-        wrap = task in as_changes and _would_be_unwrapped(changed, starting)
-        folder = join(task, PROJECT) if wrap else task
+        folder = join(task, PROJECT) if _would_be_unwrapped(changed, starting) else task
         files |= {join(folder, path): file for path, file in changed.items()}
-        if gone := sorted(starting.keys() - finished.keys() if starting else app.deleted):
+        if gone := sorted(starting.keys() - finished.keys()):
             deleted[task] = gone
     manifest = run.manifest.model_dump(
         mode="json", include=set(Manifest.model_fields), exclude_defaults=True

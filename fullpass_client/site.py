@@ -82,13 +82,13 @@ class SiteClient:
                 raise InvalidInput.because("site_unreachable", message)
             self._pause(pause, f"{self.url} does not answer ({fault}).")
 
-    def whole_list(self, path: str) -> dict[str, Any]:
+    def whole_list(self, path: str, **query: str) -> dict[str, Any]:
         """The first page's reply, with the `results` of all pages."""
-        reply = page = self.request("GET", path)
+        reply = page = self.request("GET", path, params=query)
         numbers = count(2)
         # By number, since `next` may name another host when the site is behind a proxy.
         while page["next"]:
-            page = self.request("GET", path, params={"page": next(numbers)})
+            page = self.request("GET", path, params={**query, "page": next(numbers)})
             reply["results"] += page["results"]
         return reply
 

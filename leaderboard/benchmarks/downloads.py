@@ -1,6 +1,7 @@
 """A benchmark's tasks as a zip, made as it is sent."""
 
 import io
+import json
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -8,11 +9,12 @@ from typing import IO
 
 import tomli_w
 
+from fullpass_formats.benchmarks.task_files import is_solution
+from fullpass_formats.benchmarks.task_settings import TASK_FILE, without_hidden_keys
+from fullpass_formats.limits import MIB
 from leaderboard import blobs
-from leaderboard.models import BenchmarkVersion, TaskSet
-
-# A list of what may go, not of what may not: a case folder can hold anything.
-_OPEN_FILES = ("user_queries.json", "task.json")
+from leaderboard.benchmarks.app_shapes import stored_settings
+from leaderboard.models import BenchmarkVersion, Task, TaskSet
 
 
 class _Pipe(io.RawIOBase):
@@ -31,7 +33,7 @@ class _Pipe(io.RawIOBase):
 
 
 def tasks_zip(version: BenchmarkVersion) -> Iterator[bytes]:
-    """Hidden criteria, with their checks and flipped data, are left out for everyone."""
+    """Nobody gets the solutions. Nor hidden criteria, with their checks, tests and data."""
     top, pipe = version.benchmark.slug, _Pipe()
     settings, tasks = _settings_file(version), list(version.tasks.all())
 
@@ -39,24 +41,28 @@ def tasks_zip(version: BenchmarkVersion) -> Iterator[bytes]:
         with zipfile.ZipFile(pipe, "w") as archive:
             archive.writestr(f"{top}/benchmark.toml", settings)
             for task in tasks:
-                for path, digest in blobs.read_tree(task.tree).items():
-                    if (
-                        version.criteria_public
-                        or path in _OPEN_FILES
-                        or path.startswith("project/")
-                    ):
-                        with archive.open(f"{top}/cases/{task.key}/{path}", "w") as entry:
-                            yield from _copy(digest, entry, pipe)
+                for path, content in _public_files(task, version.criteria_public):
+                    name = f"{top}/cases/{task.key}/{path}"
+                    with content, archive.open(name, "w") as entry:
+                        for chunk in iter(partial(content.read, MIB), b""):
+                            entry.write(chunk)
+                            yield pipe.take()
         yield pipe.take()
 
     return chunks()
 
 
-def _copy(digest: str, entry: IO[bytes], pipe: _Pipe) -> Iterator[bytes]:
-    with blobs.open_blob(digest) as content:
-        for chunk in iter(partial(content.read, 1024**2), b""):
-            entry.write(chunk)
-            yield pipe.take()
+def _public_files(task: Task, criteria_public: bool) -> Iterator[tuple[str, IO[bytes]]]:
+    for path, digest in blobs.read_tree(task.tree).items():
+        if criteria_public:
+            if not is_solution(path):
+                yield path, blobs.open_blob(digest)
+        elif path == TASK_FILE:
+            settings = without_hidden_keys(stored_settings(digest))
+            yield path, io.BytesIO(json.dumps(settings, indent=2, ensure_ascii=False).encode())
+        elif path == "user_queries.json" or path.startswith("project/"):
+            # What may go is named, and not what may not, since a task's folder can hold anything.
+            yield path, blobs.open_blob(digest)
 
 
 def _settings_file(version: BenchmarkVersion) -> str:

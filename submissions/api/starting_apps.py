@@ -11,16 +11,27 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.submitted_apps import AppShape
 from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.app_shapes import app_shape
 from leaderboard.models import BenchmarkVersion, Task
 
 
-class StartingAppSerializer(serializers.Serializer[Task]):
-    id = serializers.CharField(source="key")
-    files = serializers.SerializerMethodField(help_text="The SHA-256 of each starting file.")
+class StartingAppSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    files = serializers.DictField(
+        child=serializers.CharField(), help_text="The SHA-256 of each starting file."
+    )
+    entry_files = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="A finished app has one of these at its top. Empty where none is needed.",
+    )
 
-    def get_files(self, task: Task) -> dict[str, str]:
-        return loading.starting_app(task) if task.tree else {}
+
+class _Query(serializers.Serializer[Any]):
+    files = serializers.BooleanField(
+        default=True, help_text="`false` leaves `files` and `entry_files` empty, which is faster."
+    )
 
 
 class StartingAppsSerializer(serializers.Serializer[Any]):
@@ -34,7 +45,9 @@ class StartingAppsSerializer(serializers.Serializer[Any]):
 
 
 class TaskList(APIView):
-    @extend_schema(operation_id="benchmarks_tasks_list", responses=StartingAppsSerializer)
+    @extend_schema(
+        operation_id="benchmarks_tasks_list", parameters=[_Query], responses=StartingAppsSerializer
+    )
     def get(self, request: Request, slug: str) -> Response:
         """The tasks of a benchmark's current version."""
         try:
@@ -42,7 +55,9 @@ class TaskList(APIView):
         except InvalidInput as refusal:
             raise NotFound(refusal.problems[0].message, refusal.problems[0].code) from None
         pages, tasks = PageNumberPagination(), version.tasks.all()
-        results = pages.paginate_queryset(tasks, request)
+        (query := _Query(data=request.query_params.dict())).is_valid(raise_exception=True)
+        page = pages.paginate_queryset(tasks, request) or []
+        results = [_starting_app(task, query.validated_data["files"]) for task in page]
         reply = {
             "version": version.label,
             "gradable": version.contents == BenchmarkVersion.Contents.APPS,
@@ -53,3 +68,8 @@ class TaskList(APIView):
             "results": results,
         }
         return Response(StartingAppsSerializer(reply).data)
+
+
+def _starting_app(task: Task, with_files: bool) -> dict[str, object]:
+    shape = app_shape(task) if with_files and task.tree else AppShape((), {})
+    return {"id": task.key, "files": shape.starting_files, "entry_files": shape.entry_files}

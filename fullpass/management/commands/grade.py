@@ -17,6 +17,8 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
+from fullpass_formats.runs.local_apps import shapes_of
+from fullpass_formats.runs.run_files import opened_run
 from fullpass_formats.runs.run_folder import read_run
 from grading.local.local_run import grade_run
 from grading.local.run_summary import summarise
@@ -30,7 +32,9 @@ class Command(base.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("benchmark", type=Path, help="a benchmark folder or archive")
-        parser.add_argument("run", type=Path, help="a run folder or archive")
+        parser.add_argument(
+            "run", type=Path, help="a run folder, archive, patch or predictions file"
+        )
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
         parser.add_argument(
             "--out", type=Path, metavar="DIR", help="keep journal.jsonl, cases.json and evidence/"
@@ -64,11 +68,14 @@ class Command(base.Command):
             benchmark = read_benchmark(stack.enter_context(opened(options["benchmark"])))
             tasks = select_tasks(benchmark.tasks, options["task"])
             task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
-            archive = opened(options["run"], on_warning=self._warn, on_bad_entry=bad_entries.append)
+            archive = opened_run(
+                options["run"], on_warning=self._warn, on_bad_entry=bad_entries.append
+            )
             folder, missing_as_zero = stack.enter_context(archive), options["missing"] == "zero"
             is_part = len(tasks) < len(task_ids)
             # A run need not have the tasks that were not asked for.
-            run = read_run(folder, task_ids, missing_as_zero or is_part, bad_entries=bad_entries)
+            partial, shapes = missing_as_zero or is_part, shapes_of(benchmark.tasks)
+            run = read_run(folder, task_ids, partial, bad_entries=bad_entries, shape_of=shapes)
             if is_part:
                 problems = ProblemList()
                 TaskIds([task.id for task in tasks]).missing(run.apps, missing_as_zero, problems)

@@ -2,8 +2,10 @@ import io
 import shutil
 import zipfile
 
+import pytest
+
 from leaderboard.benchmarks.loading import add_benchmark
-from tests import factories
+from tests import factories, suite_runs
 
 
 def download(client):
@@ -39,3 +41,22 @@ def test_a_maintainer_adds_a_version_by_form(version, maintainer, submitter, cli
     assert [post(submitter, "demo").status_code, post(maintainer, "No!").status_code] == [403, 400]
     post(maintainer, "demo")
     assert "Demo, version 2" in client_of(maintainer).get("/maintain/benchmarks/").text
+
+
+def suite_download(client, folder, public):
+    add_benchmark(suite_runs.benchmark_folder(folder, public), "demo")
+    with zipfile.ZipFile(io.BytesIO(download(client))) as archive:
+        return "\n".join(f"{name}\n{archive.read(name).decode()}" for name in archive.namelist())
+
+
+@pytest.mark.parametrize("public", [False, True])
+def test_no_download_has_a_solution(db, tmp_path, client, public):
+    text = suite_download(client, tmp_path, public)
+    assert suite_runs.STARTING in text
+    assert suite_runs.SOLUTION_MARKER not in text
+
+
+@pytest.mark.parametrize("public", [False, True])
+@pytest.mark.parametrize("words", ["SECRET", "test_count", "test_hidden_cart"])
+def test_tests_and_their_names_are_as_hidden_as_the_criteria(db, tmp_path, client, public, words):
+    assert (words in suite_download(client, tmp_path, public)) == public

@@ -7,8 +7,11 @@ from fullpass_client.checking import Target, checked_run
 from fullpass_formats.limits import Limits
 from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
+from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.names.aliases import Tags
+from submissions.quotas import quota_of
 from submissions.uploads import intake
+from tests import suite_runs
 from tests.factories import run_files, submit, work, zip_bytes
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -81,3 +84,32 @@ def test_a_delta_is_laid_over_the_starting_app(version, submitter):
     apps = {s.task.key: sorted(blobs.read_tree(s.tree)) for s in run.solutions.all()}
     assert apps == {"a": ["app.js", "index.html"], "b": ["index.html"], "c": ["index.html"]}
     assert run.settings == {"effort": "low"}
+
+
+def test_a_wrapper_folder_inside_each_task_is_taken_off(version, submitter):
+    run = validated(submit(submitter, version, run_files([f"{task}/my-app" for task in "abc"])))
+    assert [list(blobs.read_tree(s.tree)) for s in run.solutions.all()] == [["index.html"]] * 3
+    assert run.warnings == []
+
+
+def test_a_run_with_nothing_to_grade_is_rejected_at_no_cost(version, submitter):
+    run = validated(submit(submitter, version, {f"{task}/main.js": "go()" for task in "abc"}))
+    assert run.status == "rejected"
+    assert run.errors[0]["code"] == "no_app"
+    assert quota_of(submitter, version.benchmark).used == 0
+
+
+def test_a_predictions_file_needs_no_archive(tmp_path, submitter):
+    version = add_benchmark(suite_runs.benchmark_folder(tmp_path), "cart")
+    upload = ContentFile(suite_runs.predictions(suite_runs.RIGHT, None).encode())
+    run = validated(intake.submit(intake.Submission(submitter, version, Tags("m", "h")), upload))
+    assert run.status == "grading"
+    patches = {s.task.key: blobs.read_bytes(s.patch).decode() for s in run.solutions.all()}
+    assert patches == {"cart-1": suite_runs.RIGHT, "cart-2": ""}
+
+
+def test_a_project_with_its_own_tests_needs_no_page(tmp_path, submitter):
+    version = add_benchmark(suite_runs.benchmark_folder(tmp_path), "cart")
+    run = validated(submit(submitter, version, {f"{t}/cart.py": "" for t in suite_runs.TASKS}))
+    assert run.status == "grading"
+    assert run.warnings == []
