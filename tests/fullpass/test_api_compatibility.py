@@ -1,4 +1,4 @@
-"""The API only grows. docs/openapi.json is what clients were promised."""
+"""The API only grows. Each release's schema is what its clients were promised."""
 
 import json
 from copy import deepcopy
@@ -9,7 +9,9 @@ import pytest
 
 from tests.api_changes import breaking_changes
 
-KEPT = json.loads(Path(__file__).parents[2].joinpath("docs/openapi.json").read_text())
+ROOT = Path(__file__).parents[2]
+PROMISED = [*sorted(ROOT.glob("tests/released/*-openapi.json")), ROOT / "docs/openapi.json"]
+KEPT = json.loads(PROMISED[0].read_text())
 REMOVED = object()
 SCHEMAS = ("components", "schemas")
 RUN = (*SCHEMAS, "Run", "properties")
@@ -27,8 +29,11 @@ def changed(place, value):
     return description
 
 
-def test_the_api_keeps_its_promises(db, client):
-    assert breaking_changes(KEPT, client.get("/api/v1/schema/").json()) == []
+@pytest.mark.parametrize("schema", PROMISED, ids=lambda path: path.name)
+def test_the_api_keeps_its_promises(db, client, schema):
+    assert (
+        breaking_changes(json.loads(schema.read_text()), client.get("/api/v1/schema/").json()) == []
+    )
 
 
 @pytest.mark.parametrize(
