@@ -133,3 +133,81 @@ def atif_trajectory():
             agent | {"tool_calls": [call], "timestamp": at(7)},
         ],
     }
+
+
+def cursor_stream():
+    def line(kind, **fields):
+        return {"type": kind, "session_id": "u1", **fields}
+
+    def reply(text):
+        return line("assistant", message={"role": "assistant", "content": [says(text)]})
+
+    call = {"call_id": "c1", "model_call_id": "m1"}
+    done = {"shellToolCall": {"args": {"command": "ls"}, "result": {"success": {"stdout": "a"}}}}
+    usage = {"inputTokens": 400, "outputTokens": 30, "cacheReadTokens": 50, "cacheWriteTokens": 0}
+    return [
+        line("system", subtype="init", model="model-u"),
+        line("user", message={"role": "user", "content": [says("Count.")]}),
+        reply("Look"),
+        reply("ing."),
+        line("tool_call", subtype="started", tool_call={"shellToolCall": {"args": {}}}, **call),
+        line("tool_call", subtype="completed", tool_call=done, **call),
+        reply("Do"),
+        reply("ne."),
+        line("result", subtype="success", duration_ms=9000, usage=usage),
+    ]
+
+
+def gemini_session():
+    tokens = {"input": 100, "cached": 40, "output": 10, "thoughts": 5}
+    reply = {"type": "gemini", "content": "Reading.", "model": "model-g", "tokens": tokens}
+    call = {"id": "r1", "name": "read_file", "args": {"file_path": "a.js"}, "status": "success"}
+    return {
+        "sessionId": "g1",
+        "projectHash": "0a",
+        "messages": [
+            {"id": "1", "type": "user", "content": [{"text": "Count."}], "timestamp": at(0)},
+            reply | {"id": "2", "toolCalls": [call], "timestamp": at(3)},
+            reply | {"id": "3", "timestamp": at(8)},
+        ],
+    }
+
+
+def gemini_stream():
+    stats = {"total_tokens": 230, "input_tokens": 200, "output_tokens": 20, "cached": 80}
+    events = [
+        {"type": "init", "session_id": "g1", "model": "model-g"},
+        {"type": "message", "role": "user", "content": "Count."},
+        {"type": "message", "role": "assistant", "content": "Read", "delta": True},
+        {"type": "message", "role": "assistant", "content": "ing.", "delta": True},
+        {"type": "tool_use", "tool_name": "read_file", "tool_id": "r1", "parameters": {}},
+        {"type": "tool_result", "tool_id": "r1", "status": "success", "output": "a"},
+        {"type": "message", "role": "assistant", "content": "Done.", "delta": True},
+        {"type": "result", "status": "success", "stats": stats | {"duration_ms": 8000}},
+    ]
+    return [event | {"timestamp": at(second)} for second, event in enumerate(events)]
+
+
+def mini_trajectory():
+    """Its third call gave a reply that could not be parsed, and left no message."""
+
+    def reply(second):
+        usage = {"prompt_tokens": 100, "completion_tokens": 10, "cache_read_input_tokens": 40}
+        extra = {"response": {"usage": usage}, "timestamp": 1_772_359_200 + second}
+        return {"role": "assistant", "content": "Look.\n```bash\nls\n```", "extra": extra}
+
+    return {
+        "trajectory_format": "mini-swe-agent-1.1",
+        "info": {
+            "mini_version": "2.0.0",
+            "model_stats": {"instance_cost": 0.75, "api_calls": 3},
+            "config": {"model": {"model_name": "model-m"}},
+        },
+        "messages": [
+            {"role": "system", "content": "Use the shell."},
+            {"role": "user", "content": "Count."},
+            reply(1),
+            {"role": "user", "content": "<returncode>0</returncode>"},
+            reply(5),
+        ],
+    }

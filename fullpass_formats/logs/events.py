@@ -34,9 +34,10 @@ class Session(Event):
 
 @dataclass(frozen=True)
 class Turn(Event):
-    """One call to a model."""
+    """One call to a model, or several that the log does not tell apart."""
 
     model: str = ""
+    calls: int = 1
 
 
 @dataclass(frozen=True)
@@ -82,3 +83,5 @@ class Totals(Event):
     """The harness's own sums since its last Totals. They replace ours for that stretch."""
 
     spent: Spent = field(default_factory=dict)
+    # Whether they count what sub-agents spent, even in a Usage that is not `in_totals`.
+    with_sub_agents: bool = False

@@ -12,8 +12,11 @@ from fullpass_formats.problems import Problem
 
 # A harness's own notices may start with a bracket, as "[warn]" does.
 _STARTS_LIKE_JSON = re.compile(r"[\s\ufeff]*+(?:\[\s*+)?\{")
-_COUNT_KEY = re.compile(r"\w{1,60}_tokens|input|output|reasoning|read|write")
-_AMOUNT_KEY = re.compile(r"(?:total_)?cost(?:_usd)?|duration_ms")
+_COUNT_KEY = re.compile(
+    r"\w{1,60}(?:_t|T)okens|input|output|reasoning|read|write|cached|thoughts|prompt|candidates"
+    r"|api_calls"
+)
+_AMOUNT_KEY = re.compile(r"(?:total_|instance_)?cost(?:_usd)?|totalCost|duration_ms")
 _LONGEST_SHOWN = 40
 
 
@@ -57,7 +60,7 @@ class Flaws:
             more = self._counts[code] - 1
             passed = f"It and {more:,} more like it were" if more else "It was"
             message = (
-                f"{cause}. {passed} passed over, so the figures may be too low. "
+                f"{cause}. {passed} skipped, so the figures may be too low. "
                 "Save the harness's output whole and unchanged."
             )
             warnings.add(code, message, name)
@@ -69,7 +72,7 @@ class Flaws:
 
 
 def _is_usable(key: str, value: object) -> bool:
-    if _COUNT_KEY.fullmatch(key):
+    if _COUNT_KEY.fullmatch(key) or (key == "duration_ms" and isinstance(value, str)):
         return values.count(value) is not None
     return not _AMOUNT_KEY.fullmatch(key) or values.amount(value) is not None
 

@@ -1,18 +1,22 @@
 """Recognise a log by its content, and turn it into events, a line or a file at a time."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from typing import IO, Any, Protocol
 
 from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.logs import values
-from fullpass_formats.logs.atif import Atif
-from fullpass_formats.logs.claude_code import ClaudeCode, QwenCode
-from fullpass_formats.logs.codex import CodexExec, CodexRollout
 from fullpass_formats.logs.events import Event
 from fullpass_formats.logs.flaws import Flaws, starts_like_json
-from fullpass_formats.logs.opencode import Opencode
+from fullpass_formats.logs.harnesses.atif import Atif
+from fullpass_formats.logs.harnesses.claude_code import ClaudeCode, QwenCode
+from fullpass_formats.logs.harnesses.codex import CodexExec, CodexRollout
+from fullpass_formats.logs.harnesses.cursor import Cursor
+from fullpass_formats.logs.harnesses.gemini_cli import GeminiSession, GeminiStream, GeminiSummary
+from fullpass_formats.logs.harnesses.mini_swe_agent import MiniSweAgent
+from fullpass_formats.logs.harnesses.opencode import Opencode
 from fullpass_formats.problems import InvalidInput
 
 
@@ -28,15 +32,30 @@ class Format(Protocol):
 
 
 # Qwen Code comes before Claude Code, from which only its first line tells it apart.
-_FORMATS: tuple[type[Format], ...] = (Atif, CodexRollout, CodexExec, Opencode, QwenCode, ClaudeCode)
+_FORMATS: tuple[type[Format], ...] = (
+    Atif,
+    CodexRollout,
+    CodexExec,
+    Opencode,
+    GeminiSession,
+    GeminiStream,
+    GeminiSummary,
+    MiniSweAgent,
+    QwenCode,
+    Cursor,
+    ClaudeCode,
+)
+_OPENING_LINES = 8
 
 
 class LogReader:
-    """Feed it a harness's output as it comes. It passes over what it cannot use."""
+    """Feed it a harness's output as it comes. It skips what it cannot use."""
 
     def __init__(self, flaws: Flaws | None = None) -> None:
         self._format: Format | None = None
         self._flaws = flaws or Flaws()
+        # Several harnesses open a stream alike. These lines wait for one that tells them apart.
+        self._opening: deque[values.Record] = deque(maxlen=_OPENING_LINES)
 
     @property
     def recognised(self) -> bool:
@@ -54,7 +73,11 @@ class LogReader:
         for line in values.records(value if isinstance(value, list) else [value]):
             if self._format is None:
                 self._format = next((kind() for kind in _FORMATS if kind.recognises(line)), None)
-            if self._format:
+            if self._format is None and "session_id" in line:
+                self._opening.append(line)
+            elif self._format:
+                while self._opening:
+                    yield from self._format.read(self._opening.popleft())
                 self._flaws.check_figures(self._format.figure_holders(line), source, number)
                 yield from self._format.read(line)
 
@@ -80,9 +103,9 @@ def read_events(
             text.detach()
     if not reader.recognised:
         message = (
-            "This is not a log of Claude Code, Codex, opencode or Qwen Code, nor an ATIF "
-            f"trajectory of up to {size_in_words(limits.json_bytes)}. Save the harness's JSON "
-            "output unchanged."
+            "This is not a log of Claude Code, Codex, Cursor, Gemini CLI, mini-swe-agent, opencode "
+            "or Qwen Code, nor an ATIF trajectory of up to "
+            f"{size_in_words(limits.json_bytes)}. Save the harness's JSON output unchanged."
         )
         if len(source) < limits.json_bytes:
             message += _damage_in(source)

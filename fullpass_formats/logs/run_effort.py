@@ -31,6 +31,12 @@ def read_effort(
             with problems.collecting():
                 logs[task_id] = summarise_log(file, name, limits)
                 flaws += logs[task_id].flaws.warnings(name)
+                if logs[task_id].omits_sub_agents:
+                    message = (
+                        "The agent started sub-agents, and this log does not have their tokens, "
+                        "so the task's tokens and cost may be too low."
+                    )
+                    flaws.append(Problem("sub_agents_not_logged", message, name))
                 if logs[task_id].session.partial:
                     message = "This is one of several parts of a trajectory. Join them in one file."
                     problems.add("partial_log", message, name)

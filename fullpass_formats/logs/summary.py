@@ -23,6 +23,7 @@ from fullpass_formats.runs.effort import MAX_FIGURE, Effort, ToolKind
 
 _TOKENS = ("fresh_input", "cache_read", "cache_write", "output")
 _MODELS_REMEMBERED = 100
+_SUB_AGENT_TOOLS = ("task", "agent", "spawn_agent")
 
 
 class LogSummary:
@@ -38,7 +39,11 @@ class LogSummary:
         self._tools: Counter[ToolKind] = Counter()
         self._settled: dict[str, float] = {}
         self._since_totals: dict[str, float] = {}
+        # What sub-agents spent since the last totals, which may or may not count it.
+        self._beside_totals: dict[str, float] = {}
         self._clock: datetime | None = None
+        self._started_sub_agents = False
+        self._counts_sub_agents = False
 
     def add(self, event: Event) -> None:
         self._advance_clock(event)
@@ -48,17 +53,30 @@ class LogSummary:
                 given = {key: fact for key, fact in vars(self.session).items() if fact}
                 self.session = replace(event, **given)
             case Turn(delegated=False):
-                self.turns += 1
+                self.turns = min(MAX_FIGURE, self.turns + event.calls)
                 has_room = event.model in self._models or len(self._models) < _MODELS_REMEMBERED
                 if event.model and has_room:
                     self._models[event.model] += 1
             case ToolCall():
                 self._tools[event.kind] += 1
+                self._started_sub_agents |= event.name.casefold() in _SUB_AGENT_TOOLS
             case Usage():
-                _add(self._since_totals if event.in_totals else self._settled, event.spent)
+                _add(self._since_totals if event.in_totals else self._beside_totals, event.spent)
+                self._counts_sub_agents |= event.delegated
             case Totals():
-                _add(self._settled, {**self._since_totals, **event.spent})
-                self._since_totals = {}
+                self._settle(event)
+
+    def _settle(self, totals: Totals) -> None:
+        _add(self._settled, {**self._since_totals, **totals.spent})
+        counted = totals.spent if totals.with_sub_agents else {}
+        _add(self._settled, {k: n for k, n in self._beside_totals.items() if k not in counted})
+        self._since_totals, self._beside_totals = {}, {}
+        self._counts_sub_agents |= "output" in counted
+
+    @property
+    def omits_sub_agents(self) -> bool:
+        """Whether sub-agents ran whose tokens the harness kept in other files."""
+        return self._started_sub_agents and not self._counts_sub_agents
 
     @property
     def model(self) -> str:
@@ -71,6 +89,7 @@ class LogSummary:
             return Effort(source="parsed")
         spent = dict(self._settled)
         _add(spent, self._since_totals)
+        _add(spent, self._beside_totals)
         spent = {key: figure for key, figure in spent.items() if figure <= MAX_FIGURE}
         # Harnesses write zeros where a provider reports no usage, or a model has no price.
         tokens = {key: int(spent[key]) for key in _TOKENS if key in spent}

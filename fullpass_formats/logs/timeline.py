@@ -47,7 +47,7 @@ def _steps(events: Iterable[Event]) -> Iterator[Step]:
             case Failure():
                 kind, title, text = "error", "Error", event.text
             case _:
-                turn += isinstance(event, Turn) and not event.delegated
+                turn += event.calls if isinstance(event, Turn) and not event.delegated else 0
                 continue
         cut = max(0, len(text) - LONGEST_TEXT)
         yield Step(kind, title, text[:LONGEST_TEXT], cut, turn, event.time, event.delegated)

@@ -12,11 +12,11 @@ _NAMES: dict[ToolKind, str] = {
     "execution": """bash bashcommand bashoutput commandexecution exec execcommand executebash
         executeipythoncell killshell localshell powershell runshellcommand shell shellcommand
         terminal writestdin""",
-    "inspection": """codesearch glob grep grepfiles grepsearch list listdir listdirectory ls lsp
-        notebookread read readfile readmanyfiles searchfilecontent view viewimage webfetch
-        websearch""",
-    "modification": """applypatch edit editfile filechange fileeditor multiedit notebookedit patch
-        replace strreplacebasededittool strreplaceeditor write writefile""",
+    "inspection": """codesearch glob googlewebsearch grep grepfiles grepsearch list listdir
+        listdirectory ls lsp notebookread read readfile readmanyfiles searchfilecontent semsearch
+        view viewimage webfetch websearch""",
+    "modification": """applypatch delete edit editfile filechange fileeditor multiedit notebookedit
+        patch replace strreplacebasededittool strreplaceeditor write writefile""",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 

@@ -59,6 +59,11 @@ def amount(value: Any) -> float | None:
     return value if type(value) in (int, float) and 0 <= value <= MAX_FIGURE else None
 
 
+def seconds(milliseconds: Any) -> float | None:
+    number = count(milliseconds) if isinstance(milliseconds, str) else amount(milliseconds)
+    return number / 1000 if number else None
+
+
 def count(value: Any) -> int | None:
     # In quotes, "1.000" may mean a thousand.
     if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):

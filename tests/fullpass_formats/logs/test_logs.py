@@ -27,7 +27,12 @@ EXAMPLES = {
     "exec": made.codex_exec(),
     "opencode": made.opencode_stream(),
     "atif": [made.atif_trajectory()],
+    "cursor": made.cursor_stream(),
+    "gemini session": [made.gemini_session()],
+    "gemini stream": made.gemini_stream(),
+    "mini": [made.mini_trajectory()],
 }
+READ_ONE = {"inspection": 1}
 FIGURES = ("turns", "fresh_input", "cache_read", "cache_write", "output", "cost_usd", "seconds")
 
 
@@ -64,6 +69,10 @@ def figures(summary):
         ("exec", "Codex", "", (None, 60, 40, None, 10, None, None), {"execution": 1}),
         ("opencode", "opencode", "", (2, 100, 60, 0, 10, 0.75, 5), {"modification": 1}),
         ("atif", "example-agent", "", (1, 60, 40, None, 10, 0.5, 7), {"execution": 1}),
+        ("cursor", "Cursor", "model-u", (2, 400, 50, 0, 30, None, 9), {"execution": 1}),
+        ("gemini session", "Gemini CLI", "model-g", (2, 120, 80, None, 30, None, 8), READ_ONE),
+        ("gemini stream", "Gemini CLI", "model-g", (2, 120, 80, None, 30, None, 8), READ_ONE),
+        ("mini", "mini-swe-agent", "model-m", (3, 120, 80, None, 20, 0.75, 4), {"execution": 2}),
     ],
 )
 def test_each_format_is_recognised_and_counted(read, example, harness, model, expected, tools):
@@ -115,7 +124,7 @@ def test_damaged_json_lines_get_a_warning_and_plain_lines_none(read):
     clean = lines(*claude_session())
     assert warnings(read(f"[warn] starting\n\n{clean}Killed\n[1/2] done\n")) == []
     (warning,) = warnings(read(f"starting\n\n{clean[:30]}\n{clean}{clean[:40]}"))
-    assert warning.startswith("Line 3 is not valid JSON. It and 1 more like it were passed over")
+    assert warning.startswith("Line 3 is not valid JSON. It and 1 more like it were skipped")
 
 
 def test_a_json_line_past_the_limit_gets_a_warning(read):
@@ -301,4 +310,5 @@ def test_captured_claude_code_stream_messages(read):
     names = ("system_message", "assistant_message", "user_message", "result_success")
     summary = read(lines(*(json.loads((folder / f"{name}.json").read_text()) for name in names)))
     assert summary.session.harness_version == "2.1.3"
-    assert figures(summary) == (1, 18, 17254, 25067, 424, 0.24722425, 8.722)
+    # The tokens are those of `modelUsage`, which the cost covers too.
+    assert figures(summary) == (1, 38, 28775, 31159, 765, 0.24722425, 8.722)

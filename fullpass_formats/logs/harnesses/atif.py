@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import Event, Message, Session, ToolResult, Totals, Turn, Usage
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, records
+
+# No model answers twice within this time.
+_ONE_REPLY = timedelta(milliseconds=500)
 
 
 class Atif:
@@ -34,26 +38,54 @@ class Atif:
             partial=bool(line.get("continued_trajectory_ref") or continuation),
         )
         steps = _own_steps(line)
-        # Some writers split one reply into several steps, and give only one of them the metrics.
-        metered = any(step.get("metrics") for step in steps)
-        for step in steps:
+        for step, calls in zip(steps, _model_calls(steps), strict=True):
             time = values.moment(step.get("timestamp"))
-            delegated = bool(record(step.get("extra")).get("is_sidechain"))
-            for event in _events(step, metered):
-                yield replace(event, time=time, delegated=delegated)
+            for event in _events(step, calls):
+                yield replace(event, time=time, delegated=_is_delegated(step))
         totals = _spent(record(line.get("final_metrics")), "total_")
         if any(totals.values()):
-            yield Totals(totals)
+            yield Totals(totals, with_sub_agents=True)
 
 
-def _events(step: Record, metered: bool) -> Iterator[Event]:
+def _model_calls(steps: list[Record]) -> list[int]:
+    """How many calls each step stands for: all zeros where the log leaves that in doubt."""
+    own = [step for step in steps if step.get("source") == "agent" and not _is_delegated(step)]
+    if not any(step.get("metrics") for step in own):
+        return [_stated_calls(step, 1) for step in steps]
+    # A step with no metrics may be a call that was not metered, or a part of another's reply.
+    for position, step in enumerate(own):
+        is_counted = step.get("metrics") or values.count(step.get("llm_call_count")) is not None
+        neighbours = own[max(0, position - 1) : position] + own[position + 1 : position + 2]
+        if not is_counted and not any(_are_one_reply(step, other) for other in neighbours):
+            return [0] * len(steps)
+    return [_stated_calls(step, int(bool(step.get("metrics")))) for step in steps]
+
+
+def _stated_calls(step: Record, otherwise: int) -> int:
+    stated = values.count(step.get("llm_call_count"))
+    return otherwise if stated is None else stated
+
+
+def _are_one_reply(step: Record, other: Record) -> bool:
+    """Some writers give a reply's text and each of its tool calls a step of their own."""
+    if other.get("metrics") and not (step.get("tool_calls") and other.get("tool_calls")):
+        return bool(step.get("tool_calls") or other.get("tool_calls"))
+    first, second = (values.moment(each.get("timestamp")) for each in (step, other))
+    return bool(first and second and abs(first - second) < _ONE_REPLY)
+
+
+def _is_delegated(step: Record) -> bool:
+    return bool(record(step.get("extra")).get("is_sidechain"))
+
+
+def _events(step: Record, calls: int) -> Iterator[Event]:
     said = values.prose(step.get("message"))
     if step.get("source") == "user" and said:
         yield Message("user", said)
     if step.get("source") == "agent":
-        if step.get("metrics") or not metered:
-            yield Turn(name(step.get("model_name")))
-            yield Usage(_spent(record(step.get("metrics")), ""))
+        if calls:
+            yield Turn(name(step.get("model_name")), calls)
+        yield Usage(_spent(record(step.get("metrics")), ""))
         if said:
             yield Message("assistant", said)
     for call in records(step.get("tool_calls")):

@@ -66,7 +66,9 @@ def _usage(step: Record) -> Usage:
         tokens.get("output"),
         includes_cache=False,
     )
-    # Other harnesses count reasoning as output.
-    if "output" in spent:
-        spent["output"] += values.count(tokens.get("reasoning")) or 0
+    # Other harnesses count reasoning as output. Where this one does, its total shows it.
+    reasoning, total = values.count(tokens.get("reasoning")) or 0, values.count(tokens.get("total"))
+    uncached = spent.get("fresh_input", 0) + spent.get("output", 0)
+    if "output" in spent and total not in (sum(spent.values()), uncached):
+        spent["output"] += reasoning
     return Usage(spent | values.known(cost_usd=values.amount(step.get("cost"))))

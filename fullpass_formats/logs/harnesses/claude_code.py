@@ -19,6 +19,7 @@ from fullpass_formats.logs.values import Record, name, record
 
 # The lines of one message stand close together, so older messages can be forgotten.
 _MESSAGES_REMEMBERED = 10_000
+_OWN_KEYS = ("sessionId", "slash_commands", "modelUsage")
 
 
 class ClaudeCode:
@@ -30,27 +31,38 @@ class ClaudeCode:
     def __init__(self) -> None:
         self._counted: dict[str, dict[str, float]] = {}
         self._cost = values.RunningTotal()
+        self._model_usage = values.RunningTotal()
         self._session = Session()
+        self._replying: set[bool] = set()
+        self._is_named = False
 
     @classmethod
     def recognises(cls, line: Record) -> bool:
+        """Cursor's lines have the same types, but no message of its has an id or a usage."""
         if line.get("type") in ("user", "assistant"):
-            in_session = "sessionId" in line or "session_id" in line
             message = record(line.get("message"))
-            return "content" in message and (in_session or "usage" in message)
+            marks = line.keys() & {"sessionId", "parent_tool_use_id"} or "usage" in message
+            return "content" in message and bool(
+                marks or ("session_id" in line and "id" in message)
+            )
         return cls.version_key in line or (line.get("type") == "result" and "num_turns" in line)
 
     @staticmethod
     def figure_holders(line: Record) -> Iterator[object]:
         yield record(line.get("message")).get("usage")
         if line.get("type") == "result":
-            yield from (line, line.get("usage"))
+            yield from (line, line.get("usage"), *record(line.get("modelUsage")).values())
 
     def read(self, line: Record) -> Iterator[Event]:
+        # A forked session starts with a copy of its parent's lines.
+        if line.get("forkedFrom"):
+            return
+        # Other harnesses imitate the stream, but not these keys.
+        self._is_named |= bool(line.keys() & {self.version_key, *_OWN_KEYS})
         time = values.moment(line.get("timestamp"))
         delegated = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
         session = Session(
-            harness=self.harness,
+            harness=self.harness if self._is_named else "",
             harness_version=name(line.get(self.version_key) or line.get("version")),
             model=self._model(line),
             session_id=name(line.get("sessionId") or line.get("session_id")),
@@ -64,6 +76,8 @@ class ClaudeCode:
 
     def _events(self, line: Record, delegated: bool) -> Iterator[Event]:
         message = record(line.get("message"))
+        if line.get("type") in ("user", "result"):
+            self._replying.discard(delegated)
         match line.get("type"):
             case "assistant" if line.get("isApiErrorMessage") or line.get("error"):
                 yield Failure(values.prose(message.get("content")))
@@ -92,7 +106,10 @@ class ClaudeCode:
             yield Usage(added, in_totals=self.totals_include_sub_agents or not delegated)
 
     def _starts_turn(self, message_id: str, delegated: bool) -> bool:
-        return message_id not in self._counted
+        """With no id, the messages between two of the user's are one reply."""
+        continues = delegated in self._replying
+        self._replying.add(delegated)
+        return message_id not in self._counted if message_id else not continues
 
     def _model(self, holder: Record) -> str:
         return name(holder.get("model"))
@@ -112,11 +129,13 @@ class ClaudeCode:
             said = record(line.get("error")).get("message") or line.get("result")
             yield Failure(values.text(said or line.get("subtype")))
         cost = self._cost.growth(values.known(cost_usd=values.amount(line.get("total_cost_usd"))))
-        milliseconds = values.amount(line.get("duration_ms"))
-        seconds = {"seconds": milliseconds / 1000} if milliseconds else {}
-        tokens = self._tokens(line)
+        seconds = values.known(seconds=values.seconds(line.get("duration_ms")))
+        # `usage` is the main agent's alone. Like the cost, `modelUsage` is the whole session's.
+        by_model = self._model_usage.growth(_all_models_tokens(record(line.get("modelUsage"))))
+        tokens = by_model or self._tokens(line)
         # After a crash the line is filled with zeros.
-        yield Totals((tokens if any(tokens.values()) else {}) | cost | seconds)
+        spent = (tokens if any(tokens.values()) else {}) | cost | seconds
+        yield Totals(spent, with_sub_agents=bool(by_model) or self.totals_include_sub_agents)
 
 
 class QwenCode(ClaudeCode):
@@ -125,28 +144,31 @@ class QwenCode(ClaudeCode):
     input_includes_cache = True
     totals_include_sub_agents = True
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._replying: set[bool] = set()
-
     @classmethod
     def recognises(cls, line: Record) -> bool:
         return cls.version_key in line
 
-    def _events(self, line: Record, delegated: bool) -> Iterator[Event]:
-        if line.get("type") in ("user", "result"):
-            self._replying.discard(delegated)
-        yield from super()._events(line, delegated)
-
     def _starts_turn(self, message_id: str, delegated: bool) -> bool:
         """One reply comes as several messages, each with an id of its own."""
-        starts = delegated not in self._replying
-        self._replying.add(delegated)
-        return starts
+        return super()._starts_turn("", delegated)
 
     def _model(self, holder: Record) -> str:
         # This stands for whichever model the service picks.
         return "" if holder.get("model") == "coder-model" else super()._model(holder)
+
+
+def _all_models_tokens(by_model: Record) -> dict[str, float]:
+    total: dict[str, float] = {}
+    for usage in map(record, by_model.values()):
+        tokens = values.tokens(
+            usage.get("inputTokens"),
+            usage.get("cacheReadInputTokens"),
+            usage.get("cacheCreationInputTokens"),
+            usage.get("outputTokens"),
+            includes_cache=False,
+        )
+        total |= {key: total.get(key, 0) + figure for key, figure in tokens.items()}
+    return total
 
 
 def _assistant_content(message: Record) -> Iterator[Event]:

@@ -1,0 +1,1 @@
+"""A reader for each harness's log. `logs/reader.py` lists them."""
