@@ -1,5 +1,5 @@
-# Debian 13, since current Vite needs its Node 20.
-ARG BASE=debian:trixie-slim
+# Debian 13 with a current Node. Debian's own is too old for current frameworks.
+ARG BASE=node:24-trixie-slim
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
@@ -14,12 +14,13 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation \
-        fonts-noto-cjk nodejs npm passwd python3 tini \
+        fonts-noto-cjk fonts-noto-color-emoji passwd python3 tini \
     && rm -rf /var/lib/apt/lists/* \
+    && /usr/sbin/userdel --remove node \
     && /usr/sbin/useradd --create-home --uid 1000 fullpass \
     && install -d -o fullpass -m 700 /data
 COPY --from=build /opt/fullpass /opt/fullpass
-ENV PATH=/opt/fullpass/bin:/usr/bin:/bin FULLPASS_DATA=/data
+ENV PATH=/opt/fullpass/bin:/usr/local/bin:/usr/bin:/bin FULLPASS_DATA=/data
 USER 1000
 VOLUME /data
 EXPOSE 8000

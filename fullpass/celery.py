@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import warnings
 
 from celery import Celery
@@ -16,7 +17,11 @@ logging.getLogger("kombu.connection").addFilter(
     lambda record: not record.getMessage().startswith("No hostname was supplied")
 )
 
+# Celery puts the working folder first on the import path. That may be a submitted app, whose
+# Python files would then run outside the sandbox.
+_import_path = list(sys.path)
 app = Celery("fullpass", include=["submissions.tasks"])
+sys.path[:] = _import_path
 app.config_from_object("django.conf:settings", namespace="CELERY")
 # The default, not only this thread's current app: web threads send jobs too.
 app.set_default()

@@ -9,19 +9,26 @@ from pathlib import Path
 
 from grading.browser.locate import find_chromium
 from grading.build.node import Node
-from grading.faults import BrowserUnavailable, PlatformFault, SandboxUnavailable
+from grading.faults import BrowserUnavailable, NodeUnavailable, PlatformFault, SandboxUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.execution import run
+from grading.sandbox.remedies import (
+    bubblewrap_version,
+    dotted,
+    install_command,
+    sandbox_remedy,
+    version_in,
+)
 from grading.sandbox.scratch import scratch_folder
 
 _PROBE_SECONDS = 60
-# Kernel settings that block user namespaces: the value that blocks, and one that allows.
-_NAMESPACE_SETTINGS = {
-    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
-    "kernel.unprivileged_userns_clone": ("0", "1"),
-    "user.max_user_namespaces": ("0", "15000"),
-}
+# Current Astro, Angular and React Router refuse an older one.
+OLDEST_NODE = (22, 22)
+# The sandbox sees no other fonts.
+FONT_FOLDERS = (Path("/usr/share/fonts"), Path("/usr/local/share/fonts"))
+_NEEDS_LINUX = "Grading and solving need Linux, so run this in a container or a virtual machine."
+_NODE_REMEDY = "scripts/setup installs a current Node; or put one first on PATH."
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,9 @@ class Diagnosis:
 
 def diagnose(options: GradingOptions) -> list[Diagnosis]:
     """Try each program for real, as grading would run it."""
-    bubblewrap = _diagnosis("bubblewrap", options.sandbox, _try_sandbox, _sandbox_remedy())
+    if sys.platform != "linux":
+        return [Diagnosis("Linux", False, True, f"This is {sys.platform}.", _NEEDS_LINUX)]
+    bubblewrap = _diagnosis("bubblewrap", options.sandbox, _try_sandbox, sandbox_remedy())
     download = f"{shlex.quote(sys.executable)} -m playwright install --with-deps chromium"
     with scratch_folder() as scratch:
         # A broken sandbox is reported once, and not again for each program.
@@ -44,18 +53,23 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
         return [
             _diagnosis("Chromium", True, lambda: _try_chromium(sandbox, options), download),
             bubblewrap,
-            _diagnosis("Node", False, lambda: Node(sandbox).verify(), _install("nodejs npm")),
-            _diagnosis("ffmpeg", False, _find_ffmpeg, _install("ffmpeg")),
+            _diagnosis("Node", False, lambda: _try_node(sandbox), _NODE_REMEDY),
+            _diagnosis(
+                "Emoji font", False, _find_emoji_font, install_command("fonts-noto-color-emoji")
+            ),
+            _diagnosis("ffmpeg", False, _find_ffmpeg, install_command("ffmpeg")),
         ]
 
 
 def require_sandbox(options: GradingOptions) -> None:
     """Raise SandboxUnavailable unless bubblewrap works or the options do without it."""
+    if sys.platform != "linux":
+        raise SandboxUnavailable(_NEEDS_LINUX)
     if options.sandbox:
         try:
             _try_sandbox()
         except SandboxUnavailable as fault:
-            message = f"{fault} To mend it: {_sandbox_remedy()}"
+            message = f"{fault} To fix it: {sandbox_remedy()}"
             raise SandboxUnavailable(message, fault.detail) from None
 
 
@@ -64,6 +78,22 @@ def _diagnosis(name: str, required: bool, attempt: Callable[[], str], remedy: st
         return Diagnosis(name, True, required, attempt())
     except PlatformFault as fault:
         return Diagnosis(name, False, required, f"{fault} {fault.detail[-500:]}".strip(), remedy)
+
+
+def _try_node(sandbox: Sandbox) -> str:
+    versions = Node(sandbox).verify()
+    if version_in(versions) < OLDEST_NODE:
+        raise NodeUnavailable(
+            f"{versions}. Current frameworks need {dotted(OLDEST_NODE)} or later."
+        )
+    return versions
+
+
+def _find_emoji_font() -> str:
+    for folder in FONT_FOLDERS:
+        for font in folder.rglob("*[Ee]moji*.[ot]t[fc]"):
+            return str(font)
+    raise PlatformFault("Without one, screenshots show each emoji as an empty box.")
 
 
 def _find_ffmpeg() -> str:
@@ -78,7 +108,7 @@ def _try_sandbox() -> str:
         result = run(sandbox, Command(["true"], sandbox.new_folder()), _PROBE_SECONDS)
     if not result.ok:
         raise SandboxUnavailable(f"bubblewrap cannot make a sandbox ({result.output.strip()}).")
-    return "A sandbox starts."
+    return f"Version {dotted(bubblewrap_version())}. A sandbox starts."
 
 
 def _try_chromium(sandbox: Sandbox, options: GradingOptions) -> str:
@@ -88,23 +118,3 @@ def _try_chromium(sandbox: Sandbox, options: GradingOptions) -> str:
     if not result.ok or not result.output.strip():
         raise BrowserUnavailable(f"{program} does not run.", result.output)
     return f"{result.output.strip().splitlines()[-1]} at {program}"
-
-
-def _sandbox_remedy() -> str:
-    if not (shutil.which("bwrap") and shutil.which("prlimit") and shutil.which("setpriv")):
-        return _install("bubblewrap util-linux")
-    for name, (blocking, allowing) in _NAMESPACE_SETTINGS.items():
-        setting = Path("/proc/sys", *name.split("."))
-        if setting.exists() and setting.read_text().strip() == blocking:
-            return f"sudo sysctl -w {name}={allowing}"
-    return (
-        "allow user namespaces; for a container, docker run --security-opt seccomp=unconfined "
-        "--security-opt apparmor=unconfined --security-opt systempaths=unconfined"
-    )
-
-
-def _install(packages: str) -> str:
-    for manager, verb in (("dnf", "install"), ("pacman", "-S"), ("zypper", "install")):
-        if shutil.which(manager):
-            return f"sudo {manager} {verb} {packages}"
-    return f"sudo apt-get install {packages}"

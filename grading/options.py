@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from fullpass_formats.problem_list import ProblemList
 from grading.build.cache import Shelf
+from grading.build.node import node_search_path
 from grading.cdn.options import CdnOptions
 from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
@@ -39,7 +40,16 @@ def _registry_of_npm() -> str:
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         # Asked at the root, where no project's .npmrc has a say.
         question = ["npm", "config", "get", "registry"]
-        answer = subprocess.run(question, cwd="/", capture_output=True, text=True, timeout=60)
+        # The system's npm comes first, as its own configuration may name a mirror.
+        path = os.pathsep.join([*os.get_exec_path(), node_search_path()])
+        answer = subprocess.run(
+            question,
+            cwd="/",
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
         return TypeAdapter[str](WebAddress).validate_python(answer.stdout.strip())
     return ""
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,11 @@ _ENVIRONMENT = {
     "NEXT_TELEMETRY_DISABLED": "1",
     "npm_config_update_notifier": "false",
 }
+
+
+def node_search_path() -> str:
+    """`scripts/setup` puts a current Node in the virtual environment if the system's is old."""
+    return os.pathsep.join([str(Path(sys.prefix, "node/bin")), *os.get_exec_path()])
 
 
 class Node:
@@ -55,7 +61,7 @@ class Node:
 
 
 def _find_node(program: Path | None) -> tuple[Path, str]:
-    if found := program or shutil.which("node"):
+    if found := program or shutil.which("node", path=node_search_path()):
         # What is on PATH may be a version manager's shim.
         question = "process.version + ' ' + process.execPath"
         asked = subprocess.run([found, "-p", question], capture_output=True, text=True, check=False)

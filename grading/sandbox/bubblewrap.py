@@ -113,7 +113,7 @@ class Sandbox:
             # Cleared before bubblewrap starts, as its own environment shows in /proc/1.
             *("/usr/bin/env", "-i", *(f"{name}={value}" for name, value in environment.items())),
             *(self._confinement(command) if self.enabled else []),
-            *(_program("prlimit"), *limits, "--"),
+            *(find_program("prlimit"), *limits, "--"),
             *command.arguments,
         ]
 
@@ -121,9 +121,9 @@ class Sandbox:
         line = []
         if drops_root():
             # Root is exempt from process limits, and could write to parts of /proc/sys.
-            line += [_program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}"]
+            line += [find_program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}"]
             line += ["--clear-groups"]
-        line += [_program("bwrap"), "--unshare-all", "--unshare-user", "--die-with-parent"]
+        line += [find_program("bwrap"), "--unshare-all", "--unshare-user", "--die-with-parent"]
         line += ["--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"]
         line += ["--uid", str(NOBODY), "--gid", str(NOBODY), "--proc", "/proc", "--dev", "/dev"]
         for folder in ("/tmp", "/dev/shm"):
@@ -170,7 +170,7 @@ def _link_or_copy(source: str, target: str) -> None:
         shutil.copy(source, target)
 
 
-def _program(name: str) -> str:
+def find_program(name: str) -> str:
     # The system's copy comes first: it is the one that every sandbox can read.
     found = shutil.which(name, path=SYSTEM_PATH) or shutil.which(name)
     if found is None:

@@ -1,6 +1,7 @@
 """Build the Dockerfile and serve a page from it, with buildah and no container engine."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,6 +9,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from grading.build.node import node_search_path
+from grading.doctor import OLDEST_NODE
+from grading.sandbox.remedies import version_in
 from tests.live import process
 from tests.services import free_port, listens, program, wait_for
 
@@ -29,11 +33,16 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
         assert done.returncode == 0, done.stdout[-4000:]
         return done.stdout.strip()
 
-    # The base comes from Debian's packages, so that no image registry is needed.
+    # The base is made from Debian's packages and this machine's Node, so that no image registry is
+    # needed. Like Node's own image, it has Node in /usr/local/bin and a user named node.
     base = tmp_path / "base.tar"
     subprocess.run([program("mmdebstrap"), "--quiet", "--variant=apt", "trixie", base], check=True)
     empty = run("from", "scratch")
     run("add", empty, base, "/")
+    node = Path(shutil.which("node", path=node_search_path())).resolve().parents[1]
+    run("add", empty, node, "/opt/node")
+    finish = "ln -s /opt/node/bin/n[op][dmx]* /usr/local/bin && /usr/sbin/useradd -m -u 1000 node"
+    run("run", "--isolation=chroot", empty, "--", "sh", "-c", finish)
     run("commit", "--quiet", empty, "base")
     # This machine's authorities, in case its package mirror needs them.
     (tmp_path / "pip.conf").write_text("[global]\ncert = /run/authorities.pem\n")
@@ -45,7 +54,8 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     container = run("from", "--pull-never", "localhost/fullpass")
     inside = ["run", "--isolation=chroot", container, "--"]
     assert run(*inside, "id", "-u") == "1000"
-    assert run(*inside, "node", "--version").startswith("v20.")
+    assert version_in(run(*inside, "node", "--version")) >= OLDEST_NODE
+    assert "Emoji" in run(*inside, "find", "/usr/share/fonts")
     assert "Chromium" in run(*inside, "chromium-headless-shell", "--version")
     port = free_port()
     serve = [*buildah, *inside, "tini", "-s", "--", "fullpass", "web", f"--port={port}"]

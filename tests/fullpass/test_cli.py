@@ -9,6 +9,7 @@ from django.core.management import get_commands, load_command_class
 
 from fullpass import cli
 from fullpass_client.cli import COMMANDS
+from tests.live import Site
 
 WITHOUT_THE_SITE = """
 import sys
@@ -75,3 +76,10 @@ def test_on_windows_a_command_of_the_site_says_that_it_needs_linux(monkeypatch, 
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(SystemExit, match=rf"^Error: `fullpass {words[0]}` needs Linux[^.\n]*\.$"):
         fullpass(monkeypatch, *words)
+
+
+@pytest.mark.long
+def test_python_files_in_the_working_folder_are_not_imported(tmp_path):
+    (tmp_path / "authoring").mkdir()
+    (tmp_path / "authoring/__init__.py").write_text("raise SystemExit('A submitted file ran.')")
+    assert "usage: fullpass curate" in Site.at(tmp_path).run("curate", "--help").stdout

@@ -39,10 +39,10 @@ def test_every_bad_setting_is_named():
 
 
 def test_a_missing_program_is_diagnosed_with_its_remedy(tmp_path):
-    chromium, bubblewrap, node, _ = diagnose(GradingOptions(chromium=str(tmp_path / "absent")))
+    chromium, bubblewrap, *_ = diagnose(GradingOptions(chromium=str(tmp_path / "absent")))
     assert (chromium.ok, chromium.required) == (False, True)
     assert "playwright install" in chromium.remedy
-    assert (bubblewrap.ok, node.ok, node.required) == (True, True, False)
+    assert bubblewrap.ok
 
 
 def test_bubblewrap_that_cannot_make_namespaces_is_refused_with_its_reason(
@@ -52,11 +52,11 @@ def test_bubblewrap_that_cannot_make_namespaces_is_refused_with_its_reason(
     (folder / "bwrap").write_text("#!/bin/sh\necho No permissions to create a namespace; exit 1")
     (folder / "bwrap").chmod(0o755)
     monkeypatch.setattr("grading.sandbox.bubblewrap.SYSTEM_PATH", str(folder))
-    with pytest.raises(SandboxUnavailable, match=r"No permissions to create .* To mend it"):
+    with pytest.raises(SandboxUnavailable, match=r"No permissions to create .* To fix it"):
         require_sandbox(GradingOptions())
     require_sandbox(GradingOptions(sandbox=False))
     bench.submit({"index.html": "Hello"})
-    with pytest.raises(SandboxUnavailable, match="To mend it"):
+    with pytest.raises(SandboxUnavailable, match="To fix it"):
         bench.grade(chromium="false")
 
 

@@ -11,7 +11,7 @@ from grading.options import GradingOptions
 
 
 class Command(BaseCommand):
-    help = "Say what this machine lacks, and how to mend it."
+    help = "Say what this machine lacks, and how to fix it."
 
     def handle(self, **_: Any) -> None:
         findings = [*diagnose(GradingOptions.from_environment()), *diagnose_services()]
