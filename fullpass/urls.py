@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from fullpass.accounts.adapters import account_routes
 from fullpass.accounts.deletion_page import delete_own_account
+from fullpass.client_download.views import ClientDetail, download_wheel
 from fullpass.http import errors, health
 from fullpass.operations.metrics import metrics
 
@@ -15,6 +16,8 @@ urlpatterns = [
     path("api/v1/", include("leaderboard.api.urls")),
     path("api/v1/", include("submissions.api.urls")),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("api/v1/client/", ClientDetail.as_view(), name="api-client"),
+    path("client/<str:name>", download_wheel, name="client-wheel"),
     path("account/delete/", delete_own_account, name="delete-account"),
     path("healthz", health.ready),
     path("livez", health.alive),

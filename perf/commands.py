@@ -1,6 +1,7 @@
 """Time the client's commands against another release: `python -m perf.commands ITS_COMMAND`."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -23,9 +24,11 @@ class Timing(NamedTuple):
     output: bytes
 
 
-def timed(command: list[str]) -> Timing:
+def timed(command: list[str], scratch: str) -> Timing:
+    # Both sides get bytecode, as an installed package has.
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": scratch, "PYTHONDONTWRITEBYTECODE": ""}
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    output = subprocess.run(command, capture_output=True, check=True).stdout
+    output = subprocess.check_output(command, cwd=scratch, env=environment)
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Timing(seconds, used, output)
@@ -43,10 +46,11 @@ def score_arguments(folder: Path) -> list[str]:
     return ["score", f"--cases={folder}/cases.json", f"--results={folder}/results.json"]
 
 
-def compare(work: str, arguments: list[str], release: str, rounds: int) -> Result:
+def compare(work: str, arguments: list[str], release: str, rounds: int, scratch: str) -> Result:
     """The sides take turns. The first round only writes their bytecode and warms the disk."""
     pairs = [
-        (timed([str(OURS), *arguments]), timed([release, *arguments])) for _ in range(rounds + 1)
+        [timed([program, *arguments], scratch) for program in (str(OURS), release)]
+        for _ in range(rounds + 1)
     ]
     if arguments[0] == "score" and pairs[0][0].output != pairs[0][1].output:
         sys.exit("The two releases print different scores.")
@@ -69,7 +73,10 @@ def main() -> int:
             f"fullpass score, {TASKS} tasks": score_arguments(Path(scratch)),
         }
         return report(
-            [compare(*command, options.release, options.rounds) for command in commands.items()]
+            [
+                compare(*command, options.release, options.rounds, scratch)
+                for command in commands.items()
+            ]
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.progress import say, warn
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_client.version import warn_if_outdated
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_settings import settings_text
@@ -69,6 +70,7 @@ def _send(options: Namespace) -> list[ImportedRow]:
         SiteClient(options.site, token_from_environment(), say) as site,
         TemporaryDirectory(prefix="fullpass-import-") as scratch,
     ):
+        warn_if_outdated(site)
         archive = Path(scratch, "results.zip")
         warnings = pack_results(options.path, archive)
         files = {"file": (archive.name, archive.read_bytes())}

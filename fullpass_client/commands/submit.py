@@ -14,6 +14,7 @@ from fullpass_client.progress import say, warn
 from fullpass_client.secret_scan import find_secrets
 from fullpass_client.sending import follow, send
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_client.version import warn_if_outdated
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.runs.run_folder import Manifest
 
@@ -31,6 +32,7 @@ def run(options: Namespace) -> None:
             stoppable("Stopped. The same command carries on from here."),
             SiteClient(options.site, token, say) as site,
         ):
+            warn_if_outdated(site)
             submitted = _upload(site, token, options)
             if options.wait:
                 say(f"Following {submitted['url']}")

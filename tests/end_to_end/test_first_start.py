@@ -1,5 +1,6 @@
 """What someone gets who installs Fullpass and starts it."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,9 @@ def assert_first_start_works(site):
         front = httpx.get(site.url).text
         for text in ("gpt-6-astra", "Claude Code", "26.4", "69.9", "arXiv:2610.35138"):
             assert text in front
-        assert httpx.get(f"{site.url}/static/" + front.split('"/static/')[1].split('"')[0]).text
+        stylesheet = httpx.get(site.url + re.search(r'"(/static/[^"]+\.css)"', front)[1])
+        assert stylesheet.status_code == 200
+        assert stylesheet.headers["Content-Type"].startswith("text/css")
 
         api = site.api(site.token("examples"))
         runs = api.get("runs/").json()["results"]

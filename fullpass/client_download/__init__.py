@@ -1,0 +1,1 @@
+"""The command-line client that the site serves, built from the code that the site runs."""
