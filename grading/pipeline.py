@@ -26,6 +26,7 @@ from grading.faults import (
 )
 from grading.options import GradingOptions
 from grading.process.cpu_slots import CORES, Claim
+from grading.process.listener import Listener
 from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.processes import kill_group
@@ -33,10 +34,17 @@ from grading.sandbox.scratch import scratch_folder
 
 _POLL_SECONDS = 0.5
 _CLEANUP_SECONDS = 60
+_MOST_TEST_RUNS = 8
 # What it takes to find Python's libraries, Node, Chromium and certificates. No secrets.
 _INHERITED = (
     *("PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
     *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
+)
+# How this machine finds Pythons and packages. No sandbox gets them, as they may hold passwords.
+_INHERITED_FOR_ENVIRONMENTS = (
+    *("UV_", "CONDA", "MAMBA", "PYENV_ROOT", "XDG_CONFIG_HOME"),
+    *("SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
 
 
@@ -51,7 +59,10 @@ def grade_task(
     on_checkpoint: Callable[[], None] | None = None,
     on_answer: Callable[[bool], None] | None = None,
 ) -> TaskGrade:
-    """Grade the app in the folder `app`, writing the observations' files into `evidence`.
+    """Grade a submission, writing the observations' files into `evidence`.
+
+    `app` is a folder with the finished project, or a patch file against the starting project.
+    `task.starting_app` grades the untouched project, even where that is in a repository.
 
     A submission's fault gives a grade of zero. Ours raises a PlatformFault. `should_stop` is asked
     twice a second, and raises Stopped when true. Every callback runs in the calling thread.
@@ -62,11 +73,23 @@ def grade_task(
 
     Calls from several threads take turns at the cores, and hold none while a model answers.
     """
+    listener = Listener(on_stage, on_usage, on_checkpoint, on_answer)
+    return _grade_in_child(task, app, evidence, options, listener, should_stop)
+
+
+def _grade_in_child(
+    task: Task,
+    app: Path,
+    evidence: Path,
+    options: GradingOptions,
+    listener: Listener,
+    should_stop: Callable[[], bool] | None,
+) -> TaskGrade:
     _require_judge(task, options)
     if options.sandbox and is_system(task.folder.resolve()):
         raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
-    if not app.is_dir():
-        raise PlatformFault("The grader could not find the app's files.", f"No folder {app}.")
+    if not app.exists() and app != task.starting_app:
+        raise PlatformFault("The grader could not find the app's files.", f"There is no {app}.")
     with (
         Claim(CORES, should_stop) as core,
         scratch_folder() as scratch,
@@ -75,45 +98,38 @@ def grade_task(
     ):
         job = Job(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
-            app=app.resolve(),
+            app=task.folder.resolve() / app.name if app == task.starting_app else app.resolve(),
             evidence=evidence.resolve(),
             scratch=scratch,
             options=options,
             go_ahead=go_ahead[0],
         )
-        scored = None
         with _child(job, errors) as output:
             try:
-                for report in _reports(output, options.task_seconds, core.clock, should_stop):
+                for report in _reports(output, _seconds_for(job), core.clock, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
                         raise _explained(report.fault.exception(), options)
                     if report.asking:
                         core.give_back()
-                    scored = report.scored or scored
-                    if report.stage and on_stage:
-                        on_stage(report.stage)
-                    if report.usage and scored:
-                        scored.add_usage(*report.usage)
-                    if report.usage and on_usage:
-                        on_usage(*report.usage)
-                    if report.accepted is not None and scored:
-                        scored.add_answer(report.accepted)
-                    if report.accepted is not None and on_answer:
-                        on_answer(report.accepted)
-                    if report.checkpoint and on_checkpoint:
-                        on_checkpoint()
+                    listener.hear(report)
                     if report.usage or report.checkpoint:
                         core.take()
                         os.write(go_ahead[1], b".")
             except PlatformFault:
-                if scored is None:
+                if listener.scored is None:
                     raise
-        if scored:
-            return scored
+        if listener.scored:
+            return listener.scored
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
         raise PlatformFault("The grader's process died.", errors.read().decode(errors="replace"))
+
+
+def _seconds_for(job: Job) -> float:
+    """A task's tests have a limit of their own, and may be run several times."""
+    tests = job.task.tests
+    return job.options.task_seconds + (_MOST_TEST_RUNS * tests.seconds if tests else 0)
 
 
 def _explained(fault: PlatformFault, options: GradingOptions) -> PlatformFault:
@@ -124,7 +140,7 @@ def _explained(fault: PlatformFault, options: GradingOptions) -> PlatformFault:
 
 
 def _require_judge(task: Task, options: GradingOptions) -> None:
-    if options.judging:
+    if options.judging or task.tests:
         return
     if not options.use_checks:
         raise JudgeNotConfigured("Checks are switched off, and no model judge is configured.")
@@ -155,6 +171,12 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
         "PYTHONUTF8": "1",
         "TMPDIR": str(job.scratch),
     }
+    if job.task.environment:
+        environment |= {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith(_INHERITED_FOR_ENVIRONMENTS)
+        }
     if job.options.shelf():
         # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
         environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))

@@ -49,6 +49,8 @@ class Task:
     requires_log: bool = False
     # In place of project/. `task_files.starting_files` reads either.
     repository: Repository | None = None
+    # Names the contents of project/, where the caller knows them, so that they need not be read.
+    project_id: str = ""
     environment: Environment | None = None
     tests: Suite | None = None
     # The rest are for tasks that are graded in a browser. Empty values mean the defaults.

@@ -17,7 +17,8 @@ class Observation(BaseModel):
     kind: ObservationKind
     file: str
     caption: str
-    # Only the first build's log and the first-load screenshots say nothing of the criteria.
+    # True only for what says nothing of the criteria: the first build's log, the first-load
+    # screenshots, and what a task with tests did before its hidden files were laid.
     safe_for_submitter: bool = False
 
 
@@ -101,3 +102,8 @@ class TaskGrade(BaseModel):
 BUILD_LOG = "build-log"
 BEFORE_SCREENSHOT = "before"
 AFTER_SCREENSHOT = "after"
+PATCH = "diff"
+# Of a task with tests. `suite_reports.results_from_json` reads the results.
+TEST_RESULTS = "test-results"
+TEST_OUTPUT = "test-output"
+TAMPER_CHECK = "tamper-check"

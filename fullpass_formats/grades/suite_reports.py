@@ -1,14 +1,22 @@
 """Read a test runner's report: JUnit XML or CTRF, told apart by content."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 
+from fullpass_formats.control_characters import without_controls
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import decode_text, parse_json
+
+_MOST_KEPT = 50_000
+_LONGEST_NAME = 1000
+_LONGEST_OUTPUT = 10_000
+_ALL_OUTPUT = 2_000_000
 
 
 class Status(StrEnum):
@@ -32,6 +40,24 @@ class CaseResult:
     @property
     def id(self) -> str:
         return f"{self.group}::{self.name}" if self.group else self.name
+
+
+def results_as_json(results: Iterable[CaseResult]) -> bytes:
+    """For a task's evidence. Long output is cut, and failures have the first claim on the room."""
+    kept = [asdict(result) for result in islice(results, _MOST_KEPT)]
+    room = _ALL_OUTPUT
+    for result in sorted(kept, key=lambda result: result["status"] != Status.FAILED):
+        result["output"] = without_controls(result["output"][: min(room, _LONGEST_OUTPUT)])
+        room -= len(result["output"])
+        for key in ("name", "group", "file"):
+            result[key] = result[key][:_LONGEST_NAME]
+    return json.dumps(kept, indent=1).encode()
+
+
+def results_from_json(content: bytes) -> list[CaseResult]:
+    return [
+        CaseResult(**{**kept, "status": Status(kept["status"])}) for kept in json.loads(content)
+    ]
 
 
 class _CtrfTest(Document):

@@ -11,12 +11,15 @@ import select
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
+from fullpass_formats.benchmarks.tasks import Kind
 from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
 from grading.process.protocol import FaultReport, Job, Report
+from grading.process.stage_clock import Send
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
 
@@ -56,7 +59,7 @@ def _grade(job: Job) -> NoReturn:
             os._exit(0)
 
     try:
-        send(Report(grade=_run_stages(job, send)))
+        send(Report(grade=_run_grader(job, send)))
     except PlatformFault as fault:
         send(Report(fault=FaultReport.of(fault)))
     except Exception:
@@ -66,16 +69,28 @@ def _grade(job: Job) -> NoReturn:
         os._exit(0)
 
 
-def _run_stages(job: Job, send: Callable[[Report], None]) -> TaskGrade:
+def _run_grader(job: Job, send: Send) -> TaskGrade:
+    """Each kind imports only its own grader, so a task with tests loads no browser code."""
+    if job.task.kind is Kind.SUITE:
+        with _importing():
+            from grading.suites.grader import grade_suite
+        return grade_suite(job, send)
+    with _importing():
+        from grading.patches.browser_apps import with_folders
+        from grading.stages import run_stages
+    ready = with_folders(job)
+    return ready if isinstance(ready, TaskGrade) else run_stages(ready, send)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
     # Every task pays for these imports. They make no garbage, and httpx does without its command
     # line, which would bring in two more libraries.
     gc.disable()
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
-    from grading.stages import run_stages
-
+    yield
     gc.freeze()
     gc.enable()
-    return run_stages(job, send)
 
 
 if __name__ == "__main__":

@@ -59,9 +59,11 @@ class Completed:
         return Doubt.STARVED if self.exceeded and self.span.starved else None
 
 
-def run(sandbox: Sandbox, command: Command, seconds: float) -> Completed:
+def run(
+    sandbox: Sandbox, command: Command, seconds: float, kept_bytes: int = KEPT_OUTPUT_BYTES
+) -> Completed:
     """`seconds` are those of a `FairClock`, so a busy machine takes none of them away."""
-    output, memory_kills = Tail(), out_of_memory_kills()
+    output, memory_kills = Tail(kept_bytes), out_of_memory_kills()
     with start(sandbox, command) as process:
         assert process.stdout is not None
         pipe = process.stdout.fileno()
@@ -94,15 +96,15 @@ def start(sandbox: Sandbox, command: Command) -> subprocess.Popen[bytes]:
 class Tail:
     """The end of what a command has printed."""
 
-    def __init__(self) -> None:
-        self._kept = bytearray()
+    def __init__(self, kept_bytes: int = KEPT_OUTPUT_BYTES) -> None:
+        self._kept, self._kept_bytes = bytearray(), kept_bytes
         self._cut = False
 
     def read(self, pipe: int, wait: float) -> bool:
         chunk = os.read(pipe, 65536) if select.select([pipe], [], [], wait)[0] else b""
         self._kept += chunk
-        if len(self._kept) > KEPT_OUTPUT_BYTES:
-            del self._kept[:-KEPT_OUTPUT_BYTES]
+        if len(self._kept) > self._kept_bytes:
+            del self._kept[: -self._kept_bytes]
             self._cut = True
         return bool(chunk)
 

@@ -1,0 +1,1 @@
+"""Turn a patch into the files that it changes."""

@@ -1,0 +1,39 @@
+"""What a submission changes in the starting project, and how that is laid into a folder."""
+
+import os
+import shutil
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from fullpass_formats.files.file_names import parents
+
+# Each path, and the file with its new content. None means that it is deleted.
+Changes = dict[str, Path | None]
+
+
+def lay_changes(changes: Mapping[str, Path | None], folder: Path, *, overlay: bool = False) -> None:
+    """No link in `folder` is followed. In an `overlay`'s upper folder, deletions are recorded."""
+    # Deletions go first, because a file may take the place of a folder, or the other way round.
+    for path, source in sorted(changes.items(), key=lambda change: change[1] is not None):
+        for parent in reversed([folder / name for name in parents(path)]):
+            if parent.is_symlink() or not parent.is_dir():
+                parent.unlink(missing_ok=True)
+                parent.mkdir()
+        target = folder / path
+        if target.is_dir() and not target.is_symlink():
+            shutil.rmtree(target)
+        target.unlink(missing_ok=True)
+        if source:
+            copy_file(source, target)
+        elif overlay:
+            # This is how the kernel's overlay file system marks a deleted file.
+            os.mknod(target, stat.S_IFCHR, 0)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Modes do not survive an upload, so a file that starts with #! is made executable too."""
+    shutil.copyfile(source, target)
+    with target.open("rb") as content:
+        executable = content.read(2) == b"#!" or source.stat().st_mode & stat.S_IXUSR
+    target.chmod(0o755 if executable else 0o644)

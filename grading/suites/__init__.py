@@ -1,0 +1,1 @@
+"""Grade a task by its own tests."""

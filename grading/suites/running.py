@@ -1,0 +1,100 @@
+"""Run a task's tests once, in the sandbox, on the project with some changes."""
+
+import re
+from dataclasses import dataclass, replace
+
+from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.suite_reports import CaseResult
+from grading.environments.python import INSTALLED
+from grading.environments.runtime import Runtime
+from grading.environments.store import Store
+from grading.patches.changes import Changes
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
+from grading.sandbox.soundness import Doubt, confirmed
+from grading.suites.canary import Canary
+from grading.suites.commands import shell_command
+from grading.suites.criteria import Results
+from grading.suites.projects import prepared_project
+from grading.suites.reports import NoReport, parse_log, read_report_file
+from grading.suites.workspaces import Workspaces
+
+# A log parser needs all of the output, since each test's result is a line of it.
+_KEPT_LOG_BYTES = 32 * 2**20
+_TIMEOUT = re.compile(r"\b(Timeout|timed out)\b|\bTimeout(Error|Expired)|\btimeout of \d")
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    process: Completed
+    results: list[CaseResult]
+    canaries: list[CaseResult]
+    # Why there are no results, if the tests left no report.
+    no_report: str = ""
+
+
+class Runner:
+    """The sandbox holds the project, the environment and the hidden files, and nothing else."""
+
+    def __init__(
+        self, task: Task, tests: Suite, runtime: Runtime, store: Store, sandbox: Sandbox
+    ) -> None:
+        self._task, self._tests, self._sandbox = task, tests, sandbox
+        self.project = prepared_project(task, runtime, store, sandbox)
+        if tests.setup:
+            installed = store.share(self.project.installed, at=INSTALLED)
+            runtime = replace(runtime, readable=(*runtime.readable, installed))
+        self._runtime = runtime
+        self._workspaces = Workspaces(self.project, runtime, store, sandbox)
+        original = self._workspaces.original
+        self.starting = {path: original / path for path in self.project.digests}
+        self.hidden = read_tree(task.hidden_folder) if task.hidden_folder.is_dir() else {}
+
+    def run(self, changes: Changes, canary: Canary | None = None) -> SuiteRun:
+        """A failure that the machine may have caused stands only if it recurs."""
+        return confirmed(lambda: self._run_once(changes, canary), self._doubt_of)
+
+    def _doubt_of(self, run: SuiteRun) -> Doubt | None:
+        results = Results(self._tests, run.results)
+        listed = (*self._tests.fail_to_pass, *self._tests.pass_to_pass)
+        failures = "\n".join(filter(None, map(results.failure, listed)))
+        if not (failures or run.no_report or run.process.exceeded):
+            return None
+        if run.process.doubt or run.process.exceeded:
+            return run.process.doubt
+        # Runners time each test by the wall clock, which a busy machine runs down.
+        timed_out = run.process.span.slowed and _TIMEOUT.search(failures + run.process.output)
+        return Doubt.UNSURE if timed_out or run.no_report else None
+
+    def _run_once(self, changes: Changes, canary: Canary | None) -> SuiteRun:
+        tests, sandbox = self._tests, self._sandbox
+        hidden: Changes = {**dict.fromkeys(tests.removed), **self.hidden}
+        if canary:
+            hidden[canary.path] = file = sandbox.new_folder() / "canary"
+            file.write_bytes(canary.content)
+        # The ending is for runners that add one to a name without it. Content decides the format.
+        report = sandbox.new_folder() / ("report.json" if "ctrf" in tests.command else "report.xml")
+        command = shell_command(
+            tests.command,
+            [self._workspaces.new([changes, hidden])],
+            self._runtime,
+            sandbox,
+            self.project.installed,
+            variables={**tests.variables, "FULLPASS_REPORT": str(report)},
+            writable=[report.parent],
+        )
+        kept = _KEPT_LOG_BYTES if tests.log_parser else KEPT_OUTPUT_BYTES
+        process = run(sandbox, command, tests.seconds, kept_bytes=kept)
+        try:
+            if tests.log_parser:
+                results = parse_log(self._task.folder / tests.log_parser, process.output)
+            else:
+                results = read_report_file(report)
+        except NoReport as reason:
+            return SuiteRun(process, [], [], str(reason))
+        if canary is None:
+            return SuiteRun(process, results, [])
+        others = [result for result in results if not canary.owns(result)]
+        return SuiteRun(process, others, list(filter(canary.owns, results)))
