@@ -1,0 +1,1 @@
+export const duration = (seconds) => `${seconds} s`;
