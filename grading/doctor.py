@@ -9,6 +9,7 @@ from pathlib import Path
 
 from grading.browser.locate import find_chromium
 from grading.build.node import Node
+from grading.environments.node_packages import missing_compiler_tools
 from grading.faults import BrowserUnavailable, NodeUnavailable, PlatformFault, SandboxUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
@@ -47,6 +48,7 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
         return [Diagnosis("Linux", False, True, f"This is {sys.platform}.", _NEEDS_LINUX)]
     bubblewrap = _diagnosis("bubblewrap", options.sandbox, _try_sandbox, sandbox_remedy())
     download = f"{shlex.quote(sys.executable)} -m playwright install --with-deps chromium"
+    compiler = install_command("g++ make python3")
     with scratch_folder() as scratch:
         # A broken sandbox is reported once, and not again for each program.
         sandbox = Sandbox(scratch, enabled=options.sandbox and bubblewrap.ok)
@@ -54,6 +56,7 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
             _diagnosis("Chromium", True, lambda: _try_chromium(sandbox, options), download),
             bubblewrap,
             _diagnosis("Node", False, lambda: _try_node(sandbox), _NODE_REMEDY),
+            _diagnosis("Compiler", False, lambda: _find_compiler(sandbox), compiler),
             _diagnosis(
                 "Emoji font", False, _find_emoji_font, install_command("fonts-noto-color-emoji")
             ),
@@ -87,6 +90,14 @@ def _try_node(sandbox: Sandbox) -> str:
             f"{versions}. Current frameworks need {dotted(OLDEST_NODE)} or later."
         )
     return versions
+
+
+def _find_compiler(sandbox: Sandbox) -> str:
+    if missing := missing_compiler_tools(Node(sandbox)):
+        raise PlatformFault(
+            f"Without {', '.join(missing)}, no task can use a package like sqlite3."
+        )
+    return "npm packages that a task names under install_scripts can be compiled."
 
 
 def _find_emoji_font() -> str:

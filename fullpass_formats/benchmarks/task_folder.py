@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from fullpass_formats.benchmarks.git_snapshots import require_commit
 from fullpass_formats.benchmarks.task_ids import folded
-from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite, TaskSettings
+from fullpass_formats.benchmarks.task_settings import NPM_LOCK_FILE, TASK_FILE, Suite, TaskSettings
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -47,6 +47,8 @@ def read_task(
     checked = frozenset[int]()
     if task.solution_folder.is_dir() and task.solution_patch.is_file():
         problems.add("two_solutions", "Keep either solution/ or solution.patch.", place)
+    with problems.collecting():
+        read_npm_lock(task)
     if task.tests:
         _check_suite(task, task.tests, allow_unmeasured, problems)
         criteria = task.tests.criteria
@@ -109,6 +111,18 @@ def _check_suite(task: Task, tests: Suite, allow_unmeasured: bool, problems: Pro
     if task.checks_file.exists():
         message = 'A task with "tests" is graded by them alone. Remove this file, or "tests".'
         problems.add("invalid_checks", message, f"{place}/checks.py")
+
+
+def read_npm_lock(task: Task) -> dict[str, Any] | None:
+    """None unless the task has both npm packages and a lock file for them."""
+    file, name = task.folder / NPM_LOCK_FILE, f"cases/{task.folder.name}/{NPM_LOCK_FILE}"
+    if not (task.environment and task.environment.npm and file.exists()):
+        return None
+    lock = read_json(file, name)
+    if not isinstance(lock, dict) or "lockfileVersion" not in lock:
+        message = "This is not npm's lock file. Write it with `npm install --package-lock-only`."
+        raise InvalidInput.because("invalid_field", message, name)
+    return lock
 
 
 def require_approved(case_folder: Path) -> None:

@@ -9,6 +9,8 @@ from fullpass_formats.files.file_names import is_absolute, split
 from fullpass_formats.schemas import Document, Name, Prose, field_of
 
 TASK_FILE = "task.json"
+# Beside task.json. It pins what the "npm" packages of the environment depend on.
+NPM_LOCK_FILE = "package-lock.json"
 _PINNED = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w.,-]+\])?===?[\w.!+-]+( ?;.+)?")
 # The keys of "tests" that name no hidden test and no file of the solution.
 _PUBLIC_TEST_KEYS = ("seconds",)
@@ -79,6 +81,7 @@ class Environment(_Section):
     pip: tuple[Annotated[str, AfterValidator(_pinned)], ...] = ()
     # False installs exactly the listed packages, for a list that `pip freeze` wrote.
     pip_dependencies: bool = True
+    # The oldest version that will do.
     node: Version | None = None
     # Each package's version, as in the "dependencies" of a package.json.
     npm: dict[Prose, Prose] = {}

@@ -1,6 +1,7 @@
 """Build, or find built, the environment of each language that a task names."""
 
 from fullpass_formats.benchmarks.tasks import Task
+from grading.environments.node import node_runtime
 from grading.environments.python import python_runtime
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
@@ -13,4 +14,6 @@ def runtime_of(task: Task, store: Store, sandbox: Sandbox, options: GradingOptio
     runtime, environment = Runtime(), task.environment
     if environment and environment.python:
         runtime += python_runtime(environment, store)
+    if environment and environment.node:
+        runtime += node_runtime(task, store, sandbox, options)
     return runtime

@@ -1,26 +1,26 @@
 """Check a benchmark by grading each task's untouched project and its reference solution."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fullpass_formats.benchmarks.task_files import reference_solution, starting_files
+from fullpass_formats.benchmarks.task_files import reference_solution
 from fullpass_formats.benchmarks.tasks import Kind, Task
-from fullpass_formats.files.trees import Tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
 from grading.doctor import require_sandbox
-from grading.faults import BrokenCheck, PlatformFault
+from grading.faults import BrokenCheck, EnvironmentFailed, PlatformFault
 from grading.local.batch import Batch
 from grading.local.failures import explain_failures, short_line
 from grading.options import GradingOptions
 
 FEWEST_WORDS = 5
 # These are faults of one task's files. Any other fault is the machine's, and ends the check.
-_TASK_FAULTS = (BrokenCheck,)
+_TASK_FAULTS = (BrokenCheck, EnvironmentFailed)
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def check_benchmark(
 
 def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) -> None:
     task = trial.task
-    with reference_solution(task) if trial.of_solution else starting_files(task) as app:
+    with reference_solution(task) if trial.of_solution else nullcontext(task.starting_app) as app:
         assert app is not None
         try:
             for _ in range(repeats):
@@ -108,14 +108,16 @@ def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) 
                 passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(task.criteria)}"
                 say(f"{task.id}, {trial.subject}: {passed} criteria pass")
         except _TASK_FAULTS as fault:
-            trial.problems.append(Problem(fault.code, fault.detail or str(fault), task.id))
+            summary = "" if isinstance(fault, BrokenCheck) and fault.detail else str(fault)
+            message = f"{summary}\n{fault.detail}".strip()
+            trial.problems.append(Problem(fault.code, message, task.id))
         except PlatformFault as fault:
             fault.args = (f"The check stopped, as task {task.id} could not be graded. {fault}",)
             raise
     trial.problems += _varying_verdicts(trial)
 
 
-def _grade_once(trial: _Trial, batch: Batch, app: Path | Tree) -> TaskGrade:
+def _grade_once(trial: _Trial, batch: Batch, app: Path) -> TaskGrade:
     with TemporaryDirectory(prefix="fullpass-check-") as folder:
         evidence = Path(folder)
         grade = batch.grade(trial.task, app, evidence)

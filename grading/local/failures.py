@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.control_characters import one_line
-from fullpass_formats.grades.results import CriterionGrade, TaskGrade
+from fullpass_formats.grades.results import BUILD_LOG, TEST_OUTPUT, CriterionGrade, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 
 _LONGEST_LINE = 200
@@ -15,17 +15,25 @@ _LOG_LINES = 12
 
 def explain_failures(task: Task, grade: TaskGrade, evidence: Path) -> Iterator[str]:
     """Nothing for a full pass. `evidence` is the folder that the task was graded into."""
+    files = {seen.id: evidence / seen.file for seen in grade.observations}
     if grade.outcome != Outcome.GRADED:
         yield f"Counted as zero ({grade.outcome}). {short_line(grade.message)}"
-        for log in grade.observations:
-            if log.kind == "build_log":
-                lines = _lines((evidence / log.file).read_text(encoding="utf-8"))
-                yield from _indented(lines[-_LOG_LINES:])
+        if log := files.get(TEST_OUTPUT) or files.get(BUILD_LOG):
+            yield from last_lines(log)
+        return
+    if TEST_OUTPUT in files and {each.first.source for each in grade.criteria} == {"rule"}:
+        # With no report every criterion has the same reason, and the cause is in the output.
+        yield f"Every criterion fails. {short_line(grade.criteria[0].first.reason)}"
+        yield from last_lines(files[TEST_OUTPUT])
         return
     for number, (text, criterion) in enumerate(zip(task.criteria, grade.criteria, strict=True), 1):
         if criterion.verdict != Verdict.PASS:
             yield f"Criterion {number} is {criterion.verdict}: {short_line(text)}"
             yield from _indented(_lines(_reason(criterion))[:_REASON_LINES])
+
+
+def last_lines(log: Path) -> Iterator[str]:
+    return _indented(_lines(log.read_text(encoding="utf-8"))[-_LOG_LINES:])
 
 
 def short_line(text: str) -> str:

@@ -20,6 +20,7 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
+from grading.local.measuring import measure_tasks
 from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.benchmarks import loading
@@ -29,7 +30,7 @@ from submissions.jobs.judges import grader_for
 
 
 class Command(BaseCommand):
-    help = "Load a benchmark, check one, or approve its draft tasks."
+    help = "Load a benchmark, check or measure its tasks, or approve its drafts."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -43,23 +44,22 @@ class Command(BaseCommand):
         check.add_argument(
             "benchmark", help="a loaded benchmark's slug, to keep the floor; or a folder or archive"
         )
-        check.add_argument(
-            "--repeats",
-            type=int,
-            default=1,
-            metavar="N",
-            help="grade each N times, and fail if a verdict varies (default: %(default)s)",
-        )
-        check.add_argument(
-            "--task", action="append", default=[], metavar="ID", help="only this task (repeatable)"
-        )
+        _add_trial_arguments(check, "grade each N times, and fail if a verdict varies")
+        measure = actions.add_parser("measure", help="fill in fail_to_pass and pass_to_pass")
+        measure.add_argument("folder", type=Path, metavar="PATH", help="the benchmark's folder")
+        _add_trial_arguments(measure, "run the tests N times, and leave out those that vary")
 
     def handle(self, *, action: str, **options: Any) -> None:
+        if options.get("repeats", 1) < 1:
+            raise CommandError("--repeats must be 1 or more.")
         if action == "add":
             self._add(options["path"], options["slug"])
         elif action == "approve":
             approved = approve(options["folder"], options["ids"])
             self.stdout.write(f"Drafts approved: {len(approved)}.")
+        elif action == "measure":
+            with stoppable("Stopped. The tasks listed above were measured."):
+                self._measure(options["folder"], options["task"], options["repeats"])
         else:
             with stoppable("Stopped before the check was complete."):
                 self._check(options["benchmark"], options["task"], options["repeats"])
@@ -70,9 +70,15 @@ class Command(BaseCommand):
         url = version.benchmark.get_absolute_url()
         self.stdout.write(f"{version}: {version.tasks.count()} tasks, at {url}")
 
+    def _measure(self, folder: Path, task_ids: list[str], repeats: int) -> None:
+        if folder.is_file():
+            raise CommandError("This rewrites each task.json, so unpack it and give the folder.")
+        tasks = select_tasks(read_benchmark(folder, allow_unmeasured=True).tasks, task_ids)
+        options = GradingOptions.from_environment()
+        count = measure_tasks(tasks, options, settings.GRADING_SLOTS, self.stderr.write, repeats)
+        self.stdout.write(f"Tasks measured: {count}.")
+
     def _check(self, name: str, task_ids: list[str], repeats: int) -> None:
-        if repeats < 1:
-            raise CommandError("--repeats must be 1 or more.")
         options = GradingOptions.from_environment()
         version = self._loaded_version(name) if "/" not in name and _means_slug(name) else None
         with _written_out(version) if version else opened(Path(name)) as folder:
@@ -123,6 +129,15 @@ class Command(BaseCommand):
         if Path(slug).exists():
             self.stderr.write(f"Checking the loaded benchmark. For the one here, give ./{slug}.")
         return version
+
+
+def _add_trial_arguments(parser: ArgumentParser, repeats: str) -> None:
+    parser.add_argument(
+        "--repeats", type=int, default=1, metavar="N", help=f"{repeats} (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--task", action="append", default=[], metavar="ID", help="only this task (repeatable)"
+    )
 
 
 @contextmanager

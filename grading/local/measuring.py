@@ -1,0 +1,138 @@
+"""Fill in a task's lists of tests by running them with and without its solution."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fullpass_formats.benchmarks.task_files import reference_solution
+from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TEST_OUTPUT, TEST_RESULTS
+from fullpass_formats.grades.suite_reports import Status, results_from_json
+from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.schemas import field_of
+from fullpass_formats.text_files import read_json
+from grading.doctor import require_sandbox
+from grading.faults import BrokenCheck, EnvironmentFailed
+from grading.local.batch import Batch
+from grading.local.failures import last_lines, short_line
+from grading.options import GradingOptions
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _TestRun:
+    # Whether each test, or each file where files are the unit, passed.
+    passed: dict[str, bool]
+    # Why there are no results, if there are none.
+    trouble: str = ""
+
+
+def measure_tasks(
+    tasks: Sequence[Task],
+    options: GradingOptions,
+    jobs: int,
+    say: Callable[[str], None],
+    repeats: int = 1,
+) -> int:
+    """Rewrite the task.json of each task with tests, and return how many there are.
+
+    A task that cannot be measured keeps its file, and is refused once the others are done.
+    """
+    if not (tasks := [task for task in tasks if task.tests]):
+        message = 'No task has "tests" in its task.json, so there is nothing to measure.'
+        raise InvalidInput.because("no_tasks", message)
+    require_sandbox(options)
+    batch = Batch(options, jobs, say)
+
+    def measure(task: Task) -> list[Problem]:
+        try:
+            _measure(task, batch, repeats, say)
+        except InvalidInput as refusal:
+            return refusal.problems
+        except (BrokenCheck, EnvironmentFailed) as fault:
+            return [Problem(fault.code, f"{fault}\n{fault.detail}".strip(), task.id)]
+        return []
+
+    if problems := [problem for found in batch.map(measure, tasks) for problem in found]:
+        raise InvalidInput(problems)
+    return len(tasks)
+
+
+def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None]) -> None:
+    with reference_solution(task) as solution:
+        if solution is None:
+            raise InvalidInput.because("no_solution", "Add solution/ or solution.patch.", task.id)
+        after = [_run_tests(task, solution, batch) for _ in range(repeats)]
+    if trouble := next((run.trouble for run in after if run.trouble), ""):
+        raise InvalidInput.because("solution_fails", f"With the solution: {trouble}", task.id)
+    before = [_run_tests(task, task.starting_app, batch) for _ in range(repeats)]
+
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(name for run in after for name in run.passed):
+        groups[_group_of(name, before, after)].append(name)
+    for group, reason in (("varies", "their results vary"), ("fails", "the solution fails them")):
+        if names := groups[group]:
+            named = ", ".join(map(short_line, names[:_MOST_NAMED]))
+            say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
+    if before[0].trouble:
+        say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
+    if not groups["fail_to_pass"]:
+        message = "No test fails without the solution and passes with it. Add one to hidden/."
+        raise InvalidInput.because("already_solved", message, task.id)
+    lists = {key: groups[key] for key in ("fail_to_pass", "pass_to_pass")}
+    _write_lists(task.folder / TASK_FILE, lists)
+    say(f"{task.id}: " + ", ".join(f"{len(names)} {key}" for key, names in lists.items()))
+
+
+def _group_of(name: str, before: Sequence[_TestRun], after: Sequence[_TestRun]) -> str:
+    was, now = ({run.passed.get(name, False) for run in runs} for runs in (before, after))
+    if len(was) > 1 or len(now) > 1:
+        return "varies"
+    if now == {False}:
+        return "fails"
+    return "pass_to_pass" if was == {True} else "fail_to_pass"
+
+
+def _run_tests(task: Task, app: Path, batch: Batch) -> _TestRun:
+    assert task.tests, "Only tasks with tests are measured."
+    unlisted = task.tests.model_copy(
+        update={"fail_to_pass": (), "pass_to_pass": (), "canary": False}
+    )
+    with TemporaryDirectory(prefix="fullpass-measure-") as folder:
+        grade = batch.grade(replace(task, tests=unlisted, criteria=()), app, Path(folder))
+        if grade.outcome != Outcome.GRADED:
+            return _TestRun({}, grade.message)
+        files = {seen.id: Path(folder, seen.file) for seen in grade.observations}
+        if passed := _passed(unlisted, files[TEST_RESULTS].read_bytes()):
+            return _TestRun(passed)
+        ending = last_lines(files[TEST_OUTPUT])
+        return _TestRun({}, "\n".join(["No test was reported. The output ends:", *ending]))
+
+
+def _passed(tests: Suite, report: bytes) -> dict[str, bool]:
+    """A skipped test has not passed, unless the task allows it to be skipped."""
+    passed: dict[str, bool] = {}
+    for result in results_from_json(report):
+        name = (result.file or result.group) if tests.unit == "file" else result.id
+        excused = result.status != Status.FAILED and {result.id, result.name} & {*tests.may_skip}
+        passed[name] = passed.get(name, True) and bool(result.status == Status.PASSED or excused)
+    return passed
+
+
+def _write_lists(file: Path, lists: dict[str, list[str]]) -> None:
+    """Every other key keeps its place and its spelling."""
+    settings = read_json(file, file.name)
+    tests = field_of(settings, "tests")
+    for key, names in lists.items():
+        spelled = (given for given in tests if field_of({given: True}, key))
+        tests[next(spelled, key)] = names
+    # Renamed into place, so that Ctrl-C cannot leave half a file.
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    draft.replace(file)
