@@ -1,12 +1,14 @@
 """Put runs on the board, and take them off."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
+from leaderboard.accounts.run_mail import News, tell_owner
 from leaderboard.locks import lock
-from leaderboard.models import Entry, Grader, Run, RunStatus, User, Visibility
+from leaderboard.models import Entry, Event, Grader, Run, RunStatus, User, Visibility
 from leaderboard.results.entries import refresh_entries
 
 
@@ -17,10 +19,12 @@ def refuse_scripted(grader: Grader) -> None:
         raise InvalidInput.because("scripted_judge", message)
 
 
-@transaction.atomic
-def publish(run: Run, actor: User | None, reason: str = "") -> None:
-    """Publish now, or once graded. Unless a maintainer or the operator asks, it awaits review."""
-    lock(run)
+def is_promised(run: Run) -> bool:
+    """Whether it goes to the board, or to review, as soon as it is graded."""
+    return run.publish_when_graded and not run.is_finished
+
+
+def _check_publishable(run: Run) -> None:
     if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
         message = f"A {run.status} run has no scores to publish. Submit it again."
         raise InvalidInput.because("not_graded", message)
@@ -32,18 +36,34 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
         raise InvalidInput.because("owner_suspended", message)
     if run.assessment and run.assessment.grader:
         refuse_scripted(run.assessment.grader)
+
+
+@transaction.atomic
+def publish(run: Run, actor: User | None, reason: str = "") -> None:
+    """Publish now, or once graded. Unless a maintainer or the operator asks, it awaits review."""
+    lock(run)
+    _check_publishable(run)
+    was = run.visibility
     if run.status != RunStatus.GRADED:
         run.publish_when_graded = True
         run.save(update_fields=["publish_when_graded"])
-    elif run.visibility == Visibility.PUBLISHED:
+    elif was == Visibility.PUBLISHED:
         return
     elif actor is None or actor.is_maintainer:
         mark_published(run, actor, reason)
         refresh_entries(run, Entry.Change.PUBLISHED)
-    elif run.visibility != Visibility.IN_REVIEW:
-        run.visibility = Visibility.IN_REVIEW
-        run.save(update_fields=["visibility"])
-        events.record(events.Tag.RUN_REVIEW_REQUESTED, run, actor)
+        if was == Visibility.IN_REVIEW and actor != run.owner:
+            tell_owner(run, News.APPROVED, reason)
+    elif was != Visibility.IN_REVIEW:
+        request_review(run, actor)
+
+
+def request_review(run: Run, actor: User | None, reason: str = "") -> None:
+    """Put a locked, graded run in the maintainers' queue."""
+    _check_publishable(run)
+    run.visibility = Visibility.IN_REVIEW
+    run.save(update_fields=["visibility"])
+    events.record(events.Tag.RUN_REVIEW_REQUESTED, run, actor, reason)
 
 
 def mark_published(run: Run, actor: User | None, reason: str = "") -> None:
@@ -60,6 +80,9 @@ def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
     was = run.visibility
     if was in (Visibility.PUBLISHED, Visibility.IN_REVIEW):
         run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
+        events.record(events.Tag.RUN_WITHDRAWN, run, actor, reason)
+    # An unfinished upload may yet give way to its twin, which an event would prevent.
+    elif is_promised(run) and run.status != RunStatus.UPLOADING:
         events.record(events.Tag.RUN_WITHDRAWN, run, actor, reason)
     run.publish_when_graded = False
     run.save(update_fields=["visibility", "publish_when_graded"])
@@ -84,15 +107,15 @@ def approve(run: Run, maintainer: User, reason: str = "") -> None:
 def decline(run: Run, maintainer: User, reason: str) -> None:
     _lock_in_review(run)
     if not reason:
-        raise InvalidInput.because("required", "Give a reason, so that its owner can mend the run.")
+        raise InvalidInput.because("required", "Give a reason, so that its owner can fix the run.")
     run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
     run.save(update_fields=["visibility"])
     events.record(events.Tag.RUN_DECLINED, run, maintainer, reason)
+    tell_owner(run, News.DECLINED, reason)
 
 
-def last_decision(run: Run) -> str:
-    """The reason given when the run's visibility last changed, if one was."""
+def decisions() -> QuerySet[Event]:
+    """The events that asked for a run to be published, or settled whether it is."""
     tags = events.Tag
     changes = [tags.RUN_REVIEW_REQUESTED, tags.RUN_PUBLISHED, tags.RUN_DECLINED, tags.RUN_WITHDRAWN]
-    event = run.events.filter(tag__in=changes).last()
-    return event.reason if event else ""
+    return Event.objects.filter(tag__in=changes)

@@ -12,10 +12,10 @@ from leaderboard.views import (
     feeds,
     graders,
     reference,
-    reviews,
     sharing,
     tokens,
 )
+from leaderboard.views.maintain import disputes, names, reviews
 
 urlpatterns = [
     path("", boards.home, name="home"),
@@ -40,7 +40,13 @@ urlpatterns = [
         reviews.attachment_file,
         name="review-attachment",
     ),
-    path("maintain/disputes/<uuid:id>/close/", reviews.close_dispute, name="close-dispute"),
+    path(
+        "maintain/results/<int:id>/criteria/<int:number>/",
+        disputes.correct_verdict,
+        name="correct-verdict",
+    ),
+    path("maintain/disputes/<uuid:id>/", disputes.dispute_page, name="dispute"),
+    path("maintain/disputes/<uuid:id>/close/", disputes.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
     path("b/<slug:slug>/charts/", charts.charts, name="charts"),
@@ -52,5 +58,5 @@ urlpatterns = [
     path("account/tokens/", tokens.tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", tokens.revoke, name="revoke-token"),
     path("maintain/benchmarks/", catalogue.benchmarks, name="maintain-benchmarks"),
-    path("maintain/names/", catalogue.names, name="maintain-names"),
+    path("maintain/names/", names.names, name="maintain-names"),
 ]

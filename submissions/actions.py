@@ -6,40 +6,60 @@ from django.core.exceptions import PermissionDenied
 
 from leaderboard import access
 from leaderboard.models import Run, RunStatus, User, Visibility
-from leaderboard.publishing import publish, withdraw
+from leaderboard.publishing import is_promised, publish
+from submissions import publication
 from submissions.jobs.settling import retry
-from submissions.models import Job
 from submissions.uploads.intake import cancel
 
 ACTIONS: dict[str, Callable[[Run, User], None]] = {
     "publish": publish,
-    "withdraw": withdraw,
+    "withdraw": publication.withdraw,
     "cancel": cancel,
     "retry": retry,
 }
 
 
-def act(run: Run, action: str, user: User) -> None:
-    if not access.may_change(user, run):
+def check_allowed(run: Run, action: str, viewer: access.Viewer) -> None:
+    if not access.may_change(viewer, run):
         raise PermissionDenied("Only its owner or a maintainer can change a run.")
-    if action == "retry" and not user.is_maintainer:
+    if action == "retry" and not access.is_maintainer(viewer):
         raise PermissionDenied("Only a maintainer can retry a run.")
+
+
+def act(run: Run, action: str, user: User) -> None:
+    """For the API, where a maintainer may publish anyone's run."""
+    check_allowed(run, action, user)
     ACTIONS[action](run, user)
 
 
+def act_on_page(run: Run, action: str, user: User, reason: str = "") -> None:
+    """A button publishes someone else's run only while its owner asks for that."""
+    check_allowed(run, action, user)
+    if action == "publish" and _only_approves(run, user):
+        publication.approve(run, user, reason)
+    elif action == "withdraw":
+        publication.withdraw(run, user, reason)
+    else:
+        ACTIONS[action](run, user)
+
+
 def offered(run: Run, viewer: access.Viewer) -> list[str]:
-    """The actions that would change something now."""
+    """Which of publish, withdraw and cancel would change something now."""
     if not access.may_change(viewer, run):
         return []
-    maintainer = access.is_maintainer(viewer)
     in_review = run.visibility == Visibility.IN_REVIEW
-    published = run.visibility == Visibility.PUBLISHED
-    promised = run.publish_when_graded and not run.is_finished
+    asked = in_review or is_promised(run) or run.visibility == Visibility.PUBLISHED
     publishable = run.status not in (RunStatus.REJECTED, RunStatus.CANCELLED)
+    may_ask = publishable and not asked and not _only_approves(run, viewer)
     applies = {
-        "publish": publishable and not (published or promised or (in_review and not maintainer)),
-        "withdraw": published or promised or in_review,
+        "publish": may_ask or (in_review and access.is_maintainer(viewer)),
+        "withdraw": asked,
         "cancel": not run.is_finished,
-        "retry": maintainer and run.jobs.filter(state__in=Job.UNFINISHED, stalled=True).exists(),
     }
-    return [action for action in ACTIONS if applies[action]]
+    return [action for action, does in applies.items() if does]
+
+
+def _only_approves(run: Run, viewer: access.Viewer) -> bool:
+    """Runs that the operator loaded have no owner to ask."""
+    waits = run.visibility == Visibility.IN_REVIEW and access.is_maintainer(viewer)
+    return waits or run.owner_id not in (None, viewer.pk)

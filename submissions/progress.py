@@ -1,8 +1,9 @@
 """Where a run and each of its tasks stand. Holds counts only, so anyone may see it."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.db.models import Exists, Min, OuterRef, QuerySet
 
@@ -68,20 +69,25 @@ def _progress(task: Task, job: Job | None, result: TaskResult | None) -> TaskPro
     return TaskProgress(task, job.state, job.stage, None)
 
 
-def queue_place(run: Run) -> int | None:
-    """From 1, among the runs with work waiting in its queue. None once a worker has begun on it.
+def queue_places(runs: Sequence[Run]) -> dict[UUID, int]:
+    """From 1, among the runs with work waiting in its queue. A run that has begun has none.
 
     Submitters take turns, so everyone's first run comes before anyone's second, and a run can be
     passed by a newcomer's. Those ahead need not finish before it starts.
     """
-    queue = _QUEUES.get(run.status)
-    if queue is None or run.jobs.filter(queue=queue, attempt__gt=0).exists():
-        return None
-    waiting = due_jobs().filter(queue=queue).values_list("run", "run__owner")
-    turns: Counter[int | None] = Counter()
-    line = []
-    for run_id, owner_id, first_job in waiting.annotate(first=Min("id")).order_by("first"):
-        turns[owner_id] += 1
-        line.append((turns[owner_id], first_job, run_id))
-    places = {run_id: place for place, (*_, run_id) in enumerate(sorted(line), 1)}
-    return places.get(run.id)
+    wanted = {(run.id, _QUEUES[run.status]) for run in runs if run.status in _QUEUES}
+    if not wanted:
+        return {}
+    begun = Job.objects.filter(run__in=[run_id for run_id, _ in wanted], attempt__gt=0)
+    wanted -= set(begun.values_list("run", "queue").distinct())
+    waiting = due_jobs().values_list("queue", "run", "run__owner").annotate(first=Min("id"))
+    turns, lines = Counter[tuple[str, int | None]](), defaultdict(list)
+    for queue, run_id, owner_id, first_job in waiting.order_by("first"):
+        turns[queue, owner_id] += 1
+        lines[queue].append((turns[queue, owner_id], first_job, run_id))
+    return {
+        run_id: place
+        for queue, line in lines.items()
+        for place, (*_, run_id) in enumerate(sorted(line), 1)
+        if (run_id, queue) in wanted
+    }

@@ -40,19 +40,29 @@ def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
     runs = Run.objects.filter(
         owner=user, version__benchmark=benchmark, upload__isnull=False, created_at__gte=midnight
     )
+    refunded = runs.filter(_refunded(Q(status=RunStatus.CANCELLED))).count()
+    return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
+
+
+def is_free_to_cancel(run: Run) -> bool:
+    """Whether it would cost no quota if it were cancelled now."""
+    return Run.objects.filter(_refunded(Q()) | Q(upload=None), id=run.id).exists()
+
+
+def _refunded(cancelled: Q) -> Q:
     results = TaskResult.objects.filter(assessment__run=OuterRef("id")).exclude(outcome="missing")
-    # Or an app could stall one task on purpose, and get the other tasks' counts for free.
+    # Not every stall is refunded: an app could stall one task on purpose, and get the other
+    # tasks' counts for free.
     stalls = Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED)
     beyond_doubt = Job.objects.filter(run=OuterRef("id"), fault_code__in=faults.NEVER_PROVOKED)
     # A run that was carried over is still paid for by the one that was uploaded.
     lineage = Q(run=OuterRef("id")) | Q(run__carried__origin=OuterRef("id"))
-    refunded = runs.filter(
+    return (
         Q(status=RunStatus.REJECTED)
         | Q(Exists(Event.objects.filter(lineage, tag=Tag.RUN_REFUNDED)))
-        | Q(~Exists(results), status=RunStatus.CANCELLED)
+        | Q(~Exists(results), cancelled)
         | Q(Exists(stalls), ~Exists(results) | Exists(beyond_doubt))
-    ).count()
-    return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
+    )
 
 
 def check_quota(user: User, benchmark: Benchmark) -> None:

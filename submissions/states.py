@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
+from leaderboard.accounts.run_mail import News, tell_owner
 from leaderboard.events import Tag
 from leaderboard.models import Run, RunStatus, User
 
@@ -34,10 +35,12 @@ def move(
     run: Run, status: RunStatus, errors: Sequence[Problem] = (), actor: User | None = None
 ) -> None:
     """Call in a transaction that has locked the run. Staying in a state only updates `errors`."""
-    if status != run.status:
+    if changes := status != run.status:
         if status not in TRANSITIONS[run.status]:
             message = f"This run is {run.status}, so it cannot be {status}."
             raise InvalidInput.because("wrong_state", message)
         events.record(TAGS[status], run, actor, errors[0].message if errors else "")
     run.status, run.errors = status, [error.as_json() for error in errors]
     run.save(update_fields=["status", "errors"])
+    if changes and status == REJECTED:
+        tell_owner(run, News.REJECTED)

@@ -5,10 +5,12 @@ from django.urls import path
 from submissions.views import (
     account,
     carry_over,
+    desk,
     imports,
-    maintenance,
     moderation,
+    regrades,
     runs,
+    stalled_runs,
     submit,
     tasks,
     timeline,
@@ -25,19 +27,18 @@ urlpatterns = [
     path("maintain/queue/", moderation.queue, name="maintain-queue"),
     path("maintain/queue/<uuid:id>/", moderation.decide, name="maintain-decide"),
     path("maintain/events/", moderation.event_log, name="maintain-events"),
-    path("maintain/", maintenance.desk, name="desk"),
+    path("maintain/", desk.desk, name="desk"),
+    path("maintain/versions/<int:version>/regrade/", regrades.regrade_board, name="regrade-board"),
+    path("maintain/runs/<uuid:id>/regrade/", regrades.regrade_run, name="regrade-run"),
+    path("maintain/regrades/<int:id>/", regrades.regrade_page, name="regrade"),
     path(
-        "maintain/versions/<int:version>/regrade/", maintenance.start_regrade, name="regrade-board"
+        "maintain/regrades/<int:id>/<slug:action>/", regrades.regrade_action, name="regrade-action"
     ),
-    path("maintain/runs/<uuid:id>/regrade/", maintenance.start_run_regrade, name="regrade-run"),
-    path("maintain/runs/<uuid:id>/zero/", maintenance.zero_stalled_tasks, name="zero-stalled"),
     path("maintain/versions/<int:version>/carry-over/", carry_over.carry_board, name="carry-board"),
+    path("maintain/versions/<int:version>/carried/", carry_over.carried_page, name="carried"),
     path("maintain/runs/<uuid:id>/carry-over/", carry_over.carry_run, name="carry-run"),
-    path("maintain/runs/<uuid:id>/refund/", carry_over.refund_run, name="refund-run"),
-    path("maintain/regrades/<int:id>/", maintenance.regrade_page, name="regrade"),
-    path(
-        "maintain/regrades/<int:id>/<slug:action>/", maintenance.close_regrade, name="regrade-close"
-    ),
+    path("maintain/runs/<uuid:id>/zero/", stalled_runs.zero_stalled_tasks, name="zero-stalled"),
+    path("maintain/runs/<uuid:id>/refund/", stalled_runs.refund_run, name="refund-run"),
     path("runs/<uuid:id>/", runs.run_page, name="run"),
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),

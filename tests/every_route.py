@@ -57,7 +57,7 @@ def seed(version, owner, maintainer):
         private=private,
         dispute=dispute,
         upload=opened.json()["run"]["id"],
-        review=assignment.deal(maintainer),
+        review=assignment.next_review(maintainer),
         regrade=regrades.start(version, maintainer, private),
         entries=list(Entry.objects.filter(task_set__key="all")),
         secret_token=issue_token(owner),

@@ -68,7 +68,7 @@ def _drop_contents(run: Run) -> None:
     run.assessments.update(evidence_dropped_at=timezone.now())
     Review.objects.filter(result__assessment__run=run, answer="").delete()
     run.disputes.filter(state=Dispute.State.OPEN).delete()
-    run.disputes.update(reason="")
+    run.disputes.update(reason="", answer="")
     run.events.filter(tag=events.Tag.RUN_REJECTED).update(reason="")
     run.errors, run.warnings = [], []
     run.save(update_fields=["errors", "warnings"])

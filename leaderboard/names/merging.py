@@ -21,16 +21,22 @@ from leaderboard.names import aliases
 from leaderboard.results.entries import refresh_entries
 
 
+def check_mergeable(source: aliases.Named, target: aliases.Named) -> None:
+    if source == target:
+        raise InvalidInput.because("same_name", "Choose two different names to merge.")
+    if not (source.aliases.exists() and target.aliases.exists()):
+        raise InvalidInput.because("unknown_name", "One of these names has been merged meanwhile.")
+
+
 @transaction.atomic
 def merge(source: aliases.Named, target: aliases.Named, actor: User) -> None:
     """Lead every spelling and run of `source` to `target`.
 
     The source's row stays, with no alias, for the retired entries that were quoted under its name.
     """
-    if source == target:
-        raise InvalidInput.because("same_name", "Choose two different names to merge.")
     moved = lock_runs(aliases.runs_of(source))
     _bump_all()
+    check_mergeable(source, target)
     source.aliases.update(target=target)
     if isinstance(source, LanguageModel):
         source.runs.update(model=target)

@@ -1,5 +1,7 @@
 """Correct a verdict by making a new assessment. The old one stays as it was."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 from django.db.models import Q
 
@@ -7,16 +9,22 @@ from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict, decode
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
+from leaderboard.access import Detail
 from leaderboard.locks import lock
-from leaderboard.models import Assessment, Entry, Review, TaskResult
+from leaderboard.models import Assessment, Entry, Review, TaskResult, User
 from leaderboard.results import assessments, evidence
 from leaderboard.results.entries import refresh_entries
 from leaderboard.reviews import reasons
+from leaderboard.reviews.assignment import reviewable_results
+
+# A task's corrections, by criterion number.
+Corrections = Mapping[int, Finding]
 
 
-def live_copy(original: TaskResult) -> TaskResult | None:
+def live_copy(result: TaskResult) -> TaskResult | None:
     """The result with every correction so far. None once a regrade has replaced it."""
-    family = TaskResult.objects.filter(Q(id=original.id) | Q(original=original))
+    original = result.original_id or result.id
+    family = TaskResult.objects.filter(Q(id=original) | Q(original=original))
     return family.filter(assessment__is_live=True).first()
 
 
@@ -29,63 +37,103 @@ def latest_correction(assessment: Assessment) -> Assessment | None:
     return latest
 
 
+def corrections_in(result: TaskResult) -> Corrections:
+    if not result.uncorrected_verdicts:
+        return {}
+    criteria = evidence.show(result, Detail.CRITERIA).criteria
+    return {c.number: c.grade.correction for c in criteria if c.grade and c.grade.correction}
+
+
+def is_correctable(result: TaskResult) -> bool:
+    return reviewable_results().filter(id=result.id).exists()
+
+
+def limit_of(assessment: Assessment) -> str:
+    """Says so where a correction to this assessment does not reach the run's current score."""
+    current = assessment.run.assessment
+    if current is None or current.grader_id == assessment.grader_id:
+        return ""
+    return (
+        "This verdict is by an earlier grader. A correction shows only on that grader's board, and "
+        f"leaves the run's current score as it is. That score is by: {current.grader}."
+    )
+
+
 @transaction.atomic
 def correct(review: Review, verdict: str, reason: str, *, seen: str) -> Assessment:
-    """`seen` is the verdict that the reviewer means to replace."""
+    """Correct the verdict that a review was about."""
     if not review.answer:
         raise InvalidInput.because("not_answered", "Give your own answer first.")
+    lock(review.result.assessment.run)
+    if review.dispute:
+        review.dispute.refresh_from_db()
+        if review.dispute.grader_id != review.result.assessment.grader_id:
+            message = (
+                "This run has been graded again, so correcting this verdict would not change its "
+                "score. Open the dispute to review the current grade."
+            )
+            raise InvalidInput.because("regraded", message)
+    review.correction = correct_verdict(
+        review.result, review.number, verdict, reason, review.reviewer, seen=seen
+    )
+    review.save(update_fields=["correction"])
+    return review.correction
+
+
+@transaction.atomic
+def correct_verdict(
+    result: TaskResult, number: int, verdict: str, reason: str, maintainer: User, *, seen: str
+) -> Assessment:
+    """`seen` is the verdict that the maintainer means to replace."""
     if verdict not in Verdict.__members__:
         raise InvalidInput.because("invalid_verdict", "Choose pass, partial or fail.")
     finding = Finding(verdict=Verdict(verdict), source="reviewer", reason=reasons.cleaned(reason))
-    run = review.result.assessment.run
+    run = result.assessment.run
     lock(run)
-    result = _result_to_correct(review, finding.verdict, seen)
-
-    shown_before = run.assessment_id
-    corrected = _copy_with_correction(result, review.number, finding)
-    corrected.run = run
-    assessments.finish(corrected)
-    assessments.make_live(corrected)
-    if shown_before != result.assessment_id:
-        # Correcting an earlier grader's work must not bring that grader back to the run's page.
-        run.assessment_id = shown_before
-        run.save(update_fields=["assessment"])
+    live = _result_to_correct(result, number, finding.verdict, seen)
+    live.assessment.run = run
+    corrected = apply_corrections(live.assessment, {live.task_id: {number: finding}})
     refresh_entries(run, Entry.Change.CORRECTED)
-
-    review.correction = corrected
-    review.save(update_fields=["correction"])
     # An event's reason is public.
-    public = f"Task {result.task.key}"
+    public = f"Task {live.task.key}"
     if run.version.criteria_public:
-        public += f", criterion {review.number}, {seen} to {verdict}: {finding.reason}"
-    events.record(events.Tag.VERDICT_CORRECTED, run, review.reviewer, public)
+        public += f", criterion {number}, {seen} to {verdict}: {finding.reason}"
+    events.record(events.Tag.VERDICT_CORRECTED, run, maintainer, public)
     return corrected
 
 
-def _result_to_correct(review: Review, verdict: Verdict, seen: str) -> TaskResult:
-    result = live_copy(review.result)
+def _result_to_correct(shown: TaskResult, number: int, verdict: Verdict, seen: str) -> TaskResult:
+    result = live_copy(shown)
     if result is None:
         message = "This run has been graded again, so this verdict no longer counts."
         raise InvalidInput.because("regraded", message)
-    standing = decode(result.verdicts)[review.number - 1]
-    if standing != seen:
-        message = f"This verdict was corrected to {standing.lower()} after you opened the page."
+    if not is_correctable(result):
+        message = "Only a verdict that this site gave to a working submission can be corrected."
+        raise InvalidInput.because("not_correctable", message)
+    current = decode(result.verdicts)[number - 1]
+    if current != seen:
+        message = f"This verdict was corrected to {current.lower()} after you opened the page."
         raise InvalidInput.because("stale", f"{message} Read why before you change it again.")
-    if standing == verdict:
-        raise InvalidInput.because("unchanged", f"The verdict is already {standing.lower()}.")
+    if current == verdict:
+        raise InvalidInput.because("unchanged", f"The verdict is already {current.lower()}.")
     return result
 
 
-def _copy_with_correction(result: TaskResult, number: int, finding: Finding) -> Assessment:
-    old = result.assessment
-    new = Assessment.objects.create(
-        run_id=old.run_id, provenance=old.provenance, grader_id=old.grader_id, corrects=old
-    )
+def apply_corrections(old: Assessment, by_task: Mapping[int, Corrections]) -> Assessment:
+    """Replace a locked run's live assessment with a corrected copy. Refresh its entries next."""
+    run, shown_before = old.run, old.run.assessment_id
+    new = run.assessments.create(provenance=old.provenance, grader_id=old.grader_id, corrects=old)
     copies = list(TaskResult.objects.filter(assessment=old))
     for copy in copies:
-        if copy.id == result.id:
+        for number, finding in by_task.get(copy.task_id, {}).items():
             evidence.apply_correction(copy, number, finding)
         copy.original_id = copy.original_id or copy.id
         copy.pk, copy.assessment = None, new
     TaskResult.objects.bulk_create(copies)
+    assessments.finish(new)
+    assessments.make_live(new)
+    if shown_before != old.id:
+        # Correcting an earlier grader's work must not bring that grader back to the run's page.
+        run.assessment_id = shown_before
+        run.save(update_fields=["assessment"])
     return new

@@ -7,8 +7,9 @@ from django.utils import timezone
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.access import Viewer
+from leaderboard.accounts.run_mail import News, tell_owner
 from leaderboard.locks import lock
-from leaderboard.models import Assessment, Dispute, Run, TaskResult, User
+from leaderboard.models import Assessment, Dispute, Grader, Review, Run, TaskResult, User
 from leaderboard.reviews import reasons
 from leaderboard.reviews.assignment import reviewable_results
 
@@ -41,7 +42,7 @@ def open_dispute(
     assessment = assessment or run.assessment
     grader = assessment.grader if assessment else None
     results = reviewable_results().filter(assessment__run=run, assessment__grader=grader, task=task)
-    if grader is None or not results.exists():
+    if grader is None or (result := results.first()) is None:
         message = (
             f"Task {task.key} has no verdicts to review. A task can be disputed once its run "
             "has been graded here, if its app was built and judged."
@@ -53,28 +54,43 @@ def open_dispute(
         message = f"This run has had {MAX_PER_RUN} disputes, which is the limit."
         raise InvalidInput.because("too_many_disputes", message)
     events.record(events.Tag.TASK_DISPUTED, run, owner, f"Task {task.key}")
-    return run.disputes.create(task=task, grader=grader, reason=reason)
+    return run.disputes.create(task=task, grader=grader, reason=reason, verdicts=result.verdicts)
+
+
+def follow_regrade(run: Run, grader: Grader) -> None:
+    """Turn a locked run's open disputes to its new grade, so that a correction reaches that."""
+    still_open = run.disputes.filter(state=Dispute.State.OPEN)
+    Review.objects.filter(dispute__in=still_open, answer="").delete()
+    still_open.update(grader=grader)
+
+
+def disputed_result(dispute: Dispute) -> TaskResult | None:
+    """The disputed task's grade as it is now."""
+    return TaskResult.objects.filter(
+        assessment__run=dispute.run_id,
+        assessment__grader=dispute.grader_id,
+        assessment__is_live=True,
+        task=dispute.task_id,
+    ).first()
+
+
+def outcome_now(dispute: Dispute) -> Dispute.State:
+    """It follows from what happened to the task's verdicts while the dispute was open."""
+    result = disputed_result(dispute)
+    changed = result and result.verdicts != dispute.verdicts
+    return Dispute.State.CORRECTED if changed else Dispute.State.UPHELD
 
 
 @transaction.atomic
-def close(dispute: Dispute, maintainer: User) -> None:
-    """The outcome follows from what happened to the task's verdicts while the dispute was open."""
+def close(dispute: Dispute, maintainer: User, answer: str = "") -> None:
+    """The run's owner reads the answer."""
     lock(dispute.run)
     dispute.refresh_from_db()
     if dispute.state != Dispute.State.OPEN:
-        return
-    results = TaskResult.objects.filter(
-        assessment__run=dispute.run_id,
-        assessment__grader=dispute.grader_id,
-        assessment__is_draft=False,
-        assessment__finished_at__isnull=False,
-        task=dispute.task_id,
-    ).order_by("assessment__finished_at")
-    then = results.filter(assessment__finished_at__lte=dispute.created_at).last()
-    now = results.filter(assessment__is_live=True).last()
-    changed = then and now and then.verdicts != now.verdicts
-    dispute.state = Dispute.State.CORRECTED if changed else Dispute.State.UPHELD
-    dispute.closed_at = timezone.now()
-    dispute.save(update_fields=["state", "closed_at"])
+        raise InvalidInput.because("closed", "This dispute has been closed already.")
+    dispute.answer = reasons.cleaned(answer) if answer.strip() else ""
+    dispute.state, dispute.closed_at = outcome_now(dispute), timezone.now()
+    dispute.save(update_fields=["answer", "state", "closed_at"])
     public = f"Task {dispute.task.key}: {dispute.get_state_display().lower()}"
     events.record(events.Tag.DISPUTE_CLOSED, dispute.run, maintainer, public)
+    tell_owner(dispute.run, News.DISPUTE_CLOSED, f"{public}.\n\n{dispute.answer}".strip())

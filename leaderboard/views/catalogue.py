@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import cast
 
 from django.contrib import messages
 from django.db.models import Count
@@ -14,12 +14,8 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.problems import InvalidInput
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.downloads import tasks_zip
-from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, User
-from leaderboard.names import merging
+from leaderboard.models import BenchmarkVersion, User
 from leaderboard.views.guards import maintainers_only
-
-ID_DIGITS = 19
-KINDS: dict[str, Any] = {"model": LanguageModel, "harness": Harness}
 
 
 @require_safe
@@ -63,40 +59,3 @@ def _add_uploaded(request: HttpRequest) -> BenchmarkVersion:
             output.writelines(upload.chunks())
         slug = request.POST.get("slug", "").strip()
         return loading.add_benchmark(file, slug, cast(User, request.user))
-
-
-@maintainers_only
-@require_http_methods(["GET", "POST"])
-def names(request: HttpRequest) -> HttpResponse:
-    if request.method == "POST":
-        try:
-            _change_name(request)
-        except InvalidInput as refusal:
-            messages.error(request, str(refusal))
-        return redirect("maintain-names")
-    listed = {
-        kind: rows.objects.filter(aliases__isnull=False)
-        .distinct()
-        .prefetch_related("aliases")
-        .order_by("slug")
-        for kind, rows in KINDS.items()
-    }
-    return render(request, "maintain/names.html", {"kinds": listed})
-
-
-def _change_name(request: HttpRequest) -> None:
-    def chosen(field: str) -> Any:
-        rows = KINDS.get(request.POST.get("kind", ""))
-        number = request.POST.get(field, "")
-        is_id = number.isdecimal() and len(number) <= ID_DIGITS
-        named = rows and is_id and rows.objects.filter(id=int(number)).first()
-        if named and named.aliases.exists():
-            return named
-        raise InvalidInput.because("unknown_name", "Choose a name from the list.")
-
-    actor = cast(User, request.user)
-    if "target" in request.POST:
-        merging.merge(chosen("source"), chosen("target"), actor)
-    else:
-        merging.rename(chosen("source"), request.POST.get("name", ""), actor)
-    messages.success(request, "Done. The boards show the change now.")

@@ -22,6 +22,9 @@ class DisputeSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(help_text="Read by maintainers, and never published.")
     grader = serializers.CharField(source="grader.slug", read_only=True)
     state = serializers.ChoiceField(Dispute.State.choices, read_only=True)
+    answer = serializers.CharField(
+        read_only=True, help_text="What the maintainer who closed it wrote, if anything."
+    )
     created_at = serializers.DateTimeField(read_only=True)
     closed_at = serializers.DateTimeField(read_only=True, allow_null=True)
 

@@ -1,6 +1,7 @@
 """What the API says about runs. Each serializer lists its fields, so nothing leaks by default."""
 
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -16,14 +17,21 @@ from leaderboard.api.serializers import (
 )
 from leaderboard.models import Provenance, Run, RunStatus, Visibility
 from leaderboard.results import evidence
-from leaderboard.results.assessments import overall_score
-from submissions.jobs.missing_workers import warnings_of
-from submissions.progress import STATES, TaskProgress, queue_place
+from submissions.progress import STATES, TaskProgress
+from submissions.summaries import RunSummary, summaries_of, summary_of
+from submissions.uploads.intake import REPEAT
 
 
 class ProgressSerializer(serializers.Serializer[Any]):
     done = serializers.IntegerField()
     tasks = serializers.IntegerField()
+
+
+class RunListSerializer(serializers.ListSerializer[Run]):
+    def to_representation(self, data: Any) -> list[Any]:
+        summaries = {summary.run.id: summary for summary in summaries_of(data)}
+        cast(RunSerializer, self.child).summaries = summaries
+        return super().to_representation(data)
 
 
 class RunSerializer(serializers.Serializer[Run]):
@@ -37,6 +45,9 @@ class RunSerializer(serializers.Serializer[Run]):
     submitter = serializers.CharField(source="owner", allow_null=True)
     status = serializers.ChoiceField(RunStatus.choices)
     visibility = serializers.ChoiceField(Visibility.choices)
+    declined_because = serializers.SerializerMethodField(
+        help_text="The maintainer's reason, if the last request to publish it was declined."
+    )
     provenance = serializers.ChoiceField(
         Provenance.choices, source="assessment.provenance", allow_null=True
     )
@@ -51,29 +62,44 @@ class RunSerializer(serializers.Serializer[Run]):
     effort = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
 
+    class Meta:
+        list_serializer_class = RunListSerializer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.summaries: dict[UUID, RunSummary] = {}
+
     def get_url(self, run: Run) -> str:
         return str(self.context["request"].build_absolute_uri(run.get_absolute_url()))
 
+    def summary(self, run: Run) -> RunSummary:
+        if run.id not in self.summaries:
+            self.summaries[run.id] = summary_of(run)
+        return self.summaries[run.id]
+
     def get_queue_place(self, run: Run) -> int | None:
-        return queue_place(run)
+        return self.summary(run).queue_place
+
+    def get_declined_because(self, run: Run) -> str | None:
+        return self.summary(run).declined_because
 
     @extend_schema_field(ProblemSerializer(many=True))
     def get_warnings(self, run: Run) -> Any:
-        return ProblemSerializer(warnings_of(run), many=True).data
+        repeat = [REPEAT.as_json()] if self.context.get("is_repeat") else []
+        return ProblemSerializer(repeat + self.summary(run).warnings, many=True).data
 
     @extend_schema_field(ProgressSerializer)
     def get_progress(self, run: Run) -> dict[str, int]:
-        done = run.assessment.results.count() if run.assessment else 0
-        return {"done": done, "tasks": run.version.tasks.count()}
+        return {"done": self.summary(run).tasks_done, "tasks": self.summary(run).tasks}
 
     @extend_schema_field(ScoresSerializer(allow_null=True))
     def get_scores(self, run: Run) -> dict[str, Any] | None:
-        score = overall_score(run.assessment)
+        score = self.summary(run).score
         return ScoresSerializer(score).data if score else None
 
     @extend_schema_field(EffortSerializer(allow_null=True))
     def get_effort(self, run: Run) -> dict[str, Any] | None:
-        score = overall_score(run.assessment)
+        score = self.summary(run).score
         return EffortSerializer(score.effort).data if score else None
 
 

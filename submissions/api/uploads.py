@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.api.errors import ErrorsSerializer
-from leaderboard.models import User
+from leaderboard.models import RunStatus, User
 from submissions.api.serializers import RunSerializer
 from submissions.models import Upload
 from submissions.uploads import intake, parts
@@ -64,6 +64,10 @@ class _UploadView(generics.GenericAPIView[Upload]):
         except Upload.DoesNotExist:
             raise Http404("You have no upload with this id.") from None
 
+    def reply(self, upload: Upload, status: int = 200, *, is_repeat: bool = False) -> Response:
+        context = {"request": self.request, "is_repeat": is_repeat}
+        return Response(UploadSerializer(upload, context=context).data, status=status)
+
     def handle_exception(self, exc: Exception) -> Response:
         response = super().handle_exception(exc)
         if isinstance(exc, parts.WrongOffset):
@@ -78,14 +82,16 @@ class UploadList(_UploadView):
         form = OpenUploadSerializer(data=request.data)
         form.is_valid(raise_exception=True)
         given, submission = form.validated_data, form.submission(cast(User, request.user))
-        upload = intake.open_upload(submission, given["size"], given["sha256"], given["key"])
-        return Response(self.get_serializer(upload).data)
+        upload = intake.open_upload(
+            submission, given["size"], given["sha256"], given["key"], given["file_name"]
+        )
+        return self.reply(upload, is_repeat=upload.run.status != RunStatus.UPLOADING)
 
 
 class UploadDetail(_UploadView):
     def get(self, request: Request, id: UUID) -> Response:
         """How much of an upload of yours the site holds."""
-        return Response(self.get_serializer(self.own_upload(id)).data)
+        return self.reply(self.own_upload(id))
 
 
 class UploadPart(_UploadView):
@@ -101,7 +107,7 @@ class UploadPart(_UploadView):
             raise InvalidInput.because("part_empty", message)
         size = int(request.META["CONTENT_LENGTH"])
         upload = parts.add_part(upload, offset, size, request.stream.read)
-        return Response(self.get_serializer(upload).data)
+        return self.reply(upload)
 
 
 class UploadFinish(_UploadView):
@@ -109,4 +115,4 @@ class UploadFinish(_UploadView):
     def post(self, request: Request, id: UUID) -> Response:
         """Have the upload checked and graded. Follow the run in this reply."""
         upload = intake.finish_upload(self.own_upload(id))
-        return Response(self.get_serializer(upload).data, status=202)
+        return self.reply(upload, 202, is_repeat=upload.pk != id)

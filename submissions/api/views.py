@@ -43,8 +43,9 @@ class RunList(generics.GenericAPIView[Run]):
         form = ArchiveSubmissionSerializer(data=request.data)
         form.is_valid(raise_exception=True)
         submission = form.submission(cast(User, request.user))
-        run = intake.submit(submission, form.validated_data["archive"])
-        return Response(self.get_serializer(run).data, status=202)
+        receipt = intake.receive(submission, form.validated_data["archive"])
+        context = {"request": request, "is_repeat": receipt.is_repeat}
+        return Response(RunSerializer(receipt.run, context=context).data, status=202)
 
 
 class RunDetail(generics.GenericAPIView[Run]):

@@ -4,8 +4,12 @@ An idle worker takes due work at once, and a busy one renews a lease. So workers
 of their own: work that stays due while neither happens has nobody.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
 from django.db.models.functions import Now
 
 from fullpass_formats.problems import Problem
@@ -17,28 +21,33 @@ from submissions.models import Chore, Job
 QUIET_SECONDS = 60
 
 
-def unattended_queues(jobs: QuerySet[Job]) -> list[str]:
-    """The queues in which some of these jobs have long been due, with no sign of a worker."""
+def _overdue_and_unattended() -> QuerySet[Job]:
     # A job whose pause has ended, or whose message was lost, first waits for the sweep.
     long_ago = in_seconds(-max(QUIET_SECONDS, 3 * settings.SWEEP_SECONDS))
-    overdue = jobs.filter(
+    held = Job.objects.filter(state=Job.State.RUNNING, lease_until__gte=Now())
+    recent = Chore.objects.filter(ran_at__gte=long_ago)
+    overdue = Job.objects.filter(
         Q(state=Job.State.WAITING, due_at__lt=long_ago)
         | Q(state=Job.State.RUNNING, lease_until__lt=long_ago)
     )
-    held = Job.objects.filter(state=Job.State.RUNNING, lease_until__gte=Now())
-    recent = Chore.objects.filter(ran_at__gte=long_ago)
-    return [
-        queue
-        for queue in overdue.order_by("queue").values_list("queue", flat=True).distinct()
-        if not held.filter(queue=queue).exists()
-        and not recent.filter(name=counters.worker_of(queue)).exists()
-    ]
+    for queue in Job.Queue:
+        worker = recent.filter(name=counters.worker_of(queue))
+        overdue = overdue.exclude(Exists(held.filter(queue=queue)) | Exists(worker), queue=queue)
+    return overdue.order_by("queue")
 
 
-def warnings_of(run: Run) -> list[dict[str, str | None]]:
-    """Those that the run has stored, after any that hold only for now."""
-    queues = [] if run.is_finished else unattended_queues(run.jobs.all())
-    return [*(_no_worker(queue).as_json() for queue in queues), *run.warnings]
+def unattended_queues() -> list[str]:
+    """The queues in which some jobs have long been due, with no sign of a worker."""
+    return list(_overdue_and_unattended().values_list("queue", flat=True).distinct())
+
+
+def worker_warnings(runs: Sequence[Run]) -> dict[UUID, list[Problem]]:
+    """For each of the runs that waits in such a queue."""
+    jobs = _overdue_and_unattended().filter(run__in=[run for run in runs if not run.is_finished])
+    warnings = defaultdict(list)
+    for run_id, queue in jobs.values_list("run", "queue").distinct():
+        warnings[run_id].append(_no_worker(queue))
+    return dict(warnings)
 
 
 def _no_worker(queue: str) -> Problem:

@@ -8,14 +8,15 @@ from django.db.models.functions import Now
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
+from leaderboard.accounts.run_mail import News, tell_owner
 from leaderboard.locks import lock
-from leaderboard.models import Assessment, Entry, Run, RunStatus, User, Visibility
-from leaderboard.publishing import publish
+from leaderboard.models import Assessment, Entry, Run, RunStatus, User
 from leaderboard.results import assessments
 from leaderboard.results.entries import refresh_entries
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job
-from submissions.regrading.lineage import lineage_of
+from submissions.publication import publish_as_asked
+from submissions.regrading.carried_corrections import carry_corrections
 from submissions.states import move
 
 
@@ -42,23 +43,17 @@ def conclude(run: Run, assessment: Assessment) -> None:
     """Score a locked run that has a result for every task, and publish it if that was asked."""
     assessments.finish(assessment)
     assessments.make_live(assessment)
+    carry_corrections(run)
     move(run, RunStatus.GRADED)
     if run.publish_when_graded:
         try:
-            _publish_as_asked(run)
+            publish_as_asked(run)
         except InvalidInput as refusal:
             run.warnings += [problem.as_json() for problem in refusal.problems]
             run.save(update_fields=["warnings"])
     # Its owner's rows count the runs left unpublished.
     refresh_entries(run, Entry.Change.PUBLISHED)
-
-
-def _publish_as_asked(run: Run) -> None:
-    """What a maintainer has approved on one version needs no second review on the next."""
-    if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
-        publish(run, None, "Carried over from a published run.")
-    else:
-        publish(run, run.owner)
+    tell_owner(run, News.GRADED)
 
 
 def describe_stalls(jobs: QuerySet[Job]) -> list[Problem]:
@@ -82,7 +77,7 @@ def resume(jobs: QuerySet[Job]) -> None:
 
 @transaction.atomic
 def retry(run: Run, actor: User | None) -> None:
-    """A maintainer's "it is mended": try a run's stalled jobs now."""
+    """Try a run's stalled jobs now, as when a maintainer has fixed the cause."""
     lock(run)
     resume(run.jobs.all())
     events.record(events.Tag.RUN_RETRIED, run, actor)

@@ -1,6 +1,6 @@
 """Grade a run's stored solutions on its benchmark's current version, as a new run.
 
-A version is frozen, so mending a check makes another, and runs do not follow by themselves.
+A version is frozen, so fixing a check makes another, and runs do not follow by themselves.
 """
 
 from typing import cast
@@ -16,10 +16,13 @@ from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import CarriedRun
+from submissions.publication import is_wanted_public
 from submissions.regrading.lineage import lineage_of, origin_of
 from submissions.regrading.version_changes import other_question
 from submissions.states import move
 from submissions.uploads import intake
+
+_ORIGIN = Coalesce("carried__origin", "id", output_field=UUIDField())
 
 
 def current_version(version: BenchmarkVersion) -> BenchmarkVersion:
@@ -39,7 +42,7 @@ def version_obstacle(version: BenchmarkVersion) -> Problem | None:
     """Why no run of this version can be carried over."""
     current = current_version(version)
     if version == current:
-        message = f"Version {version.label} is the current one. Load the mended benchmark first."
+        message = f"Version {version.label} is the current one. Load the fixed benchmark first."
         return Problem("already_current", message)
     if change := other_question(version, current):
         message = (
@@ -100,16 +103,14 @@ def carry_over(run: Run, actor: User) -> Run:
 
 
 def _copy(run: Run, version: BenchmarkVersion) -> Run:
-    # A graded run's flag may be stale, as after a maintainer declined it.
-    asked = run.visibility in (Visibility.PUBLISHED, Visibility.IN_REVIEW)
     successor = version.runs.create(
         owner=run.owner,
         model=run.model,
         harness_version=run.harness_version,
         settings=run.settings,
         status=RunStatus.VALIDATING,
-        publish_when_graded=asked if run.is_finished else run.publish_when_graded,
-        # That one is about the earlier grading. The rest are about the upload.
+        publish_when_graded=is_wanted_public(run),
+        # Warnings about the upload still hold, but not the one about the earlier judge.
         warnings=[warning for warning in run.warnings if warning["code"] != "scripted_judge"],
     )
     tasks = {task.key: task for task in version.tasks.all()}
@@ -133,8 +134,15 @@ def published_left_behind(version: BenchmarkVersion) -> QuerySet[Run]:
         visibility=Visibility.PUBLISHED, id__in=Solution.objects.values("run")
     )
     there = current_version(version).runs.exclude(status=RunStatus.CANCELLED)
-    origin = Coalesce("carried__origin", "id", output_field=UUIDField())
-    return runs.alias(origin=origin).exclude(origin__in=there.values_list(origin))
+    return runs.alias(origin=_ORIGIN).exclude(origin__in=there.values_list(_ORIGIN))
+
+
+def awaiting_preview() -> QuerySet[Run]:
+    """Graded copies of public runs, which go on their board once a maintainer has seen them."""
+    public = Run.objects.filter(visibility=Visibility.PUBLISHED)
+    return Run.objects.filter(
+        visibility=Visibility.IN_REVIEW, carried__origin__in=public.values_list(_ORIGIN)
+    )
 
 
 def carry_over_published(version: BenchmarkVersion, actor: User) -> tuple[int, list[str]]:

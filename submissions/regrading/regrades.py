@@ -1,33 +1,31 @@
 """Grade runs again with the workers' present grader, preview the ranks, then apply or discard."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Collection, Sequence
+from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.caching import revisions
-from leaderboard.locks import lock
+from leaderboard.locks import lock_runs
 from leaderboard.models import (
+    Assessment,
     BenchmarkVersion,
     Entry,
     Grader,
     Provenance,
     Run,
     RunStatus,
-    Score,
-    TaskSet,
+    TaskResult,
     User,
     Visibility,
 )
 from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
-from leaderboard.results.row_identity import RowIdentity
-from leaderboard.statistics.ranks import ranks
+from leaderboard.reviews import disputes
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job, Regrade
@@ -35,33 +33,82 @@ from submissions.models import Job, Regrade
 _BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
 
 
-@transaction.atomic
-def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Regrade:
-    """Regrade one run, or else every run of the version that is published or waits for review."""
+def runs_to_regrade(version: BenchmarkVersion, run: Run | None = None) -> QuerySet[Run]:
+    """One run, or else every run of the version that is public or waits for review."""
     runs = version.runs.filter(status=RunStatus.GRADED, assessment__provenance=Provenance.GRADED)
     # A deleted account's apps are gone.
-    runs = runs.exclude(owner__is_active=False)
-    runs = runs.filter(id=run.id) if run else runs.filter(visibility__in=_BOUND_FOR_BOARD)
-    # In the order in which `apply` locks them.
-    runs = runs.order_by("id")
+    runs = runs.exclude(owner__is_active=False, owner__suspended_at=None)
+    return runs.filter(id=run.id) if run else runs.filter(visibility__in=_BOUND_FOR_BOARD)
+
+
+def under_way(version: BenchmarkVersion, run: Run | None = None) -> Regrade | None:
+    """The open regrade that covers this run, or else this whole board."""
+    regrades = version.regrades.filter(state=Regrade.State.OPEN)
+    return (regrades.filter(drafts__run=run) if run else regrades.filter(whole_board=True)).first()
+
+
+@transaction.atomic
+def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Regrade:
+    """Asking again while a regrade is open gives that one, so that nothing is paid for twice."""
+    runs = lock_runs(runs_to_regrade(version, run))
+    if regrade := under_way(version, run):
+        return regrade
     if not runs:
-        message = "There is nothing to regrade: only runs that were graded here can be."
+        message = "There is nothing to regrade: only runs that this site graded can be."
         raise InvalidInput.because("nothing_to_regrade", message)
     regrade = version.regrades.create(whole_board=run is None)
-    regrade.drafts.set([queue_grading(each, is_draft=True) for each in runs])
-    for each in runs:
-        settle(each)
+    _add_drafts(regrade, runs)
     events.record(events.Tag.REGRADE_STARTED, run or version.benchmark, actor)
     return regrade
 
 
-def missing_grader(run: Run) -> Grader | None:
-    """The board's current grader, if the lack of its grade keeps this run off the default board."""
-    grader = run.version.current_grader
-    graded_here = run.assessment is not None and run.assessment.provenance == Provenance.GRADED
-    if grader is None or not graded_here or run.visibility not in _BOUND_FOR_BOARD:
-        return None
-    return None if run.assessments.filter(grader=grader, is_live=True).exists() else grader
+def _add_drafts(regrade: Regrade, runs: Sequence[Run]) -> None:
+    regrade.drafts.add(*(queue_grading(run, is_draft=True) for run in runs))
+    for run in runs:
+        settle(run)
+
+
+def late_runs(regrade: Regrade) -> QuerySet[Run]:
+    """Runs sent to the board since its regrade began, which applying it would take off again."""
+    if not regrade.whole_board:
+        return Run.objects.none()
+    graded = Assessment.objects.filter(is_live=True, grader=new_grader(regrade))
+    return (
+        runs_to_regrade(regrade.version)
+        .exclude(id__in=regrade.drafts.values("run"))
+        .exclude(id__in=graded.values("run"))
+    )
+
+
+@transaction.atomic
+def add_late_runs(regrade: Regrade, actor: User) -> None:
+    _set_state(regrade, Regrade.State.OPEN)
+    if runs := lock_runs(late_runs(regrade)):
+        _add_drafts(regrade, runs)
+        reason = f"{len(runs)} more for regrade {regrade.id}"
+        events.record(events.Tag.REGRADE_STARTED, regrade.version.benchmark, actor, reason)
+
+
+def corrections_left_behind(regrade: Regrade) -> int:
+    """How many tasks have a reviewer's correction that the new grades lack."""
+    current = regrade.drafts.values("run__assessment")
+    results = TaskResult.objects.filter(assessment__in=current)
+    return results.exclude(uncorrected_verdicts="").count()
+
+
+def lacking_current_grader(runs: Sequence[Run]) -> set[UUID]:
+    """Those of the runs that the lack of a grade by its grader keeps off the default board."""
+    graded = Assessment.objects.filter(
+        run=OuterRef("id"), grader=OuterRef("version__current_grader"), is_live=True
+    )
+    lacking = Run.objects.filter(
+        ~Exists(graded),
+        id__in=[run.id for run in runs],
+        visibility__in=_BOUND_FOR_BOARD,
+        assessment__provenance=Provenance.GRADED,
+        version__current_grader__isnull=False,
+    )
+    return set(lacking.values_list("id", flat=True))
 
 
 def new_grader(regrade: Regrade) -> Grader:
@@ -75,92 +122,43 @@ def new_grader(regrade: Regrade) -> Grader:
     return graders[0]
 
 
-def _close(regrade: Regrade, state: Regrade.State) -> None:
+def _set_state(regrade: Regrade, state: Regrade.State) -> None:
+    """Also locks the regrade. Refuses one that is no longer open."""
     if not Regrade.objects.filter(id=regrade.id, state=Regrade.State.OPEN).update(state=state):
         raise InvalidInput.because("closed", "This regrade was already applied or discarded.")
     regrade.state = state
 
 
 @transaction.atomic
-def apply(regrade: Regrade, actor: User) -> None:
-    """The earlier assessments keep their URLs, and an earlier grader keeps its board."""
-    _close(regrade, Regrade.State.APPLIED)
+def apply(regrade: Regrade, actor: User, leaving_out: Collection[str] = ()) -> None:
+    """The earlier assessments keep their URLs, and an earlier grader keeps its board.
+
+    `leaving_out` has the ids of the late runs that the maintainer has seen in the preview.
+    """
+    _set_state(regrade, Regrade.State.APPLIED)
     grader = new_grader(regrade)
     refuse_scripted(grader)
-    drafts = list(regrade.drafts.select_related("run").order_by("run_id"))
-    for draft in drafts:
-        lock(draft.run)
+    lock_runs(Run.objects.filter(id__in=regrade.drafts.values("run")))
+    revisions.bump(regrade.version.benchmark_id)
+    if any(str(run.id) not in leaving_out for run in late_runs(regrade)):
+        message = "A run was sent to the board since this regrade began. Read the preview again."
+        raise InvalidInput.because("late_runs", message)
     regrade.drafts.update(is_draft=False)
+    drafts = list(regrade.drafts.select_related("run"))
     for draft in drafts:
         make_live(draft)
+        disputes.follow_regrade(draft.run, grader)
     for draft in drafts:
         refresh_entries(draft.run, Entry.Change.CORRECTED)
         events.record(events.Tag.REGRADE_APPLIED, draft.run, actor, str(grader))
     if regrade.whole_board:
-        revisions.bump(regrade.version.benchmark_id)
         BenchmarkVersion.objects.filter(id=regrade.version_id).update(current_grader=grader)
 
 
 @transaction.atomic
 def discard(regrade: Regrade, actor: User) -> None:
-    _close(regrade, Regrade.State.DISCARDED)
+    _set_state(regrade, Regrade.State.DISCARDED)
+    lock_runs(Run.objects.filter(id__in=regrade.drafts.values("run")))
     jobs = Job.objects.filter(assessment__regrades=regrade, state__in=Job.UNFINISHED)
     jobs.update(state=Job.State.CANCELLED, checkpoint="")
     events.record(events.Tag.REGRADE_DISCARDED, regrade.version.benchmark, actor)
-
-
-@dataclass(frozen=True)
-class Standing:
-    # One of the runs behind the row, for its model and harness.
-    run: Run
-    rank: int | None
-    full_pass: float
-    strict: float
-
-
-@dataclass(frozen=True)
-class RankChange:
-    """A side is None where the row is not on that board."""
-
-    run: Run
-    before: Standing | None
-    after: Standing | None
-
-
-def preview(regrade: Regrade) -> list[RankChange]:
-    """The board that would show the new grades, beside the one that it would replace."""
-    grader = new_grader(regrade)
-    scores = Score.objects.filter(
-        task_set__version=regrade.version,
-        task_set__key=TaskSet.ALL,
-        assessment__run__visibility=Visibility.PUBLISHED,
-    ).select_related("assessment__run__model", "assessment__run__harness_version__harness")
-    live = scores.filter(assessment__is_live=True)
-    shown = regrade.version.current_grader if regrade.whole_board else grader
-    drafts = scores.filter(assessment__regrades=regrade)
-    kept = live.filter(assessment__grader=grader).exclude(
-        assessment__run__in=drafts.values("assessment__run")
-    )
-    before = _standings(live.filter(assessment__grader=shown) if shown else [])
-    after = _standings([*kept, *drafts])
-    return [
-        RankChange(standing.run, before.get(row), after.get(row))
-        for row, standing in (after | before).items()
-    ]
-
-
-def _standings(scores: Iterable[Score]) -> dict[RowIdentity, Standing]:
-    """Best first."""
-    by_row = defaultdict(list)
-    for score in scores:
-        by_row[RowIdentity.of_run(score.assessment.run)].append(score)
-    means = {
-        row: (fmean(s.full_pass for s in group), fmean(s.strict or 0 for s in group))
-        for row, group in by_row.items()
-    }
-    order = sorted(means, key=means.__getitem__, reverse=True)
-    places = ranks([means[row][0] for row in order])
-    return {
-        row: Standing(by_row[row][0].assessment.run, place, *means[row])
-        for row, place in zip(order, places, strict=True)
-    }

@@ -11,15 +11,22 @@ from django.db import transaction
 
 from fullpass_formats.limits import MIB, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
+from grading.evidence import printable
 from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
-from leaderboard.publishing import publish
+from leaderboard.publishing import publish, withdraw
 from submissions import quotas
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job, Upload
 from submissions.states import move
 from submissions.uploads import parts
+
+REPEAT = Problem(
+    "repeat",
+    "You have sent this archive with these tags before, and this is that run. Nothing new is "
+    "graded, and no quota is used.",
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,18 @@ class Submission:
     missing_as_zero: bool = False
 
 
+@dataclass(frozen=True)
+class Receipt:
+    run: Run
+    # Whether the site had the whole of this submission already.
+    is_repeat: bool
+
+
 def submit(submission: Submission, archive: File[bytes]) -> Run:
+    return receive(submission, archive).run
+
+
+def receive(submission: Submission, archive: File[bytes]) -> Receipt:
     """Queue a whole archive for validation. The same submission again gives the same run."""
     _check(submission, archive.size)
     digest = hashlib.sha256()
@@ -42,19 +60,21 @@ def submit(submission: Submission, archive: File[bytes]) -> Run:
         digest.update(chunk)
     with parts.stored_part(archive) as name, transaction.atomic():
         upload = _find_or_open(submission, archive.size, digest.hexdigest())
-        if upload.run.status == RunStatus.UPLOADING:
+        if is_new := upload.run.status == RunStatus.UPLOADING:
             # The same archive may have been begun in parts.
             parts.discard_parts(upload.run)
             upload.parts.create(offset=0, size=archive.size, storage_name=name)
             _queue_validation(upload.run)
-    return upload.run
+    return Receipt(upload.run, is_repeat=not is_new)
 
 
-def open_upload(submission: Submission, size: int, sha256: str = "", key: str = "") -> Upload:
+def open_upload(
+    submission: Submission, size: int, sha256: str = "", key: str = "", file_name: str = ""
+) -> Upload:
     """Begin an archive that will come in parts, or find the one begun by the same request."""
     _check(submission, size)
     with transaction.atomic():
-        return _find_or_open(submission, size, sha256.lower(), key)
+        return _find_or_open(submission, size, sha256.lower(), key, file_name)
 
 
 def finish_upload(upload: Upload) -> Upload:
@@ -103,7 +123,9 @@ def _held(**fingerprint: str) -> Upload | None:
     return upload if upload and (upload.fingerprint or upload.key_fingerprint) else None
 
 
-def _find_or_open(submission: Submission, size: int, sha256: str, key: str = "") -> Upload:
+def _find_or_open(
+    submission: Submission, size: int, sha256: str, key: str = "", file_name: str = ""
+) -> Upload:
     # One owner's requests take turns, so two that are alike cannot both be new.
     lock_person(submission.owner)
     model, harness_version = aliases.resolve(submission.tags)
@@ -124,11 +146,19 @@ def _find_or_open(submission: Submission, size: int, sha256: str, key: str = "")
     if upload is None:
         quotas.check_quota(submission.owner, submission.version.benchmark)
         run.save()
+        new.file_name = printable(file_name)
         new.save()
         upload = new
-    if submission.publish:
-        publish(upload.run, submission.owner)
+    _keep_last_choice(upload.run, submission.publish)
     return upload
+
+
+def _keep_last_choice(run: Run, wants_publishing: bool) -> None:
+    """Until the archive is in, the last request decides. A later repeat never withdraws a run."""
+    if wants_publishing:
+        publish(run, run.owner)
+    elif run.status == RunStatus.UPLOADING and run.publish_when_graded:
+        withdraw(run, run.owner)
 
 
 def _identify(upload: Upload, sha256: str) -> Upload:
@@ -141,8 +171,7 @@ def _identify(upload: Upload, sha256: str) -> Upload:
         if kept.run.status == RunStatus.UPLOADING:
             parts.discard_parts(kept.run)
             upload.parts.update(upload=kept)
-        if upload.run.publish_when_graded:
-            publish(kept.run, upload.run.owner)
+        _keep_last_choice(kept.run, upload.run.publish_when_graded)
         kept.merged_id = upload.pk
         parts.discard_parts(upload.run)
         upload.run.delete()

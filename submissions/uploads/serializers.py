@@ -79,6 +79,12 @@ class OpenUploadSerializer(SubmissionSerializer):
         allow_blank=True,
         help_text="Without `sha256`: any text that tells this archive from your others.",
     )
+    file_name = serializers.CharField(
+        max_length=255,
+        default="",
+        allow_blank=True,
+        help_text="Shown to you while the upload is unfinished.",
+    )
     version = serializers.CharField(
         required=False, help_text="The benchmark's version. Refused unless it is the current one."
     )

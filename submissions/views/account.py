@@ -11,10 +11,9 @@ from django.views.decorators.http import require_safe
 
 from leaderboard import access
 from leaderboard.models import Benchmark, BenchmarkVersion, User
-from leaderboard.publishing import last_decision
-from leaderboard.results.assessments import overall_score
 from submissions import actions
 from submissions.quotas import quota_of
+from submissions.summaries import summaries_of
 
 RUNS_PER_PAGE = 25
 
@@ -29,10 +28,7 @@ def my_runs(request: HttpRequest) -> HttpResponse:
     gradable = Benchmark.objects.filter(current_version__contents=BenchmarkVersion.Contents.APPS)
     context = {
         "page": page,
-        "runs": [
-            (run, overall_score(run.assessment), last_decision(run), actions.offered(run, user))
-            for run in page
-        ],
+        "runs": [(each, actions.offered(each.run, user)) for each in summaries_of(page)],
         "quotas": [(each, quota) for each in gradable if (quota := quota_of(user, each))],
     }
     return render(request, "account_pages/runs.html", context)

@@ -1,26 +1,35 @@
 """A run's page, for its current assessment or another, and the buttons on it."""
 
+from dataclasses import replace
 from typing import Any, cast
 from uuid import UUID
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from fullpass_formats.grades.verdicts import decode
-from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
+from leaderboard.views.maintain.confirmations import (
+    ask,
+    get_or_post,
+    reason_in,
+    refusals_as_messages,
+)
 from submissions import actions
 from submissions.jobs import judges
-from submissions.jobs.missing_workers import warnings_of
 from submissions.models import Job
-from submissions.progress import overturned_in, queue_place, task_progress, tasks_of
+from submissions.progress import overturned_in, task_progress, tasks_of
 from submissions.regrading import carry_over, regrades, stalled_runs
 from submissions.regrading.lineage import lineage_of
+from submissions.summaries import summary_of
+from submissions.uploads import unfinished
+from submissions.uploads.intake import REPEAT
+from submissions.views import consequences
 
 TASKS_PER_PAGE = 300
 
@@ -39,16 +48,29 @@ def assessment_page(request: HttpRequest, id: UUID) -> HttpResponse:
     return _page(request, assessment.run, assessment)
 
 
-@require_POST
+@never_cache
+@get_or_post
 def run_action(request: HttpRequest, id: UUID, action: str) -> HttpResponse:
+    """A GET asks first, where the action cannot be undone."""
     run = get_object_or_404(access.visible_runs(request.user), id=id)
     if action not in actions.ACTIONS:
         raise Http404
-    try:
-        actions.act(run, action, cast(User, request.user))
-    except InvalidInput as refusal:
-        messages.error(request, str(refusal))
-    return redirect("my-runs" if request.POST.get("back") == "my-runs" else run)
+    actions.check_allowed(run, action, request.user)
+    from_list = "my-runs" in (request.POST.get("back"), request.GET.get("back"))
+    back = reverse("my-runs") if from_list else run.get_absolute_url()
+    if request.method == "POST":
+        with refusals_as_messages(request):
+            actions.act_on_page(run, action, cast(User, request.user), reason_in(request))
+    elif action in ("withdraw", "cancel") and action in actions.offered(run, request.user):
+        asked = (
+            consequences.of_cancelling(run)
+            if action == "cancel"
+            else consequences.of_withdrawing(run, request.user)
+        )
+        return ask(
+            request, replace(asked, back=back, hidden={"back": "my-runs"} if from_list else {})
+        )
+    return redirect(back)
 
 
 def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> HttpResponse:
@@ -61,7 +83,8 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
         access.visible_assessments(request.user).filter(run=run).order_by("-created_at")
     )
     if access.may_change(request.user, run):
-        context["missing_grader"] = regrades.missing_grader(run)
+        context["lacks_current_grader"] = bool(regrades.lacking_current_grader([run]))
+        context["repeat"] = REPEAT.message if "repeat" in request.GET else ""
     if assessment and access.is_maintainer(request.user):
         context["tokens"] = judges.tokens_by_stage(assessment)
         context |= _remedies(run)
@@ -72,6 +95,7 @@ def _remedies(run: Run) -> dict[str, Any]:
     return {
         "may_carry": carry_over.may_carry(run),
         "carry_obstacle": carry_over.obstacle(run) if carry_over.is_left_behind(run) else None,
+        "awaits_preview": carry_over.awaiting_preview().filter(id=run.id).exists(),
         "may_blame_app": not stalled_runs.zeroing_obstacle(run),
     }
 
@@ -91,9 +115,11 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
         "page": page,
+        "summary": summary_of(run),
         "done": assessment.results.count() if assessment else 0,
-        "warnings": warnings_of(run),
-        "queue_place": queue_place(run),
+        "is_insider": access.may_change(viewer, run),
+        "unfinished_upload": unfinished.progress_of(run),
+        "submit_again": f"{reverse('submit')}?again={run.id}" if run.owner == viewer else "",
         "refutation_ran": overturned is not None,
         "overturned": overturned,
         "with_marks": with_marks,

@@ -23,7 +23,7 @@ from submissions.jobs.leases import Lease, in_seconds
 from submissions.jobs.performing import perform
 from submissions.jobs.sweep import sweep
 from submissions.models import Job
-from submissions.progress import queue_place
+from submissions.progress import queue_places
 from tests import factories
 from tests.factories import submit, work
 
@@ -82,7 +82,7 @@ def test_a_large_run_does_not_starve_a_later_one(
 def test_a_waiting_run_shows_its_place(version, maintainer, submitter, client_of):
     owners = [maintainer, maintainer, submitter]
     runs = [submit(owner, version, model=f"M{n}") for n, owner in enumerate(owners)]
-    assert [queue_place(run) for run in runs] == [1, 3, 2]
+    assert [queue_places(runs)[run.id] for run in runs] == [1, 3, 2]
     work("validation")
     Lease.claim(first_job(runs[0]).id)
     client = client_of(maintainer)

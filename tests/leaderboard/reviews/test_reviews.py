@@ -75,10 +75,10 @@ def test_each_live_judged_verdict_is_dealt_once_despite_corrections(run, maintai
     assess(run, ("FF", "FF", "FF"), draft=True)
     correct(maintainer, live, "a", 1, seen="FAIL")
     dealt = []
-    while next_review := assignment.deal(maintainer, live.grader):
-        assignment.answer(next_review, "UNSURE")
-        result = next_review.result
-        dealt.append((result.assessment, result.task.key, next_review.number))
+    while picked := assignment.next_review(maintainer, live.grader):
+        assignment.answer(picked, "UNSURE")
+        result = picked.result
+        dealt.append((result.assessment, result.task.key, picked.number))
     assert sorted(dealt, key=lambda verdict: verdict[1]) == [(live, "b", 1), (live, "c", 1)]
 
 

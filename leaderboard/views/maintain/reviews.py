@@ -6,14 +6,14 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Detail
 from leaderboard.models import Dispute, Grader, Review, User
 from leaderboard.results import evidence
-from leaderboard.reviews import assignment, corrections, disputes, reasons
+from leaderboard.reviews import assignment, corrections, reasons
 from leaderboard.reviews.attachments import attachments
 from leaderboard.reviews.exhibits import exhibits
 from leaderboard.views.evidence import attachment_response, excerpt, file_response, findings_of
@@ -25,7 +25,7 @@ RECENT_REVIEWS = 20
 @maintainers_only
 @require_http_methods(["GET", "HEAD", "POST"])
 def queue(request: HttpRequest) -> HttpResponse:
-    """A POST deals the next verdict."""
+    """A POST leads to the next verdict."""
     reviewer = cast(User, request.user)
     slug = request.POST.get("grader") or request.GET.get("grader")
     graders = {grader.slug: grader for grader in Grader.objects.order_by("id")}
@@ -33,7 +33,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         raise Http404
     grader = graders[slug] if slug else None
     if request.method == "POST":
-        if review := assignment.deal(reviewer, grader):
+        if review := assignment.next_review(reviewer, grader):
             return redirect(review.get_absolute_url() + (f"?grader={slug}" if grader else ""))
         messages.info(request, "No verdict is left to review. More come as runs are graded.")
     context = {
@@ -42,7 +42,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         "disputes": Dispute.objects.filter(state=Dispute.State.OPEN).select_related("task"),
         "recent": reviewer.reviews.select_related("result__task").reverse()[:RECENT_REVIEWS],
     }
-    return render(request, "leaderboard/review_queue.html", context)
+    return render(request, "maintain/review_queue.html", context)
 
 
 @maintainers_only
@@ -51,19 +51,19 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
     """A POST gives the reviewer's answer or, after that, a correction."""
     review = _own_review(request, id)
     if request.method != "POST":
-        return render(request, "leaderboard/review.html", _context(review))
+        return render(request, "maintain/review.html", _context(review))
     form = request.POST
     try:
         if "seen" in form:
             verdict, reason = form.get("verdict", ""), form.get("reason", "")
             corrections.correct(review, verdict, reason, seen=form.get("seen", ""))
-            messages.success(request, "The verdict is corrected, and the scores with it.")
+            messages.success(request, "The verdict is corrected.")
         else:
             assignment.answer(review, form.get("answer", ""))
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
         context = _context(review) | {"reason": form.get("reason", "")}
-        return render(request, "leaderboard/review.html", context, status=400)
+        return render(request, "maintain/review.html", context, status=400)
     return redirect(request.get_full_path())
 
 
@@ -88,15 +88,6 @@ def attachment_file(request: HttpRequest, id: UUID, position: int) -> HttpRespon
         if attachment.position == position:
             return cast(HttpResponse, attachment_response(attachment))
     raise Http404
-
-
-@maintainers_only
-@require_POST
-def close_dispute(request: HttpRequest, id: UUID) -> HttpResponse:
-    dispute = get_object_or_404(Dispute, id=id)
-    disputes.close(dispute, cast(User, request.user))
-    messages.success(request, f"The dispute is closed. {dispute.get_state_display()}.")
-    return redirect("review")
 
 
 def _own_review(request: HttpRequest, id: UUID) -> Review:
@@ -127,6 +118,7 @@ def _context(review: Review) -> dict[str, Any]:
         "criterion": criterion,
         "findings": findings_of(criterion, shown),
         "is_live": live is not None,
+        "limit": corrections.limit_of(result.assessment),
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
         "max_reason": reasons.MAX_CHARACTERS,
     }

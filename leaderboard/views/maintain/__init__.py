@@ -1,0 +1,1 @@
+"""Maintainers' pages for benchmarks, names and verdicts."""

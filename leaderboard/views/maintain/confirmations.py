@@ -1,0 +1,53 @@
+"""Ask before a step that cannot be undone. A GET shows the question, and a POST takes the step."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from fullpass_formats.problems import InvalidInput
+from grading.evidence import printable
+from leaderboard.reviews.reasons import MAX_CHARACTERS
+
+get_or_post = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    question: str
+    # What the step will do and cost, a sentence each.
+    effects: Sequence[str]
+    button: str
+    back: str
+    # The label of a field for the reason, where the step takes one.
+    reason_label: str = ""
+    reason_required: bool = False
+    # Labels by field name.
+    checkboxes: Mapping[str, str] = field(default_factory=dict)
+    hidden: Mapping[str, object] = field(default_factory=dict)
+
+
+def ask(request: HttpRequest, confirmation: Confirmation) -> HttpResponse:
+    context = {"asked": confirmation, "max_reason": MAX_CHARACTERS}
+    return render(request, "maintain/confirm.html", context)
+
+
+def reason_in(request: HttpRequest) -> str:
+    return printable(request.POST.get("reason", "").replace("\r\n", "\n"), MAX_CHARACTERS).strip()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    """Ends the block at a refusal, and shows its reason on the next page."""
+    try:
+        yield
+    except InvalidInput as refusal:
+        messages.error(request, " ".join(problem.message for problem in refusal.problems))

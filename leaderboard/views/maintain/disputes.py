@@ -1,0 +1,89 @@
+"""The page of one dispute, and the form that corrects a verdict with no blind review."""
+
+from typing import cast
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from fullpass_formats.grades.verdicts import Verdict
+from leaderboard.access import Detail
+from leaderboard.models import Dispute, TaskResult, User
+from leaderboard.results import evidence
+from leaderboard.reviews import assignment, corrections, disputes, reasons
+from leaderboard.views.evidence import findings_of
+from leaderboard.views.guards import maintainers_only
+from leaderboard.views.maintain.confirmations import get_or_post, refusals_as_messages
+
+
+@maintainers_only
+@get_or_post
+def dispute_page(request: HttpRequest, id: UUID) -> HttpResponse:
+    """A POST leads to the next verdict of this dispute."""
+    dispute = get_object_or_404(Dispute, id=id)
+    if request.method == "POST":
+        if review := assignment.next_in_dispute(cast(User, request.user), dispute):
+            return redirect(review)
+        messages.info(request, "No criterion of this task is left to review.")
+        return redirect(dispute)
+    result = disputes.disputed_result(dispute)
+    context = {
+        "dispute": dispute,
+        "result": result,
+        "limit": corrections.limit_of(result.assessment) if result else "",
+        "outcome": disputes.outcome_now(dispute).label,
+        "max_reason": reasons.MAX_CHARACTERS,
+    }
+    return render(request, "maintain/dispute.html", context)
+
+
+@maintainers_only
+@require_POST
+def close_dispute(request: HttpRequest, id: UUID) -> HttpResponse:
+    dispute = get_object_or_404(Dispute, id=id)
+    with refusals_as_messages(request):
+        disputes.close(dispute, cast(User, request.user), request.POST.get("answer", ""))
+        messages.success(request, f"The dispute is closed. {dispute.get_state_display()}.")
+        return redirect("review")
+    return redirect(dispute)
+
+
+@maintainers_only
+@get_or_post
+def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
+    asked_for = get_object_or_404(TaskResult, id=id)
+    if not 1 <= number <= len(asked_for.verdicts):
+        raise Http404
+    form = request.POST
+    if request.method == "POST":
+        with refusals_as_messages(request):
+            corrected = corrections.correct_verdict(
+                asked_for,
+                number,
+                form.get("verdict", ""),
+                form.get("reason", ""),
+                cast(User, request.user),
+                seen=form.get("seen", ""),
+            )
+            messages.success(
+                request, f"The verdict is corrected. {corrections.limit_of(corrected)}"
+            )
+            return redirect("task-result", corrected.id, asked_for.task.key)
+    result = corrections.live_copy(asked_for) or asked_for
+    shown = evidence.show(result, Detail.CRITERIA)
+    criterion = shown.criteria[number - 1]
+    context = {
+        "assessment": result.assessment,
+        "task": result.task,
+        "criterion": criterion,
+        "findings": findings_of(criterion, shown),
+        "is_correctable": corrections.is_correctable(result),
+        "limit": corrections.limit_of(result.assessment),
+        "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
+        "reason": form.get("reason", ""),
+        "max_reason": reasons.MAX_CHARACTERS,
+    }
+    status = 400 if request.method == "POST" else 200
+    return render(request, "maintain/correct.html", context, status=status)

@@ -1,0 +1,53 @@
+"""Decisions about publishing that reach past one run, to its copies on other versions."""
+
+from django.db import transaction
+
+from leaderboard import publishing
+from leaderboard.events import Tag
+from leaderboard.locks import lock, lock_person, lock_runs
+from leaderboard.models import Run, User, Visibility
+from submissions.regrading.carried_corrections import carry_corrections
+from submissions.regrading.lineage import lineage_of
+
+
+def is_wanted_public(run: Run) -> bool:
+    """Whether a copy of this run on another version should go to the board too.
+
+    The last decision counts, on whichever version it was made. Only the owner undoes their own.
+    """
+    if not run.is_finished:
+        return run.publish_when_graded
+    if run.visibility not in (Visibility.PUBLISHED, Visibility.IN_REVIEW):
+        return False
+    made = publishing.decisions().filter(run__in=lineage_of(run))
+    latest = made.last(), made.filter(actor=run.owner).last()
+    return not any(event and event.tag in (Tag.RUN_WITHDRAWN, Tag.RUN_DECLINED) for event in latest)
+
+
+def publish_as_asked(run: Run) -> None:
+    """For a locked run that has just been graded."""
+    if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
+        # Its public score may change, so a maintainer sees the preview first, whoever owns it.
+        publishing.request_review(run, None, "Carried over from a public run.")
+    else:
+        publishing.publish(run, run.owner)
+
+
+@transaction.atomic
+def withdraw(run: Run, actor: User, reason: str = "") -> None:
+    """Also takes back the requests to publish its later copies. Public copies stay."""
+    lock_person(run.owner)
+    relatives = lock_runs(lineage_of(run))
+    for copy in relatives:
+        if copy.created_at > run.created_at and copy.visibility != Visibility.PUBLISHED:
+            publishing.withdraw(copy, actor, reason)
+    publishing.withdraw(run, actor, reason)
+
+
+@transaction.atomic
+def approve(run: Run, maintainer: User, reason: str = "") -> None:
+    """A carried run first gets any corrections that were made while it waited."""
+    lock(run)
+    if run.visibility == Visibility.IN_REVIEW:
+        carry_corrections(run)
+    publishing.approve(run, maintainer, reason)

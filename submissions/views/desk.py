@@ -1,0 +1,81 @@
+"""The maintainers' desk: all that waits for them."""
+
+from dataclasses import dataclass
+
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from leaderboard import access
+from leaderboard.models import (
+    Benchmark,
+    BenchmarkVersion,
+    Dispute,
+    Entry,
+    RunStatus,
+    User,
+    Visibility,
+)
+from leaderboard.views.guards import maintainers_only
+from submissions.jobs.missing_workers import unattended_queues
+from submissions.models import Regrade
+from submissions.regrading import carry_over
+
+LISTED = 50
+
+
+@dataclass(frozen=True)
+class Pile:
+    label: str
+    count: int
+    url: str
+
+
+@maintainers_only
+@require_safe
+def desk(request: HttpRequest) -> HttpResponse:
+    runs = access.visible_runs(request.user).order_by("-created_at")
+    stalled = runs.filter(status=RunStatus.STALLED)
+    flagged = runs.filter(assessment__results__addresses_judge=True).distinct()
+    regrades = Regrade.objects.select_related("version__benchmark").order_by("-id")
+    open_regrades = regrades.filter(state=Regrade.State.OPEN)
+    versions = BenchmarkVersion.objects.select_related("benchmark__current_version")
+    left_behind = [
+        (version, count, carry_over.version_obstacle(version))
+        for version in versions.exclude(benchmark__current_version=F("id"))
+        if (count := carry_over.published_left_behind(version).count())
+    ]
+    to_publish = runs.filter(visibility=Visibility.IN_REVIEW).count()
+    disputes = Dispute.objects.filter(state=Dispute.State.OPEN).count()
+    context = {
+        "piles": [
+            Pile("Runs to publish", to_publish, reverse("maintain-queue")),
+            Pile("Open disputes", disputes, f"{reverse('review')}#disputes"),
+            Pile("Stalled runs", stalled.count(), "#stalled"),
+            Pile("Runs to carry over", sum(count for _, count, _ in left_behind), "#earlier"),
+            Pile("Open regrades", open_regrades.count(), "#regrades"),
+            Pile("Possible prompt injection", flagged.count(), "#flagged"),
+        ],
+        "first_steps": _first_steps(),
+        "unattended": unattended_queues(),
+        "stalled": [(run, carry_over.may_carry(run)) for run in stalled[:LISTED]],
+        "left_behind": left_behind,
+        "carried_to": versions.filter(id__in=carry_over.awaiting_preview().values("version")),
+        "flagged": flagged[:LISTED],
+        "open_regrades": open_regrades,
+        "closed_regrades": regrades.exclude(state=Regrade.State.OPEN)[:LISTED],
+        "versions": versions.exclude(current_grader=None).select_related("current_grader"),
+    }
+    return render(request, "maintain/desk.html", context)
+
+
+def _first_steps() -> dict[str, bool] | None:
+    """What a new site has done so far. None once a board has had a row."""
+    if Entry.objects.exists():
+        return None
+    return {
+        "has_benchmark": Benchmark.objects.exists(),
+        "has_run": User.objects.filter(runs__isnull=False).exists(),
+    }

@@ -1,0 +1,100 @@
+"""Start a regrade, preview it, and apply or discard it."""
+
+from typing import Any, cast
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_safe
+
+from fullpass_formats.problems import InvalidInput
+from leaderboard.models import BenchmarkVersion, Run, User
+from leaderboard.views.guards import maintainers_only
+from leaderboard.views.maintain.confirmations import (
+    ask,
+    get_or_post,
+    refusals_as_messages,
+)
+from submissions.jobs.settling import describe_stalls
+from submissions.models import Job, Regrade
+from submissions.regrading import previews, regrades
+from submissions.views import consequences
+
+
+@maintainers_only
+@get_or_post
+def regrade_board(request: HttpRequest, version: int) -> HttpResponse:
+    return _start(request, get_object_or_404(BenchmarkVersion, id=version), None)
+
+
+@maintainers_only
+@get_or_post
+def regrade_run(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, id=id)
+    return _start(request, run.version, run)
+
+
+def _start(request: HttpRequest, version: BenchmarkVersion, run: Run | None) -> HttpResponse:
+    if regrade := regrades.under_way(version, run):
+        messages.info(request, "This regrade is open already. Apply or discard it first.")
+        return redirect(regrade)
+    if request.method != "POST":
+        runs = regrades.runs_to_regrade(version, run)
+        return ask(request, consequences.of_regrading(version, runs, run))
+    with refusals_as_messages(request):
+        return redirect(regrades.start(version, cast(User, request.user), run))
+    return redirect(run or "desk")
+
+
+@maintainers_only
+@require_safe
+def regrade_page(request: HttpRequest, id: int) -> HttpResponse:
+    regrade = get_object_or_404(Regrade, id=id)
+    jobs = Job.objects.filter(assessment__regrades=regrade)
+    context = {
+        "regrade": regrade,
+        "drafts": regrade.drafts.select_related("run__model", "run__harness_version__harness"),
+        "jobs": dict(jobs.values_list("state").annotate(Count("id"))),
+        "stalls": describe_stalls(jobs),
+    }
+    if regrade.state == Regrade.State.OPEN:
+        try:
+            context |= _preview(regrade)
+        except InvalidInput as refusal:
+            context["not_ready"] = str(refusal)
+    return render(request, "maintain/regrade.html", context)
+
+
+def _preview(regrade: Regrade) -> dict[str, Any]:
+    late = regrades.late_runs(regrade)
+    return {
+        "grader": regrades.new_grader(regrade),
+        "changes": previews.of_regrade(regrade),
+        "corrected_tasks": regrades.corrections_left_behind(regrade),
+        "late_runs": late.select_related("model", "harness_version__harness"),
+        "late_cost": consequences.cost_of_grading(late),
+    }
+
+
+@maintainers_only
+@get_or_post
+def regrade_action(request: HttpRequest, id: int, action: str) -> HttpResponse:
+    regrade, actor = get_object_or_404(Regrade, id=id), cast(User, request.user)
+    if action not in ("apply", "extend", "discard"):
+        raise Http404
+    if request.method != "POST":
+        # The regrade's own page says what the other two will do.
+        is_discard = action == "discard"
+        return (
+            ask(request, consequences.of_discarding(regrade)) if is_discard else redirect(regrade)
+        )
+    with refusals_as_messages(request):
+        if action == "apply":
+            regrades.apply(regrade, actor, request.POST.getlist("leaving_out"))
+        elif action == "extend":
+            regrades.add_late_runs(regrade, actor)
+        else:
+            regrades.discard(regrade, actor)
+    return redirect(regrade)
