@@ -8,6 +8,7 @@ from fullpass.accounts.deletion_page import delete_own_account
 from fullpass.client_download.views import ClientDetail, download_wheel
 from fullpass.http import errors, health
 from fullpass.operations.metrics import metrics
+from fullpass.startup.starter_page import load_starter_benchmark
 
 urlpatterns = [
     path("", include("leaderboard.urls")),
@@ -19,6 +20,7 @@ urlpatterns = [
     path("api/v1/client/", ClientDetail.as_view(), name="api-client"),
     path("client/<str:name>", download_wheel, name="client-wheel"),
     path("account/delete/", delete_own_account, name="delete-account"),
+    path("maintain/starter/", load_starter_benchmark, name="load-starter"),
     path("healthz", health.ready),
     path("livez", health.alive),
     path("metrics", metrics),

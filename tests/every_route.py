@@ -73,6 +73,7 @@ def parameters(site, route, run):
         "cite/": site.entries[0].id,
         "maintain/disputes/": site.dispute.id,
         "maintain/regrades/": site.regrade.id,
+        "maintain/results/": run.assessment.results.first().id,
         "maintain/review/": site.review.id,
     }
     slugs = {"graders/": "checks", "models/": "model-a", "harnesses/": "harness-h"}
@@ -88,6 +89,7 @@ def parameters(site, route, run):
         "name": "partial",
         "offset": 0,
         "position": 1,
+        "number": 1,
     }
 
 

@@ -48,6 +48,8 @@ class Manifest(Document):
     model: Name = ""
     harness: Name = ""
     harness_version: Name = ""
+    # The version of the benchmark whose tasks the agent was given.
+    benchmark_version: Name = ""
     settings: Annotated[dict[str, Any], AfterValidator(respelled)] = {}
     delta: bool = False
     tasks: list[Name] | None = None

@@ -24,7 +24,7 @@ class RunStatus(models.TextChoices):
 class Visibility(models.TextChoices):
     PRIVATE = "private"
     IN_REVIEW = "in_review", "Waiting for review"
-    PUBLISHED = "published"
+    PUBLISHED = "published", "Public"
     WITHDRAWN = "withdrawn"
 
 

@@ -84,10 +84,13 @@ def resolve(tags: Tags) -> tuple[LanguageModel, HarnessVersion]:
     check_tags(tags)
     model = _find_or_add(LanguageModel, tags.model)
     harness = _find_or_add(Harness, tags.harness)
-    label = re.sub(r"^[vV](?=\d)", "", " ".join(tags.harness_version.split()))
-    if label.casefold() == UNKNOWN_VERSION:
-        label = UNKNOWN_VERSION
+    label = version_label(tags.harness_version)
     return model, HarnessVersion.objects.get_or_create(harness=harness, label=label)[0]
+
+
+def version_label(spelling: str) -> str:
+    label = re.sub(r"^[vV](?=\d)", "", " ".join(spelling.split()))
+    return UNKNOWN_VERSION if label.casefold() == UNKNOWN_VERSION else label
 
 
 def _find_or_add(kind: type[Named], name: str) -> Named:

@@ -5,7 +5,6 @@ const { archive, benchmark, csrfmiddlewaretoken } = form.elements;
 const button = form.querySelector("[type=submit]");
 const bar = form.querySelector("progress");
 const status = form.querySelector("[data-upload-status]");
-const SAVED = "fullpass-upload";
 const LONGEST_PAUSE_SECONDS = 30;
 const SILENCE_MS = 120_000;
 const ATTEMPTS = 30;
@@ -61,7 +60,7 @@ async function call(...request) {
     say(`The connection was lost. Trying again in ${pause} s.`, "notice warning");
     await new Promise((resolve) => setTimeout(resolve, pause * 1000));
   }
-  throw new Error("The site cannot be reached. Upload the file again within a day to carry on.");
+  throw new Error("The site cannot be reached. Upload the file again within a day to resume.");
 }
 
 // Browsers cannot hash a file piece by piece. A zip or gzip ends in checksums of its contents,
@@ -82,10 +81,15 @@ async function upload(file) {
   const fields = new FormData(form);
   fields.delete("archive");
   fields.delete("csrfmiddlewaretoken");
-  sessionStorage.setItem(SAVED, JSON.stringify({ name: file.name, fields: Object.fromEntries(fields) }));
+  fields.set("version", fields.get(`version-of-${benchmark.value}`));
+  fields.set("file_name", file.name.slice(0, 255));
   fields.set("size", file.size);
   fields.set("key", await keyOf(file));
   let { run, offset, part_size: partSize } = await call("POST", "", fields);
+  const isRepeat = (reply) => reply.warnings.some(({ code }) => code === "repeat");
+  const wasSentBefore = isRepeat(run);
+  // After a reload, the site fills the form in again, and only for the upload's owner.
+  history.replaceState(null, "", `?resume=${run.id}`);
   while (offset < file.size) {
     showProgress(offset, file.size);
     say(`Uploading: ${Math.floor((100 * offset) / file.size)}%`);
@@ -97,9 +101,8 @@ async function upload(file) {
   showProgress(file.size, file.size);
   say("Finishing the upload.");
   ({ run } = await call("POST", `${run.id}/finish/`));
-  sessionStorage.removeItem(SAVED);
   // The path alone: behind a proxy, the site may not know its own scheme and host.
-  location.assign(new URL(run.url).pathname);
+  location.assign(new URL(run.url).pathname + (wasSentBefore || isRepeat(run) ? "?repeat" : ""));
 }
 
 function showErrors(errors) {
@@ -115,7 +118,7 @@ function showErrors(errors) {
     if (help) {
       Object.assign(help, { className: "field-error", textContent: message });
       form.elements[name].setAttribute("aria-invalid", "true");
-    } else general.push(message);
+    } else general.push(path === "version" ? `${message} Then reload this page.` : message);
   }
   say(general.join(" "), "notice error");
   form.querySelector("[aria-invalid]")?.focus();
@@ -128,7 +131,6 @@ form.addEventListener("submit", async (event) => {
   try {
     await upload(archive.files[0]);
   } catch (error) {
-    if (error instanceof Refusal) sessionStorage.removeItem(SAVED);
     bar.hidden = true;
     showErrors(error.errors ?? [error]);
   } finally {
@@ -145,25 +147,9 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type !== "drop" || button.disabled) return;
     const { files, items } = event.dataTransfer;
     if (files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory) archive.files = files;
-    else showErrors([{ path: "archive", message: "Drop one zip or tar.gz. For a folder, use `fullpass submit`." }]);
+    else showErrors([{ path: "archive", message: "Drop one file. For a folder, use `fullpass submit`." }]);
   });
 }
 
-function showQuota() {
-  for (const quota of form.querySelectorAll("[data-quota]")) quota.hidden = quota.dataset.quota !== benchmark.value;
-}
-
-function restore({ name, fields }) {
-  for (const [key, value] of Object.entries(fields)) {
-    const field = form.elements[key];
-    if (field.type === "checkbox") field.checked = true;
-    else field.value = value;
-  }
-  say(`The upload of ${name} was interrupted. Choose the same file, and it carries on where it stopped.`, "notice warning");
-}
-
-if (sessionStorage.getItem(SAVED)) restore(JSON.parse(sessionStorage.getItem(SAVED)));
-benchmark.addEventListener("change", showQuota);
-showQuota();
 // An upload can be resumed with no quota left, and the API refuses a new one before its first byte.
 button.disabled = false;

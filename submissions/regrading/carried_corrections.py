@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import events
+from leaderboard.benchmarks.changes import is_same_task
 from leaderboard.models import Run, TaskResult
 from leaderboard.reviews import corrections
 from submissions.regrading.lineage import lineage_of
@@ -35,9 +36,8 @@ def earlier_corrections(run: Run) -> EarlierCorrections:
     )
     applicable, lost_in = defaultdict[TaskResult, dict[int, Finding]](dict), set()
     for old in corrected:
-        same_task = run.version.tasks.filter(key=old.task.key, tree=old.task.tree)
-        new = TaskResult.objects.filter(assessment=run.assessment, task__in=same_task).first()
-        if new and corrections.is_correctable(new):
+        new = TaskResult.objects.filter(assessment=run.assessment, task__key=old.task.key).first()
+        if new and is_same_task(old.task.tree, new.task.tree) and corrections.is_correctable(new):
             applicable[new].update(corrections.corrections_in(old))
         else:
             lost_in.add(old.task.key)

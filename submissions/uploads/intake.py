@@ -12,6 +12,7 @@ from django.db import transaction
 from fullpass_formats.limits import MIB, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.evidence import printable
+from leaderboard.benchmarks.upkeep import check_open
 from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
@@ -97,9 +98,10 @@ def _check(submission: Submission, size: int) -> None:
     if submission.version.contents != BenchmarkVersion.Contents.APPS:
         message = (
             f"This site does not have the tasks and criteria of {submission.version.benchmark}, "
-            "so it cannot grade a run. A maintainer can load them with `fullpass benchmark add`."
+            "so it cannot grade a run. A maintainer can load them on the Benchmarks page."
         )
         raise InvalidInput.because("not_gradable", message, "benchmark")
+    check_open(submission.version.benchmark)
     aliases.check_tags(submission.tags)
     if size > (limit := parts.limits().archive_bytes):
         message = (

@@ -12,6 +12,8 @@ from leaderboard.models.agents import NAME_LENGTH
 from leaderboard.names.aliases import Tags
 from submissions.uploads.intake import Submission
 
+_ATTACH = "Attach the run: a zip, a tar.gz, or a predictions file (.json or .jsonl)."
+
 
 def _required_name(remedy: str) -> serializers.CharField:
     return serializers.CharField(
@@ -40,12 +42,22 @@ class SubmissionSerializer(RunOptionsSerializer):
     model = _required_name("Name the model that made this run.")
     harness = _required_name("Name the harness: a score means little without it.")
     harness_version = _required_name('Give the harness\'s version, or "unknown".')
+    version = serializers.CharField(
+        required=False, help_text="The benchmark's version. Refused unless it is the current one."
+    )
 
     def submission(self, owner: User) -> Submission:
         given = self.validated_data
+        version = find_version(given["benchmark"])
+        if given.get("version", version.label) != version.label:
+            message = (
+                f'The benchmark is now at version "{version.label}". Get its tasks again, and '
+                "check the run against them."
+            )
+            raise InvalidInput.because("version_changed", message, "version")
         return Submission(
             owner=owner,
-            version=find_version(given["benchmark"]),
+            version=version,
             tags=Tags(given["model"], given["harness"], given["harness_version"]),
             settings=self.run_settings().stated(),
             publish=given["publish"],
@@ -55,8 +67,8 @@ class SubmissionSerializer(RunOptionsSerializer):
 
 class ArchiveSubmissionSerializer(SubmissionSerializer):
     archive = serializers.FileField(
-        help_text="A zip or tar.gz with a folder for each task.",
-        error_messages=dict.fromkeys(["required", "invalid"], "Attach the run, as zip or tar.gz."),
+        help_text="A zip or tar.gz with a folder or patch for each task, or a predictions file.",
+        error_messages=dict.fromkeys(["required", "invalid"], _ATTACH),
     )
 
 
@@ -64,7 +76,7 @@ class OpenUploadSerializer(SubmissionSerializer):
     size = serializers.IntegerField(
         min_value=1,
         help_text="Of the archive, in bytes.",
-        error_messages={"min_value": "The archive is empty. Attach the run, as zip or tar.gz."},
+        error_messages={"min_value": f"The file is empty. {_ATTACH}"},
     )
     sha256 = serializers.RegexField(
         r"^[0-9a-fA-F]{64}$",
@@ -85,14 +97,3 @@ class OpenUploadSerializer(SubmissionSerializer):
         allow_blank=True,
         help_text="Shown to you while the upload is unfinished.",
     )
-    version = serializers.CharField(
-        required=False, help_text="The benchmark's version. Refused unless it is the current one."
-    )
-
-    def submission(self, owner: User) -> Submission:
-        submission = super().submission(owner)
-        current = submission.version.label
-        if self.validated_data.get("version", current) != current:
-            message = f'The benchmark is now at version "{current}". Check the run against it.'
-            raise InvalidInput.because("version_changed", message, "version")
-        return submission

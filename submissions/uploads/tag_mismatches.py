@@ -1,4 +1,4 @@
-"""Find logs that name another model or harness than their run's tags do."""
+"""Find where a run's own files contradict the tags that it was sent with."""
 
 import re
 from collections import defaultdict
@@ -7,9 +7,12 @@ from collections.abc import Callable, Mapping
 from fullpass_formats.logs.summary import LogSummary
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
-from fullpass_formats.runs.run_layout import LOGS
+from fullpass_formats.runs.run_folder import Manifest
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST
+from grading.evidence import printable
 from leaderboard.models import Harness, LanguageModel, Run
-from leaderboard.names.aliases import name_key, possible_keys
+from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
+from leaderboard.names.aliases import name_key, possible_keys, version_label
 
 # What a cloud host, or a vendor's family name, puts before a model's name.
 _HOST = re.compile(r"^((us|eu|apac|global)-)?(anthropic-)?(claude-)?")
@@ -35,6 +38,32 @@ def contradictions(run: Run, logs: Mapping[str, LogSummary]) -> list[Problem]:
             )
             problems.add(f"{what}_mismatch", message, LOGS)
     return problems.listed()
+
+
+def manifest_contradictions(run: Run, manifest: Manifest) -> list[Problem]:
+    """The tags win, but an archive that says otherwise may well be the wrong archive."""
+    harness, found = run.harness_version.harness, []
+    if _other_names(run.model, {MANIFEST: manifest.model}, _model_stem):
+        found.append(("model", run.model.name, manifest.model))
+    if _other_names(harness, {MANIFEST: manifest.harness}, _harness_stem):
+        found.append(("harness", harness.name, manifest.harness))
+    stated = version_label(manifest.harness_version)
+    if stated not in ("", UNKNOWN_VERSION, run.harness_version.label):
+        found.append(("harness version", run.harness_version.label, stated))
+    for name, tagged in run.settings.items():
+        if manifest.settings.get(name, tagged) != tagged:
+            found.append((name, tagged, printable(str(manifest.settings[name]), NAME_LENGTH)))
+    if manifest.benchmark_version not in ("", run.version.label):
+        found.append(("benchmark version", run.version.label, manifest.benchmark_version))
+    return [
+        Problem(
+            "tag_mismatch",
+            f'The run was submitted with the {what} "{tagged}", but this file says "{other}". If '
+            "that is right, cancel or withdraw the run and submit it again.",
+            MANIFEST,
+        )
+        for what, tagged, other in found
+    ]
 
 
 def _other_names(

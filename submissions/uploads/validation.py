@@ -21,7 +21,7 @@ from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job
 from submissions.states import move
 from submissions.uploads import parts
-from submissions.uploads.tag_mismatches import contradictions
+from submissions.uploads.tag_mismatches import contradictions, manifest_contradictions
 
 SETTINGS_CHARACTERS = 1000
 
@@ -54,7 +54,7 @@ def validate_upload(lease: Lease) -> None:
             if task.key in contents.apps
         ]
 
-    flags = contradictions(run, spent.logs)
+    flags = contradictions(run, spent.logs) + manifest_contradictions(run, contents.manifest)
     warnings = flags + unpacked.warnings + contents.warnings + spent.warnings
     with lease.ending(Job.State.DONE):
         Solution.objects.bulk_create(solutions)

@@ -10,7 +10,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from leaderboard import access
-from leaderboard.models import Benchmark, BenchmarkVersion, User
+from leaderboard.benchmarks.upkeep import open_for_grading
+from leaderboard.models import User
 from submissions import actions
 from submissions.quotas import quota_of
 from submissions.summaries import summaries_of
@@ -25,7 +26,7 @@ def my_runs(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     runs = access.visible_runs(user).filter(owner=user).order_by("-created_at")
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
-    gradable = Benchmark.objects.filter(current_version__contents=BenchmarkVersion.Contents.APPS)
+    gradable = open_for_grading()
     context = {
         "page": page,
         "runs": [(each, actions.offered(each.run, user)) for each in summaries_of(page)],

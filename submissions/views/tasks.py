@@ -103,6 +103,7 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
             if o
         ],
         "disputes": run.disputes.filter(task=result.task) if access.may_change(viewer, run) else [],
+        "may_correct": access.is_maintainer(viewer) and corrections.is_correctable(result),
         "may_dispute": disputes.may_dispute(viewer, result),
         "max_disputes": disputes.MAX_PER_RUN,
         "max_reason": reasons.MAX_CHARACTERS,

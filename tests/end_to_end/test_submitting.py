@@ -91,7 +91,8 @@ def test_the_form_retries_and_resumes_after_a_reload(site, token, tmp_path):
         assert page.locator("progress").evaluate("bar => bar.value") == 2 * PART
 
         page.reload()
-        expect(page.get_by_text("The upload of run.zip was interrupted")).to_be_visible()
+        expect(page.get_by_text("To resume, upload run.zip again.")).to_be_visible()
+        assert page.evaluate("sessionStorage.length + localStorage.length") == 0
         offsets.clear()
         online = True
         page.set_input_files("[name=archive]", archive)

@@ -21,6 +21,7 @@ RUN, UPLOAD = "api/v1/runs/<uuid:id>/", "api/v1/uploads/<uuid:id>/"
 # For each route that takes an id: who gets in while the run is private, and once it is published.
 ADMITTED = {
     ("GET", "runs/<uuid:id>/"): (INSIDERS, ALL),
+    ("GET", "runs/<uuid:id>/<slug:action>/"): (INSIDERS, INSIDERS),
     ("POST", "runs/<uuid:id>/<slug:action>/"): (INSIDERS, INSIDERS),
     ("GET", "assessments/<uuid:id>/"): (INSIDERS, ALL),
     ("GET", TASK): (INSIDERS, ALL),
@@ -42,20 +43,29 @@ ADMITTED = {
     ("GET", "rows/<uuid:row_id>/badge.svg"): (ALL, ALL),
     ("GET", "cite/<uuid:id>/"): (ALL, ALL),
     ("GET", "cite/<uuid:id>/card.png"): (ALL, ALL),
-    ("GET", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/review/<uuid:id>/"): (MAINTAINER, MAINTAINER),
-    ("GET", "maintain/review/<uuid:id>/<int:position>"): (MAINTAINER, MAINTAINER),
-    ("GET", "maintain/review/<uuid:id>/attachments/<int:position>"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/disputes/<uuid:id>/close/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/queue/<uuid:id>/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/versions/<int:version>/regrade/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/runs/<uuid:id>/regrade/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/runs/<uuid:id>/zero/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/runs/<uuid:id>/carry-over/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/runs/<uuid:id>/refund/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/versions/<int:version>/carry-over/"): (MAINTAINER, MAINTAINER),
-    ("GET", "maintain/regrades/<int:id>/"): (MAINTAINER, MAINTAINER),
-    ("POST", "maintain/regrades/<int:id>/<slug:action>/"): (MAINTAINER, MAINTAINER),
+}
+MAINTAINERS_ROUTES = {
+    "review/<uuid:id>/": "GET POST",
+    "review/<uuid:id>/<int:position>": "GET",
+    "review/<uuid:id>/attachments/<int:position>": "GET",
+    "results/<int:id>/criteria/<int:number>/": "GET POST",
+    "disputes/<uuid:id>/": "GET POST",
+    "disputes/<uuid:id>/close/": "POST",
+    "queue/<uuid:id>/": "POST",
+    "versions/<int:version>/regrade/": "GET POST",
+    "versions/<int:version>/carry-over/": "GET POST",
+    "versions/<int:version>/carried/": "GET POST",
+    "runs/<uuid:id>/regrade/": "GET POST",
+    "runs/<uuid:id>/zero/": "POST",
+    "runs/<uuid:id>/carry-over/": "GET POST",
+    "runs/<uuid:id>/refund/": "GET POST",
+    "regrades/<int:id>/": "GET",
+    "regrades/<int:id>/<slug:action>/": "GET POST",
+}
+ADMITTED |= {
+    (method, f"maintain/{route}"): (MAINTAINER, MAINTAINER)
+    for route, methods in MAINTAINERS_ROUTES.items()
+    for method in methods.split()
 }
 TAKES_AN_ID = re.compile(r"<(uuid:|int:|(\w+:)?(\w+_)?(id|pk)>)")
 INLINE_SCRIPT = re.compile(

@@ -26,7 +26,7 @@ def code(response):
     return response.json()["errors"][0]["code"]
 
 
-def test_a_dispute_is_dealt_first_and_ends_corrected(client_of, run, submitter, maintainer):
+def test_a_dispute_is_reviewed_first_and_ends_corrected(client_of, run, submitter, maintainer):
     owner, keeper = client_of(submitter), client_of(maintainer)
     task_page = f"{run.assessment.get_absolute_url()}tasks/b/"
     assert "Dispute this task" in owner.get(task_page).text
@@ -38,7 +38,7 @@ def test_a_dispute_is_dealt_first_and_ends_corrected(client_of, run, submitter, 
         url = keeper.post(QUEUE).url
         page = keeper.post(url, {"answer": "PASS"}, follow=True).text
     assert [(r.result.task.key, r.number) for r in Review.objects.all()] == [("b", 1), ("b", 2)]
-    assert "Close the dispute" in page
+    assert "Answer the dispute" in page
     keeper.post(url, {"seen": "PARTIAL", "verdict": "PASS", "reason": SECRET})
     close = f"/maintain/disputes/{Dispute.objects.get().id}/close/"
     assert owner.post(close).status_code == 403

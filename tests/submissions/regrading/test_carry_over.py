@@ -1,6 +1,7 @@
-"""Runs follow a mended benchmark to its new version. The browser is left out."""
+"""Runs follow a fixed benchmark to its new version. The browser is left out."""
 
 import json
+import re
 
 import pytest
 from django.db.models.functions import Now
@@ -71,7 +72,13 @@ def board():
     return found.version, sorted((row.entry.model.name, row.entry.runs) for row in found.rows)
 
 
-def test_a_stalled_run_is_graded_on_the_mended_version(
+def publish_previewed(keeper, version):
+    url = f"/maintain/versions/{version.id}/carried/"
+    assert url in keeper.get("/maintain/").text
+    keeper.post(url, {"run": re.findall(r'name="run" value="([^"]+)"', keeper.get(url).text)})
+
+
+def test_a_stalled_run_is_graded_on_the_fixed_version(
     stalled, load, submitter, maintainer, client_of
 ):
     def contents(run):
@@ -84,7 +91,7 @@ def test_a_stalled_run_is_graded_on_the_mended_version(
     stalled.solutions.update(log="0" * 64, effort={"source": "declared", "turns": 3})
     events.record(events.Tag.RUN_FLAGGED, stalled, reason="The log names another model.")
     assert "carries this run over" in owner.get(page).text
-    assert "Load the mended benchmark" in keeper.post(button, follow=True).text
+    assert "Load the fixed benchmark" in keeper.post(button, follow=True).text
 
     mended = load()
     assert button in keeper.get("/maintain/").text
@@ -139,7 +146,7 @@ def test_a_refund_reaches_the_run_that_was_uploaded(stalled, load, submitter, ma
     assert used(submitter) == 0
 
 
-def test_a_boards_published_runs_follow_it_once_and_need_no_second_review(
+def test_a_boards_published_runs_follow_it_once_after_a_preview(
     load, submitter, maintainer, client_of
 ):
     first = load()
@@ -154,6 +161,8 @@ def test_a_boards_published_runs_follow_it_once_and_need_no_second_review(
         desk = keeper.post(button, follow=True).text
         assert (f"Carried over {count}" in desk, button in desk) == (True, False)
     assert worked(carry_over.carry_over(declined, maintainer)).visibility == "private"
+    assert board() == (second, [])
+    publish_previewed(keeper, second)
     assert board() == (second, [("A", 1)])
     assert (worked(public).status, public.visibility) == ("graded", "published")
 
@@ -162,6 +171,7 @@ def test_a_boards_published_runs_follow_it_once_and_need_no_second_review(
         version.refresh_from_db()
         assert carry_over.carry_over_published(version, maintainer) == (count, [])
     work()
+    publish_previewed(keeper, third)
     assert board() == (third, [("A", 1)])
 
     load()

@@ -6,7 +6,7 @@ from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish
 from submissions.jobs import task_grading
-from submissions.regrading import regrades
+from submissions.regrading import previews, regrades
 from tests import factories
 from tests.factories import run_files, submit, work
 
@@ -64,7 +64,7 @@ def test_a_board_changes_as_previewed_and_only_once_applied(
         regrades.apply(regrade, maintainer)
     work()
 
-    moves = [(c.run.model.name, c.before.rank, c.after.rank) for c in regrades.preview(regrade)]
+    moves = [(c.run.model.name, c.before.rank, c.after.rank) for c in previews.of_regrade(regrade)]
     assert moves == [("blue", 2, 1), ("red", 1, 2)]
     assert "2 → 1" in client_of(maintainer).get(regrade.get_absolute_url()).text
     assert board() == (old_grader, ["red", "blue"])
