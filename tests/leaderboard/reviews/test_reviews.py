@@ -94,7 +94,7 @@ def test_a_correction_is_a_new_assessment_on_the_board(client, run, maintainer):
     assert Event.objects.get(tag="verdict.corrected").reason == "Task b"
     assert "was corrected" in client.get(f"{old.get_absolute_url()}tasks/b/").text
     page = client.get(f"{new.get_absolute_url()}tasks/b/").text
-    assert "A reviewer corrected 1." in page
+    assert "A reviewer corrected 1 verdict." in page
     assert SECRET not in page
 
 
