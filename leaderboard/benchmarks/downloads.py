@@ -13,7 +13,7 @@ from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.benchmarks.task_settings import TASK_FILE, without_hidden_keys
 from fullpass_formats.limits import MIB
 from leaderboard import blobs
-from leaderboard.benchmarks.app_shapes import stored_settings
+from leaderboard.benchmarks.task_settings import stored_settings
 from leaderboard.models import BenchmarkVersion, Task, TaskSet
 
 

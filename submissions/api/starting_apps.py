@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.submitted_apps import AppShape
 from leaderboard.benchmarks import loading
-from leaderboard.benchmarks.app_shapes import app_shape
+from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import BenchmarkVersion, Task
 
 

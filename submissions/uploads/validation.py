@@ -14,7 +14,7 @@ from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks import loading
-from leaderboard.benchmarks.app_shapes import app_shape
+from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions.jobs.leases import Lease
 from submissions.jobs.task_grading import queue_grading

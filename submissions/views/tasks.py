@@ -10,12 +10,20 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG
+from fullpass_formats.grades.results import (
+    AFTER_SCREENSHOT,
+    BEFORE_SCREENSHOT,
+    BUILD_LOG,
+    TAMPER_CHECK,
+    TEST_OUTPUT,
+)
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access, blobs
+from leaderboard.benchmarks.task_settings import task_settings
 from leaderboard.models import Provenance, Task, TaskResult
 from leaderboard.results import evidence
 from leaderboard.results.effort import effort_of
+from leaderboard.results.suite_evidence import shown_tests
 from leaderboard.reviews import corrections, disputes, reasons
 from leaderboard.views.evidence import excerpt, file_response, findings_of, lost_pass
 
@@ -92,6 +100,8 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         ],
         "is_imported": result.assessment.provenance != Provenance.GRADED,
         "has_other_data": bool(result.overturned) and _has_other_data(result.task),
+        "has_tests": bool(result.task.tree) and bool(task_settings(result.task).tests),
+        "tests": shown_tests(shown),
         "screenshots": [
             (title, observations[name])
             for title, name in (("Before", BEFORE_SCREENSHOT), ("After", AFTER_SCREENSHOT))
@@ -99,7 +109,7 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         ],
         "excerpts": [
             (o, excerpt(shown.blobs[o.id], o.kind))
-            for o in (diff, observations.get(BUILD_LOG))
+            for o in (diff, *map(observations.get, (BUILD_LOG, TEST_OUTPUT, TAMPER_CHECK)))
             if o
         ],
         "disputes": run.disputes.filter(task=result.task) if access.may_change(viewer, run) else [],

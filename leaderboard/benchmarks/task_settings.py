@@ -1,4 +1,4 @@
-"""How to tell a finished app among the files that a run has for a stored task."""
+"""A stored task's task.json, and the shape that it asks of a finished app."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ def stored_settings(digest: str) -> dict[str, Any]:
     return settings
 
 
-def app_shape(task: Task) -> AppShape:
+def task_settings(task: Task) -> TaskSettings:
     digest = blobs.read_tree(task.tree).get(TASK_FILE)
-    settings = validated(TaskSettings, stored_settings(digest) if digest else {}, TASK_FILE)
-    return AppShape.of(settings, loading.starting_app(task))
+    return validated(TaskSettings, stored_settings(digest) if digest else {}, TASK_FILE)
+
+
+def app_shape(task: Task) -> AppShape:
+    return AppShape.of(task_settings(task), loading.starting_app(task))

@@ -1,0 +1,35 @@
+"""Each test's result, for the page of a task that was graded by its own tests."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from fullpass_formats.grades.results import TEST_RESULTS
+from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
+from leaderboard import blobs
+from leaderboard.results.evidence import ShownEvidence
+
+_MOST_SHOWN = 3000
+
+
+@dataclass(frozen=True)
+class ShownTests:
+    counts: list[tuple[Status, int]]
+    failed: list[CaseResult]
+    others: list[CaseResult]
+    left_out: int
+
+
+def shown_tests(shown: ShownEvidence) -> ShownTests | None:
+    """None unless the viewer may see them. They are as hidden as the criteria."""
+    if TEST_RESULTS not in shown.blobs:
+        return None
+    results = results_from_json(blobs.read_bytes(shown.blobs[TEST_RESULTS]))
+    counts = Counter(result.status for result in results)
+    order = [Status.FAILED, Status.SKIPPED, Status.EXPECTED_FAILURE, Status.PASSED]
+    kept = sorted(results, key=lambda result: order.index(result.status))[:_MOST_SHOWN]
+    return ShownTests(
+        counts=[(status, counts[status]) for status in Status if counts[status]],
+        failed=kept[: counts[Status.FAILED]],
+        others=kept[counts[Status.FAILED] :],
+        left_out=len(results) - len(kept),
+    )
