@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from functools import cache, lru_cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -53,7 +54,7 @@ class Document(BaseModel):
     def _spell_keys_alike(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        fields = {_bare(field): field for field in cls.model_fields}
+        fields = _fields_of(cls)
         spelled = {}
         for key, item in value.items():
             field = fields.get(_bare(key), key)
@@ -85,7 +86,8 @@ def validated(shape: type[D], value: Any, name: str, place: str = "") -> D:
 
 def field_of(value: Mapping[str, Any], field: str) -> Any:
     """Look a key up as a Document would, before the value's shape is known."""
-    return next((item for key, item in value.items() if _bare(key) == _bare(field)), None)
+    wanted = _bare(field)
+    return next((item for key, item in value.items() if _bare(key) == wanted), None)
 
 
 def closest(word: str, known: Iterable[str]) -> str:
@@ -95,5 +97,12 @@ def closest(word: str, known: Iterable[str]) -> str:
     return f' Did you mean "{by_folded[matches[0]]}"?' if matches else ""
 
 
+@cache
+def _fields_of(shape: type[Document]) -> dict[str, str]:
+    return {_bare(field): field for field in shape.model_fields}
+
+
+# An import may hold the same few keys a million times.
+@lru_cache(maxsize=4096)
 def _bare(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).casefold()

@@ -1,13 +1,16 @@
 """Match the names in a run or a results file to a benchmark's task ids."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from fullpass_formats.problem_list import MOST_LISTED, ProblemList
+from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.schemas import closest
 
 LONGEST_ID = 200
 _MISSING_PER_PROBLEM = 10
+# A suggestion compares a name with every id, which is slow among thousands.
+_MOST_SUGGESTIONS = 10
 
 
 def folded(name: str) -> str:
@@ -27,6 +30,10 @@ def check_ids(ids: Iterable[tuple[str, str]], problems: ProblemList) -> None:
         seen.add(folded(task_id))
 
 
+def _numbers(name: str) -> list[str]:
+    return [number.lstrip("0") for number in re.findall(r"\d+", name)]
+
+
 class TaskIds:
     """A benchmark's ids, found whatever their letter case."""
 
@@ -40,11 +47,15 @@ class TaskIds:
         """Find an id, or note that it is unknown."""
         task_id = self.find(name)
         if task_id is None:
-            # A suggestion is slow to find, and wasted on a problem that will not be listed.
-            hint = closest(name, self._by_folded.values()) if len(problems) < MOST_LISTED else ""
+            hint = self._suggestion(name) if len(problems) < _MOST_SUGGESTIONS else ""
             message = f'The benchmark has no task "{name}".{hint} Rename or remove it.'
             problems.add("unknown_task", message, place)
         return task_id
+
+    def _suggestion(self, name: str) -> str:
+        """An id with other numbers in it is another task, and no misspelling."""
+        numbers = _numbers(name)
+        return closest(name, [id for id in self._by_folded.values() if _numbers(id) == numbers])
 
     def missing(self, found: Collection[str], as_zero: bool, problems: ProblemList) -> list[str]:
         """The ids not found, which are problems unless they count as zero."""
