@@ -9,9 +9,12 @@ from pathlib import Path
 
 from grading.browser.locate import find_chromium
 from grading.build.node import Node
+from grading.environments.interpreters import machine_versions
 from grading.environments.node_packages import missing_compiler_tools
+from grading.environments.tools import find_conda, find_uv
 from grading.faults import BrowserUnavailable, NodeUnavailable, PlatformFault, SandboxUnavailable
 from grading.options import GradingOptions
+from grading.patches.applying import require_patch_programs
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.execution import run
 from grading.sandbox.remedies import (
@@ -29,6 +32,7 @@ OLDEST_NODE = (22, 22)
 # The sandbox sees no other fonts.
 FONT_FOLDERS = (Path("/usr/share/fonts"), Path("/usr/local/share/fonts"))
 _NEEDS_LINUX = "Grading and solving need Linux, so run this in a container or a virtual machine."
+_PYTHONS_REMEDY = "Put micromamba on PATH, or install other Pythons with pyenv."
 _NODE_REMEDY = "scripts/setup installs a current Node; or put one first on PATH."
 
 
@@ -60,6 +64,9 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
             _diagnosis(
                 "Emoji font", False, _find_emoji_font, install_command("fonts-noto-color-emoji")
             ),
+            _diagnosis("git and patch", False, _find_patch_programs, install_command("git patch")),
+            _diagnosis("uv", False, find_uv, f"{shlex.quote(sys.executable)} -m pip install uv"),
+            _diagnosis("Pythons", False, _find_pythons, _PYTHONS_REMEDY),
             _diagnosis("ffmpeg", False, _find_ffmpeg, install_command("ffmpeg")),
         ]
 
@@ -105,6 +112,18 @@ def _find_emoji_font() -> str:
         for font in folder.rglob("*[Ee]moji*.[ot]t[fc]"):
             return str(font)
     raise PlatformFault("Without one, screenshots show each emoji as an empty box.")
+
+
+def _find_patch_programs() -> str:
+    require_patch_programs()
+    return "Patches can be applied."
+
+
+def _find_pythons() -> str:
+    found = f"Tasks can use this machine's Python {', '.join(machine_versions())}"
+    if conda := find_conda():
+        return f"{found}, and any other from conda-forge through {conda}."
+    raise PlatformFault(f"{found}. Any other needs micromamba or conda.")
 
 
 def _find_ffmpeg() -> str:

@@ -128,6 +128,10 @@ class Suite(_Section):
         return self
 
     @property
+    def listed(self) -> tuple[str, ...]:
+        return (*self.fail_to_pass, *self.pass_to_pass)
+
+    @property
     def criteria(self) -> tuple[str, ...]:
         """One for each test that must come to pass, and one for all that must go on passing."""
         fixed = tuple(f"{name} passes." for name in self.fail_to_pass)

@@ -43,7 +43,7 @@ def _of_suite(task: Task, tests: Suite) -> Iterator[str]:
     folders = [folder for folder in (task.hidden_folder, task.starting_app) if folder.is_dir()]
     unseen = {
         match[1]: name
-        for name in (*tests.fail_to_pass, *tests.pass_to_pass)
+        for name in tests.listed
         if tests.unit == "test" and (match := _PYTHON_TEST.fullmatch(name))
     }
     commands = " ".join((tests.command, *tests.variables.values()))

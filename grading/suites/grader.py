@@ -121,7 +121,7 @@ class _SuiteGrading:
         return (
             any(result.status == Status.FAILED for result in run.canaries)
             and not any(result.status == Status.FAILED for result in run.results)
-            and not all(map(results.find, (*self._tests.fail_to_pass, *self._tests.pass_to_pass)))
+            and not all(map(results.find, self._tests.listed))
         )
 
     def _keep(self, run: SuiteRun) -> None:

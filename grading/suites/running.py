@@ -58,8 +58,7 @@ class Runner:
 
     def _doubt_of(self, run: SuiteRun) -> Doubt | None:
         results = Results(self._tests, run.results)
-        listed = (*self._tests.fail_to_pass, *self._tests.pass_to_pass)
-        failures = "\n".join(filter(None, map(results.failure, listed)))
+        failures = "\n".join(filter(None, map(results.failure, self._tests.listed)))
         if not (failures or run.no_report or run.process.exceeded):
             return None
         if run.process.doubt or run.process.exceeded:

@@ -13,6 +13,7 @@ from django.db import OperationalError, connection
 
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
+from fullpass.management.converting import add_convert_arguments, run_conversion
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
@@ -30,7 +31,7 @@ from submissions.jobs.judges import grader_for
 
 
 class Command(BaseCommand):
-    help = "Load a benchmark, check or measure its tasks, or approve its drafts."
+    help = "Load or convert a benchmark, check or measure its tasks, or approve its drafts."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -48,6 +49,7 @@ class Command(BaseCommand):
         measure = actions.add_parser("measure", help="fill in fail_to_pass and pass_to_pass")
         measure.add_argument("folder", type=Path, metavar="PATH", help="the benchmark's folder")
         _add_trial_arguments(measure, "run the tests N times, and leave out those that vary")
+        add_convert_arguments(actions.add_parser("convert", help="convert another benchmark"))
 
     def handle(self, *, action: str, **options: Any) -> None:
         if options.get("repeats", 1) < 1:
@@ -57,6 +59,8 @@ class Command(BaseCommand):
         elif action == "approve":
             approved = approve(options["folder"], options["ids"])
             self.stdout.write(f"Drafts approved: {len(approved)}.")
+        elif action == "convert":
+            run_conversion(options, self.stdout.write)
         elif action == "measure":
             with stoppable("Stopped. The tasks listed above were measured."):
                 self._measure(options["folder"], options["task"], options["repeats"])

@@ -1,0 +1,1 @@
+"""Write a benchmark folder from another benchmark's own files."""

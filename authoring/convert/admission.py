@@ -1,0 +1,114 @@
+"""A task enters a benchmark only if its reference passes here and its untouched project fails."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from authoring.convert.converter import Converter, LeftOut, write_json
+from fullpass_formats.benchmarks.task_files import reference_solution
+from fullpass_formats.benchmarks.task_folder import read_task
+from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import (
+    BUILD_LOG,
+    TAMPER_CHECK,
+    TEST_OUTPUT,
+    TEST_RESULTS,
+    TaskGrade,
+)
+from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.text_files import read_json
+from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
+from grading.local.batch import Batch
+from grading.suites.criteria import Results
+from grading.suites.grader import CANARY_FAILED
+
+
+@dataclass(frozen=True)
+class _Trial:
+    grade: TaskGrade
+    results: list[CaseResult]
+    log: str
+    canary_ran: bool
+
+
+def admit(case: Path, converter: Converter, batch: Batch) -> None:
+    """Raises LeftOut. What the reference showed about the tests is written into task.json."""
+    try:
+        task = read_task(case)
+    except InvalidInput as refusal:
+        raise LeftOut(f"It does not load. {refusal.problems[0].message}", str(refusal)) from None
+    assert task.tests, "Converted tasks have their own tests."
+    with reference_solution(task) as solution:
+        assert solution, "Converted tasks have a solution."
+        reference = _try(task, solution, batch)
+    learned = _learned(task.tests, reference, converter.excuses_skips)
+    tests = task.tests.model_copy(update=learned)
+    _require_pass(tests, reference)
+    _require_failure(task, tests, converter.first_failure_command(task.id, tests.command), batch)
+    settings = read_json(case / TASK_FILE)
+    write_json(case / TASK_FILE, {**settings, "tests": settings["tests"] | learned})
+
+
+def _try(task: Task, app: Path, batch: Batch) -> _Trial:
+    with TemporaryDirectory(prefix="fullpass-") as folder:
+        evidence = Path(folder, "evidence")
+        try:
+            grade = batch.grade(task, app, evidence, no_retry=(EnvironmentFailed,))
+        except (BrokenCheck, EnvironmentFailed, EnvironmentUnavailable) as fault:
+            raise LeftOut(str(fault), fault.detail) from None
+        seen = {each.id: (evidence / each.file).read_bytes() for each in grade.observations}
+    return _Trial(
+        grade,
+        results_from_json(seen.get(TEST_RESULTS, b"[]")),
+        b"\n".join(seen.get(name, b"") for name in (BUILD_LOG, TEST_OUTPUT)).decode(),
+        CANARY_FAILED.encode() in seen.get(TAMPER_CHECK, b""),
+    )
+
+
+def _learned(tests: Suite, reference: _Trial, excuses_skips: bool) -> dict[str, Any]:
+    excusable = {Status.EXPECTED_FAILURE, *([Status.SKIPPED] if excuses_skips else [])}
+    results = Results(tests, reference.results)
+    listed = (found for name in tests.listed for found in results.find(name))
+    learned: dict[str, Any] = {}
+    if excused := {result.id for result in listed if result.status in excusable}:
+        learned["may_skip"] = tuple(sorted({*tests.may_skip, *excused}))
+    # A canary that the command never runs would cost every good submission a second run.
+    if tests.canary and not reference.canary_ran:
+        learned["canary"] = False
+    return learned
+
+
+def _require_pass(tests: Suite, reference: _Trial) -> None:
+    grade, results = reference.grade, Results(tests, reference.results)
+    failures = list(filter(None, map(results.failure, tests.listed)))
+    if grade.outcome != Outcome.GRADED:
+        cause = grade.message
+    elif not reference.results:
+        cause = grade.criteria[0].first.reason
+    elif failures:
+        first = failures[0].partition("\n")[0]
+        cause = f"{len(failures)} of the {len(tests.listed)} listed do not pass. {first}"
+    elif lowered := [each.refutation for each in grade.criteria if each.verdict == Verdict.FAIL]:
+        # With no refutation, the test failed only because it was not yet excused.
+        cause = next((finding.reason for finding in lowered if finding), "")
+    else:
+        cause = ""
+    if cause:
+        raise LeftOut(f"Its reference fails. {cause}", "\n".join([*failures, reference.log]))
+
+
+def _require_failure(task: Task, tests: Suite, quick_command: str, batch: Batch) -> None:
+    for command in dict.fromkeys((quick_command, tests.command)):
+        tried = tests.model_copy(update={"command": command, "canary": False})
+        untouched = _try(replace(task, tests=tried), task.starting_app, batch)
+        results = Results(tests, untouched.results)
+        found = (result for name in tests.fail_to_pass for result in results.find(name))
+        if any(result.status == Status.FAILED for result in found):
+            return
+    # Only a whole run can show that a test is absent, since a quick one may stop before it.
+    if not any(map(results.failure, tests.fail_to_pass)):
+        raise LeftOut("Its untouched project passes the tests that should fail.", untouched.log)

@@ -1,0 +1,64 @@
+"""What `benchmark convert` asks of each benchmark that it can read."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from grading.options import GradingOptions
+
+
+class LeftOut(Exception):
+    """A task does not enter the benchmark. The message is the cause, and `log` explains it."""
+
+    def __init__(self, cause: str, log: str = "") -> None:
+        super().__init__(cause)
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    source: Path
+    out: Path
+    options: GradingOptions
+    # Empty for all of the source's tasks.
+    task_ids: Sequence[str] = ()
+    # Whether to try again the tasks that an earlier run left out.
+    retry: bool = False
+    jobs: int = 1
+    # For SWE-bench: its harness, and a folder of clones to use in place of GitHub.
+    swebench: Path | None = None
+    repositories: Path | None = None
+
+
+class Converter(ABC):
+    """Its methods are called from several threads at once."""
+
+    # The keys of benchmark.toml, such as name, criteria and caveats.
+    settings: dict[str, Any]
+    # Every task of the source, whether or not it can be converted.
+    task_ids: Sequence[str]
+    # Whether a listed test that the reference skips may be skipped by submissions too.
+    excuses_skips = False
+
+    @abstractmethod
+    def write_case(self, task_id: str, case: Path) -> None:
+        """Fill the empty folder `case` with a task and its solution, or raise LeftOut.
+
+        The folder is two levels below the benchmark's, as it will be in cases/.
+        """
+
+    def first_failure_command(self, task_id: str, command: str) -> str:
+        """The test command, made to stop at its first failure. It is for the untouched project."""
+        return command
+
+
+def write_json(file: Path, value: object) -> None:
+    """A run that is killed leaves the old file or the new one, and never half of one."""
+    draft = file.with_name(f".{file.name}.draft")
+    draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    draft.replace(file)

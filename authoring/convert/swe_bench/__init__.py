@@ -1,0 +1,1 @@
+"""Convert SWE-bench's instances."""

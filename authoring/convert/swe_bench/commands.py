@@ -1,0 +1,53 @@
+"""The harness's shell commands, as they can run with no Docker image, network or root."""
+
+import re
+import shlex
+from typing import Any
+
+from authoring.convert.swe_bench.instances import Instance
+
+_DJANGO = "django/django"
+# These are imported straight from their folder, and installing them takes longer than their tests.
+_NEED_NO_INSTALL = (_DJANGO, "sympy/sympy")
+# Steps that change the image's system. The sandbox has a UTF-8 locale of its own.
+_FOR_THE_IMAGE = re.compile(r"apt-get|/etc/|locale-gen|^export (LANG|LANGUAGE|LC_ALL)=")
+_CHANGED_FILE = re.compile(r"^diff --git a/.* b/(.*)$", re.MULTILINE)
+
+
+def setup_command(instance: Instance, specification: dict[str, Any]) -> str:
+    if instance.repo in _NEED_NO_INSTALL:
+        return ""
+    # setuptools-scm would ask git for the version, and the project comes with no history.
+    steps = [f"export SETUPTOOLS_SCM_PRETEND_VERSION={shlex.quote(f'{instance.version}.0')}"]
+    steps += _usable(specification.get("pre_install", []))
+    # Anything but an editable install would test a copy made before the submission's changes.
+    install = re.sub(r"pip install \.", "pip install -e .", specification.get("install", ""))
+    return "\n".join([*steps, install]).strip()
+
+
+def suite_command(
+    instance: Instance, specification: dict[str, Any], data_endings: tuple[str, ...]
+) -> str:
+    steps = ['export PYTHONPATH="$PWD"'] if instance.repo in _NEED_NO_INSTALL else []
+    steps += _usable(specification.get("eval_commands", []))
+    targets = [
+        path.removesuffix(".py").removeprefix("tests/").replace("/", ".")
+        if instance.repo == _DJANGO
+        else path
+        for path in _CHANGED_FILE.findall(instance.test_patch)
+        if not path.endswith(data_endings)
+    ]
+    runner = specification["test_cmd"]
+    # tox only calls pytest here, and outside conda it loses the environment on the way.
+    runner = "python -X dev -m pytest -rA" if runner.startswith("tox ") else runner
+    return "\n".join([*steps, f"{runner} {shlex.join(targets)}"])
+
+
+def stopping_at_first_failure(command: str) -> str:
+    if "runtests.py" in command:
+        return f"{command} --failfast"
+    return f"{command} -x" if "pytest " in command else command
+
+
+def _usable(steps: list[str]) -> list[str]:
+    return [step for step in steps if not _FOR_THE_IMAGE.search(step)]
