@@ -7,7 +7,6 @@ from leaderboard.views import (
     benchmarks,
     boards,
     catalogue,
-    charts,
     comparisons,
     feeds,
     graders,
@@ -19,6 +18,7 @@ from leaderboard.views.maintain import disputes, names, reviews
 
 urlpatterns = [
     path("", boards.home, name="home"),
+    path("boards/", boards.index, name="boards"),
     path("b/<slug:slug>/", boards.board, name="board"),
     path("b/<slug:slug>/export.<str:extension>", sharing.export, name="export"),
     path("b/<slug:slug>/embed/", sharing.embed, name="embed"),
@@ -49,8 +49,10 @@ urlpatterns = [
     path("maintain/disputes/<uuid:id>/close/", disputes.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
-    path("b/<slug:slug>/charts/", charts.charts, name="charts"),
+    path("b/<slug:slug>/charts/", boards.charts, name="charts"),
     path("b/<slug:slug>/about/", benchmarks.about, name="about"),
+    path("b/<slug:slug>/map/", benchmarks.task_map, name="task-map"),
+    path("rows/<uuid:row_id>/tasks/<path:key>/", benchmarks.row_on_task, name="row-task"),
     path("b/<slug:slug>/tasks/<path:key>/", benchmarks.task, name="task"),
     path("models/<path:slug>/", agents.model, name="model"),
     path("harnesses/<path:slug>/", agents.harness, name="harness"),

@@ -9,8 +9,8 @@ SKIPPED = ("/static/", "/accounts/", "/examples/")
 
 
 def crawl(client, starts, limit=1500):
-    """Each reply and its bytes, by address. An address with two parameters is not followed."""
-    found, queue = {}, list(starts)
+    """Each reply and its bytes, by address. Of a path's addresses with two parameters, one is followed."""
+    found, queue, followed = {}, list(starts), set()
     while queue:
         if (url := queue.pop()) in found:
             continue
@@ -18,7 +18,9 @@ def crawl(client, starts, limit=1500):
         response = client.get(url)
         content = response.getvalue()
         found[url] = response, content
-        if response.get("Content-Type", "").startswith("text/html") and "&" not in url:
+        view = url.partition("?")[0] + "?&" if "&" in url else url
+        if response.get("Content-Type", "").startswith("text/html") and view not in followed:
+            followed.add(view)
             for link in LINK.findall(content.decode()):
                 target = urlsplit(urljoin(url, html.unescape(link)))
                 if target.netloc in ("", "testserver") and not target.path.startswith(SKIPPED):

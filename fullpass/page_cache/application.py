@@ -12,11 +12,12 @@ from django.http import HttpResponse
 from fullpass.page_cache.cached_replies import KeptPage
 from fullpass.page_cache.revision_reader import RevisionReader
 from leaderboard.caching.memory import Memory
-from leaderboard.caching.public_pages import is_public_page
+from leaderboard.caching.public_pages import PublicPage, find_public_page
 
 CAPACITY_BYTES = 64 * 1024**2
 # For a page's headers and its place in the cache.
 OVERHEAD_BYTES = 4096
+LONGEST_PATH = 1000
 
 # All that a kept page can depend on: Django sees no other header when it makes one.
 KEYED = (
@@ -46,11 +47,12 @@ class PageCache:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if not self._is_anonymous_read(environ):
             return self._site(environ, start_response)
-        key = tuple(map(environ.get, KEYED))
-        is_public = key in self._pages or _is_public(environ.get("PATH_INFO", ""))
+        public = _public_page(environ.get("PATH_INFO", ""))
         # Read before the page is made, so that a page is never older than its revisions.
-        if not is_public or (revisions := self._revisions.read()) is None:
+        if public is None or (revisions := self._revisions.read()) is None:
             return self._site(environ, start_response)
+        environ["QUERY_STRING"] = public.query(environ.get("QUERY_STRING", ""))
+        key = tuple(map(environ.get, KEYED))
         try:
             page = self._pages.find(
                 key,
@@ -95,8 +97,11 @@ class PageCache:
         return KeptPage(response)
 
 
-def _is_public(path: str) -> bool:
-    return not path.startswith(settings.STATIC_URL) and is_public_page(path)
+def _public_page(path: str) -> PublicPage | None:
+    # Paths are remembered, so one longer than any page's is left to Django.
+    if path.startswith(settings.STATIC_URL) or len(path) > LONGEST_PATH:
+        return None
+    return find_public_page(path)
 
 
 def _is_for_all(response: HttpResponse) -> bool:

@@ -41,6 +41,8 @@ def measured(entries: Sequence[Entry], task_set: TaskSet) -> dict[str, list[Grou
     for position, labels in enumerate(labels for track, labels in tasks if task_set.holds(track)):
         for facet, name in labels.items():
             positions[facet][name].append(position)
+    if not positions:
+        return {}
     stored = Entry.objects.filter(id__in=[entry.id for entry in entries])
     shares: dict[UUID, Any] = dict(stored.values_list("id", "task_shares"))
 

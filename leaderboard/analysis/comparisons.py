@@ -2,18 +2,23 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 from uuid import UUID
 
+import numpy as np
 from django.http import HttpRequest
-from django.template.defaultfilters import floatformat
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Viewer
 from leaderboard.accounts import rate_limits
-from leaderboard.boards.ranking import standing_entries
+from leaderboard.analysis import verdicts
+from leaderboard.analysis.task_shares import task_keys
+from leaderboard.boards import citations
 from leaderboard.caching import revisions
-from leaderboard.models import Entry, TaskSet
+from leaderboard.exports import wording
+from leaderboard.models import Entry
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
+from leaderboard.statistics.power import tasks_to_settle
 
 OTHER_SETTINGS = "These rows differ in their settings, which may account for the gap."
 CONFOUNDED = (
@@ -21,8 +26,7 @@ CONFOUNDED = (
 )
 
 
-@dataclass(frozen=True)
-class DifferingTask:
+class DifferingTask(NamedTuple):
     """Percentages, each a mean over the row's runs."""
 
     task: str
@@ -36,20 +40,44 @@ class DifferingTask:
 class Comparison:
     a: Entry
     b: Entry
+    # They tell the two rows apart.
+    names: list[str]
     full_pass: Difference
     # None unless both report coverage.
     strict: Difference | None
-    sentence: str
+    # None where the gap in completion is real, or is zero.
+    tasks_to_settle: int | None
     warnings: list[str]
     tasks: list[DifferingTask]
 
+    @property
+    def verdict(self) -> str:
+        return verdicts.verdict(self.names, "full-task completion", self.full_pass)
+
+    @property
+    def details(self) -> list[str]:
+        coverage = "Criterion coverage is not reported for both."
+        if self.strict:
+            coverage = verdicts.verdict(self.names, "criterion coverage", self.strict)
+        settle = self.tasks_to_settle and (
+            f"It would take about {self.tasks_to_settle:,} tasks like these to settle a gap of "
+            f"that size, and this board has {self.a.task_set.size:,}."
+        )
+        return [sentence for sentence in (settle, coverage) if sentence]
+
+    @property
+    def sentence(self) -> str:
+        return " ".join([self.verdict, *self.details])
+
 
 def find_row(row_id: str, parameter: str) -> Entry:
-    with suppress(ValueError):
-        rows = standing_entries().defer(None).select_related("task_set__version__benchmark")
-        if entry := rows.filter(row_id=UUID(row_id)).first():
-            return entry
+    """The row with that id, or the one that took its runs over when two names were merged."""
     message = "Give the id of a row that is on a board now."
+    with suppress(ValueError):
+        if last := citations.last_entry(UUID(row_id)):
+            if current := citations.history(last).current:
+                return current
+            message = f"{last} was withdrawn. {message}"
     raise InvalidInput.because("unknown_row", message, parameter)
 
 
@@ -65,34 +93,34 @@ def cached_comparison(a: Entry, b: Entry, viewer: Viewer, request: HttpRequest) 
 
 def compare(a: Entry, b: Entry) -> Comparison:
     _check_comparable(a, b)
-    full_pass = difference(
-        a.task_shares["full_pass"], b.task_shares["full_pass"], yes_or_no=a.runs == b.runs == 1
-    )
+    finished = a.task_shares["full_pass"], b.task_shares["full_pass"]
+    full_pass = difference(*finished, yes_or_no=a.runs == b.runs == 1)
     strict = None
     if a.task_shares["strict"] and b.task_shares["strict"]:
         strict = difference(a.task_shares["strict"], b.task_shares["strict"], yes_or_no=False)
+    names = wording.agents([a, b])
     return Comparison(
         a=a,
         b=b,
+        names=names,
         full_pass=full_pass,
         strict=strict,
-        sentence=_sentence(a, b, full_pass, strict),
-        warnings=_warnings(a, b),
+        tasks_to_settle=tasks_to_settle(*finished) if full_pass.p_value >= SIGNIFICANCE else None,
+        warnings=_warnings(a, b, names),
         tasks=_differing_tasks(a, b),
     )
 
 
-def _warnings(a: Entry, b: Entry) -> list[str]:
+def _warnings(a: Entry, b: Entry, names: list[str]) -> list[str]:
     warnings = []
     if a.model_id != b.model_id and a.harness_version.harness != b.harness_version.harness:
         warnings.append(CONFOUNDED)
     if a.settings != b.settings:
         warnings.append(OTHER_SETTINGS)
     if a.unanswered or b.unanswered:
-        warnings.append(
-            f"Task results that are missing or errored count as zero: {a.unanswered} in row A and "
-            f"{b.unanswered} in row B. An outage can look like a gap."
-        )
+        rows = zip(names, (a, b), strict=True)
+        zeros = " ".join(f"For {name}, {wording.zeros(e)}." for name, e in rows if e.unanswered)
+        warnings.append(f"{zeros} An outage can look like a gap.")
     return warnings
 
 
@@ -106,7 +134,7 @@ def _check_comparable(a: Entry, b: Entry) -> None:
     if not a.task_shares or not b.task_shares:
         raise InvalidInput.because(
             "no_task_results",
-            "A paired test needs per-task results, and published figures have none. The board's "
+            "A paired test needs per-task results, and quoted figures have none. The board's "
             "intervals and rank ranges are all that can be said.",
         )
     if (a.provenance, a.grader_id) != (b.provenance, b.grader_id):
@@ -116,53 +144,19 @@ def _check_comparable(a: Entry, b: Entry) -> None:
             "from the same board.",
         )
     if a == b:
-        raise InvalidInput.because("same_row", "Choose two different rows.")
-
-
-def p_text(p_value: float) -> str:
-    if p_value < 0.001:
-        return "p < 0.001"
-    # Three places, or 0.046 and 0.054 would look alike.
-    return f"p = {p_value:.3f}"
-
-
-def _sentence(a: Entry, b: Entry, full_pass: Difference, strict: Difference | None) -> str:
-    def clause(metric: str, gap: Difference) -> str:
-        points = floatformat(abs(gap.difference), 1)
-        if gap.p_value >= SIGNIFICANCE:
-            return f"no measurable difference in {metric} (a gap of {points} points, "
-        leader = names[0] if gap.difference > 0 else names[1]
-        return f"a real lead of {points} points in {metric} for {leader} ("
-
-    names = [str(a), str(b)] if str(a) != str(b) else [f"row A ({a})", f"row B ({b})"]
-    completion = f"{clause('full-task completion', full_pass)}{p_text(full_pass.p_value)})"
-    coverage = "; criterion coverage is not reported"
-    if strict:
-        coverage = f", and {clause('criterion coverage', strict)}{p_text(strict.p_value)})"
-    return f"Between {names[0]} and {names[1]}, these tasks show {completion}{coverage}."
-
-
-def task_keys(task_set: TaskSet) -> list[str]:
-    """In the order of an entry's `task_shares`."""
-    tasks = task_set.version.tasks.values_list("key", "track")
-    return [key for key, track in tasks if task_set.holds(track)]
+        message = f"Both are the same row, {a}. If this link is old, two names were merged since."
+        raise InvalidInput.because("same_row", f"{message} Choose two different rows.")
 
 
 def _differing_tasks(a: Entry, b: Entry) -> list[DifferingTask]:
     """Those where A leads most come first."""
     keys = task_keys(a.task_set)
-    columns = [
-        [100 * share for share in shares]
-        if (shares := row.task_shares[metric])
-        else [None] * len(keys)
-        for metric in ("full_pass", "strict")
-        for row in (a, b)
-    ]
-    tasks = sorted(map(DifferingTask, keys, *columns), key=_leads, reverse=True)
-    return [task for task in tasks if any(abs(lead) > TIE for lead in _leads(task))]
-
-
-def _leads(task: DifferingTask) -> tuple[float, float]:
-    if task.a_strict is None or task.b_strict is None:
-        return task.a_full_pass - task.b_full_pass, 0
-    return task.a_full_pass - task.b_full_pass, task.a_strict - task.b_strict
+    unknown = [np.nan] * len(keys)
+    columns = 100 * np.array(
+        [row.task_shares[metric] or unknown for metric in ("full_pass", "strict") for row in (a, b)]
+    )
+    leads = np.nan_to_num(columns[[0, 2]] - columns[[1, 3]])
+    order = np.lexsort(-leads[::-1])
+    differing = order[(np.abs(leads) > TIE).any(axis=0)[order]]
+    figures = np.where(np.isnan(columns), None, columns).T[differing].tolist()  # type: ignore[call-overload]
+    return [DifferingTask(keys[at], *each) for at, each in zip(differing, figures, strict=True)]

@@ -1,15 +1,17 @@
-"""A board as models by harnesses: what the harness does to each model's score."""
+"""A board as models by harnesses: what the harness does to each model's score.
+
+Every figure is one row's own. A mean over rows would be a score that no run had.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 from heapq import nlargest
 from itertools import combinations
-from statistics import fmean
+from uuid import UUID
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from leaderboard.analysis.task_shares import task_shares
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.models import Entry, Harness, LanguageModel
@@ -18,24 +20,17 @@ from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Pairing
 LISTED_EFFECTS = 50
 LISTED_FLIPS = 20
 
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """The mean of a model's rows in a harness, over its versions, settings and submitters."""
-
-    model: LanguageModel
-    harness: Harness
-    entries: list[Entry]
-    full_pass: float
-    strict: float | None
+# A model's rows in one harness, best first.
+Cell = list[Entry]
+Pair = tuple[Entry, Entry]
 
 
 @dataclass(frozen=True)
 class HarnessEffect:
-    """One model in two harnesses. The gaps are `better` minus `other`."""
+    """One model in two harnesses, or two versions of one. The gaps are `better` minus `other`."""
 
-    better: Cell
-    other: Cell
+    better: Entry
+    other: Entry
     full_pass: Difference
     strict: Difference | None
     # Of completion, corrected for all the pairs in the grid.
@@ -46,133 +41,131 @@ class HarnessEffect:
         return self.adjusted_p < SIGNIFICANCE
 
     @property
+    def is_real_alone(self) -> bool:
+        return self.full_pass.p_value < SIGNIFICANCE
+
+    @property
     def doubts(self) -> list[str]:
         """What else than the harness could have made the gap."""
-        cells = self.better.entries, self.other.entries
-        rows = self.better.entries + self.other.entries
-        lacking = sum(row.unanswered for row in self.other.entries)
+        better, other = self.better, self.other
+        lacking = f"{other.unanswered} missing or errored in {other.harness_version}"
         reasons = {
-            "Settings differ too": any(row.settings != rows[0].settings for row in rows),
-            "Submitters differ too": len({frozenset(r.owner_id for r in c) for c in cells}) > 1,
-            "Harness versions are pooled": len({row.harness_version_id for row in rows}) > 2,
-            f"{lacking} missing or errored under {self.other.harness}": self.is_real and lacking,
+            "Settings differ too": better.settings != other.settings,
+            "Submitters differ too": better.owner_id != other.owner_id,
+            lacking: self.is_real_alone and other.unanswered,
         }
         return [reason for reason, holds in reasons.items() if holds]
 
 
 @dataclass(frozen=True)
-class Flip:
-    """Two models in two harnesses. Each pair has its leader first, and the leaders differ."""
-
-    here: tuple[Cell, Cell]
-    there: tuple[Cell, Cell]
-
-    @property
-    def pairs(self) -> list[tuple[Cell, Cell]]:
-        return [self.here, self.there]
-
-
-@dataclass(frozen=True)
 class Grid:
     harnesses: list[Harness]
-    # A cell is None where the model was not run in that harness.
-    lines: list[tuple[LanguageModel, list[Cell | None]]]
+    # A cell is empty where the model was not run in that harness.
+    lines: list[tuple[LanguageModel, list[Cell]]]
     # The largest of each, and how many there are in all.
     effects: list[HarnessEffect]
     effect_count: int
-    flips: list[Flip]
+    # Two models in two harnesses. Each pair has its leader first, and the leaders differ.
+    flips: list[tuple[Pair, Pair]]
     flip_count: int
 
 
 def find_grid(board: Board) -> Grid:
-    key = f"grid {board.task_set.id} {board.provenance} {board.grader and board.grader.id}"
-    return revisions.remembered(
-        board.benchmark, key, lambda: _compute(board), rows=len(board.ranking)
-    )
+    def compute(earlier: Grid | None) -> Grid:
+        return _compute(board, earlier.effects if earlier else [])
+
+    key = f"grid of {board.address}"
+    return revisions.updated(board.benchmark, key, compute, rows=len(board.ranking) // 10)
 
 
-def _compute(board: Board) -> Grid:
-    entries = defaultdict(list)
+def _compute(board: Board, earlier: list[HarnessEffect]) -> Grid:
     # Unfiltered, or hiding rows would weaken the correction for many pairs.
-    for row in board.ranking:
-        entries[row.entry.model, row.entry.harness_version.harness].append(row.entry)
-    cells: dict[LanguageModel, dict[Harness, Cell]] = defaultdict(dict)
-    for (model, harness), rows in entries.items():
-        coverage = [row.strict for row in rows if row.strict is not None]
-        strict = fmean(coverage) if len(coverage) == len(rows) else None
-        cells[model][harness] = Cell(model, harness, rows, fmean(r.full_pass for r in rows), strict)
+    by_version: dict[int, dict[int, Cell]] = defaultdict(lambda: defaultdict(list))
+    for entry in board.contents.entries:
+        by_version[entry.model_id][entry.harness_version_id].append(entry)
+    cells: dict[LanguageModel, dict[Harness, Cell]] = defaultdict(lambda: defaultdict(list))
+    for rows in (rows for line in by_version.values() for rows in line.values()):
+        cell = cells[rows[0].model][rows[0].harness_version.harness]
+        cell[:] = sorted(cell + rows, key=lambda entry: -entry.full_pass) if cell else rows
 
-    harnesses = sorted({harness for _, harness in entries}, key=lambda harness: harness.slug)
+    harnesses = sorted({each for line in cells.values() for each in line}, key=lambda h: h.slug)
     harnesses.sort(key=lambda harness: -sum(harness in line for line in cells.values()))
-    # Models that can show an effect come first. No order by score: cells are not alike.
-    models = sorted(cells, key=lambda model: (-len(cells[model]), model.slug))
-    flips, flip_count = _flips(cells, harnesses)
-    effects, effect_count = _effects(
-        [list(line.values()) for line in cells.values() if len(line) > 1]
-    )
-    return Grid(
-        harnesses=harnesses,
-        lines=[(model, [cells[model].get(harness) for harness in harnesses]) for model in models],
-        effects=effects,
-        effect_count=effect_count,
-        flips=flips,
-        flip_count=flip_count,
-    )
+    # Models that can show an effect come first. The sort is stable, so then the best do.
+    models = sorted(cells, key=lambda model: -len(cells[model]))
+    lines = [(model, [cells[model].get(each, []) for each in harnesses]) for model in models]
+    pairs = [pair for line in by_version.values() for pair in _pairs(list(line.values()))]
+    if not board.has_task_results:
+        pairs = []
+    return Grid(harnesses, lines, _effects(pairs, earlier), len(pairs), *_flips(lines))
 
 
-def _effects(lines: list[list[Cell]]) -> tuple[list[HarnessEffect], int]:
-    """Largest first. Empty for cited figures, which have no task results to pair."""
-    ids = [entry.id for line in lines for cell in line for entry in cell.entries]
-    stored = Entry.objects.filter(id__in=ids).values_list("id", "task_shares")
-    shares = {
-        entry_id: {metric: np.array(values) for metric, values in by_metric.items()}
-        for entry_id, by_metric in stored.iterator()
-        if by_metric
-    }
-    if not shares:
-        return [], 0
+def _pairs(by_version: list[Cell]) -> list[Pair]:
+    """For each two of a model's harness versions, the rows most alike in all else, better first.
 
-    @cache
-    def task_means(cell: Cell, metric: str) -> ArrayLike:
-        means: ArrayLike = np.mean([shares[entry.id][metric] for entry in cell.entries], axis=0)
-        return means
+    They share their settings and submitter where two do, or else their settings. Of several such
+    pairs the one with the best row is taken.
+    """
+    if len(by_version) < 2:
+        return []
+    indexes = []
+    for rows in by_version:
+        by_both: dict[object, Entry] = {}
+        by_settings: dict[object, Entry] = {}
+        for entry in rows:
+            settings = repr(sorted(entry.settings.items())) if entry.settings else ""
+            by_both.setdefault((settings, entry.owner_id), entry)
+            by_settings.setdefault(settings, entry)
+        indexes.append((by_both, by_settings, {None: rows[0]}))
+    pairs = []
+    for here, there in combinations(indexes, 2):
+        a, b = next(
+            (entry, others[key])
+            for own, others in zip(here, there, strict=True)
+            for key, entry in own.items()
+            if key in others
+        )
+        pairs.append((a, b) if a.full_pass >= b.full_pass else (b, a))
+    return pairs
 
-    def pairing(a: Cell, b: Cell, metric: str) -> Pairing:
-        yes_or_no = metric == "full_pass" and sum(e.runs for e in a.entries + b.entries) == 2
-        return Pairing(task_means(a, metric), task_means(b, metric), yes_or_no)
 
-    pairs = [
-        pair
-        for line in lines
-        for pair in combinations(sorted(line, key=lambda cell: -cell.full_pass), 2)
+def _effects(pairs: list[Pair], earlier: list[HarnessEffect]) -> list[HarnessEffect]:
+    """Largest first. Pairs that are not listed count in the correction as if p were 1."""
+    listed = nlargest(LISTED_EFFECTS, pairs, key=lambda pair: pair[0].full_pass - pair[1].full_pass)
+    # An entry's results never change, so neither does a test between two entries.
+    tests = {(e.better.id, e.other.id): (e.full_pass, e.strict) for e in earlier}
+    new = [(a, b) for a, b in listed if (a.id, b.id) not in tests]
+    coverage = _test([(a, b) for a, b in new if None not in (a.strict, b.strict)], "strict")
+    tests |= {ids: (gap, coverage.get(ids)) for ids, gap in _test(new, "full_pass").items()}
+    gaps = [tests[a.id, b.id] for a, b in listed]
+    adjusted = holm([gap.p_value for gap, _ in gaps] + [1.0] * (len(pairs) - len(listed)))
+    return [
+        HarnessEffect(*pair, *gap, p) for pair, gap, p in zip(listed, gaps, adjusted, strict=False)
     ]
-    gaps = differences([pairing(a, b, "full_pass") for a, b in pairs])
-    tested = zip(pairs, gaps, holm([gap.p_value for gap in gaps]), strict=True)
-    listed = nlargest(LISTED_EFFECTS, tested, key=lambda each: each[1].difference)
-    covered = [(a, b) for (a, b), *_ in listed if None not in (a.strict, b.strict)]
-    coverage = differences([pairing(a, b, "strict") for a, b in covered])
-    strict = dict(zip(covered, coverage, strict=True))
-    effects = [HarnessEffect(*pair, gap, strict.get(pair), p) for pair, gap, p in listed]
-    return effects, len(pairs)
 
 
-def _flips(
-    cells: dict[LanguageModel, dict[Harness, Cell]], harnesses: list[Harness]
-) -> tuple[list[Flip], int]:
-    """Those with the widest margins first."""
-    widest: list[tuple[float, Flip]] = []
+def _test(pairs: list[Pair], metric: str) -> dict[tuple[UUID, UUID], Difference]:
+    shares = task_shares({entry for pair in pairs for entry in pair}, metric)
+    pairings = [
+        Pairing(shares[a.id], shares[b.id], metric == "full_pass" and a.runs == b.runs == 1)
+        for a, b in pairs
+    ]
+    return dict(zip(((a.id, b.id) for a, b in pairs), differences(pairings), strict=True))
+
+
+def _flips(lines: list[tuple[LanguageModel, list[Cell]]]) -> tuple[list[tuple[Pair, Pair]], int]:
+    """Between each cell's best row. Those with the widest margins first."""
+    widest: list[tuple[float, tuple[Pair, Pair]]] = []
     count = 0
-    for here, there in combinations(harnesses, 2):
-        both = [
-            (line[here], line[there]) for line in cells.values() if here in line and there in line
-        ]
-        both.sort(key=lambda pair: -pair[0].full_pass)
-        scores = np.array([[cell.full_pass for cell in pair] for pair in both]).reshape(-1, 2)
+    for here, there in combinations(zip(*(cells for _, cells in lines), strict=True), 2):
+        both = [(a[0], b[0]) for a, b in zip(here, there, strict=True) if a and b]
+        if len(both) < 2:
+            continue
+        scores = np.array([[entry.full_pass for entry in pair] for pair in both])
         # For each two models: the smaller of the first's lead here and the second's lead there.
         leads = scores[:, None] - scores[None, :]
         margins = np.minimum(leads[..., 0], -leads[..., 1]).round(9)
         flipped = np.argwhere(margins > TIE)
         count += len(flipped)
         for a, b in flipped[np.argsort(-margins[margins > TIE], kind="stable")[:LISTED_FLIPS]]:
-            widest.append((margins[a, b], Flip((both[a][0], both[b][0]), (both[b][1], both[a][1]))))
+            widest.append((margins[a, b], ((both[a][0], both[b][0]), (both[b][1], both[a][1]))))
     return [flip for _, flip in nlargest(LISTED_FLIPS, widest, key=lambda each: each[0])], count

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Count
 
 from fullpass_formats.grades.verdicts import Verdict, decode
-from leaderboard.analysis.comparisons import task_keys
+from leaderboard.analysis.task_shares import task_keys
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.models import Entry, Task

@@ -34,6 +34,10 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     b = EntrySerializer()
     full_pass = DifferenceSerializer()
     strict = DifferenceSerializer(allow_null=True, help_text="Null unless both report coverage.")
+    tasks_to_settle = serializers.IntegerField(
+        allow_null=True,
+        help_text="About how many tasks would settle an undecided gap in completion of this size.",
+    )
     sentence = serializers.CharField()
     warnings = serializers.ListField(child=serializers.CharField())
     tasks = DifferingTaskSerializer(many=True, help_text="The tasks on which they differ.")

@@ -5,8 +5,9 @@ from typing import Any
 from rest_framework import serializers
 
 from fullpass_formats.runs.run_settings import MODES
-from leaderboard.boards.ranking import METRICS, Row
-from leaderboard.models import Benchmark, BenchmarkVersion, Provenance
+from leaderboard.api.rows import entry_data, row_data
+from leaderboard.boards.ranking import SORTS, RankedRow
+from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Provenance
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
 
@@ -56,6 +57,20 @@ class EffortSerializer(serializers.Serializer[Any]):
         allow_null=True,
         help_text="For each figure, how many of the attempts it rests on.",
     )
+    cost_estimated_for = serializers.IntegerField(
+        allow_null=True, help_text="Attempts whose cost is an estimate, from their tokens."
+    )
+    prices_as_of = serializers.CharField(
+        allow_null=True, help_text="The day whose list prices the estimate uses."
+    )
+    price_list = serializers.CharField(allow_null=True, help_text="Where those prices come from.")
+
+
+class RowEffortSerializer(EffortSerializer):
+    cost_per_finished_task = _figure(
+        "The cost of all tasks over the tasks finished, in US dollars. Null if the cost of any "
+        "attempt is unknown, or if none was finished."
+    )
 
 
 class EntrySerializer(ScoresSerializer):
@@ -82,19 +97,21 @@ class EntrySerializer(ScoresSerializer):
     strict_interval = _pair(serializers.FloatField, allow_null=True)
     full_pass_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
     strict_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
-    effort = EffortSerializer()
+    effort = RowEffortSerializer()
     caps_unchecked = serializers.BooleanField(
         help_text="The benchmark caps turns or time, and some task does not give that figure."
     )
+
+    def to_representation(self, instance: Entry) -> dict[str, Any]:
+        return entry_data(instance)
 
 
 class RowSerializer(EntrySerializer):
     rank = serializers.IntegerField(allow_null=True, read_only=True)
     rank_range = _pair(serializers.IntegerField, allow_null=True, read_only=True)
 
-    def to_representation(self, instance: Row) -> dict[str, Any]:
-        entry = super().to_representation(instance.entry)
-        return entry | {"rank": instance.rank, "rank_range": instance.rank_range}
+    def to_representation(self, instance: RankedRow) -> dict[str, Any]:  # type: ignore[override]
+        return row_data(instance)
 
 
 class BoardQuerySerializer(serializers.Serializer[Any]):
@@ -102,7 +119,9 @@ class BoardQuerySerializer(serializers.Serializer[Any]):
     track = serializers.CharField(required=False, help_text="Default: all.")
     provenance = serializers.ChoiceField(Provenance.choices, required=False)
     grader = serializers.CharField(required=False, help_text="Default: the current one.")
-    sort = serializers.ChoiceField(METRICS, required=False)
+    sort = serializers.ChoiceField(
+        SORTS, required=False, help_text="By cost, time or tokens, ranks stay those of completion."
+    )
     q = serializers.CharField(
         required=False, help_text="Words, each in the row's model, harness, settings or submitter."
     )
@@ -121,7 +140,7 @@ class BoardSerializer(serializers.Serializer[Any]):
     provenance = serializers.ChoiceField(Provenance.choices)
     grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
     floor = ScoresSerializer(allow_null=True, help_text="What the untouched starting apps score.")
-    sort = serializers.ChoiceField(METRICS)
+    sort = serializers.ChoiceField(SORTS)
     count = serializers.IntegerField(help_text="Rows that pass the filters. Ranks are among all.")
     next = serializers.URLField(allow_null=True)
     previous = serializers.URLField(allow_null=True)

@@ -3,7 +3,8 @@
 from django.urls import path
 
 from leaderboard.api import comparisons, graders, views
-from leaderboard.caching.public_pages import public_page
+from leaderboard.boards.ranking import PARAMETERS
+from leaderboard.caching.public_pages import public_page, reads
 
 urlpatterns = [
     path("benchmarks/", public_page(views.BenchmarkList.as_view()), name="api-benchmarks"),
@@ -14,7 +15,7 @@ urlpatterns = [
     ),
     path(
         "benchmarks/<slug:slug>/leaderboard/",
-        public_page(views.Leaderboard.as_view()),
+        public_page(reads(*PARAMETERS, "page", "format")(views.Leaderboard.as_view())),
         name="api-board",
     ),
     path("graders/", graders.GraderList.as_view(), name="api-graders"),

@@ -1,13 +1,14 @@
-"""A figure as it stood: how to quote it, and what has become of it since."""
+"""A figure as it was listed: how to quote it, and what has become of it since."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
 
-from django.db.models import QuerySet
-from django.template.defaultfilters import floatformat
+from django.db.models import F, QuerySet
 from django.utils import dateformat
 
+from leaderboard import formatting
 from leaderboard.exports import wording
 from leaderboard.models import Entry, Provenance
 
@@ -43,7 +44,7 @@ class History:
 
     changes: list[Change]
     # None once the row is off the board.
-    standing: Entry | None
+    current: Entry | None
 
 
 def all_entries() -> QuerySet[Entry]:
@@ -53,21 +54,38 @@ def all_entries() -> QuerySet[Entry]:
     ).defer("task_shares", "owner__password", "owner__email")
 
 
+def current_entry(row_id: UUID) -> Entry | None:
+    """The row's figures now, also after its name was merged. None if it is on no board."""
+    last = last_entry(row_id)
+    return history(last).current if last else None
+
+
+def last_entry(row_id: UUID) -> Entry | None:
+    entries = all_entries().filter(row_id=row_id)
+    return entries.order_by(F("retired_at").desc(nulls_first=True)).first()
+
+
+def caveats_of(entry: Entry) -> list[str]:
+    return wording.row_caveats(entry, wording.limits(entry.task_set.version))
+
+
 def sentence(entry: Entry) -> str:
     tasks = entry.task_set.size
-    passed = floatformat(entry.tasks_passed, -1)
-    low, high = (wording.percent(bound) for bound in entry.full_pass_interval)
+    passed = formatting.count(entry.tasks_passed)
+    low, high = (formatting.percent(bound) for bound in entry.full_pass_interval)
     # The interval is this site's own, so it stays out of what a cited source is said to report.
     bounds = "" if entry.provenance == Provenance.PUBLISHED else f"; 95% interval {low} to {high}"
     repeats = f", as the mean of {entry.runs} runs," if entry.runs > 1 else ""
-    coverage = f", with criterion coverage {wording.NOT_REPORTED}"
+    coverage = f", with criterion coverage {formatting.NOT_REPORTED}"
     if entry.strict is not None:
-        coverage = f" and met {wording.percent(entry.strict)} of the criteria in an average task"
+        coverage = f" and met {formatting.percent(entry.strict)} of the criteria in an average task"
+    caveats = "".join(f"{caveat}; " for caveat in caveats_of(entry))
     return (
         f"On {wording.population(entry.task_set.version, entry.task_set)}, {wording.agent(entry)}"
         f"{repeats} fully completed {passed} of {tasks} {'task' if tasks == 1 else 'tasks'} "
-        f"({wording.percent(entry.full_pass)}{bounds}){coverage}; "
-        f"{wording.origin(entry)}, as listed on {dateformat.format(entry.created_at, 'j F Y')}."
+        f"({formatting.percent(entry.full_pass)}{bounds}){coverage}; "
+        f"{caveats}{wording.origin(entry)}, "
+        f"as listed on {dateformat.format(entry.created_at, 'j F Y')}."
     )
 
 
@@ -77,12 +95,13 @@ def quotation(entry: Entry) -> str:
 
 def bibtex(entry: Entry, url: str) -> str:
     where = wording.population(entry.task_set.version, entry.task_set)
+    notes = [f"Listed on {entry.created_at:%Y-%m-%d}", *caveats_of(entry), wording.origin(entry)]
     fields = {
         "author": "{Fullpass}",
         "title": "{" + _latex(f"{wording.headline(entry)} on {where}") + "}",
         "year": str(entry.created_at.year),
         "url": url,
-        "note": _latex(f"Listed on {entry.created_at:%Y-%m-%d}; {wording.origin(entry)}"),
+        "note": _latex("; ".join(notes)),
     }
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
     return f"@misc{{fullpass-{entry.id.hex[:8]},\n{lines}}}"
@@ -121,7 +140,7 @@ def is_of_old_version(entry: Entry) -> bool:
 
 
 def regraded(entry: Entry) -> Entry | None:
-    """The row that the same runs have under the board's present grader."""
+    """The row that the same runs have under the board's current grader."""
     return (
         all_entries()
         .filter(

@@ -31,5 +31,10 @@ def _mentions(entry: Entry, search: str) -> bool:
     model, version = entry.model, entry.harness_version
     parts = [model.name, model.slug, model.organization, version, version.harness.slug]
     parts += [entry.owner or "", *entry.settings.values()]
-    text = " ".join(map(str, parts)).casefold()
-    return all(word in text for word in search.casefold().split())
+    text = _folded(" ".join(map(str, parts)))
+    return all(word in text for word in _folded(search).split())
+
+
+def _folded(text: str) -> str:
+    """Names are punctuated in many ways, and "opus 4.7" must find claude-opus-4-7."""
+    return text.casefold().replace(".", "-").replace("_", "-")

@@ -1,32 +1,28 @@
 """A board: the ranking of one benchmark version, task set, provenance and grader."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import urlencode
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.benchmarks.loading import find_version
+from leaderboard.boards.entry_loading import LoadedEntries, load_entries
 from leaderboard.boards.filters import Filters
+from leaderboard.boards.versions import VersionBoards, boards_by_version
 from leaderboard.caching import revisions
-from leaderboard.models import (
-    Benchmark,
-    BenchmarkVersion,
-    Entry,
-    Grader,
-    HarnessVersion,
-    LanguageModel,
-    Provenance,
-    TaskSet,
-    User,
-)
+from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Grader, Provenance, TaskSet
 from leaderboard.names import aliases
-from leaderboard.statistics.ranks import comparable, rank_ranges, ranks
+from leaderboard.results import spending
+from leaderboard.statistics.ranks import comparable_scores, rank_ranges, ranks
 
 METRICS = ("full_pass", "strict", "graded")
+SORTS = (*METRICS, *spending.MEASURES)
 
 
 @dataclass(frozen=True)
@@ -45,17 +41,54 @@ class BoardQuery:
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, object]) -> "BoardQuery":
-        return cls(**{field.name: str(parameters.get(field.name, "")) for field in fields(cls)})
+        return cls(**{name: str(parameters.get(name, "")) for name in PARAMETERS})
 
 
-@dataclass(frozen=True)
-class Row:
+PARAMETERS = tuple(field.name for field in fields(BoardQuery))
+
+
+class RankedRow(NamedTuple):
     entry: Entry
     rank: int | None
     rank_range: list[int] | None
 
 
 @dataclass(frozen=True)
+class Contents:
+    """All rows of a board, and what pages need to know about them as a whole."""
+
+    loaded: LoadedEntries
+    by_completion: list[RankedRow]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [row.entry for row in self.by_completion]
+
+    @cached_property
+    def measures(self) -> list[str]:
+        return spending.known_measures(self.entries)
+
+    @cached_property
+    def harnesses(self) -> dict[str, str]:
+        """Names by slug."""
+        one_each = {entry.harness_version_id: entry for entry in self.entries}.values()
+        harnesses = (entry.harness_version.harness for entry in one_each)
+        return dict(sorted((harness.slug, harness.name) for harness in harnesses))
+
+    @cached_property
+    def modes(self) -> set[str | None]:
+        return {entry.settings.get("mode") for entry in self.entries}
+
+    @cached_property
+    def citations(self) -> list[tuple[str, str]]:
+        return sorted({(e.citation, e.citation_url) for e in self.entries if e.citation})
+
+    @cached_property
+    def has_coverage(self) -> bool:
+        return any(entry.strict is not None for entry in self.entries)
+
+
+@dataclass(frozen=True, eq=False)
 class Board:
     benchmark: Benchmark
     version: BenchmarkVersion
@@ -63,10 +96,11 @@ class Board:
     provenance: Provenance
     grader: Grader | None
     sort: str
-    # Every row, and those of them that pass the filters. Ranks are among all.
-    ranking: list[Row]
+    contents: Contents
+    # Every row in the order asked for, and those that pass the filters. Ranks are among all.
+    ranking: list[RankedRow]
     filters: Filters
-    rows: list[Row]
+    rows: list[RankedRow]
     # The neighbouring boards.
     versions: list[BenchmarkVersion]
     task_sets: list[TaskSet]
@@ -79,36 +113,36 @@ class Board:
         return self.task_set.floors.get(self.grader.slug) if self.grader else None
 
     @property
-    def address(self) -> str:
-        """The query that names this board, unsorted and unfiltered, even after defaults change."""
+    def has_task_results(self) -> bool:
+        return bool(self.ranking) and self.provenance != Provenance.PUBLISHED
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The parameters that name this board, even after the defaults change."""
         parameters = {
             "version": self.version.label,
             "track": self.task_set.key,
             "provenance": self.provenance.value,
         }
-        return urlencode(parameters | ({"grader": self.grader.slug} if self.grader else {}))
+        return parameters | ({"grader": self.grader.slug} if self.grader else {})
+
+    @cached_property
+    def address(self) -> str:
+        """The query of this board, unsorted and unfiltered."""
+        return urlencode(self.identity)
+
+    def query(self, **changes: object) -> str:
+        """The query of this board as sorted and filtered. An empty change drops a parameter."""
+        sort = "" if self.sort == SORTS[0] else self.sort
+        parameters = self.identity | {"sort": sort} | vars(self.filters) | changes
+        return urlencode({name: value for name, value in parameters.items() if value})
 
     def entries(self) -> QuerySet[Entry]:
-        """The unfiltered rows as a query, for what a `Row` leaves out."""
-        return self.task_set.entries.filter(
-            retired_at=None, provenance=self.provenance, grader=self.grader
-        )
+        """The unfiltered rows as a query, for the per-task results that a row leaves out."""
+        return _entries(self.task_set, self.provenance, self.grader)
 
 
-@dataclass(frozen=True)
-class _Choices:
-    """The boards of one benchmark version."""
-
-    version: BenchmarkVersion
-    versions: list[BenchmarkVersion]
-    task_sets: dict[str, TaskSet]
-    # The current one first.
-    graders: list[Grader]
-    # Rows by the task set's id, the provenance and the grader's id.
-    sizes: Counter[tuple[int, str, int | None]]
-
-
-def standing_entries() -> QuerySet[Entry]:
+def current_entries() -> QuerySet[Entry]:
     """Entries now on a board, with all that a row shows."""
     return (
         Entry.objects.filter(retired_at=None)
@@ -117,92 +151,81 @@ def standing_entries() -> QuerySet[Entry]:
     )
 
 
-def newest_version_with_rows(benchmark: Benchmark) -> BenchmarkVersion | None:
-    """The current version if it has any, or else the last one loaded that has."""
-    standing = Entry.objects.filter(task_set__version=OuterRef("id"), retired_at=None)
-    ranked = {version.id: version for version in benchmark.versions.filter(Exists(standing))}
-    return ranked.get(benchmark.current_version_id or 0) or ranked.get(max(ranked, default=0))
+def find_board_for_reader(benchmark: Benchmark, query: BoardQuery) -> Board:
+    """With no version named, the newest that has the board asked for, with rows on it.
+
+    So loading a new version neither blanks a page nor breaks a link to a track that it lacks.
+    """
+    if query.version:
+        return find_board(benchmark, query)
+    versions = [each.version for each in boards_by_version(benchmark).values()]
+    versions.sort(key=lambda version: (version.id != benchmark.current_version_id, -version.id))
+    empty = None
+    for version in versions:
+        with suppress(InvalidInput):
+            board = find_board(benchmark, replace(query, version=version.label))
+            if board.ranking:
+                return board
+            empty = empty or board
+    return empty or find_board(benchmark, query)
 
 
 def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
     """Only what exists gets a cache key, so no visitor's query can fill the cache."""
-    choices = revisions.cached(
-        benchmark, f"choices {query.version}", lambda: _find_choices(benchmark, query.version)
-    )
-    task_set = choices.task_sets[_choose("track", query.track, choices.task_sets)]
-    sort = _choose("sort", query.sort.removeprefix("-"), METRICS)
-
-    def size(provenance: Provenance, grader: Grader | None) -> int:
-        grader_id = grader.id if grader and provenance == Provenance.GRADED else None
-        return choices.sizes[task_set.id, provenance, grader_id]
-
-    graders = {each.slug: each for each in choices.graders}
-    grader = graders.get(_choose("grader", query.grader, graders))
-    rows_by_provenance = {provenance: size(provenance, grader) for provenance in Provenance}
-    fullest_first = sorted(Provenance, key=lambda provenance: not rows_by_provenance[provenance])
-    provenance = Provenance(_choose("provenance", query.provenance, fullest_first))
+    by_version = boards_by_version(benchmark)
+    boards = _choose_version(benchmark, query.version, by_version)
+    task_set = boards.task_sets[_choose("track", query.track, boards.task_sets)]
+    sort = _choose("sort", query.sort.removeprefix("-"), SORTS)
+    grader = boards.graders.get(_choose("grader", query.grader, boards.graders))
+    sizes = {provenance: boards.rows(task_set, provenance, grader) for provenance in Provenance}
+    with_rows_first = sorted(Provenance, key=lambda provenance: not sizes[provenance])
+    provenance = Provenance(_choose("provenance", query.provenance, with_rows_first))
     if provenance != Provenance.GRADED:
         grader = None
 
-    key = f"ranking {task_set.id} {provenance} {grader and grader.id} {sort}"
-    ranking = revisions.remembered(
-        benchmark,
-        key,
-        lambda: rank(_load_entries(task_set, provenance, grader), sort),
-        rows=rows_by_provenance[provenance],
-    )
+    def load(earlier: Contents | None) -> Contents:
+        loaded = load_entries(_entries(task_set, provenance, grader), earlier and earlier.loaded)
+        return Contents(loaded, rank(loaded.by_id.values()))
+
+    key, size = f"ranking {task_set.id} {provenance} {grader and grader.id}", sizes[provenance]
+    contents = revisions.updated(benchmark, key, load, rows=size)
+    ranking = contents.by_completion
+    if sort != SORTS[0]:
+        # It shares its entries with `contents`, so it weighs little.
+        ranking = revisions.remembered(
+            benchmark, f"{key} {sort}", lambda: _sorted(contents, sort), rows=size // 10
+        )
     filters = _filters(query)
     return Board(
         benchmark=benchmark,
-        version=choices.version,
+        version=boards.version,
         task_set=task_set,
         provenance=provenance,
         grader=grader,
         sort=sort,
+        contents=contents,
         ranking=ranking,
         filters=filters,
         rows=[row for row in ranking if filters.admit(row.entry)] if filters else ranking,
-        versions=choices.versions,
-        task_sets=list(choices.task_sets.values()),
-        graders=list(graders.values()),
-        rows_by_provenance=rows_by_provenance,
+        versions=[each.version for each in by_version.values()],
+        task_sets=list(boards.task_sets.values()),
+        graders=list(boards.graders.values()),
+        rows_by_provenance=sizes,
     )
 
 
-def _find_choices(benchmark: Benchmark, label: str) -> _Choices:
-    version = find_version(benchmark.slug, label)
-    entries = Entry.objects.filter(task_set__version=version, retired_at=None)
-    counts = entries.values_list("task_set", "provenance", "grader").annotate(Count("id"))
-    sizes = Counter({(tasks, source, grader): size for tasks, source, grader, size in counts})
-    # Also those whose rows are all withdrawn, so that links to their boards keep working.
-    graders = Grader.objects.filter(
-        id__in=Entry.objects.filter(task_set__version=version).values("grader")
-    )
-    return _Choices(
-        version=version,
-        versions=list(benchmark.versions.all()),
-        task_sets={task_set.key: task_set for task_set in version.task_sets.all()},
-        graders=sorted(graders, key=lambda each: (each.id != version.current_grader_id, -each.id)),
-        sizes=sizes,
-    )
+def _entries(task_set: TaskSet, provenance: Provenance, grader: Grader | None) -> QuerySet[Entry]:
+    return task_set.entries.filter(retired_at=None, provenance=provenance, grader=grader)
 
 
-def _load_entries(task_set: TaskSet, provenance: Provenance, grader: Grader | None) -> list[Entry]:
-    """Rows share one object for each name. Joins would build five more objects for every row."""
-    standing = task_set.entries.filter(retired_at=None, provenance=provenance, grader=grader)
-    entries = list(standing.defer("task_shares"))
-    models = LanguageModel.objects.filter(id__in={entry.model_id for entry in entries})
-    versions = HarnessVersion.objects.filter(id__in={entry.harness_version_id for entry in entries})
-    owners = User.objects.filter(id__in={entry.owner_id for entry in entries})
-    for field, records in (
-        ("model", models),
-        ("harness_version", versions.select_related("harness")),
-        ("owner", owners.defer("password", "email")),
-    ):
-        by_id = {record.pk: record for record in records}
-        for entry in entries:
-            setattr(entry, field, by_id.get(getattr(entry, f"{field}_id")))
-    return entries
+def _choose_version(
+    benchmark: Benchmark, label: str, by_version: dict[str, VersionBoards]
+) -> VersionBoards:
+    for name, boards in by_version.items():
+        if name == label or (not label and boards.version.id == benchmark.current_version_id):
+            return boards
+    # This refuses the label, and names the versions that there are.
+    return by_version[find_version(benchmark.slug, label).label]
 
 
 def _filters(query: BoardQuery) -> Filters:
@@ -234,15 +257,28 @@ def _choose(parameter: str, asked: str, offered: Iterable[str]) -> str:
     raise InvalidInput.because(f"unknown_{parameter}", message, parameter)
 
 
-def rank(entries: Iterable[Entry], metric: str = "full_pass") -> list[Row]:
+def _sorted(contents: Contents, sort: str) -> list[RankedRow]:
+    """Spending least is no rank, so by cost, time or tokens the rows keep that of completion."""
+    if sort in METRICS:
+        return rank(contents.entries, sort)
+
+    def amount(row: RankedRow) -> float:
+        found = spending.comparable_amount(row.entry, sort)
+        return float("inf") if found is None else found
+
+    return sorted(contents.by_completion, key=amount)
+
+
+def rank(entries: Iterable[Entry], metric: str = "full_pass") -> list[RankedRow]:
     """Best first by `metric`. The other metrics order a tie, but do not break its shared rank."""
-
-    def order(entry: Entry) -> tuple[object, ...]:
-        scores = [getattr(entry, name) for name in (metric, *METRICS)]
-        descending = [1 if score is None else -comparable(score) for score in scores]
-        return (*descending, entry.model.slug, entry.harness_version.harness.slug, entry.row_id)
-
-    ordered = sorted(entries, key=order)
+    listed = list(entries)
+    descending = [
+        (-comparable_scores([getattr(entry, name) for entry in listed], unknown=-1)).tolist()
+        for name in dict.fromkeys((metric, *METRICS))
+    ]
+    names = [(e.model.slug, e.harness_version.harness.slug, e.row_id.int) for e in listed]
+    ordered = [key[-1] for key in sorted(zip(*descending, names, listed, strict=True))]
     places = ranks([getattr(entry, metric) for entry in ordered])
-    ranges = rank_ranges([getattr(entry, f"{metric}_interval", None) for entry in ordered])
-    return list(map(Row, ordered, places, ranges))
+    bounds = f"{metric}_interval"
+    ranges = rank_ranges([getattr(entry, bounds, None) for entry in ordered])
+    return list(map(RankedRow, ordered, places, ranges))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from leaderboard.boards.ranking import Board, BoardQuery, Row, find_board
+from leaderboard.boards.ranking import Board, BoardQuery, RankedRow, find_board
 from leaderboard.models import Benchmark, Entry, Harness, LanguageModel, Provenance
 
 
-def standings(named: LanguageModel | Harness) -> Iterator[tuple[Board, Row]]:
+def standings(named: LanguageModel | Harness) -> Iterator[tuple[Board, RankedRow]]:
     """Board by board: current versions first, and within a version all tasks before a track."""
     if isinstance(named, LanguageModel):
         entries, only = Entry.objects.filter(model=named), {"model": named.slug}

@@ -25,9 +25,6 @@ class Memory(Generic[T]):
         self._turns: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
         self._lock = Lock()
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._kept
-
     def find(
         self, key: Hashable, stamp: object, compute: Callable[[], T], weigh: Callable[[T], int]
     ) -> T:
@@ -45,6 +42,12 @@ class Memory(Generic[T]):
             with self._lock:
                 self._kept[key] = _Kept(stamp, value, weight)
             return value
+
+    def last(self, key: Hashable) -> T | None:
+        """The value kept under this key, whatever its stamp."""
+        with self._lock:
+            kept = self._kept.get(key)
+        return kept.value if kept else None
 
     def clear(self) -> None:
         with self._lock:

@@ -1,8 +1,10 @@
 """Declare the views whose replies to visitors may be kept until a benchmark's revision changes."""
 
 from collections.abc import Callable
-from functools import wraps
+from dataclasses import dataclass
+from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
+from urllib.parse import unquote_plus
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404, resolve
@@ -29,8 +31,37 @@ def public_page(view: View) -> View:
     return cast(View, declared)
 
 
-def is_public_page(path: str) -> bool:
+def reads(*parameters: str) -> Callable[[View], View]:
+    """Names all that a public page takes from its query, so that the page cache can drop the rest.
+
+    Otherwise each visitor who brings a tracking parameter, such as fbclid, costs a page.
+    """
+
+    def declare(view: View) -> View:
+        vars(view)["parameters"] = frozenset(parameters)
+        return view
+
+    return declare
+
+
+@dataclass(frozen=True)
+class PublicPage:
+    # None where the view has not said what it reads.
+    parameters: frozenset[str] | None
+
+    def query(self, asked: str) -> str:
+        """The part of a query string that can change the page."""
+        if self.parameters is None or not asked:
+            return asked
+        pairs = asked.split("&")
+        return "&".join(p for p in pairs if unquote_plus(p.partition("=")[0]) in self.parameters)
+
+
+@lru_cache(maxsize=4096)
+def find_public_page(path: str) -> PublicPage | None:
     try:
-        return hasattr(resolve(path).func, "is_public_page")
+        view = resolve(path).func
     except Resolver404:
-        return False
+        return None
+    is_public = hasattr(view, "is_public_page")
+    return PublicPage(getattr(view, "parameters", None)) if is_public else None

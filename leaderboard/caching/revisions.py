@@ -42,3 +42,8 @@ def remembered(benchmark: Benchmark, key: str, compute: Callable[[], T], *, rows
     """For what holds so many rows that it is slow to unpickle. Threads share it: change nothing."""
     found = memory.find((benchmark.id, key), benchmark.revision, compute, lambda _: 1 + rows)
     return cast(T, found)
+
+
+def updated(benchmark: Benchmark, key: str, compute: Callable[[T | None], T], *, rows: int) -> T:
+    """Like `remembered`, but `compute` gets the value of an earlier revision, to reuse parts."""
+    return remembered(benchmark, key, lambda: compute(memory.last((benchmark.id, key))), rows=rows)

@@ -4,14 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from leaderboard.boards.ranking import Board
 from leaderboard.charts.labels import Subject
-from leaderboard.models import Provenance
 
 INK, MUTED, RULE, SURFACE = "var(--ink)", "var(--muted)", "var(--rule)", "var(--surface)"
 STRONG_RULE, COMPLETION, COVERAGE = "var(--rule-strong)", "var(--completion)", "var(--coverage)"
 PAPER, CLEAR = "var(--paper)", "rgba(0,0,0,0)"
-MAX_ROWS = 20
 
 Spec = dict[str, Any]
 
@@ -69,39 +66,15 @@ class Chart:
     table: Table | None = None
     # Each mark's meaning: its CSS class in charts.css, and its name.
     legend: Sequence[tuple[str, str]] = ()
-    # What the letters or numbers beside the points stand for.
-    key: Sequence[tuple[str, Subject]] = ()
-
-
-@dataclass(frozen=True)
-class NoChart:
-    """Why there is nothing to draw and where to look instead, which may be in these tracks."""
-
-    id: str
-    title: str
-    reason: str
-    tracks: Sequence[tuple[str, str]] = ()
 
 
 def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
 
 
-def where_runs_are(board: Board) -> str:
-    """For a chart that needs more than cited figures. It never points to an empty tab."""
-    tabs = [
-        f"“{provenance.label}”"
-        for provenance, rows in board.rows_by_provenance.items()
-        if rows and provenance not in (board.provenance, Provenance.PUBLISHED)
-    ]
-    if tabs:
-        return f"Look under {' or '.join(tabs)}."
-    return "Look at a benchmark whose runs are graded on this site."
-
-
-def keyed_height(rows: int) -> int:
-    """About as tall as the key beside the plot, which also gives many tags room."""
-    return max(420, 36 * rows)
+def named_height(rows: int) -> int:
+    """More points need more room for their names."""
+    return min(900, max(400, 260 + 11 * rows))
 
 
 def shown_note(drawn: int, total: int, which: str) -> str:
@@ -150,7 +123,7 @@ def line(xs: Sequence[float | None], ys: Sequence[float | None], **style: Any) -
 
 
 def tagged_layout(x: Spec, y: Spec, tags: Iterable[tuple[float, float, str]]) -> Spec:
-    """A tag names a point. charts.js places them, since only it knows how wide the plot is."""
+    """Each tag names a point. charts.js places them, since only it knows the plot's width."""
     return {
         "margin": {"l": 58, "r": 8, "t": 8, "b": 46, "autoexpand": False},
         "xaxis": x,

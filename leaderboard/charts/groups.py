@@ -15,7 +15,6 @@ from leaderboard.charts.figure import (
     MUTED,
     STRONG_RULE,
     Chart,
-    NoChart,
     Plot,
     Spec,
     Table,
@@ -23,38 +22,33 @@ from leaderboard.charts.figure import (
     row_axis,
     sentences,
     shown_note,
-    where_runs_are,
 )
 from leaderboard.charts.labels import Subject
-from leaderboard.models import CitedTable, Provenance
+from leaderboard.models import CitedTable, Entry, Provenance
 
-ID, TITLE = "breakdowns", "By kind of task"
+ID = "breakdowns"
 MAX_ROWS, MAX_FACETS, MAX_GROUPS = 10, 6, 12
 ROW_PIXELS, FIGURE_PIXELS = 25, 42
 
 
-def breakdown_charts(board: Board) -> list[Chart | NoChart]:
+def breakdown_charts(board: Board, entries: Sequence[Entry]) -> list[Chart]:
     if board.provenance == Provenance.PUBLISHED:
         return _cited(board)
-    entries = [row.entry for row in board.rows[:MAX_ROWS]]
+    entries = entries[:MAX_ROWS]
     facets = breakdowns.measured(entries, board.task_set)
-    if not facets:
-        reason = "These tasks have no labels to group them by. The ranking has them all together."
-        return [NoChart(ID, TITLE, reason)]
     description = sentences(
         "Beside each bar stand completion and then coverage, in percent.",
         "The rows keep the ranking's order in every group.",
-        shown_note(len(entries), len(board.rows), "the first"),
+        shown_note(len(entries), len(board.rows), "the first: search or filter to draw others"),
     )
     return _charts(facets, [Subject.of(entry) for entry in entries], "By {}", description)
 
 
-def _cited(board: Board) -> list[Chart | NoChart]:
+def _cited(board: Board) -> list[Chart]:
     table = board.version.cited_tables.filter(kind=CitedTable.Kind.BREAKDOWNS).first()
     facets = breakdowns.cited(table, board.task_set) if table else {}
     if not table or not facets:
-        reason = "The source gives no breakdown of these tasks."
-        return [NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))]
+        return []
     rows = breakdowns.cited_rows(table)
     description = sentences(
         *table.caveats,
@@ -68,8 +62,8 @@ def _cited(board: Board) -> list[Chart | NoChart]:
 
 def _charts(
     facets: Mapping[str, list[Group]], subjects: list[Subject], title: str, description: str
-) -> list[Chart | NoChart]:
-    charts: list[Chart | NoChart] = []
+) -> list[Chart]:
+    charts: list[Chart] = []
     for number, (facet, every) in enumerate(list(facets.items())[:MAX_FACETS], 1):
         groups = every[:MAX_GROUPS]
         scored = [

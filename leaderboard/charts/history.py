@@ -12,9 +12,7 @@ from leaderboard.boards.ranking import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,
-    MAX_ROWS,
     Chart,
-    NoChart,
     Plot,
     Table,
     axis,
@@ -23,13 +21,13 @@ from leaderboard.charts.figure import (
     points,
     sentences,
     tagged_layout,
-    where_runs_are,
 )
-from leaderboard.charts.labels import Subject
+from leaderboard.charts.labels import Subject, point_names, shared_harness_note
 from leaderboard.models import Entry, Provenance, Visibility
 from leaderboard.statistics.ranks import comparable
 
 ID, TITLE = "history", "Best score over time"
+MAX_STEPS = 20
 
 
 class Step(NamedTuple):
@@ -40,14 +38,14 @@ class Step(NamedTuple):
 def best_over_time(board: Board) -> list[Step]:
     """Each day (UTC) that ended with another best row, or with other figures for it."""
     steps: list[Step] = []
-    standing: dict[UUID, Entry] = {}
+    current: dict[UUID, Entry] = {}
     for day, entries in sorted(_entries_by_day(board).items()):
-        standing |= {entry.row_id: entry for entry in entries}
-        best = max(standing.values(), key=_score)
+        current |= {entry.row_id: entry for entry in entries}
+        best = max(current.values(), key=_score)
         # To equal the best row is not to take its place.
         if steps:
             leader = steps[-1].entry
-            if _score(leader) == _score(standing[leader.row_id]) == _score(best):
+            if _score(leader) == _score(current[leader.row_id]) == _score(best):
                 continue
         steps.append(Step(day, best))
     return steps
@@ -60,14 +58,14 @@ def _score(entry: Entry) -> tuple[float, float]:
 def _entries_by_day(board: Board) -> dict[date, list[Entry]]:
     """An entry dates from its newest run, so a correction takes the day of what it corrects."""
     # An entry that a later run replaced may average a run that was since withdrawn or corrected.
-    stands = Q(assessments__is_live=True, assessments__run__visibility=Visibility.PUBLISHED)
+    counts = Q(assessments__is_live=True, assessments__run__visibility=Visibility.PUBLISHED)
     entries = board.task_set.entries.filter(
         provenance=board.provenance,
         grader=board.grader,
         retired_because__in=["", Entry.Change.PUBLISHED],
     )
     dated = entries.values_list("id", "runs").annotate(
-        live=Count("assessments", filter=stands), at=Max("assessments__run__published_at")
+        live=Count("assessments", filter=counts), at=Max("assessments__run__published_at")
     )
     days = {id_: at.astimezone(UTC).date() for id_, runs, live, at in dated if live == runs}
     by_day = defaultdict(list)
@@ -78,13 +76,11 @@ def _entries_by_day(board: Board) -> dict[date, list[Entry]]:
     return by_day
 
 
-def history_chart(board: Board) -> Chart | NoChart:
-    if board.provenance == Provenance.PUBLISHED:
-        reason = "Cited figures have no date of their own here, only the day that they were loaded."
-        return NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))
-    every = best_over_time(board)
-    if not (steps := every[-MAX_ROWS:]):
-        return NoChart(ID, TITLE, "No published run has a score yet. Look under another tab.")
+def history_chart(board: Board) -> Chart | None:
+    """Quoted figures have no date of their own, and one step is no history."""
+    if board.provenance == Provenance.PUBLISHED or len(every := best_over_time(board)) < 2:
+        return None
+    steps = every[-MAX_STEPS:]
 
     subjects = [Subject.of(step.entry) for step in steps]
     dates = [_written(step.day) for step in steps]
@@ -101,17 +97,17 @@ def history_chart(board: Board) -> Chart | NoChart:
         ]
     ticks = sorted({xs[0], xs[-1]})
     tick_names = [_written(date.fromordinal(tick)) for tick in ticks]
-    numbers = [str(number) for number in range(1, len(steps) + 1)]
     layout = tagged_layout(
-        axis(xs[0] - room, xs[-1] + room, "Published", tickvals=ticks, ticktext=tick_names),
+        axis(xs[0] - room, xs[-1] + room, "Day made public", tickvals=ticks, ticktext=tick_names),
         percent_axis([0, *completion, *(strict or 0 for strict in coverage)]),
-        zip(xs, completion, numbers, strict=True),
+        zip(xs, completion, point_names(subjects), strict=True),
     )
     return Chart(
         ID,
         TITLE,
         sentences(
             "The whole board's highest completion at the end of each day, and that row's coverage.",
+            shared_harness_note(subjects),
             "A row is the mean of its runs, so the line can fall.",
             "Withdrawn figures, and those that a correction replaced, are left out.",
             f"Drawn: the last {len(steps)} of {len(every)} steps." if steps != every else "",
@@ -119,7 +115,6 @@ def history_chart(board: Board) -> Chart | NoChart:
         [Plot(ID, 360, traces, layout)],
         Table(["Best from"], [(s, [day]) for s, day in zip(subjects, dates, strict=True)]),
         legend=[("completion", "Full-task completion"), ("coverage", "Criterion coverage")],
-        key=list(zip(numbers, subjects, strict=True)),
     )
 
 

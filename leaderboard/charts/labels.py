@@ -1,17 +1,17 @@
 """How a chart names a row: never the model without its harness, and within a phone's width."""
 
 import html
-import string
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.template.defaultfilters import floatformat
-
+from leaderboard.formatting import percent, settings_text
 from leaderboard.models import Entry
-from leaderboard.templatetags.figures import settings_text
 
 # Plotly neither wraps nor shortens text. Widths are in average lower-case letters.
 LINE_WIDTH = 42
+NAME_WIDTH = 27
 BOLD = 1.15
 
 
@@ -75,15 +75,21 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def percent(value: float | None) -> str:
-    """Rounded as the board rounds, so that the two never differ in the last digit."""
-    return "not reported" if value is None else f"{floatformat(value, 1)}%"
+def point_names(subjects: Sequence[Subject]) -> list[str]:
+    """The harness is on a second line, unless all share one, which the chart then names once."""
+    one_harness = len({subject.harness for subject in subjects}) == 1
+    alike = Counter((subject.model, subject.harness) for subject in subjects)
+    names = []
+    for subject in subjects:
+        parts = [subject.model, "" if one_harness else subject.harness]
+        parts.append(subject.details if alike[subject.model, subject.harness] > 1 else "")
+        names.append("\n".join(shorten(part, NAME_WIDTH) for part in parts if part))
+    return names
 
 
-def letter(position: int) -> str:
-    """A to Z, then AA. Not a number, which would be read as a rank."""
-    before, last = divmod(position, 26)
-    return (letter(before - 1) if before else "") + string.ascii_uppercase[last]
+def shared_harness_note(subjects: Sequence[Subject]) -> str:
+    harnesses = {subject.harness for subject in subjects}
+    return f"Every row drawn ran in {harnesses.pop()}." if len(harnesses) == 1 else ""
 
 
 def width(text: str) -> float:

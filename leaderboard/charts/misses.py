@@ -12,10 +12,8 @@ from leaderboard.boards.ranking import Board
 from leaderboard.charts.figure import (
     COMPLETION,
     INK,
-    MAX_ROWS,
     PAPER,
     Chart,
-    NoChart,
     Plot,
     Spec,
     Table,
@@ -25,7 +23,6 @@ from leaderboard.charts.figure import (
     row_pixels,
     sentences,
     shown_note,
-    where_runs_are,
 )
 from leaderboard.charts.labels import Subject
 from leaderboard.models import Entry, TaskResult, TaskSet
@@ -38,7 +35,7 @@ BINS = (
     ("1 missed", "missed-one", "var(--missed-one)", INK),
     ("2 missed", "missed-two", "var(--missed-two)", INK),
     ("3 or more missed", "missed-many", "var(--missed-many)", PAPER),
-    ("Not graded", "not-graded", "var(--rule)", INK),
+    ("Never checked", "not-graded", "var(--rule)", INK),
 )
 MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
 
@@ -57,12 +54,10 @@ def count_misses(entries: Sequence[Entry], task_set: TaskSet) -> dict[UUID, list
     return {entry.id: [total / entry.runs for total in totals[entry.id]] for entry in entries}
 
 
-def misses_chart(board: Board) -> Chart | NoChart:
-    entries, task_set = [row.entry for row in board.rows], board.task_set
-    drawn = [e for e in entries if e.strict is not None and not e.citation][:MAX_ROWS]
-    if not drawn:
-        reason = "This takes a verdict on each criterion, which these rows do not give."
-        return NoChart(ID, TITLE, sentences(reason, where_runs_are(board)))
+def misses_chart(board: Board, entries: Sequence[Entry]) -> Chart | None:
+    drawn, task_set = [entry for entry in entries if entry.strict is not None], board.task_set
+    if not drawn or not board.has_task_results:
+        return None
     counts = list(count_misses(drawn, task_set).values())
     subjects = [Subject.of(entry) for entry in drawn]
     labels = [subject.label() for subject in subjects]
@@ -84,9 +79,9 @@ def misses_chart(board: Board) -> Chart | NoChart:
         TITLE,
         sentences(
             f"Each bar is the {task_set.size} tasks. A criterion that is partly met is missed.",
-            "A task is not graded if it is missing, fails to build or run, or is over a cap.",
+            "A task is never checked if it is missing, does not build or run, or broke a limit.",
             "Counts are means over a row's runs." if any(e.runs > 1 for e in drawn) else "",
-            shown_note(len(drawn), len(entries), "the first with a verdict on each criterion"),
+            shown_note(len(drawn), len(entries), "those with a verdict on each criterion"),
         ),
         [Plot(ID, pixels * len(drawn), traces, layout)],
         Table([name for name, *_ in BINS], list(zip(subjects, cells, strict=True))),

@@ -1,66 +1,52 @@
-"""Full-task completion against tokens or cost, with the Pareto front."""
+"""Full-task completion against cost, time or tokens, with the Pareto front."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import groupby
-
-from django.template.defaultfilters import floatformat
+from math import log10
+from typing import NamedTuple
 
 from leaderboard.charts.figure import (
     COMPLETION,
-    MAX_ROWS,
     STRONG_RULE,
     Chart,
-    NoChart,
     Plot,
+    Spec,
     Table,
     axis,
-    keyed_height,
     line,
+    named_height,
     percent_axis,
     points,
     sentences,
-    shown_note,
     tagged_layout,
 )
-from leaderboard.charts.labels import Subject, letter
-from leaderboard.models import Entry, TaskSet
+from leaderboard.charts.labels import Subject, point_names, shared_harness_note
+from leaderboard.models import Entry
+from leaderboard.results import spending
 from leaderboard.statistics.ranks import comparable
 
 SOURCES = {
-    "parsed": "parsed from logs",
+    "parsed": "read from logs",
     "declared": "declared by the submitter",
-    "mixed": "partly parsed, partly declared",
-    None: "cited",
+    "mixed": "partly read from logs, partly declared",
+    None: "quoted",
 }
+# From this ratio between the largest figure and the smallest, the axis is logarithmic.
+WIDE_RANGE = 12
 
 
-@dataclass(frozen=True)
-class Measure:
-    key: str
+class Charted(NamedTuple):
     id: str
-    name: str
-    digits: str
-    tick_format: str
     caveat: str
 
 
-TOKENS = Measure(
-    key="tokens_per_task",
-    id="tokens",
-    name="Tokens per task",
-    digits="0g",
-    tick_format="~s",
-    caveat="Tokens are not a price: models charge different rates, and less for cached tokens.",
-)
-COST = Measure(
-    key="cost_per_task",
-    id="cost",
-    name="Cost per task, US$",
-    digits="3g",
-    tick_format="$~r",
-    caveat="Costs are as each run gave them, at the prices of its day.",
-)
+CHARTED = {
+    spending.COST: Charted("cost", "Costs are at the prices of each run's day."),
+    "seconds_per_task": Charted("time", "Time depends on the machine and the provider's load."),
+    "tokens_per_task": Charted(
+        "tokens", "Tokens are not a price: models charge different rates, and less for the cache."
+    ),
+}
 
 
 def pareto_front(figures: Sequence[tuple[float, float]]) -> list[int]:
@@ -74,80 +60,88 @@ def pareto_front(figures: Sequence[tuple[float, float]]) -> list[int]:
     return front
 
 
-def effort_charts(
-    entries: Sequence[Entry], by_track: Mapping[TaskSet, Sequence[Entry]]
-) -> list[Chart | NoChart]:
-    """A chart for each measure that some row gives."""
-    if measures := _measures(entries):
-        return [_chart(entries, measure) for measure in measures]
-    tracks = [(track.key, track.name) for track, rows in by_track.items() if _measures(rows)]
-    reason = (
-        "No row gives tokens or cost for this set of tasks. They are given by track:"
-        if tracks
-        else "No row gives tokens or cost. They appear once a run has logs or declares them."
-    )
-    return [NoChart(TOKENS.id, "Completion against tokens or cost", reason, tracks)]
+def measures_of(entries: Sequence[Entry]) -> list[str]:
+    """Those that two rows give: one point alone shows no trade-off."""
+    return [key for key in CHARTED if sum(key in entry.effort for entry in entries) > 1]
 
 
-def _measures(entries: Sequence[Entry]) -> list[Measure]:
-    return [m for m in (TOKENS, COST) if any(m.key in entry.effort for entry in entries)]
+def effort_charts(entries: Sequence[Entry], most: int) -> list[Chart]:
+    """The front is among all these rows, and is drawn before any other."""
+    return [_chart(entries, key, most) for key in measures_of(entries)]
 
 
-def _gap_in(entry: Entry, measure: Measure) -> str:
-    """Empty where the figure is known for every attempt."""
-    known, attempts = (
-        entry.effort.get("known_for", {}).get(measure.key),
-        entry.effort.get("attempts"),
-    )
-    return f"known for {known} of {attempts} attempts" if known != attempts else ""
+def _chart(entries: Sequence[Entry], key: str, most: int) -> Chart:
+    measure, charted = spending.MEASURES[key], CHARTED[key]
+    spent = {entry: found for entry in entries if (found := spending.spent(entry, key))}
+    whole = [entry for entry, found in spent.items() if found.is_comparable]
+    front = [whole[at] for at in pareto_front([(spent[e].amount, e.full_pass) for e in whole])]
+    chosen = set(list(dict.fromkeys([*front, *spent]))[:most])
+    drawn = [entry for entry in spent if entry in chosen]
 
-
-def _chart(entries: Sequence[Entry], measure: Measure) -> Chart:
-    figures = {
-        at: (entry.effort[measure.key], entry.full_pass)
-        for at, entry in enumerate(entries)
-        if measure.key in entry.effort
-    }
-    # A mean over a few cheap tasks would put any row on the front.
-    whole = [at for at in figures if not _gap_in(entries[at], measure)]
-    front = [whole[at] for at in pareto_front([figures[at] for at in whole])]
-    drawn = sorted(list(dict.fromkeys([*front, *figures]))[:MAX_ROWS])
-
-    lines, hovers, sources = [], [], set()
-    for at in drawn:
-        subject, gap = Subject.of(entries[at]), _gap_in(entries[at], measure)
-        spent = floatformat(figures[at][0], measure.digits)
-        source = SOURCES[entries[at].effort.get("source")]
+    subjects, lines, hovers, sources = [Subject.of(entry) for entry in drawn], [], [], set()
+    for entry, subject in zip(drawn, subjects, strict=True):
+        found, source = spent[entry], SOURCES[entry.effort.get("source")]
         sources.add(source)
-        standing = "yes" if at in front else "not counted" if gap else "no"
-        lines.append((subject, [spent, f"{source}; {gap}" if gap else source, standing]))
-        hovers.append(subject.hover(f"{measure.name}: {spent}", source, gap))
-    xs, ys = ([figures[at][part] for at in drawn] for part in (0, 1))
-    edge = [figures[at] for at in front if at in drawn]
-    most = max(xs) or 1
+        place = "yes" if entry in front else "no" if found.is_comparable else "not counted"
+        lines.append(
+            (subject, [str(found), "; ".join(filter(None, [source, found.caveat])), place])
+        )
+        hovers.append(subject.hover(f"{measure}: {found}", source, found.caveat))
+    xs, ys = [spent[entry].amount for entry in drawn], [entry.full_pass for entry in drawn]
+    edge = [entry for entry in front if entry in chosen]
     traces = [
-        line([x for x, _ in edge], [y for _, y in edge], color=COMPLETION, width=1.5, shape="hv"),
-        points(xs, ys, hovers, color=[COMPLETION if at in front else STRONG_RULE for at in drawn]),
+        line(
+            [spent[entry].amount for entry in edge],
+            [entry.full_pass for entry in edge],
+            color=COMPLETION,
+            width=1.5,
+            shape="hv",
+        ),
+        points(xs, ys, hovers, color=[COMPLETION if e in front else STRONG_RULE for e in drawn]),
     ]
+    tags = list(zip(xs, ys, point_names(subjects), strict=True))
+    # Names are placed in this order, so where room is short the front gets them.
+    front_first = sorted(range(len(drawn)), key=lambda at: drawn[at] not in front)
     layout = tagged_layout(
-        axis(-most / 25, most * 1.12, measure.name, tickformat=measure.tick_format, nticks=6),
+        _spent_axis(xs, measure),
         percent_axis(ys, "Full-task completion"),
-        zip(xs, ys, map(letter, drawn), strict=True),
+        [tags[at] for at in front_first],
     )
     return Chart(
-        measure.id,
-        f"Completion against {measure.id}",
+        charted.id,
+        f"Completion against {charted.id}",
         sentences(
-            "On the Pareto front, no other row finishes as much for less, or more for the same.",
-            measure.caveat,
+            "Up and to the left is better. The line joins the rows that no other beats on both "
+            "(the Pareto front).",
+            shared_harness_note(subjects),
+            charted.caveat,
             f"The figures are {' or '.join(sorted(sources))}.",
-            "Rows with a figure for only some tasks are kept off the front."
-            if len(whole) < len(figures)
+            spending.estimate_note(drawn),
+            "A row with a figure for too few tasks is kept off the line."
+            if len(whole) < len(spent)
             else "",
-            shown_note(len(drawn), len(entries), f"the front and the first that give {measure.id}"),
+            f"Rows that do not give it: {len(entries) - len(spent)}."
+            if len(spent) < len(entries)
+            else "",
         ),
-        [Plot(measure.id, keyed_height(len(drawn)), traces, layout)],
-        Table([measure.name, "Source", "On the front"], lines),
-        legend=[("completion", "On the Pareto front"), ("other", "Not on it")],
-        key=[(letter(at), Subject.of(entries[at])) for at in drawn],
+        [Plot(charted.id, named_height(len(drawn)), traces, layout)],
+        Table([str(measure), "Source", "Unbeaten"], lines),
+        legend=[("completion", "No other row beats it on both"), ("other", "Another row does")],
+    )
+
+
+def _spent_axis(amounts: Sequence[float], measure: spending.Measure) -> Spec:
+    least, most = min(amounts), max(amounts) or 1
+    if least and most / least >= WIDE_RANGE:
+        steps = (step * 10.0**power for power in range(-4, 13) for step in (1, 3))
+        low, high, kind = log10(least) - 0.15, log10(most) + 0.2, "log"
+        ticks = [tick for tick in steps if low <= log10(tick) <= high]
+        title = f"{measure}, on a logarithmic scale"
+    else:
+        low, high, kind, title = -most / 25, most * 1.15, "linear", str(measure)
+        steps = (step * 10.0**power for power in range(-4, 13) for step in (1, 2, 5))
+        apart = next(step for step in steps if high / step <= 5)
+        ticks = [apart * at for at in range(1 + int(high / apart))]
+    return axis(
+        low, high, title, type=kind, tickvals=ticks, ticktext=list(map(measure.write, ticks))
     )

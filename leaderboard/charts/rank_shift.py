@@ -3,14 +3,12 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from leaderboard.boards.ranking import Row, rank
+from leaderboard.boards.ranking import RankedRow, rank
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,
-    MAX_ROWS,
     STRONG_RULE,
     Chart,
-    NoChart,
     Plot,
     Spec,
     Table,
@@ -21,23 +19,20 @@ from leaderboard.charts.figure import (
     shown_note,
     tagged_layout,
 )
-from leaderboard.charts.labels import Subject, letter, plain, shorten
+from leaderboard.charts.labels import Subject, plain, point_names, shared_harness_note, shorten
+from leaderboard.exports.wording import METRIC_NAMES
 from leaderboard.models import Entry, TaskSet
 from leaderboard.results.row_identity import RowIdentity
 
 ID, TITLE = "ranks", "Rank from track to track"
 MAX_TRACKS = 4
 LARGE_SHIFT = 2
-METRIC_NAMES = {
-    "full_pass": "full-task completion",
-    "strict": "criterion coverage",
-    "graded": "graded coverage",
-}
+MAX_TICKS = 21
 
 
 def ranks_by_track(
     entries: Sequence[Entry], tracks: Sequence[Sequence[Entry]], metric: str
-) -> dict[int, list[Row]]:
+) -> dict[int, list[RankedRow]]:
     """By position in `entries`, its row in each track. Left out are those unranked in any."""
     ranked = [
         {RowIdentity.of_entry(row.entry): row for row in rank(track, metric) if row.rank}
@@ -52,16 +47,14 @@ def ranks_by_track(
 
 def rank_shift_chart(
     entries: Sequence[Entry], by_track: Mapping[TaskSet, Sequence[Entry]], metric: str
-) -> Chart | NoChart:
+) -> Chart | None:
     tracks = list(by_track)[:MAX_TRACKS]
-    if len(tracks) < 2:
-        return NoChart(ID, TITLE, "This benchmark has no two tracks, so its one ranking says all.")
-    found = ranks_by_track(entries, [by_track[track] for track in tracks], metric)
-    drawn = dict(list(found.items())[:MAX_ROWS])
-    if len(drawn) < 2:
-        reason = "This takes two rows with a rank in every track. See each track's own board:"
-        return NoChart(ID, TITLE, reason, [(track.key, track.name) for track in tracks])
+    drawn = ranks_by_track(entries, [by_track[track] for track in tracks], metric)
+    if len(tracks) < 2 or len(drawn) < 2:
+        return None
 
+    subjects = [Subject.of(entries[position]) for position in drawn]
+    names = dict(zip(drawn, point_names(subjects), strict=True))
     traces, lines, tags = [], [], []
     columns = range(len(tracks))
     for position, rows in drawn.items():
@@ -76,9 +69,9 @@ def rank_shift_chart(
             line(columns, places, color=colour, width=2.5 if moves else 1.25),
             points(columns, places, hovers, color=colour),
         ]
-        tags += [(x, places[x], letter(position)) for x in (columns[0], columns[-1])]
+        tags += [(x, places[x], names[position]) for x in (columns[0], columns[-1])]
     last = max(row.rank or 0 for rows in drawn.values() for row in rows)
-    ticks = list(range(1, last + 1, 1 + last // (MAX_ROWS + 1)))
+    ticks = list(range(1, last + 1, 1 + last // MAX_TICKS))
     layout = tagged_layout(
         _track_axis(tracks), axis(last + 0.6, 0.4, "Rank", tickvals=ticks, showgrid=False), tags
     )
@@ -88,8 +81,9 @@ def rank_shift_chart(
         TITLE,
         sentences(
             f"Ranked by {METRIC_NAMES[metric]} within each track. Equal scores share a rank.",
+            shared_harness_note(subjects),
             "A move can be chance: the table gives each rank's range.",
-            shown_note(len(drawn), len(entries), "the first that are ranked in every track"),
+            shown_note(len(drawn), len(entries), "those ranked in every track"),
             f"Only the first {MAX_TRACKS} tracks are drawn." if len(by_track) > MAX_TRACKS else "",
         ),
         [Plot(ID, max(280, 100 + 34 * len(drawn)), traces, layout)],
@@ -101,16 +95,15 @@ def rank_shift_chart(
             ),
             ("other stroke", "Moves less"),
         ],
-        key=[(letter(position), Subject.of(entries[position])) for position in drawn],
     )
 
 
-def _span(row: Row) -> str:
+def _span(row: RankedRow) -> str:
     return "\N{EN DASH}".join(map(str, dict.fromkeys(row.rank_range or []))) or "not known"
 
 
 def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
-    room = 36 // len(tracks)
+    room = 24 // len(tracks)
     names = [
         "<br>".join(
             plain(shorten(part, room))
@@ -118,4 +111,8 @@ def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
         )
         for track in tracks
     ]
-    return axis(-0.45, len(tracks) - 0.55, tickvals=list(range(len(tracks))), ticktext=names)
+    # Each side has over a third of the width, for the names.
+    beside = 1.3 * (len(tracks) - 1)
+    return axis(
+        -beside, len(tracks) - 1 + beside, tickvals=list(range(len(tracks))), ticktext=names
+    )

@@ -9,8 +9,10 @@ from django.utils.text import Truncator
 from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
 from leaderboard.exports.cards import BAD, COMPLETION, COVERAGE, INK
+from leaderboard.formatting import percent
 from leaderboard.models import Entry, TaskSet
 
+SOURCES = {"graded": "graded by Fullpass", "self_reported": "self-reported", "published": "quoted"}
 PADDING = 10
 NAME_LENGTH = 40
 # In ems, for the Arial-like typefaces that the badge asks for.
@@ -42,9 +44,9 @@ def badge(entry: Entry) -> str:
     task_set = entry.task_set
     context = [
         _short(task_set.version.benchmark),
-        f"version {_short(task_set.version.label)}",
+        _short(wording.version_name(task_set.version)),
         *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
-        entry.get_provenance_display().lower().replace("here", "by Fullpass"),
+        SOURCES[entry.provenance],
     ]
     name = f"{_short(entry.model)} in {_short(entry.harness_version)}"
     cells = [(INK, name, " · ".join(context))]
@@ -53,8 +55,8 @@ def badge(entry: Entry) -> str:
         cells.append((BAD, "withdrawn", "no longer listed"))
     else:
         title = wording.headline(entry)
-        cells.append((COMPLETION, wording.percent(entry.full_pass), "full-task completion"))
-        cells.append((COVERAGE, wording.percent(entry.strict), "criterion coverage"))
+        cells.append((COMPLETION, percent(entry.full_pass), "full-task completion"))
+        cells.append((COVERAGE, percent(entry.strict), "criterion coverage"))
 
     segments, x = [], 0
     for colour, first, second in cells:

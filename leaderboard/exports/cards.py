@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
+from leaderboard.formatting import NOT_REPORTED, percent, settings_text
 from leaderboard.models import Entry
-from leaderboard.templatetags.figures import settings_text
 
 WIDTH, HEIGHT, MARGIN = 1200, 630, 60
 INNER_WIDTH = WIDTH - 2 * MARGIN
@@ -67,9 +67,9 @@ class _Card:
         self, figure: float | None, x: int, y: int, size: int, width: int, colour: str
     ) -> None:
         if figure is None:
-            self.write(wording.NOT_REPORTED, x, y + size // 3, 2 * size // 3, MUTED)
+            self.write(NOT_REPORTED, x, y + size // 3, 2 * size // 3, MUTED)
             return
-        self.write(wording.percent(figure), x, y, size, colour, bold=True)
+        self.write(percent(figure), x, y, size, colour, bold=True)
         top = y + size + size // 4
         self.draw.rectangle((x, top, x + width, top + 8), RULE)
         if figure:

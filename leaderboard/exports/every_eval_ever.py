@@ -1,30 +1,58 @@
-"""A board in the format of Every Eval Ever: a list with one record for each row."""
+"""A board in the format of Every Eval Ever, with one record for each row."""
 
+import io
 import json
+import zipfile
 from importlib.metadata import version
 from typing import Any
 
 from django.utils import timezone
 
 from leaderboard.exports import wording
-from leaderboard.exports.tables import Export
+from leaderboard.exports.tables import Export, json_list
+from leaderboard.formatting import NOT_REPORTED
 from leaderboard.models import Provenance
+from leaderboard.names.developers import developer_of
+from leaderboard.results.spending import MEASURES
 
 SCHEMA_VERSION = "0.3.0"
 METRICS = {
     "full_pass": ("Full-task completion", "Tasks with every criterion met."),
     "strict": ("Criterion coverage", "Criteria met in an average task."),
-    "graded": ("Graded criterion coverage", "The same, with half for a criterion partly met."),
+    "graded": (
+        "Criterion coverage with partial credit",
+        "The same, with half for a criterion partly met.",
+    ),
 }
 
 
-def as_every_eval_ever(export: Export) -> str:
-    retrieved = str(int(timezone.now().timestamp()))
+def as_list(export: Export) -> str:
+    return json_list(_records(export)) + "\n"
+
+
+def as_archive(export: Export) -> bytes:
+    """A file for each record, at the path where their datastore and its validator want it."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for row, record in zip(export.board.rows, _records(export), strict=True):
+            model = record["model_info"]
+            folders = "/".join([export.board.benchmark.slug, model["developer"], model["id"]])
+            text = json.dumps(record, ensure_ascii=False) + "\n"
+            archive.writestr(f"data/{folders}/{row.entry.id}.json", text)
+    return content.getvalue()
+
+
+def _records(export: Export) -> list[dict[str, Any]]:
+    board, retrieved = export.board, str(int(timezone.now().timestamp()))
     library = {"name": "unknown", "version": "unknown"}
-    if export.board.provenance == Provenance.GRADED:
+    if board.provenance == Provenance.GRADED:
         library = {"name": "fullpass", "version": version("fullpass")}
-    records = [_record(export, row, retrieved, library) for row in export.rows()]
-    return json.dumps(records, ensure_ascii=False, indent=2) + "\n"
+    shared = {"population": wording.population(board.version, board.task_set)}
+    rows = [
+        data | shared | {"developer": developer_of(entry.model), "caveats": export.caveats(entry)}
+        for data, (entry, _, _) in zip(export.rows(), board.rows, strict=True)
+    ]
+    return [_record(export, row, retrieved, library) for row in rows]
 
 
 def _record(
@@ -35,13 +63,15 @@ def _record(
         "citation": row["citation"],
         "submitter": row["submitter"],
         "cite_url": row["cite_url"],
+        "caveats": "; ".join(row["caveats"]),
     }
     harness = {"harness": row["harness"]["name"], "harness_version": row["harness"]["version"]}
     # The format has no field for a harness, and no null score.
     details = harness | {
         "settings": json.dumps(row["settings"], ensure_ascii=False),
         "runs": str(row["runs"]),
-        **{name: wording.NOT_REPORTED if row[name] is None else str(row[name]) for name in METRICS},
+        **{name: NOT_REPORTED if row[name] is None else str(row[name]) for name in METRICS},
+        **{key: str(row["effort"][key]) for key in MEASURES if row["effort"][key] is not None},
     }
     # One model can hold several rows, so its name alone would not make the id unique.
     identifier = f"{export.board.benchmark.slug}/{row['model']['slug']}_{row['id']}/{retrieved}"
@@ -61,6 +91,7 @@ def _record(
         "model_info": {
             "name": row["model"]["name"],
             "id": row["model"]["slug"],
+            "developer": row["developer"],
             "additional_details": harness
             | {"deployment_type": "unknown", "model_availability": "unknown"},
         },
@@ -85,7 +116,7 @@ def _result(
         }
     return {
         "evaluation_result_id": f"{row['id']}/{metric}",
-        "evaluation_name": wording.population(board.version, board.task_set),
+        "evaluation_name": row["population"],
         "source_data": {
             "dataset_name": board.benchmark.name,
             "source_type": "url",

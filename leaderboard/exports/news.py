@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from leaderboard.boards import citations
 from leaderboard.exports import wording
-from leaderboard.exports.previews import standing_label
+from leaderboard.exports.previews import change_label
 from leaderboard.models import Benchmark, Entry, TaskSet
 
 ITEMS = 50
@@ -44,7 +44,7 @@ def latest_news(benchmark: Benchmark | None) -> list[News]:
     gone = entries.filter(~Exists(remainder), retired_because=Entry.Change.WITHDRAWN)
     news = [_arrival(entry) for entry in entries.order_by("-created_at")[:ITEMS]]
     news += [
-        _news(entry, "withdrawn", entry.retired_at, "Withdrawn", "This no longer stands: ")
+        _news(entry, "withdrawn", entry.retired_at, "Withdrawn", "This is no longer listed: ")
         for entry in gone.order_by("-retired_at")[:ITEMS]
         if entry.retired_at
     ]
@@ -52,7 +52,7 @@ def latest_news(benchmark: Benchmark | None) -> list[News]:
 
 
 def _arrival(entry: Entry) -> News:
-    since = standing_label(citations.history(entry))
+    since = change_label(citations.history(entry))
     label = LABELS[Entry.Change(entry.created_because)]
     return _news(entry, "listed", entry.created_at, label, f"[{since}] " if since else "")
 

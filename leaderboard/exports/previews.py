@@ -9,7 +9,7 @@ from fullpass_formats.control_characters import one_line
 from leaderboard.boards import citations
 from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
-from leaderboard.exports.links import absolute, board_query
+from leaderboard.exports.links import absolute
 from leaderboard.models import Entry
 
 PREVIEWED_ROWS = 3
@@ -27,7 +27,7 @@ def of_board(request: HttpRequest, board: Board) -> Preview:
     where = wording.population(board.version, board.task_set)
     leaders = [wording.headline(row.entry) for row in board.rows[:PREVIEWED_ROWS]]
     summary = f"{'. '.join(leaders) or 'No results yet'}. {wording.board_origin(board)}"
-    query = board_query(request, board)
+    query = board.query()
     card = reverse("board-card", args=[board.benchmark.slug])
     return Preview(
         title=f"{leaders[0]} · {where}" if leaders else where,
@@ -40,7 +40,7 @@ def of_board(request: HttpRequest, board: Board) -> Preview:
 
 def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> Preview:
     benchmark = entry.task_set.version.benchmark
-    label = standing_label(history)
+    label = change_label(history)
     prefix = f"[{label}] " if label else ""
     card = reverse("cite-card", args=[entry.id])
     return Preview(
@@ -51,9 +51,9 @@ def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> 
     )
 
 
-def standing_label(history: citations.History) -> str:
-    """Empty while the figure stands."""
-    if history.standing is None:
+def change_label(history: citations.History) -> str:
+    """Empty while the figure is current."""
+    if history.current is None:
         return "Withdrawn"
     if any(change.because == Entry.Change.CORRECTED for change in history.changes):
         return "Since corrected"

@@ -1,32 +1,48 @@
-"""A whole board as JSON, CSV or Markdown, from the rows that the API gives."""
+"""A whole board as JSON, CSV or Markdown."""
 
 import csv
 import io
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
-from django.template.defaultfilters import floatformat
-from django.urls import reverse
-
 from fullpass_formats.control_characters import one_line
-from leaderboard.api.serializers import RowSerializer
-from leaderboard.boards.ranking import Board
+from leaderboard.api.rows import row_data
+from leaderboard.boards.ranking import Board, RankedRow
 from leaderboard.exports import wording
-from leaderboard.templatetags.figures import interval, settings_text
+from leaderboard.formatting import (
+    NOT_REPORTED,
+    count,
+    interval,
+    one_decimal,
+    percent,
+    settings_text,
+)
+from leaderboard.models import Entry
+from leaderboard.results import spending
+from leaderboard.tables.rendering import url_maker
 
 FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 # Also what would make a link of a bare address, or a mention of a name.
 MARKUP = re.compile(r"[\\`*_\[\]|~$#!@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-SORTS = {"full_pass": "completion", "strict": "coverage", "graded": "graded coverage"}
+# The first release's columns keep their names and places. Those after them name themselves.
 CSV_COLUMNS = [
     *("rank", "rank_low", "rank_high", "model", "harness", "harness_version", "settings"),
     *("full_pass", "full_pass_low", "full_pass_high", "strict", "strict_low", "strict_high"),
     *("graded", "tasks_passed", "tasks", "runs", "unpublished_runs", "submitter"),
     *("missing_results", "errored_results"),
     *("benchmark", "version", "track", "provenance", "grader", "citation", "id", "cite_url"),
+    "full_task_completion_percent",
+    "full_task_completion_95_interval",
+    "criterion_coverage_percent",
+    "criterion_coverage_95_interval",
+    "coverage_with_partial_credit_percent",
+    *("cost_per_task_usd", "cost_per_finished_task_usd", "seconds_per_task", "tokens_per_task"),
+    "caveats",
 ]
 
 
@@ -49,25 +65,40 @@ class Export:
         }
 
     def rows(self) -> list[dict[str, Any]]:
-        serializer = RowSerializer()
-        return [
-            serializer.to_representation(row)
-            | {"cite_url": self.site_url + reverse("cite", args=[row.entry.id])}
-            for row in self.board.rows
-        ]
+        return [row_data(row) | {"cite_url": self.cite_url(row.entry)} for row in self.board.rows]
+
+    def cite_url(self, entry: Entry) -> str:
+        return self.site_url + self._cite_path(entry.id)
+
+    def caveats(self, entry: Entry) -> list[str]:
+        return wording.row_caveats(entry, self._limits) + spending.caveats(entry)
+
+    @cached_property
+    def _cite_path(self) -> Callable[[object], str]:
+        return url_maker("cite")
+
+    @cached_property
+    def _limits(self) -> str:
+        return wording.limits(self.board.version)
 
 
 def as_json(export: Export) -> str:
     board = export.board
-    document = export.identity | {
+    head = export.identity | {
         "floor": board.floor,
         "sort": board.sort,
         "url": export.board_url,
         "caveats": board.version.caveats,
         "count": len(board.rows),
-        "results": export.rows(),
     }
-    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+    opening = json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}")
+    return f'{opening},\n  "results": {json_list(export.rows())}\n}}\n'
+
+
+def json_list(records: list[dict[str, Any]]) -> str:
+    """With a record on each line. Indenting within them would take five times as long."""
+    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    return "[\n" + ",\n".join(map(encode, records)) + "\n]"
 
 
 def as_csv(export: Export) -> str:
@@ -75,67 +106,87 @@ def as_csv(export: Export) -> str:
     # Quoted, or a spreadsheet that splits at semicolons would find a formula inside a name.
     writer = csv.writer(content, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(CSV_COLUMNS)
-    for row in export.rows():
-        flat = row | export.identity
-        flat |= {
-            "model": row["model"]["name"],
-            "harness": row["harness"]["name"],
-            "harness_version": row["harness"]["version"],
-            "settings": settings_text(row["settings"]),
-            "submitter": row["submitter"] or "",
-            "grader": flat["grader"] or "",
-        }
-        for name, pair in [
-            ("rank", row["rank_range"]),
-            ("full_pass", row["full_pass_interval"]),
-            ("strict", row["strict_interval"]),
-        ]:
-            flat[f"{name}_low"], flat[f"{name}_high"] = pair or (None, None)
-        writer.writerow(_cell(flat[column]) for column in CSV_COLUMNS)
+    identity = [_text(value or "") for value in export.identity.values()]
+    for row in export.board.rows:
+        cells = _csv_cells(export, row, identity)
+        writer.writerow([NOT_REPORTED if cell is None else cell for cell in cells])
     # Without the mark, Excel reads UTF-8 as a local code page.
     return "\N{BYTE ORDER MARK}" + content.getvalue()
 
 
-def _cell(value: object) -> object:
-    if value is None:
-        return wording.NOT_REPORTED
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+def _csv_cells(export: Export, row: RankedRow, identity: list[str]) -> list[object]:
+    """In the order of CSV_COLUMNS."""
+    entry, version, unknown = row.entry, row.entry.harness_version, (None, None)
+    names = entry.model.name, version.harness.name, version.label, settings_text(entry.settings)
+    effort, coverage_bounds = entry.effort, entry.strict_interval
+    return [
+        *(row.rank, *(row.rank_range or unknown), *map(_text, names)),
+        *(entry.full_pass, *entry.full_pass_interval, entry.strict, *(coverage_bounds or unknown)),
+        *(entry.graded, entry.tasks_passed, export.board.task_set.size, entry.runs),
+        *(entry.unpublished_runs, _text(entry.owner.username) if entry.owner else ""),
+        *(entry.missing_results, entry.errored_results, *identity),
+        *(_text(entry.citation), str(entry.row_id), export.cite_url(entry)),
+        *(_rounded(entry.full_pass), _range(entry.full_pass_interval)),
+        *(_rounded(entry.strict), _range(coverage_bounds), _rounded(entry.graded)),
+        *(effort.get(spending.COST), spending.cost_per_finished_task(entry)),
+        *(effort.get("seconds_per_task"), effort.get("tokens_per_task")),
+        "; ".join(export.caveats(entry)),
+    ]
 
 
-def markdown_text(text: object) -> str:
+def _rounded(figure: float | None) -> float | None:
+    return None if figure is None else round(figure, 2)
+
+
+def _range(bounds: list[float] | None) -> str | None:
+    return f"{one_decimal(bounds[0])} to {one_decimal(bounds[1])}" if bounds else None
+
+
+@lru_cache(maxsize=4096)
+def _text(text: str) -> str:
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+@lru_cache(maxsize=4096)
+def markdown_text(text: str) -> str:
     return MARKUP.sub(r"\\\g<0>", one_line(text)).translate(HTML)
 
 
 def as_markdown(export: Export) -> str:
-    board = export.board
+    board, entries = export.board, [row.entry for row in export.board.rows]
+    keys = board.contents.measures
+    spent = "".join(f" {spending.MEASURES[key]} |" for key in keys)
     lines = [
         f"## Results on {markdown_text(wording.population(board.version, board.task_set))}",
         "",
         f"{markdown_text(wording.board_origin(board))} [See the board]({export.board_url}).",
         "",
-        "| Rank | Model | Harness | Full-task completion | Criterion coverage | Source |",
-        "|--:|---|---|--:|--:|---|",
-        *(f"| {' | '.join(_markdown_cells(row))} |" for row in export.rows()),
+        f"| Rank | Model | Harness | Full-task completion | Criterion coverage | Source |{spent}",
+        "|--:|---|---|--:|--:|---|" + "--:|" * len(keys),
+        *(f"| {' | '.join(_markdown_cells(export, row, keys))} |" for row in board.rows),
         "",
         "Completion counts the tasks with every criterion met. Coverage is the share of criteria "
-        "met in an average task. CI is the 95% confidence interval. "
-        f"Ranked by {SORTS[board.sort]}; {len(board.rows)} of {len(board.ranking)} rows.",
+        "met in an average task. The ranges are 95% intervals. A harness is the program that "
+        f"gives a model its tools and prompts. {wording.ordering(board.sort)}; "
+        f"{len(board.rows)} of {len(board.ranking)} rows.",
+        *filter(None, [spending.estimate_note(entries)]),
     ]
     lines += ["", *(f"- {markdown_text(caveat)}" for caveat in board.version.caveats)]
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _markdown_cells(row: dict[str, Any]) -> list[str]:
-    settings = f" ({settings_text(row['settings'])})" if row["settings"] else ""
-    passed = f"{floatformat(row['tasks_passed'], -1)} of {row['tasks']}"
-    bounds = f" (CI {interval(row['strict_interval'])})" if row["strict_interval"] else ""
-    submitter = f" by {markdown_text(row['submitter'])}" if row["submitter"] else ""
-    runs = f"Mean of {row['runs']} runs" if row["runs"] > 1 else "1 run"
+def _markdown_cells(export: Export, row: RankedRow, measures: list[str]) -> list[str]:
+    entry = row.entry
+    settings = f" ({settings_text(entry.settings)})" if entry.settings else ""
+    passed = f"{count(entry.tasks_passed)} of {export.board.task_set.size}"
+    bounds = f" ({interval(entry.strict_interval)})" if entry.strict_interval else ""
+    caveats = "".join(f"; {caveat}" for caveat in export.caveats(entry))
     return [
-        str(row["rank"] or "\N{EN DASH}"),
-        markdown_text(row["model"]["name"] + settings),
-        markdown_text(f"{row['harness']['name']}, version {row['harness']['version']}"),
-        f"{wording.percent(row['full_pass'])} ({passed}, CI {interval(row['full_pass_interval'])})",
-        wording.percent(row["strict"]) + bounds,
-        f"[{'Cited' if row['citation'] else runs}]({row['cite_url']}){submitter}",
+        str(row.rank or "\N{EN DASH}"),
+        markdown_text(entry.model.name + settings),
+        markdown_text(str(entry.harness_version)),
+        f"{percent(entry.full_pass)} ({passed}; {interval(entry.full_pass_interval)})",
+        percent(entry.strict) + bounds,
+        f"[{markdown_text(wording.source(entry))}]({export.cite_url(entry)}){caveats}",
+        *(markdown_text(str(spending.spent(entry, key) or NOT_REPORTED)) for key in measures),
     ]

@@ -1,22 +1,35 @@
 """How figures are put into words, wherever they go."""
 
-from django.template.defaultfilters import floatformat
-
 from fullpass_formats.control_characters import one_line
 from leaderboard.boards.ranking import Board
+from leaderboard.formatting import NOT_REPORTED, counted, percent, settings_text, time_limit
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
-from leaderboard.templatetags.figures import settings_text
+from leaderboard.results.spending import MEASURES
 
-NOT_REPORTED = "not reported"
-
-
-def percent(figure: float | None) -> str:
-    return NOT_REPORTED if figure is None else f"{floatformat(figure, 1)}%"
+METRIC_NAMES = {
+    "full_pass": "full-task completion",
+    "strict": "criterion coverage",
+    "graded": "coverage with partial credit",
+}
+_SHORT_CITATION = 60
 
 
 def agent(entry: Entry) -> str:
     settings = f" ({settings_text(entry.settings)})" if entry.settings else ""
     return one_line(f"{entry.model} in {entry.harness_version}{settings}")
+
+
+def agents(entries: list[Entry]) -> list[str]:
+    """Each with only as much detail as tells it from the others."""
+    details = [
+        [str(entry) for entry in entries],
+        [agent(entry) for entry in entries],
+        [f"{agent(entry)} ({source(entry)})" for entry in entries],
+    ]
+    return [
+        next((names[at] for names in details if names.count(names[at]) == 1), details[-1][at])
+        for at in range(len(entries))
+    ]
 
 
 def coverage(entry: Entry, name: str = "criterion coverage") -> str:
@@ -29,12 +42,62 @@ def headline(entry: Entry) -> str:
 
 def population(version: BenchmarkVersion, task_set: TaskSet) -> str:
     track = "all tasks" if task_set.key == TaskSet.ALL else f"track {task_set.name}"
-    return one_line(f"{version.benchmark} (version {version.label}, {track})")
+    return one_line(f"{version.benchmark} ({version_name(version)}, {track})")
+
+
+def version_name(version: BenchmarkVersion) -> str:
+    """A label that is a word reads better in front: "paper version", but "version 2"."""
+    return f"{version.label} version" if version.label.isalpha() else f"version {version.label}"
 
 
 def with_first_caveat(text: str, version: BenchmarkVersion) -> str:
-    """A figure travels with what its benchmark most wants said about it."""
+    """A figure is always followed by its benchmark's most important caveat."""
     return one_line(" ".join([text, *version.caveats[:1]]))
+
+
+def ordering(sort: str) -> str:
+    if sort in METRIC_NAMES:
+        return f"Ranked by {METRIC_NAMES[sort]}"
+    return f"Sorted by {str(MEASURES[sort]).lower()}, with ranks by full-task completion"
+
+
+def limits(version: BenchmarkVersion) -> str:
+    """As in "3 hours and 120 turns". Empty for a benchmark with no caps."""
+    seconds, turns = version.cap_seconds, version.cap_turns
+    caps = [time_limit(seconds) if seconds else "", counted(turns, "turn") if turns else ""]
+    return " and ".join(filter(None, caps))
+
+
+def zeros(entry: Entry) -> str:
+    """As in "3 missing tasks scored zero". Empty where every task has a result."""
+    if not entry.unanswered:
+        return ""
+    kinds = {"missing": entry.missing_results, "errored": entry.errored_results}
+    which = " and ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
+    over = f" over {entry.runs} runs" if entry.runs > 1 else ""
+    return f"{which} {'task' if entry.unanswered == 1 else 'tasks'} scored zero{over}"
+
+
+def row_caveats(entry: Entry, caps: str = "") -> list[str]:
+    """What must be known about a row before its figures are trusted. `caps` is from `limits`."""
+    caveats = [zeros(entry)]
+    if caps and entry.caps_unchecked:
+        caveats.append(f"no full log, so the limit of {caps} was not checked")
+    return [caveat for caveat in caveats if caveat]
+
+
+def source(entry: Entry, *, short: bool = False) -> str:
+    """Where a row's figures come from. `short` cuts a citation down to its authors."""
+    cited = entry.citation.partition(",")[0] if short else entry.citation
+    if len(cited) > _SHORT_CITATION:
+        cited = f"{cited[: _SHORT_CITATION - 1].rstrip()}…"
+    if entry.provenance == Provenance.PUBLISHED:
+        return f"quoted from {cited}"
+    runs = "1 run" if entry.runs == 1 else f"mean of {entry.runs} runs"
+    if entry.provenance == Provenance.GRADED:
+        return f"{runs} by {entry.owner}" if entry.owner else runs
+    by = f" by {entry.owner}" if entry.owner else "" if cited else " by this site"
+    return f"{runs} imported{by}{f' from {cited}' if cited else ''}"
 
 
 def origin(entry: Entry) -> str:
@@ -42,17 +105,17 @@ def origin(entry: Entry) -> str:
     if entry.provenance == Provenance.GRADED:
         return one_line(f"graded by Fullpass (grader: {entry.grader})")
     if entry.provenance == Provenance.PUBLISHED:
-        return one_line(f"published in {entry.citation.rstrip('.')}, not reproduced by Fullpass")
+        return one_line(f"quoted from {entry.citation.rstrip('.')}, not reproduced by Fullpass")
     submitter = f" by {entry.owner}" if entry.owner else ""
-    source = f" (source: {entry.citation})" if entry.citation else ""
-    return one_line(f"self-reported{submitter}{source}, not graded by Fullpass")
+    cited = f" (source: {entry.citation})" if entry.citation else ""
+    return one_line(f"self-reported{submitter}{cited}, not graded by Fullpass")
 
 
 def board_origin(board: Board) -> str:
     if board.provenance == Provenance.GRADED:
         grader = f" Grader: {board.grader}." if board.grader else ""
         return one_line(f"Graded by Fullpass.{grader}")
-    kind = "Published figures" if board.provenance == Provenance.PUBLISHED else "Self-reported"
+    kind = "Quoted figures" if board.provenance == Provenance.PUBLISHED else "Self-reported"
     sources = sorted({row.entry.citation.rstrip(".") for row in board.rows} - {""})
     credit = f" Source: {'; '.join(sources)}." if sources else ""
     return one_line(f"{kind}, not graded by Fullpass.{credit}")

@@ -107,12 +107,13 @@ def _sampled(sizes: Sequence[Gaps], observed: Gaps) -> list[float]:
     padded = np.zeros((len(sizes), width))
     for row, each in zip(padded, sizes, strict=True):
         row[: len(each)] = each
-    as_far = np.zeros(len(sizes))
+    as_far, totals = np.zeros(len(sizes)), padded.sum(axis=1, keepdims=True)
     for draw in range(SIGN_FLIPS // AT_ONCE):
         # The nth gap gets the same signs whatever the width, so pairs do not affect each other.
         noise = np.random.default_rng([SEED, draw]).bytes(width * AT_ONCE // 8)
-        signs = 2.0 * np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(width, AT_ONCE) - 1
-        as_far += np.count_nonzero(np.abs(padded @ signs) >= observed[:, None], axis=1)
+        is_positive = np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(width, AT_ONCE)
+        sums = 2 * (padded @ is_positive.astype(np.float64)) - totals
+        as_far += np.count_nonzero(np.abs(sums) >= observed[:, None], axis=1)
     return [float(1 + count) / (1 + SIGN_FLIPS) for count in as_far]
 
 

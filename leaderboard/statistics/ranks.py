@@ -1,33 +1,33 @@
 """Ranks, and how far each could move."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Equal means can differ in their last bits, by the order of summing.
+_DIGITS = 9
 
 
 def comparable(score: float) -> float:
-    """Equal means can differ in their last bits, by the order of summing."""
-    return round(score, 9)
+    return round(score, _DIGITS)
+
+
+def comparable_scores(scores: Sequence[float | None], unknown: float) -> NDArray[np.float64]:
+    return np.nan_to_num(np.array(scores, dtype=np.float64), nan=unknown).round(_DIGITS)
 
 
 def ranks(scores: Sequence[float | None]) -> list[int | None]:
     """Equal scores share a rank (1, 1, 3). An unknown score has none."""
-    known = sorted(comparable(score) for score in scores if score is not None)
-    return [
-        None if score is None else 1 + len(known) - bisect_right(known, comparable(score))
-        for score in scores
-    ]
+    known = comparable_scores(scores, unknown=-np.inf)
+    places = 1 + len(known) - np.searchsorted(np.sort(known), known, "right")
+    return [None if s is None else place for s, place in zip(scores, places.tolist(), strict=True)]
 
 
 def rank_ranges(intervals: Sequence[Sequence[float] | None]) -> list[list[int] | None]:
     """From 1 + the intervals wholly above each, to the number not wholly below it."""
-    lows = sorted(interval[0] for interval in intervals if interval)
-    highs = sorted(interval[1] for interval in intervals if interval)
-    return [
-        [
-            1 + len(lows) - bisect_right(lows, interval[1]),
-            len(highs) - bisect_left(highs, interval[0]),
-        ]
-        if interval
-        else None
-        for interval in intervals
-    ]
+    lows, highs = np.array([each for each in intervals if each]).reshape(-1, 2).T
+    best = 1 + len(lows) - np.searchsorted(np.sort(lows), highs, "right")
+    worst = len(highs) - np.searchsorted(np.sort(highs), lows, "left")
+    ranges = iter(np.column_stack([best, worst]).tolist())
+    return [next(ranges) if interval else None for interval in intervals]

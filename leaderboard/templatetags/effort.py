@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 
+from leaderboard.exports import wording
 from leaderboard.models import Assessment
 from leaderboard.results.assessments import overall_score
 from leaderboard.results.effort import attempts, caps_unchecked
@@ -23,9 +24,9 @@ _FIGURES = (
     ("modification_share", "Modification, %", "1"),
 )
 _SOURCES = {
-    "parsed": "Parsed from the logs that came with the run.",
+    "parsed": "Read from the logs that came with the run.",
     "declared": "Declared by the submitter.",
-    "mixed": "Partly parsed from logs, and partly declared by the submitter.",
+    "mixed": "Partly read from logs, and partly declared by the submitter.",
 }
 
 
@@ -40,7 +41,9 @@ def effort_summary(assessment: Assessment) -> dict[str, Any]:
             for key, label, digits in _FIGURES
             if key in effort
         ],
+        "prices_as_of": effort.get("prices_as_of"),
+        "limits": wording.limits(task_set.version),
         "attempts": effort.get("attempts"),
-        "source": _SOURCES.get(effort.get("source"), "As cited."),
+        "source": _SOURCES.get(effort.get("source"), "As quoted from the source."),
         "caps_unchecked": caps_unchecked(attempts([assessment], task_set), task_set.version),
     }

@@ -1,41 +1,21 @@
 """How pages print scores and settings."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import template
-from django.template.defaultfilters import floatformat
 
-from fullpass_formats.runs import run_settings
-from leaderboard.analysis.comparisons import p_text
+from leaderboard import formatting
+from leaderboard.formatting import settings_text as settings_text
 from leaderboard.models import Assessment, TaskSet
 from leaderboard.statistics.intervals import completion_interval
 
-MINUS = "\N{MINUS SIGN}"
-
 register = template.Library()
-register.filter("p_value", p_text)
-
-
-@register.filter
-def interval(bounds: Sequence[float]) -> str:
-    return "\N{EN DASH}".join(floatformat(bound, 1) for bound in bounds)
-
-
-@register.filter
-def signed(points: float) -> str:
-    size = floatformat(abs(points), 1)
-    return size if size == "0.0" else f"{'+' if points > 0 else MINUS}{size}"
-
-
-@register.filter
-def words(identifier: str) -> str:
-    return identifier.replace("_", " ")
-
-
-@register.filter
-def settings_text(settings: Mapping[str, object]) -> str:
-    return run_settings.settings_text(settings)
+register.filter("interval", formatting.interval)
+register.filter("p_value", formatting.p_text)
+register.filter("settings_text", formatting.settings_text)
+register.filter("signed", formatting.signed)
+register.filter("time_limit", formatting.time_limit)
+register.filter("words", formatting.words)
 
 
 @register.inclusion_tag("components/scores.html")

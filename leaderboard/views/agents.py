@@ -8,18 +8,21 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from leaderboard.boards.standings import standings
-from leaderboard.caching.public_pages import public_page
+from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.names import aliases
-from leaderboard.views.rows import page_of, with_run_urls
+from leaderboard.tables.rankings import ranking_table, single_run_urls
+from leaderboard.views.rows import page_of
 
 
 @public_page
+@reads("page")
 @require_safe
 def model(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, "model", aliases.public_models(), slug)
 
 
 @public_page
+@reads("page")
 @require_safe
 def harness(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, "harness", aliases.public_harnesses(), slug)
@@ -33,10 +36,10 @@ def _page(
     if named.slug != spelling:
         return redirect(kind, named.slug)
     page = page_of(list(standings(named)), request)
-    lines = zip((board for board, _ in page), with_run_urls([row for _, row in page]), strict=True)
+    runs = single_run_urls([row for _, row in page])
     groups = [
-        (board, [row for _, row in group])
-        for board, group in groupby(lines, key=lambda line: line[0])
+        (board, ranking_table(board, [row for _, row in group], runs))
+        for board, group in groupby(page, key=lambda line: line[0])
     ]
     context = {"kind": kind, "named": named, "groups": groups, "page": page}
     return render(request, "leaderboard/agent.html", context)

@@ -1,26 +1,29 @@
-"""The pages of a benchmark and of one of its tasks."""
+"""The pages about a benchmark's tasks: the list, the map, one task, and one row on one task."""
 
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
+from fullpass_formats.problems import InvalidInput
 from leaderboard import access
-from leaderboard.analysis import task_outcomes
-from leaderboard.boards.ranking import BoardQuery, find_board
-from leaderboard.caching.public_pages import public_page
+from leaderboard.analysis import task_maps, task_outcomes
+from leaderboard.boards import citations
+from leaderboard.boards.ranking import BoardQuery, find_board, find_board_for_reader
 from leaderboard.charts.funnel import funnel_chart
-from leaderboard.models import Benchmark, Provenance, TaskSet
-from leaderboard.views.rows import page_of
+from leaderboard.models import TaskResult, TaskSet
+from leaderboard.tables.task_maps import DRAWN_TASKS, overview, task_table
+from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
+
+TASKS_PER_MAP_PAGE = 40
 
 
-@public_page
-@require_safe
+@board_page()
 def about(request: HttpRequest, slug: str) -> HttpResponse:
-    benchmark = get_object_or_404(Benchmark, slug=slug)
-    board = find_board(benchmark, BoardQuery.from_parameters(request.GET))
+    board = board_of(request, slug)
     page = page_of(task_outcomes.finishers(board), request)
     listed = board.version.tasks.filter(key__in=[finishers.key for finishers in page])
     context = {
@@ -28,21 +31,54 @@ def about(request: HttpRequest, slug: str) -> HttpResponse:
         "page": page,
         "tasks": list(zip(listed, page, strict=True)),
         "funnel": funnel_chart(board.version),
-        "has_task_results": board.ranking and board.provenance != Provenance.PUBLISHED,
     }
-    return render(request, "leaderboard/about.html", context)
+    return render(request, "board/about.html", context)
 
 
-@public_page
-@require_safe
+@board_page("show")
+def task_map(request: HttpRequest, slug: str) -> HttpResponse:
+    board = board_of(request, slug)
+    if not board.has_task_results or not board.rows:
+        return render(request, "board/map.html", {"board": board})
+    found, shown = task_maps.find_task_map(board), request.GET.get("show") or "all"
+    if shown not in found.groups:
+        message = f'The map has no group "{shown}". It has: {", ".join(found.groups)}.'
+        raise InvalidInput.because("unknown_group", message, "show")
+    page = page_of(found.groups[shown], request, TASKS_PER_MAP_PAGE)
+    context = {
+        "board": board,
+        "map": found,
+        "overview": overview(found),
+        "sample": len(found.keys) > DRAWN_TASKS and DRAWN_TASKS,
+        "has_repeats": any(entry.runs > 1 for entry in found.entries),
+        "nearly": round(100 * task_maps.NEARLY),
+        "groups": [
+            (label, f"?{board.query(show=name)}", name == shown, f"{len(found.groups[name]):,}")
+            for name, label in task_maps.GROUPS.items()
+            if found.groups[name] or name == shown
+        ],
+        "page": page,
+        "table": task_table(board, found, list(page)),
+    }
+    return render(request, "board/map.html", context)
+
+
+@board_page()
 def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
-    benchmark = get_object_or_404(Benchmark, slug=slug)
+    benchmark = find_benchmark(slug)
     query = replace(BoardQuery.from_parameters(request.GET), track=TaskSet.ALL)
-    board = find_board(benchmark, query)
+    board = find_board_for_reader(benchmark, query)
     # PostgreSQL refuses even to look for a NUL.
     if "\0" in key:
         raise Http404
-    found = get_object_or_404(board.version.tasks, key=key)
+    found = board.version.tasks.filter(key=key).first()
+    if found is None:
+        # A link that names no version may be to a task that a newer one added or dropped.
+        last = benchmark.versions.filter(tasks__key=key).last()
+        if query.version or last is None:
+            raise Http404
+        board = find_board(benchmark, replace(query, version=last.label))
+        found = get_object_or_404(last.tasks, key=key)
     rows = task_outcomes.rows_on_task(board, found)
     context: dict[str, Any] = {
         "board": board,
@@ -55,4 +91,20 @@ def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
         texts = dict(found.criteria.values_list("number", "text"))
         blockers = task_outcomes.blockers(board, found)
         context["blockers"] = [(blocker, texts.get(blocker.number, "")) for blocker in blockers]
-    return render(request, "leaderboard/task.html", context)
+    return render(request, "board/task.html", context)
+
+
+@require_safe
+def row_on_task(request: HttpRequest, row_id: UUID, key: str) -> HttpResponse:
+    """Leads to the evidence: at once for a row of one run, and through a list for repeats."""
+    entry = citations.current_entry(row_id)
+    if entry is None or "\0" in key:
+        raise Http404
+    of_row = TaskResult.objects.filter(assessment__entries=entry, task__key=key)
+    results = list(of_row.order_by("assessment__created_at"))
+    if not results:
+        raise Http404
+    if len(results) == 1:
+        return redirect("task-result", results[0].assessment_id, key)
+    context = {"entry": entry, "key": key, "results": results}
+    return render(request, "board/row_on_task.html", context)

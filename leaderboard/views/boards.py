@@ -1,93 +1,103 @@
-"""The board pages."""
+"""The index of boards, and a board's ranking and charts."""
 
-from collections.abc import Iterable
+from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from fullpass_formats.runs.run_settings import MODES
-from leaderboard.boards.headlines import headline
-from leaderboard.boards.ranking import Board, BoardQuery, find_board, newest_version_with_rows
-from leaderboard.caching.public_pages import public_page
-from leaderboard.charts.gap import gap_chart
-from leaderboard.models import Benchmark
-from leaderboard.models.agents import Named
-from leaderboard.views.rows import page_of, with_run_urls
+from leaderboard.analysis.leads import find_lead
+from leaderboard.boards.ranking import Board, BoardQuery, find_board_for_reader
+from leaderboard.caching.public_pages import public_page, reads
+from leaderboard.charts.page import board_charts
+from leaderboard.exports import embeds, previews
+from leaderboard.models import Benchmark, BenchmarkVersion
+from leaderboard.results import spending
+from leaderboard.tables.choosing import lead_context
+from leaderboard.tables.rankings import ranking_table, single_run_urls
+from leaderboard.tables.rendering import render_table
+from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
-# A parameter, its chosen value, and the values on offer with their labels.
-Select = tuple[str, str, Iterable[tuple[str, str]]]
-
-SORTS = {"full_pass": "↓ Completion", "strict": "↓ Coverage", "graded": "↓ Graded"}
+BOARDS_PER_PAGE = 24
+EXPORTS = {"csv": "CSV", "json": "JSON", "md": "Markdown", "eee.zip": "Every Eval Ever"}
 
 
 @public_page
+@reads("page")
 @require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    page = page_of(list(Benchmark.objects.all()), request, BOARDS_PER_PAGE)
+    boards = []
+    for benchmark in page:
+        found = find_board_for_reader(benchmark, BoardQuery())
+        leader = found.ranking[0].entry if found.ranking else None
+        boards.append((found, leader, leader and render_table("bars", entry=leader)))
+    return render(request, "board/index.html", {"page": page, "boards": boards})
+
+
+@board_page()
 def home(request: HttpRequest) -> HttpResponse:
     benchmarks = Benchmark.objects.all()
     benchmark = benchmarks.filter(slug=settings.FRONT_BENCHMARK).first() or benchmarks.first()
     if benchmark is None:
         return render(request, "leaderboard/no_benchmarks.html")
-    # Loading a new version must not blank the front page. The page's links keep the query.
-    shown = None if request.GET.get("version") else newest_version_with_rows(benchmark)
-    if shown and shown.id != benchmark.current_version_id:
-        query = request.GET.copy()
-        query["version"] = shown.label
-        request.GET = query  # type: ignore[assignment]
-    return _board_page(request, benchmark)
+    return _ranking(request, benchmark)
 
 
-@public_page
-@require_safe
+@board_page()
 def board(request: HttpRequest, slug: str) -> HttpResponse:
-    return _board_page(request, get_object_or_404(Benchmark, slug=slug))
+    return _ranking(request, find_benchmark(slug))
 
 
-def _board_page(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
+@board_page("rows")
+def charts(request: HttpRequest, slug: str) -> HttpResponse:
+    found = board_of(request, slug)
+    every_row = request.GET.get("rows") == "all"
+    context = {"board": found, "gallery": board_charts(found, every_row=every_row)}
+    return render(request, "board/charts.html", context)
+
+
+def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
     try:
-        found = find_board(benchmark, BoardQuery.from_parameters(request.GET))
+        found = find_board_for_reader(benchmark, BoardQuery.from_parameters(request.GET))
         page = page_of(found.rows, request)
     except InvalidInput as refusal:
         message = " ".join(problem.message for problem in refusal.problems)
         error = {"title": "No such board", "message": message, "benchmark": benchmark}
         return render(request, "error.html", error, status=400)
-    entries = [row.entry for row in found.ranking]
-    context = {
-        "board": found,
-        "board_url": benchmark.get_absolute_url(),
-        "benchmarks": Benchmark.objects.all(),
-        "headline": headline(found),
-        "selects": _selects(found),
+    context: dict[str, Any] = {"board": found, "preview": previews.of_board(request, found)}
+    if (lead := find_lead(found)) is None:
+        with_rows = find_board_for_reader(benchmark, BoardQuery())
+        context["with_rows"] = with_rows if with_rows.ranking else None
+        return render(request, "board/ranking.html", context)
+    rows = list(page)
+    pickable = found.has_task_results and len(rows) > 1
+    context |= lead_context(lead, len(found.ranking)) | {
         "page": page,
-        "rows": with_run_urls(list(page)),
-        "citations": sorted({(e.citation, e.citation_url) for e in entries} - {("", "")}),
-        "chart": gap_chart([row.entry for row in page], found.floor),
-        "json_url": _json_url(found, page.number),
+        "pickable": pickable,
+        "table": ranking_table(found, rows, single_run_urls(rows), lead=lead, pickable=pickable),
+        "estimate_note": spending.estimate_note([row.entry for row in rows]),
+        "downloads": _downloads(found, page.number),
+        "embed_url": embeds.path(found),
+        "embed_snippet": embeds.snippet(request, found),
     }
-    return render(request, "leaderboard/board.html", context)
+    return render(request, "board/ranking.html", context)
 
 
-def _selects(found: Board) -> list[Select]:
-    def offer(name: str, chosen: str, named: Iterable[Named]) -> Select:
-        labels = {"": f"Any {name}"} | dict(sorted({(each.slug, each.name) for each in named}))
-        # A filter brought along from another tab must stay in sight.
-        labels.setdefault(chosen, chosen)
-        return name, chosen, labels.items()
-
-    entries, filters = [row.entry for row in found.ranking], found.filters
-    return [
-        offer("model", filters.model, (entry.model for entry in entries)),
-        offer("harness", filters.harness, (entry.harness_version.harness for entry in entries)),
-        ("mode", filters.mode, [("", "Any mode"), *MODES.items()]),
-        ("sort", found.sort, SORTS.items()),
+def _downloads(found: Board, page: int) -> list[tuple[str, str]]:
+    slug, query = found.benchmark.slug, found.query()
+    links = [
+        (label, f"{reverse('export', args=[slug, extension])}?{query}")
+        for extension, label in EXPORTS.items()
     ]
-
-
-def _json_url(found: Board, page: int) -> str:
-    parameters = {"sort": found.sort, **vars(found.filters), "page": page if page > 1 else ""}
-    query = urlencode({name: value for name, value in parameters.items() if value})
-    return f"{reverse('api-board', args=[found.benchmark.slug])}?{found.address}&{query}"
+    paged = f"{query}&page={page}" if page > 1 else query
+    links.append(("This board in the API", f"{reverse('api-board', args=[slug])}?{paged}"))
+    links.append(("Atom feed", reverse("board-feed", args=[slug])))
+    if found.version.contents == BenchmarkVersion.Contents.APPS:
+        version = urlencode({"version": found.version.label})
+        links.append(("The tasks", f"{reverse('download-tasks', args=[slug])}?{version}"))
+    return links

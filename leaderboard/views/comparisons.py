@@ -4,19 +4,25 @@ from collections import defaultdict
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.analysis.comparisons import cached_comparison, find_row
 from leaderboard.analysis.grids import find_grid
-from leaderboard.boards.ranking import BoardQuery, find_board
-from leaderboard.caching.public_pages import public_page
-from leaderboard.models import Benchmark, BenchmarkVersion, CitedTable
+from leaderboard.caching.public_pages import public_page, reads
+from leaderboard.models import BenchmarkVersion, CitedTable, Entry
 from leaderboard.refusals import TooMany
+from leaderboard.results import spending
+from leaderboard.statistics.paired import SIGNIFICANCE
+from leaderboard.tables.grids import grid_tables
+from leaderboard.views.rows import board_of, board_page, page_of
+
+MODELS_PER_PAGE = 50
 
 
 @public_page
+@reads("a", "b", "row", "page")
 @require_safe
 def comparison(request: HttpRequest) -> HttpResponse:
     """Takes `a` and `b`, or `row` twice as the board's tick boxes send it."""
@@ -27,22 +33,37 @@ def comparison(request: HttpRequest) -> HttpResponse:
             raise InvalidInput.because("two_rows", "Go back and tick exactly two rows of a board.")
         rows = [find_row(row_id, side) for row_id, side in zip(ids, "ab", strict=True)]
         found = cached_comparison(rows[0], rows[1], request.user, request)
-        context: dict[str, Any] = {"comparison": found}
+        context: dict[str, Any] = {
+            "comparison": found,
+            "page": page_of(found.tasks, request),
+            "significance": SIGNIFICANCE,
+            "spending": _spending(rows),
+            "estimate_note": spending.estimate_note(rows),
+        }
     except TooMany:
         raise
     except InvalidInput as refusal:
         context = {"refusal": refusal.problems[0].message}
+    shared = {"rows": rows, "version": rows[0].task_set.version if rows else None}
     status = 400 if "refusal" in context else 200
-    return render(request, "leaderboard/compare.html", context | {"rows": rows}, status=status)
+    return render(request, "leaderboard/compare.html", context | shared, status=status)
 
 
-@public_page
-@require_safe
+@board_page()
 def grid(request: HttpRequest, slug: str) -> HttpResponse:
-    benchmark = get_object_or_404(Benchmark, slug=slug)
-    board = find_board(benchmark, BoardQuery.from_parameters(request.GET))
-    context = {"board": board, "grid": find_grid(board), **_harness_study(board.version)}
-    return render(request, "leaderboard/grid.html", context)
+    board = board_of(request, slug)
+    found = find_grid(board)
+    page = page_of(found.lines, request, MODELS_PER_PAGE)
+    context = {"board": board, "grid": found, "page": page}
+    context |= grid_tables(board, found, list(page)) | _harness_study(board.version)
+    return render(request, "board/grid.html", context)
+
+
+def _spending(rows: list[Entry]) -> list[tuple[str, list[spending.Spent | None]]]:
+    return [
+        (str(spending.MEASURES[key]), [spending.spent(entry, key) for entry in rows])
+        for key in spending.known_measures(rows)
+    ]
 
 
 def _harness_study(version: BenchmarkVersion) -> dict[str, Any]:

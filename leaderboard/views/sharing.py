@@ -13,22 +13,22 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import conditional_page, require_safe
 
 from leaderboard.boards import citations
-from leaderboard.boards.ranking import Board, BoardQuery, find_board
+from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
-from leaderboard.caching.public_pages import public_page
-from leaderboard.exports import badges, cards, previews, tables, wording
-from leaderboard.exports.every_eval_ever import as_every_eval_ever
-from leaderboard.exports.links import absolute, board_path_of, board_query
-from leaderboard.models import Benchmark
-from leaderboard.views.rows import run_urls
+from leaderboard.caching.public_pages import public_page, reads
+from leaderboard.exports import badges, cards, embeds, every_eval_ever, previews, tables, wording
+from leaderboard.exports.links import absolute, board_path_of
+from leaderboard.results import spending
+from leaderboard.tables.rankings import run_urls
+from leaderboard.views.rows import board_of, board_page
 
-FORMATS: dict[str, tuple[Callable[[tables.Export], str], str]] = {
+FORMATS: dict[str, tuple[Callable[[tables.Export], str | bytes], str]] = {
     "csv": (tables.as_csv, "text/csv; charset=utf-8"),
     "json": (tables.as_json, "application/json"),
     "md": (tables.as_markdown, "text/markdown; charset=utf-8"),
-    "eee.json": (as_every_eval_ever, "application/json"),
+    "eee.json": (every_eval_ever.as_list, "application/json"),
+    "eee.zip": (every_eval_ever.as_archive, "application/zip"),
 }
-EMBEDDED_ROWS = 25
 # Any site may frame the table, which has no script and no form to trick a visitor into using.
 EMBED_POLICY = (
     "default-src 'none'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -37,64 +37,53 @@ EMBED_POLICY = (
 briefly_cached = cache_control(public=True, max_age=300)
 
 
-def _board(request: HttpRequest, slug: str) -> Board:
-    benchmark = get_object_or_404(Benchmark, slug=slug)
-    return find_board(benchmark, BoardQuery.from_parameters(request.GET))
-
-
 def _board_url(request: HttpRequest, board: Board) -> str:
-    return absolute(request, f"{board.benchmark.get_absolute_url()}?{board_query(request, board)}")
+    return absolute(request, f"{board.benchmark.get_absolute_url()}?{board.query()}")
 
 
-@public_page
-@require_safe
+@board_page()
 @conditional_page
 def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
     if extension not in FORMATS:
         raise Http404
     write, content_type = FORMATS[extension]
-    board = _board(request, slug)
+    board = board_of(request, slug)
     source = tables.Export(board, absolute(request, "/").rstrip("/"), _board_url(request, board))
-    disposition = "attachment" if extension == "csv" else "inline"
+    disposition = "attachment" if extension in ("csv", "eee.zip") else "inline"
     headers = {"Content-Disposition": f'{disposition}; filename="{slug}.{extension}"'}
     return HttpResponse(write(source), content_type, headers=headers)
 
 
-@public_page
-@require_safe
+@board_page()
 @xframe_options_exempt
 @briefly_cached
 def embed(request: HttpRequest, slug: str) -> HttpResponse:
-    board = _board(request, slug)
-    context = {
-        "board": board,
-        "rows": [(row, []) for row in board.rows[:EMBEDDED_ROWS]],
-        "population": wording.population(board.version, board.task_set),
-        "origin": wording.board_origin(board),
-        "full_board": _board_url(request, board),
-    }
+    board = board_of(request, slug)
+    context = embeds.page_context(board) | {"full_board": _board_url(request, board)}
     # Rendered without the request, so that it cannot touch the session or a cookie.
     page = render_to_string("sharing/embed.html", context)
     return HttpResponse(page, headers={"Content-Security-Policy": EMBED_POLICY})
 
 
 @public_page
+@reads()
 @require_safe
 @briefly_cached
 @conditional_page
 def badge(request: HttpRequest, row_id: UUID) -> HttpResponse:
-    last = citations.all_entries().filter(row_id=row_id).order_by("created_at").last()
-    if last is None:
+    if (last := citations.last_entry(row_id)) is None:
         raise Http404
-    return HttpResponse(badges.badge(citations.history(last).standing or last), "image/svg+xml")
+    return HttpResponse(badges.badge(citations.history(last).current or last), "image/svg+xml")
 
 
 @require_safe
 @briefly_cached
 def board_card(request: HttpRequest, slug: str) -> HttpResponse:
-    board = _board(request, slug)
+    board = board_of(request, slug)
     entries = [row.entry for row in board.rows[: previews.PREVIEWED_ROWS]]
-    subtitle = f"{board.task_set.name} ({board.task_set.size}), version {board.version.label}"
+    subtitle = (
+        f"{board.task_set.name} ({board.task_set.size}), {wording.version_name(board.version)}"
+    )
     origin = wording.board_origin(board)
     # By what is drawn, so that made-up searches do not each cost a picture.
     key = f"card {board.task_set.id} {origin} {[entry.id for entry in entries]}"
@@ -113,7 +102,7 @@ def cite_card(request: HttpRequest, id: UUID) -> HttpResponse:
     content = revisions.cached(
         entry.task_set.version.benchmark,
         f"card {id}",
-        lambda: cards.entry_card(entry, previews.standing_label(citations.history(entry))),
+        lambda: cards.entry_card(entry, previews.change_label(citations.history(entry))),
     )
     return HttpResponse(content, "image/png")
 
@@ -134,8 +123,11 @@ def cite(request: HttpRequest, id: UUID) -> HttpResponse:
         "version": entry.task_set.version,
         "history": history,
         # A retired entry may average a run that is no longer public.
-        "run_urls": [] if entry.retired_at else run_urls([entry], entry.runs)[entry.id],
-        "label": previews.standing_label(history),
+        "run_urls": [] if entry.retired_at else run_urls([entry]).get(entry.id, []),
+        "row_caveats": citations.caveats_of(entry),
+        "spent": [each for key in spending.MEASURES if (each := spending.spent(entry, key))],
+        "estimate_note": spending.estimate_note([entry]),
+        "label": previews.change_label(history),
         "old_grader": old_grader,
         "regraded": citations.regraded(entry) if old_grader else None,
         "old_version": citations.is_of_old_version(entry),

@@ -20,19 +20,27 @@ function themedFigure(plot) {
   });
 }
 
-const TAG_HEIGHT = 15;
-const TAG_DISTANCES = [14, 29, 44, 59, 74, 89, 104];
-// In twelfths of a turn from the right, the diagonals first: lines mostly run level or upright.
-const TAG_DIRECTIONS = [10, 8, 2, 4, 11, 7, 1, 5, 9, 3, 0, 6].map((at) => (at * Math.PI) / 6);
+const LINE_HEIGHT = 13;
+const TAG_FONT = 11;
+const TAG_DISTANCES = [7, 18, 32, 48];
+// In twelfths of a turn from the right: beside the point first, then above and below it.
+const TAG_DIRECTIONS = [0, 6, 9, 3, 11, 1, 7, 5, 10, 2, 8, 4].map((at) => (at * Math.PI) / 6);
+const ruler = document.createElement("canvas").getContext("2d");
+
+// Plotly reads tags, links among them, in any label.
+const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 const overlap = (a, b) =>
   Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
 
-// Puts each tag at the nearest spot that is inside the plot and clear of points and other tags.
-function placeTags(data, { meta, margin, xaxis, yaxis }, plot) {
+// Puts each name at the nearest spot that is inside the plot and clear of points and other names.
+// A name with no such spot is left to the hover label and the table.
+function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
   const width = plot.clientWidth - margin.l - margin.r;
   const height = plot.clientHeight - margin.t - margin.b;
-  const share = (value, { range: [from, to] }) => (value - from) / (to - from);
+  const scaled = (value, axis) => (axis.type === "log" ? Math.log10(value) : value);
+  const share = (value, axis) =>
+    (scaled(value, axis) - axis.range[0]) / (axis.range[1] - axis.range[0]);
   const pixels = (x, y) => ({ x: width * share(x, xaxis), y: height * (1 - share(y, yaxis)) });
   const taken = data
     .filter((trace) => trace.marker)
@@ -41,25 +49,48 @@ function placeTags(data, { meta, margin, xaxis, yaxis }, plot) {
     Math.abs(box.x - width / 2) <= (width - box.width) / 2 &&
     Math.abs(box.y - height / 2) <= (height - box.height) / 2 &&
     !taken.some((other) => overlap(box, other));
+  const muted = xaxis.tickfont.color;
+  ruler.font = `${TAG_FONT}px ${font.family}`;
 
   return meta.tags.flatMap((tag) => {
     const point = pixels(tag.x, tag.y);
-    const size = { width: 4 + 10 * tag.text.length, height: TAG_HEIGHT };
-    const outwards = point.x < width / 2 ? Math.PI : 0;
-    const directions = meta.outwards ? [outwards, ...TAG_DIRECTIONS] : TAG_DIRECTIONS;
+    const lines = tag.text.split("\n");
+    const size = {
+      width: 4 + Math.max(...lines.map((line) => ruler.measureText(line).width)),
+      height: 3 + LINE_HEIGHT * lines.length,
+    };
+    const outwards = point.x < width / 2 ? -1 : 1;
+    const directions = TAG_DIRECTIONS.filter(
+      (angle) => !meta.outwards || Math.cos(angle) * outwards > 0.1,
+    );
     const spot = TAG_DISTANCES.flatMap((distance) =>
-      directions.map((angle) => ({
-        x: point.x + (distance + size.width / 2 - 5) * Math.cos(angle),
-        y: point.y + (distance + 2) * Math.sin(angle),
-        ...size,
-      })),
+      directions.map((angle) => {
+        const [across, down] = [Math.cos(angle), Math.sin(angle)];
+        return {
+          x: point.x + distance * across + (Math.round(across * 1.1) * size.width) / 2,
+          y: point.y + distance * down + (Math.round(down * 1.1) * size.height) / 2,
+          distance,
+          ...size,
+        };
+      }),
     ).find(isFree);
     if (!spot) return [];
     taken.push(spot);
-    const leader = { ax: spot.x - point.x, ay: spot.y - point.y, standoff: 5, arrowhead: 0 };
-    const arrowcolor = xaxis.tickfont.color;
-    const font = { size: 12, weight: 600 };
-    return { ...tag, ...leader, arrowcolor, arrowwidth: 0.75, borderpad: 0, font };
+    const [name, ...details] = lines.map(escaped);
+    return {
+      x: scaled(tag.x, xaxis),
+      y: tag.y,
+      text: [name, ...details.map((line) => `<span style="color:${muted}">${line}</span>`)].join("<br>"),
+      ax: spot.x - point.x,
+      ay: spot.y - point.y,
+      align: spot.x < point.x - 1 ? "right" : spot.x > point.x + 1 ? "left" : "center",
+      standoff: 5,
+      arrowhead: 0,
+      arrowwidth: 0.75,
+      arrowcolor: spot.distance > TAG_DISTANCES[0] ? muted : "rgba(0,0,0,0)",
+      borderpad: 0,
+      font: { size: TAG_FONT },
+    };
   });
 }
 

@@ -28,13 +28,13 @@ def paths(live_server, tmp_path, maintainer, submitter):
         graded_run(version, maintainer, ["PF"] * 3, harness="A harness with a rather long name")
         graded_run(version, submitter)
     a, b = version.task_sets.first().entries.filter(retired_at=None)
-    of_a_board = ("", "grid/", "charts/", "about/")
+    of_a_board = ("", "map/", "grid/", "charts/", "about/")
     return [
         *(f"/b/{slug}/{page}" for slug in ("co-design-bench", "demo") for page in of_a_board),
         *("/b/demo/tasks/a/", "/b/demo/embed/", "/models/model-a/", "/harnesses/claude-code/"),
         *(f"/compare/?a={a.row_id}&b={b.row_id}", f"/cite/{a.id}/", run.get_absolute_url()),
         f"{run.assessment.get_absolute_url()}tasks/b/",
-        *("/methodology/", "/api/docs/", "/graders/checks/", "/submit/", "/import/"),
+        *("/boards/", "/methodology/", "/api/docs/", "/graders/checks/", "/submit/", "/import/"),
         *("/account/", "/account/tokens/", "/accounts/password/change/", "/maintain/"),
         *(f"/maintain/{page}/" for page in ("queue", "benchmarks", "names", "events", "review")),
     ]

@@ -41,6 +41,7 @@ ADMITTED = {
     ("POST", f"{UPLOAD}finish/"): (OWNER, OWNER),
     ("POST", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
     ("GET", "rows/<uuid:row_id>/badge.svg"): (ALL, ALL),
+    ("GET", "rows/<uuid:row_id>/tasks/<path:key>/"): (ALL, ALL),
     ("GET", "cite/<uuid:id>/"): (ALL, ALL),
     ("GET", "cite/<uuid:id>/card.png"): (ALL, ALL),
 }

@@ -15,7 +15,7 @@ COMPLETION, COVERAGE, HARNESS = r"42\.(9|857)", r"64\.(3|2857)", "Zeta"
 SURFACES = {
     *("home", "board", "api-board", "export", "embed", "badge", "cite", "feed", "board-feed"),
     *("grid", "charts", "compare", "api-compare", "model", "harness", "run", "api-run", "task"),
-    *("my-runs", "api-runs"),
+    *("my-runs", "api-runs", "boards", "task-map"),
 }
 # A table's row, a feed's entry, a tag for link previews, or a line of an export.
 PIECE = re.compile(r"<tr.*?</tr>|<entry>.*?</entry>|<meta [^>]*>|^\|.*?$", re.DOTALL | re.MULTILINE)

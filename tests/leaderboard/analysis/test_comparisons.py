@@ -1,9 +1,16 @@
+import re
+
 import pytest
 
 from fullpass.startup.paper import load_paper
-from leaderboard.models import Entry
+from leaderboard.models import Entry, LanguageModel
+from leaderboard.names import merging
+from leaderboard.names.aliases import Tags
+from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
+from leaderboard.views import rows
 from tests import factories
 from tests.factories import graded_run
+from tests.leaderboard.boards.test_board_page import link, text_of
 
 
 @pytest.fixture
@@ -30,17 +37,21 @@ def test_a_wide_gap_is_called_real_and_its_tasks_are_listed(row, client):
     gap = reply["full_pass"]
     assert (gap["a_only"], gap["b_only"], gap["test"], gap["p_value"]) == (0, 8, "mcnemar", 2 / 256)
     assert (gap["difference"], reply["strict"]["difference"]) == pytest.approx((-200 / 3, -100 / 3))
-    assert (
-        "real lead of 66.7 points in full-task completion for Model A in Other" in reply["sentence"]
+    assert reply["sentence"].startswith(
+        "Model A in Other 1.0 is 66.7 points ahead of Model A in Harness H 1.0 in full-task "
+        "completion: a real lead"
     )
+    assert reply["tasks_to_settle"] is None
     assert [task["task"] for task in reply["tasks"]] == [f"t{n:02}" for n in range(2, 10)]
     assert reply["warnings"] == []
-    assert reply["sentence"].replace("<", "&lt;") in client.get("/compare/", {"row": [a, b]}).text
+    assert reply["sentence"] in text_of(client.get("/compare/", {"row": [a, b]}).text)
 
 
 def test_a_narrow_gap_is_not_and_changing_two_things_is_warned_of(row, client):
     reply = compare(client, row(5), row(7, model="B", harness="Other"))
-    assert "no measurable difference in full-task completion" in reply["sentence"]
+    assert reply["sentence"].startswith("B in Other 1.0 is 16.7 points ahead of Model A")
+    assert "too close to call" in reply["sentence"]
+    assert f"about {reply['tasks_to_settle']} tasks like these" in reply["sentence"]
     assert "both model and harness" in reply["warnings"][0]
 
 
@@ -71,14 +82,17 @@ def test_the_grid_finds_effects_and_flips_and_leaves_empty_cells_empty(row, clie
     row(3, model="Alone", harness="H")
     response = client.get("/b/demo/grid/")
     grid = response.context["grid"]
-    assert "M does 83.3 points better under H than under K" in response.text
-    assert "N shows no measurable difference between K and H" in response.text
+    assert "M does 83.3 points better in H 1.0 than in K 1.0" in response.text
+    assert "N does 8.3 points better in K 1.0 than in H 1.0, but that is too close" in text_of(
+        response.text
+    )
     assert grid.effects[0].adjusted_p == 2 * grid.effects[0].full_pass.p_value
-    assert [[cell.model.name for cell in pair] for pair in grid.flips[0].pairs] == [
+    assert [[cell.model.name for cell in pair] for pair in grid.flips[0]] == [
         ["M", "N"],
         ["N", "M"],
     ]
-    assert (grid.flip_count, grid.lines[-1][1][1]) == (1, None)
+    assert grid.flip_count == 1
+    assert grid.lines[-1][1][1] == []
 
 
 def test_the_papers_harness_study_stands_apart_with_its_unknown_cells(db, client):
@@ -95,11 +109,60 @@ def test_a_gap_is_not_credited_to_the_harness_when_settings_differ_too(row, clie
     assert "Settings differ too" in client.get("/b/demo/grid/").text
 
 
-def test_nor_when_submitters_differ_or_versions_are_pooled(row, version, client):
-    row(12), row(0, harness="Other")
-    assert client.get("/b/demo/grid/").context["grid"].effects[0].doubts == []
+def test_nor_when_submitters_differ_and_no_two_rows_share_one(row, version, client):
     other = factories.user("other", maintainer=True)
-    graded_run(version, other, ["FF"] * 12, harness="Other", harness_version="0.1")
+    row(12)
+    graded_run(version, other, ["PP"] * 6 + ["FF"] * 6, harness="Other")
+    assert "Submitters differ too" in client.get("/b/demo/grid/").text
+    row(0, harness="Other")
+    [effect] = client.get("/b/demo/grid/").context["grid"].effects
+    assert effect.other.full_pass == 0
+    assert effect.doubts == []
+
+
+def test_the_grid_never_averages_a_harnesss_versions(row, client):
+    row(9, harness_version="2.0"), row(3, harness_version="1.0")
     page = client.get("/b/demo/grid/").text
-    assert "Submitters differ too" in page
-    assert "Harness versions are pooled" in page
+    [cell] = map(text_of, re.findall(r"<td[^>]*data-cell.*?</td>", page, re.S))
+    assert re.findall(r"([\d.]+)% completion.*?version (\S+)", cell) == [
+        ("75.0", "2.0"),
+        ("25.0", "1.0"),
+    ]
+    assert "does 50.0 points better in Harness H 2.0 than in Harness H 1.0" in page
+
+
+def test_nor_two_quoted_sources(version, client):
+    for figure, source in ((75, "One paper"), (25, "Another")):
+        publish_cited(version, Tags("M", "H"), [CitedFigures("all", figure)], Citation(source))
+    text = text_of(client.get("/b/demo/grid/").text)
+    assert re.search("75.0% .*quoted from One paper.* 25.0% .*quoted from Another", text)
+    assert "50.0" not in text
+
+
+def test_a_lead_that_only_the_correction_undoes_says_so_on_both_pages(row, client):
+    row(9), row(3, harness="Other"), row(5, model="B"), row(4, model="B", harness="Other")
+    grid = client.get("/b/demo/grid/")
+    assert "Tested alone, as its interval and its own comparison are, that is a real" in grid.text
+    assert "too close to call (p = 0.062 after correcting for 2 pairs)" in grid.text
+    assert "asks for more evidence" in client.get(link(grid, "Compare by task")).text
+
+
+def test_an_interval_that_disagrees_with_the_test_is_explained(row, client):
+    reply = compare(client, row(9), row(4, model="B"))
+    assert reply["full_pass"]["interval"][0] > 0
+    assert "too close to call (p = 0.062). The interval excludes zero" in reply["sentence"]
+
+
+def test_a_comparisons_link_outlives_a_merge(row, client, maintainer):
+    a, b = row(9), row(2, model="B", harness="Other")
+    row(5, model="C")
+    merging.merge(*(LanguageModel.objects.get(slug=slug) for slug in "bc"), maintainer)
+    assert compare(client, a, b)["b"]["model"]["name"] == "C"
+    assert client.get("/compare/", {"a": a, "b": b}).status_code == 200
+
+
+def test_the_page_lists_differing_tasks_a_page_at_a_time(row, client, monkeypatch):
+    monkeypatch.setattr(rows, "ROWS_PER_PAGE", 5)
+    first = client.get("/compare/", {"row": [row(2), row(10, harness="Other")]})
+    assert first.text.count("data-task") == 5
+    assert client.get(f"/compare/{link(first, 'Next')}").text.count("data-task") == 3

@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from django.core.cache import cache
 
 from fullpass.startup.paper import load_paper
+from leaderboard.caching import revisions
 from leaderboard.models import LanguageModel
 from leaderboard.names import merging
 from tests import factories
@@ -25,7 +25,7 @@ def three_rows(version, maintainer):
 
 
 def headline_of(response):
-    return text_of(re.search(r'<p class="headline">.*?</p>', response.text, re.S)[0])
+    return text_of(re.search(r'<p class="headline">.*?</div>', response.text, re.S)[0])
 
 
 def test_filters_hide_rows_and_change_nothing_else_on_the_page_or_in_the_api(client, three_rows):
@@ -38,6 +38,7 @@ def test_filters_hide_rows_and_change_nothing_else_on_the_page_or_in_the_api(cli
         "mode=single_pass": [2],
         "q=HIGH": [1],
         "q=north+bet": [2],
+        "q=north+1-0": [1, 2],
         "model=beta&harness=north": [2],
         "model=nobody": [],
         "model=%00&q=%00": [],
@@ -45,7 +46,7 @@ def test_filters_hide_rows_and_change_nothing_else_on_the_page_or_in_the_api(cli
         page = client.get(f"/b/demo/?{query}")
         assert [int(row.split()[0]) for row in rows_of(page)] == ranks, query
         assert f"Showing {len(ranks)} of 3 rows" in page.text
-        assert headline_of(page).startswith("Alpha in North finishes 3 of 3 tasks")
+        assert headline_of(page).startswith("Alpha in North finishes 100.0% of the tasks")
         reply = client.get(link(page, "This board in the API")).json()
         assert reply["results"] == [everything[rank - 1] for rank in ranks], query
         assert reply["count"] == len(ranks)
@@ -65,20 +66,21 @@ def test_an_unknown_mode_is_refused_and_hostile_filters_stay_text(client, three_
 
 def test_queries_add_nothing_to_the_cache(client, three_rows):
     client.get(API, {"track": "X"})
-    keys = set(cache._cache)
+    keys = set(revisions.memory._kept)
     assert keys
     for query in ({"q": "a"}, {"model": "b"}, {"provenance": "GRADED"}, {"sort": "-Full_Pass"}):
         assert client.get(API, {"track": "x", **query}).status_code == 200
-    assert set(cache._cache) == keys
+    assert set(revisions.memory._kept) == keys
 
 
 def test_the_navigation_keeps_the_query_and_the_grid_holds_every_row(client, three_rows):
-    address = link(client.get("/b/demo/?track=X&model=alpha&page=1"), "Models by harnesses")
-    assert address == "/b/demo/grid/?track=X&model=alpha"
+    address = link(client.get("/b/demo/?track=X&model=alpha&page=1"), "Harnesses")
+    query = "version=1&track=X&provenance=graded&grader=checks&model=alpha"
+    assert address == f"/b/demo/grid/?{query}"
     filtered = client.get(address)
     assert filtered.text.count("data-cell") == 3
     assert "filters do not apply" in filtered.text
-    assert link(filtered, "Ranking") == "/b/demo/?track=X&model=alpha"
+    assert link(filtered, "Ranking") == f"/b/demo/?{query}"
 
 
 def test_two_ticked_rows_lead_to_their_comparison_and_on_to_a_task(client, three_rows):
@@ -91,8 +93,8 @@ def test_the_papers_headline_is_qualified_and_its_rows_cannot_be_ticked(client, 
     load_paper()
     page = client.get("/?sort=strict")
     headline = headline_of(page)
-    assert "gpt-6-astra in Claude Code finishes 72 of 273 tasks while meeting 69.9%" in headline
-    assert "its lead over 1 other row is within the intervals" in headline
+    assert "gpt-6-astra in Claude Code finishes 26.4% of the tasks, and meets 69.9%" in headline
+    assert "too close to call against opus-5." in headline
     assert "this benchmark" in headline
     assert 'name="row"' not in page.text
     assert "a paired test needs per-task results" in page.text
@@ -103,19 +105,27 @@ def test_the_headline_tells_a_clear_lead_from_a_shared_one(client, maintainer, t
     factories.graded_run(version, maintainer, ["PP"] * 6)
     assert "lead" not in headline_of(client.get("/"))
     factories.graded_run(version, maintainer, ["FF"] * 6, model="B")
-    assert "its lead is beyond the intervals" in headline_of(client.get("/"))
+    assert "Its lead is larger than chance would explain" in headline_of(client.get("/"))
     factories.graded_run(version, maintainer, ["PP"] * 6, model="C")
-    assert "shares the lead with 1 other row." in headline_of(client.get("/"))
+    assert "It shares the lead with Model A." in headline_of(client.get("/"))
 
 
 def test_repeats_show_their_spread_apart_from_the_interval(client, version, maintainer):
     factories.graded_run(version, maintainer, ("PP", "PF", "FF"))
     [single] = client.get(API, {"track": "X"}).json()["results"]
     assert (single["full_pass_spread"], single["strict_spread"]) == (None, None)
-    assert "runs from" not in rows_of(client.get("/b/demo/"))[0]
+    assert "runs 0" not in rows_of(client.get("/b/demo/"))[0]
 
     factories.graded_run(version, maintainer, ("PF", "FF", "FF"))
     [row] = client.get(API, {"track": "X"}).json()["results"]
     assert (row["full_pass_spread"], row["strict_spread"]) == ([0, 50], [25, 75])
     [shown] = rows_of(client.get("/b/demo/?track=X"))
-    assert re.search(r"CI \S+ runs from 0.0 to 50.0 .* CI \S+ runs from 25.0 to 75.0", shown)
+    assert re.search(r"runs 0.0.50.0 Completion could be .* runs 25.0.75.0", shown)
+
+
+@pytest.mark.parametrize("search", ["opus 4.7", "opus-4.7", "Opus 4_7", "claude opus 4 7"])
+def test_a_search_ignores_how_a_name_is_punctuated(client, version, maintainer, search):
+    for model in ("claude-opus-4-7", "claude-opus-4-6"):
+        factories.graded_run(version, maintainer, model=model)
+    [row] = rows_of(client.get("/b/demo/", {"q": search}))
+    assert "claude-opus-4-7" in row

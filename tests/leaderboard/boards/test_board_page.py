@@ -1,5 +1,4 @@
 import html
-import json
 import re
 
 import pytest
@@ -23,10 +22,6 @@ def rows_of(response):
     return [text_of(row) for row in re.findall(r"<tr data-row.*?</tr>", response.text, re.S)]
 
 
-def figure_of(response):
-    return json.loads(re.search(r'id="gap-figure"[^>]*>(.*?)</script>', response.text)[1])
-
-
 def link(response, label):
     return html.unescape(re.search(rf'href="([^"]*)"[^>]*>{label}', response.text)[1])
 
@@ -34,7 +29,15 @@ def link(response, label):
 def test_the_front_page_is_the_papers_board_and_sets_no_cookie(client, db):
     load_paper()
     response = client.get("/")
-    for expected in ("gpt-6-astra", "Claude Code", "26.4%", "72 of 273", "69.9%", "graded 75.3"):
+    for expected in (
+        "gpt-6-astra",
+        "Claude Code",
+        "26.4%",
+        "72 of 273",
+        "69.9%",
+        "75.3 with partial credit",
+        "quoted from Wei et al.",
+    ):
         assert expected in rows_of(response)[0]
     assert "arXiv:2610.35138" in response.text
     assert "not a sample of everyday requests" in response.text
@@ -53,7 +56,7 @@ def test_each_row_has_the_completion_coverage_and_harness_of_its_json(
     assert "Full-task completion" in response.text
     assert "Criterion coverage" in response.text
     for shown, row in zip(rows_of(response), expected, strict=True):
-        assert f"{row['harness']['name']} version {row['harness']['version']}" in shown
+        assert f"in {row['harness']['name']} {row['harness']['version']}" in shown
         assert re.findall(r"([\d.]+)%", shown) == [f"{row[m]:.1f}" for m in ("full_pass", "strict")]
 
 
@@ -62,36 +65,33 @@ def test_unknown_coverage_is_not_reported_and_zero_is_zero(client, version, main
     factories.graded_run(version, maintainer, ("FF", "FF", "FF"))
     cited = client.get("/b/demo/?provenance=published")
     assert "not reported" in rows_of(cited)[0]
-    assert "gap-figure" not in cited.text
+    assert 'class="met"' not in cited.text
     assert re.findall(r"([\d.]+)%", rows_of(client.get("/b/demo/"))[0]) == ["0.0", "0.0"]
 
 
-def test_a_row_links_to_each_published_run_and_to_no_other(client, version, maintainer):
-    published = [factories.graded_run(version, maintainer) for _ in range(2)]
+def test_a_row_leads_to_each_public_run_and_to_no_other(client, version, maintainer):
+    public = [factories.graded_run(version, maintainer)]
+    assert link(client.get("/b/demo/"), "1 run by keeper") == public[0].get_absolute_url()
+    public.append(factories.graded_run(version, maintainer))
     private = factories.graded_run(version, maintainer, publish=False)
-    response = client.get("/b/demo/")
-    assert "Mean of 2 runs" in rows_of(response)[0]
-    assert all(run.get_absolute_url() in response.text for run in published)
-    assert str(private.id) not in response.text
+    runs = client.get(link(client.get("/b/demo/"), "mean of 2 runs by keeper"))
+    assert all(run.get_absolute_url() in runs.text for run in public)
+    assert str(private.id) not in runs.text
 
 
-def test_the_chart_pairs_the_metrics_and_names_the_harness(client, version, maintainer):
+def test_both_metrics_and_the_interval_are_drawn_on_one_scale(client, version, maintainer):
     factories.graded_run(version, maintainer)
-    figure = figure_of(client.get("/b/demo/"))
-    marks = {trace["name"]: trace["text"] for trace in figure["data"] if "name" in trace}
-    assert marks == {"Full-task completion": ["33.3"], "Criterion coverage": ["50.0"]}
-    assert figure["layout"]["annotations"][0]["text"] == "<b>Model A</b> in Harness H 1.0"
+    [bars] = re.findall(r'<span class="bars".*?</span>', client.get("/b/demo/").text)
+    assert "--done:33.3;--low:6.1;--high:79.2" in bars
+    assert "--met:50.0" in bars
 
 
-def test_hostile_names_stay_text_in_the_table_and_the_chart(client, version, maintainer):
+def test_hostile_names_stay_text_in_the_table(client, version, maintainer):
     names = dict.fromkeys(("model", "harness", "harness_version"), HOSTILE)
     factories.graded_run(version, maintainer, settings={"effort": HOSTILE}, **names)
     response = client.get("/b/demo/")
     assert "<img src=x" not in response.text
     assert rows_of(response)[0].count(HOSTILE) == 4
-    figure = json.dumps(figure_of(response))
-    assert "&lt;img" in figure
-    assert "<img" not in figure
 
 
 @pytest.mark.parametrize("name", ["version", "track", "provenance", "grader", "sort", "page"])

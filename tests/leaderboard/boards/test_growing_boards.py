@@ -7,8 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from leaderboard import publishing
 from leaderboard.analysis import grids
 from leaderboard.caching import revisions
-from leaderboard.models import Entry
-from leaderboard.views import rows
+from leaderboard.models import Entry, User
+from leaderboard.names import merging
 from tests import factories
 from tests.factories import graded_run
 
@@ -32,6 +32,7 @@ def test_a_first_view_takes_as_many_queries_at_five_times_the_runs(client, versi
 
     def first_view(path):
         revisions.bump(version.benchmark_id)
+        revisions.memory.clear()
         with CaptureQueriesContext(connection) as made:
             assert client.get(path).status_code == 200
         return len(made)
@@ -48,8 +49,8 @@ def test_a_first_view_takes_as_many_queries_at_five_times_the_runs(client, versi
     assert list(map(first_view, paths)) == before
 
 
-def test_a_repeat_takes_as_many_queries_as_the_last_and_its_row_links_a_few(
-    client, version, maintainer, monkeypatch
+def test_a_repeat_takes_as_many_queries_as_the_last_and_its_cite_page_links_all(
+    client, version, maintainer
 ):
     runs, counts = [], []
     for _ in range(5):
@@ -57,14 +58,13 @@ def test_a_repeat_takes_as_many_queries_as_the_last_and_its_row_links_a_few(
         counts.append(queries(lambda: publishing.publish(runs[-1], None)))
     assert counts[-1] == counts[2]
 
-    monkeypatch.setattr(rows, "LINKED_RUNS", 2)
     cite = f"/cite/{Entry.objects.get(retired_at=None).id}/"
 
     def linked(path):
         page = client.get(path).text
         return [run.get_absolute_url() in page for run in runs].count(True)
 
-    assert (linked("/b/demo/"), linked(cite)) == (2, 5)
+    assert linked(cite) == 5
     assert f"{cite}#runs" in client.get("/b/demo/").text
     publishing.withdraw(runs[0], None)
     assert linked(cite) == 0
@@ -80,5 +80,25 @@ def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
         )
     page = client.get("/b/demo/grid/")
     (effect,) = page.context["grid"].effects
-    assert (effect.better.harness.name, effect.other.harness.name) == ("J", "H")
+    assert str(effect.better.harness_version) == "J 1.0"
+    assert str(effect.other.harness_version) == "H 1.0"
     assert "for all 3 pairs" in page.text
+
+
+def test_rows_kept_in_memory_follow_every_change(client, version, maintainer):
+    def shown():
+        [row] = client.get("/api/v1/benchmarks/demo/leaderboard/?harness=kept").json()["results"]
+        return row
+
+    run = graded_run(version, maintainer, harness="Kept")
+    assert shown()["unpublished_runs"] == 0
+    graded_run(version, maintainer, model="Another")
+    graded_run(version, maintainer, harness="Kept", publish=False)
+    assert shown()["unpublished_runs"] == 1
+    merging.rename(run.model, "Renamed", maintainer)
+    assert shown()["model"]["name"] == "Renamed"
+    merging.rename(run.harness_version.harness, "KEPT", maintainer)
+    assert shown()["harness"]["name"] == "KEPT"
+    User.objects.update(username="someone-else")
+    revisions.bump(version.benchmark_id)
+    assert shown()["submitter"] == "someone-else"

@@ -14,7 +14,7 @@ from leaderboard.analysis import breakdowns
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.caching import revisions
 from leaderboard.charts import labels
-from leaderboard.charts.figure import MAX_ROWS
+from leaderboard.charts import page as chart_page
 from leaderboard.charts.history import best_over_time
 from leaderboard.charts.misses import count_misses
 from leaderboard.charts.page import board_charts
@@ -24,6 +24,7 @@ from leaderboard.names.aliases import Tags
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from tests import factories
+from tests.leaderboard.boards.test_board_page import link
 
 HOSTILE = "<a href=//x.test>x</a>"
 NONE, ONE, TWO, ALL = (("PP",) * passed + ("PF",) * (3 - passed) for passed in range(4))
@@ -38,7 +39,7 @@ def entries_of(board):
 
 
 def charts_of(slug="demo", **query):
-    return {chart.id: chart for chart in board_charts(board_of(slug, **query))}
+    return {chart.id: chart for chart in board_charts(board_of(slug, **query)).charts}
 
 
 def lines_of(chart):
@@ -81,16 +82,28 @@ def test_the_pareto_front(figures, front):
 def test_the_papers_charts(db):
     load_paper()
     overall, track = charts_of("co-design-bench"), charts_of("co-design-bench", track="RE")
-    assert [key for key, _ in overall["tokens"].tracks] == ["ME", "RE"]
+    elsewhere = board_charts(board_of("co-design-bench")).tracks_with_effort
+    assert [each.key for each in elsewhere] == ["ME", "RE"]
     front = {model for model, _, _, on_front in lines_of(track["tokens"]) if on_front == "yes"}
     assert front == {"grok-4.6", "kimi-k3", "gpt-5.6-sol", "gpt-6-astra"}
     assert "not a price" in track["tokens"].description
-    assert "are cited" in track["tokens"].description
+    assert "are quoted" in track["tokens"].description
     ranks = [line[2] for line in lines_of(overall["ranks"]) if line[0] == "qwen3.8-max-0902"]
     assert ranks == ["2", "6"]
     assert lines_of(overall["intervals"])[0] == ("gpt-6-astra", "21.5\u201331.9", "not known")
-    assert "no date of their own" in overall["history"].reason
-    assert "verdict on each criterion" in overall["misses"].reason
+    assert overall.keys() & {"history", "misses", "tokens"} == set()
+
+
+def test_points_are_named_and_a_harness_that_all_share_is_named_once(version, maintainer):
+    def names():
+        return [tag["text"] for tag in charts_of()["intervals"].plots[0].layout["meta"]["tags"]]
+
+    for model in "AB":
+        factories.graded_run(version, maintainer, model=model)
+    assert names() == ["A", "B"]
+    assert "Every row drawn ran in Harness H 1.0." in charts_of()["intervals"].description
+    factories.graded_run(version, maintainer, model="C", harness="Other")
+    assert names() == ["A\nHarness H 1.0", "B\nHarness H 1.0", "C\nOther 1.0"]
 
 
 def test_the_papers_breakdowns_are_coverage_only_and_keep_to_the_track(db):
@@ -116,24 +129,22 @@ def test_partly_known_effort_stays_off_the_front(version, maintainer):
     for entry, cost, known, source in ((patchy, 0.5, 1, "declared"), (whole, 2, 3, "parsed")):
         counts = {"attempts": 3, "known_for": {"cost_per_task": known}}
         entry.effort = {"cost_per_task": cost, "source": source, **counts}
-    [chart] = effort_charts([patchy, whole], {})
+    [chart] = effort_charts([patchy, whole], 50)
     assert lines_of(chart) == [
-        ("Patchy", "0.500", "declared by the submitter; known for 1 of 3 attempts", "not counted"),
-        ("Whole", "2.000", "parsed from logs", "yes"),
+        ("Patchy", "\u2248$0.50", "declared by the submitter; from 33% of tasks", "not counted"),
+        ("Whole", "$2.00", "read from logs", "yes"),
     ]
 
 
-def test_rows_are_capped_and_the_front_survives_the_cap(version):
-    total = MAX_ROWS + 2
-    for number in range(total):
-        effort = {"tokens_per_task": 1 if number == total - 1 else 100}
+def test_the_front_is_always_drawn_and_the_other_rows_are_offered(client, version, monkeypatch):
+    monkeypatch.setattr(chart_page, "USUAL_ROWS", 3)
+    for number in range(5):
+        effort = {"tokens_per_task": 1 if number == 4 else 100}
         figures = [CitedFigures("all", 90 - number, 95, effort=effort)]
         publish_cited(version, Tags(f"M{number}", "H"), figures, Citation("An example"))
-    charts = charts_of()
-    for chart in (charts["intervals"], charts["tokens"]):
-        assert len(chart.table.lines) == MAX_ROWS
-        assert f"{MAX_ROWS} of {total} rows" in chart.description
-    assert lines_of(charts["tokens"])[-1] == (f"M{total - 1}", "1", "cited", "yes")
+    assert [line[0] for line in lines_of(charts_of()["tokens"])] == ["M0", "M1", "M4"]
+    every = client.get("/b/demo/charts/" + link(client.get("/b/demo/charts/"), "Draw all 5 rows"))
+    assert [len(chart.table.lines) for chart in every.context["gallery"].charts] == [5, 5]
 
 
 def test_misses_are_counted_per_task_and_averaged_over_runs(version, maintainer):
@@ -174,7 +185,7 @@ def test_a_correction_takes_the_day_of_the_figure_that_it_replaces(version, main
 
 def test_breakdowns_follow_the_labels_within_the_track(version, maintainer):
     factories.graded_run(version, maintainer, ("PP", "PH", "FF"))
-    assert "no labels" in charts_of()["breakdowns"].reason
+    assert "breakdowns-1" not in charts_of()
     label_tasks(version, "capability", a="Layout", b="Logic", c="Logic")
 
     def scores(track):
@@ -196,8 +207,10 @@ def test_every_hover_has_both_metrics_and_the_harness_and_names_stay_text(
     Entry.objects.update(effort={"tokens_per_task": 5})
     page = client.get("/b/demo/charts/").text
     figures = [json.loads(text) for text in re.findall(r'-figure" type[^>]*>(.*?)</script', page)]
-    assert len(figures) == page.count("<details>") == 6
+    assert len(figures) == page.count("<details>") == 5
     for figure in figures:
+        # charts.js escapes the points' names, since it measures them first.
+        figure["layout"].pop("meta", None)
         assert "<a" not in json.dumps(figure)
         hovers = [text for trace in figure["data"] for text in trace.get("hovertext", [])]
         assert hovers
@@ -229,6 +242,7 @@ def test_queries_do_not_grow_with_rows_or_runs_and_are_cached(client, version, m
         for model in models:
             factories.graded_run(version, maintainer, model=model)
         cache.clear()
+        revisions.memory.clear()
         counts.append(queries())
     assert counts[0] == counts[1]
     assert queries() <= 2
@@ -238,7 +252,7 @@ def test_the_page_follows_the_boards_query(client, version, maintainer):
     assert "This board has no rows" in client.get("/b/demo/charts/").text
     for model in ("Alpha", "Beta"):
         factories.graded_run(version, maintainer, model=model)
-    assert "The filters leave 1 of 2 rows" in client.get("/b/demo/charts/?q=beta").text
-    assert [line[0] for line in lines_of(charts_of(q="beta")["intervals"])] == ["Beta"]
+    assert "Showing 1 of 2 rows" in client.get("/b/demo/charts/?q=beta").text
+    assert [line[0] for line in lines_of(charts_of(q="beta")["misses"])] == ["Beta"]
     assert "No row passes" in client.get("/b/demo/charts/?q=gamma").text
     assert client.get("/b/demo/charts/?track=nowhere").status_code == 400

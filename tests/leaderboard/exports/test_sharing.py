@@ -1,7 +1,9 @@
 import csv
 import html
 import io
+import json
 import re
+import zipfile
 from xml.etree import ElementTree
 
 import pytest
@@ -192,7 +194,7 @@ def test_the_sentence(client, run, hostile):
     )
     cited = meta(text(client, f"/cite/{hostile.id}/"), "og:description")
     assert "2 of 3 tasks (66.7%), with" in cited
-    assert "coverage not reported; published in Example <i>paper</i> & co, not reproduced" in cited
+    assert "coverage not reported; quoted from Example <i>paper</i> & co, not reproduced" in cited
 
 
 def test_previews_use_the_site_url(client, run, settings):
@@ -330,3 +332,42 @@ def test_the_first_caveat_travels_with_a_figure(client, maintainer, tmp_path):
         assert meta(text(client, url), "og:description").endswith(". Chosen to be hard.")
     assert "Chosen to be hard.</blockquote>" in text(client, cite)
     assert "Chosen to be hard." in text(client, "/b/demo/embed/")
+
+
+def test_tasks_that_scored_zero_are_named_wherever_a_row_goes(client, run):
+    Entry.objects.update(missing_results=3)
+    cite = f"/cite/{overall(run).id}/"
+    exports = [f"/b/demo/export.{extension}" for extension in ("csv", "md", "eee.json")]
+    for url in ("/b/demo/", "/b/demo/embed/", "/feed.atom", *exports):
+        assert "3 missing tasks scored zero" in text(client, url), url
+    page = text(client, cite)
+    assert "3 missing tasks scored zero" in meta(page, "og:description")
+    assert "3 missing tasks scored zero" in re.search(r'id="bibtex">.*?</pre>', page, re.S)[0]
+    assert page.index("Before you quote it") < page.index("In words")
+
+
+def test_the_csv_keeps_its_released_columns_and_adds_ones_that_name_themselves(client, run):
+    (row,) = csv.DictReader(io.StringIO(text(client, "/b/demo/export.csv")))
+    assert ",".join(row).startswith(
+        "rank,rank_low,rank_high,model,harness,harness_version,settings,full_pass,full_pass_low,"
+        "full_pass_high,strict,strict_low,strict_high,graded,tasks_passed,tasks,runs,"
+        "unpublished_runs,submitter,missing_results,errored_results,benchmark,version,track,"
+        "provenance,grader,citation,id,cite_url,"
+    )
+    assert row["full_task_completion_percent"] == "33.33"
+    assert row["full_task_completion_95_interval"] == "6.1 to 79.2"
+    assert row["criterion_coverage_percent"] == "50.0"
+    assert row["cost_per_task_usd"] == "not reported"
+    assert row["caveats"] == ""
+
+
+def test_every_eval_evers_archive_files_each_record_under_its_model(client, version, maintainer):
+    entry = overall(factories.graded_run(version, maintainer, model="claude-example"))
+    archive = zipfile.ZipFile(io.BytesIO(client.get("/b/demo/export.eee.zip").content))
+    [name] = archive.namelist()
+    assert name == f"data/demo/anthropic/claude-example/{entry.id}.json"
+    assert json.loads(archive.read(name))["model_info"]["developer"] == "anthropic"
+
+
+def test_an_embed_says_what_it_is_ranked_by(client, run):
+    assert "Ranked by criterion coverage." in text(client, "/b/demo/embed/?sort=strict")

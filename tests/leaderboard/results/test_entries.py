@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from leaderboard.boards.ranking import standing_entries
+from leaderboard.boards.ranking import current_entries
 from leaderboard.models import Assessment, Entry, Run, Visibility
 from leaderboard.publishing import publish, withdraw
 from leaderboard.results.row_identity import row_id
@@ -11,12 +11,12 @@ from tests.factories import graded_run
 
 
 def rows():
-    return list(standing_entries().filter(task_set__key="all").order_by("-full_pass"))
+    return list(current_entries().filter(task_set__key="all").order_by("-full_pass"))
 
 
 def test_each_task_weighs_the_same_on_each_track(version, maintainer):
     graded_run(version, maintainer, ["PP", "PH", "FF"])
-    figures = {e.task_set.key: (e.full_pass, e.strict, e.graded) for e in standing_entries()}
+    figures = {e.task_set.key: (e.full_pass, e.strict, e.graded) for e in current_entries()}
     assert figures == {
         "all": pytest.approx((100 / 3, 50, 175 / 3)),
         "X": (50, 75, 87.5),

@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass.startup.paper import load_paper
+from leaderboard.caching import revisions
 from leaderboard.models import Entry, LanguageModel
 from leaderboard.names import merging
 from leaderboard.views import rows
@@ -61,7 +62,7 @@ def test_the_task_list_counts_the_rows_that_finish_each_task(client, monkeypatch
 def test_a_cited_benchmark_has_caveats_and_caps_but_no_tasks(client, db):
     load_paper()
     text = text_of(client.get("/b/co-design-bench/about/").text)
-    for expected in ("not a sample of everyday", "10,800 seconds and 120 turns", "but not which"):
+    for expected in ("not a sample of everyday", "3 hours and 120 turns", "but not which"):
         assert expected in text
     assert "Download" not in text
 
@@ -107,9 +108,11 @@ def test_hostile_names_stay_text(client, version, maintainer):
 def test_queries_do_not_grow_with_runs_or_rows(client_of, version, maintainer):
     client = client_of(maintainer)
     addresses = ["/models/model-a/", "/harnesses/harness-h/", "/b/demo/about/", "/b/demo/tasks/b/"]
+    addresses += ["/boards/", "/b/demo/map/"]
 
     def queries(address):
         cache.clear()
+        revisions.memory.clear()
         with CaptureQueriesContext(connection) as made:
             assert client.get(address).status_code == 200
         return len(made)

@@ -1,0 +1,54 @@
+"""The tables of a board's page of harnesses."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.urls import reverse
+
+from leaderboard.analysis import verdicts
+from leaderboard.analysis.grids import Cell, Grid, HarnessEffect
+from leaderboard.boards.ranking import Board
+from leaderboard.formatting import p_text
+from leaderboard.models import LanguageModel
+from leaderboard.statistics.paired import TIE
+from leaderboard.tables.rendering import render_table
+
+ROWS_PER_CELL = 3
+
+
+def grid_tables(
+    board: Board, grid: Grid, lines: Sequence[tuple[LanguageModel, list[Cell]]]
+) -> dict[str, Any]:
+    """`lines` is one page of the grid's."""
+    effects = [(effect, *_finding(effect, grid.effect_count)) for effect in grid.effects]
+    return {
+        "effects_table": render_table("effects", effects=effects, compare=reverse("compare")),
+        "grid_table": render_table(
+            "grid",
+            harnesses=grid.harnesses,
+            lines=lines,
+            most=ROWS_PER_CELL,
+            name_sources=len(board.contents.citations) > 1,
+            board_url=f"{board.benchmark.get_absolute_url()}?{board.address}",
+        ),
+        "flips_list": render_table("flips", flips=grid.flips),
+    }
+
+
+def _finding(effect: HarnessEffect, pairs: int) -> tuple[str, str]:
+    """Who is ahead, and then whether that is real."""
+    model, gap = effect.better.model, effect.full_pass
+    better, other = effect.better.harness_version, effect.other.harness_version
+    if gap.difference < TIE:
+        return f"{model} scores the same in {better} and in {other}", "."
+    lead = f"{model} does {verdicts.points(gap)} better in {better} than in {other}"
+    if not effect.is_real_alone or pairs == 1:
+        return lead, verdicts.judgement(gap)
+    corrected = f"{p_text(effect.adjusted_p)} after correcting for {pairs:,} pairs"
+    if effect.is_real:
+        return lead, f": a real lead, larger than chance would explain ({corrected})."
+    return lead, (
+        f". Tested alone, as its interval and its own comparison are, that is a real lead "
+        f"({p_text(gap.p_value)}). But among this many pairs one such gap can be chance, so here "
+        f"it is too close to call ({corrected})."
+    )
