@@ -9,7 +9,7 @@ SKIPPED = ("/static/", "/accounts/", "/examples/")
 
 
 def crawl(client, starts, limit=1500):
-    """Each reply and its bytes, by address. Of a path's addresses with two parameters, one is followed."""
+    """Replies and their bytes, by address. Of a path's long queries, only one is followed."""
     found, queue, followed = {}, list(starts), set()
     while queue:
         if (url := queue.pop()) in found:

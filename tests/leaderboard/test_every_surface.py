@@ -37,7 +37,7 @@ def pages(db, tmp_path, maintainer, client_of):
     version = factories.benchmark(tmp_path, tracks=dict.fromkeys("abcdefg", ""))
     runs = [
         factories.graded_run(version, maintainer, ["PP"] * 3 + ["PF"] * 3 + ["FF"], harness="Zeta"),
-        factories.graded_run(version, maintainer, ["FF"] * 7, harness="Other"),
+        factories.graded_run(version, maintainer, ["PP"] + ["FF"] * 6, harness="Other"),
     ]
     a, b = (run.assessment.entries.get().row_id for run in runs)
     unlinked = [f"/api/v1/runs/{runs[0].id}/", "/api/v1/runs/", f"/compare/?row={a}&row={b}"]

@@ -86,7 +86,11 @@ def test_every_change_shows_on_the_next_request_in_every_process(
         (lambda: publishing.publish(theirs, None), "by lab", True),
         (lambda: graded_run(version, submitter, model="Newcomer", publish=False), "1 more", True),
         (lambda: merging.rename(run.model, "Renamed", run.owner), "Renamed", True),
-        (lambda: floors.keep_floor(version, run.assessment.grader, floor), "The floor", True),
+        (
+            lambda: floors.keep_floor(version, run.assessment.grader, floor),
+            "Doing nothing scores",
+            True,
+        ),
         (lambda: factories.benchmark(tmp_path / "second", "second"), "/b/second/", True),
         (lambda: delete_account(submitter, None), "by lab", False),
         (lambda: publishing.withdraw(run, None), "Renamed", False),
@@ -187,6 +191,19 @@ def test_no_route_that_limits_every_read_is_kept():
     names = set(kept(get_resolver()))
     assert "board" in names
     assert not names & request_limits.READS.keys()
+
+
+def test_a_parameter_that_the_page_ignores_costs_no_new_page(web, run):
+    visitor = web()
+    for path, query in (("/", ""), (BOARD, "track=X"), (API, ""), (f"{BOARD}export.csv", "q=a")):
+        plain, made = visitor.get(f"{path}?{query}"), visitor.made
+        for ignored in ("fbclid=a", "utm_source=b&anything"):
+            assert visitor.get(f"{path}?{ignored}&{query}".rstrip("&")).content == plain.content
+        assert visitor.made == made, path
+
+
+def test_a_parameter_that_it_reads_is_kept_however_it_is_spelled(web, run):
+    assert web().get(f"{API}?fbclid=a&%74rack=Y").json()["track"] == "Y"
 
 
 def test_the_least_used_pages_make_room(web, run):

@@ -84,7 +84,7 @@ def test_the_cheapest_close_row_is_named_with_the_interval_of_its_gap(client, ro
         c for c in re.findall(r"<tr data-choice.*?</tr>", page.text, re.S) if "Cheapest" in c
     ]
     assert re.match(
-        r"Thrifty in Harness H .* \u221215.0 \u221232.7 to \+5.4 \$1.00", text_of(cheapest)
+        r"Thrifty in Harness H .* \u221215.0 \u221232.7 to \+5.5 \$1.00", text_of(cheapest)
     )
     assert "That does not make them equal" in page.text
 

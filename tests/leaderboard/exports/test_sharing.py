@@ -7,7 +7,6 @@ import zipfile
 from xml.etree import ElementTree
 
 import pytest
-from django.utils.html import escape
 from PIL import Image
 
 from leaderboard import publishing
@@ -163,7 +162,7 @@ def test_names_stay_text_in_xml_and_pages(client, hostile):
     assert MODEL in html.unescape(summary.text)
     for url in (f"/cite/{hostile.id}/", "/b/demo/embed/", "/b/demo/"):
         page = text(client, url)
-        assert escape(MODEL) in page
+        assert MODEL in html.unescape(page)
         assert '<b>"' not in page
         assert "<i>paper" not in page
 

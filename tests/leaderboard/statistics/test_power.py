@@ -20,7 +20,8 @@ def found_share(tasks, won, lost, among):
 def test_that_many_tasks_find_the_gap_about_four_times_in_five(won, lost, among):
     same = [0] * (among - won - lost)
     tasks = tasks_to_settle([1] * won + [0] * lost + same, [0] * won + [1] * lost + same)
-    assert 0.77 <= found_share(tasks, won, lost, among) <= 0.93
+    # The formula errs towards more tasks where few differ, and all of them the same way.
+    assert 0.77 <= found_share(tasks, won, lost, among) <= (0.87 if lost else 0.95)
     assert found_share(tasks // 2, won, lost, among) < 0.6
 
 

@@ -34,7 +34,9 @@ def test_a_name_shows_its_rows_board_by_board_with_each_boards_rank(client, vers
         page = client.get(link(board, label))
         # Three task sets for each of two graders.
         assert page.text.count("data-board") == len(rows_of(page)) == 6
-        assert rows_of(page)[0] == rows_of(board)[1]
+        assert rows_of(page)[0] == rows_of(board)[1].replace(
+            " Too close to call against the leader", ""
+        )
         assert rows_of(page)[0].startswith("2 ")
 
 

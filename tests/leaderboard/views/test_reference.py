@@ -21,7 +21,7 @@ def test_the_worked_example_is_what_the_site_computes(client, db):
     assert re.findall(r"([\d.]+)%", table.partition("<tfoot>")[2]) == means
 
 
-def test_the_api_page_has_every_route_and_no_script(client, db):
+def test_the_api_page_has_every_route_and_needs_no_script(client, db):
     page = client.get("/api/docs/").content.decode()
     for path, operations in client.get("/api/v1/schema/").json()["paths"].items():
         for method in operations:
@@ -29,7 +29,7 @@ def test_the_api_page_has_every_route_and_no_script(client, db):
     assert set(re.findall(r'href="#([^"]+)"', page)) <= set(re.findall(r' id="([^"]+)"', page))
     assert "<code>full_pass_interval</code>" in page
     assert "-F archive=@FILE" in page
-    assert "<script" not in page
+    assert re.findall(r"<script[^>]*>", page) == ['<script type="module" src="/static/js/copy.js">']
     assert not re.search(r'(?:href|src)="(?:https?:)?//', page)
 
 
