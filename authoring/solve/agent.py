@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from authoring.modes import AGENTIC
-from authoring.solve.harnesses import ADAPTERS, COMMAND, Launch
+from authoring.solve.harnesses import ADAPTERS, COMMAND, Launch, Model
 from authoring.solve.visibility import Visible
 from fullpass_formats.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of
@@ -28,6 +28,8 @@ class Wishes:
     name: str = ""
     harness_version: str = ""
     mode: str = ""
+    effort: str = ""
+    context_tokens: int | None = None
     base_url: str = ""
     read: Sequence[Path] = ()
     variables: Sequence[str] = ()
@@ -43,13 +45,17 @@ class Agent:
     model: str
     # Empty where it is not known.
     mode: str
+    effort: str
     launch: Launch
     visible: Visible
     # The model's API, which a command need not have.
+    url: str
     api: Address | None
     allowed: frozenset[Address]
     secrets: tuple[str, ...]
     sandbox: bool
+    # Variables that are the same however the harness is set up: its key, and those of --env.
+    given: Mapping[str, str]
 
 
 def make_agent(
@@ -63,13 +69,20 @@ def make_agent(
         name, url = wishes.name or COMMAND, wishes.base_url
         if wishes.sandbox:
             visible.add_command(wishes.command)
-        told = {"FULLPASS_MODEL": model} | ({"FULLPASS_BASE_URL": url} if url else {})
-        launch = Launch(["/bin/sh", "-c", wishes.command], told)
+        told = {
+            "FULLPASS_MODEL": model,
+            "FULLPASS_BASE_URL": url,
+            "FULLPASS_EFFORT": wishes.effort,
+            "FULLPASS_CONTEXT_TOKENS": str(wishes.context_tokens or ""),
+        }
+        launch = Launch(["/bin/sh", "-c", wishes.command], {k: v for k, v in told.items() if v})
     else:
         name = ADAPTERS[kind].name
-        launch, url = _launch(kind, model, wishes.base_url, visible)
+        url, key = _connection(kind, model, wishes.base_url, visible)
+        launch = _launch(kind, Model(model, ADAPTERS[kind].wires(model)[0]), url)
+        passed = key | passed
     registry = [address_of(wishes.npm_registry)] if wishes.npm_registry else []
-    environment = {"npm_config_registry": wishes.npm_registry, **launch.environment, **passed}
+    given = {"npm_config_registry": wishes.npm_registry, **passed}
     api = _address(url) if url else None
     hosts = [_address(host if "://" in host else f"https://{host}") for host in wishes.hosts]
     return Agent(
@@ -77,16 +90,39 @@ def make_agent(
         name=name,
         model=model,
         mode=wishes.mode if kind == COMMAND else AGENTIC,
-        launch=Launch(launch.arguments, environment, launch.log_file),
+        effort=wishes.effort,
+        launch=replace(launch, environment={**launch.environment, **given}),
         visible=visible,
+        url=url,
         api=api,
         allowed=frozenset([*registry, *hosts, *([api] if api else [])]),
-        secrets=_secrets(environment),
+        secrets=_secrets(given),
         sandbox=wishes.sandbox,
+        given=given,
     )
 
 
-def _launch(kind: str, model: str, base_url: str, visible: Visible) -> tuple[Launch, str]:
+def relaunched(agent: Agent, model: Model, url: str) -> Agent:
+    """The agent with its harness set up for `model` at `url`, and for no other API."""
+    launch, api = _launch(agent.kind, model, url), _address(url)
+    return replace(
+        agent,
+        launch=replace(launch, environment={**launch.environment, **agent.given}),
+        url=url,
+        api=api,
+        allowed=agent.allowed if api == agent.api else frozenset([api]),
+    )
+
+
+def _launch(kind: str, model: Model, url: str) -> Launch:
+    launch = ADAPTERS[kind].launch(model, url)
+    return replace(launch, arguments=[ADAPTERS[kind].program, *launch.arguments])
+
+
+def _connection(
+    kind: str, model: str, base_url: str, visible: Visible
+) -> tuple[str, dict[str, str]]:
+    """The API's address, and the variable that holds its key."""
     adapter = ADAPTERS[kind]
     if not (found := shutil.which(adapter.program)):
         message = f"{adapter.program} is not on PATH. Run: npm install -g {adapter.package}"
@@ -97,10 +133,8 @@ def _launch(kind: str, model: str, base_url: str, visible: Visible) -> tuple[Lau
     if not (key := os.environ.get(api.key_variable)) and url == api.url:
         message = f"{adapter.name} needs a key for {url}. Set {api.key_variable}."
         raise InvalidInput.because("no_key", message)
-    launch = adapter.launch(model, url)
     # A local server may need no key, but the harnesses will not start without one.
-    environment = {**launch.environment, api.key_variable: key or "none"}
-    return Launch([adapter.program, *launch.arguments], environment, launch.log_file), url
+    return url, {api.key_variable: key or "none"}
 
 
 def _variable(name: str) -> str:

@@ -3,9 +3,24 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 from urllib.parse import urlsplit
 
+from fullpass_formats.logs.values import Record, record
+
 COMMAND = "command"
+# opencode never compacts a conversation unless it is given a limit.
+UNKNOWN_CONTEXT = 128_000
+_PICTURES = ("png", "jpg", "jpeg", "gif", "webp")
+
+
+class Wire(StrEnum):
+    """An API for calling a model, by its path below /v1."""
+
+    MESSAGES = "messages"
+    CHAT = "chat/completions"
+    RESPONSES = "responses"
 
 
 @dataclass(frozen=True)
@@ -20,11 +35,28 @@ OPENAI = Api("OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1")
 
 
 @dataclass(frozen=True)
+class Model:
+    """What a harness is told about its model."""
+
+    name: str
+    wire: Wire
+    sees_images: bool = True
+    # These two are left to the harness where they are not set.
+    effort: str = ""
+    context_tokens: int | None = None
+    # False if the harness, judging by the model's name, would send it no pictures.
+    harness_knows_images: bool = True
+    opencode_entry: Record = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Launch:
     arguments: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     # A pattern under the home folder, where standard output is not the log.
     log_file: str = ""
+    # Text by its path under the home folder.
+    files: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -32,38 +64,51 @@ class Adapter:
     name: str
     program: str
     package: str
-    # From the model's name.
-    api: Callable[[str], Api]
-    # From the model's name and the API's address. The arguments follow the program.
-    launch: Callable[[str, str], Launch]
+    # From the model's name: the APIs that it can be called through, the usual one first.
+    wires: Callable[[str], tuple[Wire, ...]]
+    # From the model and the API's address. The arguments follow the program.
+    launch: Callable[[Model, str], Launch]
+
+    def api(self, model: str) -> Api:
+        return ANTHROPIC if Wire.MESSAGES in self.wires(model) else OPENAI
 
 
-def _versioned(url: str) -> str:
+def versioned(url: str) -> str:
     """So that one --base-url serves clients that add /v1 and clients that expect it."""
     url = url.rstrip("/")
     return url if urlsplit(url).path else f"{url}/v1"
 
 
-def _claude_code(model: str, url: str) -> Launch:
+def anthropic_root(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1")
+
+
+def _claude_code(model: Model, url: str) -> Launch:
+    # A search runs at the provider, beyond the sandbox, and could find public criteria.
+    denied = ["WebSearch", "WebFetch"]
+    if not model.sees_images:
+        denied += [f"Read(//**/*.{suffix})" for suffix in _PICTURES]
     arguments = [
-        *("--print", f"--model={model}", "--output-format=stream-json", "--verbose"),
-        # A search runs at the provider, beyond the sandbox, and could find public criteria.
-        *("--dangerously-skip-permissions", "--disallowed-tools=WebSearch,WebFetch"),
+        *("--print", f"--model={model.name}", "--output-format=stream-json", "--verbose"),
+        *("--dangerously-skip-permissions", f"--disallowed-tools={','.join(denied)}"),
+        *([f"--effort={model.effort}"] if model.effort else []),
     ]
     environment = {
-        ANTHROPIC.url_variable: url.rstrip("/").removesuffix("/v1"),
+        ANTHROPIC.url_variable: anthropic_root(url),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
     }
+    if model.context_tokens:
+        environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
     return Launch(arguments, environment)
 
 
-def _codex(model: str, url: str) -> Launch:
-    settings = {
+def _codex(model: Model, url: str) -> Launch:
+    settings: dict[str, object] = {
         "model_provider": "fullpass",
         "model_providers.fullpass.name": "fullpass",
-        "model_providers.fullpass.base_url": _versioned(url),
+        "model_providers.fullpass.base_url": versioned(url),
         "model_providers.fullpass.env_key": OPENAI.key_variable,
         "web_search": "disabled",
         "analytics.enabled": False,
@@ -71,8 +116,14 @@ def _codex(model: str, url: str) -> Launch:
         "features.plugins": False,
         "check_for_update_on_startup": False,
     }
+    if model.effort:
+        settings["model_reasoning_effort"] = model.effort
+    if model.context_tokens:
+        settings["model_context_window"] = model.context_tokens
+    if not model.sees_images:
+        settings["features.view_image"] = False
     arguments = [
-        *("exec", f"--model={model}", "--json", "--skip-git-repo-check"),
+        *("exec", f"--model={model.name}", "--json", "--skip-git-repo-check"),
         "--dangerously-bypass-approvals-and-sandbox",
         *(f"--config={key}={json.dumps(value)}" for key, value in settings.items()),
         "-",
@@ -81,16 +132,19 @@ def _codex(model: str, url: str) -> Launch:
     return Launch(arguments, log_file=".codex/sessions/*/*/*/rollout-*.jsonl")
 
 
-def _opencode_api(model: str) -> Api:
-    return ANTHROPIC if model.startswith("claude") else OPENAI
+_OPENCODE_PACKAGES = {
+    Wire.MESSAGES: "@ai-sdk/anthropic",
+    Wire.CHAT: "@ai-sdk/openai-compatible",
+    Wire.RESPONSES: "@ai-sdk/openai",
+}
 
 
-def _opencode(model: str, url: str) -> Launch:
-    api = _opencode_api(model)
+def _opencode(model: Model, url: str) -> Launch:
+    api = ANTHROPIC if model.wire == Wire.MESSAGES else OPENAI
     provider: dict[str, object] = {
-        "npm": "@ai-sdk/anthropic" if api is ANTHROPIC else "@ai-sdk/openai-compatible",
-        "options": {"baseURL": _versioned(url), "apiKey": f"{{env:{api.key_variable}}}"},
-        "models": {model: {}},
+        "npm": _OPENCODE_PACKAGES[model.wire],
+        "options": {"baseURL": versioned(url), "apiKey": f"{{env:{api.key_variable}}}"},
+        "models": {model.name: _opencode_model(model)},
     }
     settings = {
         "provider": {"fullpass": provider},
@@ -105,29 +159,85 @@ def _opencode(model: str, url: str) -> Launch:
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
     }
-    # Without a title, it asks the model for one.
-    arguments = ["run", f"--model=fullpass/{model}", "--format=json", "--auto", "--title=task"]
+    arguments = [
+        # Without a title, it asks the model for one.
+        *("run", f"--model=fullpass/{model.name}", "--format=json", "--auto", "--title=task"),
+        *([f"--variant={model.effort}"] if model.effort else []),
+    ]
     return Launch(arguments, environment)
 
 
-def _qwen_code(model: str, url: str) -> Launch:
+def _opencode_model(model: Model) -> dict[str, Any]:
+    """opencode looks up nothing for a provider of ours, so its own entry is handed back to it."""
+    entry = model.opencode_entry
+    can = record(entry.get("capabilities"))
+    inputs = {"text": True, **record(can.get("input")), "image": model.sees_images}
+    limit = record(entry.get("limit"))
+    if model.context_tokens or not limit:
+        context = model.context_tokens or UNKNOWN_CONTEXT
+        limit = {"context": context, "output": min(context // 4, limit.get("output", context))}
+    declared: dict[str, Any] = {
+        "attachment": model.sees_images,
+        "modalities": {"input": [kind for kind in inputs if inputs[kind]], "output": ["text"]},
+        "limit": limit,
+    }
+    declared |= {key: entry[key] for key in ("family", "release_date") if entry.get(key)}
+    declared |= {
+        key: can[key] for key in ("reasoning", "temperature", "interleaved") if can.get(key)
+    }
+    if record(entry.get("api")).get("npm") == _OPENCODE_PACKAGES[model.wire]:
+        declared["variants"] = record(entry.get("variants"))
+    elif model.effort:
+        option = "effort" if model.wire == Wire.MESSAGES else "reasoningEffort"
+        declared |= {"reasoning": True, "variants": {model.effort: {option: model.effort}}}
+    return declared
+
+
+def _qwen_code(model: Model, url: str) -> Launch:
+    protocol = "openai-responses" if model.wire == Wire.RESPONSES else "openai"
     arguments = [
-        *(f"--model={model}", "--auth-type=openai", "--output-format=stream-json", "--yolo"),
-        "--exclude-tools=web_search,web_fetch",
+        *(f"--model={model.name}", f"--auth-type={protocol}", "--output-format=stream-json"),
+        *("--yolo", "--exclude-tools=web_search,web_fetch"),
     ]
     environment = {
-        OPENAI.url_variable: _versioned(url),
+        OPENAI.url_variable: versioned(url),
         "QWEN_USAGE_STATISTICS_ENABLED": "false",
         "QWEN_TELEMETRY_ENABLED": "false",
     }
-    return Launch(arguments, environment)
+    generation: dict[str, object] = {}
+    # Only where its own list is wrong, since this replaces what it knows of video and PDF.
+    if not (model.sees_images and model.harness_knows_images):
+        generation["modalities"] = {"image": model.sees_images}
+    if model.context_tokens:
+        generation["contextWindowSize"] = model.context_tokens
+    if model.effort and model.wire == Wire.RESPONSES:
+        generation["reasoning"] = {"effort": model.effort}
+    elif model.effort:
+        # Its own setting goes out in a form that most servers ignore.
+        generation["extra_body"] = {"reasoning_effort": model.effort}
+    settings = json.dumps({"model": {"generationConfig": generation}})
+    return Launch(arguments, environment, files={".qwen/settings.json": settings})
+
+
+def _opencode_wires(model: str) -> tuple[Wire, ...]:
+    return (Wire.MESSAGES,) if model.startswith("claude") else (Wire.CHAT, Wire.RESPONSES)
 
 
 ADAPTERS = {
     "claude-code": Adapter(
-        "Claude Code", "claude", "@anthropic-ai/claude-code", lambda _: ANTHROPIC, _claude_code
+        "Claude Code",
+        "claude",
+        "@anthropic-ai/claude-code",
+        lambda _: (Wire.MESSAGES,),
+        _claude_code,
     ),
-    "codex": Adapter("Codex", "codex", "@openai/codex", lambda _: OPENAI, _codex),
-    "opencode": Adapter("opencode", "opencode", "opencode-ai", _opencode_api, _opencode),
-    "qwen-code": Adapter("Qwen Code", "qwen", "@qwen-code/qwen-code", lambda _: OPENAI, _qwen_code),
+    "codex": Adapter("Codex", "codex", "@openai/codex", lambda _: (Wire.RESPONSES,), _codex),
+    "opencode": Adapter("opencode", "opencode", "opencode-ai", _opencode_wires, _opencode),
+    "qwen-code": Adapter(
+        "Qwen Code",
+        "qwen",
+        "@qwen-code/qwen-code",
+        lambda _: (Wire.CHAT, Wire.RESPONSES),
+        _qwen_code,
+    ),
 }

@@ -13,12 +13,15 @@ from filelock import lock_descriptor
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST
+from fullpass_formats.runs.run_settings import RunSettings
 from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_json
 from grading.sandbox.scratch import remove_tree
 
 # Readers of a run pass over a folder whose name starts with a dot.
 NOTES = ".solve"
+UNSTATED = "unstated"
+_NO_OPTIONS = {"effort_option": UNSTATED, "context_tokens": UNSTATED}
 
 
 @contextmanager
@@ -40,12 +43,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 class Output:
     def __init__(
-        self, folder: Path, tags: Mapping[str, str], mode: str, setup: Mapping[str, str]
+        self, folder: Path, tags: Mapping[str, str], stated: RunSettings, setup: Mapping[str, str]
     ) -> None:
         """Changes nothing. `setup` is whatever else a resumed run must share with its start."""
         self.folder = folder
         self._notes = folder / NOTES
-        self._setup = {**tags, "mode": mode or "unstated", **setup}
+        self._setup = {**tags, **{k: v or UNSTATED for k, v in vars(stated).items()}, **setup}
         self._lock = threading.Lock()
         earlier = self._earlier()
         kept = earlier.model_dump(exclude_none=True)["effort"]
@@ -60,10 +63,11 @@ class Output:
         }
         self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
         # The other settings are the user's, added by hand.
-        settings = {key: value for key, value in earlier.settings.items() if key != "mode"}
-        if mode:
-            settings["mode"] = mode
-        if settings:
+        ours = ["mode"]
+        if self._earlier_setup().get("effort", UNSTATED) != UNSTATED:
+            ours.append("effort")
+        settings = {key: value for key, value in earlier.settings.items() if key not in ours}
+        if settings := settings | stated.stated():
             self._head["settings"] = settings
         if self._effort:
             self._require_same_setup()
@@ -113,9 +117,13 @@ class Output:
             return Manifest()
         return validated(Manifest, read_json(file, str(file)), str(file))
 
-    def _require_same_setup(self) -> None:
+    def _earlier_setup(self) -> dict[str, str]:
         file = self._notes / "setup"
-        earlier = read_json(file, str(file))
+        return dict(read_json(file, str(file))) if file.exists() else {}
+
+    def _require_same_setup(self) -> None:
+        # A run that release 0.1.0 began has no record of these options, as it had none.
+        earlier = {"effort": self._setup["effort"], **_NO_OPTIONS} | self._earlier_setup()
         differences = [
             f'its {key.replace("_", " ")} is "{earlier.get(key)}", not "{value}"'
             for key, value in self._setup.items()

@@ -9,11 +9,13 @@ from pathlib import Path
 from authoring.open_tasks import OpenBenchmark
 from authoring.solve.agent import Agent, Wishes, make_agent
 from authoring.solve.harnesses import COMMAND
-from authoring.solve.output import NOTES, Output
+from authoring.solve.output import NOTES, UNSTATED, Output
+from authoring.solve.pairing.fitting import Fitter
 from authoring.solve.workspace import workspace
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import MANIFEST
+from fullpass_formats.runs.run_settings import RunSettings
 from fullpass_formats.schemas import validated
 from grading.sandbox.execution import run
 from grading.sandbox.scratch import scratch_folder
@@ -54,17 +56,23 @@ def plan_runs(
     if several and (study.out / NOTES).exists():
         message = "This holds a single run, so it cannot hold several. Use a new folder."
         raise InvalidInput.because("other_run", message, str(study.out))
-    runs = []
+    runs, fitter = [], Fitter(wishes, say)
     for kind in study.harnesses:
         agents = [make_agent(kind, model, wishes, private, say) for model in study.models]
         version, setup = _identity(agents[0], wishes)
-        setup = {"benchmark": benchmark.name, **setup}
-        for agent in agents:
+        setup |= {
+            "benchmark": benchmark.name,
+            "effort_option": wishes.effort or UNSTATED,
+            "context_tokens": str(wishes.context_tokens or UNSTATED),
+        }
+        for agent in map(fitter.fit, agents):
             tags = {"model": agent.model, "harness": agent.name, "harness_version": version}
             validated(Manifest, tags, MANIFEST)
             for repeat in range(1, study.repeats + 1):
                 label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
-                output = Output(study.out / label, tags, agent.mode, setup)
+                output = Output(
+                    study.out / label, tags, RunSettings(agent.effort, agent.mode), setup
+                )
                 runs.append(Run(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."

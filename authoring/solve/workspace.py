@@ -35,6 +35,10 @@ def workspace(agent: Agent, arguments: Sequence[str]) -> Iterator[Workspace]:
         scratch = stack.enter_context(scratch_folder())
         sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
         folder, home, temporary = (sandbox.new_folder() for _ in range(3))
+        for path, text in agent.launch.files.items():
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text)
+            sandbox.hand_over(home)
         # Codex refuses a home below the temporary folder, so that is one beside it.
         environment = {"HOME": str(home), "TMPDIR": str(temporary), "NO_COLOR": "1"}
         command, proxy = Command(arguments, folder), None

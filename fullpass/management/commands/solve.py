@@ -1,5 +1,6 @@
 """`fullpass solve`: run a harness on each task of a benchmark."""
 
+import re
 import sys
 from dataclasses import replace
 from itertools import combinations
@@ -18,7 +19,7 @@ from authoring.solve.solving import solve, unfinished
 from fullpass.management import base
 from fullpass_client.exits import stoppable
 from fullpass_formats.files.archives import opened
-from fullpass_formats.runs.run_settings import MODES
+from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
 from grading.doctor import require_sandbox
 from grading.options import GradingOptions
 from leaderboard.names.aliases import alias_keys
@@ -38,6 +39,8 @@ class Command(base.Command):
         add("--repeats", type=int, default=1, metavar="N", help="runs of each model and harness")
         add("--jobs", type=int, default=4, metavar="N", help="tasks at once (default: 4)")
         add("--base-url", default="", metavar="URL", help="the address of the model's API")
+        add("--effort", default="", help="the reasoning effort (default: each harness's own)")
+        add("--context-tokens", type=int, metavar="N", help="the model's context window")
         add("--command", default="", help="a shell command; the request is its standard input")
         add("--name", default="", help="the command's name as a harness (default: command)")
         add("--harness-version", default="", metavar="V", help="its version (default: unversioned)")
@@ -53,6 +56,10 @@ class Command(base.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         if min(options["jobs"], options["repeats"]) < 1:
             raise CommandError("--jobs and --repeats must be 1 or more.")
+        if not re.fullmatch(rf"[\w-]{{0,{EFFORT_LENGTH}}}", options["effort"].strip()):
+            raise CommandError("--effort takes one word, such as low or high.")
+        if options["context_tokens"] is not None and options["context_tokens"] < 1000:
+            raise CommandError("--context-tokens must be 1000 or more.")
         if not all(map(str.strip, options["model"])):
             raise CommandError("--model needs a name.")
         _require_distinct(options["model"])
@@ -75,6 +82,8 @@ class Command(base.Command):
             name=options["name"],
             harness_version=options["harness_version"],
             mode=options["mode"] or "",
+            effort=options["effort"].strip().casefold(),
+            context_tokens=options["context_tokens"],
             base_url=options["base_url"],
             read=options["read"],
             variables=options["env"],

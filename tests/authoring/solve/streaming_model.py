@@ -1,10 +1,13 @@
-"""A scripted model on loopback for real harnesses: it runs one shell command, then says so.
+"""A scripted model on loopback for real harnesses.
 
-It streams Anthropic's Messages, and OpenAI's Chat Completions and Responses.
+It runs one shell command, opens a picture if it was given one, and then says that it is done. It
+streams Anthropic's Messages, and OpenAI's Chat Completions and Responses, and refuses what the
+real services refuse.
 """
 
 import itertools
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 KEY = "made-up-key-for-a-scripted-model"
 # What every reply reports.
 INPUT, OUTPUT = 100, 20
+# The part of the input that the Responses API reports as written to its cache.
+CACHE_WRITE = 60
 # Each harness's shell tool, and the argument that holds the command.
 _SHELLS = {
     "Bash": "command",
@@ -20,6 +25,13 @@ _SHELLS = {
     "exec_command": "cmd",
     "shell_command": "command",
 }
+# The same for the tool that shows the model a picture.
+_VIEWERS = {"Read": "file_path", "read": "filePath", "read_file": "file_path", "view_image": "path"}
+_IMAGE = re.compile(r'"type": "(image|image_url|input_image)"')
+_NEEDS_RESPONSES = (
+    "Function tools with reasoning_effort are not supported for this model in "
+    "/v1/chat/completions. To use function tools, use /v1/responses."
+)
 _ids = itertools.count(1)
 
 
@@ -51,16 +63,43 @@ def _completions(model, call, number):
 
 
 def _responses(model, call, number):
-    response = {"id": f"resp_{number}", "model": model}
+    response = {"id": f"resp_{number}", "model": model, "created_at": 1}
     yield {"type": "response.created", "response": response}
+    item = {"id": f"item_{number}", "status": "completed"}
     if call:
-        item = {"type": "function_call", "call_id": f"call_{number}", **call}
+        kind = "custom_tool_call" if "input" in call else "function_call"
+        item |= {"type": kind, "call_id": f"call_{number}", **call}
+        opening = {**item, "arguments": ""} if "arguments" in call else item
+        delta = {"type": "response.function_call_arguments.delta", "delta": call.get("arguments")}
     else:
-        content = [{"type": "output_text", "text": "Done."}]
-        item = {"type": "message", "role": "assistant", "content": content}
-    yield {"type": "response.output_item.done", "item": {"id": f"item_{number}", **item}}
+        content = [{"type": "output_text", "text": "Done.", "annotations": []}]
+        item |= {"type": "message", "role": "assistant", "content": content}
+        opening = {**item, "content": []}
+        delta = {"type": "response.output_text.delta", "delta": "Done."}
+    yield {"type": "response.output_item.added", "output_index": 0, "item": opening}
+    if delta["delta"]:
+        yield {**delta, "item_id": item["id"], "output_index": 0, "content_index": 0}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
-    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+    usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": CACHE_WRITE}
+    done = {**response, "status": "completed", "output": [item], "usage": usage}
+    yield {"type": "response.completed", "response": done}
+
+
+def has_image(body):
+    return bool(_IMAGE.search(json.dumps(body.get("messages") or body["input"])))
+
+
+def effort_of(body):
+    holder = body.get("reasoning") or body.get("output_config") or {}
+    return body.get("reasoning_effort") or holder.get("effort")
+
+
+def _tool_names(body):
+    """With gpt-6, Codex lists its tools in the input, and not beside it."""
+    listed = [tool for item in body.get("input", []) for tool in item.get("tools", [])]
+    tools = [*body.get("tools", []), *(tool for group in listed for tool in group.get("tools", []))]
+    return [tool.get("function", tool).get("name") for tool in tools]
 
 
 _STREAMS = {
@@ -70,16 +109,30 @@ _STREAMS = {
 }
 
 
+def _call_of(tools, offered, value):
+    name = next((name for name in offered if name in tools), None)
+    return name and {"name": name, "arguments": json.dumps({tools[name]: value})}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not (stream := _STREAMS.get(self.path.partition("?")[0])):
+        path, server = self.path.partition("?")[0], self.server
+        if path not in server.routes:
             self._refuse(404, "No such route")
             return
-        if self.server.key not in str(self.headers):
+        if server.key not in str(self.headers):
             self._refuse(401, "Invalid API key")
             return
-        self.server.requests.append(body)
+        stream = _STREAMS[path]
+        if refusal := self._refusal(stream, body):
+            self._refuse(400, *refusal)
+            return
+        if not body.get("stream"):
+            # Only `solve` itself asks like this, and it reads no more than the status.
+            self._send(200, "application/json", "{}")
+            return
+        server.requests.append(body)
         events = stream(body["model"], self._call(body), next(_ids))
         lines = [
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}"
@@ -88,20 +141,36 @@ class _Handler(BaseHTTPRequestHandler):
         lines += ["data: [DONE]"] if stream is _completions else []
         self._send(200, "text/event-stream", "".join(f"{line}\n\n" for line in lines))
 
+    def _refusal(self, stream, body):
+        if stream is _completions and body["model"].startswith("gpt-6") and body.get("tools"):
+            return [_NEEDS_RESPONSES]
+        if has_image(body) and not self.server.sees_images:
+            return ["This model does not support image input."]
+        return self.server.error if "scripted step" in json.dumps(body) else None
+
     def _call(self, body):
-        names = [tool.get("function", tool).get("name") for tool in body.get("tools", [])]
-        name = next((name for name in names if name in _SHELLS), None)
-        ran = "scripted step" in json.dumps(body.get("messages") or body["input"])
-        if name is None or (ran and not self.server.endless):
+        names, history = _tool_names(body), json.dumps(body.get("messages") or body["input"])
+        if "scripted step" not in history or self.server.endless:
+            command = f"{self.server.command}\necho scripted step {next(_ids)} in $PWD"
+            if "exec" in names:
+                patch = json.dumps("*** Begin Patch\n*** Add File: note.txt\n+A\n*** End Patch")
+                run = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+                return {"name": "exec", "input": f"await tools.apply_patch({patch}); {run}"}
+            return _call_of(_SHELLS, names, command)
+        folder = re.search(r"scripted step \d+ in (/[\w/.-]+)", history)
+        if not self.server.picture or (path := f"{folder[1]}/{self.server.picture}") in history:
             return None
-        command = f"{self.server.command}\necho scripted step {next(_ids)}"
-        return {"name": name, "arguments": json.dumps({_SHELLS[name]: command})}
+        if "exec" in names:
+            view = f"await tools.view_image({json.dumps({'path': path})})"
+            return {"name": "exec", "input": f"image(({view}).image_url)"}
+        return _call_of(_VIEWERS, names, path)
 
     def do_GET(self):
         self._refuse(404, "No such route")
 
-    def _refuse(self, status, message):
-        error = {"type": "error", "error": {"type": "scripted_error", "message": message}}
+    def _refuse(self, status, message, code=None):
+        error = {"type": "invalid_request_error", "message": message, "code": code}
+        error = {"type": "error", "error": error}
         self._send(status, "application/json", json.dumps(error))
 
     def _send(self, status, kind, text):
@@ -116,9 +185,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def streaming_model(command, endless=False, key=KEY):
+def streaming_model(
+    command, endless=False, key=KEY, picture="", sees_images=True, error=None, routes=_STREAMS
+):
+    """`error` is a message and a code, to refuse every request after the command with."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.command, server.endless, server.key, server.requests = command, endless, key, []
+        server.picture, server.sees_images = picture, sees_images
+        server.error, server.routes = error, routes
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
