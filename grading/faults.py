@@ -37,6 +37,8 @@ class PlatformFault(Exception):
     code = "platform_fault"
     # False where trying again is useless until an operator changes something.
     transient = True
+    # True where only a maintainer may try again, since each try would be paid for and fail alike.
+    waits_for_maintainer = False
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
@@ -70,6 +72,18 @@ class JudgeMisconfigured(PlatformFault):
 
     code = "judge_misconfigured"
     transient = False
+
+
+class RequestRefused(PlatformFault):
+    """The judge's provider refuses something in this task's conversation. `detail` says what."""
+
+    code = "judge_refused_request"
+    transient = False
+    waits_for_maintainer = True
+
+
+class ContentFiltered(RequestRefused):
+    code = "judge_content_filter"
 
 
 class UnreadableReply(PlatformFault):

@@ -16,17 +16,22 @@ from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Caps, Kind, Task
 from fullpass_formats.files.trees import Tree, list_folder, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
+from fullpass_formats.logs.events import Failure
 from fullpass_formats.problems import InvalidInput
+from grading.llm.provider_errors import CONTENT_FILTER, OVERFLOW
 
 _MAX_APP_BYTES = GIB
 _MAX_FILE_BYTES = 256 * MIB
-# What harnesses say when the API, not the model, let them down.
+# How a command, or a log with no field for it, says that its API failed.
 _API_TROUBLE = re.compile(
     r"\b(40[1-3]|408|429|5\d\d)\b|connect|ECONN|fetch failed|timed? ?out|authenticat|unauthori[sz]"
     r"|api.key|rate.limit|usage.limit|quota|credit|overloaded|high demand|unavailable|server.error"
-    r"|no response",
+    r"|no response|api.?error|bad.?request|invalid_request|(error code|status|HTTP)\W+4\d\d\b",
     re.IGNORECASE,
 )
+# The logs' own names for the two errors that are the model's doing.
+_OVERFLOW_CODE = re.compile("prompt_too_long|blocking_limit")
+_REFUSAL_CODE = re.compile("refusal|policy_violation")
 # A stack trace's "line 503" or "agent.js:429:7" is no HTTP status.
 _SOURCE_POSITION = re.compile(r"\bline \d+|:\d+:\d+")
 _CANNOT_START = (126, 127)
@@ -56,11 +61,11 @@ def attempt(
         files, notes = _finished_app(space.command.folder)
         notes += _refusals(space)
         # Codex prints its errors, and leaves them out of its log.
-        failure = log.failure or (rest.failure if agent.launch.log_file else "")
+        failure = log.failure or (rest.failure if agent.launch.log_file else None)
         changes = Changes.between(starting, files)
         unchanged = not (changes.files or changes.deleted)
         if reason := _why_no_attempt(agent, ending, log.replied, failure, rest.tail, unchanged):
-            said = failure[:600] or rest.tail.strip() or log.tail.strip()
+            said = (failure.text[:600] if failure else "") or rest.tail.strip() or log.tail.strip()
             raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
         # Whole repositories would soon pass the limit on a run's files.
         as_changes = task.kind == Kind.SUITE or task.repository is not None
@@ -73,20 +78,29 @@ def attempt(
     )
     if capped:
         notes.insert(0, f"Past the cap on {ending.exceeded}, so it will score zero.")
+    elif failure and ending.status:
+        notes.insert(0, f"It ended with: {failure.text[:300]}")
     elif ending.status:
         notes.insert(0, f"The harness exited with {ending.status}.")
     return Attempt(ending.seconds, log.summary.turns, notes)
 
 
 def _why_no_attempt(
-    agent: Agent, ending: Ending, replied: bool, failure: str, stderr: str, unchanged: bool
+    agent: Agent,
+    ending: Ending,
+    replied: bool,
+    failure: Failure | None,
+    stderr: str,
+    unchanged: bool,
 ) -> str:
     if ending.exceeded in ("memory", "disk", "output"):
         return f"The harness passed the sandbox's limit on {ending.exceeded}."
+    if failure and _is_refusal(failure):
+        return ""
     if not replied and (agent.kind != COMMAND or failure):
         return "The harness got no reply from its model."
-    if ending.exceeded != "turns" and _API_TROUBLE.search(failure):
-        return "The harness lost its model part of the way through."
+    if ending.exceeded != "turns" and failure and _is_api_trouble(failure):
+        return "The model's API failed part of the way through."
     if agent.kind == COMMAND and not ending.exceeded and unchanged and not replied:
         if ending.status in _CANNOT_START:
             return "The command could not start. Name its files by absolute path, or use --read."
@@ -94,9 +108,24 @@ def _why_no_attempt(
             return f"The command exited with {ending.status} and changed nothing."
     # A command may keep no log. One that was killed at a cap did not choose its last words.
     failed = agent.kind == COMMAND and ending.status and not ending.exceeded
-    if failed and _API_TROUBLE.search(_SOURCE_POSITION.sub("", stderr)):
+    if failed and _is_api_trouble(Failure(_SOURCE_POSITION.sub("", stderr))):
         return f"The command exited with {ending.status} after trouble with its model's API."
     return ""
+
+
+def _is_api_trouble(failure: Failure) -> bool:
+    """Running out of context and refusing are the pair's own doing, so they count as its work."""
+    overflow = OVERFLOW.search(f"{failure.code} {failure.text}") or _OVERFLOW_CODE.search(
+        failure.code
+    )
+    if overflow or _is_refusal(failure):
+        return False
+    return failure.api or bool(_API_TROUBLE.search(failure.text))
+
+
+def _is_refusal(failure: Failure) -> bool:
+    said = f"{failure.code} {failure.text}"
+    return bool(CONTENT_FILTER.search(said) or _REFUSAL_CODE.search(failure.code))
 
 
 def _refusals(space: Workspace) -> list[str]:

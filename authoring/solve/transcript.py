@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -35,7 +36,7 @@ class Transcript:
         self.tail = ""
         self.replied = False
         # The last error, unless the model has replied since.
-        self.failure = ""
+        self.failure: Failure | None = None
         # Whether it is retrying a key that has been refused several times.
         self.locked_out = False
         self._file, self._secrets = file, secrets
@@ -67,17 +68,21 @@ class Transcript:
         if (retry := values.record(value)).get("subtype") == "api_retry":
             status = retry.get("error_status") or "no response"
             self.locked_out = (status, retry.get("attempt")) == (401, _REFUSALS_BELIEVED)
-            self.failure = f"API error ({status}): {retry.get('error')}"
+            self.failure = Failure(f"API error ({status}): {retry.get('error')}", api=True)
         for event in self._reader.feed_json(value):
             self.summary.add(event)
             match event:
-                case Failure(text=said, delegated=False):
-                    self.failure = said or self.failure
-                # Qwen Code puts errors in the model's mouth.
-                case Message(role="assistant", text=said) if said.startswith("[API Error"):
-                    self.failure = said
+                case Failure(delegated=False):
+                    self.failure = _joined(self.failure, event)
                 case Message(role="assistant") | ToolCall():
-                    self.replied, self.failure = True, ""
+                    self.replied, self.failure = True, None
+
+
+def _joined(earlier: Failure | None, later: Failure) -> Failure:
+    """A harness's closing line may say only that it failed, and the line before it why."""
+    if earlier is None or later.api:
+        return later
+    return replace(earlier, text=later.text or earlier.text, code=f"{earlier.code} {later.code}")
 
 
 class GrowingFile:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from authoring.solve.agent import Agent
 from grading.build.install import copy_authorities
-from grading.build.node import Node
+from grading.build.node import Node, node_search_path
 from grading.sandbox.bubblewrap import GIB, SYSTEM_PATH, Command, Limits, Sandbox
 from grading.sandbox.proxy import Proxy, allow_only
 from grading.sandbox.scratch import scratch_folder
@@ -46,7 +46,7 @@ def workspace(agent: Agent, arguments: Sequence[str]) -> Iterator[Workspace]:
             environment["PATH"] = os.environ.get("PATH", SYSTEM_PATH)
         else:
             # The way to the proxy is a Node program. Without Node there is no network at all.
-            if shutil.which("node") or agent.api:
+            if shutil.which("node", path=node_search_path()) or agent.api:
                 proxy = stack.enter_context(allow_only(sandbox, agent.allowed))
                 command = proxy.connect(Node(sandbox).command(arguments, folder))
                 environment |= _loopback(agent)

@@ -67,6 +67,10 @@ class Failure(Event):
     """An error of the harness or the model's API."""
 
     text: str
+    # Whether the log's own fields say that a call to the model failed.
+    api: bool = False
+    # The log's names for the error, such as "prompt_too_long".
+    code: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from fullpass_formats.grades.usage import Usage
-from grading.faults import JudgeMisconfigured, UnreadableReply
+from grading.faults import ContentFiltered, RequestRefused, UnreadableReply
 from grading.judging.answers import Rejected
 from grading.judging.prompts import NOTES
 from grading.judging.tools.tool_specs import SUBMIT
@@ -19,6 +19,7 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
+    TooManyImages,
     UserMessage,
 )
 
@@ -91,15 +92,30 @@ class Conversation:
     def _ask(self, tools: Sequence[ToolSpec] = (), schema: dict[str, Any] | None = None) -> Reply:
         # Providers cap the pictures in a request, whatever room is left.
         while self._tool_images() > _MAX_TOOL_IMAGES:
-            self._shed()
+            self._shed(self._results())
         while True:
             messages = [UserMessage(self.opening(self.characters)), *self._history]
             self.on_asking()
             try:
                 reply = self.client.ask(self.system, messages, tools=tools, schema=schema)
-            except ContextOverflow:
-                if not self._shed():
-                    self._shorten_opening()
+            except ContextOverflow as overflow:
+                if overflow.usage:
+                    self.on_usage(overflow.usage)
+                if not (self._shed(self._results()) or self._shorten_opening()):
+                    message = "The judge's context window is too small for this task."
+                    raise RequestRefused(message, str(overflow)) from None
+            except TooManyImages as refusal:
+                # The newest stays, or the model could cite a screenshot that it never saw.
+                if not self._shed(self._results(with_images=True)[:-1]):
+                    message = "This task has more pictures than the judge's server takes."
+                    raise RequestRefused(message, str(refusal)) from None
+            except ContentFiltered:
+                # Shedding would let an app hide a page from the judge, by tripping the filter.
+                raise
+            except RequestRefused:
+                # It may be an overflow in words that we do not know, and a refusal costs nothing.
+                if not self._shed(self._results()[:-1]):
+                    raise
             else:
                 self.on_usage(reply.usage)
                 return reply
@@ -108,22 +124,39 @@ class Conversation:
         results = (message for message in self._history if isinstance(message, ToolResult))
         return sum(isinstance(part, Image) for result in results for part in result.parts)
 
-    def _shed(self) -> bool:
-        """Empty the older half of the tool results. False if none is left."""
-        stub = [NOTES["shed"]]
-        full = [
+    def _results(self, with_images: bool = False) -> list[tuple[int, ToolResult]]:
+        """The tool results that have not been shed, each with its place in the history."""
+        return [
             (position, message)
             for position, message in enumerate(self._history)
-            if isinstance(message, ToolResult) and message.parts != stub
+            if isinstance(message, ToolResult) and message.parts != [NOTES["shed"]]
+            if not with_images or any(isinstance(part, Image) for part in message.parts)
         ]
-        for position, message in full[: (len(full) + 1) // 2]:
-            self._history[position] = replace(message, parts=stub)
-        return bool(full)
 
-    def _shorten_opening(self) -> None:
+    def _shed(self, results: Sequence[tuple[int, ToolResult]]) -> bool:
+        """Empty the older half of these. False if there are none."""
+        for position, message in results[: (len(results) + 1) // 2]:
+            self._history[position] = replace(message, parts=[NOTES["shed"]])
+        if results:
+            self._drop_signed_thinking()
+        return bool(results)
+
+    def _shorten_opening(self) -> bool:
+        """False if it is as short as it gets."""
         if self.characters <= _LEAST_CHARACTERS:
-            raise JudgeMisconfigured("The judge's context window is too small for this task.")
+            return False
         self.characters = max(_LEAST_CHARACTERS, self.characters // 2)
+        self._drop_signed_thinking()
+        return True
+
+    def _drop_signed_thinking(self) -> None:
+        """Its signature covers the messages before it, which have just been changed."""
+        self._history = [
+            replace(message, native=None)
+            if isinstance(message, Reply) and message.signed
+            else message
+            for message in self._history
+        ]
 
     def _accepted(self, answer: T) -> T:
         self.on_answer(True)
@@ -133,17 +166,22 @@ class Conversation:
         self.on_answer(False)
         self._rejections.append(str(rejection))
         if len(self._rejections) >= MAX_ANSWERS:
+            if set(self._rejections) == {NOTES["refused"]}:
+                raise ContentFiltered(f"The judge refused this task {MAX_ANSWERS} times.")
             message = f"The judge gave no usable answer in {MAX_ANSWERS} tries."
             raise UnreadableReply(message, "\n".join(self._rejections))
         return NOTES["rejected"].format(why=rejection)
 
     def _start_over(self, reply: Reply, rejection: Rejected) -> None:
         # Its tool calls are left out, as each would need a result, and may be half written.
-        said = Reply(reply.text[: self.characters // 4].strip() or "(No answer.)")
+        text = reply.text[: self.characters // 4].strip() or "(No answer.)"
+        said = Reply(text, native=None if reply.signed else reply.native)
         self._history += [said, UserMessage([self._reject(rejection)])]
 
 
 def _require_complete(reply: Reply) -> None:
+    if reply.ending == "malformed":
+        raise Rejected("The reply did not fit the schema.")
     if reply.ending != "complete":
         raise Rejected(NOTES[reply.ending])
 

@@ -1,4 +1,4 @@
-"""Read the choice of judge and refuter from FULLPASS_JUDGE_* and FULLPASS_REFUTER_*."""
+"""Read the choice of judge, refuter and transcriber from the environment."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,6 +21,11 @@ ProviderAndName = Annotated[
     BeforeValidator(lambda text: text.split(":", 1)),
     expecting("openai:NAME or anthropic:NAME, where NAME is the model's"),
 ]
+Effort = Annotated[
+    Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"],
+    BeforeValidator(str.lower),
+    expecting("none, minimal, low, medium, high, xhigh or max"),
+]
 
 
 class ModelVariables(Variables):
@@ -28,10 +33,25 @@ class ModelVariables(Variables):
     url: WebAddress | None = None
     key: str = Field("", repr=False)
     images: Flag | None = None
+    effort: Effort | None = None
 
 
 class RefuterVariables(ModelVariables):
     model_config = SettingsConfigDict(env_prefix="FULLPASS_REFUTER_")
+
+
+class TranscriberVariables(Variables):
+    model_config = SettingsConfigDict(env_prefix="FULLPASS_TRANSCRIBER_")
+
+    # The judge's form, openai:NAME, works too.
+    model: Annotated[
+        str,
+        BeforeValidator(lambda text: text.removeprefix("openai:").strip()),
+        StringConstraints(min_length=1),
+        expecting("the name of a speech-to-text model, such as whisper-1"),
+    ] = ""
+    url: WebAddress | None = None
+    key: str = Field("", repr=False)
 
 
 class JudgeVariables(ModelVariables):
@@ -59,6 +79,8 @@ def read_judge_options(environ: Mapping[str, str]) -> JudgeOptions | None:
         named = JudgeVariables.read(environ)
     with problems.collecting():
         named_refuter = RefuterVariables.read(environ)
+    with problems.collecting():
+        named_transcriber = TranscriberVariables.read(environ)
     problems.refuse_if_any()
     judge = _endpoint(named, None, environ)
     judge, refuter = (
@@ -72,6 +94,21 @@ def read_judge_options(environ: Mapping[str, str]) -> JudgeOptions | None:
         max_steps=named.steps,
         context_characters=named.context_characters,
         budget_tokens=named.budget_tokens,
+        transcriber=_transcriber(named_transcriber, judge, environ),
+    )
+
+
+def _transcriber(
+    named: TranscriberVariables, judge: Endpoint, environ: Mapping[str, str]
+) -> Endpoint | None:
+    """With no address it is OpenAI's own, and never the judge's, which may serve no speech."""
+    if not named.model:
+        return None
+    key = named.key or (judge.key if (judge.provider, judge.url) == ("openai", named.url) else "")
+    if not key and named.url is None:
+        key = environ.get("OPENAI_API_KEY", "").strip()
+    return Endpoint(
+        "openai", named.model, named.url, key or None, timeout_seconds=judge.timeout_seconds
     )
 
 
@@ -88,4 +125,5 @@ def _endpoint(
     if not key and url is None:
         key = environ.get(f"{endpoint.provider.upper()}_API_KEY", "").strip()
     sees_images = (judge or endpoint).sees_images if named.images is None else named.images
-    return replace(endpoint, url=url, key=key or None, sees_images=sees_images)
+    effort = named.effort or (judge or endpoint).effort
+    return replace(endpoint, url=url, key=key or None, sees_images=sees_images, effort=effort)

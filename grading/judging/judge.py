@@ -112,6 +112,8 @@ class Panel:
             attachments = self._attachments(endpoint)
 
         def opening(characters: int) -> list[Part]:
+            if characters < self._options.context_characters:
+                self._record_not_shown(["Part of the evidence: the judge's context is too short."])
             return [
                 *task_parts(case, self._within(attachments, characters), numbers),
                 *evidence_parts(case, names, findings, characters, endpoint.sees_images),

@@ -1,19 +1,20 @@
 """Anthropic's messages API, at Anthropic or at a server that speaks it."""
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any
 
 import anthropic
 from anthropic.types import Message as AnthropicMessage
 
 from fullpass_formats.grades.usage import Usage
-from grading.llm.connection import RETRIES, headers_to_withhold, key_for, server_root
+from grading.llm.connection import RETRIES, Address, headers_to_withhold
 from grading.llm.endpoint import Endpoint
-from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply
 from grading.llm.messages import (
     ContextOverflow,
+    Ending,
     Message,
     Part,
     Reply,
@@ -22,41 +23,53 @@ from grading.llm.messages import (
     ToolSpec,
 )
 from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
-
-Json = dict[str, Any]
+from grading.llm.sdk_client import Json, SdkClient
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
-_ENDINGS: dict[str | None, Literal["cut_off", "refused"]] = {
+_ENDINGS: dict[str | None, Ending] = {
     "max_tokens": "cut_off",
     "pause_turn": "cut_off",
     "refusal": "refused",
+    "schema_enforcement_failed": "malformed",
 }
+# These speak this API too, and refuse a tool call that comes back without its thinking.
+_ALWAYS_WANT_THINKING = re.compile("deepseek|kimi", re.IGNORECASE)
 
 
-class AnthropicClient:
+class AnthropicClient(SdkClient):
+    api_error = anthropic.APIError
+
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._key = endpoint, key_for(endpoint)
+        super().__init__(endpoint)
+        address = Address.of(endpoint)
         self._sdk = anthropic.Anthropic(
             api_key=self._key,
-            base_url=server_root(endpoint),
+            base_url=address.unversioned,
             timeout=endpoint.timeout_seconds,
             max_retries=RETRIES,
+            default_query=address.query,
         )
         withheld = headers_to_withhold(endpoint, self._sdk.default_headers)
         self._headers: Json = dict.fromkeys(withheld, anthropic.omit)
         self._headers |= self._sdk.auth_headers
 
-    def ask(
+    def _adapt(self, status: int, words: str) -> bool:
+        # The SDK sends the key as a bearer token. Foundry and some gateways want the older header.
+        if status in (401, 403) and self._endpoint.url and "x-api-key" not in self._headers:
+            self._headers |= {"Authorization": anthropic.omit, "x-api-key": self._key}
+            return True
+        return super()._adapt(status, words)
+
+    def _send(
         self,
         system: str,
         messages: Sequence[Message],
-        *,
-        tools: Sequence[ToolSpec] = (),
-        schema: Json | None = None,
-    ) -> Reply:
+        tools: Sequence[ToolSpec],
+        schema: Json | None,
+    ) -> Any:
         request: Json = {
             "model": self._endpoint.name,
-            "max_tokens": self._endpoint.max_output_tokens,
+            "max_tokens": self._cap,
             # Tools and the system prompt are the same for every task, so they are cached apart.
             "system": [{"type": "text", "text": system, **_CACHE}],
             "messages": self._conversation(messages),
@@ -66,19 +79,15 @@ class AnthropicClient:
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
                 for t in tools
             ]
+        output: Json = {"effort": self._endpoint.effort} if self._endpoint.effort else {}
         if schema is not None:
-            answer = {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
-            request["output_config"] = {"format": answer}
-        message = None
-        try:
-            message = self._sdk.messages.create(**request, extra_headers=self._headers)
-            return _reply(message)
-        except anthropic.APIStatusError as error:
-            raise failure_for(self._endpoint, self._key, error.status_code, error) from None
-        except anthropic.APIError as error:
-            raise failure_for(self._endpoint, self._key, None, error) from None
-        except NOT_A_REPLY as error:
-            raise not_a_reply(self._endpoint, self._key, message or error) from None
+            output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
+        if output:
+            request["output_config"] = output
+        return self._sdk.messages.create(**request, extra_headers=self._headers)
+
+    def _read(self, received: Any) -> Reply:
+        return _reply(received, signed=not _ALWAYS_WANT_THINKING.search(self._endpoint.name))
 
     def _conversation(self, messages: Sequence[Message]) -> list[Json]:
         turns: list[Json] = []
@@ -121,9 +130,7 @@ def _reply_blocks(reply: Reply) -> list[Json]:
     return [*text, *calls] or [_block(EMPTY)]
 
 
-def _reply(message: AnthropicMessage) -> Reply:
-    if message.stop_reason == "model_context_window_exceeded":
-        raise ContextOverflow("The reply filled the model's context window.")
+def _reply(message: AnthropicMessage, signed: bool) -> Reply:
     text = "".join(block.text for block in message.content if block.type == "text")
     calls = [
         ToolCall(block.id, block.name, json.dumps(block.input))
@@ -137,6 +144,10 @@ def _reply(message: AnthropicMessage) -> Reply:
         getattr(message.usage, "cache_creation_input_tokens", None),
         getattr(message.usage, "output_tokens", None),
     )
+    if message.stop_reason == "model_context_window_exceeded":
+        raise ContextOverflow("The reply filled the model's context window.", usage)
+    ending = _ENDINGS.get(message.stop_reason, "complete")
+    if ending == "malformed":
+        return Reply("", (), ending, usage)
     native = [block.to_dict(exclude_none=True) for block in message.content] if thought else None
-    ending = _ENDINGS.get(message.stop_reason)
-    return Reply(text.strip(), calls, ending or "complete", usage, native)
+    return Reply(text.strip(), calls, ending, usage, native, signed)

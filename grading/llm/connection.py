@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import parse_qsl, urlsplit
 
 from grading.faults import JudgeMisconfigured
 from grading.llm.endpoint import Endpoint
@@ -10,12 +13,36 @@ from grading.llm.endpoint import Endpoint
 RETRIES = 4
 
 _OWN_SERVICE = {"openai": "https://api.openai.com", "anthropic": "https://api.anthropic.com"}
+_ROUTES = ("/chat/completions", "/responses", "/messages", "/audio/transcriptions")
 _NEEDED_HEADERS = {"accept", "anthropic-version", "authorization", "content-type", "user-agent"}
 
 
-def server_root(endpoint: Endpoint) -> str:
-    """The address with no /v1, which one SDK wants and the other adds."""
-    return (endpoint.url or _OWN_SERVICE[endpoint.provider]).rstrip("/").removesuffix("/v1")
+@dataclass(frozen=True)
+class Address:
+    """An endpoint's URL in parts. The SDKs would append their routes to its query."""
+
+    root: str
+    # The route, if the URL was copied whole from a provider's console.
+    route: str
+    query: dict[str, str]
+
+    @classmethod
+    def of(cls, endpoint: Endpoint) -> Self:
+        url = urlsplit(endpoint.url or _OWN_SERVICE[endpoint.provider])
+        path = url.path.rstrip("/")
+        route = next((route for route in _ROUTES if path.endswith(route)), "")
+        root = f"{url.scheme}://{url.netloc}{path.removesuffix(route)}"
+        return cls(root, route, dict(parse_qsl(url.query, keep_blank_values=True)))
+
+    @property
+    def versioned(self) -> str:
+        """For OpenAI's SDK. A bare host gets /v1, and a longer path is used as given."""
+        return self.root if urlsplit(self.root).path else f"{self.root}/v1"
+
+    @property
+    def unversioned(self) -> str:
+        """For Anthropic's SDK, which adds /v1."""
+        return self.root.removesuffix("/v1")
 
 
 def key_for(endpoint: Endpoint) -> str:

@@ -12,8 +12,9 @@ class Endpoint:
     url: str | None = field(default=None, repr=False)
     key: str | None = field(default=None, repr=False)
     sees_images: bool = True
-    max_output_tokens: int = 8000
-    timeout_seconds: float = 300
+    # Thinking counts towards this. OpenAI advises 25,000 for thinking and the answer together.
+    max_output_tokens: int = 32_000
+    timeout_seconds: float = 600
     # How hard the model thinks, in the provider's word. Empty leaves it to the provider.
     effort: str = ""
 

@@ -14,6 +14,8 @@ class Image:
 
 
 Part = str | Image
+# "malformed" is a reply that the provider itself found to break the schema.
+Ending = Literal["complete", "cut_off", "refused", "malformed"]
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,12 @@ class ToolResult:
 class Reply:
     text: str
     tool_calls: Sequence[ToolCall] = ()
-    ending: Literal["complete", "cut_off", "refused"] = "complete"
+    ending: Ending = "complete"
     usage: Usage = field(default_factory=Usage)
-    # What the provider wants sent back unchanged, such as signed thinking blocks.
+    # The model's reasoning, in the form in which the provider wants it back.
     native: Any = field(default=None, repr=False)
+    # Whether `native` is refused once any earlier message has changed, as Claude's thinking is.
+    signed: bool = False
 
 
 Message = UserMessage | Reply | ToolResult
@@ -59,6 +63,15 @@ Message = UserMessage | Reply | ToolResult
 
 class ContextOverflow(Exception):
     """The conversation is longer than the model can read. Shorten it and ask again."""
+
+    def __init__(self, detail: str, usage: Usage | None = None) -> None:
+        super().__init__(detail)
+        # Set where the call was answered, and so is paid for.
+        self.usage = usage
+
+
+class TooManyImages(Exception):
+    """The conversation has more pictures than the provider takes in one request."""
 
 
 class Client(Protocol):
@@ -70,4 +83,7 @@ class Client(Protocol):
         tools: Sequence[ToolSpec] = (),
         schema: dict[str, Any] | None = None,
     ) -> Reply:
-        """One reply; with `schema`, as JSON text. Raises ContextOverflow or a PlatformFault."""
+        """One reply; with `schema`, as JSON text.
+
+        Raises ContextOverflow, TooManyImages or a PlatformFault.
+        """

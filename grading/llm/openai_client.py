@@ -1,178 +1,85 @@
-"""Chat completions: OpenAI's own service, and vLLM, llama.cpp and Ollama."""
+"""OpenAI's SDK: the Responses API at OpenAI, and Chat Completions wherever that is accepted."""
 
-import json
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from openai.types import CompletionUsage
-from openai.types.chat import ChatCompletion
 
-from fullpass_formats.grades.usage import Usage
-from grading.llm.connection import RETRIES, headers_to_withhold, key_for, server_root
+from grading.llm import chat_format, provider_errors, responses_format
+from grading.llm.connection import RETRIES, Address, headers_to_withhold
 from grading.llm.endpoint import Endpoint
-from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply
-from grading.llm.messages import Image, Message, Part, Reply, ToolCall, ToolResult, ToolSpec
-from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
-
-Json = dict[str, Any]
+from grading.llm.messages import Message, Reply, ToolSpec
+from grading.llm.sdk_client import Json, SdkClient
 
 
-class OpenAIClient:
+def open_sdk(endpoint: Endpoint, key: str, base_url: str) -> tuple[openai.OpenAI, Json]:
+    """The SDK's client, and the `extra_headers` to give each of its calls."""
+    address = Address.of(endpoint)
+    sdk = openai.OpenAI(
+        api_key=key,
+        base_url=base_url,
+        timeout=endpoint.timeout_seconds,
+        max_retries=RETRIES,
+        default_headers={"Authorization": f"Bearer {key}"},
+        default_query=address.query,
+    )
+    headers: Json = dict.fromkeys(headers_to_withhold(endpoint, sdk.default_headers), openai.omit)
+    if "api-version" in address.query:
+        # Azure's dated API reads a key from this header only.
+        headers["api-key"] = key
+    return sdk, headers
+
+
+class OpenAIClient(SdkClient):
+    api_error = openai.APIError
+
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._key = endpoint, key_for(endpoint)
-        self._sdk = openai.OpenAI(
-            api_key=self._key,
-            base_url=_base_url(endpoint),
-            timeout=endpoint.timeout_seconds,
-            max_retries=RETRIES,
-            default_headers={"Authorization": f"Bearer {self._key}"},
-        )
-        withheld = headers_to_withhold(endpoint, self._sdk.default_headers)
-        self._headers = dict.fromkeys(withheld, openai.omit)
-        # OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
-        self._limit_name = "max_tokens" if endpoint.url else "max_completion_tokens"
+        super().__init__(endpoint)
+        self._address = Address.of(endpoint)
+        self._sdk, self._headers = open_sdk(endpoint, self._key, self._address.versioned)
+        self._responses = False
+        # OpenAI's reasoning models refuse this name, and Ollama ignores the newer one.
+        self._cap_name = "max_tokens"
+        self._asks_for_reasoning = True
+        host = urlsplit(self._address.root).hostname or ""
+        if f".{host}".endswith(".api.openai.com") or self._address.route == "/responses":
+            self._use_responses()
 
-    def ask(
+    def _use_responses(self) -> None:
+        self._responses = True
+        # Azure has this route beside its deployments, and not below each.
+        root, deployments, _ = self._address.versioned.partition("/openai/deployments/")
+        if deployments:
+            self._sdk.base_url = f"{root}/openai"
+
+    def _send(
         self,
         system: str,
         messages: Sequence[Message],
-        *,
-        tools: Sequence[ToolSpec] = (),
-        schema: Json | None = None,
-    ) -> Reply:
-        request: Json = {
-            "model": self._endpoint.name,
-            "messages": [{"role": "system", "content": system}, *self._conversation(messages)],
-        }
-        if tools:
-            request["tools"] = [{"type": "function", "function": vars(tool)} for tool in tools]
-        if schema is not None:
-            answer = {"name": "answer", "schema": schema, "strict": _is_strict(schema)}
-            request["response_format"] = {"type": "json_schema", "json_schema": answer}
-        completion = None
-        try:
-            completion = self._send(request)
-            return _reply(completion)
-        except openai.APIStatusError as error:
-            raise failure_for(self._endpoint, self._key, error.status_code, error) from None
-        except openai.APIError as error:
-            raise failure_for(self._endpoint, self._key, None, error) from None
-        except NOT_A_REPLY as error:
-            raise not_a_reply(self._endpoint, self._key, completion or error) from None
+        tools: Sequence[ToolSpec],
+        schema: Json | None,
+    ) -> Any:
+        if not self._responses:
+            request = chat_format.request(self._endpoint, system, messages, tools, schema)
+            request[self._cap_name] = self._cap
+            return self._sdk.chat.completions.create(**request, extra_headers=self._headers)
+        request = responses_format.request(self._endpoint, system, messages, tools, schema)
+        request["max_output_tokens"] = self._cap
+        if self._asks_for_reasoning:
+            request["include"] = ["reasoning.encrypted_content"]
+        return self._sdk.responses.create(**request, extra_headers=self._headers)
 
-    def _send(self, request: Json) -> ChatCompletion:
-        limit: Json = {self._limit_name: self._endpoint.max_output_tokens}
-        try:
-            completion: ChatCompletion = self._sdk.chat.completions.create(
-                **request, **limit, extra_headers=self._headers
-            )
-        except openai.BadRequestError as error:
-            # A gateway in front of OpenAI has a custom address, yet wants the newer name.
-            if "max_tokens" not in limit or "max_completion_tokens' instead" not in str(error):
-                raise
-            self._limit_name = "max_completion_tokens"
-            return self._send(request)
-        return completion
+    def _read(self, received: Any) -> Reply:
+        return (responses_format if self._responses else chat_format).reply(received)
 
-    def _conversation(self, messages: Sequence[Message]) -> Iterator[Json]:
-        for _, neighbours in groupby(messages, lambda message: isinstance(message, Reply)):
-            # Tool messages take no images and must directly follow their calls, so images wait
-            # for one user message after them. Some chat templates also refuse two in a row.
-            from_user: list[Part] = []
-            for message in neighbours:
-                if isinstance(message, Reply):
-                    yield _assistant_message(message)
-                    continue
-                parts = sendable(message.parts, self._endpoint)
-                if isinstance(message, ToolResult):
-                    yield _tool_message(message, parts)
-                    images = [part for part in parts if isinstance(part, Image)]
-                    parts = [f"Images from call {message.call_id}:", *images] if images else []
-                from_user += parts
-            if from_user:
-                yield {"role": "user", "content": _content(from_user)}
-
-
-def _base_url(endpoint: Endpoint) -> str:
-    """A bare host gets /v1. A longer path, such as a gateway's, is used as given."""
-    if endpoint.url and urlsplit(endpoint.url).path.strip("/"):
-        return endpoint.url
-    return f"{server_root(endpoint)}/v1"
-
-
-def _is_strict(schema: object) -> bool:
-    """OpenAI enforces a schema only if each object is closed and requires all its properties."""
-    if isinstance(schema, list):
-        return all(map(_is_strict, schema))
-    if not isinstance(schema, dict):
+    def _adapt(self, status: int, words: str) -> bool:
+        if not self._responses and status < 500 and provider_errors.WANTS_RESPONSES.search(words):
+            self._use_responses()
+        elif self._cap_name == "max_tokens" and provider_errors.NEWER_CAP_NAME.search(words):
+            self._cap_name = "max_completion_tokens"
+        elif self._asks_for_reasoning and provider_errors.NO_REASONING_STATE.search(words):
+            self._asks_for_reasoning = False
+        else:
+            return super()._adapt(status, words)
         return True
-    if schema.get("type") == "object" and (
-        schema.get("additionalProperties") is not False
-        or set(schema.get("required", ())) != set(schema.get("properties", ()))
-    ):
-        return False
-    return all(map(_is_strict, schema.values()))
-
-
-def _content(parts: Sequence[Part]) -> str | list[Json]:
-    texts = [part for part in parts if isinstance(part, str)]
-    if len(texts) == len(parts):
-        return "\n\n".join(texts)
-    return [_block(part) for part in parts]
-
-
-def _block(part: Part) -> Json:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    url = f"data:{part.media_type};base64,{base64_of(part)}"
-    return {"type": "image_url", "image_url": {"url": url}}
-
-
-def _tool_message(result: ToolResult, parts: Sequence[Part]) -> Json:
-    text = "\n\n".join(part if isinstance(part, str) else "[Image follows.]" for part in parts)
-    content = f"Error: {text}" if result.is_error else text
-    return {"role": "tool", "tool_call_id": result.call_id, "content": content}
-
-
-def _assistant_message(reply: Reply) -> Json:
-    if not reply.tool_calls:
-        return {"role": "assistant", "content": reply.text or EMPTY}
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            # Local servers parse earlier calls to fill their template, and fail on broken ones.
-            "function": {"name": call.name, "arguments": json.dumps(arguments_of(call))},
-        }
-        for call in reply.tool_calls
-    ]
-    return {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
-
-
-def _reply(completion: ChatCompletion) -> Reply:
-    choice = completion.choices[0]
-    message = choice.message
-    ending: Literal["complete", "cut_off", "refused"] = "complete"
-    if message.refusal or choice.finish_reason == "content_filter":
-        ending = "refused"
-    elif choice.finish_reason == "length":
-        ending = "cut_off"
-    calls = [
-        ToolCall(call.id, call.function.name, call.function.arguments)
-        for call in message.tool_calls or ()
-        if call.type != "custom"
-    ]
-    return Reply((message.content or "").strip(), calls, ending, _usage(completion.usage))
-
-
-def _usage(usage: CompletionUsage | None) -> Usage:
-    """OpenAI caches prompts unasked, and counts cached tokens within the prompt's."""
-    if usage is None or usage.prompt_tokens is None:
-        return Usage()
-    read = getattr(usage.prompt_tokens_details, "cached_tokens", None)
-    written = getattr(usage.prompt_tokens_details, "cache_write_tokens", None)
-    fresh = max(0, usage.prompt_tokens - (read or 0) - (written or 0))
-    return Usage(fresh, read, written, usage.completion_tokens)

@@ -1,10 +1,11 @@
-"""Prepare a message's text, images and tool calls for the wire."""
+"""The pieces of requests and replies that several APIs have in common."""
 
 import base64
 import json
 from collections.abc import Sequence
 from typing import Any
 
+from fullpass_formats.grades.usage import Usage
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import Image, Part, ToolCall
 
@@ -27,6 +28,33 @@ def sendable(parts: Sequence[Part], endpoint: Endpoint) -> list[Part]:
 
 def base64_of(image: Image) -> str:
     return base64.b64encode(image.data).decode("ascii")
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{base64_of(image)}"
+
+
+def is_strict(schema: object) -> bool:
+    """OpenAI enforces a schema only if each object is closed and requires all its properties."""
+    if isinstance(schema, list):
+        return all(map(is_strict, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(map(is_strict, schema.values()))
+
+
+def openai_usage(prompt: int | None, details: object, output: int | None) -> Usage:
+    """OpenAI caches prompts unasked, and counts cached tokens within the prompt's."""
+    if prompt is None:
+        return Usage()
+    read = getattr(details, "cached_tokens", None)
+    written = getattr(details, "cache_write_tokens", None)
+    return Usage(max(0, prompt - (read or 0) - (written or 0)), read, written, output)
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:

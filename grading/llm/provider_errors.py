@@ -9,7 +9,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 OVERFLOW = _any_of(
     r"context_length_exceeded|exceeds? (the |your |model.s )*context (window|length|limit)",
-    r"prompt (is )?too long|input is too long|too many (input |total )*tokens",  # Claude, Bedrock
+    r"prompt (is )?too long|input is too long|too many (input|total) .*tokens",  # Claude, Bedrock
     r"maximum (context|model|prompt) length|longer than the model.s context",  # vLLM, xAI, SGLang
     r"exceed_context_size|available context size|context size has been exceeded",  # llama.cpp
     r"input token count.{0,40}exceeds|input tokens exceed",  # Gemini, OpenAI
@@ -38,12 +38,26 @@ CONTENT_FILTER = _any_of(
     r"prohibited_content|data_?inspection_?failed|content exists risk|considered high risk",
     r"(cyber|bio).policy|safety system",
 )
+# The provider counts the reply cap towards a limit that one request must fit in.
+OVER_RATE_LIMIT = _any_of(r"request too large for")
+REPLY_CAP = _any_of(
+    r"max_?(completion_|output_?|new_)?tokens|\d in the (completion|output)|\d output tokens",
+    OVER_RATE_LIMIT.pattern,
+)
+NEWER_CAP_NAME = _any_of(r"max_completion_tokens\W+instead")
+NO_REASONING_STATE = _any_of(r"encrypted content is not supported")
+BAD_KEY = _any_of(r"api.key.(not valid|invalid)|(invalid|incorrect|valid) api.key")
+BAD_SETTING = _any_of(
+    r"\beffort\b|reasoning_effort|unsupported (parameter|value)|response_format|output_config",
+    r"model.{0,80}(not found|not exist)|(invalid|unknown|not a valid) model|api.version",
+)
 NO_CREDIT = _any_of(r"insufficient_quota|credit balance|billing_(error|hard_limit)")
 
 
-def without_keys(words: str, *keys: str | None) -> str:
-    # A shorter one is a placeholder, and would match ordinary words.
-    for key in filter(lambda key: key and len(key) > 4, keys):
-        words = words.replace(str(key), "[key]")
+def without_keys(words: str, *keys: str) -> str:
+    for key in keys:
+        # A shorter one is a placeholder, and would match ordinary words.
+        if len(key) > 4:
+            words = words.replace(key, "[key]")
     # OpenAI quotes a wrong key with its middle starred out.
     return re.sub(r"\bsk-[\w*-]+", "[key]", words)

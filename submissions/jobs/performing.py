@@ -64,7 +64,7 @@ def _attempt(lease: Lease) -> None:
 
 
 def _hold_back(lease: Lease, fault: PlatformFault) -> None:
-    """Our fault: try again after a growing pause, for as long as it takes."""
+    """Our fault: try again after a growing pause, for as long as a try can help."""
     faults = lease.job.faults + 1
     stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
     pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10) * (1 if fault.transient else 30))
@@ -72,7 +72,7 @@ def _hold_back(lease: Lease, fault: PlatformFault) -> None:
         Job.State.WAITING,
         faults=faults,
         stalled=stalled,
-        due_at=in_seconds(pause),
+        due_at=None if fault.waits_for_maintainer else in_seconds(pause),
         fault_code=fault.code,
         fault_message=without_controls(str(fault)),
         fault_detail=without_controls(fault.detail),

@@ -20,6 +20,7 @@ from fullpass_formats.logs.values import Record, name, record
 # The lines of one message stand close together, so older messages can be forgotten.
 _MESSAGES_REMEMBERED = 10_000
 _OWN_KEYS = ("sessionId", "slash_commands", "modelUsage")
+_API_ERROR = "[API Error"
 
 
 class ClaudeCode:
@@ -80,7 +81,15 @@ class ClaudeCode:
             self._replying.discard(delegated)
         match line.get("type"):
             case "assistant" if line.get("isApiErrorMessage") or line.get("error"):
-                yield Failure(values.prose(message.get("content")))
+                code = _error_code(
+                    line.get("error"), line.get("api_error"), message.get("stop_reason")
+                )
+                yield Failure(values.prose(message.get("content")), api=True, code=code)
+            # Qwen Code writes the API's errors as if the model had said them.
+            case "assistant" if (said := values.prose(message.get("content"))).startswith(
+                _API_ERROR
+            ):
+                yield Failure(said, api=True)
             # The harness writes some messages itself, with no call to a model.
             case "assistant" if message and message.get("model") != "<synthetic>":
                 yield from self._spending(message, delegated)
@@ -126,8 +135,11 @@ class ClaudeCode:
 
     def _result(self, line: Record) -> Iterator[Event]:
         if line.get("is_error"):
-            said = record(line.get("error")).get("message") or line.get("result")
-            yield Failure(values.text(said or line.get("subtype")))
+            said = values.text(record(line.get("error")).get("message") or line.get("result"))
+            reason = line.get("terminal_reason")
+            api = reason == "api_error" or bool(line.get("api_error_status")) or _API_ERROR in said
+            code = _error_code(reason, line.get("api_error"), line.get("stop_reason"))
+            yield Failure(said or values.text(line.get("subtype")), api=api, code=code)
         cost = self._cost.growth(values.known(cost_usd=values.amount(line.get("total_cost_usd"))))
         seconds = values.known(seconds=values.seconds(line.get("duration_ms")))
         # `usage` is the main agent's alone. Like the cost, `modelUsage` is the whole session's.
@@ -169,6 +181,10 @@ def _all_models_tokens(by_model: Record) -> dict[str, float]:
         )
         total |= {key: total.get(key, 0) + figure for key, figure in tokens.items()}
     return total
+
+
+def _error_code(*names: object) -> str:
+    return " ".join(filter(None, map(name, names)))
 
 
 def _assistant_content(message: Record) -> Iterator[Event]:

@@ -5,11 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolResult, Turn, Usage
+from fullpass_formats.logs.events import (
+    Event,
+    Failure,
+    Message,
+    Session,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Usage,
+)
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, text
 
 HARNESS = "Codex"
+# With gpt-6, Codex has one tool, which runs a script that calls the others. Their ids start so.
+_SCRIPT, _CALLED_BY_SCRIPT = "exec", "exec-"
+_ITEM_TOOLS = {
+    "CommandExecution": "exec_command",
+    "FileChange": "apply_patch",
+    "ImageView": "view_image",
+    "WebSearch": "web_search",
+    "patch_apply_end": "apply_patch",
+    "exec_command_end": "exec_command",
+}
 
 
 class CodexRollout:
@@ -18,6 +37,13 @@ class CodexRollout:
         self._model = ""
         # Whether the model call in progress has been counted.
         self._counted = False
+        # A fork's totals start from its parent's.
+        self._inherits_total = False
+        # The last prompt and the kind of line that gave it, until the model answers.
+        self._prompt = ("", "")
+        # A script counts as a call only if it turns out to have made none of its own.
+        self._script: ToolCall | None = None
+        self._script_id = ""
 
     @staticmethod
     def recognises(line: Record) -> bool:
@@ -32,6 +58,7 @@ class CodexRollout:
         payload, time = record(line.get("payload")), values.moment(line.get("timestamp"))
         match line.get("type"):
             case "session_meta":
+                self._inherits_total |= any(map(payload.get, ("forked_from_id", "history_base")))
                 yield Session(
                     harness=HARNESS,
                     harness_version=name(payload.get("cli_version")),
@@ -48,26 +75,69 @@ class CodexRollout:
                 yield from (replace(event, time=time) for event in self._item(payload))
 
     def _notice(self, payload: Record) -> Iterator[Event]:
-        match payload.get("type"):
+        item = record(payload.get("item"))
+        match kind := name(payload.get("type")):
             # Response items in the user's role also hold the harness's own instructions.
             case "user_message":
-                self._counted = False
-                yield Message("user", text(payload.get("message")))
-            case "error" | "stream_error" | "turn_aborted":
-                yield Failure(text(payload.get("message") or payload.get("reason")))
+                yield from self._user_turn(kind, text(payload.get("message")))
+            case "item_completed" if item.get("type") == "UserMessage":
+                yield from self._user_turn(kind, values.prose(item.get("content")))
+            case "item_completed":
+                yield from self._call_of_script(name(item.get("id")), item)
+            case "patch_apply_end" | "exec_command_end":
+                yield from self._call_of_script(name(payload.get("call_id")), payload)
+            case "error" | "stream_error":
+                yield _api_failure(payload)
+            case "task_complete" if error := record(payload.get("error")):
+                yield _api_failure(error)
+            case "turn_aborted":
+                yield Failure(text(payload.get("reason")))
             case "token_count":
-                total = _tokens(record(payload.get("info")).get("total_token_usage"))
-                # The same total is sent again when only the rate limits have changed.
-                if any((added := self._total.growth(total)).values()):
-                    yield from self._turn()
-                    self._counted = False
-                    yield Usage(added)
+                yield from self._spending(record(payload.get("info")))
+
+    def _user_turn(self, kind: str, said: str) -> Iterator[Event]:
+        """Some versions write a prompt in both forms."""
+        earlier_kind, earlier = self._prompt
+        if earlier == said and earlier_kind not in ("", kind):
+            return
+        self._prompt, self._counted = (kind, said), False
+        yield Message("user", said)
+
+    def _spending(self, info: Record) -> Iterator[Event]:
+        added = self._total.growth(_tokens(info.get("total_token_usage")))
+        if added and self._inherits_total and "last_token_usage" in info:
+            added, self._inherits_total = _tokens(info["last_token_usage"]), False
+        # The same total is sent again when only the rate limits have changed.
+        if any(added.values()):
+            yield from self._turn()
+            self._counted = False
+            yield Usage(added)
+
+    def _call_of_script(self, call_id: str, item: Record) -> Iterator[Event]:
+        """A call that the model made directly has a response item, and is counted there."""
+        if not call_id.startswith(_CALLED_BY_SCRIPT):
+            return
+        self._script = None
+        kind = name(item.get("type"))
+        given = {key: item[key] for key in ("command", "changes", "path", "query") if key in item}
+        tool = _ITEM_TOOLS.get(kind) or item.get("tool", kind)
+        yield tool_call(call_id, tool, item.get("arguments", given))
+        failed = item.get("status") in ("failed", "declined") or item.get("success") is False
+        output = item.get("aggregated_output") or item.get("stdout") or item.get("stderr")
+        yield ToolResult(call_id, text(output), failed)
 
     def _item(self, item: Record) -> Iterator[Event]:
         match item.get("type"):
             case "message" if item.get("role") == "assistant":
                 yield from self._turn()
                 yield Message("assistant", values.prose(item.get("content")))
+            case "custom_tool_call" if item.get("name") == _SCRIPT:
+                yield from self._turn()
+                yield from self._unreported_script()
+                source = text(item.get("input"))
+                tool = "apply_patch" if "tools.apply_patch(" in source else _SCRIPT
+                self._script = tool_call(item.get("call_id"), tool, source)
+                self._script_id = self._script.id
             case "function_call" | "custom_tool_call":
                 yield from self._turn()
                 arguments = item.get("arguments") or item.get("input")
@@ -76,9 +146,20 @@ class CodexRollout:
                 yield from self._turn()
                 yield tool_call(item.get("call_id"), kind.removesuffix("_call"), item.get("action"))
             case "function_call_output" | "custom_tool_call_output":
-                yield ToolResult(name(item.get("call_id")), values.prose(item.get("output")))
+                call_id, output = name(item.get("call_id")), values.prose(item.get("output"))
+                failed = output.startswith("Script failed")
+                reported = call_id and call_id == self._script_id and self._script is None
+                yield from self._unreported_script()
+                if failed or not reported:
+                    yield ToolResult(call_id, output, failed)
+
+    def _unreported_script(self) -> Iterator[Event]:
+        if script := self._script:
+            self._script, self._script_id = None, ""
+            yield script
 
     def _turn(self) -> Iterator[Event]:
+        self._prompt = ("", "")
         if not self._counted:
             self._counted = True
             yield Turn(self._model)
@@ -105,7 +186,7 @@ class CodexExec:
             case "turn.completed":
                 yield Usage(self._total.growth(_tokens(line.get("usage"))))
             case "turn.failed" | "error":
-                yield Failure(text(line.get("message") or record(line.get("error")).get("message")))
+                yield _api_failure(record(line.get("error")) or line)
             case "item.completed":
                 yield from _completed(record(line.get("item")))
 
@@ -124,12 +205,19 @@ def _completed(item: Record) -> Iterator[Event]:
             yield ToolResult(call.id, values.prose(output), item.get("status") == "failed")
 
 
+def _api_failure(error: Record) -> Failure:
+    kind = error.get("codex_error_info")
+    # A kind that has details is an object with one key.
+    code = name(next(iter(record(kind)), kind))
+    return Failure(text(error.get("message")), api=code != "sandbox_error", code=code)
+
+
 def _tokens(reported: Any) -> dict[str, float]:
     usage = record(reported)
     return values.tokens(
         usage.get("input_tokens"),
         usage.get("cached_input_tokens"),
-        None,
+        usage.get("cache_write_input_tokens"),
         usage.get("output_tokens"),
         includes_cache=True,
     )

@@ -8,6 +8,17 @@ from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolR
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, record, text
 
+# The last is what an error in the middle of a stream becomes.
+_API_ERRORS = (
+    *(
+        "APIError",
+        "ProviderAuthError",
+        "ContextOverflowError",
+        "ContentFilterError",
+        "UnknownError",
+    ),
+)
+
 
 class Opencode:
     def __init__(self) -> None:
@@ -53,7 +64,8 @@ class Opencode:
                 yield ToolResult(call.id, output, state.get("status") == "error")
             case "error":
                 error = record(line.get("error"))
-                yield Failure(text(record(error.get("data")).get("message") or error.get("name")))
+                said, code = record(error.get("data")).get("message"), text(error.get("name"))
+                yield Failure(text(said) or code, api=code in _API_ERRORS, code=code)
 
 
 def _usage(step: Record) -> Usage:

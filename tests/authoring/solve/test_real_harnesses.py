@@ -9,12 +9,22 @@ from pathlib import Path
 
 import httpx
 import pytest
+from PIL import Image
 
+from authoring.curate.transcripts import read_transcript
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_folder import read_run
-from tests.authoring.solve.streaming_model import INPUT, KEY, OUTPUT, streaming_model
+from tests.authoring.solve.streaming_model import (
+    CACHE_WRITE,
+    INPUT,
+    KEY,
+    OUTPUT,
+    effort_of,
+    has_image,
+    streaming_model,
+)
 from tests.live import FULLPASS, Site
 
 pytestmark = pytest.mark.slow
@@ -48,7 +58,7 @@ def benchmark(tmp_path):
     return tmp_path / "benchmark"
 
 
-def solve(programs, benchmark, model):
+def solve(programs, benchmark, model, *more, name=MODEL, harnesses=HARNESSES):
     environment = {
         "PATH": f"{programs}:{Path(shutil.which('node')).parent}:/usr/bin:/bin",
         "HOME": str(benchmark.parent),
@@ -58,8 +68,8 @@ def solve(programs, benchmark, model):
         "FULLPASS_NPM_REGISTRY": model.url,
     }
     out = benchmark.with_name("out")
-    command = [FULLPASS, "solve", benchmark, "--model", MODEL, "--base-url", model.url]
-    command += ["--out", out, *(f"--harness={harness}" for harness in HARNESSES)]
+    command = [FULLPASS, "solve", benchmark, "--model", name, "--base-url", model.url, *more]
+    command += ["--out", out, *(f"--harness={harness}" for harness in harnesses)]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
@@ -109,4 +119,84 @@ def test_a_refused_key_is_no_attempt(programs, benchmark):
         solved = solve(programs, benchmark, model)
     assert (solved.returncode, solved.stdout) == (1, "")
     assert solved.stderr.count("got no reply from its model") == len(HARNESSES)
-    assert all("401" in line or "API key" in line for line in solved.stderr.splitlines()[:-1])
+    reasons = [line for line in solved.stderr.splitlines() if "not counted" in line]
+    assert all("401" in line or "API key" in line for line in reasons)
+
+
+@pytest.fixture
+def pictured(benchmark):
+    (benchmark / "benchmark.toml").unlink()
+    (folder := benchmark / "cases" / TASK / "project/_annotations").mkdir(exist_ok=True)
+    Image.new("RGB", (64, 64), "red").save(folder / "marked.png")
+    return benchmark
+
+
+def settings_of(solved):
+    return json.loads(Path(solved.stdout.strip(), "run.json").read_text())["settings"]
+
+
+@pytest.mark.parametrize(
+    ("harness", "name"),
+    [
+        *((harness, MODEL) for harness in HARNESSES),
+        # These refuse tools on Chat Completions, and put Codex in its mode with one tool.
+        *((harness, "gpt-6-astra") for harness in ("codex", "opencode", "qwen-code")),
+        ("opencode", "claude-opus-5"),
+    ],
+)
+def test_an_attached_picture_and_the_effort_reach_the_model(programs, pictured, harness, name):
+    with streaming_model("true", picture="_annotations/marked.png") as model:
+        solved = solve(programs, pictured, model, "--effort=high", name=name, harnesses=[harness])
+    assert solved.returncode == 0, solved.stderr
+    assert has_image(model.requests[-1])
+    assert {effort_of(request) for request in model.requests} == {"high"}
+    assert settings_of(solved)["effort"] == "high"
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_a_model_that_refuses_pictures_is_sent_none(programs, pictured, harness):
+    with streaming_model("true", picture="_annotations/marked.png", sees_images=False) as model:
+        solved = solve(programs, pictured, model, name="gpt-5.5", harnesses=[harness])
+    assert solved.returncode == 0, solved.stderr
+    assert "without pictures" in solved.stderr
+    assert settings_of(solved).get("effort") == effort_of(model.requests[0])
+
+
+def test_codex_with_gpt_6_leaves_a_log_that_is_read_whole(programs, benchmark):
+    with streaming_model("true") as model:
+        solved = solve(programs, benchmark, model, name="gpt-6-astra", harnesses=["codex"])
+    assert settings_of(solved)["effort"] == "low"
+    run = Path(solved.stdout.strip())
+    effort = read_effort(read_run(run, [TASK])).efforts[TASK]
+    assert effort.fresh_input == 2 * (INPUT - CACHE_WRITE)
+    assert effort.cache_write == 2 * CACHE_WRITE
+    assert effort.tool_calls == {"modification": 1, "execution": 1}
+    [query] = read_transcript(run / f"logs/{TASK}.jsonl")
+    assert "pricing page is a mess" in query.text
+    assert query.edited
+
+
+@pytest.mark.parametrize(
+    ("error", "counts"),
+    [
+        (["Function call is missing a thought_signature."], False),
+        (["prompt is too long: 210000 tokens > 200000 maximum", "context_length_exceeded"], True),
+        (["Your prompt was flagged as violating our usage policy.", "invalid_prompt"], True),
+    ],
+    ids=["other", "overflow", "refusal"],
+)
+def test_a_400_in_mid_task_is_an_attempt_only_if_it_is_the_models_doing(
+    programs, pictured, error, counts
+):
+    with streaming_model("true", error=error) as model:
+        solved = solve(programs, pictured, model)
+    assert len(solved.stdout.splitlines()) == len(HARNESSES) * counts, solved.stderr
+    assert solved.returncode == (0 if counts else 1)
+
+
+def test_an_effort_that_the_harness_would_drop_is_refused(programs, benchmark):
+    with streaming_model("true") as model:
+        solved = solve(programs, benchmark, model, "--effort=minimal", harnesses=["claude-code"])
+    assert solved.returncode == 1
+    assert "would send" in solved.stderr
+    assert model.requests == []

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -169,11 +170,19 @@ def test_the_turn_cap_is_enforced_while_the_harness_runs(solve, benchmark, out):
 
 
 @pytest.mark.parametrize(
-    ("before", "message", "counts"),
-    [((), "Invalid API key", False), (TURN, "529 Overloaded", False), (TURN, "Too long", True)],
+    ("before", "name", "message", "counts"),
+    [
+        ((), "", "Invalid API key", False),
+        (TURN, "", "529 Overloaded", False),
+        (TURN, "", "Too long", True),
+        (TURN, "APIError", "A signature is missing", False),
+        (TURN, "ContextOverflowError", "Too long", True),
+        ((), "ContextOverflowError", "Too long", False),
+        ((), "ContentFilterError", "Blocked", True),
+    ],
 )
-def test_trouble_with_the_api_is_no_attempt(solve, out, capsys, before, message, counts):
-    error = {"type": "error", "error": {"data": {"message": message}}}
+def test_trouble_with_the_api_is_no_attempt(solve, out, capsys, before, name, message, counts):
+    error = {"type": "error", "error": {"name": name, "data": {"message": message}}}
     command = f"touch changed; {printing(*before, error)}; exit 1"
     if counts:
         solve(command)
@@ -340,3 +349,23 @@ def test_a_terminal_gets_a_bar_and_sigterm_keeps_what_is_finished(benchmark, out
     os.close(ours)
     assert list(manifest(out)["effort"]) == ["one"]
     assert not (out / "two").exists()
+
+
+def test_a_command_is_told_the_effort_and_the_run_states_it(solve, out):
+    command = 'echo "$FULLPASS_EFFORT" > told'
+    solve(command, "--effort=High")
+    assert (out / "one/told").read_text() == "high\n"
+    assert manifest(out)["settings"] == {"effort": "high"}
+    with pytest.raises(CommandError, match='its effort is "high", not "low"'):
+        solve(command, "--effort=low")
+
+
+@pytest.mark.parametrize(
+    ("said", "finished"),
+    [("Error code: 400 - unknown field", []), ("Error code: 400 - prompt is too long", ["one"])],
+)
+def test_a_command_s_400_is_no_attempt_unless_it_overflowed(solve, benchmark, out, said, finished):
+    shutil.rmtree(benchmark / "cases/two")
+    with nullcontext() if finished else pytest.raises(CommandError, match="Unfinished"):
+        solve(f"touch changed; echo '{said}' >&2; exit 1")
+    assert list(manifest(out)["effort"]) == finished

@@ -1,0 +1,94 @@
+"""What every client does around one call: adapt to a refusal, and name what went wrong."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from grading.llm import provider_errors
+from grading.llm.connection import key_for
+from grading.llm.endpoint import Endpoint
+from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply, words_of
+from grading.llm.messages import ContextOverflow, Message, Reply, ToolSpec
+from grading.llm.truncation import TruncationCheck
+
+Json = dict[str, Any]
+
+# The reply cap is halved down to these: for a model that cannot write more, and for a context
+# window that the prompt shares with the reply. Below the second, the prompt gives way.
+_LEAST_CAP, _LEAST_SHARED_CAP = 2000, 8000
+
+
+class FailedReply(Exception):
+    """An error that came as the body of a successful response."""
+
+    def __init__(self, status_code: int, words: str) -> None:
+        super().__init__(words)
+        self.status_code = status_code
+
+
+class SdkClient(ABC):
+    """Serves one conversation, and keeps what it learns about the server for that long."""
+
+    # The base class of the SDK's errors.
+    api_error: type[Exception]
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint, self._key = endpoint, key_for(endpoint)
+        self._cap = endpoint.max_output_tokens
+        self._answered = False
+        self._truncation = TruncationCheck()
+
+    def ask(
+        self,
+        system: str,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[ToolSpec] = (),
+        schema: Json | None = None,
+    ) -> Reply:
+        while True:
+            received = None
+            try:
+                received = self._send(system, messages, tools, schema)
+                reply = self._read(received)
+                break
+            except NOT_A_REPLY as error:
+                raise not_a_reply(self._endpoint, self._key, received or error) from None
+            except (self.api_error, FailedReply) as error:
+                status, words = getattr(error, "status_code", None), words_of(error)
+                if status is None or not self._adapt(status, words):
+                    fault = failure_for(self._endpoint, self._key, status, words, self._answered)
+                    raise fault from None
+        self._answered = True
+        # The providers' own services refuse a prompt that is too long.
+        if self._endpoint.url and self._truncation.was_cut(system, messages, tools, reply.usage):
+            read = reply.usage.total - (reply.usage.output or 0)
+            raise ContextOverflow(
+                f"{self._endpoint}: the server cut the prompt to {read:,} tokens, and answered as "
+                "if it had read all. Give it a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH).",
+                reply.usage,
+            )
+        return reply
+
+    def _adapt(self, status: int, words: str) -> bool:
+        """Change the request as a refusal asks. False if there is nothing to change."""
+        if not provider_errors.REPLY_CAP.search(words):
+            return False
+        least = _LEAST_SHARED_CAP if provider_errors.OVERFLOW.search(words) else _LEAST_CAP
+        if self._cap <= least:
+            return False
+        self._cap = max(least, self._cap // 2)
+        return True
+
+    @abstractmethod
+    def _send(
+        self,
+        system: str,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        schema: Json | None,
+    ) -> Any:
+        """Make the call, and return what the SDK gives."""
+
+    @abstractmethod
+    def _read(self, received: Any) -> Reply: ...

@@ -1,0 +1,77 @@
+"""What `solve` finds out about a model and a harness before it runs a task."""
+
+import json
+
+import pytest
+
+from authoring.solve.harnesses import ADAPTERS, UNKNOWN_CONTEXT, Model, Wire
+from authoring.solve.output import Output
+from authoring.solve.pairing.model_server import Offer, ask_server
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_settings import RunSettings
+from tests.authoring.solve.streaming_model import KEY, streaming_model
+
+BOTH = (Wire.CHAT, Wire.RESPONSES)
+
+
+def offer(name, wires, key=KEY, **server):
+    with streaming_model("", **server) as model:
+        return ask_server(model.url, key, name, wires, "Harness H")
+
+
+@pytest.mark.parametrize("wire", Wire)
+@pytest.mark.parametrize("sees_images", [True, False])
+def test_the_server_says_whether_the_model_sees(wire, sees_images):
+    assert offer("example", (wire,), sees_images=sees_images) == Offer(wire, sees_images)
+
+
+def test_a_model_that_refuses_tools_on_chat_completions_is_called_through_responses():
+    assert offer("gpt-6-astra", BOTH).wire == Wire.RESPONSES
+
+
+@pytest.mark.parametrize(("name", "wires"), [("example", (Wire.RESPONSES,)), ("gpt-6", BOTH)])
+def test_a_pair_with_no_api_in_common_is_refused(name, wires):
+    with pytest.raises(InvalidInput, match=r"Harness H cannot work .*/v1/responses.* HTTP 404"):
+        offer(name, wires, routes=["/v1/chat/completions"])
+
+
+def test_another_failure_is_left_for_the_harness_to_meet():
+    assert offer("example", BOTH, key="another-key") == Offer(Wire.CHAT)
+
+
+def declared_to_opencode(**facts):
+    launch = ADAPTERS["opencode"].launch(Model("m", Wire.CHAT, **facts), "http://127.0.0.1:9")
+    settings = json.loads(launch.environment["OPENCODE_CONFIG_CONTENT"])
+    return settings["provider"]["fullpass"]["models"]["m"]
+
+
+def test_opencode_is_told_that_an_unknown_model_sees_and_has_a_limit():
+    declared = declared_to_opencode()
+    assert declared["modalities"]["input"] == ["text", "image"]
+    assert declared["limit"]["context"] == UNKNOWN_CONTEXT
+
+
+def test_opencode_keeps_what_it_knows_of_a_model():
+    can = {"input": {"video": True, "pdf": False}, "interleaved": {"field": "reasoning_content"}}
+    entry = {"capabilities": can, "limit": {"context": 1_000_000, "output": 64_000}}
+    declared = declared_to_opencode(opencode_entry=entry)
+    assert declared["modalities"]["input"] == ["text", "video", "image"]
+    assert declared["interleaved"] == can["interleaved"]
+    assert declared["limit"] == entry["limit"]
+    smaller = declared_to_opencode(opencode_entry=entry, context_tokens=32_000)
+    assert smaller["limit"] == {"context": 32_000, "output": 8000}
+
+
+def test_a_run_of_the_first_release_resumes_unless_an_effort_is_asked_for(tmp_path):
+    (tmp_path / ".solve").mkdir()
+    (tmp_path / "one").mkdir()
+    (tmp_path / ".solve/setup").write_text('{"model": "m", "mode": "agentic"}')
+    (tmp_path / "run.json").write_text('{"model": "m", "effort": {"one": {"seconds": 1}}}')
+
+    def resume(option):
+        setup = {"effort_option": option, "context_tokens": "unstated"}
+        return Output(tmp_path, {"model": "m"}, RunSettings("low", "agentic"), setup)
+
+    assert resume("unstated").is_finished("one")
+    with pytest.raises(InvalidInput, match='effort option is "unstated", not "low"'):
+        resume("low")
