@@ -1,4 +1,7 @@
-"""A model server on loopback that answers from a script, in OpenAI's or Anthropic's wire format."""
+"""A model server on loopback that answers from a script, in OpenAI's or Anthropic's formats.
+
+A request that the real provider would refuse never reaches the script.
+"""
 
 import itertools
 import json
@@ -8,13 +11,20 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from grading.llm.endpoint import Endpoint
+from tests import provider_rules
 
 PROVIDERS = ("openai", "anthropic")
 KEY = "scripted-secret-key"
 # What every reply reports.
 FRESH_INPUT, CACHE_READ, CACHE_WRITE, OUTPUT = 100, 40, 10, 20
 
-_PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
+_ROUTES = {
+    "/v1/chat/completions": "openai",
+    "/v1/responses": "responses",
+    "/v1/messages": "anthropic",
+}
+AZURE_DEPLOYMENT = "/openai/deployments/judge"
+_AZURE_ROUTES = {f"{AZURE_DEPLOYMENT}/chat/completions": "openai", "/openai/responses": "responses"}
 _ids = itertools.count(1)
 
 
@@ -23,6 +33,8 @@ class Answer:
     text: str = ""
     calls: list = field(default_factory=list)
     ending: str = "complete"
+    # What Chat Completions reports, where a test needs another count.
+    prompt_tokens: int = FRESH_INPUT + CACHE_READ + CACHE_WRITE
 
 
 @dataclass
@@ -55,6 +67,10 @@ def http_error(status, headers=None, body=None):
     return RawResponse(status, {"retry-after-ms": "1"} if headers is None else headers, body)
 
 
+def bad_request(words, status=400):
+    return http_error(status, body={"error": {"type": "invalid_request_error", "message": words}})
+
+
 def garbage():
     """A successful response whose body is no reply at all. For a model's nonsense, use `say`."""
     return RawResponse(200, {}, "<html>Welcome to the proxy</html>")
@@ -66,6 +82,8 @@ class Request:
     def __init__(self, provider, headers, body):
         self.provider, self.headers, self.body = provider, headers, body
         self.model = body["model"]
+        if provider == "responses":
+            body = {**body, "system": body["instructions"], "messages": _as_messages(body["input"])}
         messages = [message for message in body["messages"] if message["role"] != "system"]
         system = [message for message in body["messages"] if message["role"] == "system"]
         self.system = _text(body.get("system") or system)
@@ -75,7 +93,19 @@ class Request:
         self.last_text = _text(messages[replies[-1] + 1 :] if replies else messages)
         self.turn = len(replies)
         self.tool_names = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
-        self.images = sum(block.get("type") in ("image", "image_url") for block in _flat(messages))
+        self.images = sum("image" in block.get("type", "") for block in _flat(messages))
+
+
+def _as_messages(items):
+    """The Responses API gives each part of a reply, and each tool's result, an item of its own."""
+
+    def role(item):
+        return item.get("role") or ("user" if "output" in item else "assistant")
+
+    return [
+        {"role": role, "content": [{"content": i.get("content") or i.get("output")} for i in group]}
+        for role, group in itertools.groupby(items, role)
+    ]
 
 
 def _flat(content):
@@ -110,12 +140,44 @@ def _openai_body(answer):
         "object": "chat.completion",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {
-            "prompt_tokens": FRESH_INPUT + CACHE_READ + CACHE_WRITE,
+            "prompt_tokens": answer.prompt_tokens,
             "completion_tokens": OUTPUT,
             "prompt_tokens_details": {
                 "cached_tokens": CACHE_READ,
                 "cache_write_tokens": CACHE_WRITE,
             },
+        },
+    }
+
+
+def _responses_body(answer):
+    content = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    if answer.ending == "refused":
+        content = [{"type": "refusal", "refusal": "I cannot help with that."}]
+    message = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+    calls = [
+        {
+            "type": "function_call",
+            "id": f"fc_{next(_ids)}",
+            "call_id": f"call_{next(_ids)}",
+            "name": name,
+            "arguments": json.dumps(arguments),
+        }
+        for name, arguments in answer.calls
+    ]
+    cut = answer.ending == "cut_off"
+    return {
+        "object": "response",
+        "status": "incomplete" if cut else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+        "output": [*([message] if answer.text or not calls else []), *calls],
+        "usage": {
+            "input_tokens": FRESH_INPUT + CACHE_READ + CACHE_WRITE,
+            "input_tokens_details": {
+                "cached_tokens": CACHE_READ,
+                "cache_write_tokens": CACHE_WRITE,
+            },
+            "output_tokens": OUTPUT,
         },
     }
 
@@ -126,7 +188,11 @@ def _anthropic_body(answer):
         {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
         for name, arguments in answer.calls
     ]
-    stops = {"cut_off": "max_tokens", "refused": "refusal"}
+    stops = {
+        "cut_off": "max_tokens",
+        "refused": "refusal",
+        "malformed": "schema_enforcement_failed",
+    }
     return {
         "type": "message",
         "role": "assistant",
@@ -144,10 +210,21 @@ def _anthropic_body(answer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path not in _PATHS:
+        path, _, query = self.path.partition("?")
+        routes = _AZURE_ROUTES if "api-version=" in query else _ROUTES
+        if path not in routes:
             self._send(http_error(404))
             return
-        request = Request(_PATHS[self.path], self.headers, body)
+        if routes is _AZURE_ROUTES and self.headers["api-key"] != KEY:
+            self._send(http_error(401))
+            return
+        request = Request(routes[path], self.headers, body)
+        try:
+            provider_rules.check(request.provider, body)
+        except provider_rules.Refused as refusal:
+            self.server.refusals.append(str(refusal))
+            self._send(bad_request(str(refusal)))
+            return
         self.server.requests.append(request)
         try:
             self._send(self._response(request))
@@ -163,8 +240,14 @@ class _Handler(BaseHTTPRequestHandler):
             return answer
         if isinstance(answer, list):
             answer = Answer(calls=[one for each in answer for one in each.calls])
-        render = _openai_body if request.provider == "openai" else _anthropic_body
-        return RawResponse(200, {}, {"id": "scripted", "model": request.model, **render(answer)})
+        bodies = {
+            "openai": _openai_body,
+            "responses": _responses_body,
+            "anthropic": _anthropic_body,
+        }
+        reply = {"id": "scripted", "model": request.model, **bodies[request.provider](answer)}
+        provider_rules.add_reasoning(request.provider, request.body, reply)
+        return RawResponse(200, {}, reply)
 
     def _send(self, response):
         is_text = isinstance(response.body, str)
@@ -184,9 +267,13 @@ class ScriptedServer(ThreadingHTTPServer):
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.script_errors = script, [], []
+        # What `provider_rules` refused.
+        self.refusals = []
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def endpoint(self, provider="openai", **changes):
+        if provider == "responses":
+            return self.endpoint(**{"url": f"{self.url}/v1/responses", **changes})
         return Endpoint(provider, **{"name": "scripted", "url": self.url, "key": KEY, **changes})
 
     def environment(self, provider="openai"):

@@ -3,7 +3,7 @@
 import pytest
 
 from fullpass_formats.problems import InvalidInput
-from grading.faults import JudgeMisconfigured, UnreadableReply
+from grading.faults import RequestRefused, UnreadableReply
 from grading.judging.answers import Answer, Claim, Rejected, parse
 from grading.judging.attribution import attribute_by_rule
 from grading.judging.audit import Audit, Fact
@@ -134,7 +134,7 @@ def test_overflow_sheds_old_results_and_asks_again():
 
 
 def test_a_window_too_small_for_anything_is_our_fault():
-    with scripted_model(lambda _: OVERFLOW) as server, pytest.raises(JudgeMisconfigured):
+    with scripted_model(lambda _: OVERFLOW) as server, pytest.raises(RequestRefused):
         converse(server, 10)
     assert [len(request.text) for request in server.requests] == [4000, 2000, 1000]
 

@@ -38,7 +38,7 @@ HELLO = [UserMessage(["Hello"])]
 LOOK = ToolSpec("look", "Look at the page.", {"type": "object", "properties": {}})
 
 
-@pytest.fixture(params=PROVIDERS)
+@pytest.fixture(params=[*PROVIDERS, "responses"])
 def provider(request):
     return request.param
 
@@ -105,7 +105,7 @@ def test_an_outage_is_retried_only_so_often(provider, status):
 
 
 def test_a_silent_server_is_given_up_on(provider, monkeypatch):
-    monkeypatch.setattr(f"grading.llm.{provider}_client.RETRIES", 0)
+    monkeypatch.setattr(f"grading.llm.{provider.replace('responses', 'openai')}_client.RETRIES", 0)
     over = threading.Event()
     with scripted_model(lambda _: over.wait(30) and say("Late")) as server:
         with pytest.raises(JudgeUnavailable, match="too long"):
@@ -120,7 +120,10 @@ def test_a_silent_server_is_given_up_on(provider, monkeypatch):
         (404, "No such model", "model name"),
         (429, "insufficient_quota", "no credit"),
         (400, "Your credit balance is too low", "no credit"),
-        (400, "tools are not supported", "rejected"),
+        (400, "tools are not supported", "FULLPASS_JUDGE_MODE=evidence"),
+        (500, "image input is not supported", "FULLPASS_JUDGE_IMAGES=0"),
+        (400, "Unsupported value: 'reasoning_effort'", "FULLPASS_JUDGE_EFFORT"),
+        (400, "API key not valid.", "API key"),
     ],
 )
 def test_an_operators_mistake_is_named_and_leaks_nothing(provider, status, words, cause):
@@ -155,6 +158,10 @@ def test_a_body_that_is_no_reply_is_an_outage(provider, answer):
         {"message": "This model's maximum context length is 4096 tokens."},
         {"type": "exceed_context_size_error", "message": "Try increasing it."},
         {"message": "the input length exceeds the context length"},
+        {"message": "The input token count (1200293) exceeds the maximum number of tokens allowed"},
+        {"message": "Invalid request: Your request exceeded model token limit: 262144"},
+        {"message": "Range of input length should be [1, 129024]"},
+        {"message": "Input is too long for requested model."},
     ],
 )
 def test_each_servers_overflow_is_recognised(provider, error):
@@ -162,6 +169,7 @@ def test_each_servers_overflow_is_recognised(provider, error):
         exchange(provider, [http_error(400, body={"error": error})])
 
 
+@pytest.mark.parametrize("provider", PROVIDERS)
 @pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/"])
 def test_another_server_gets_nothing_from_the_environment(provider, suffix, monkeypatch):
     for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
@@ -173,6 +181,7 @@ def test_another_server_gets_nothing_from_the_environment(provider, suffix, monk
     assert "ambient" not in str(server.requests[0].headers)
 
 
+@pytest.mark.parametrize("provider", PROVIDERS)
 def test_the_providers_own_service_needs_a_key(provider, monkeypatch):
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "usual")
     assert key_for(Endpoint(provider, "any")) == "usual"
@@ -192,6 +201,8 @@ def test_a_schema_is_sent_in_each_providers_form(required):
     _, [request] = exchange("openai", [say("{}")], schema=schema)
     sent = request.body["response_format"]["json_schema"]
     assert (sent["schema"], sent["strict"]) == (schema, bool(required))
+    _, [request] = exchange("responses", [say("{}")], schema=schema)
+    assert request.body["text"]["format"] == {"type": "json_schema", **sent}
     _, [request] = exchange("anthropic", [say("{}")], schema=schema)
     assert request.body["output_config"]["format"]["schema"] == schema
 
@@ -200,7 +211,7 @@ def test_a_gateway_that_refuses_max_tokens_gets_the_newer_name():
     words = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
     refused = http_error(400, body={"error": {"message": words}})
     _, [first, second] = exchange("openai", [refused, say("Hi")])
-    assert first.body["max_tokens"] == second.body["max_completion_tokens"] == 8000
+    assert first.body["max_tokens"] == second.body["max_completion_tokens"] == 32_000
     assert "max_tokens" not in second.body
 
 
