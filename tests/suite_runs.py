@@ -1,6 +1,8 @@
 """A benchmark of two tasks with their own pytest tests, and patches for it."""
 
 import json
+import shutil
+import subprocess
 
 from tests.factories import SECRET, write_files
 
@@ -57,3 +59,25 @@ def benchmark_folder(folder, public=False):
             f"cases/{task}/task.json": json.dumps(settings),
         }
     return write_files(folder, files)
+
+
+def commit_all(repository):
+    """Commit what is in the folder, and return the commit's id."""
+    git = ["git", "-C", repository, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "A change"]):
+        subprocess.run([*git, *step], check=True)
+    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+
+
+def repository_benchmark(folder, public=False):
+    """The same tasks, each starting from a commit. The last commit holds the solution."""
+    repository = benchmark_folder(folder, public) / "repository"
+    for task in TASKS:
+        case = folder / "cases" / task
+        shutil.rmtree(case / "project")
+        write_files(repository, {"cart.py": STARTING, "docs/notes.txt": f"For {task}.\n"})
+        place = {"path": "../../repository", "commit": commit_all(repository)}
+        settings = json.loads((case / "task.json").read_text())
+        (case / "task.json").write_text(json.dumps({"repository": place, **settings}))
+    commit_all(write_files(repository, {"cart.py": f"# {SOLUTION_MARKER}\n"}))
+    return folder

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.files.archives import opened
-from fullpass_formats.files.trees import read_tree
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import blobs, events
+from leaderboard.benchmarks.case_files import store_cases
+from leaderboard.benchmarks.case_files import write_case as write_case
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 
@@ -24,8 +25,16 @@ Contents = BenchmarkVersion.Contents
 ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz")
 
 
-def add_benchmark(path: Path, slug: str, actor: User | None = None) -> BenchmarkVersion:
-    """Load a benchmark folder or archive, or a text file of task ids."""
+def add_benchmark(
+    path: Path,
+    slug: str,
+    actor: User | None = None,
+    warn: Callable[[Problem], object] = lambda _: None,
+) -> BenchmarkVersion:
+    """Load a benchmark folder or archive, or a text file of task ids.
+
+    `warn` hears of each task that loads, but that nothing could pass.
+    """
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", slug):
         message = "Use up to 60 lower-case letters, digits, hyphens and underscores."
         raise InvalidInput.because("invalid_slug", message, "slug")
@@ -36,7 +45,9 @@ def add_benchmark(path: Path, slug: str, actor: User | None = None) -> Benchmark
         )
     with opened(path) as root:
         source = read_benchmark(root)
-        trees = {task.id: blobs.put_files(read_tree(task.folder)) for task in source.tasks}
+        trees = store_cases(source.tasks)
+    for warning in source.warnings:
+        warn(warning)
     source = source if source.has_settings else _inherit(slug, source)
     return add_version(slug, source, Contents.APPS, trees=trees, actor=actor)
 
@@ -95,7 +106,8 @@ def add_version(
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
     version.funnel = source.funnel.model_dump() if source.funnel else None
-    version.save(update_fields=["caveats", "funnel"])
+    version.subset_of = source.subset_of
+    version.save(update_fields=["caveats", "funnel", "subset_of"])
     benchmark.name = source.name[:200] or slug
     benchmark.description = source.description
     benchmark.current_version = version
@@ -198,12 +210,3 @@ def starting_app(task: Task) -> dict[str, str]:
         for path, digest in blobs.read_tree(task.tree).items()
         if path.startswith("project/")
     }
-
-
-def write_case(task: Task, cases: Path) -> Path:
-    """Write the task's folder below `cases`, as it was loaded."""
-    case = cases / task.key
-    blobs.write_out(task.tree, case)
-    # A tree lists only files, and a starting app may have none.
-    (case / "project").mkdir(exist_ok=True)
-    return case

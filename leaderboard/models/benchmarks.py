@@ -44,6 +44,8 @@ class BenchmarkVersion(models.Model):
     cap_turns = models.PositiveIntegerField(null=True)
     require_logs = models.BooleanField(default=False)
     caveats = models.JSONField(default=list)
+    # The number of tasks in the whole benchmark, where this version holds only some of them.
+    subset_of = models.PositiveIntegerField(null=True)
     # A `Funnel`, for a benchmark that was curated from conversations.
     funnel = models.JSONField(null=True)
     # Whose grades the board shows unless another grader is asked for.

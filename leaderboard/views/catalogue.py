@@ -58,4 +58,9 @@ def _add_uploaded(request: HttpRequest) -> BenchmarkVersion:
         with file.open("wb") as output:
             output.writelines(upload.chunks())
         slug = request.POST.get("slug", "").strip()
-        return loading.add_benchmark(file, slug, cast(User, request.user))
+        return loading.add_benchmark(
+            file,
+            slug,
+            cast(User, request.user),
+            warn=lambda warning: messages.warning(request, str(warning)),
+        )

@@ -1,7 +1,6 @@
 """Grading by a task's own tests: submissions, reports, and whose fault a failure is."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -9,7 +8,7 @@ from fullpass_formats.grades.suite_reports import results_from_json
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
 from grading.pipeline import grade_task
-from tests.suite_runs import RIGHT
+from tests.suite_runs import RIGHT, commit_all
 
 pytestmark = pytest.mark.long
 
@@ -123,10 +122,7 @@ def test_a_log_parser_stands_in_for_the_report(cart):
 
 def test_a_project_in_a_repository_is_graded_without_its_history(cart, tmp_path):
     repository = (cart.folder / "project").rename(tmp_path / "repository")
-    git = ["git", "-C", repository, "-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run([*git, *step], check=True)
-    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    commit = commit_all(repository)
     cart.tests["command"] = f"test ! -e .git && {cart.tests['command']}"
     task = cart.task(repository={"path": "../../repository", "commit": commit})
     assert cart.letters(RIGHT, task=task) == "PFP"
