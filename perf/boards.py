@@ -18,6 +18,7 @@ from typing import Any
 
 import httpx
 
+from perf.against_release import against_release
 from perf.page_load import measure_page_load
 from perf.report import Result, report
 
@@ -130,9 +131,9 @@ def visibility(site: Site) -> Result:
     return Result("A publish is visible", measured, against, fmean(current), at_least=1)
 
 
-def wrk(url: str, seconds: int) -> tuple[float, int, int]:
+def wrk(url: str, seconds: int, *more: str) -> tuple[float, int, int]:
     """Requests a second, requests, and errors."""
-    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-H", "Accept-Encoding: gzip"]
+    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-H", "Accept-Encoding: gzip", *more]
     said = subprocess.run(["wrk", *options, url], capture_output=True, text=True, check=True).stdout
     failures = " ".join(re.findall(r"(?:Socket errors|3xx responses):(.*)", said))
     return (
@@ -167,11 +168,31 @@ def throughput(site: Site, seconds: int) -> Iterator[Result]:
         yield Result(work, f"{errors} errors", f"{sent:,} requests", errors / sent, at_most=0)
 
 
+def tracked_links(site: Site, seconds: int) -> Result:
+    """Each request has an fbclid of its own, as each visitor from a post would."""
+    script = site.data / "tracked.lua"
+    script.write_text(
+        f'n = 0\nrequest = function() n = n + 1 return wrk.format(nil, "{PAGE}?fbclid=" .. n) end'
+    )
+    wrk(site.url + PAGE, 2)
+    tracked, plain = (wrk(site.url + PAGE, seconds, *more)[0] for more in (["-s", str(script)], []))
+    measured, against = f"{tracked:,.0f} requests/s", f"{plain:,.0f} requests/s without"
+    return Result("Board page with ?fbclid=", measured, against, tracked / plain, at_least=0.7)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000, help="the other site gets a tenth")
     parser.add_argument("--seconds", type=int, default=4, help="of each round of load")
+    parser.add_argument(
+        "--release",
+        type=Path,
+        metavar="PYTHON",
+        help="only compare with the release in this Python",
+    )
     options = parser.parse_args()
+    if options.release:
+        return report(list(against_release(options.release)))
     if options.runs < 100 or not shutil.which("wrk"):
         parser.error("This needs wrk, and at least 100 runs.")
     with ExitStack() as stack:
@@ -185,7 +206,7 @@ def main() -> int:
                 copy_to_static_files(large)
         # WhiteNoise lists its files when it starts.
         with large.serving():
-            results += throughput(large, options.seconds)
+            results += [*throughput(large, options.seconds), tracked_links(large, options.seconds)]
     return report(results)
 
 

@@ -11,8 +11,7 @@ def verdict(names: Sequence[str], metric: str, gap: Difference) -> str:
     if abs(gap.difference) < TIE:
         return f"{names[0]} and {names[1]} are level in {metric}."
     ahead, behind = names if gap.difference > 0 else reversed(names)
-    lead = f"{ahead} is {points(gap)} ahead of {behind} in {metric}"
-    return f"{lead}{judgement(gap)}"
+    return f"{ahead} is {points(gap)} ahead of {behind} in {metric}. {judgement(gap)}"
 
 
 def points(gap: Difference) -> str:
@@ -21,11 +20,11 @@ def points(gap: Difference) -> str:
 
 
 def judgement(gap: Difference) -> str:
-    """The end of a sentence that names a lead. It explains an interval that seems to disagree."""
+    """Whether a lead is real. It also explains an interval that seems to disagree."""
     p_value, excludes_zero = p_text(gap.p_value), gap.interval[0] > 0 or gap.interval[1] < 0
     approximate = "but it is an approximation, and the test decides."
     if gap.p_value < SIGNIFICANCE:
-        real = f": a real lead, larger than chance would explain ({p_value})."
+        real = f"That is a real lead, larger than chance would explain ({p_value})."
         return real if excludes_zero else f"{real} The interval includes zero, {approximate}"
-    close = f", but that is too close to call ({p_value})."
+    close = f"That is too close to call ({p_value})."
     return f"{close} The interval excludes zero, {approximate}" if excludes_zero else close

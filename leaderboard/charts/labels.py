@@ -11,7 +11,8 @@ from leaderboard.models import Entry
 
 # Plotly neither wraps nor shortens text. Widths are in average lower-case letters.
 LINE_WIDTH = 42
-NAME_WIDTH = 27
+NAME_WIDTH = 30
+FEW_ROWS = 10
 BOLD = 1.15
 
 
@@ -76,20 +77,29 @@ def plain(text: str) -> str:
 
 
 def point_names(subjects: Sequence[Subject]) -> list[str]:
-    """The harness is on a second line, unless all share one, which the chart then names once."""
-    one_harness = len({subject.harness for subject in subjects}) == 1
+    """The harness is on a second line, but for one that most share: the chart names that once."""
+    usual = _usual_harness(subjects)
     alike = Counter((subject.model, subject.harness) for subject in subjects)
     names = []
     for subject in subjects:
-        parts = [subject.model, "" if one_harness else subject.harness]
+        parts = [subject.model, "" if subject.harness == usual else subject.harness]
         parts.append(subject.details if alike[subject.model, subject.harness] > 1 else "")
         names.append("\n".join(shorten(part, NAME_WIDTH) for part in parts if part))
     return names
 
 
 def shared_harness_note(subjects: Sequence[Subject]) -> str:
-    harnesses = {subject.harness for subject in subjects}
-    return f"Every row drawn ran in {harnesses.pop()}." if len(harnesses) == 1 else ""
+    if not (usual := _usual_harness(subjects)):
+        return ""
+    if all(subject.harness == usual for subject in subjects):
+        return f"Every row drawn ran in {usual}."
+    return f"A row ran in {usual} unless another harness is under its name."
+
+
+def _usual_harness(subjects: Sequence[Subject]) -> str:
+    """A few rows have room for a harness each."""
+    [(harness, rows)] = Counter(subject.harness for subject in subjects).most_common(1)
+    return harness if rows == len(subjects) or rows > max(FEW_ROWS, len(subjects) / 2) else ""
 
 
 def width(text: str) -> float:

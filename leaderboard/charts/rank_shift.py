@@ -73,9 +73,10 @@ def rank_shift_chart(
     last = max(row.rank or 0 for rows in drawn.values() for row in rows)
     ticks = list(range(1, last + 1, 1 + last // MAX_TICKS))
     layout = tagged_layout(
-        _track_axis(tracks), axis(last + 0.6, 0.4, "Rank", tickvals=ticks, showgrid=False), tags
+        _track_axis(tracks), axis(last + 0.6, 0.4, tickvals=ticks, showgrid=False), tags
     )
     layout["meta"]["outwards"] = True
+    layout["margin"] |= {"l": 26, "r": 0}
     return Chart(
         ID,
         TITLE,
@@ -103,7 +104,7 @@ def _span(row: RankedRow) -> str:
 
 
 def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
-    room = 24 // len(tracks)
+    room = 22 // len(tracks)
     names = [
         "<br>".join(
             plain(shorten(part, room))
@@ -112,7 +113,7 @@ def _track_axis(tracks: Sequence[TaskSet]) -> Spec:
         for track in tracks
     ]
     # Each side has over a third of the width, for the names.
-    beside = 1.3 * (len(tracks) - 1)
+    beside = 1.8 * (len(tracks) - 1)
     return axis(
         -beside, len(tracks) - 1 + beside, tickvals=list(range(len(tracks))), ticktext=names
     )

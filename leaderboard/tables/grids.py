@@ -21,8 +21,12 @@ def grid_tables(
 ) -> dict[str, Any]:
     """`lines` is one page of the grid's."""
     effects = [(effect, *_finding(effect, grid.effect_count)) for effect in grid.effects]
+    bounds = [abs(bound) for effect in grid.effects for bound in effect.full_pass.interval]
     return {
-        "effects_table": render_table("effects", effects=effects, compare=reverse("compare")),
+        "effects_table": render_table(
+            "effects", effects=effects, compare=reverse("compare"), reach=max(bounds, default=1)
+        ),
+        "largest_real": next((lead for effect, lead, _ in effects if effect.is_real), ""),
         "grid_table": render_table(
             "grid",
             harnesses=grid.harnesses,
@@ -40,15 +44,15 @@ def _finding(effect: HarnessEffect, pairs: int) -> tuple[str, str]:
     model, gap = effect.better.model, effect.full_pass
     better, other = effect.better.harness_version, effect.other.harness_version
     if gap.difference < TIE:
-        return f"{model} scores the same in {better} and in {other}", "."
+        return f"{model} scores the same in {better} and in {other}", ""
     lead = f"{model} does {verdicts.points(gap)} better in {better} than in {other}"
     if not effect.is_real_alone or pairs == 1:
         return lead, verdicts.judgement(gap)
     corrected = f"{p_text(effect.adjusted_p)} after correcting for {pairs:,} pairs"
     if effect.is_real:
-        return lead, f": a real lead, larger than chance would explain ({corrected})."
+        return lead, f"That is a real lead, larger than chance would explain ({corrected})."
     return lead, (
-        f". Tested alone, as its interval and its own comparison are, that is a real lead "
-        f"({p_text(gap.p_value)}). But among this many pairs one such gap can be chance, so here "
-        f"it is too close to call ({corrected})."
+        f"That is too close to call ({corrected}). Its interval and its own comparison look at "
+        f"this pair alone, and find a real lead ({p_text(gap.p_value)}). Among so many pairs, that "
+        "can be chance."
     )

@@ -22,7 +22,7 @@ function themedFigure(plot) {
 
 const LINE_HEIGHT = 13;
 const TAG_FONT = 11;
-const TAG_DISTANCES = [7, 18, 32, 48];
+const TAG_DISTANCES = [7, 16, 28, 42, 58];
 // In twelfths of a turn from the right: beside the point first, then above and below it.
 const TAG_DIRECTIONS = [0, 6, 9, 3, 11, 1, 7, 5, 10, 2, 8, 4].map((at) => (at * Math.PI) / 6);
 const ruler = document.createElement("canvas").getContext("2d");
@@ -32,6 +32,26 @@ const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 const overlap = (a, b) =>
   Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
+
+// The thin boxes that a line covers, so that names can keep off it.
+function boxesAlong(from, to) {
+  const steps = Math.ceil(Math.hypot(to.x - from.x, to.y - from.y) / 8) || 1;
+  return Array.from({ length: steps + 1 }, (_, at) => ({
+    x: from.x + ((to.x - from.x) * at) / steps,
+    y: from.y + ((to.y - from.y) * at) / steps,
+    width: 1,
+    height: 1,
+  }));
+}
+
+function lineBoxes({ x, y, line }, pixels) {
+  const corners = x.flatMap((_, at) => {
+    if (y[at] === null) return [];
+    const step = line.shape === "hv" && at && y[at - 1] !== null ? [pixels(x[at], y[at - 1])] : [];
+    return [...step, pixels(x[at], y[at])];
+  });
+  return corners.slice(1).flatMap((corner, at) => boxesAlong(corners[at], corner));
+}
 
 // Puts each name at the nearest spot that is inside the plot and clear of points and other names.
 // A name with no such spot is left to the hover label and the table.
@@ -45,6 +65,8 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
   const taken = data
     .filter((trace) => trace.marker)
     .flatMap(({ x, y }) => x.map((_, at) => ({ ...pixels(x[at], y[at]), width: 10, height: 10 })));
+  const names = [];
+  const lines = data.filter((trace) => trace.line).flatMap((trace) => lineBoxes(trace, pixels));
   const isFree = (box) =>
     Math.abs(box.x - width / 2) <= (width - box.width) / 2 &&
     Math.abs(box.y - height / 2) <= (height - box.height) / 2 &&
@@ -54,16 +76,16 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
 
   return meta.tags.flatMap((tag) => {
     const point = pixels(tag.x, tag.y);
-    const lines = tag.text.split("\n");
+    const parts = tag.text.split("\n");
     const size = {
-      width: 4 + Math.max(...lines.map((line) => ruler.measureText(line).width)),
-      height: 3 + LINE_HEIGHT * lines.length,
+      width: 4 + Math.max(...parts.map((line) => ruler.measureText(line).width)),
+      height: 3 + LINE_HEIGHT * parts.length,
     };
     const outwards = point.x < width / 2 ? -1 : 1;
     const directions = TAG_DIRECTIONS.filter(
       (angle) => !meta.outwards || Math.cos(angle) * outwards > 0.1,
     );
-    const spot = TAG_DISTANCES.flatMap((distance) =>
+    const spots = TAG_DISTANCES.flatMap((distance) =>
       directions.map((angle) => {
         const [across, down] = [Math.cos(angle), Math.sin(angle)];
         return {
@@ -73,10 +95,18 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
           ...size,
         };
       }),
-    ).find(isFree);
+    ).filter(
+      (box) =>
+        isFree(box) &&
+        !boxesAlong(point, box).some((dot) => names.some((other) => overlap(dot, other))),
+    );
+    const isOffLines = (box) =>
+      box.distance < TAG_DISTANCES[2] && !lines.some((dot) => overlap(box, dot));
+    const spot = spots.find(isOffLines) ?? spots[0];
     if (!spot) return [];
-    taken.push(spot);
-    const [name, ...details] = lines.map(escaped);
+    names.push(spot);
+    taken.push(spot, ...boxesAlong(point, spot));
+    const [name, ...details] = parts.map(escaped);
     return {
       x: scaled(tag.x, xaxis),
       y: tag.y,
@@ -89,6 +119,7 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
       arrowwidth: 0.75,
       arrowcolor: spot.distance > TAG_DISTANCES[0] ? muted : "rgba(0,0,0,0)",
       borderpad: 0,
+      bgcolor: getComputedStyle(document.body).backgroundColor,
       font: { size: TAG_FONT },
     };
   });

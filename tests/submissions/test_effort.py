@@ -115,7 +115,7 @@ def test_a_row_pools_its_runs_and_says_what_was_not_known(capped, maintainer, cl
     assert (first["effort"]["median_turns"], first["effort"]["tokens_per_task"]) == (2, 360)
     assert (first["effort"]["source"], first["effort"]["cost_per_task"]) == ("parsed", None)
     assert not first["caps_unchecked"]
-    assert "caps unchecked" not in client.get(capped.benchmark.get_absolute_url()).text
+    assert "was not checked" not in client.get(capped.benchmark.get_absolute_url()).text
 
     run = concluded(validated(maintainer, capped, {"c": log(4)}, {"a": {"cost_usd": 2}}))
     effort = row(client)["effort"]
@@ -125,7 +125,7 @@ def test_a_row_pools_its_runs_and_says_what_was_not_known(capped, maintainer, cl
     assert (effort["known_for"]["median_turns"], effort["known_for"]["cost_per_task"]) == (4, 1)
     assert row(client)["caps_unchecked"]
     assert not row(client, "?track=Y")["caps_unchecked"]
-    assert "caps unchecked" in client.get(capped.benchmark.get_absolute_url()).text
+    assert "was not checked" in client.get(capped.benchmark.get_absolute_url()).text
     assert "known for 1 of 3 tasks" in client.get(run.get_absolute_url()).text
     assert client.get(f"/api/v1/runs/{run.id}/").json()["effort"]["median_turns"] == 4
     a, b, c = (t["effort"] for t in client.get(f"/api/v1/runs/{run.id}/tasks/").json()["results"])
@@ -136,7 +136,7 @@ def test_cited_figures_keep_their_effort_and_are_not_called_unchecked(capped, cl
     figures = [CitedFigures("all", 50, effort={"median_turns": 32})]
     run = publish_cited(capped, aliases.Tags("Example", "Example"), figures, Citation("An example"))
     assert (row(client)["effort"]["median_turns"], row(client)["caps_unchecked"]) == (32, False)
-    assert "As cited." in client.get(run.get_absolute_url()).text
+    assert "As quoted from the source." in client.get(run.get_absolute_url()).text
 
 
 def test_only_the_owner_and_maintainers_read_a_log(version, submitter, maintainer, client_of):

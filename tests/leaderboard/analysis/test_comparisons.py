@@ -39,7 +39,7 @@ def test_a_wide_gap_is_called_real_and_its_tasks_are_listed(row, client):
     assert (gap["difference"], reply["strict"]["difference"]) == pytest.approx((-200 / 3, -100 / 3))
     assert reply["sentence"].startswith(
         "Model A in Other 1.0 is 66.7 points ahead of Model A in Harness H 1.0 in full-task "
-        "completion: a real lead"
+        "completion. That is a real lead"
     )
     assert reply["tasks_to_settle"] is None
     assert [task["task"] for task in reply["tasks"]] == [f"t{n:02}" for n in range(2, 10)]
@@ -83,7 +83,7 @@ def test_the_grid_finds_effects_and_flips_and_leaves_empty_cells_empty(row, clie
     response = client.get("/b/demo/grid/")
     grid = response.context["grid"]
     assert "M does 83.3 points better in H 1.0 than in K 1.0" in response.text
-    assert "N does 8.3 points better in K 1.0 than in H 1.0, but that is too close" in text_of(
+    assert "N does 8.3 points better in K 1.0 than in H 1.0. That is too close" in text_of(
         response.text
     )
     assert grid.effects[0].adjusted_p == 2 * grid.effects[0].full_pass.p_value
@@ -142,7 +142,7 @@ def test_nor_two_quoted_sources(version, client):
 def test_a_lead_that_only_the_correction_undoes_says_so_on_both_pages(row, client):
     row(9), row(3, harness="Other"), row(5, model="B"), row(4, model="B", harness="Other")
     grid = client.get("/b/demo/grid/")
-    assert "Tested alone, as its interval and its own comparison are, that is a real" in grid.text
+    assert "its own comparison look at this pair alone, and find a real lead" in grid.text
     assert "too close to call (p = 0.062 after correcting for 2 pairs)" in grid.text
     assert "asks for more evidence" in client.get(link(grid, "Compare by task")).text
 

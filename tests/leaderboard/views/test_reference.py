@@ -35,7 +35,7 @@ def test_the_api_page_has_every_route_and_needs_no_script(client, db):
 
 def test_curl_lines_without_a_token_work(client, version):
     page = html.unescape(client.get("/api/docs/").content.decode())
-    paths = re.findall(r"<pre>curl 'http://testserver([^']+)'", page)
+    paths = re.findall(r"<pre data-copy>curl 'http://testserver([^']+)'", page)
     filled = [path.replace("benchmarks/SLUG", "benchmarks/demo") for path in paths]
     complete = [path for path in filled if path.islower()]
     assert "/api/v1/benchmarks/demo/leaderboard/" in complete
