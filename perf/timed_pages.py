@@ -12,6 +12,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from importlib import import_module
 from statistics import median
 from typing import Any
 
@@ -28,7 +29,12 @@ from django.test import Client
 from django.utils import timezone
 
 from leaderboard import models
-from leaderboard.caching import revisions
+
+try:
+    from leaderboard.caching import revisions
+except ModuleNotFoundError:
+    # Where 0.1.0 has it.
+    revisions = import_module("leaderboard.revisions")
 
 TASKS, CRITERIA, HARNESSES, STORED_RESULTS = 273, 8, 6, 10
 # How many runs a row averages, and how often. That makes two runs for each row.
