@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from authoring.convert.converter import Converter, Request
 from authoring.convert.swe_bench.tasks import open_swe_bench
+from authoring.convert.web_bench.checkout import open_web_bench
 from fullpass_formats.problems import InvalidInput
 
 # What each reads, in words, and a function that returns None for any other source.
 _CONVERTERS: dict[str, Callable[[Request], Converter | None]] = {
     "a file of SWE-bench instances (parquet or JSON Lines)": open_swe_bench,
+    "a checkout of Web-Bench": open_web_bench,
 }
 
 

@@ -1,0 +1,1 @@
+"""Convert a checkout of Web-Bench."""
