@@ -23,6 +23,12 @@ def _inside(path: str) -> str:
     return "/".join(parts) or "."
 
 
+def _file(path: str) -> str:
+    if (path := _inside(path)) == ".":
+        raise ValueError("should name a file")
+    return path
+
+
 def _page(page: str) -> str:
     """The entry page, relative to the site's root. A server's route keeps its last slash."""
     page = page.strip()
@@ -57,6 +63,7 @@ def _each_once(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 RelativePath = Annotated[str, AfterValidator(_inside)]
+FilePath = Annotated[str, AfterValidator(_file)]
 Version = Annotated[str, BeforeValidator(_version)]
 TestNames = Annotated[tuple[Prose, ...], AfterValidator(_each_once)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -113,13 +120,13 @@ class Suite(_Section):
     setup: str = ""
     variables: dict[VariableName, str] = {}
     # A Python file in the task's folder whose `parse(log)` replaces the report file.
-    log_parser: RelativePath | None = None
+    log_parser: FilePath | None = None
     # Patterns of files to restore besides the usual ones, and of files never to restore.
     protected: tuple[Prose, ...] = ()
     editable: tuple[Prose, ...] = ()
     canary: bool = True
     # Files of the project that the hidden tests replace with nothing.
-    removed: tuple[RelativePath, ...] = ()
+    removed: tuple[FilePath, ...] = ()
 
     @model_validator(mode="after")
     def _lists_are_apart(self) -> Self:

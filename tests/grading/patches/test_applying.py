@@ -1,0 +1,90 @@
+"""Patches as git and diff write them, applied in the sandbox."""
+
+import subprocess
+
+import pytest
+
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.verdicts import Outcome, encode
+from grading.faults import PatchFailed
+from grading.options import GradingOptions
+from grading.patches.applying import apply_patch
+from grading.pipeline import grade_task
+from tests.factories import write_files
+from tests.suite_runs import commit_all
+
+LINES = "".join(f"line {number}\n" for number in range(20))
+
+
+@pytest.fixture
+def apply(tmp_path, sandbox):
+    def applied(patch, files):
+        (file := tmp_path / "a.patch").write_bytes(
+            patch.encode() if isinstance(patch, str) else patch
+        )
+        starting = read_tree(write_files(tmp_path / "start", files))
+        changes = apply_patch(file, starting, sandbox, lambda _: None)
+        return {path: new and new.read_bytes() for path, new in changes.items()}
+
+    return applied
+
+
+def test_renames_deletions_binary_files_and_unusual_names(apply, tmp_path):
+    files = {"old name.txt": LINES, "é.txt": "a\n", "gone": "x\n", "my logo.bin": "\0a", "same": ""}
+    repository = write_files(tmp_path / "repo", files)
+    commit_all(repository)
+    (repository / "old name.txt").rename(repository / "new name.txt")
+    (repository / "gone").unlink()
+    commit_all(write_files(repository, {"é.txt": "b\n", "my logo.bin": "\0b", "gone/in": "y\n"}))
+    patch = subprocess.check_output(["git", "-C", repository, "diff", "--binary", "-M", "HEAD~"])
+    assert apply(patch, files) == {
+        "old name.txt": None,
+        "new name.txt": LINES.encode(),
+        "é.txt": b"b\n",
+        "gone": None,
+        "gone/in": b"y\n",
+        "my logo.bin": b"\0b",
+    }
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "--- a/src/f\n+++ b/src/f\n@@ -1,3 +1,3 @@\n stale\n-b\n+B\n c\n",
+        "--- src/f\t2026-01-01\n+++ src/f\t2026-01-02\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n",
+    ],
+    ids=["stale context", "no prefix"],
+)
+def test_a_patch_that_git_refuses_may_still_apply(apply, patch):
+    assert apply(patch, {"src/f": "a\nb\nc\n"}) == {"src/f": b"a\nB\nc\n"}
+
+
+def test_a_patch_is_applied_whole_or_not_at_all(apply):
+    patch = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+A\n--- a/g\n+++ b/g\n@@ -1 +1 @@\n-other\n+B\n"
+    with pytest.raises(PatchFailed):
+        apply(patch, {"f": "a\n", "g": "b\n"})
+
+
+def test_a_link_to_a_file_outside_is_left_out(apply, tmp_path):
+    (outside := tmp_path / "outside").write_text("Private.")
+    patch = (
+        "diff --git a/link b/link\nnew file mode 120000\n--- /dev/null\n+++ b/link\n"
+        f"@@ -0,0 +1 @@\n+{outside}\n\\ No newline at end of file\n"
+    )
+    assert apply(patch, {"f": ""}) == {}
+
+
+@pytest.mark.long
+def test_a_page_is_graded_from_a_patch(bench, tmp_path):
+    bench.write(bench.folder, {"project/index.html": "<h1>Old</h1>\n"})
+    task = bench.task("def criterion_1(page): assert page.inner_text('h1') == 'New'")
+    patch = tmp_path / "a.patch"
+
+    def grade(old):
+        patch.write_text(
+            f"--- a/index.html\n+++ b/index.html\n@@ -1 +1 @@\n-{old}\n+<h1>New</h1>\n"
+        )
+        return grade_task(task, patch, bench.evidence, GradingOptions())
+
+    assert encode(grade("<h1>Old</h1>").verdicts) == "P"
+    assert grade("<h1>Other</h1>").outcome == Outcome.BUILD_FAILED
