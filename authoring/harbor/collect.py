@@ -15,8 +15,12 @@ from authoring.harbor.trials import TIMED_OUT, Attempt, Trial, read_attempt, rea
 from authoring.modes import AGENTIC, AGENTIC_IN_HARBOR
 from authoring.open_tasks import OpenBenchmark
 from fullpass_formats.files.trees import write_tree
-from fullpass_formats.importers.harbor import EXPORTED_PREFIX, TRIAL_FILE, TrialResult
-from fullpass_formats.importers.shapes import declared
+from fullpass_formats.importers.formats.harbor_trials import (
+    EXPORTED_PREFIX,
+    TRIAL_FILE,
+    TrialResult,
+    with_cache_apart,
+)
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST
@@ -149,29 +153,6 @@ def _settings(trial: Trial) -> dict[str, str]:
 
 
 def _efforts(results: dict[str, TrialResult]) -> dict[str, dict[str, Any]]:
-    usages = [result.agent_result for result in results.values()]
-    # Harbor means input to include cached tokens, but some agents report the two apart.
-    apart = any((usage.n_cache_tokens or 0) > (usage.n_input_tokens or 0) for usage in usages)
-    efforts = {}
-    for task_id, result in results.items():
-        usage = result.agent_result
-        fresh = usage.n_input_tokens
-        if fresh is not None and not apart:
-            fresh -= usage.n_cache_tokens or 0
-        figures = {
-            "fresh_input": fresh,
-            "cache_read": usage.n_cache_tokens,
-            "output": usage.n_output_tokens,
-            "cost_usd": usage.cost_usd,
-            "seconds": _seconds(result),
-        }
-        if effort := declared(figures):
-            efforts[task_id] = effort.figures
-    return efforts
-
-
-def _seconds(result: TrialResult) -> float | None:
-    start, end = result.agent_execution.started_at, result.agent_execution.finished_at
-    if start is None or end is None or end < start:
-        return None
-    return (end - start).total_seconds()
+    spent = with_cache_apart([result.usage for result in results.values()])
+    efforts = zip(results, (each.effort for each in spent), strict=True)
+    return {task_id: effort.figures for task_id, effort in efforts if effort}

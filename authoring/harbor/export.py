@@ -11,7 +11,7 @@ from authoring.open_tasks import OpenBenchmark
 from fullpass_formats.benchmarks.task_files import write_starting_files
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.files.trees import list_folder
-from fullpass_formats.importers.harbor import UNGRADED_REWARD
+from fullpass_formats.importers.formats.harbor_trials import UNGRADED_REWARD
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from fullpass_formats.benchmarks.task_ids import folded
-from fullpass_formats.importers.harbor import EXPORTED_PREFIX
+from fullpass_formats.importers.formats.harbor_trials import EXPORTED_PREFIX
 
 APP_IN_CONTAINER = "/app"
 APP_ARTIFACT = "app"

@@ -7,7 +7,11 @@ from typing import Any
 
 from authoring.harbor.names import APP_ARTIFACT
 from fullpass_formats.files.trees import Listing, Tree, list_folder
-from fullpass_formats.importers.harbor import TRIAL_FILE, TrialResult
+from fullpass_formats.importers.formats.harbor_trials import (
+    TRIAL_FILE,
+    VERIFIER_ERRORS,
+    TrialResult,
+)
 from fullpass_formats.limits import DEFAULT_LIMITS, size_in_words
 from fullpass_formats.logs.summary import summarise_log
 from fullpass_formats.problem_list import ProblemList
@@ -26,17 +30,6 @@ AGENTS_OWN_ERRORS = _STOPS | {
     "OutputLengthExceededError",
     "OutputTokenExceededError",
 }
-# Harbor has the app before it starts the verifier, whose reward is not used.
-_VERIFIER_ERRORS = frozenset(
-    {
-        "AddTestsDirError",
-        "DownloadVerifierDirError",
-        "RewardFileEmptyError",
-        "RewardFileNotFoundError",
-        "VerifierOutputParseError",
-        "VerifierTimeoutError",
-    }
-)
 _APP, _MANIFEST = f"artifacts/{APP_ARTIFACT}", "artifacts/manifest.json"
 _TRAJECTORY = "agent/trajectory.json"
 
@@ -84,7 +77,8 @@ def read_attempt(trial: Trial) -> Attempt:
     error = result.exception_info.exception_type
     if result.agent_execution.finished_at is None:
         raise _no_attempt(folder, f"The agent did not run ({error or 'no cause given'})")
-    if error and error not in AGENTS_OWN_ERRORS | _VERIFIER_ERRORS:
+    # Harbor has the app before it starts the verifier, whose reward is not used.
+    if error and error not in AGENTS_OWN_ERRORS | VERIFIER_ERRORS:
         raise _no_attempt(folder, f"The trial ended with {error}")
     log = _log(folder, warnings)
     if error in _STOPS and not (log or result.agent_result.n_output_tokens):

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import transaction
 
 from fullpass_formats.benchmarks import tasks
-from fullpass_formats.importers.tables import PUBLISHED_EFFORT
+from fullpass_formats.importers.tables.columns import PUBLISHED_EFFORT
 from leaderboard.benchmarks import loading
 from leaderboard.models import BenchmarkVersion, CitedTable, LanguageModel, TaskSet
 from leaderboard.names.aliases import Tags

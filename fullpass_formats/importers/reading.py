@@ -1,82 +1,170 @@
 """Read results in any format, and lay each run over the benchmark's whole task list."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fullpass_formats.benchmarks.task_ids import TaskIds
+from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
 from fullpass_formats.grades.verdict_files import Cases
 from fullpass_formats.grades.verdicts import Outcome
-from fullpass_formats.importers import harbor, metadata, swe_bench, task_tables, verdicts
-from fullpass_formats.importers.aggregates import read_aggregates
-from fullpass_formats.importers.recognition import Format, Found, recognise
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Results, TaskReport
+from fullpass_formats.importers.importer import Choices, Reading, some_of
+from fullpass_formats.importers.limits import LOCAL, Allowance, ImportLimits, TooLarge
+from fullpass_formats.importers.recognition import Found, recognise
+from fullpass_formats.importers.shapes import Aggregate, ReportedRun, Results, TaskReport
 from fullpass_formats.importers.sources import sources_in
-from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problem_list import MOST_LISTED, ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 
-# A few lines can ask for many runs, and each has a result for every task.
-MOST_RUNS = 200
-MOST_RESULTS = 100_000
+NO_CHOICES = Choices()
+LEFT_OUT = "The imported results leave this task out."
+# Up to this many unknown ids are taken for slips, if most of the others are known.
+_MOST_SLIPS = 10
+
+
+class OtherBenchmark(InvalidInput):
+    """The results are mostly for `tasks` that the benchmark does not have."""
+
+    def __init__(self, problems: Sequence[Problem], tasks: Sequence[str]) -> None:
+        super().__init__(problems)
+        self.tasks = tasks
+
+
+@contextmanager
+def opened_results(
+    path: Path, cases: Cases | None, choices: Choices, limits: ImportLimits
+) -> Iterator[tuple[Found, Reading]]:
+    try:
+        with sources_in(path, limits) as files:
+            reading = Reading(files, cases, choices, Allowance(limits))
+            yield recognise(reading), reading
+    except TooLarge as excess:
+        raise excess.refusal from None
 
 
 def read_results(
     path: Path,
     cases: Cases,
     missing_as_zero: bool = False,
-    limits: Limits = DEFAULT_LIMITS,
-    *,
-    any_number: bool = False,
+    limits: ImportLimits = LOCAL,
+    choices: Choices = NO_CHOICES,
 ) -> Results:
     """`cases` has every task, with no criteria where only its id is known."""
-    with sources_in(path, limits) as sources:
-        found = recognise(sources)
-        runs, aggregates = [], []
-        if found.format is Format.PUBLISHED:
-            aggregates = read_aggregates([table for _, table in found.documents])
-        else:
-            runs = _runs_in(found, cases)
-    if not runs and not aggregates:
-        message = "The table has a header and no rows. Add the results below it."
-        raise InvalidInput.because("no_results", message, found.documents[0][0].name)
-    most = min(MOST_RUNS, max(1, MOST_RESULTS // max(1, len(cases))))
-    if len(runs) > most and not any_number:
-        message = f"There are {len(runs):,} runs, and one import takes {most}. Split the files."
+    results = read_as_listed(path, cases, limits, choices)
+    if len(results.runs) > (most := limits.most_runs(len(cases))):
+        message = f"There are {len(results.runs):,} runs, and one import takes {most}. Split them."
         raise InvalidInput.because("too_many_runs", message)
-    ids, problems, whole = TaskIds(cases), ProblemList(), []
-    for run in runs:
-        if len(problems) < MOST_LISTED:
-            named = run if len(runs) > 1 else replace(run, label="")
-            whole.append(_whole(named, cases, ids, missing_as_zero, problems))
+    return over_tasks(results, cases, missing_as_zero)
+
+
+def read_as_listed(
+    path: Path, cases: Cases | None, limits: ImportLimits = LOCAL, choices: Choices = NO_CHOICES
+) -> Results:
+    """Each run has the tasks that its files list. `cases` is None where there is no benchmark."""
+    with opened_results(path, cases, choices, limits) as (found, reading):
+        read = found.importer.read(found.contents, reading)
+    if not read:
+        message = "The table has a header and no rows. Add the results below it."
+        raise InvalidInput.because("no_results", message, found.contents[0][0].name)
+    runs = [run for run in read if isinstance(run, ReportedRun)]
+    aggregates = [cited for cited in read if isinstance(cited, Aggregate)]
+    warnings = reading.warnings.listed()
+    return Results(
+        found.importer.name, runs, aggregates, warnings, reading.headers, reading.columns
+    )
+
+
+def stated_tasks(path: Path, choices: Choices = NO_CHOICES) -> list[str]:
+    """The benchmark's task list, from results that state that they have it whole."""
+    with opened_results(path, None, choices, LOCAL) as (found, reading):
+        listed = found.importer.task_list(found.contents, reading)
+    if not listed:
+        message = (
+            f"These results ({found.importer.name}) do not state the benchmark's whole task list, "
+            "and a task that they leave out would be missed. Load the benchmark's own data file "
+            "or task folder with `fullpass benchmark add PATH --slug NAME`, then import them."
+        )
+        raise InvalidInput.because("no_task_list", message)
+    tasks, problems = sorted({folded(task): task for task in listed}.values()), ProblemList()
+    check_ids(((task, task) for task in tasks), problems)
     problems.refuse_if_any()
-    pairs = zip(runs, whole, strict=True)
-    if left_out := sum(len(w.tasks) - len(run.tasks) for run, w in pairs if run.unlisted is None):
-        message = f"Task results that were missing, and so count as zero: {left_out:,}."
-        found.warnings.append(Problem("missing_task", message))
-    outcomes = Counter(report.outcome for run in runs for report in run.tasks)
-    if lacking := outcomes[Outcome.MISSING] + outcomes[Outcome.ERRORED]:
-        message = f"Task results that are empty or errored, and so count as zero: {lacking:,}."
-        found.warnings.append(Problem("no_result", message))
-    return Results(found.format, whole, aggregates, found.warnings)
+    return tasks
 
 
-def _runs_in(found: Found, cases: Cases) -> list[ReportedRun]:
+def over_tasks(results: Results, cases: Cases, missing_as_zero: bool) -> Results:
+    """Give each run exactly the benchmark's tasks, in its order, or refuse them all."""
+    if not results.runs:
+        return results
     if not cases:
         message = (
             "This site does not have the benchmark's task list, so it cannot score results. "
             "A maintainer can load one with `fullpass benchmark add`."
         )
         raise InvalidInput.because("no_task_list", message, "benchmark")
-    contents = [content for _, content in found.documents]
-    if found.format is Format.HARBOR:
-        return harbor.read_runs(contents, TaskIds(cases))
-    if found.format is Format.SWE_BENCH:
-        claim = metadata.read_claim(found.metadata) if found.metadata else Claim()
-        return [swe_bench.read_run(found.documents, claim)]
-    if found.format is Format.VERDICTS:
-        return [verdicts.read_run(found.documents, cases)]
-    return task_tables.read_runs(contents, cases)
+    ids, problems, runs = TaskIds(cases), ProblemList(), []
+    _check_benchmark(results.runs, cases, ids)
+    for run in results.runs:
+        if len(problems) < MOST_LISTED:
+            named = run if len(results.runs) > 1 else replace(run, label="")
+            runs.append(_whole(named, cases, ids, missing_as_zero, problems))
+    problems.refuse_if_any()
+    if not missing_as_zero:
+        _check_any_result(runs)
+    noted = ProblemList()
+    noted.extend(results.warnings)
+    noted.extend(dict.fromkeys(warning for run in results.runs for warning in run.warnings))
+    counts = [_zeros(listed, whole) for listed, whole in zip(results.runs, runs, strict=True)]
+    runs = [
+        replace(run, warnings=(*run.warnings, *zero_warnings(*count)))
+        for run, count in zip(runs, counts, strict=True)
+    ]
+    noted.extend(zero_warnings(*map(sum, zip(*counts, strict=True))))
+    return replace(results, runs=runs, warnings=noted.listed())
+
+
+def _zeros(listed: ReportedRun, whole: ReportedRun) -> tuple[int, int]:
+    outcomes = Counter(report.outcome for report in listed.tasks)
+    left_out = 0 if listed.unlisted == Outcome.GRADED else len(whole.tasks) - len(listed.tasks)
+    return left_out, outcomes[Outcome.MISSING] + outcomes[Outcome.ERRORED]
+
+
+def zero_warnings(left_out: int, without_result: int) -> list[Problem]:
+    counted = (
+        ("missing_task", "were missing", left_out),
+        ("no_result", "are empty or errored", without_result),
+    )
+    return [
+        Problem(code, f"Task results that {state}, and so count as zero: {count:,}.")
+        for code, state, count in counted
+        if count
+    ]
+
+
+def _check_benchmark(runs: Sequence[ReportedRun], cases: Cases, ids: TaskIds) -> None:
+    names = list(dict.fromkeys(report.task for run in runs for report in run.tasks))
+    unknown = [name for name in names if not ids.find(name)]
+    if len(unknown) > min(_MOST_SLIPS, len(names) / 2):
+        message = (
+            f"The benchmark does not have {len(unknown):,} of the {len(names):,} tasks in these "
+            f"results: {some_of(unknown, 3)}. Its own are {some_of(list(cases), 3)}. Is this the "
+            "right benchmark, and the right version of it?"
+        )
+        raise OtherBenchmark([Problem("unknown_task", message, "benchmark")], unknown)
+
+
+def _check_any_result(runs: Sequence[ReportedRun]) -> None:
+    reports = [report for run in runs for report in run.tasks]
+    errored = [report for report in reports if report.outcome == Outcome.ERRORED]
+    if errored and not any(report.outcome == Outcome.GRADED for report in reports):
+        message = (
+            f"No task has a result: the evaluation failed for {len(errored):,} of them. "
+            f'The first is "{errored[0].task}": {errored[0].message} Fix the cause, run it '
+            "again, and import those results."
+        )
+        problems = ProblemList()
+        problems.add("all_errored", message, errored[0].place)
+        problems.refuse_if_any()
 
 
 def _whole(
@@ -84,20 +172,29 @@ def _whole(
 ) -> ReportedRun:
     reports: dict[str, TaskReport] = {}
     for report in run.tasks:
-        if (task := ids.require(report.task, report.place, problems)) is None:
+        task = report.task
+        if task not in cases and (task := ids.require(task, report.place, problems) or "") == "":
             continue
         if task in reports:
-            message = f'Task "{task}" is in this run twice (also at {reports[task].place}).'
-            problems.add("duplicate_task", f"{message} Keep one.", report.place)
+            message = (
+                f'Task "{task}" is in this run twice (also at {reports[task].place}). Keep one. '
+                'If they are repeats in a table, tell them apart in a "run" column.'
+            )
+            problems.add("duplicate_task", message, report.place)
         elif cases[task] and len(report.verdicts) not in (0, len(cases[task])):
             counts = f"{len(report.verdicts)} verdicts for {len(cases[task])} criteria"
             message = f'Task "{task}" has {counts}. Give one for each.'
             problems.add("criteria_changed", message, report.place)
-        reports[task] = replace(report, task=task)
+        reports[task] = report if report.task == task else replace(report, task=task)
     absent = ProblemList()
-    for task in ids.missing(reports, missing_as_zero or run.unlisted is not None, absent):
-        outcome = run.unlisted or Outcome.MISSING
-        message = "The imported results leave this task out." if outcome == Outcome.MISSING else ""
+    left_out = ids.missing(reports, missing_as_zero or run.unlisted is not None, absent)
+    if absent and run.unfinished:
+        message = f"{run.unfinished} It has no result for {some_of(left_out)}. Finish it first."
+        problems.add("missing_task", message, run.label or None)
+    else:
+        problems.extend(replace(p, path=run.label or p.path) for p in absent.listed())
+    outcome = run.unlisted or Outcome.MISSING
+    for task in left_out:
+        message = LEFT_OUT if outcome == Outcome.MISSING else ""
         reports[task] = TaskReport(task, "", outcome=outcome, message=message)
-    problems.extend(replace(p, path=run.label or p.path) for p in absent.listed())
     return replace(run, tasks=[reports[task] for task in cases], unlisted=None)

@@ -1,113 +1,116 @@
 """Tell from their content which files hold results, and in what format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass
 from typing import Any
 
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.importers import harbor, metadata, swe_bench, verdicts
+from fullpass_formats.importers.formats.aider import Aider
+from fullpass_formats.importers.formats.harbor import Harbor
+from fullpass_formats.importers.formats.inspect_logs import InspectLogs
+from fullpass_formats.importers.formats.outcome_maps import OutcomeMaps
+from fullpass_formats.importers.formats.published import PublishedFigures
+from fullpass_formats.importers.formats.suite_reports import SuiteReports, may_be_report
+from fullpass_formats.importers.formats.swe_bench import SweBench
+from fullpass_formats.importers.formats.task_tables import JsonRows, TaskTables
+from fullpass_formats.importers.formats.terminal_bench import TerminalBench
+from fullpass_formats.importers.formats.verdicts import VerdictFiles
+from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.sources import Source
-from fullpass_formats.importers.tables import Table, read_tables
-from fullpass_formats.importers.workbooks import is_workbook
+from fullpass_formats.importers.tables.unplaced import refusal_of
 from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.schemas import validated
+from fullpass_formats.problems import InvalidInput
 
-# Among many files, only these are opened. A file given by itself may have any name.
-_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
-# Passing over one of these because it is damaged would lose a result.
-_RESULT_NAMES = (harbor.TRIAL_FILE, "report.json", "results.json")
-_UNKNOWN = (
-    "No results were recognised. Give verdict files, SWE-bench reports, a Harbor job folder, or "
-    'a CSV or xlsx table whose header has "task" and "resolved", or "task", "criterion" and '
-    '"verdict".'
+# A file is in the first format that recognises it. Where the files are in several formats, the
+# first is read, because tools write summaries beside their results.
+IMPORTERS: tuple[Importer[Any], ...] = (
+    Harbor(),
+    TerminalBench(),
+    InspectLogs(),
+    Aider(),
+    SweBench(),
+    VerdictFiles(),
+    TaskTables(),
+    PublishedFigures(),
+    JsonRows(),
+    SuiteReports(),
+    OutcomeMaps(),
 )
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+# Skipping one of these because it is damaged would lose a result.
+_RESULT_NAMES = ("result.json", "results.json", "report.json", ".aider.results.json")
 
 
-class Format(StrEnum):
-    """Where there are several, the first is read: tools write summaries beside their results."""
-
-    HARBOR = "harbor"
-    SWE_BENCH = "swe-bench"
-    VERDICTS = "verdicts"
-    TABLE = "table"
-    PUBLISHED = "published"
-
-
-@dataclass
+@dataclass(frozen=True)
 class Found:
-    format: Format
-    # Each file, with what was read of it: a Trial, a Table or its JSON.
-    documents: list[tuple[Source, Any]]
-    metadata: Source | None = None
-    warnings: list[Problem] = field(default_factory=list)
+    importer: Importer[Any]
+    # Each file, with what the importer kept of it.
+    contents: list[tuple[Source, Any]]
 
 
-def recognise(sources: Sequence[Source]) -> Found:
-    by_name = {source.name: source for source in sources}
-    documents: dict[Format, list[tuple[Source, Any]]] = {kind: [] for kind in Format}
-    problems, unread, trial_folders = ProblemList(), ProblemList(), set[str]()
-    # Trials come first, outermost first: all else in their folders is the agent's own work.
-    order = sorted(sources, key=lambda s: (s.path.name != harbor.TRIAL_FILE, s.name.count("/")))
+def recognise(reading: Reading) -> Found:
+    contents: dict[str, list[tuple[Source, Any]]] = {importer.name: [] for importer in IMPORTERS}
+    problems, unread, taken = ProblemList(), ProblemList(), set[str]()
+    unknown: list[Source] = []
+    # Results come first, outermost first, since they say which folders hold the agent's own work.
+    order = sorted(reading.files, key=lambda s: (_rank(s.file_name), s.name.count("/")))
     for source in order:
-        if len(sources) > 1 and not source.name.lower().endswith(_ENDINGS):
+        if taken.intersection(["", *parents(source.name)]):
             continue
-        if trial_folders.intersection(["", *parents(source.name)]):
+        if len(reading.files) > 1 and not _may_hold_results(source):
             continue
-        with (problems if source.path.name in _RESULT_NAMES else unread).collecting():
-            for kind, content in _contents(source, by_name):
-                documents[kind].append((source, content))
-                if kind is Format.HARBOR and source.path.name == harbor.TRIAL_FILE:
-                    trial_folders.add(source.folder)
-    present = [kind for kind in Format if documents[kind]]
-    if problems or not present:
-        raise InvalidInput(
-            problems.listed() or unread.listed() or [Problem("unknown_format", _UNKNOWN)]
-        )
-    kind, *others = present
-    # A damaged table beside a sound one may be a whole model's results.
-    if kind in (Format.TABLE, Format.PUBLISHED):
-        tables = [p for p in unread.listed() if ".json" not in (p.path or "").lower()]
-        if tables:
-            raise InvalidInput(tables)
-    warnings = ProblemList()
+        with (problems if source.file_name in _RESULT_NAMES else unread).collecting():
+            importer, found = _contents(Candidate(source), reading)
+            for content in found:
+                contents[importer.name].append((source, content))
+                taken.update(importer.folders_of(source, content))
+            unknown += [] if found else [source]
+    present = [importer for importer in IMPORTERS if contents[importer.name]]
+    problems.refuse_if_any()
+    if not present:
+        unread.refuse_if_any()
+        raise refusal_of(unknown, reading)
+    importer, *others = present
+    _refuse_damaged_siblings(contents[importer.name], unread)
     for problem in unread.listed():
-        warnings.add("file_not_read", f"This was passed over. {problem.message}", problem.path)
+        reading.warnings.add("file_not_read", f"This was skipped. {problem.message}", problem.path)
     for other in others:
-        message = f"This was passed over, since there are results in the {kind} format too."
-        warnings.add("file_not_read", message, documents[other][0][0].name)
-    about = _metadata(documents[kind][0][0], by_name) if kind is Format.SWE_BENCH else None
-    return Found(kind, documents[kind], about, warnings.listed())
+        message = f"This was skipped, since there are results in the {importer.name} format too."
+        reading.warnings.add("file_not_read", message, contents[other.name][0][0].name)
+    return Found(importer, contents[importer.name])
 
 
-def _contents(source: Source, by_name: dict[str, Source]) -> list[tuple[Format, Any]]:
-    if is_workbook(source.path, source.limits) or not _is_json(source):
-        return [(_kind_of(table), table) for table in read_tables(source)]
-    values = [record.value for record in source.records()]
-    if verdicts.holds_verdicts(values):
-        return [(Format.VERDICTS, values)]
-    if all(map(swe_bench.is_report, values)) or all(map(swe_bench.is_summary, values)):
-        return [(Format.SWE_BENCH, value) for value in values]
-    if len(values) == 1 and harbor.is_trial(values[0]):
-        result = validated(harbor.TrialResult, values[0], source.name)
-        tests = by_name.get(f"{source.folder}/{harbor.TESTS_FILE}".lstrip("/"))
-        return [(Format.HARBOR, harbor.Trial(source, result, tests))]
-    return []
+def _rank(file_name: str) -> int:
+    return _RESULT_NAMES.index(file_name) if file_name in _RESULT_NAMES else len(_RESULT_NAMES)
 
 
-def _is_json(source: Source) -> bool:
-    """A damaged JSON file should be refused as JSON, and not as an unknown table."""
-    if source.text().lstrip().startswith(("{", "[")):
-        return not source.name.lower().endswith(".csv") or not read_tables(source)
-    return source.name.lower().endswith((".json", ".jsonl")) and not read_tables(source)
+def _may_hold_results(source: Source) -> bool:
+    endings = (*_TABLE_ENDINGS, *_JSON_ENDINGS, ".eval")
+    return source.name.lower().endswith(endings) or may_be_report(source)
 
 
-def _kind_of(table: Table) -> Format:
-    return Format.TABLE if "task" in table.columns else Format.PUBLISHED
+def _contents(file: Candidate, reading: Reading) -> tuple[Importer[Any], list[Any]]:
+    for importer in IMPORTERS:
+        if found := importer.recognise(file, reading):
+            return importer, found
+    if file.damage:
+        raise file.damage
+    return importer, []
 
 
-def _metadata(result: Source, by_name: dict[str, Source]) -> Source | None:
-    folders = [*(f"{folder}/" for folder in parents(result.name)), ""]
-    names = (folder + name for folder in folders for name in metadata.FILE_NAMES)
-    return next((by_name[name] for name in names if name in by_name), None)
+def _refuse_damaged_siblings(found: list[tuple[Source, Any]], unread: ProblemList) -> None:
+    """A damaged table, report or log beside sound ones may be a whole model's or task's results."""
+    names = {source.file_name.lower() for source, _ in found}
+    endings = [
+        kind
+        for kind in (_TABLE_ENDINGS, (".xml",), (".eval",))
+        if any(name.endswith(kind) for name in names)
+    ]
+    alike = [
+        problem
+        for problem in unread.listed()
+        if (name := (problem.path or "").lower().rpartition("/")[2]) in names
+        or any(ending in name for kind in endings for ending in kind)
+    ]
+    if alike:
+        raise InvalidInput(alike)

@@ -2,25 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
-from fullpass_formats.runs.effort import Effort
-from fullpass_formats.runs.run_settings import RunSettings
+from fullpass_formats.runs.effort import MAX_FIGURE, Effort
+from fullpass_formats.runs.run_settings import RunSettings, settings_text
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Who the files say made a run. Empty where they do not say."""
+    """Who the files say made a run, and how. Empty where they do not say."""
 
     # More than one is ambiguous, and the importer must choose.
     models: tuple[str, ...] = ()
     harness: str = ""
     harness_version: str = ""
     settings: RunSettings = field(default=RunSettings())
+    # Further settings that make a row of their own, such as a time limit, sorted by name.
+    conditions: tuple[tuple[str, str], ...] = ()
+
+    def __str__(self) -> str:
+        settings = settings_text(self.settings.stated() | dict(self.conditions))
+        return ", ".join(filter(None, (*self.models, self.harness, self.harness_version, settings)))
 
 
-@dataclass(frozen=True)
+class Spending(NamedTuple):
+    """An Effort's figures, in a seventh of its memory."""
+
+    turns: float | None = None
+    fresh_input: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    output: float | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+    @property
+    def effort(self) -> Effort | None:
+        figures = zip(self._fields, self, strict=True)
+        known = {name: n for name, n in figures if n is not None and 0 <= n <= MAX_FIGURE}
+        return Effort.model_validate({"source": "declared", **known}) if known else None
+
+
+@dataclass(frozen=True, slots=True)
 class TaskReport:
     task: str
     # Where it was read, for messages.
@@ -30,16 +55,19 @@ class TaskReport:
     verdicts: tuple[Verdict, ...] = ()
     outcome: Outcome = Outcome.GRADED
     message: str = ""
-    effort: Effort | None = None
+    spent: Spending = field(default=Spending())
 
     @classmethod
     def of(cls, task: str, place: str, verdicts: Sequence[Verdict]) -> "TaskReport":
         return cls(task, place, all(v == Verdict.PASS for v in verdicts), tuple(verdicts))
 
+    @classmethod
+    def errored(cls, task: str, place: str, message: str) -> "TaskReport":
+        return cls(task, place, outcome=Outcome.ERRORED, message=message)
 
-def declared(figures: dict[str, float | None]) -> Effort | None:
-    known = {name: figure for name, figure in figures.items() if figure is not None}
-    return Effort.model_validate({"source": "declared", **known}) if known else None
+    @property
+    def effort(self) -> Effort | None:
+        return self.spent.effort
 
 
 @dataclass(frozen=True)
@@ -50,6 +78,14 @@ class ReportedRun:
     label: str = field(default="", compare=False)
     # What the format says of tasks that it leaves out. None if it says nothing: they are missing.
     unlisted: Outcome | None = None
+    # The ids or times that the files give this run. They tell a repeat from a copy.
+    origin: str = ""
+    # A digest of its other options. Runs that differ in it are averaged with a warning.
+    setup: str = ""
+    # The files' evidence that the run had not ended, as a sentence.
+    unfinished: str = ""
+    # Those that are about this run alone.
+    warnings: tuple[Problem, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -74,3 +110,6 @@ class Results:
     runs: list[ReportedRun]
     aggregates: list[Aggregate]
     warnings: list[Problem]
+    # Of a table: its headers, and the one that was read for each of our columns.
+    headers: tuple[str, ...] = field(default=(), compare=False)
+    columns: dict[str, str] = field(default_factory=dict, compare=False)

@@ -16,6 +16,7 @@ from django.db import transaction
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.files import file_names
 from fullpass_formats.grades.verdicts import Outcome, Verdict, encode
+from fullpass_formats.importers.limits import LOCAL, UPLOADED
 from fullpass_formats.importers.reading import read_results
 from fullpass_formats.importers.shapes import ReportedRun, Results, TaskReport
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
@@ -102,7 +103,7 @@ def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) ->
     cases = {task.key: [criterion.text for criterion in task.criteria.all()] for task in tasks}
     # The operator's own command holds up no web server, so it may import any number of runs.
     by_operator = request.owner is None
-    results = read_results(path, cases, request.missing_as_zero, limits, any_number=by_operator)
+    results = read_results(path, cases, request.missing_as_zero, LOCAL if by_operator else UPLOADED)
     _check_provenance(request, results)
     noted = ProblemList()
     claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
@@ -150,7 +151,7 @@ def _store_runs(
     for tags, settings, reported in tagged:
         model, harness_version = aliases.resolve(tags)
         fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
-        stated = settings.stated()
+        stated = settings.stated() | dict(reported.claim.conditions)
         # Repeats can give identical results, and each of them counts.
         digest = _digest([_identity(report) for report in reported.tasks])
         repeats[alike := (model.id, harness_version.id, settings, digest)] += 1

@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 
 from authoring.harbor.names import folder_name, task_name
 from fullpass_formats.benchmarks.tasks import Caps
-from fullpass_formats.importers.harbor import UNGRADED_REWARD
+from fullpass_formats.importers.formats.harbor_trials import UNGRADED_REWARD
 from fullpass_formats.importers.reading import read_results
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput

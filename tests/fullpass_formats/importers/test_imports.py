@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fullpass_formats.grades.verdicts import encode
+from fullpass_formats.importers.limits import UPLOADED
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.importers.reading import read_results
 from fullpass_formats.importers.shapes import Claim
@@ -33,7 +34,7 @@ def read(tmp_path_factory):
             write_files(path, content)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_results(path, cases, **options)
+        return read_results(path, cases, limits=UPLOADED, **options)
 
     return reader
 
@@ -95,6 +96,7 @@ def test_harbor_tests_never_contradict_the_reward(read):
 
 def test_a_model_that_only_the_configuration_names_is_found(read):
     result = {"task_name": "org/a", "trial_name": "a__1", "config": {"agent": {"model_name": "m"}}}
+    result["verifier_result"] = {"rewards": {"reward": 0}}
     assert read(json.dumps(result), {"a": []}).runs[0].claim == Claim(("m",))
 
 
@@ -116,15 +118,13 @@ TEN = {task: [] for task in "abcdefghij"}
 @pytest.mark.parametrize(
     ("first", "rest", "code", "words"),
     [
-        (TEN, harbor_trials("c", number=2), "partial_repeat", '2 of only 1 of the 10 tasks ("c")'),
+        (TEN, harbor_trials("c", number=2), "partial_repeat", 'only 1 of the 10 tasks ("c")'),
         (TEN, harbor_trials("abcdef", number=2), "partial_repeat", '"e" and 1 more'),
-        (TEN, harbor_trials("cd", job="retry"), "partial_repeat", "job has only 2 of the 10"),
-        ("abcde", harbor_trials("fghij", job="more"), "split_job", '"job", "more" have no task'),
-        ("abcdefghi", harbor_trials("j", job="more"), "split_job", "into one job folder"),
+        (TEN, harbor_trials("cd", job="retry"), "partial_repeat", "has only 2 of the 10"),
         (TEN, harbor_trials("z", job="other"), "unknown_task", '"z"'),
     ],
 )
-def test_a_retry_or_a_part_of_a_job_is_no_repeat(read, first, rest, code, words, missing_as_zero):
+def test_a_retry_is_no_repeat(read, first, rest, code, words, missing_as_zero):
     with pytest.raises(InvalidInput) as refusal:
         read(harbor_trials(first) | rest, TEN, missing_as_zero=missing_as_zero)
     problem = refusal.value.problems[0]
@@ -207,7 +207,7 @@ def test_packing_keeps_the_results_and_nothing_else(read, tmp_path):
     pack_results(write_files(tmp_path / "job", files), tmp_path / "packed.zip")
     assert read_results(tmp_path / "packed.zip", CASES) == read(files)
     with zipfile.ZipFile(tmp_path / "packed.zip") as archive:
-        assert len(archive.namelist()) == 5
+        assert len(archive.namelist()) == 1
         assert not any(b"made-up-key" in archive.read(name) for name in archive.namelist())
 
 

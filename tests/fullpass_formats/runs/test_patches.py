@@ -119,7 +119,7 @@ def other(**changes):
     ("files", "code", "words"),
     [
         ({"p.jsonl": other(model_patch="x")}, "duplicate_task", "two different patches"),
-        ({"p.jsonl": other(instance_id="shop__cart-11")}, "unknown_task", "Did you mean"),
+        ({"p.jsonl": other(instance_id="shop__carts-1")}, "unknown_task", "Did you mean"),
         ({"p.jsonl": other(instance_id=None)}, "invalid_field", 'Line 3 has no "instance_id"'),
         ({"p.jsonl": other(model_patch=[])}, "invalid_field", 'Line 3, "model_patch" should be'),
         ({"p.jsonl": LINES + '{"instance_id": "x"}'}, "invalid_field", 'no "model_patch"'),

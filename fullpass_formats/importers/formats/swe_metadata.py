@@ -6,20 +6,22 @@ from typing import Annotated
 import yaml
 from pydantic import BeforeValidator
 
+from fullpass_formats.importers.conditions import with_conditions
 from fullpass_formats.importers.shapes import Claim
 from fullpass_formats.importers.sources import Source
-from fullpass_formats.limits import KIB
+from fullpass_formats.limits import KIB, Limits
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, Name, validated
 
 FILE_NAMES = ("metadata.yaml", "metadata.yml")
-_LARGEST_BYTES = 64 * KIB
+_LIMITS = Limits(json_bytes=64 * KIB)
 
 
 class _Tags(Document):
     model: Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
     agent: Name = ""
     agent_version: Name = ""
+    reasoning_effort: Name = ""
 
 
 class _Metadata(Document):
@@ -27,7 +29,7 @@ class _Metadata(Document):
 
 
 def read_claim(source: Source) -> Claim:
-    text = replace(source, limits=replace(source.limits, json_bytes=_LARGEST_BYTES)).text()
+    text = replace(source, limits=replace(source.limits, files=_LIMITS)).text()
     try:
         # A few aliases can stand for gigabytes.
         for event in yaml.parse(text, yaml.BaseLoader):
@@ -39,11 +41,12 @@ def read_claim(source: Source) -> Claim:
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {mark.line + 1}" if mark else "The file"
-        message = f"{where} is not valid YAML. Mend it, or leave the file out."
+        message = f"{where} is not valid YAML. Fix it, or leave the file out."
         raise InvalidInput.because("invalid_yaml", message, source.name) from None
     tags = validated(_Metadata, value or {}, source.name).tags
     models = tuple(dict.fromkeys(filter(None, map(_unless_null, tags.model))))
-    return Claim(models, _unless_null(tags.agent), _unless_null(tags.agent_version))
+    claim = Claim(models, _unless_null(tags.agent), _unless_null(tags.agent_version))
+    return with_conditions(claim, {"effort": _unless_null(tags.reasoning_effort)})
 
 
 def _unless_null(name: str) -> str:

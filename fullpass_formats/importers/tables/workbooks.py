@@ -3,16 +3,16 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from fullpass_formats.files.archive_entries import Kind, read_entries
+from fullpass_formats.importers.limits import WORKBOOK_COLUMNS, WORKBOOK_ROWS
 from fullpass_formats.limits import Limits, size_in_words
 from fullpass_formats.problems import InvalidInput
 
-MOST_ROWS = 200_000
-MOST_COLUMNS = 64
 _VALUELESS_FORMULA = re.compile(
     rb"<c\b(?P<attributes>[^<>]*)>\s*<f\b[^<>]*(?:/>|>[^<]*</f>)\s*"
     rb"(?:(?P<empty_value><v(?:\s[^<>]*)?(?:/>|></v>))|</c>)"
@@ -20,30 +20,33 @@ _VALUELESS_FORMULA = re.compile(
 _TEXT_TYPE = re.compile(rb"""\st=["']str["']""")
 
 # Each row's number and its cells.
-Lines = list[tuple[int, list[str]]]
+_Lines = Iterator[tuple[int, list[str]]]
 
 
-def is_workbook(path: Path, limits: Limits) -> bool:
-    with path.open("rb") as file:
-        if file.read(4) != b"PK\x03\x04":
-            return False
-        file.seek(0)
-        return any(entry.name == "xl/workbook.xml" for entry in read_entries(file, limits))
-
-
-def read_sheets(path: Path, name: str, limits: Limits) -> dict[str, Lines]:
+def read_sheets(path: Path, name: str, limits: Limits) -> Iterator[tuple[str, _Lines]]:
+    """Read each sheet's lines before asking for the next sheet. They are never all in memory."""
     # Slow to import, and most results are not workbooks.
     from openpyxl import load_workbook
 
     _require_harmless(path, name, limits)
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with path.open("rb") as file:
+        with _as_refusal(name):
             book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            with closing(book):
-                return dict(_sheets(book, name))
-    except (InvalidInput, MemoryError):
+        with closing(book):
+            rows_read = count(1)
+            for sheet in book.worksheets:
+                yield sheet.title, _lines(sheet, name, rows_read)
+
+
+@contextmanager
+def _as_refusal(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except MemoryError:
         raise
-    except Exception as error:  # openpyxl lets through whatever damaged XML makes it raise.
+    # openpyxl lets through whatever damaged XML makes it raise.
+    except Exception as error:
         message = "The workbook is damaged. Save it again as xlsx, or as CSV."
         raise InvalidInput.because("broken_workbook", message, name) from error
 
@@ -74,19 +77,20 @@ def _has_uncalculated_formula(sheet: bytes) -> bool:
     )
 
 
-def _sheets(book: Any, name: str) -> Iterator[tuple[str, Lines]]:
-    rows_left = MOST_ROWS
-    for sheet in book.worksheets:
-        # The size that a sheet declares is often wrong, and would cut its rows short.
-        sheet.reset_dimensions()
-        lines = []
-        for number, row in enumerate(sheet.iter_rows(max_col=MOST_COLUMNS), 1):
-            if (rows_left := rows_left - 1) < 0:
-                message = f"The workbook has more than {MOST_ROWS:,} rows. Save it as CSV."
-                raise InvalidInput.because("too_many_rows", message, name)
-            if any(cell.value is not None for cell in row):
-                lines.append((number, [_text_of(cell) for cell in row]))
-        yield sheet.title, lines
+def _lines(sheet: Any, name: str, rows_read: Iterator[int]) -> _Lines:
+    # The size that a sheet declares is often wrong, and would cut its rows short.
+    sheet.reset_dimensions()
+    rows = sheet.iter_rows(max_col=WORKBOOK_COLUMNS)
+    for number in count(1):
+        with _as_refusal(name):
+            row = next(rows, None)
+            cells = [_text_of(cell) for cell in row or ()]
+        if row is None:
+            return
+        if next(rows_read) > WORKBOOK_ROWS:
+            message = f"The workbook has more than {WORKBOOK_ROWS:,} rows. Save it as CSV."
+            raise InvalidInput.because("too_many_rows", message, name)
+        yield number, cells
 
 
 def _text_of(cell: Any) -> str:

@@ -2,16 +2,32 @@
 
 from collections.abc import Sequence
 
-from fullpass_formats.importers.cells import Claims, Numbers, refusal
+from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.shapes import Aggregate, Claim
-from fullpass_formats.importers.tables import PUBLISHED_EFFORT, Row, Table
+from fullpass_formats.importers.sources import Source
+from fullpass_formats.importers.tables.cells import Claims, Numbers, refusal
+from fullpass_formats.importers.tables.columns import PUBLISHED_EFFORT, holds_figures
+from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 
 _METRICS = ("full_pass", "strict", "graded")
 
 
-def read_aggregates(tables: Sequence[Table]) -> list[Aggregate]:
+class PublishedFigures(Importer[Table]):
+    name = "published"
+
+    def recognise(self, file: Candidate, reading: Reading) -> list[Table]:
+        return read_tables(file, reading, holds_figures)
+
+    def read(self, found: Sequence[tuple[Source, Table]], reading: Reading) -> list[Aggregate]:
+        tables = [table for _, table in found]
+        named = ("model", "harness", "harness_version", "effort", "mode", "track", "tasks")
+        note_columns(tables, {*named, *_METRICS, *PUBLISHED_EFFORT}, reading)
+        return _aggregates(tables)
+
+
+def _aggregates(tables: Sequence[Table]) -> list[Aggregate]:
     claims, problems, aggregates = Claims(tables), ProblemList(), []
     for table in tables:
         numbers, read = Numbers(table, _METRICS + PUBLISHED_EFFORT), []

@@ -5,19 +5,15 @@ from collections.abc import Iterable
 
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.shapes import Claim
-from fullpass_formats.importers.tables import Row, Table
+from fullpass_formats.importers.tables.finding import Row, Table
+from fullpass_formats.importers.tables.words import ANSWERS, NO_VALUE
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import MAX_FIGURE
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES, RunSettings
 
-_YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "pass", "passed", "resolved")
-_NO = ("false", "f", "no", "n", "0", "0.0", "0,0", "fail", "failed", "unresolved")
-_VERDICTS = (
-    dict.fromkeys(_YES, Verdict.PASS)
-    | dict.fromkeys(_NO, Verdict.FAIL)
-    | {"partial": Verdict.PARTIAL}
-)
-_NO_VALUE = ("", "-", "\u2013", "\u2014", "na", "n/a", "nan", "null", "none")
+_VERDICTS = {word: Verdict.PASS if yes else Verdict.FAIL for word, yes in ANSWERS.items()}
+_VERDICTS["partial"] = Verdict.PARTIAL
+_DIGITS, _DECIMAL = re.compile("[0-9]{1,12}"), re.compile(r"[0-9]{1,11}\.[0-9]+")
 _DECORATION = re.compile(r"^\$|[%$]$|(?<=\d)['\u2019 ](?=\d{3})")
 # One mark before exactly three digits is a decimal mark in one country and not in the next.
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -27,19 +23,13 @@ _WITH_MARK = {
 }
 
 
-def refusal(row: Row, column: str, defect: str) -> InvalidInput:
-    message = f'"{column}" is "{row[column][:30]}", {defect}'
+def refusal(row: Row, column: str, defect: str, header: str = "") -> InvalidInput:
+    message = f'"{header or column}" is "{row[column][:30]}", {defect}'
     return InvalidInput.because("invalid_field", message, row.place)
 
 
 def is_blank(row: Row, column: str) -> bool:
-    return row[column].casefold() in _NO_VALUE
-
-
-def answer_in(row: Row, column: str) -> bool:
-    if row[column].casefold() not in _YES + _NO:
-        raise refusal(row, column, "but should be true, false, or empty for no result.")
-    return row[column].casefold() in _YES
+    return row[column].casefold() in NO_VALUE
 
 
 def verdict_in(row: Row, column: str) -> Verdict:
@@ -85,15 +75,22 @@ class Numbers:
     """Reads numbers with the decimal mark that the table's unambiguous numbers use."""
 
     def __init__(self, table: Table, columns: Iterable[str]) -> None:
-        texts = {_plain(row[column]) for column in columns for row in table.rows}
+        cells = {row[column] for column in columns for row in table.rows}
+        texts = {_plain(cell) for cell in cells if not cell.isdigit()}
         marks = {found[0] for text in texts if len(found := _possible_marks(text)) == 1}
         self._mark = marks.pop() if len(marks) == 1 else None
         self._points_are_decimal = not marks and table.delimiter != ";"
+        self._is_plain = self._mark == "." or self._points_are_decimal
 
     def read(self, row: Row, column: str, whole: bool = False) -> float | None:
+        # Most cells are short runs of digits, which need none of the slow checks below.
+        if _DIGITS.fullmatch(text := row[column]):
+            return int(text)
+        if self._is_plain and not whole and _DECIMAL.fullmatch(text):
+            return float(text)
         if is_blank(row, column):
             return None
-        text = _plain(row[column])
+        text = _plain(text)
         if not (marks := _possible_marks(text)):
             raise refusal(row, column, "but should be a number, zero or more.")
         mark = marks[0]

@@ -1,0 +1,208 @@
+"""Tables with a row for each task, or for each criterion, in CSV, xlsx or JSON."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.importers.conditions import with_conditions
+from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
+from fullpass_formats.importers.repeats import runs_from
+from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.sources import Source
+from fullpass_formats.importers.tables.cells import Claims, Numbers, is_blank, refusal, verdict_in
+from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, holds_tasks
+from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
+from fullpass_formats.importers.tables.json_rows import KEY, merged, read_json_tables
+from fullpass_formats.importers.tables.outcomes import Outcomes
+from fullpass_formats.problem_list import MOST_LISTED, ProblemList
+from fullpass_formats.problems import InvalidInput
+
+# Each column's figure of Spending, and whether it is a whole number.
+_EFFORT = {
+    "cost_usd": ("cost_usd", False),
+    "seconds": ("seconds", False),
+    "turns": ("turns", True),
+    "input_tokens": ("fresh_input", True),
+    "output_tokens": ("output", True),
+}
+_NAMING = ("task", "model", "harness", "harness_version", "effort", "mode", "run", "attempt")
+_NOTHING_SPENT = Spending()
+
+# An agent, and the labels of one of its runs and attempts.
+_Part = tuple[Claim, str, str]
+
+
+class TaskTables(Importer[Table]):
+    name = "table"
+
+    def recognise(self, file: Candidate, reading: Reading) -> list[Table]:
+        return read_tables(file, reading, holds_tasks, wide=True)
+
+    def read(self, found: Sequence[tuple[Source, Table]], reading: Reading) -> list[ReportedRun]:
+        return _runs([table for _, table in found], reading)
+
+
+class JsonRows(Importer[Table]):
+    name = "json-rows"
+
+    def recognise(self, file: Candidate, reading: Reading) -> list[Table]:
+        return read_json_tables(file, reading)
+
+    def read(self, found: Sequence[tuple[Source, Table]], reading: Reading) -> list[ReportedRun]:
+        tables = merged([table for _, table in found])
+        # A summary by model looks like results by task, but it is keyed, and names no task.
+        of_tasks = [t for t in tables if any(reading.knows(row["task"]) for row in t.rows)]
+        listed = [table for table in tables if table.layout.header_of("task") != KEY]
+        kept = of_tasks or listed or tables
+        for table in tables:
+            if not any(table is other for other in kept):
+                message = "Some of its rows were skipped, since they name no task."
+                reading.warnings.add("file_not_read", message, table.name)
+        return _runs(kept, reading)
+
+
+def _runs(tables: Sequence[Table], reading: Reading) -> list[ReportedRun]:
+    tables = _without_guesses(tables, reading)
+    claims, problems = Claims(tables), ProblemList()
+    conditions = _conditions(tables)
+    parts: dict[_Part, list[TaskReport]] = defaultdict(list)
+    used = {*_NAMING, *_EFFORT, *conditions, "criterion"}
+    for table in tables:
+        outcomes = Outcomes(table, reading)
+        used |= outcomes.columns
+        rows = _rows(table, claims, conditions, problems)
+        for part, report in _reports(table, rows, outcomes, reading, problems):
+            reading.allowance.count_results()
+            parts[part].append(report)
+    problems.refuse_if_any()
+    note_columns(tables, used, reading)
+    agents = {claim: n for n, claim in enumerate(dict.fromkeys(claim for claim, _, _ in parts))}
+    order = sorted(parts, key=lambda p: (agents[p[0]], len(p[1]), p[1], len(p[2]), p[2]))
+    return runs_from([_run(part, parts[part]) for part in order], reading)
+
+
+def _without_guesses(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
+    """Beside a table with our own headers, one with only "id" and "status" is some other table."""
+    certain = [table for table in tables if not table.layout.is_guess]
+    for table in tables if certain else ():
+        if table.layout.is_guess:
+            message = "This was skipped, since another table has the usual headers."
+            reading.warnings.add("file_not_read", message, table.name)
+    if wide := [table for table in certain or tables if table.is_wide]:
+        models = some_of(list(dict.fromkeys(row["model"] for row in wide[0].rows)))
+        message = f"Each column was read as the results of one model: {models}."
+        reading.warnings.add("wide_table", message, wide[0].name)
+    return certain or tables
+
+
+def _conditions(tables: Sequence[Table]) -> list[str]:
+    """The columns of settings. A limit that is each task's own, in every run, is none."""
+    found = []
+    for column in CONDITION_COLUMNS:
+        holding = [table for table in tables if column in table.columns]
+        pairs = {(row["task"], row[column]) for table in holding for row in table.rows}
+        tasks, values = {task for task, _ in pairs}, {value for _, value in pairs}
+        if len(values) == 1 or len(pairs) > len(tasks):
+            found.append(column)
+    return found
+
+
+def _rows(
+    table: Table, claims: Claims, conditions: Sequence[str], problems: ProblemList
+) -> Iterator[tuple[_Part, Row]]:
+    naming = [column for column in (*_NAMING[1:], *conditions) if column in table.columns]
+    known: dict[tuple[str, ...], _Part] = {}
+    for row in table.rows:
+        if len(problems) > MOST_LISTED:
+            return
+        try:
+            if (names := tuple(row[column] for column in naming)) not in known:
+                given = {c: _number(row[c]) for c in conditions if not is_blank(row, c)}
+                claim = with_conditions(claims.of(row), given)
+                known[names] = claim, folded(row["run"]), folded(row["attempt"])
+            if not row["task"]:
+                raise refusal(row, "task", "but should be a task's id. Remove a line of totals.")
+        except InvalidInput as refused:
+            problems.extend(refused.problems)
+        else:
+            yield known[names], row
+
+
+def _number(text: str) -> str:
+    return re.sub(r"^(\d+),(\d{1,2})$", r"\1.\2", text)
+
+
+def _reports(
+    table: Table,
+    rows: Iterator[tuple[_Part, Row]],
+    outcomes: Outcomes,
+    reading: Reading,
+    problems: ProblemList,
+) -> Iterator[tuple[_Part, TaskReport]]:
+    figures = [column for column in _EFFORT if column in table.columns]
+    numbers = Numbers(table, figures)
+    by_task = defaultdict(list)
+    for part, row in rows:
+        task = reading.task_named(row["task"])
+        if "criterion" in table.columns:
+            by_task[part, task].append(row)
+            continue
+        try:
+            report = outcomes.report(task, row)
+            spent = _spent([row], figures, numbers)
+            yield part, report if spent is _NOTHING_SPENT else replace(report, spent=spent)
+        except InvalidInput as refused:
+            problems.extend(refused.problems)
+    for (part, task), its_rows in by_task.items():
+        with problems.collecting():
+            verdicts = _verdicts(table, its_rows, reading.criteria_of(task))
+            report = TaskReport.of(task, its_rows[0].place, verdicts)
+            yield part, replace(report, spent=_spent(its_rows, figures, numbers))
+
+
+def _run(part: _Part, reports: list[TaskReport]) -> ReportedRun:
+    claim, run, attempt = part
+    labels = (run and f"run {run}", attempt and f"attempt {attempt}")
+    origin = ", ".join(filter(None, labels))
+    return ReportedRun(claim, reports, ", ".join(filter(None, (str(claim), origin))), origin=origin)
+
+
+def _verdicts(table: Table, rows: Sequence[Row], criteria: Sequence[str]) -> list[Verdict]:
+    """No message quotes a criterion, since it may be hidden."""
+    column = next(name for name in ("verdict", "resolved", "full_pass") if name in table.columns)
+    numbers = {_plain(text): str(number) for number, text in enumerate(criteria, 1)}
+    numbers |= {str(number): str(number) for number in range(1, len(criteria) + 1)}
+    verdicts: dict[str, Verdict] = {}
+    for row in rows:
+        key = numbers.get(_plain(row["criterion"])) if criteria else _plain(row["criterion"])
+        if not key:
+            wanted = f"its number, from 1 to {len(criteria)}" if criteria else "a number or a name"
+            message = f"This is not one of the task's criteria. Give {wanted}."
+            raise InvalidInput.because("unknown_criterion", message, row.place)
+        if key in verdicts:
+            message = 'An earlier line has this criterion. Keep one, or add a "run" column.'
+            raise InvalidInput.because("duplicate_criterion", message, row.place)
+        verdicts[key] = verdict_in(row, column)
+    if absent := [str(n) for n in range(1, len(criteria) + 1) if str(n) not in verdicts]:
+        message = f'Task "{rows[0]["task"]}" has no line for criterion {", ".join(absent)}. Add it.'
+        raise InvalidInput.because("missing_criterion", message, rows[0].place)
+    # By length first, so that 10 follows 9.
+    return [verdicts[key] for key in sorted(verdicts, key=lambda key: (len(key), key))]
+
+
+def _plain(criterion: str) -> str:
+    return folded(" ".join(criterion.split()))
+
+
+def _spent(rows: Sequence[Row], columns: Sequence[str], numbers: Numbers) -> Spending:
+    figures: dict[str, float] = {}
+    for row in rows:
+        for column in columns:
+            field, whole = _EFFORT[column]
+            value = numbers.read(row, column, whole)
+            if value is not None and figures.setdefault(field, value) != value:
+                raise refusal(row, column, "unlike the task's other lines. Give the task's total.")
+    return Spending(**figures) if figures else _NOTHING_SPENT

@@ -1,0 +1,162 @@
+"""Our columns, the headers that they go by, and which header of a table is which."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from fullpass_formats.importers.conditions import CONDITIONS, USAGE_COLUMNS
+from fullpass_formats.problems import InvalidInput
+
+
+class _Names(NamedTuple):
+    # Two of these in one table are ambiguous.
+    same: str = ""
+    # Read only where the table has none of the above. The earliest here wins.
+    loose: str = ""
+
+
+PUBLISHED_EFFORT = (
+    "median_turns",
+    "output_tokens_per_turn",
+    "tokens_per_task",
+    "execution_share",
+    "inspection_share",
+    "modification_share",
+)
+CONDITION_COLUMNS = tuple(sorted(CONDITIONS.keys() - USAGE_COLUMNS))
+# Headers of the result that hold a number in place of a yes or no.
+REWARD_HEADERS = ("reward", "score")
+# A header goes to the first column here that wants it.
+COLUMNS: dict[str, _Names] = {
+    "model": _Names("model_name", "model_id model_name_or_path llm"),
+    "harness": _Names("agent scaffold harness_name", "agent_name"),
+    "harness_version": _Names("agent_version"),
+    "effort": _Names("reasoning_effort", "thinking_level"),
+    "mode": _Names(),
+    "run": _Names("repeat", "seed trial epoch rep repetition run_index run_number run_id"),
+    "attempt": _Names("", "retry try"),
+    "task": _Names(
+        "",
+        "instance_id task_id task_name uuid case_id case problem_id problem instance sample_id "
+        "test_case exercise id key",
+    ),
+    "verdict": _Names(),
+    "full_pass": _Names("completion"),
+    "resolved": _Names(
+        "passed solved success",
+        "is_resolved is_solved pass is_correct correct tests_passed passed_tests n_passed "
+        "num_passed reward outcome result status score",
+    ),
+    "failed": _Names("", "fail failures n_failed num_failed tests_failed failed_tests"),
+    "total": _Names("", "tests n_tests num_tests total_tests tests_total n_total out_of"),
+    "skipped": _Names("", "n_skipped tests_skipped"),
+    "errors": _Names("", "n_errors"),
+    "status": _Names("", "outcome result state"),
+    "error": _Names("", "exception error_type exception_type failure_mode"),
+    "errored": _Names("", "invalid_run infra_error infra_failure is_error"),
+    "criterion": _Names("criterion_number req requirement test"),
+    "cost_usd": _Names("cost"),
+    "input_tokens": _Names(),
+    "output_tokens": _Names(),
+    "turns": _Names(),
+    "seconds": _Names("duration_seconds duration_s"),
+    "track": _Names(),
+    "tasks": _Names(),
+    "strict": _Names(),
+    "graded": _Names(),
+    **dict.fromkeys((*PUBLISHED_EFFORT, *CONDITION_COLUMNS), _Names()),
+}
+# Those that a person may point at any header, with what each holds.
+CHOOSABLE = {
+    "task": "The task's id",
+    "resolved": "Whether it passed, or its reward",
+    "model": "Model",
+    "harness": "Harness",
+    "harness_version": "Harness version",
+    "effort": "Reasoning effort",
+    "run": "Which repeat it is",
+    "criterion": "Criterion, with a row for each",
+    "cost_usd": "Cost in US dollars",
+    "seconds": "Seconds",
+    "turns": "Turns",
+    "input_tokens": "Input tokens",
+    "output_tokens": "Output tokens",
+}
+OUTCOME_COLUMNS = ("resolved", "full_pass", "verdict")
+_USUAL_TASK_HEADERS = ("task", "taskid", "instanceid", "taskname", "uuid")
+
+
+@lru_cache(maxsize=4096)
+def bare(header: str) -> str:
+    return re.sub(r"[\W_]", "", header).casefold()
+
+
+_SPELLINGS = {
+    column: (bare(column), *([bare(name) for name in group.split()] for group in names))
+    for column, names in COLUMNS.items()
+}
+_KNOWN = {s for own, same, loose in _SPELLINGS.values() for s in (own, *same, *loose)}
+
+
+@dataclass(frozen=True)
+class Layout:
+    headers: tuple[str, ...]
+    # The position of each of our columns that the table has.
+    positions: dict[str, int]
+    # Our columns that two headers could be.
+    doubled: tuple[str, ...] = ()
+    # Whether the task or the result was found only under a loose name.
+    is_guess: bool = False
+
+    def header_of(self, column: str) -> str:
+        return self.headers[self.positions[column]] if column in self.positions else column
+
+
+def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
+    """Beside a column under its own name, one under another of its names is some other column."""
+    headers = tuple(" ".join(cell.split())[:200] for cell in header)
+    free: dict[str, list[int]] = {}
+    for position, spelling in enumerate(map(bare, headers)):
+        if spelling in _KNOWN or chosen:
+            free.setdefault(spelling, []).append(position)
+    wanted = {column: bare(name) for column, name in chosen.items()}
+    positions = {column: free[name][0] for column, name in wanted.items() if name and name in free}
+    free = {name: held for name, held in free.items() if name not in wanted.values()}
+    doubled, is_guess = [], False
+    for column, (own, same, loose) in _SPELLINGS.items() if free else ():
+        has_outcome = column == "resolved" and not positions.keys().isdisjoint(OUTCOME_COLUMNS)
+        if column in wanted:
+            continue
+        names = [own] if own in free else [name for name in same if name in free]
+        if not names and not has_outcome:
+            names = [name for name in loose if name in free][:1]
+            is_guess |= bool(names) and column in ("task", "resolved")
+            is_guess &= not (column == "task" and names and names[0] in _USUAL_TASK_HEADERS)
+        if held := [position for name in names for position in free.pop(name)]:
+            positions[column] = held[0]
+            if len(held) > 1 and (column in CHOOSABLE or column in OUTCOME_COLUMNS):
+                doubled.append(column)
+    return Layout(headers, positions, tuple(doubled), is_guess)
+
+
+def holds_tasks(layout: Layout) -> bool:
+    return "task" in layout.positions and not layout.positions.keys().isdisjoint(OUTCOME_COLUMNS)
+
+
+def holds_figures(layout: Layout) -> bool:
+    columns = layout.positions.keys()
+    return "full_pass" in columns and not columns.isdisjoint(("model", "track", "strict"))
+
+
+def parse_choices(pairs: Sequence[str]) -> dict[str, str]:
+    """From text such as "task=case". Nothing after the sign means that no header is read."""
+    chosen = {}
+    for pair in pairs:
+        column, sign, header = pair.partition("=")
+        if not sign or column.strip() not in CHOOSABLE:
+            message = f"Write COLUMN=HEADER, where COLUMN is one of: {', '.join(CHOOSABLE)}."
+            raise InvalidInput.because("invalid", message, "column")
+        chosen[column.strip()] = header.strip()
+    return chosen
