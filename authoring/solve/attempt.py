@@ -14,7 +14,7 @@ from authoring.solve.watching import Ending, watch
 from authoring.solve.workspace import Workspace, workspace
 from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Caps, Kind, Task
-from fullpass_formats.files.trees import Tree, list_folder, write_tree
+from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
 from fullpass_formats.logs.events import Failure
 from fullpass_formats.problems import InvalidInput
@@ -52,13 +52,15 @@ def attempt(
     agent: Agent, task: Task, caps: Caps, output: Output, stopping: threading.Event
 ) -> Attempt:
     log_path, rest_path = output.begin(task.id)
-    with starting_files(task) as starting, workspace(agent, agent.launch.arguments) as space:
+    with starting_files(task) as starting, workspace(agent, agent.launch.arguments, task) as space:
+        of_environment = read_tree(space.command.folder).keys() - starting.keys()
         write_tree(starting, space.command.folder)
         space.sandbox.hand_over(space.command.folder)
         with log_path.open("wb") as log_file, rest_path.open("wb") as rest_file:
             log, rest = Transcript(log_file, agent.secrets), Transcript(rest_file, agent.secrets)
             ending = watch(space, task.request, caps, agent.launch.log_file, (log, rest), stopping)
         files, notes = _finished_app(space.command.folder)
+        files = {path: file for path, file in files.items() if path not in of_environment}
         notes += _refusals(space)
         # Codex prints its errors, and leaves them out of its log.
         failure = log.failure or (rest.failure if agent.launch.log_file else None)

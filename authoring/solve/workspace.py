@@ -9,8 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from authoring.solve.agent import Agent
+from fullpass_formats.benchmarks.tasks import Task
 from grading.build.install import copy_authorities
 from grading.build.node import Node, node_search_path
+from grading.environments.languages import runtime_of
+from grading.environments.runtime import Runtime
+from grading.environments.store import Store
+from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import GIB, SYSTEM_PATH, Command, Limits, Sandbox
 from grading.sandbox.proxy import Proxy, allow_only
 from grading.sandbox.scratch import scratch_folder
@@ -30,7 +35,10 @@ class Workspace:
 
 
 @contextmanager
-def workspace(agent: Agent, arguments: Sequence[str]) -> Iterator[Workspace]:
+def workspace(
+    agent: Agent, arguments: Sequence[str], task: Task | None = None
+) -> Iterator[Workspace]:
+    """With a task that names an environment, the harness gets that too, to run its own tests in."""
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
         sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
@@ -53,7 +61,21 @@ def workspace(agent: Agent, arguments: Sequence[str]) -> Iterator[Workspace]:
             command = _with_files(command, agent, sandbox)
         environment = {**command.environment, **environment, **agent.launch.environment}
         command = replace(command, environment=environment, writable=[home, temporary])
+        if task and task.environment:
+            options = replace(GradingOptions.from_environment(), sandbox=agent.sandbox)
+            store = stack.enter_context(Store(sandbox, options))
+            command = _with_runtime(command, runtime_of(task, store, sandbox, options))
         yield Workspace(sandbox, command, home, proxy)
+
+
+def _with_runtime(command: Command, runtime: Runtime) -> Command:
+    for add in runtime.additions:
+        add(command.folder)
+    path = ":".join(map(str, (*runtime.programs, command.environment.get("PATH", SYSTEM_PATH))))
+    environment = {**runtime.variables, **command.environment, "PATH": path}
+    return replace(
+        command, readable=[*command.readable, *runtime.readable], environment=environment
+    )
 
 
 def _is_loopback(host: str) -> bool:

@@ -49,7 +49,6 @@ def test_predictions_sent_by_form_are_ranked_with_both_figures(site, tmp_path):
         expect(page.locator(".diff-file")).to_contain_text("return max(prices)")
         expect(page.locator("#tests")).to_contain_text("1 passed; 1 failed.")
         expect(page.locator("#tests details[open]")).to_contain_text("assert 2 == 3")
-        page.screenshot(path="/tmp/task.png", full_page=True)
 
     [row] = site.api().get("benchmarks/cart/leaderboard/").json()["results"]
     assert row["full_pass"] == 50

@@ -6,7 +6,6 @@ from django.urls import reverse
 from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.publishing import publish
 from tests import factories, suite_runs
-from tests.crawl import crawl
 
 pytestmark = [pytest.mark.long, pytest.mark.django_db(transaction=True)]
 
@@ -30,15 +29,23 @@ def test_a_marker_in_a_hidden_test_reaches_only_maintainers(
         "FP",
         "PP",
     ]
-    starts = [run.get_absolute_url(), f"/api/v1/runs/{run.id}/tasks/", "/b/cart/tasks.zip"]
+    pages = [run.get_absolute_url(), f"/api/v1/runs/{run.id}/tasks/", "/b/cart/tasks.zip"]
+    pages += [reverse("task-result", args=[run.assessment_id, key]) for key in suite_runs.TASKS]
+    pages += [
+        "/b/cart/",
+        "/b/cart/about/",
+        "/b/cart/tasks/cart-1/",
+        "/api/v1/benchmarks/cart/tasks/",
+    ]
     # These are asked for by name, since a page offers no link to what it hides.
-    starts += [
+    pages += [
         reverse("evidence", args=[run.assessment_id, "cart-1", name])
         for name in ("diff", "build-log", "test-results", "test-output", "tamper-check")
     ]
 
     def seen_by(user):
-        return b"".join(content for _, content in crawl(client_of(user), starts).values())
+        client = client_of(user)
+        return b"".join(client.get(page).getvalue() for page in pages)
 
     visitor, owner = seen_by(None), seen_by(submitter)
     assert b"SECRET" not in visitor
