@@ -3,8 +3,11 @@
 docs/providers.md gives the source of each rule.
 """
 
+import email
 import hashlib
+import io
 import json
+import wave
 
 _CHAT, _RESPONSES = "openai", "responses"
 
@@ -20,6 +23,20 @@ def require(holds, words):
 
 def check(api, body):
     {_CHAT: _check_chat, _RESPONSES: _check_responses, "anthropic": _check_messages}[api](body)
+
+
+def uploaded_sound(content_type, sent):
+    """The file in a transcription request, which must be WAV, as whisper.cpp has it."""
+    form = email.message_from_bytes(f"Content-Type: {content_type}\n\n".encode() + sent)
+    parts = {p.get_param("name", header="content-disposition"): p for p in form.get_payload()}
+    require("model" in parts, "You must provide a model parameter.")
+    require(parts["response_format"].get_payload() == "json", "This model writes only json.")
+    require(parts["file"].get_filename().endswith(".wav"), "Invalid file format.")
+    wav = parts["file"].get_payload(decode=True)
+    require(len(wav) <= 25 * 2**20, "Maximum content size limit exceeded.")
+    with wave.open(io.BytesIO(wav)) as sound:
+        require(sound.getnframes() >= sound.getframerate() / 10, "Audio file is too short.")
+    return wav
 
 
 def add_reasoning(api, body, reply):

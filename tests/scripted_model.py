@@ -15,6 +15,7 @@ from tests import provider_rules
 
 PROVIDERS = ("openai", "anthropic")
 KEY = "scripted-secret-key"
+SPEECH = "Make the heading purple."
 # What every reply reports.
 FRESH_INPUT, CACHE_READ, CACHE_WRITE, OUTPUT = 100, 40, 10, 20
 
@@ -209,8 +210,12 @@ def _anthropic_body(answer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
         path, _, query = self.path.partition("?")
+        if path == "/v1/audio/transcriptions":
+            self._send(self._transcription(sent))
+            return
+        body = json.loads(sent)
         routes = _AZURE_ROUTES if "api-version=" in query else _ROUTES
         if path not in routes:
             self._send(http_error(404))
@@ -233,6 +238,15 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception as error:
             self.server.script_errors.append(error)
             self._send(http_error(400))
+
+    def _transcription(self, sent):
+        try:
+            wav = provider_rules.uploaded_sound(self.headers["Content-Type"], sent)
+        except provider_rules.Refused as refusal:
+            return bad_request(str(refusal))
+        self.server.recordings.append(wav)
+        heard = self.server.hear(wav)
+        return heard if isinstance(heard, RawResponse) else RawResponse(200, {}, {"text": heard})
 
     def _response(self, request):
         answer = self.server.script(request)
@@ -269,6 +283,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.script, self.requests, self.script_errors = script, [], []
         # What `provider_rules` refused.
         self.refusals = []
+        # Each WAV file that was sent to be transcribed, and what makes its text.
+        self.recordings, self.hear = [], lambda wav: SPEECH
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def endpoint(self, provider="openai", **changes):
@@ -282,6 +298,9 @@ class ScriptedServer(ThreadingHTTPServer):
             "FULLPASS_JUDGE_URL": self.url,
             "FULLPASS_JUDGE_KEY": KEY,
         }
+
+    def transcriber_environment(self):
+        return {"FULLPASS_TRANSCRIBER_MODEL": "scripted-ear", "FULLPASS_TRANSCRIBER_URL": self.url}
 
 
 @contextmanager

@@ -73,6 +73,8 @@ class TaskGrade(BaseModel):
     unreadable_replies: int = 0
     # Attachments, or parts of them, that the judge could not be shown, each with the reason.
     not_shown: list[str] = []
+    # Attached audio and video of which the judge had no transcript.
+    unheard: list[str] = []
     # Passages of the submission that seem to address the judge, for a maintainer to read.
     addresses_judge: list[str] = []
     attribution: Attribution | None = None

@@ -11,7 +11,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
-from grading.variables import AtLeast, Flag, Variables, WebAddress, expecting
+from grading.variables import AtLeast, Flag, Variables, WebAddress, cache_folder, expecting
 
 ProviderAndName = Annotated[
     tuple[
@@ -95,6 +95,7 @@ def read_judge_options(environ: Mapping[str, str]) -> JudgeOptions | None:
         context_characters=named.context_characters,
         budget_tokens=named.budget_tokens,
         transcriber=_transcriber(named_transcriber, judge, environ),
+        transcript_cache=str(cache_folder(environ) / "transcripts"),
     )
 
 

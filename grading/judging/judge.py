@@ -14,6 +14,7 @@ from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers, prompts
+from grading.judging.attachments.recordings import transcribe_once
 from grading.judging.attachments.showing import prepare_attachments
 from grading.judging.audit import Audit, kinds_in
 from grading.judging.case import Case
@@ -131,7 +132,12 @@ class Panel:
         )
 
     def _attachments(self, endpoint: Endpoint) -> list[Part]:
-        prepared = prepare_attachments(self._case.task, endpoint.sees_images)
+        transcribe = None
+        if transcriber := self._options.transcriber:
+            folder = self._options.transcript_cache
+            transcribe = partial(transcribe_once, transcriber=transcriber, folder=folder)
+        prepared = prepare_attachments(self._case.task, endpoint.sees_images, transcribe)
+        self._case.grade.unheard = prepared.unheard
         self._record_not_shown(prepared.not_shown)
         names = "\n".join(prepared.not_shown)
         return [*prepared.parts, *([NOTES["not_shown"].format(names=names)] if names else [])]

@@ -20,3 +20,5 @@ class JudgeOptions:
     budget_tokens: int = 200_000_000
     # Turns the speech in attached audio and video into text for the judge.
     transcriber: Endpoint | None = None
+    # The folder in which its transcripts are kept. Empty keeps none.
+    transcript_cache: str = ""

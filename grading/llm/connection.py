@@ -45,7 +45,7 @@ class Address:
         return self.root.removesuffix("/v1")
 
 
-def key_for(endpoint: Endpoint) -> str:
+def key_for(endpoint: Endpoint, role: str = "judge") -> str:
     """The provider's usual variable is read only for the provider's own service."""
     if endpoint.url:
         # Local servers need no key, but given none the SDKs would send the environment's.
@@ -53,10 +53,10 @@ def key_for(endpoint: Endpoint) -> str:
     else:
         key = endpoint.key or os.environ.get(f"{endpoint.provider.upper()}_API_KEY", "").strip()
     if not key:
-        raise JudgeMisconfigured("The judge has no API key.", f"Set a key for {endpoint}.")
+        raise JudgeMisconfigured(f"The {role} has no API key.", f"Set a key for {endpoint}.")
     if not (key.isascii() and key.isprintable()):
         detail = f"The key for {endpoint} has a line break or a character that is not ASCII."
-        raise JudgeMisconfigured("The judge's API key is malformed.", detail)
+        raise JudgeMisconfigured(f"The {role}'s API key is malformed.", detail)
     return key
 
 

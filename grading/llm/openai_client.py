@@ -13,12 +13,12 @@ from grading.llm.messages import Message, Reply, ToolSpec
 from grading.llm.sdk_client import Json, SdkClient
 
 
-def open_sdk(endpoint: Endpoint, key: str, base_url: str) -> tuple[openai.OpenAI, Json]:
+def open_sdk(endpoint: Endpoint, key: str) -> tuple[openai.OpenAI, Json]:
     """The SDK's client, and the `extra_headers` to give each of its calls."""
     address = Address.of(endpoint)
     sdk = openai.OpenAI(
         api_key=key,
-        base_url=base_url,
+        base_url=address.versioned,
         timeout=endpoint.timeout_seconds,
         max_retries=RETRIES,
         default_headers={"Authorization": f"Bearer {key}"},
@@ -37,7 +37,7 @@ class OpenAIClient(SdkClient):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._address = Address.of(endpoint)
-        self._sdk, self._headers = open_sdk(endpoint, self._key, self._address.versioned)
+        self._sdk, self._headers = open_sdk(endpoint, self._key)
         self._responses = False
         # OpenAI's reasoning models refuse this name, and Ollama ignores the newer one.
         self._cap_name = "max_tokens"

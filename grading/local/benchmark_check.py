@@ -14,6 +14,7 @@ from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
 from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed, PlatformFault
+from grading.judging.attachments.recordings import lacking_transcripts
 from grading.local.batch import Batch
 from grading.local.failures import explain_failures, short_line
 from grading.options import GradingOptions
@@ -63,6 +64,7 @@ def check_benchmark(
     unjudged = {
         task.id for task in tasks if not options.judging and len(task.checked) < len(task.criteria)
     }
+    unheard = _unheard(tasks, options)
     tasks = [replace(t, criteria=(), checked=frozenset()) if t.id in unjudged else t for t in tasks]
     trials = [
         _Trial(task, of_solution)
@@ -81,6 +83,13 @@ def check_benchmark(
             "Set FULLPASS_JUDGE_MODEL for that."
         )
         warnings.append(Problem("judge_not_configured", message))
+    if unheard:
+        message = (
+            f"{len(unheard)} of {len(tasks)} tasks, such as {unheard[0]}, are judged unheard: they "
+            "attach audio or video with no transcript. Add transcripts, or set "
+            "FULLPASS_TRANSCRIBER_MODEL."
+        )
+        warnings.append(Problem("judged_unheard", message))
     if unsolved:
         message = (
             f"{len(unsolved)} of {len(tasks)} tasks, such as {unsolved[0]}, have no solution/, "
@@ -96,6 +105,12 @@ def check_benchmark(
         opened=sum(task.kind == Kind.BROWSER for task in tasks),
         solutions=sum(task.has_solution and bool(task.criteria) for task in tasks),
     )
+
+
+def _unheard(tasks: Sequence[Task], options: GradingOptions) -> list[str]:
+    if options.judging and options.judging.transcriber:
+        return []
+    return [t.id for t in tasks if len(t.checked) < len(t.criteria) and lacking_transcripts(t)]
 
 
 def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) -> None:

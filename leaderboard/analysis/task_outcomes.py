@@ -97,5 +97,13 @@ def blockers(board: Board, task: Task) -> list[Blocker]:
     return _cached(board, f"blockers of {task.id}", count)
 
 
+def unheard_runs(board: Board, task: Task) -> int:
+    """How many of the board's runs were judged on this task with no transcript of its sound."""
+    results = task.results.filter(
+        unheard=True, assessment__in=board.entries().values("assessments")
+    )
+    return _cached(board, f"unheard on {task.id}", results.count)
+
+
 def _cached(board: Board, what: str, compute: Callable[[], T]) -> T:
     return revisions.cached(board.benchmark, f"{what} on {board.address}", compute)

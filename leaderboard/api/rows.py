@@ -36,6 +36,7 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "unpublished_runs": entry.unpublished_runs,
         "missing_results": entry.missing_results,
         "errored_results": entry.errored_results,
+        "unheard_tasks": entry.unheard_tasks,
         "tasks": entry.task_set.size,
         "tasks_passed": entry.tasks_passed,
         "full_pass_interval": entry.full_pass_interval,

@@ -91,6 +91,9 @@ class EntrySerializer(ScoresSerializer):
     errored_results = serializers.IntegerField(
         allow_null=True, help_text="Likewise, tasks on which an imported run's harness failed."
     )
+    unheard_tasks = serializers.IntegerField(
+        help_text="Tasks whose judge had no transcript of their attached audio or video."
+    )
     tasks = serializers.IntegerField(source="task_set.size")
     tasks_passed = serializers.FloatField()
     full_pass_interval = _pair(serializers.FloatField)

@@ -81,6 +81,9 @@ def zeros(entry: Entry) -> str:
 def row_caveats(entry: Entry, caps: str = "") -> list[str]:
     """What must be known about a row before its figures are trusted. `caps` is from `limits`."""
     caveats = [zeros(entry)]
+    if unheard := entry.unheard_tasks:
+        tasks = "1 task" if unheard == 1 else f"{unheard:,} tasks"
+        caveats.append(f"{tasks} judged unheard, with no transcript of the attached sound")
     if caps and entry.caps_unchecked:
         caveats.append(f"no full log, so the limit of {caps} was not checked")
     return [caveat for caveat in caveats if caveat]

@@ -100,6 +100,8 @@ class TaskResult(models.Model):
     replies = models.PositiveIntegerField(default=0)
     unreadable_replies = models.PositiveIntegerField(default=0)
     addresses_judge = models.BooleanField(default=False)
+    # The task attaches audio or video, and its judge had no transcript of it.
+    unheard = models.BooleanField(default=False)
     attribution = models.CharField(max_length=15, blank=True)
     # A tree: the reasons, and the files of the observations that they cite.
     evidence = BlobField()

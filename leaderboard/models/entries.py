@@ -40,6 +40,8 @@ class Entry(Figures):
     # Task results, over all its runs, that count as zero although no app was graded.
     missing_results = models.PositiveIntegerField(null=True)
     errored_results = models.PositiveIntegerField(null=True)
+    # Tasks whose judge, in some run, had no transcript of their audio or video.
+    unheard_tasks = models.PositiveIntegerField(default=0)
     # The benchmark has caps, and some task has no figure to hold against one of them.
     caps_unchecked = models.BooleanField(default=False)
     citation = models.TextField(blank=True)

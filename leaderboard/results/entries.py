@@ -95,6 +95,7 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         runs=len(scores),
         missing_results=outcomes[Outcome.MISSING] if results else None,
         errored_results=outcomes[Outcome.ERRORED] if results else None,
+        unheard_tasks=_unheard_tasks(scores, task_set) if assessment.grader_id else 0,
         full_pass=full_pass,
         strict=_mean_if_known([score.strict for score in scores]),
         graded=_mean_if_known([score.graded for score in scores]),
@@ -118,13 +119,18 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         )
 
 
-def _results(scores: Sequence[Score], task_set: TaskSet) -> list[tuple[str, bool, str]]:
+def _results_in(scores: Sequence[Score], task_set: TaskSet) -> QuerySet[TaskResult]:
     results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
-    if task_set.key != TaskSet.ALL:
-        results = results.filter(task__track=task_set.key)
-    return list(
-        results.order_by("assessment_id", "task_id").values_list("outcome", "full_pass", "verdicts")
-    )
+    return results if task_set.key == TaskSet.ALL else results.filter(task__track=task_set.key)
+
+
+def _results(scores: Sequence[Score], task_set: TaskSet) -> list[tuple[str, bool, str]]:
+    results = _results_in(scores, task_set).order_by("assessment_id", "task_id")
+    return list(results.values_list("outcome", "full_pass", "verdicts"))
+
+
+def _unheard_tasks(scores: Sequence[Score], task_set: TaskSet) -> int:
+    return _results_in(scores, task_set).filter(unheard=True).values("task").distinct().count()
 
 
 def _task_shares(

@@ -42,6 +42,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         replies=grade.replies,
         unreadable_replies=grade.unreadable_replies,
         addresses_judge=bool(grade.addresses_judge),
+        unheard=bool(grade.unheard),
         attribution=grade.attribution.cause if grade.attribution else "",
         evidence=evidence,
     )

@@ -85,6 +85,8 @@ def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
         "task": found,
         "page": page_of(rows, request),
         "finished": sum(row.full_pass == 100 for row in rows),
+        "unheard": any(row.entry.unheard_tasks for row in rows)
+        and task_outcomes.unheard_runs(board, found),
         "sees_criteria": access.may_see_criteria(request.user, board.version),
     }
     if context["sees_criteria"]:

@@ -5,6 +5,7 @@ from submissions.models.counters import Chore, Counter
 from submissions.models.imports import ImportedRun
 from submissions.models.jobs import Job, TokenUse
 from submissions.models.regrades import Regrade
+from submissions.models.transcriptions import Transcription
 from submissions.models.uploads import Upload, UploadPart
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Job",
     "Regrade",
     "TokenUse",
+    "Transcription",
     "Upload",
     "UploadPart",
 ]

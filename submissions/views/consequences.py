@@ -9,6 +9,7 @@ from leaderboard.views.maintain.confirmations import Confirmation, counted
 from submissions import quotas
 from submissions.models import Job, Regrade
 from submissions.regrading import carry_over
+from submissions.regrading.estimates import TokenEstimate, estimate_tokens
 
 
 def of_withdrawing(run: Run, viewer: Viewer) -> Confirmation:
@@ -94,5 +95,19 @@ def cost_of_grading(runs: QuerySet[Run]) -> list[str]:
     tasks = Solution.objects.filter(run__in=runs).count()
     return [
         f"The workers grade {counted(tasks, 'task')} of {counted(runs.count(), 'run')} again, with "
-        "the judge that they have now."
+        "the judge that they have now.",
+        _token_estimate(estimate_tokens(runs)),
     ]
+
+
+def _token_estimate(estimate: TokenEstimate) -> str:
+    if not estimate.judged_tasks:
+        return "No task needs a model judge, so this spends no tokens."
+    judged = f"{counted(estimate.judged_tasks, 'task')} will go to the model judge"
+    if not estimate.gradings:
+        return f"{judged}. No judge has reported tokens on this site yet, so there is no estimate."
+    tokens, output = (f"{float(f'{n:.2g}'):,.0f}" for n in (estimate.tokens, estimate.output))
+    return (
+        f"{judged}, for about {tokens} tokens, of which {output} are output. That goes by "
+        f"{counted(estimate.gradings, 'earlier grading')}; another judge or effort will differ."
+    )

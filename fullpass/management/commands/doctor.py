@@ -2,19 +2,28 @@
 
 from typing import Any
 
-from django.core.management import CommandError
+from django.core.management import CommandError, CommandParser
 
 from fullpass.management.base import Command as BaseCommand
 from fullpass.operations.services import diagnose_services
 from grading.doctor import diagnose
+from grading.judging.checkup import check_models
 from grading.options import GradingOptions
 
 
 class Command(BaseCommand):
     help = "Say what this machine lacks, and how to fix it."
 
-    def handle(self, **_: Any) -> None:
-        findings = [*diagnose(GradingOptions.from_environment()), *diagnose_services()]
+    def add_arguments(self, parser: CommandParser) -> None:
+        purpose = "try the judge, refuter and transcriber instead; this spends some tokens"
+        parser.add_argument("--judge", action="store_true", help=purpose)
+
+    def handle(self, judge: bool, **_: Any) -> None:
+        options = GradingOptions.from_environment()
+        if judge:
+            findings = list(check_models(options.judging))
+        else:
+            findings = [*diagnose(options), *diagnose_services()]
         for finding in findings:
             mark = "ok" if finding.ok else "MISSING" if finding.required else "optional"
             self.stdout.write(f"{mark:<9}{finding.name}: {finding.detail}")

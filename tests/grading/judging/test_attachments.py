@@ -103,4 +103,4 @@ def test_a_video_becomes_frames_from_different_moments(folder, name):
     subprocess.run(["ffmpeg", "-v", "error", *source, folder / name], check=True)
     _, images, not_shown = prepare(folder)
     assert len({image.tobytes() for image in images}) == 4
-    assert "without sound" in not_shown[name]
+    assert "only still frames" in not_shown[name]
