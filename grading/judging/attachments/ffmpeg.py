@@ -5,11 +5,12 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from grading.faults import PlatformFault
-from grading.sandbox.scratch import private_folder
 
 _SECONDS = 120
 _FORMATS = "aac,aiff,amr,asf,avi,caf,flac,matroska,mov,mp3,mpeg,ogg,wav"
@@ -55,16 +56,15 @@ def length_by_packets(file: Path, stream: str) -> float:
     return max(times) - min(times)
 
 
-def sound_in_pieces(file: Path, seconds: int) -> Iterator[bytes]:
+@contextmanager
+def sound_in_pieces(file: Path, seconds: int) -> Iterator[list[Path]]:
     """The first `seconds` of sound as WAV files, which every transcription server takes."""
-    with private_folder() as folder:
+    with TemporaryDirectory(prefix="fullpass-sound-") as folder:
         form = ["-t", str(seconds), "-vn", "-ac", "1", "-ar", "16000"]
         split = ["-f", "segment", "-segment_time", str(_PIECE_SECONDS)]
         run("ffmpeg", file, *form, *split, f"{folder}/%03d.wav")
-        for piece in sorted(Path(folder).iterdir()):
-            # OpenAI refuses one under a tenth of a second.
-            if piece.stat().st_size > 4000:
-                yield piece.read_bytes()
+        # OpenAI refuses one under a tenth of a second.
+        yield [piece for piece in sorted(Path(folder).iterdir()) if piece.stat().st_size > 4000]
 
 
 def run(program: str, file: Path, *arguments: str, start: float = 0) -> bytes:

@@ -73,9 +73,10 @@ def transcribe(recording: Recording, transcriber: Endpoint) -> str:
     # The SDK takes a second to import.
     from grading.llm.transcriber import Transcriber
 
+    client = Transcriber(transcriber)
     try:
-        pieces = ffmpeg.sound_in_pieces(recording.file, MAX_SECONDS)
-        return "\n".join(filter(None, map(Transcriber(transcriber).text_of, pieces)))
+        with ffmpeg.sound_in_pieces(recording.file, MAX_SECONDS) as pieces:
+            return "\n".join(filter(None, (client.text_of(p.read_bytes()) for p in pieces)))
     except ffmpeg.NoFfmpeg:
         message = "A transcriber is set, and it needs ffmpeg, which this machine lacks."
         raise JudgeMisconfigured(message) from None
