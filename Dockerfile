@@ -14,7 +14,7 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation \
-        fonts-noto-cjk fonts-noto-color-emoji passwd python3 tini \
+        fonts-noto-cjk fonts-noto-color-emoji git passwd patch python3 tini \
     && rm -rf /var/lib/apt/lists/* \
     && /usr/sbin/userdel --remove node \
     && /usr/sbin/useradd --create-home --uid 1000 fullpass \

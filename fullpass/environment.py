@@ -11,6 +11,7 @@ import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, Field
 
+from fullpass.backends.redis_address import verified_by_default
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -40,7 +41,11 @@ DatabaseAddress = Annotated[
 RedisAddress = Annotated[
     str,
     address("redis", "rediss"),
-    expecting(f"an address that starts with redis:// or rediss://, {_ESCAPED}"),
+    AfterValidator(verified_by_default),
+    expecting(
+        f"an address that starts with redis:// or rediss://, {_ESCAPED}, and with ssl_cert_reqs, "
+        "if at all, as required, optional or none"
+    ),
 ]
 MailAddress = Annotated[
     str,

@@ -67,7 +67,7 @@ MIDDLEWARE = [
     "fullpass.http.cors.ReadOnlyCors",
     "fullpass.http.middleware.content_security_policy",
     "fullpass.http.middleware.refuse_nul_in_path",
-    "fullpass.http.request_limits.Admission",
+    "fullpass.http.request_limits.RequestLimits",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -115,9 +115,10 @@ if _database["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
     }
 else:
-    # Each job holds a connection, and renews its lease on another.
-    _pool = {"min_size": 1, "max_size": max(10, 2 * GRADING_SLOTS + 2), "timeout": 10}
-    # Or its pauses between tries would grow to minutes, and outlast the outage.
+    # A job or a request gives its connection back while it waits, so the pool need not grow with
+    # the slots. PostgreSQL allows 100 connections by default.
+    _pool = {"min_size": 1, "max_size": 20, "timeout": 10}
+    # Without this, the pool's pauses between tries would grow to minutes, and outlast an outage.
     _pool["reconnect_timeout"] = 5
     _database["OPTIONS"] = {"connect_timeout": 5, "pool": _pool, **_database.get("OPTIONS", {})}
 DATABASES = {"default": _database}

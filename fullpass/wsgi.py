@@ -9,7 +9,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fullpass.settings")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 site = get_wsgi_application()
 
-# It uses models, which Django has only now loaded.
+# These use models, which Django has only now loaded.
+from fullpass.http.slow_senders import SlowSenderGuard  # noqa: E402
 from fullpass.page_cache.application import PageCache  # noqa: E402
 
-application = PageCache(site)
+application = PageCache(SlowSenderGuard(site))

@@ -1,17 +1,20 @@
 """Error replies: JSON under /api/, a page elsewhere."""
 
-import errno
 import sys
 from http import HTTPStatus
 
-from botocore import exceptions as s3
-from django.db import InterfaceError, OperationalError
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from fullpass.operations.outages import outage_behind
 from fullpass_formats.problems import Problem
 
 RETRY_SECONDS = 15
+
+
+class BodyStalled(BadRequest):
+    """The request's body stopped arriving."""
 
 
 def error_response(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
@@ -23,6 +26,11 @@ def error_response(request: HttpRequest, status: int, code: str, message: str) -
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, BodyStalled):
+        message = "The request stopped arriving. Check your connection, and send it again."
+        response = error_response(request, 408, "request_timeout", message)
+        response["Connection"] = "close"
+        return response
     message = (
         "The request could not be read, or it names a host that is not in FULLPASS_URL or "
         "FULLPASS_HOSTS."
@@ -39,28 +47,16 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return error_response(request, 404, "not_found", message)
 
 
-def _outage(error: BaseException | None) -> str | None:
-    """What is away, if that is why the request failed."""
-    while error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return "This site's disk is full."
-        if isinstance(error, OperationalError | InterfaceError):
-            return "This site's database is not available."
-        if isinstance(error, s3.ConnectionError | s3.HTTPClientError) or (
-            isinstance(error, s3.ClientError)
-            and error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
-        ):
-            return "This site's file storage is not available."
-        error = error.__cause__ or error.__context__
-    return None
+def unavailable(request: HttpRequest, reason: str) -> HttpResponse:
+    message = f"{reason} Nothing that it has accepted is lost. Try again in a moment."
+    response = error_response(request, 503, "unavailable", message)
+    response["Retry-After"] = RETRY_SECONDS
+    return response
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     # Django calls this while it handles the exception, be that a view's or a middleware's.
-    if outage := _outage(sys.exception()):
-        message = f"{outage} Nothing that it has accepted is lost. Try again in a moment."
-        response = error_response(request, 503, "unavailable", message)
-        response["Retry-After"] = RETRY_SECONDS
-        return response
+    if outage := outage_behind(sys.exception()):
+        return unavailable(request, outage.value)
     message = "Something failed on our side. Try again in a moment."
     return error_response(request, 500, "server_error", message)

@@ -9,6 +9,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 
+from fullpass.operations.outages import outage_behind
+
 
 @never_cache
 def alive(request: HttpRequest) -> HttpResponse:
@@ -20,8 +22,10 @@ def ready(request: HttpRequest) -> HttpResponse:
     """Redis is not asked, as the boards stay up without it."""
     try:
         applied = MigrationRecorder(connection).applied_migrations()
-    except DatabaseError:
-        return HttpResponse("The database does not answer.\n", "text/plain", status=503)
+    except DatabaseError as error:
+        if not (outage := outage_behind(error)):
+            raise
+        return HttpResponse(f"{outage.value}\n", "text/plain", status=503)
     if not _needed_migrations() <= applied.keys():
         return HttpResponse("The database is not migrated.\n", "text/plain", status=503)
     return HttpResponse("ok\n", "text/plain")

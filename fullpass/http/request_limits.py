@@ -64,7 +64,7 @@ READS = {
 }
 
 
-class Admission(MiddlewareMixin):
+class RequestLimits(MiddlewareMixin):
     """Must come before the CSRF check, which spools a form's files to disk to find its token."""
 
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:

@@ -1,15 +1,38 @@
 """What all of our commands share."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
+from fullpass.operations.outages import Outage, advice_on, outage_behind
+from fullpass.operations.redaction import redact
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import CommandFailed
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
+
+
+@contextmanager
+def reporting_failures() -> Iterator[None]:
+    """Only a bug of ours leaves the block as a traceback."""
+    try:
+        yield
+    except CommandError:
+        raise
+    except CommandFailed as failure:
+        raise CommandError(str(failure), returncode=failure.status) from failure
+    except InvalidInput as error:
+        raise CommandError(str(error)) from error
+    except PlatformFault as fault:
+        raise CommandError(f"{fault}\n{fault.detail}".strip()) from fault
+    except Exception as error:
+        if advice := advice_on(error):
+            raise CommandError(redact(advice)) from error
+        raise
 
 
 class Command(BaseCommand):
@@ -29,14 +52,8 @@ class Command(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         # Django paints all of standard error red, but progress goes there too.
         self.stderr.style_func = None
-        try:
+        with reporting_failures():
             return super().execute(*args, **options)
-        except CommandFailed as failure:
-            raise CommandError(str(failure), returncode=failure.status) from failure
-        except InvalidInput as error:
-            raise CommandError(str(error)) from error
-        except PlatformFault as fault:
-            raise CommandError(f"{fault}\n{fault.detail}".strip()) from fault
 
 
 class SiteCommand(Command):
@@ -46,14 +63,17 @@ class SiteCommand(Command):
     waits_seconds = 0
 
     def execute(self, *args: Any, **options: Any) -> str | None:
+        with reporting_failures():
+            self._prepare_site()
+        return super().execute(*args, **options)
+
+    def _prepare_site(self) -> None:
         deadline = time.monotonic() + self.waits_seconds
         while True:
             try:
-                prepare_site()
-                break
+                return prepare_site()
             except OperationalError as error:
-                if time.monotonic() > deadline:
-                    raise CommandError(f"The database does not answer: {error}") from error
+                if outage_behind(error) is not Outage.DATABASE or time.monotonic() > deadline:
+                    raise
                 connection.close()
                 time.sleep(1)
-        return super().execute(*args, **options)

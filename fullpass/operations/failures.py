@@ -7,6 +7,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from django.core.management import CommandError
 from django.db import Error as DatabaseError
 
+from fullpass.operations.outages import advice_on
 from fullpass.operations.redaction import redact
 
 
@@ -15,4 +16,4 @@ def reported_as(consequence: str) -> Iterator[None]:
     try:
         yield
     except (OSError, DatabaseError, BotoCoreError, ClientError) as error:
-        raise CommandError(f"{consequence}: {redact(str(error))}") from error
+        raise CommandError(f"{consequence}: {redact(advice_on(error) or str(error))}") from error

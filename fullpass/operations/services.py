@@ -1,23 +1,35 @@
 """Try the services that the site is configured to use."""
 
-import tempfile
 from collections.abc import Callable
 
-from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.db import Error as DatabaseError
 from django.db import connection
 from redis import Redis, RedisError
 
+from fullpass.operations.outages import Outage, data_folder_outage
+from fullpass.operations.redaction import redact
+from fullpass.operations.storage_check import diagnose_storage
 from grading.doctor import Diagnosis
 
+_CERTIFICATE_REMEDY = (
+    "Use the host name on Redis's certificate. For a private authority, add "
+    "?ssl_ca_certs=/path/to/ca.pem to REDIS_URL; to check nothing, ?ssl_cert_reqs=none."
+)
 
-def _data_folder() -> str:
-    settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=settings.DATA_DIR):
-        return str(settings.DATA_DIR)
+
+def _data_folder() -> Diagnosis:
+    remedies = {
+        None: "",
+        Outage.DISK_FULL: "Free some space, or set FULLPASS_DATA to a folder on another disk.",
+        Outage.READ_ONLY: "Set FULLPASS_DATA to a folder that you may write.",
+    }
+    if not (outage := data_folder_outage()):
+        settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    state = {None: "", Outage.DISK_FULL: " is full", Outage.READ_ONLY: " is read-only"}[outage]
+    return Diagnosis(
+        "Data folder", not outage, True, f"{settings.DATA_DIR}{state}", remedies[outage]
+    )
 
 
 def _database() -> str:
@@ -33,25 +45,22 @@ def _broker() -> str:
     return "Redis"
 
 
-def _storage() -> str:
-    try:
-        default_storage.delete(default_storage.save("doctor", ContentFile(b"")))
-    except (BotoCoreError, ClientError) as error:
-        raise OSError(str(error)) from error
-    return getattr(default_storage, "bucket_name", "files in the data folder")
-
-
 def _try(name: str, probe: Callable[[], str], remedy: str) -> Diagnosis:
     try:
-        return Diagnosis(name=name, ok=True, required=True, detail=probe(), remedy="")
+        return Diagnosis(name, ok=True, required=True, detail=probe())
     except (OSError, ValueError, DatabaseError, RedisError) as error:
-        return Diagnosis(name=name, ok=False, required=True, detail=str(error), remedy=remedy)
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            remedy = _CERTIFICATE_REMEDY
+        return Diagnosis(name, ok=False, required=True, detail=redact(str(error)), remedy=remedy)
 
 
 def diagnose_services() -> list[Diagnosis]:
+    # The default database and storage are in that folder, and would fail for the same reason.
+    if not (folder := _data_folder()).ok:
+        return [folder]
     return [
-        _try("Data folder", _data_folder, "Set FULLPASS_DATA to a folder that you may write."),
+        folder,
         _try("Database", _database, "Start it, or correct DATABASE_URL. Unset, SQLite is used."),
-        _try("Storage", _storage, "Correct FULLPASS_S3_BUCKET or the AWS_* variables."),
+        diagnose_storage(),
         _try("Broker", _broker, "Start Redis, or correct REDIS_URL. Unset, none is needed."),
     ]

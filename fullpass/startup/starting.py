@@ -3,8 +3,12 @@
 import ipaddress
 import socket
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
+from django.conf import settings
 from django.core.management import CommandError
+from filelock import FileLock, Timeout
 
 from fullpass.startup.bundled import load_bundled
 from fullpass.startup.first_maintainer import sign_in_advice
@@ -19,8 +23,23 @@ def add_web_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--empty", action="store_true", help="load no bundled data")
 
 
+@contextmanager
+def only_server() -> Iterator[None]:
+    """The kernel releases the lock however the process ends, so a crash leaves none behind."""
+    settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(settings.DATA_DIR / "serve.lock", blocking=False))
+        except Timeout:
+            raise CommandError(
+                f"Another `fullpass serve` is using the data folder {settings.DATA_DIR}. Stop it, "
+                "or set FULLPASS_DATA to another folder."
+            ) from None
+        yield
+
+
 def free_address(host: str, port: int) -> Address:
-    """granian shares a port that is taken, without a word; so look first."""
+    """Checked first, because granian would silently share a port that is taken."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         with socket.create_server((host, port), family=family) as probe:

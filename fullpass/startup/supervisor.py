@@ -14,19 +14,22 @@ from typing import NoReturn
 
 from django.conf import settings
 
+from fullpass.http.slow_senders import SERVER_THREADS
 from submissions.models import Job
 
 logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 15
 VALIDATION_SLOTS = 2
+CONNECTIONS_PER_WEB_WORKER = 512
 PR_SET_PDEATHSIG = 1
 
 
 def web_command(host: str, port: int, workers: int) -> list[str]:
     return [
         *(sys.executable, "-m", "granian", "fullpass.wsgi:application", "--interface=wsgi"),
-        *(f"--host={host}", f"--port={port}", f"--workers={workers}", "--blocking-threads=8"),
+        *(f"--host={host}", f"--port={port}", f"--workers={workers}"),
+        *(f"--blocking-threads={SERVER_THREADS}", f"--backpressure={CONNECTIONS_PER_WEB_WORKER}"),
         *("--respawn-failed-workers", "--workers-kill-timeout=5", "--log-level=error"),
     ]
 
@@ -45,7 +48,7 @@ def _worker_command(queue: str, slots: int) -> list[str]:
     ]
 
 
-def become(command: list[str]) -> NoReturn:
+def replace_process(command: list[str]) -> NoReturn:
     """Replace this process, so that signals and the exit status are the command's own."""
     sys.stdout.flush()
     os.execve(command[0], command, _child_environment())

@@ -15,6 +15,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from grading.faults import Stopped
+from leaderboard.connections import release_connection
 from leaderboard.locks import lock
 from submissions.jobs import counters
 from submissions.jobs.dispatch import due_jobs
@@ -85,7 +86,7 @@ class Lease:
         except DatabaseError as error:
             # Work on: the database may be back before the lease ends.
             logger.warning("The lease on %s was not renewed: %s", self.job, error)
-            connection.close()
+        release_connection()
 
     def report_alive(self) -> None:
         """After losing the lease: the task did not kill this worker, so it is not held to that."""
@@ -103,7 +104,6 @@ class Lease:
             # Often enough that a cancelled job stops soon.
             while not finished.wait(min(5, settings.JOB_LEASE_SECONDS / 4)):
                 self.renew()
-                connection.close()
 
         # A short job ends before its first renewal would show that this worker is alive.
         self.renew()

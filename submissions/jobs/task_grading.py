@@ -19,6 +19,7 @@ from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks import loading
+from leaderboard.connections import release_connection
 from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, User
 from leaderboard.publishing import lock
 from leaderboard.results import evidence
@@ -126,6 +127,7 @@ def _grade_afresh(
         assessment.token_uses.create(task=task, stage=stage, **asdict(usage))
         counters.count_tokens(stage, usage)
         judges.check_budget(assessment, options.judging)
+        release_connection()
 
     def record_answer(accepted: bool) -> None:
         job.replies += 1
@@ -147,6 +149,7 @@ def _grade_afresh(
             watch.require_calm()
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
+        release_connection()
         grade = grade_task(
             read_task(case),
             app,

@@ -41,7 +41,7 @@ def test_every_switch_takes_the_same_words(variable, words, meaning):
         ("FULLPASS_HOSTS", "a.test, b.test [::2]", "hosts", ("a.test", "b.test", "[::2]")),
         ("FULLPASS_SECRET_KEY", '["not", "json"]', "secret_key", '["not", "json"]'),
         ("FULLPASS_FRONT_BENCHMARK", "null", "front_benchmark", "null"),
-        ("REDIS_URL", "rediss://:a%2Fb@cache/1", "redis_url", "rediss://:a%2Fb@cache/1"),
+        ("REDIS_URL", "redis://:a%2Fb@cache/1", "redis_url", "redis://:a%2Fb@cache/1"),
         ("DATABASE_URL", "postgres:///fullpass", "database_url", "postgres:///fullpass"),
         ("database_url", "another program's", "database_url", ""),
         ("FULLPASS_DATABASE_URL", "postgres:///other", "database_url", ""),

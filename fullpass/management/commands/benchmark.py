@@ -14,6 +14,7 @@ from django.db import OperationalError, connection
 from authoring.curate.drafts import approve
 from fullpass.management.base import Command as BaseCommand
 from fullpass.management.converting import add_convert_arguments, run_conversion
+from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
@@ -167,5 +168,7 @@ def _means_slug(name: str) -> bool:
         tables = connection.introspection.table_names()
         return Benchmark._meta.db_table in tables and Benchmark.objects.filter(slug=name).exists()
     except OperationalError as error:
-        message = f"The database does not answer: {error}\nTo check the folder, give ./{name}."
+        if not (advice := advice_on(error)):
+            raise
+        message = f"{advice}\nTo check the folder, give ./{name}."
         raise CommandError(message) from error

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
+from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.arguments import add_import_arguments
 from fullpass_client.cli import COMMANDS
@@ -29,14 +30,16 @@ class Command(base.Command):
         if options["site"]:
             import_results.run(Namespace(**options))
             return
+        prepare_site()
         try:
             import_results.print_rows(_import_here(options))
         except OSError as error:
-            raise CommandError(f"The results could not be read: {error}") from error
+            raise CommandError(
+                advice_on(error) or f"The results could not be read: {error}"
+            ) from error
 
 
 def _import_here(options: dict[str, Any]) -> list[ImportedRow]:
-    prepare_site()
     request = Import(
         owner=None,
         version=find_version(options["benchmark"]),

@@ -9,8 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from fullpass.management.base import SiteCommand
-from fullpass.startup.starting import add_web_arguments, free_address, prepare_web
+from fullpass.management.base import SiteCommand, reporting_failures
+from fullpass.startup.starting import add_web_arguments, free_address, only_server, prepare_web
 from fullpass.startup.supervisor import Supervisor, stop_signal, web_command, worker_commands
 from fullpass.startup.sweeping import keep_sweeping
 from grading.doctor import diagnose
@@ -27,6 +27,11 @@ class Command(SiteCommand):
             action="store_true",
             help="run submitted code unconfined; only on a loopback address",
         )
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        # Before migrating, which must not happen under a running site of an older release.
+        with reporting_failures(), only_server():
+            return super().execute(*args, **options)
 
     def handle(self, *, host: str, port: int, empty: bool, no_sandbox: bool, **_: Any) -> None:
         stop = stop_signal()

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from fullpass.management.base import SiteCommand
 from fullpass.startup.starting import add_web_arguments, free_address, prepare_web
-from fullpass.startup.supervisor import become, web_command
+from fullpass.startup.supervisor import replace_process, web_command
 
 
 class Command(SiteCommand):
@@ -20,4 +20,4 @@ class Command(SiteCommand):
     def handle(self, *, host: str, port: int, empty: bool, **_: Any) -> None:
         address = free_address(host, port)
         self.stdout.write(f"Serving on {host}:{port}\n{prepare_web(empty=empty)}")
-        become(web_command(str(address), port, settings.WEB_WORKERS))
+        replace_process(web_command(str(address), port, settings.WEB_WORKERS))

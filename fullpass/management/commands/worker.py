@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
-from fullpass.startup.supervisor import Supervisor, become, stop_signal, worker_commands
+from fullpass.startup.supervisor import Supervisor, replace_process, stop_signal, worker_commands
 from fullpass.startup.sweeping import keep_sweeping
 from grading.doctor import diagnose
 from grading.options import GradingOptions
@@ -27,7 +27,7 @@ class Command(SiteCommand):
             _require_means_to_grade()
         commands = worker_commands()
         if queue:
-            become(commands[f"{queue} worker"])
+            replace_process(commands[f"{queue} worker"])
         stop = stop_signal()
         with Supervisor(commands) as supervisor:
             keep_sweeping(stop, supervisor.restart_ended)

@@ -37,3 +37,13 @@ def test_an_address_that_cannot_be_read_is_named_and_not_quoted(tmp_path, settin
     done = Site.at(tmp_path, **setting).run("doctor", check=False)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert (name in done.stderr, address in done.stderr) == (True, False)
+
+
+@pytest.mark.long
+def test_a_second_serve_on_one_data_folder_is_refused(tmp_path):
+    site = Site.at(tmp_path, FULLPASS_WEB_WORKERS="1")
+    with site.serving("--empty"):
+        second = site.run("serve", "--empty", "--port", free_port(), check=False)
+        assert second.returncode == 1
+        assert f"Another `fullpass serve` is using the data folder {tmp_path}" in second.stderr
+        assert site.api().get("benchmarks/").status_code == 200
