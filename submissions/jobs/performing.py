@@ -8,6 +8,7 @@ from django.db import transaction
 from fullpass_formats.control_characters import without_controls
 from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
+from leaderboard.connections import release_connection
 from leaderboard.locks import lock
 from submissions.jobs import counters
 from submissions.jobs.dispatch import dispatch
@@ -44,6 +45,7 @@ def _attempt(lease: Lease) -> None:
     try:
         with lease.kept_alive():
             dispatch(job.run.owner_id, job.queue)
+            release_connection()
             remove_orphans()
             work(lease)
     except Stopped:

@@ -134,6 +134,7 @@ def _grade_afresh(
         job.unreadable_replies += not accepted
         lease.renew(replies=job.replies, unreadable_replies=job.unreadable_replies)
 
+    release_connection()
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         case = loading.write_case(task, Path(scratch, "cases"))
@@ -149,7 +150,6 @@ def _grade_afresh(
             watch.require_calm()
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
-        release_connection()
         grade = grade_task(
             read_task(case),
             app,

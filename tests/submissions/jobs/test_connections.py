@@ -9,6 +9,7 @@ from django.db import connection
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
+from grading.options import GradingOptions
 from submissions.jobs import host_monitor, task_grading
 from submissions.models import Job
 from submissions.tasks import perform_job
@@ -33,7 +34,7 @@ def test_64_tasks_are_graded_at_once_on_20_connections(tmp_path, maintainer, mon
             held.append(cursor.execute(query).fetchone()[0])
         connection.close()
 
-    together = threading.Barrier(SLOTS, count_connections, timeout=120)
+    together = threading.Barrier(SLOTS, count_connections, timeout=60)
 
     def grade_task(task, *_, on_stage, on_usage, **__):
         for report in (
@@ -48,6 +49,8 @@ def test_64_tasks_are_graded_at_once_on_20_connections(tmp_path, maintainer, mon
     monkeypatch.setattr(task_grading, "grade_task", grade_task)
     # So many threads that start together can look like a frozen machine.
     monkeypatch.setattr(host_monitor, "PAUSE_SECONDS", 600)
+    # Asked once here, or each thread would start npm to ask for its registry.
+    GradingOptions.from_environment()
     jobs = Job.objects.filter(queue=Job.Queue.GRADING)
     with ThreadPoolExecutor(SLOTS) as slots:
         list(slots.map(perform_job, list(jobs.values_list("id", flat=True))))
