@@ -79,13 +79,16 @@ def _run_scripts(
 
 def _rebuild(name: str, modules: Path, sandbox: Sandbox, node: Node) -> None:
     command = node.command(["npm", "rebuild", "--foreground-scripts", name], modules.parent)
-    headers = [folder for folder in (_SYSTEM_HEADERS, _headers(node)) if folder.is_dir()]
+    include = _headers(node).parent
+    headers = [folder for folder in (_SYSTEM_HEADERS, include) if folder.is_dir()]
     variables = {
-        "npm_config_nodedir": str(_headers(node).parent.parent),
+        "npm_config_nodedir": str(include.parent),
         "npm_config_build_from_source": "true",
-        # Tests need no faster code than this, and SQLite compiles in half the time.
-        "CFLAGS": "-O1",
-        "CXXFLAGS": "-O1",
+        # conda's Node keeps the headers of libuv and OpenSSL beside its own folder, not in it.
+        "CPATH": str(include),
+        # Optimising SQLite takes minutes, which no test wins back. Warnings would bury an error.
+        "CFLAGS": "-O0 -w",
+        "CXXFLAGS": "-O0 -w",
     }
     command = replace(
         command,

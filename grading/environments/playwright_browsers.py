@@ -13,12 +13,14 @@ _PROGRAMS = {
         "chrome-headless-shell-linux-arm64/chrome-headless-shell",
     ),
 }
-# Flags that spare each new page work that no test can observe, as in our own browser.
+# There is no GPU in the sandbox, and each test's new page would otherwise start a spare renderer
+# and replace its first frame.
 _LAUNCHER = """#!/bin/sh
+unused=SpareRendererForSitePerProcess,RenderDocument,ProactivelySwapBrowsingInstance
 for flag; do
     shift
     case $flag in
-        --disable-features=*) flag=$flag,SpareRendererForSitePerProcess,RenderDocument ;;
+        --disable-features=*) flag=$flag,$unused ;;
     esac
     set -- "$@" "$flag"
 done
