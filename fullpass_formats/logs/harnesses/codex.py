@@ -1,5 +1,6 @@
 """Codex's two unrelated formats: session rollouts, and the output of `codex exec --json`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,7 @@ from fullpass_formats.logs.values import Record, name, record, text
 HARNESS = "Codex"
 # With gpt-6, Codex has one tool, which runs a script that calls the others. Their ids start so.
 _SCRIPT, _CALLED_BY_SCRIPT = "exec", "exec-"
+_UUID_7 = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-7")
 _ITEM_TOOLS = {
     "CommandExecution": "exec_command",
     "FileChange": "apply_patch",
@@ -39,6 +41,8 @@ class CodexRollout:
         self._counted = False
         # A fork's totals start from its parent's.
         self._inherits_total = False
+        # Some forks also begin with a copy of the parent's turns, which is skipped.
+        self._fork_id, self._in_copy = "", False
         # The last prompt and the kind of line that gave it, until the model answers.
         self._prompt = ("", "")
         # A script counts as a call only if it turns out to have made none of its own.
@@ -56,9 +60,15 @@ class CodexRollout:
 
     def read(self, line: Record) -> Iterator[Event]:
         payload, time = record(line.get("payload")), values.moment(line.get("timestamp"))
+        if self._is_copied(payload):
+            self._total.growth(_tokens(record(payload.get("info")).get("total_token_usage")))
+            return
         match line.get("type"):
             case "session_meta":
-                self._inherits_total |= any(map(payload.get, ("forked_from_id", "history_base")))
+                if not self._fork_id and (
+                    payload.get("forked_from_id") or payload.get("history_base")
+                ):
+                    self._fork_id, self._inherits_total = name(payload.get("id")), True
                 yield Session(
                     harness=HARNESS,
                     harness_version=name(payload.get("cli_version")),
@@ -73,6 +83,13 @@ class CodexRollout:
                 yield from (replace(event, time=time) for event in self._notice(payload))
             case "response_item":
                 yield from (replace(event, time=time) for event in self._item(payload))
+
+    def _is_copied(self, payload: Record) -> bool:
+        """Ids begin with their time, so a turn whose id sorts before the fork's is the parent's."""
+        turn_id = name(payload.get("turn_id"))
+        if _UUID_7.match(self._fork_id) and _UUID_7.match(turn_id):
+            self._in_copy = turn_id < self._fork_id
+        return self._in_copy
 
     def _notice(self, payload: Record) -> Iterator[Event]:
         item = record(payload.get("item"))

@@ -43,7 +43,7 @@ def counted(total, last, **more):
 @pytest.fixture
 def rollout(tmp_path):
     def write(*lines, **session):
-        lines = [line("session_meta", id="s", **session), *lines]
+        lines = [line("session_meta", **{"id": "s", **session}), *lines]
         (file := tmp_path / "rollout.jsonl").write_text("\n".join(map(json.dumps, lines)))
         return file
 
@@ -67,6 +67,16 @@ def test_a_fork_is_not_charged_for_its_parent(rollout, inherited):
     assert effort.turns == 1
     assert effort.fresh_input == 1000
     assert effort.output == 100
+
+
+def test_a_forks_copy_of_its_parents_turns_is_skipped(rollout):
+    def turn(turn_id, total):
+        return [line("event_msg", type="task_started", turn_id=turn_id), counted(total, (500, 50))]
+
+    lines = [*turn("01a2b1a3-7984-7911", (500, 50)), *turn("01a2b1a3-7ced-7c80", (1000, 100))]
+    effort = effort_in(rollout(*lines, id="01a2b1a3-7cb0-7963", forked_from_id="parent"))
+    assert effort.turns == 1
+    assert effort.fresh_input == 500
 
 
 def test_a_script_counts_as_the_calls_that_it_made(rollout):
