@@ -15,7 +15,7 @@ from leaderboard.analysis.task_shares import task_shares
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.models import Entry, Harness, LanguageModel
-from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Pairing, differences, holm
+from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Gap, difference, gap, holm
 
 LISTED_EFFECTS = 50
 LISTED_FLIPS = 20
@@ -32,7 +32,7 @@ class HarnessEffect:
     better: Entry
     other: Entry
     full_pass: Difference
-    strict: Difference | None
+    strict: Gap | None
     # Of completion, corrected for all the pairs in the grid.
     adjusted_p: float
 
@@ -134,22 +134,26 @@ def _effects(pairs: list[Pair], earlier: list[HarnessEffect]) -> list[HarnessEff
     # An entry's results never change, so neither does a test between two entries.
     tests = {(e.better.id, e.other.id): (e.full_pass, e.strict) for e in earlier}
     new = [(a, b) for a, b in listed if (a.id, b.id) not in tests]
-    coverage = _test([(a, b) for a, b in new if None not in (a.strict, b.strict)], "strict")
-    tests |= {ids: (gap, coverage.get(ids)) for ids, gap in _test(new, "full_pass").items()}
-    gaps = [tests[a.id, b.id] for a, b in listed]
-    adjusted = holm([gap.p_value for gap, _ in gaps] + [1.0] * (len(pairs) - len(listed)))
+    tests |= _test(new) if new else {}
+    found = [tests[a.id, b.id] for a, b in listed]
+    adjusted = holm([test.p_value for test, _ in found] + [1.0] * (len(pairs) - len(listed)))
     return [
-        HarnessEffect(*pair, *gap, p) for pair, gap, p in zip(listed, gaps, adjusted, strict=False)
+        HarnessEffect(*pair, *each, p)
+        for pair, each, p in zip(listed, found, adjusted, strict=False)
     ]
 
 
-def _test(pairs: list[Pair], metric: str) -> dict[tuple[UUID, UUID], Difference]:
-    shares = task_shares({entry for pair in pairs for entry in pair}, metric)
-    pairings = [
-        Pairing(shares[a.id], shares[b.id], metric == "full_pass" and a.runs == b.runs == 1)
+def _test(pairs: list[Pair]) -> dict[tuple[UUID, UUID], tuple[Difference, Gap | None]]:
+    entries = {entry for pair in pairs for entry in pair}
+    finished = task_shares(entries, "full_pass")
+    met = task_shares([entry for entry in entries if entry.strict is not None], "strict")
+    return {
+        (a.id, b.id): (
+            difference(finished[a.id], finished[b.id], yes_or_no=a.runs == b.runs == 1),
+            gap(met[a.id], met[b.id], yes_or_no=False) if a.id in met and b.id in met else None,
+        )
         for a, b in pairs
-    ]
-    return dict(zip(((a.id, b.id) for a, b in pairs), differences(pairings), strict=True))
+    }
 
 
 def _flips(lines: list[tuple[LanguageModel, list[Cell]]]) -> tuple[list[tuple[Pair, Pair]], int]:

@@ -9,7 +9,7 @@ from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.models import Entry
 from leaderboard.results import spending
-from leaderboard.statistics.paired import SIGNIFICANCE, Difference, Pairing, differences
+from leaderboard.statistics.paired import SIGNIFICANCE, Difference, difference
 from leaderboard.statistics.ranks import comparable
 
 # The rows after the leader that are tested against it.
@@ -71,8 +71,9 @@ def _test(leader: Entry, others: list[Entry]) -> dict[UUID, Difference]:
     if not others:
         return {}
     shares = task_shares([leader, *others], "full_pass")
-    pairings = [
-        Pairing(shares[entry.id], shares[leader.id], yes_or_no=entry.runs == leader.runs == 1)
+    return {
+        entry.id: difference(
+            shares[entry.id], shares[leader.id], yes_or_no=entry.runs == leader.runs == 1
+        )
         for entry in others
-    ]
-    return dict(zip((entry.id for entry in others), differences(pairings), strict=True))
+    }

@@ -10,6 +10,7 @@ from leaderboard.boards.ranking import SORTS, RankedRow
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Provenance
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
+SUBSET = "The size of the whole benchmark, where this version has only some of its tasks."
 
 
 def _pair(child: type[serializers.Field[Any, Any, Any, Any]], **options: Any) -> Any:
@@ -142,6 +143,7 @@ class BoardSerializer(serializers.Serializer[Any]):
     track = serializers.CharField()
     provenance = serializers.ChoiceField(Provenance.choices)
     grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
+    subset_of = serializers.IntegerField(allow_null=True, help_text=SUBSET)
     floor = ScoresSerializer(allow_null=True, help_text="What the untouched starting apps score.")
     sort = serializers.ChoiceField(SORTS)
     count = serializers.IntegerField(help_text="Rows that pass the filters. Ranks are among all.")
@@ -166,6 +168,9 @@ class BenchmarkSerializer(serializers.Serializer[Benchmark]):
         BenchmarkVersion.Contents.choices, source="current_version.contents"
     )
     criteria_public = serializers.BooleanField(source="current_version.criteria_public")
+    subset_of = serializers.IntegerField(
+        source="current_version.subset_of", allow_null=True, help_text=SUBSET
+    )
     tracks = TrackSerializer(source="current_version.task_sets", many=True)
     caveats = serializers.ListField(source="current_version.caveats", child=serializers.CharField())
 

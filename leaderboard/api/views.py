@@ -50,6 +50,7 @@ class Leaderboard(APIView):
             "track": board.task_set.key,
             "provenance": board.provenance,
             "grader": board.grader.slug if board.grader else None,
+            "subset_of": board.version.subset_of,
             "floor": board.floor,
             "sort": board.sort,
             "count": len(board.rows),

@@ -184,8 +184,10 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
         grader = None
 
     def load(earlier: Contents | None) -> Contents:
-        loaded = load_entries(_entries(task_set, provenance, grader), earlier and earlier.loaded)
-        return Contents(loaded, rank(loaded.by_id.values()))
+        loaded = load_entries(
+            _entries(task_set, provenance, grader), earlier.loaded if earlier else {}
+        )
+        return Contents(loaded, rank(loaded.values()))
 
     key, size = f"ranking {task_set.id} {provenance} {grader and grader.id}", sizes[provenance]
     contents = revisions.updated(benchmark, key, load, rows=size)

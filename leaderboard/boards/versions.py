@@ -26,20 +26,24 @@ class VersionBoards:
 
 def boards_by_version(benchmark: Benchmark) -> dict[str, VersionBoards]:
     """By label, in the order of loading."""
-    return revisions.remembered(benchmark, "boards", lambda: _find(benchmark), rows=0)
+    return revisions.updated(benchmark, "boards", lambda last: _find(benchmark, last or {}), rows=0)
 
 
-def _find(benchmark: Benchmark) -> dict[str, VersionBoards]:
-    task_sets = list(TaskSet.objects.filter(version__benchmark=benchmark))
+def _find(benchmark: Benchmark, earlier: dict[str, VersionBoards]) -> dict[str, VersionBoards]:
+    task_sets = list(TaskSet.objects.filter(version__benchmark=benchmark).select_related("version"))
+    versions = {task_set.version_id: task_set.version for task_set in task_sets}
     counts = (
         Entry.objects.filter(task_set__in=task_sets)
         .values_list("task_set", "provenance", "grader")
         .annotate(rows=Count("task_set", filter=Q(retired_at=None)))
     )
     sizes = Counter({(tasks, source, grader): rows for tasks, source, grader, rows in counts})
-    graders = Grader.objects.in_bulk({grader for _, _, grader in sizes if grader})
+    # A grader's identity never changes.
+    graders = {each.id: each for boards in earlier.values() for each in boards.graders.values()}
+    graders |= Grader.objects.in_bulk({id_ for _, _, id_ in sizes if id_ and id_ not in graders})
 
     def of(version: BenchmarkVersion) -> VersionBoards:
+        version.benchmark = benchmark
         own = {each.id: each for each in task_sets if each.version_id == version.id}
         for task_set in own.values():
             task_set.version = version
@@ -52,4 +56,4 @@ def _find(benchmark: Benchmark) -> dict[str, VersionBoards]:
             sizes,
         )
 
-    return {version.label: of(version) for version in benchmark.versions.all()}
+    return {version.label: of(version) for _, version in sorted(versions.items())}

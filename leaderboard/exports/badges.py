@@ -46,6 +46,7 @@ def badge(entry: Entry) -> str:
         _short(task_set.version.benchmark),
         _short(wording.version_name(task_set.version)),
         *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
+        *filter(None, [wording.subset(task_set.version, task_set.size)]),
         SOURCES[entry.provenance],
     ]
     name = f"{_short(entry.model)} in {_short(entry.harness_version)}"

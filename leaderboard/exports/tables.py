@@ -85,6 +85,7 @@ class Export:
 def as_json(export: Export) -> str:
     board = export.board
     head = export.identity | {
+        "subset_of": board.version.subset_of,
         "floor": board.floor,
         "sort": board.sort,
         "url": export.board_url,
@@ -107,14 +108,17 @@ def as_csv(export: Export) -> str:
     writer = csv.writer(content, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(CSV_COLUMNS)
     identity = [_text(value or "") for value in export.identity.values()]
+    part = wording.subset(export.board.version, export.board.task_set.size)
     for row in export.board.rows:
-        cells = _csv_cells(export, row, identity)
+        cells = _csv_cells(export, row, identity, [f"only {part}"] if part else [])
         writer.writerow([NOT_REPORTED if cell is None else cell for cell in cells])
     # Without the mark, Excel reads UTF-8 as a local code page.
     return "\N{BYTE ORDER MARK}" + content.getvalue()
 
 
-def _csv_cells(export: Export, row: RankedRow, identity: list[str]) -> list[object]:
+def _csv_cells(
+    export: Export, row: RankedRow, identity: list[str], subset: list[str]
+) -> list[object]:
     """In the order of CSV_COLUMNS."""
     entry, version, unknown = row.entry, row.entry.harness_version, (None, None)
     names = entry.model.name, version.harness.name, version.label, settings_text(entry.settings)
@@ -130,7 +134,7 @@ def _csv_cells(export: Export, row: RankedRow, identity: list[str]) -> list[obje
         *(_rounded(entry.strict), _range(coverage_bounds), _rounded(entry.graded)),
         *(effort.get(spending.COST), spending.cost_per_finished_task(entry)),
         *(effort.get("seconds_per_task"), effort.get("tokens_per_task")),
-        "; ".join(export.caveats(entry)),
+        "; ".join(export.caveats(entry) + subset),
     ]
 
 

@@ -41,8 +41,17 @@ def headline(entry: Entry) -> str:
 
 
 def population(version: BenchmarkVersion, task_set: TaskSet) -> str:
-    track = "all tasks" if task_set.key == TaskSet.ALL else f"track {task_set.name}"
+    part = subset(version, task_set.size)
+    track = part or "all tasks"
+    if task_set.key != TaskSet.ALL:
+        track = f"track {task_set.name}{f', {part}' if part else ''}"
     return one_line(f"{version.benchmark} ({version_name(version)}, {track})")
+
+
+def subset(version: BenchmarkVersion, tasks: int) -> str:
+    """As in "120 of the 500 tasks". Empty where the version has the whole benchmark."""
+    whole = version.subset_of
+    return f"{tasks:,} of the {whole:,} tasks" if whole and whole > tasks else ""
 
 
 def version_name(version: BenchmarkVersion) -> str:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,16 +13,20 @@ from leaderboard.statistics.intervals import UPPER_QUANTILE
 SIGNIFICANCE = 0.05
 SIGN_FLIPS = 20_000
 SEED = 0
-# So many flips, of so many pairs, are held in memory together.
+# So many flips come from each seed.
 AT_ONCE = 1000
+# The signs for the first 512 gaps are kept in memory, in 1.3 MB.
+KEPT_BLOCKS = 64
 # Means over repeats can differ in their last bits where they are equal.
 TIE = 1e-9
 
 Gaps = NDArray[np.float64]
 
+_SIGNS_OF_BYTES = 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0) - 1
+
 
 @dataclass(frozen=True)
-class Difference:
+class Gap:
     """A minus B, in points."""
 
     difference: float
@@ -31,30 +34,35 @@ class Difference:
     # The tasks on which each is ahead.
     a_only: int
     b_only: int
+
+
+@dataclass(frozen=True)
+class Difference(Gap):
     p_value: float
     test: str
 
 
-class Pairing(NamedTuple):
+def difference(a: ArrayLike, b: ArrayLike, *, yes_or_no: bool) -> Difference:
     """`a` and `b` have a share for each task. `yes_or_no` is for completion without repeats."""
-
-    a: ArrayLike
-    b: ArrayLike
-    yes_or_no: bool
-
-
-def difference(a: Sequence[float], b: Sequence[float], *, yes_or_no: bool) -> Difference:
-    return differences([Pairing(a, b, yes_or_no)])[0]
+    found = gap(a, b, yes_or_no=yes_or_no)
+    if yes_or_no:
+        return Difference(
+            **vars(found), p_value=mcnemar(found.a_only, found.b_only), test="mcnemar"
+        )
+    return Difference(**vars(found), p_value=sign_flip(_gaps(a, b)), test="sign_flip")
 
 
-def differences(pairings: Sequence[Pairing]) -> list[Difference]:
-    """Each is what it would be alone, but many take far less time together."""
-    found = []
-    for start in range(0, len(pairings), AT_ONCE):
-        batch = [(_gaps(a, b), binary) for a, b, binary in pairings[start : start + AT_ONCE]]
-        flipped = iter(sign_flips([gaps for gaps, binary in batch if not binary]))
-        found += [_describe(gaps, None if binary else next(flipped)) for gaps, binary in batch]
-    return found
+def gap(a: ArrayLike, b: ArrayLike, *, yes_or_no: bool) -> Gap:
+    """Without the test, which takes most of the time."""
+    gaps = _gaps(a, b)
+    # Equal gaps have no variance, which a t interval would take for certainty.
+    low, high = _padded_interval(gaps) if yes_or_no or np.ptp(gaps) < TIE else _t_interval(gaps)
+    return Gap(
+        difference=100 * float(gaps.mean()),
+        interval=[100 * max(-1.0, low), 100 * min(1.0, high)],
+        a_only=int(np.count_nonzero(gaps > 0)),
+        b_only=int(np.count_nonzero(gaps < 0)),
+    )
 
 
 def _gaps(a: ArrayLike, b: ArrayLike) -> Gaps:
@@ -63,58 +71,47 @@ def _gaps(a: ArrayLike, b: ArrayLike) -> Gaps:
     return gaps
 
 
-def _describe(gaps: Gaps, sign_flip_p: float | None) -> Difference:
-    yes_or_no = sign_flip_p is None
-    a_only, b_only = int(np.sum(gaps > 0)), int(np.sum(gaps < 0))
-    # Equal gaps have no variance, which a t interval would take for certainty.
-    low, high = _padded_interval(gaps) if yes_or_no or np.ptp(gaps) < TIE else _t_interval(gaps)
-    return Difference(
-        difference=100 * float(gaps.mean()),
-        interval=[100 * max(-1.0, low), 100 * min(1.0, high)],
-        a_only=a_only,
-        b_only=b_only,
-        p_value=mcnemar(a_only, b_only) if sign_flip_p is None else sign_flip_p,
-        test="mcnemar" if yes_or_no else "sign_flip",
-    )
-
-
 def mcnemar(a_only: int, b_only: int) -> float:
     """Exact and two-sided."""
     return min(1.0, 2 * float(bdtr(min(a_only, b_only), a_only + b_only, 0.5)))
 
 
-def sign_flips(many: Sequence[Gaps]) -> list[float]:
+def sign_flip(gaps: Gaps) -> float:
     """How often random signs give a sum as far from zero. Exact where there are few gaps."""
-    sizes = [np.sort(np.abs(gaps[gaps != 0])) for gaps in many]
-    observed = np.array([abs(gaps.sum()) - TIE for gaps in many])
-    is_long = [2 ** len(each) > SIGN_FLIPS for each in sizes]
-    sampled = iter(_sampled(list(compress(sizes, is_long)), observed[is_long]))
-    return [
-        next(sampled) if long else _exact(each, reach)
-        for each, reach, long in zip(sizes, observed, is_long, strict=True)
-    ]
+    sizes, observed = np.sort(np.abs(gaps[gaps != 0])), abs(gaps.sum()) - TIE
+    return _sampled(sizes, observed) if 2 ** len(sizes) > SIGN_FLIPS else _exact(sizes, observed)
 
 
 def _exact(sizes: Gaps, observed: float) -> float:
-    flips = (np.arange(2 ** len(sizes))[:, None] >> np.arange(len(sizes))) & 1
-    return float(np.mean(np.abs(sizes.sum() - 2 * (flips @ sizes)) >= observed))
+    sums = np.zeros(1)
+    for size in sizes:
+        sums = np.concatenate([sums + size, sums - size])
+    return float(np.mean(np.abs(sums) >= observed))
 
 
-def _sampled(sizes: Sequence[Gaps], observed: Gaps) -> list[float]:
-    if not sizes:
-        return []
-    width = max(map(len, sizes))
-    padded = np.zeros((len(sizes), width))
-    for row, each in zip(padded, sizes, strict=True):
-        row[: len(each)] = each
-    as_far, totals = np.zeros(len(sizes)), padded.sum(axis=1, keepdims=True)
+def _sampled(sizes: Gaps, observed: float) -> float:
+    """Eight gaps at a time: their 256 possible sums are looked up by a byte of random signs."""
+    blocks = np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8)
+    signs = _kept_signs() if len(blocks) <= KEPT_BLOCKS else _signs(len(blocks))
+    sums = np.zeros(SIGN_FLIPS)
+    for possible, drawn in zip(blocks @ _SIGNS_OF_BYTES, signs, strict=False):
+        sums += possible.take(drawn, mode="clip")
+    return float(1 + np.count_nonzero(np.abs(sums) >= observed)) / (1 + SIGN_FLIPS)
+
+
+def _signs(blocks: int) -> NDArray[np.uint8]:
+    """A byte for each block of eight gaps and each flip. Its signs depend only on its place."""
+    draws = []
     for draw in range(SIGN_FLIPS // AT_ONCE):
-        # The nth gap gets the same signs whatever the width, so pairs do not affect each other.
-        noise = np.random.default_rng([SEED, draw]).bytes(width * AT_ONCE // 8)
-        is_positive = np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(width, AT_ONCE)
-        sums = 2 * (padded @ is_positive.astype(np.float64)) - totals
-        as_far += np.count_nonzero(np.abs(sums) >= observed[:, None], axis=1)
-    return [float(1 + count) / (1 + SIGN_FLIPS) for count in as_far]
+        noise = np.random.default_rng([SEED, draw]).bytes(blocks * AT_ONCE)
+        bits = np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(8 * blocks, AT_ONCE)
+        draws.append(np.packbits(bits, axis=0))
+    return np.hstack(draws)
+
+
+@cache
+def _kept_signs() -> NDArray[np.uint8]:
+    return _signs(KEPT_BLOCKS)
 
 
 def _padded_interval(gaps: Gaps) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from leaderboard import formatting
 from leaderboard.exports import wording
+from leaderboard.tables.marks import bars, pair
 
 # Fits any of the routes' converters: a UUID, a slug or a path.
 _BLANK = "00000000-0000-0000-0000-000000000000"
@@ -33,7 +34,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
-    environment.globals["wording"] = wording
+    environment.globals |= {"wording": wording, "bars": bars, "pair": pair}
     return environment
 
 
@@ -45,4 +46,4 @@ def url_maker(route: str, *first: object, last: str = "") -> Callable[[object], 
     """Reverses a route once, for a table that fills in one of its parameters in every row."""
     arguments = [*first, _BLANK, *([last] if last else [])]
     before, _, after = reverse(route, args=arguments).rpartition(_BLANK)
-    return lambda value: f"{before}{quote(str(value))}{after}"
+    return lambda value: f"{before}{quote(value) if isinstance(value, str) else value}{after}"

@@ -57,7 +57,17 @@ def board_header(board: Board, here: str) -> dict[str, Any]:
         if has_content or route == here
     ]
     current = next(v for v in board.versions if v.id == board.benchmark.current_version_id)
-    return {"board": board, "sections": links, "newer": current != board.version and current}
+    return {
+        "board": board,
+        "sections": links,
+        "newer": current != board.version and current,
+        "subset": subset(board),
+    }
+
+
+@register.filter
+def subset(board: Board) -> str:
+    return wording.subset(board.version, max(each.size for each in board.task_sets))
 
 
 @register.inclusion_tag("board/controls.html", takes_context=True)

@@ -18,8 +18,8 @@ from leaderboard.exports import embeds, previews
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.results import spending
 from leaderboard.tables.choosing import lead_context
+from leaderboard.tables.marks import bars
 from leaderboard.tables.rankings import ranking_table, single_run_urls
-from leaderboard.tables.rendering import render_table
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
 BOARDS_PER_PAGE = 24
@@ -35,7 +35,7 @@ def index(request: HttpRequest) -> HttpResponse:
     for benchmark in page:
         found = find_board_for_reader(benchmark, BoardQuery())
         leader = found.ranking[0].entry if found.ranking else None
-        boards.append((found, leader, leader and render_table("bars", entry=leader)))
+        boards.append((found, leader, leader and bars(leader)))
     return render(request, "board/index.html", {"page": page, "boards": boards})
 
 

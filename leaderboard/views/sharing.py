@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.encoding import force_bytes
 from django.utils.html import format_html
 from django.views.decorators.cache import cache_control
 from django.views.decorators.clickjacking import xframe_options_exempt
@@ -29,6 +30,8 @@ FORMATS: dict[str, tuple[Callable[[tables.Export], str | bytes], str]] = {
     "eee.json": (every_eval_ever.as_list, "application/json"),
     "eee.zip": (every_eval_ever.as_archive, "application/zip"),
 }
+# What keeping an export counts as beyond its rows, so that empty searches cannot fill the memory.
+EXPORT_OVERHEAD_ROWS = 10
 # Any site may frame the table, which has no script and no form to trick a visitor into using.
 EMBED_POLICY = (
     "default-src 'none'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -51,7 +54,13 @@ def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
     source = tables.Export(board, absolute(request, "/").rstrip("/"), _board_url(request, board))
     disposition = "attachment" if extension in ("csv", "eee.zip") else "inline"
     headers = {"Content-Disposition": f'{disposition}; filename="{slug}.{extension}"'}
-    return HttpResponse(write(source), content_type, headers=headers)
+    content = revisions.remembered(
+        board.benchmark,
+        f"export {extension} {source.board_url}",
+        lambda: force_bytes(write(source)),
+        rows=len(board.rows) + EXPORT_OVERHEAD_ROWS,
+    )
+    return HttpResponse(content, content_type, headers=headers)
 
 
 @board_page()
@@ -81,9 +90,9 @@ def badge(request: HttpRequest, row_id: UUID) -> HttpResponse:
 def board_card(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
     entries = [row.entry for row in board.rows[: previews.PREVIEWED_ROWS]]
-    subtitle = (
-        f"{board.task_set.name} ({board.task_set.size}), {wording.version_name(board.version)}"
-    )
+    tasks = wording.subset(board.version, board.task_set.size)
+    tasks = tasks or f"{board.task_set.name} ({board.task_set.size})"
+    subtitle = f"{tasks}, {wording.version_name(board.version)}"
     origin = wording.board_origin(board)
     # By what is drawn, so that made-up searches do not each cost a picture.
     key = f"card {board.task_set.id} {origin} {[entry.id for entry in entries]}"

@@ -95,7 +95,7 @@ def test_the_papers_headline_is_qualified_and_its_rows_cannot_be_ticked(client, 
     headline = headline_of(page)
     assert "gpt-6-astra in Claude Code finishes 26.4% of the tasks, and meets 69.9%" in headline
     assert "too close to call against opus-5." in headline
-    assert "this benchmark" in headline
+    assert "on this board\u2019s 273 tasks only" in headline
     assert 'name="row"' not in page.text
     assert "a paired test needs per-task results" in page.text
 

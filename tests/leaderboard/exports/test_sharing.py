@@ -370,3 +370,12 @@ def test_every_eval_evers_archive_files_each_record_under_its_model(client, vers
 
 def test_an_embed_says_what_it_is_ranked_by(client, run):
     assert "Ranked by criterion coverage." in text(client, "/b/demo/embed/?sort=strict")
+
+
+def test_a_subset_of_a_benchmark_says_so_wherever_a_score_goes(client, run, version):
+    version.subset_of = 500
+    version.save(update_fields=["subset_of"])
+    for url in ("/b/demo/", "/boards/", *SURFACES):
+        content = text(client, url.format(overall(run)))
+        expected = '"subset_of": 500' if url.endswith("export.json") else "3 of the 500 tasks"
+        assert expected in content, url

@@ -4,14 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from leaderboard.statistics import paired
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 from leaderboard.statistics.paired import (
-    Pairing,
     difference,
-    differences,
     holm,
     mcnemar,
-    sign_flips,
+    sign_flip,
 )
 
 TRIALS = 2000
@@ -25,9 +24,7 @@ def test_mcnemar_gives_the_known_p_values(won, lost, p):
 @pytest.mark.parametrize(("won", "lost"), [(8, 2), (30, 18)])
 def test_on_yes_or_no_gaps_the_sign_flip_test_agrees_with_the_exact_one(won, lost):
     gaps = np.array([1.0] * won + [-1.0] * lost + [0.0] * 5)
-    assert sign_flips([gaps])[0] == pytest.approx(
-        stats.binomtest(won, won + lost).pvalue, abs=0.007
-    )
+    assert sign_flip(gaps) == pytest.approx(stats.binomtest(won, won + lost).pvalue, abs=0.007)
 
 
 @given(st.lists(st.tuples(*[st.sampled_from([0, 0.25, 1 / 3, 1])] * 2), min_size=1, max_size=30))
@@ -67,10 +64,8 @@ def test_simulated_completion_and_difference_intervals_do_too(tasks):
     assert 0.93 <= share_holding(gaps, 0.05) <= 0.97
 
 
-def test_a_pair_gets_the_same_result_alone_as_among_others():
-    random = np.random.default_rng(1)
-    pairings = [
-        Pairing(*random.integers(0, steps + 1, (2, tasks)) / steps, steps == 1)
-        for tasks, steps in [(40, 3), (8, 3), (60, 1), (273, 7), (31, 2)]
-    ]
-    assert differences(pairings) == [difference(a, b, yes_or_no=flag) for a, b, flag in pairings]
+def test_signs_kept_in_memory_give_the_same_result_as_fresh_ones(monkeypatch):
+    gaps = np.random.default_rng(1).normal(0.1, 1, 100)
+    with_kept = sign_flip(gaps)
+    monkeypatch.setattr(paired, "KEPT_BLOCKS", 0)
+    assert sign_flip(gaps) == with_kept
