@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from fullpass_formats.files import file_names
 from fullpass_formats.files.symlinks import Links
@@ -42,19 +43,20 @@ def list_commit(repository: Path, commit: str) -> dict[str, str]:
 
 def read_objects(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]:
     """The contents of files, in the order of their ids."""
-    command = git_command(repository, "cat-file", "--batch")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as git:
-        assert git.stdin is not None
-        assert git.stdout is not None
-        for object_id in object_ids:
-            git.stdin.write(f"{object_id}\n".encode())
-            git.stdin.flush()
-            if len(header := git.stdout.readline().split()) != 3:
-                message = f"The repository lacks the file {object_id}. Clone it with no filter."
-                raise InvalidInput.because("invalid_repository", message, repository.name)
-            content = git.stdout.read(int(header[2]))
-            git.stdout.read(1)
-            yield content
+    command, wanted = git_command(repository, "cat-file", "--batch", "--buffer"), list(object_ids)
+    # From a file, so that git runs ahead of us and neither waits for the other after each object.
+    with TemporaryFile() as questions:
+        questions.write("".join(f"{object_id}\n" for object_id in wanted).encode())
+        questions.seek(0)
+        with subprocess.Popen(command, stdin=questions, stdout=subprocess.PIPE) as git:
+            assert git.stdout is not None
+            for object_id in wanted:
+                if len(header := git.stdout.readline().split()) != 3:
+                    message = f"The repository lacks the file {object_id}. Clone it with no filter."
+                    raise InvalidInput.because("invalid_repository", message, repository.name)
+                content = git.stdout.read(int(header[2]))
+                git.stdout.read(1)
+                yield content
 
 
 def write_commit(repository: Path, commit: str, folder: Path) -> dict[str, Path]:

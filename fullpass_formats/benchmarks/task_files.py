@@ -20,12 +20,12 @@ def starting_files(task: Task) -> Iterator[Tree]:
         yield write_commit(task.repository_folder, task.repository.commit, Path(folder))
 
 
-def write_starting_files(task: Task, folder: Path) -> None:
-    """Copy the starting project into a folder, which is made if need be."""
-    if task.repository is None:
-        write_tree(read_tree(task.starting_app), folder)
-    else:
-        write_commit(task.repository_folder, task.repository.commit, folder)
+def write_starting_files(task: Task, folder: Path) -> Tree:
+    """Copy the starting project into a folder, which is made if need be, and list the copies."""
+    if task.repository:
+        return write_commit(task.repository_folder, task.repository.commit, folder)
+    write_tree(files := read_tree(task.starting_app), folder)
+    return {path: folder / path for path in files}
 
 
 @contextmanager

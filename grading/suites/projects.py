@@ -91,9 +91,8 @@ def _prepare(task: Task, runtime: Runtime, sandbox: Sandbox) -> Path:
     entry = sandbox.new_folder()
     project, installed = entry / "project", entry / "installed"
     installed.mkdir()
-    write_starting_files(task, project)
     digests = {}
-    for path, file in read_tree(project).items():
+    for path, file in write_starting_files(task, project).items():
         digests[path] = digest_of(file)
         os.utime(file, (_LONG_AGO, _LONG_AGO))
     (entry / "digests.json").write_text(json.dumps(digests))
