@@ -118,6 +118,13 @@ class NodeUnavailable(PlatformFault):
     transient = False
 
 
+class NodeTooOld(PlatformFault):
+    """The app failed, and one of its packages asks for a newer Node than the grader's."""
+
+    code = "node_too_old"
+    transient = False
+
+
 class EnvironmentUnavailable(PlatformFault):
     """This machine lacks a program that a task's environment is made with."""
 

@@ -29,6 +29,7 @@ from grading.process.cpu_slots import CORES, Claim
 from grading.process.listener import Listener
 from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import is_system
+from grading.sandbox.clock import FairClock
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
 
@@ -104,9 +105,10 @@ def _grade_in_child(
             options=options,
             go_ahead=go_ahead[0],
         )
-        with _child(job, errors) as output:
+        with _child(job, errors) as (pid, output):
+            clock = FairClock(pid)
             try:
-                for report in _reports(output, _seconds_for(job), core.clock, should_stop):
+                for report in _reports(output, _seconds_for(job), clock.now, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
@@ -164,7 +166,7 @@ def _pipe() -> Iterator[tuple[int, int]]:
 
 
 @contextmanager
-def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
+def _child(job: Job, errors: IO[bytes]) -> Iterator[tuple[int, IO[bytes]]]:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment |= {
         "PYTHONPATH": str(Path(__file__).resolve().parent.parent),
@@ -197,7 +199,7 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[IO[bytes]]:
         with suppress(BrokenPipeError):
             child.stdin.write(job.model_dump_json().encode() + b"\n")
             child.stdin.flush()
-        yield child.stdout
+        yield child.pid, child.stdout
     finally:
         with suppress(BrokenPipeError):
             child.stdin.close()

@@ -1,8 +1,6 @@
 """The stages of grading one task, in order. This runs in the child process."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,49 +12,46 @@ from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
 from grading.checks.runner import Checks
+from grading.environments.runtime import Runtime
 from grading.evidence import Evidence, printable
-from grading.faults import CdnOutage, NodeUnavailable, RegistryOutage, SubmissionFault
+from grading.faults import CdnOutage, NodeTooOld, NodeUnavailable, RegistryOutage, SubmissionFault
 from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
 from grading.judging.checkpoint import Checkpoint, checkpoint_key
 from grading.process.protocol import Job, Report
+from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 
 if TYPE_CHECKING:
     from grading.judging.judge import Panel
 
-Send = Callable[[Report], None]
+_STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld)
 
 
 def run_stages(job: Job, send: Send) -> TaskGrade:
-    sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
-    with open_chromium(sandbox, job.options) as chromium:
-        return _Grading(job, sandbox, chromium, send).run()
+    task, options = job.task, job.options
+    sandbox = Sandbox(job.scratch, enabled=options.sandbox)
+    with ExitStack() as stack:
 
+        def runtime() -> Runtime:
+            if not task.environment:
+                return Runtime()
+            # Few tasks have an environment, and the rest need not pay for these imports.
+            from grading.environments.languages import runtime_of
+            from grading.environments.store import Store
 
-class _Clock:
-    """Announces each stage, and adds its time to `seconds`."""
+            return runtime_of(task, stack.enter_context(Store(sandbox, options)), sandbox, options)
 
-    def __init__(self, send: Send, seconds: dict[str, float]) -> None:
-        self._send, self._seconds = send, seconds
-        self._stage: str | None = None
-        self._since = time.monotonic()
-
-    def enter(self, stage: str) -> None:
-        self.settle()
-        self._stage = stage
-        self._send(Report(stage=stage))
-
-    def settle(self) -> None:
-        since, self._since = self._since, time.monotonic()
-        if stage := self._stage:
-            self._seconds[stage] = round(self._seconds.get(stage, 0) + self._since - since, 3)
+        builder = Builder(sandbox, options, task, runtime)
+        chromium = stack.enter_context(open_chromium(sandbox, options, task.viewport))
+        return _Grading(job, sandbox, builder, chromium, send).run()
 
 
 class _Grading:
-    def __init__(self, job: Job, sandbox: Sandbox, chromium: Chromium, send: Send) -> None:
-        builder = Builder(sandbox, job.options)
+    def __init__(
+        self, job: Job, sandbox: Sandbox, builder: Builder, chromium: Chromium, send: Send
+    ) -> None:
         self._job, self._task = job, job.task
         self._builder, self._chromium, self._send = builder, chromium, send
         task, options = job.task, job.options
@@ -71,8 +66,8 @@ class _Grading:
         )
         self._grade = self._progress.grade
         self._evidence = Evidence(job.evidence, self._grade.observations)
-        self._clock = _Clock(send, self._grade.seconds_by_stage)
-        starting = StartingApp(task.starting_app, sandbox, builder, chromium, options)
+        self._clock = StageClock(send, self._grade.seconds_by_stage)
+        starting = StartingApp(task, sandbox, builder, chromium, options)
         self._apps = Apps(
             task, job.app, starting, builder, chromium, self._evidence, self._progress.facts
         )
@@ -98,7 +93,7 @@ class _Grading:
             self._grade.criteria = zero.criteria
             return
         # A judge compares the two apps, so it waits for both. No check rests on the starting app.
-        with suppress(*(() if self._judging else (RegistryOutage, CdnOutage, NodeUnavailable))):
+        with suppress(*(() if self._judging else _STARTING_APP_FAULTS)):
             self._apps.observe_starting_app()
         checked, judged = self._check(), {}
         if self._judging:

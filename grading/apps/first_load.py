@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from playwright.sync_api import Error
@@ -11,15 +12,29 @@ from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT,
 from fullpass_formats.grades.verdicts import Verdict
 from grading.apps.source_diff import source_diff
 from grading.apps.starting_app import StartingApp
+from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
 from grading.browser.rendering import has_rendered
+from grading.browser.visit import Visit
 from grading.build.builder import Builder
 from grading.evidence import Evidence, printable
 from grading.faults import PlatformFault, SubmissionFault
 from grading.judging.audit import Fact
+from grading.sites.site import Site
 
 _MAX_LOG_CHARACTERS = 200_000
 _QUIET = "No errors, and no request was blocked."
+
+
+@dataclass
+class _FirstPage:
+    image: bytes
+    dom: str
+    text: str
+    console: list[str]
+    # Only a judge needs these two.
+    rendered: bool = False
+    tree: str = "[could not be read]"
 
 
 class Apps:
@@ -38,34 +53,36 @@ class Apps:
         self._task, self._app, self._starting = task, app, starting
         self._builder, self._chromium = builder, chromium
         self._evidence, self._facts = evidence, facts
-        self._site: Path | None = None
+        self._site: Site | None = None
 
     def observe_submission(self, on_stage: Callable[[str], None], for_judge: bool) -> None:
         """Raises a SubmissionFault if it does not build or load."""
         save = self._evidence.save
         diff = source_diff(self._task.starting_app, self._app)
         save("diff", "diff", "Changes from the starting app", diff)
-        self._site = self._build_submission(on_stage)
-        on_stage("browsing")
-        rendered, tree = False, "[could not be read]"
-        with self._chromium.visit(self._site) as visit:
-            image, dom, text = visit.screenshot(), visit.dom(), visit.text()
-            if for_judge:
-                with suppress(Error):
-                    rendered = has_rendered(visit)
-                    tree = visit.page.locator(":root").aria_snapshot()
-        save(AFTER_SCREENSHOT, "screenshot", "The submitted app", image, safe_for_submitter=True)
-        save("dom", "dom", "The DOM on first load", dom)
-        save("text", "text", "The page's text on first load", text)
-        console = "\n".join(visit.console) or _QUIET
+        log: list[str] = []
+        try:
+            self._site = self._builder.site(self._app, log.append, on_stage)
+            on_stage("browsing")
+            page = self._first_page(self._site, log, for_judge)
+        except SubmissionFault as fault:
+            log.append(str(fault))
+            raise
+        finally:
+            save(BUILD_LOG, "build_log", "Build log", _log_text(log), safe_for_submitter=True)
+        caption = "The submitted app"
+        save(AFTER_SCREENSHOT, "screenshot", caption, page.image, safe_for_submitter=True)
+        save("dom", "dom", "The DOM on first load", page.dom)
+        save("text", "text", "The page's text on first load", page.text)
+        console = "\n".join(page.console) or _QUIET
         save("console", "console", "Errors and blocked requests on first load", console)
         if for_judge:
-            save("tree", "text", "The accessibility tree on first load", tree)
+            save("tree", "text", "The accessibility tree on first load", page.tree)
             self._facts |= dict.fromkeys(
-                ("dom", "text", "tree"), Fact("submitted", "page", rendered)
+                ("dom", "text", "tree"), Fact("submitted", "page", page.rendered)
             )
             self._facts |= dict.fromkeys(("diff", "console"), Fact("submitted", "source"))
-            self._facts[AFTER_SCREENSHOT] = Fact("submitted", "picture", rendered)
+            self._facts[AFTER_SCREENSHOT] = Fact("submitted", "picture", page.rendered)
 
     def observe_starting_app(self) -> None:
         """Saves nothing if it does not build or load."""
@@ -76,42 +93,47 @@ class Apps:
             save("starting-console", "console", "The starting app's errors on first load", console)
             self._facts[BEFORE_SCREENSHOT] = Fact("starting", "picture")
 
-    def site(self) -> Path:
+    def site(self) -> Site:
         if self._site is None:
             try:
-                self._site = self._builder.build(self._app, log=lambda _: None)
+                self._site = self._builder.site(self._app, log=lambda _: None)
             except SubmissionFault as fault:
                 message = "The app built before grading was interrupted, and now does not."
                 raise PlatformFault(message, str(fault)) from fault
         return self._site
 
-    def starting_site(self) -> Path | None:
+    def starting_site(self) -> Site | None:
         return self._starting.site
 
-    def flipped_site(self) -> Path | Finding:
+    def flipped_site(self) -> Site | Finding:
         """The app rebuilt with other data, or the finding that it cannot be."""
         log: list[str] = []
         name = "flipped-build-log"
         try:
             app = self._builder.with_overlay(self._app, self._task.flip)
-            return self._builder.build(app, log.append)
+            return self._builder.site(app, log.append)
         except SubmissionFault as fault:
             reason = printable(f"The app does not build with other data. {fault}", 1000)
             return Finding(verdict=Verdict.FAIL, source="rule", reason=reason, observations=[name])
         finally:
             self._evidence.save(name, "build_log", "Build log with other data", _log_text(log))
 
-    def _build_submission(self, on_stage: Callable[[str], None]) -> Path:
-        log: list[str] = []
-        try:
-            return self._builder.build(self._app, log.append, on_stage)
-        except SubmissionFault as fault:
-            log.append(str(fault))
-            raise
-        finally:
-            self._evidence.save(
-                BUILD_LOG, "build_log", "Build log", _log_text(log), safe_for_submitter=True
-            )
+    def _first_page(self, site: Site, log: list[str], for_judge: bool) -> _FirstPage:
+        def look(visit: Visit) -> _FirstPage:
+            page = _FirstPage(visit.screenshot(), visit.dom(), visit.text(), visit.console)
+            if for_judge:
+                with suppress(Error):
+                    page.rendered = has_rendered(visit.page)
+                    page.tree = visit.page.locator(":root").aria_snapshot()
+            return page
+
+        attempt = observe(self._chromium, site, look)
+        # No check has run yet, so the submitter may see what this server printed.
+        log += filter(None, [attempt.server_log])
+        if attempt.fault:
+            raise attempt.fault
+        assert attempt.seen is not None
+        return attempt.seen
 
 
 def _log_text(log: list[str]) -> str:

@@ -12,15 +12,15 @@ _IGNORED_FOLDERS = {"node_modules", ".git"}
 # Comparing takes quadratic time at worst, and the submitter chooses the input.
 _MAX_FILE_BYTES = 400_000
 _MAX_LINES = 8000
-_MAX_SECONDS = 10
+_MAX_PROCESSOR_SECONDS = 10
 
 
 def source_diff(before: Path, after: Path) -> str:
     old, new = source_files(before), source_files(after)
-    deadline = time.monotonic() + _MAX_SECONDS
+    deadline = time.thread_time() + _MAX_PROCESSOR_SECONDS
     diff = ""
     for name in sorted(old.keys() | new.keys()):
-        if len(diff) > MAX_TEXT_CHARACTERS or time.monotonic() > deadline:
+        if len(diff) > MAX_TEXT_CHARACTERS or time.thread_time() > deadline:
             return f"{diff}[further files were not compared]\n"
         diff += file_diff(name, old.get(name), new.get(name))
     return diff or "No file differs from the starting app.\n"

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from fullpass_formats.benchmarks.tasks import Task
+from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
+from grading.browser.visit import Visit
 from grading.build.builder import Builder
 from grading.build.cache import key_of
 from grading.evidence import printable
 from grading.faults import SubmissionFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
+from grading.sites.site import Site
+from grading.sites.static import StaticSite
 
 
 @dataclass(frozen=True)
@@ -25,27 +30,30 @@ class StartingApp:
 
     def __init__(
         self,
-        source: Path,
+        task: Task,
         sandbox: Sandbox,
         builder: Builder,
         chromium: Chromium,
         options: GradingOptions,
     ) -> None:
-        self._source, self._sandbox, self._options = source, sandbox, options
+        self._task, self._source = task, task.starting_app
+        self._sandbox, self._options = sandbox, options
         self._builder, self._chromium = builder, chromium
         self._shelf = options.shelf()
 
     @cached_property
-    def site(self) -> Path | None:
+    def site(self) -> Site | None:
         """None if it does not build."""
-        if self._shelf and self._shelf.take(self._key, copy := self._sandbox.new_folder()):
-            return copy
+        # A server's build is tied to the folder that it was made in.
+        cache = None if self._task.server else self._shelf
+        if cache and cache.take(self._key, copy := self._sandbox.new_folder()):
+            return StaticSite(copy, self._task.entry)
         try:
-            site = self._builder.build(self._source, log=lambda _: None)
+            site = self._builder.site(self._source, log=lambda _: None)
         except SubmissionFault:
             return None
-        if self._shelf and site != self._source:
-            self._shelf.put(self._key, site)
+        if cache and isinstance(site, StaticSite) and not site.folder.is_relative_to(self._source):
+            cache.put(self._key, site.folder)
         return site
 
     def first_load(self) -> FirstLoad | None:
@@ -68,12 +76,10 @@ class StartingApp:
     def _visit(self) -> FirstLoad | None:
         if self.site is None:
             return None
-        try:
-            with self._chromium.visit(self.site) as visit:
-                image = visit.screenshot()
-        except SubmissionFault:
+        attempt = observe(self._chromium, self.site, Visit.screenshot)
+        if attempt.fault or not attempt.visit or not attempt.seen:
             return None
-        return FirstLoad(image, printable("\n".join(visit.console)))
+        return FirstLoad(attempt.seen, printable("\n".join(attempt.visit.console)))
 
     @cached_property
     def _key(self) -> str:
@@ -82,4 +88,6 @@ class StartingApp:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             files.append((str(path.relative_to(self._source)), digest))
-        return key_of("starting app", files, self._options.npm_registry, self._options.sandbox)
+        task, options = self._task, self._options
+        settings = repr([task.environment, task.server, task.entry, task.output, task.viewport])
+        return key_of("starting app", files, settings, options.npm_registry, options.sandbox)

@@ -17,6 +17,7 @@ _RECORDED_CLASSES = (
     sync_api.Keyboard,
     sync_api.Mouse,
     sync_api.Touchscreen,
+    sync_api.APIRequestContext,
     LocatorAssertions,
     PageAssertions,
 )
@@ -24,17 +25,17 @@ _RECORDED_METHODS = re.compile(
     r"(not_)?to_\w+|(dbl)?click|tap|hover|focus|blur|fill|clear|type|press\w*|insert_text"
     r"|(un)?check|set_(checked|input_files|viewport_size)|select_\w+|drag_\w+|dispatch_event"
     r"|down|up|move|wheel|scroll_\w+|goto|reload|go_\w+|emulate_media|evaluate\w*|wait_for\w*"
+    r"|get|head|post|put|patch|delete|fetch"
 )
 
 
 @contextmanager
-def recording_actions() -> Iterator[list[str]]:
-    """Collect a line for each action and assertion made within the block.
+def recording_actions(actions: list[str]) -> Iterator[None]:
+    """Add a line to `actions` for each action and assertion made within the block.
 
     Playwright's classes are patched, because `expect` refuses a stand-in for a locator, and a
     trace costs more than most checks do.
     """
-    actions: list[str] = []
     originals = [
         (owner, name, method)
         for owner in _RECORDED_CLASSES
@@ -44,7 +45,7 @@ def recording_actions() -> Iterator[list[str]]:
     for owner, name, method in originals:
         setattr(owner, name, _recorded(method, actions))
     try:
-        yield actions
+        yield
     finally:
         for owner, name, method in originals:
             setattr(owner, name, method)
@@ -66,6 +67,8 @@ def _describe(target: object) -> str:
         return f"expect({_locator(getattr(target._impl_obj, '_actual_locator', ''))})"
     if isinstance(target, PageAssertions):
         return "expect(page)"
+    if isinstance(target, sync_api.APIRequestContext):
+        return "request"
     if isinstance(target, sync_api.Locator):
         return _locator(target)
     return type(target).__name__.lower()

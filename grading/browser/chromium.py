@@ -1,57 +1,39 @@
-"""One sandboxed Chromium for a task, and the deadline on each visit to an app."""
+"""One sandboxed Chromium for a task: its visits to apps, and whose fault a failed one is."""
 
-import shlex
-import sys
-import threading
-import traceback
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from playwright.sync_api import Browser, Error, Playwright, sync_playwright
+from playwright.sync_api import Error, Playwright
 
+from fullpass_formats.benchmarks.task_settings import Viewport
 from grading.browser.locate import find_chromium
-from grading.browser.site import ORIGIN
+from grading.browser.process import BrowserProcess
+from grading.browser.timers import Timers
 from grading.browser.visit import Visit
+from grading.browser.watchdog import Ended, Watchdog
 from grading.cdn.gateway import Gateway
 from grading.faults import AppTimeout, BrowserFailed, PlatformFault
 from grading.options import GradingOptions
-from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.processes import kill_group
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.soundness import Doubt
+from grading.sites.site import Site
 
-ACTION_TIMEOUT_MS = 5000
-
-_ARGUMENTS = [
-    # Keeps WebSockets, which cannot be routed, off the network even without the sandbox.
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    # There is no GPU in the sandbox, and emulating one for every frame is slow.
-    "--disable-gpu",
-]
-# Amends two of Playwright's flags. Its profile folder is not in the sandbox. And each new window
-# would render the address bar's popups and start a spare renderer, which doubles a visit's cost.
-# A tenth more goes on replacing the first, blank frame with a new one when the app loads.
-_START = """
-unused=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess
-unused=$unused,RenderDocument,ProactivelySwapBrowsingInstance
-for flag; do
-    shift
-    case $flag in
-        --user-data-dir=*) flag=--user-data-dir=$HOME/profile ;;
-        --disable-features=*) flag=$flag,$unused ;;
-    esac
-    set -- "$@" "$flag"
-done
-exec "$0" "$@"
-"""
+DEFAULT_VIEWPORT = Viewport(width=1280, height=800)
+# How long a blank page is given to draw something, if that is under half of its time.
+BLANK_SECONDS = 15
+_STOPPED = "The grader's browser stopped working."
 
 
 @contextmanager
-def open_chromium(sandbox: Sandbox, options: GradingOptions) -> Iterator["Chromium"]:
+def open_chromium(
+    sandbox: Sandbox, options: GradingOptions, viewport: Viewport | None = None
+) -> Iterator["Chromium"]:
     program = find_chromium(options)
-    with sync_playwright() as playwright:
-        chromium = Chromium(
-            playwright, program, sandbox, options.page_seconds, Gateway(options.cdn)
-        )
+    timers = Timers(sandbox.scratch / "clock")
+    with timers.playwright() as playwright:
+        chromium = Chromium(playwright, timers, program, sandbox, options, viewport)
         try:
             yield chromium
         finally:
@@ -59,145 +41,140 @@ def open_chromium(sandbox: Sandbox, options: GradingOptions) -> Iterator["Chromi
 
 
 class Chromium:
-    """Starts when first needed, and again after a hung page has cost us the last one."""
+    """Starts when first needed, and again after a hung page or a kill has ended it."""
 
     def __init__(
         self,
         playwright: Playwright,
+        timers: Timers,
         program: Path,
         sandbox: Sandbox,
-        page_seconds: float,
-        cdn: Gateway,
+        options: GradingOptions,
+        viewport: Viewport | None,
     ) -> None:
-        self._cdn = cdn
-        self._playwright = playwright
-        self._page_seconds = page_seconds
-        self._browser: Browser | None = None
-        self._pid: int | None = None
-        self._overran_by_ourselves = False
-        self._downloads = sandbox.new_folder()
-        self._launcher = sandbox.scratch / "chromium"
-        self._pid_file = sandbox.scratch / "chromium.pid"
-        command = Command(
-            ["sh", "-c", _START, str(program)], self._downloads, readable=[program.parent]
-        )
-        self._launcher.write_text(
-            f"#!/bin/sh\necho $$ > {shlex.quote(str(self._pid_file))}\n"
-            f'exec {shlex.join(sandbox.command_line(command))} "$@"\n'
-        )
-        self._launcher.chmod(0o700)
+        self._playwright, self._timers = playwright, timers
+        self._program, self._sandbox = program, sandbox
+        self._cdn = Gateway(options.cdn)
+        self._page_seconds = options.page_seconds
+        self._viewport = viewport or DEFAULT_VIEWPORT
+        self._process: BrowserProcess | None = None
+        self._visits: list[Visit] = []
+        # A site that stayed blank once is not waited for again in each of its checks.
+        self._blank_sites: set[Site] = set()
 
     @contextmanager
-    def visit(self, site: Path) -> Iterator[Visit]:
-        """The app, loaded in a fresh context.
+    def visit(self, site: Site) -> Iterator[Visit]:
+        """The app, started afresh and loaded in a new context. `attempts.observe` repeats this.
 
-        Raises AppTimeout if the page hangs, crashes or cannot be loaded, and BrowserFailed if the
+        Raises AppTimeout if the app hangs, crashes or cannot be loaded, and BrowserFailed if the
         browser dies of anything else.
         """
         visit = self.open(site)
         with self.deadline(visit, then_close=True):
-            visit.load()
+            self.load(visit)
             yield visit
 
-    def open(self, site: Path) -> Visit:
+    def open(self, site: Site) -> Visit:
         """A visit that is not yet loaded. Use its page only within `deadline`."""
-        browser = self._start()
-        try:
-            context = browser.new_context(
-                base_url=ORIGIN,
-                viewport={"width": 1280, "height": 800},
-                locale="en-US",
-                timezone_id="UTC",
-                service_workers="block",
-            )
-            context.set_default_timeout(ACTION_TIMEOUT_MS)
-            return Visit(context, site, self._cdn)
-        except Error as error:
-            raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
+        process = self._start()
+        with ExitStack() as on_error:
+            running = site.start()
+            on_error.callback(running.stop)
+            try:
+                with Watchdog(self._timers, process, self._page_seconds + 60).watching():
+                    visit = Visit(
+                        process, site, running, self._cdn, self._viewport, self._timers.now
+                    )
+            except (Error, OSError) as error:
+                self.kill()
+                raise BrowserFailed(_STOPPED, str(error)) from error
+            on_error.pop_all()
+        self._visits.append(visit)
+        return visit
+
+    def load(self, visit: Visit) -> None:
+        waits = visit.site not in self._blank_sites
+        visit.load(blank_seconds=min(BLANK_SECONDS, self._page_seconds / 2) if waits else 0)
 
     def version(self) -> str:
-        return (self._browser or self._start()).version
+        return (self._process or self._start()).browser.version
 
     def holds(self, visit: Visit) -> bool:
         """False once any page has hung, as that ends every visit."""
-        return self._pid is not None and visit.page.context.browser is self._browser
+        return visit in self._visits and not visit.process.is_killed
 
     def close(self, visit: Visit) -> None:
         if self.holds(visit):
-            with suppress(AppTimeout), self.deadline(visit, then_close=True):
+            with suppress(AppTimeout, BrowserFailed), self.deadline(visit, then_close=True):
                 pass
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+        for visit in self._visits:
+            visit.stop_site()
+        self._visits.clear()
 
     @contextmanager
     def deadline(self, visit: Visit, *, then_close: bool = False) -> Iterator[None]:
-        """Allow the block the time for one page. Raises as `visit` does."""
-        browser = self._start()
-        # Some calls ignore timeouts on a page in an endless loop. Killing the browser ends them.
-        watchdog = threading.Timer(self._page_seconds, self._expire, [threading.get_ident()])
-        watchdog.start()
-        failure = None
-        try:
-            yield
-        except Error as error:
-            failure = error
-        finally:
+        """Allow the block the time for one page. Sets `visit.doubt`, and raises as `visit` does."""
+        watchdog = Watchdog(self._timers, visit.process, self._page_seconds)
+        failure: Exception | None = None
+        with watchdog.watching():
+            try:
+                yield
+            except Exception as error:
+                failure = error
             crashed = visit.crashed
             if then_close:
-                with suppress(Error):
-                    visit.page.context.close()
-            watchdog.cancel()
-        self._assign_blame(browser, visit, crashed, failure)
+                visit.close_pages()
+            is_whole = visit.process.answers() and not visit.process.lost_a_service()
+        try:
+            self._assign_blame(visit, watchdog, is_whole, crashed, failure)
+        finally:
+            if not is_whole or watchdog.ended:
+                self.kill()
+            elif then_close:
+                self._visits.remove(visit)
+                visit.stop_site()
 
-    def _start(self) -> Browser:
-        if self._browser is None or self._pid is None:
-            try:
-                self._browser = self._launch(own_sandbox=True)
-            except Error:
-                # Some systems forbid a user namespace inside another. Ours still holds.
-                try:
-                    self._browser = self._launch(own_sandbox=False)
-                except Error as error:
-                    message = "The grader's browser did not start."
-                    raise BrowserFailed(message, str(error)) from error
-            self._pid = int(self._pid_file.read_text())
-        return self._browser
-
-    def kill(self) -> None:
-        pid, self._pid = self._pid, None
-        if pid is not None:
-            kill_group(pid)
-
-    def _expire(self, thread: int) -> None:
-        # If the visiting thread is not waiting in Playwright, the page is not what holds it up.
-        stack = traceback.walk_stack(sys._current_frames()[thread])
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
-        self._overran_by_ourselves = not any(name.startswith("playwright.") for name in modules)
-        self.kill()
-
-    def _launch(self, *, own_sandbox: bool) -> Browser:
-        return self._playwright.chromium.launch(
-            executable_path=self._launcher,
-            args=_ARGUMENTS,
-            chromium_sandbox=own_sandbox,
-            downloads_path=self._downloads,
-            timeout=60_000,
-        )
+    def _start(self) -> BrowserProcess:
+        if self._process is None or self._process.is_killed or self._process.lost_a_service():
+            self.kill()
+            with Watchdog(self._timers, None, math.inf).watching():
+                self._process = BrowserProcess(self._playwright, self._program, self._sandbox)
+        return self._process
 
     def _assign_blame(
-        self, browser: Browser, visit: Visit, crashed: bool, failure: Error | None
+        self,
+        visit: Visit,
+        watchdog: Watchdog,
+        is_whole: bool,
+        crashed: bool,
+        failure: Exception | None,
     ) -> None:
         # The messages quote nothing from the page, so they are safe for its submitter.
-        visit.rule_out_cdn(timed_out=self._pid is None)
-        if visit.serving_error:
-            raise PlatformFault("The grader could not read the app.", str(visit.serving_error))
-        if self._pid is None and self._overran_by_ourselves:
-            raise PlatformFault("A check or the grader itself used up the time allowed for a page.")
-        if self._pid is None:
-            raise AppTimeout(f"The page did not respond within {self._page_seconds:g} seconds.")
-        try:
-            browser.new_browser_cdp_session().detach()
-        except Error as error:
-            raise BrowserFailed("The grader's browser stopped working.", str(error)) from error
+        ended = watchdog.ended
+        visit.cdn.rule_out(timed_out=ended in (Ended.PAGE_TIME, Ended.OWN_TIME))
+        visit.doubt, visit.span = visit.running.doubt(), watchdog.span
         if crashed:
+            visit.doubt = Doubt.KILLED
             raise AppTimeout("The page crashed its browser tab.")
-        if failure:
+        if ended is Ended.OWN_TIME:
+            raise PlatformFault("A check or the grader itself used up the time allowed for a page.")
+        if ended is Ended.PAGE_TIME:
+            visit.doubt = visit.doubt or (Doubt.STARVED if watchdog.span.starved else None)
+            raise AppTimeout(f"The page did not respond within {self._page_seconds:g} seconds.")
+        if ended is Ended.MEMORY:
+            mebibytes = self._sandbox.limits.memory_bytes // 2**20
+            raise AppTimeout(f"The page used more than {mebibytes} MiB of memory.")
+        if ended or not is_whole:
+            raise BrowserFailed(_STOPPED, str(failure or ""))
+        if isinstance(failure, Error):
+            # A renderer that is killed as it starts fails the navigation, and reports no crash.
+            visit.doubt = Doubt.KILLED
             raise AppTimeout("The page closed itself or did not stay loaded.") from failure
+        if failure:
+            raise failure
+        if visit.stayed_blank and not visit.doubt:
+            self._blank_sites.add(visit.site)

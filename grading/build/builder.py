@@ -1,37 +1,44 @@
-"""Build an app: as it stands if it is static, or with its build script."""
+"""Turn an app's files into a site: static pages, as they stand or built, or the app's server."""
 
-import json
-import shutil
+import re
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
-from grading.build.dependencies import Dependencies
+from fullpass_formats.benchmarks.tasks import Task
 from grading.build.files import copy_files
-from grading.build.fonts import MAX_REBUILDS, GoogleFonts
-from grading.build.manifest import Json, has_build_script, install_files, read_manifest
-from grading.build.node import Node
-from grading.build.output import nothing_to_serve, output_folder, record_base_path
-from grading.faults import BuildFailed, PlatformFault
+from grading.build.manifest import Json, has_build_script, read_manifest
+from grading.build.node_version import require_new_enough_node
+from grading.build.output import first_pages, nothing_to_serve, output_folder, record_base_path
+from grading.build.workspace import Log, Workspaces
+from grading.environments.runtime import Runtime
+from grading.faults import BuildFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
-from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.execution import Completed, run
+from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.execution import run
 from grading.sandbox.scratch import remove_tree
+from grading.sites.server import ServerSite
+from grading.sites.site import Site
+from grading.sites.static import StaticSite
 
-Log = Callable[[str], None]
-
-# An .npmrc can name programs to run, and node_modules is ours to make.
-_NEVER_BUILT_WITH = (".npmrc", "node_modules", ".git")
-_FULL_DISK_BYTES = 64 * 2**20
+_NODE_PROGRAM = re.compile(r"\b(node|npm|npx|pnpm|yarn)\b")
+_PYTHON_PROGRAM = re.compile(r"\s*(python[\d.]*|flask|gunicorn|uvicorn|hypercorn|daphne)\s")
 
 
 class Builder:
     """Builds the apps of one task. Never changes the folders that it is given."""
 
-    def __init__(self, sandbox: Sandbox, options: GradingOptions) -> None:
-        self._sandbox = sandbox
-        self._options = options
-        self._fonts = GoogleFonts(sandbox, options.cdn)
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        options: GradingOptions,
+        task: Task | None = None,
+        runtime: Callable[[], Runtime] = Runtime,
+    ) -> None:
+        self._sandbox, self._options = sandbox, options
+        self._server = task.server if task else None
+        self._entry, self._output = (task.entry, task.output) if task else ("", "")
+        self._workspaces = Workspaces(sandbox, options, runtime)
 
     def with_overlay(self, app: Path, overlay: Path) -> Path:
         """A scratch copy of `app` with `overlay` laid over it."""
@@ -40,87 +47,82 @@ class Builder:
         copy_files(overlay.resolve(), copy)
         return copy
 
+    def site(self, app: Path, log: Log, on_stage: Callable[[str], None] = lambda _: None) -> Site:
+        if self._server:
+            return self._server_site(self._server.command, app, log, on_stage)
+        return StaticSite(self.build(app, log, on_stage), self._entry)
+
     def build(self, app: Path, log: Log, on_stage: Callable[[str], None] = lambda _: None) -> Path:
-        """Return the folder to serve, which holds index.html and regular files only."""
+        """Return the folder of static files to serve. A built one holds regular files only."""
         manifest = read_manifest(app)
         if not has_build_script(manifest):
-            if not (app / "index.html").is_file():
-                raise nothing_to_serve(
-                    manifest,
-                    "The app has neither index.html nor a package.json with a build script "
-                    "in its top folder.",
-                )
-            log("No build script, so the app is served as it stands.")
-            return app
-        workspace = self._sandbox.new_folder()
+            return self._as_it_stands(app, manifest, log)
+        workspace = self._workspaces.built(app, log, on_stage)
         try:
-            copy_files(app.resolve(), workspace, ignored=_NEVER_BUILT_WITH)
-            if manifest.pop("devEngines", None):
-                # npm refuses to run scripts if this names another package manager.
-                (workspace / "package.json").write_text(json.dumps(manifest))
-            self._sandbox.hand_over(workspace)
-            if files := install_files(workspace):
-                on_stage("installing")
-                modules = self._dependencies.provide(files, log)
-                if modules.exists():
-                    modules.rename(workspace / "node_modules")
-            on_stage("building")
-            self._run_script(workspace, log)
-            return self._collect(workspace, manifest, log)
+            return self._collect(workspace.folder, manifest, log)
         finally:
-            remove_tree(workspace)
+            remove_tree(workspace.folder)
 
-    @cached_property
-    def _node(self) -> Node:
-        return Node(self._sandbox)
-
-    @cached_property
-    def _dependencies(self) -> Dependencies:
-        return Dependencies(self._sandbox, self._node, self._options)
-
-    def _run_script(self, workspace: Path, log: Log) -> None:
-        result = self._run_once(workspace, log)
-        for _ in range(MAX_REBUILDS):
-            if result.ok or result.exceeded or not self._fonts.fetch_wanted(result.output):
-                break
-            log("Building again, with Google's fonts supplied by the grader.")
-            result = self._run_once(workspace, log)
-        if result.ok:
-            return
-        # Rule out our own failings before this becomes a score.
-        if not result.exceeded and shutil.disk_usage(workspace).free < _FULL_DISK_BYTES:
-            raise PlatformFault("The grader's disk is full.")
-        self._node.verify()
-        raise BuildFailed(self._explain(result))
-
-    def _run_once(self, workspace: Path, log: Log) -> Completed:
-        command = self._fonts.offered_to(self._node.command(["npm", "run", "build"], workspace))
-        result = run(self._sandbox, command, self._options.build_seconds)
-        log(f"$ npm run build\n{result.output}")
-        return result
-
-    def _explain(self, result: Completed) -> str:
-        limits = self._sandbox.limits
-        return {
-            "time": f"The build did not finish within {self._options.build_seconds:g} seconds.",
-            "memory": f"The build used more than {limits.memory_bytes // 2**20} MiB of memory.",
-            "disk": f"The build wrote more than {limits.disk_bytes // 2**20} MiB.",
-            None: f"The build script ended with status {result.status}. See the build log.",
-        }[result.exceeded]
-
-    def _collect(self, workspace: Path, manifest: Json, log: Log) -> Path:
-        if not (output := output_folder(workspace)):
+    def _as_it_stands(self, app: Path, manifest: Json, log: Log) -> Path:
+        folder, pages = app / self._output, first_pages(self._entry)
+        is_inside = folder.resolve().is_relative_to(app.resolve())
+        if not (is_inside and any((folder / page).is_file() for page in pages)):
             raise nothing_to_serve(
                 manifest,
-                "The build left no index.html in dist/, build/ or out/. Links do not count.",
+                f"The app has neither {Path(self._output, pages[0])} nor a package.json with a "
+                "build script in its top folder.",
             )
+        log("No build script, so the app is served as it stands.")
+        return folder
+
+    def _collect(self, workspace: Path, manifest: Json, log: Log) -> Path:
+        pages = first_pages(self._entry)
+        if not (output := output_folder(workspace, self._output, pages)):
+            places = f"{self._output}/" if self._output else "dist/, build/ or out/"
+            message = f"The build left no {pages[0]} in {places}. Links do not count."
+            raise nothing_to_serve(manifest, message)
         site = self._sandbox.new_folder()
         try:
-            left_out = copy_files(output, site)
+            ignored = ["node_modules"] if output == workspace.resolve() else []
+            left_out = copy_files(output, site, ignored)
         except PermissionError:
             raise BuildFailed("The build left files that cannot be read.") from None
         for path in left_out[:20]:
             log(f"Not served, as it is a link or a special file: {path}")
-        if base := record_base_path(site):
+        if base := record_base_path(site, pages):
             log(f"Served at {base}, as the build expects.")
         return site
+
+    def _server_site(
+        self, line: str, app: Path, log: Log, on_stage: Callable[[str], None]
+    ) -> ServerSite:
+        workspace = self._workspaces.built(app, log, on_stage)
+        with_node = bool(read_manifest(app) or _NODE_PROGRAM.search(line))
+        # As under `npm start`, the app's installed programs are found by name.
+        script = f'PATH="$PWD/node_modules/.bin:$PATH"\n{line}' if with_node else line
+        command = self._workspaces.command(
+            ["sh", "-c", script], workspace.folder, with_node=with_node
+        )
+        variables = {"PYTHONUNBUFFERED": "1", **command.environment}
+        command = replace(command, environment=variables)
+        log(f"$ {line}")
+
+        def rule_out_our_fault(output: str) -> None:
+            if with_node:
+                require_new_enough_node("\n".join(workspace.install_log), f"{line}\n{output}")
+                self._workspaces.node.verify()
+            self._require_python(line, command)
+
+        seconds = self._options.page_seconds
+        return ServerSite(self._sandbox, command, self._entry, seconds, rule_out_our_fault)
+
+    def _require_python(self, line: str, command: Command) -> None:
+        """Python programs come from the task's environment, so no app can be blamed for one."""
+        if program := _PYTHON_PROGRAM.match(line):
+            search = ["sh", "-c", f"command -v {program[1]}"]
+            probe = replace(command, arguments=search, folder=self._sandbox.new_folder())
+            if not run(self._sandbox, probe, 60).ok:
+                raise EnvironmentUnavailable(
+                    f'The task\'s server needs {program[1]}. Name it under "environment" in '
+                    "task.json."
+                )

@@ -4,14 +4,16 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from grading.faults import NodeUnavailable
+from grading.faults import NodeUnavailable, PlatformFault
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, is_system
 from grading.sandbox.execution import run
+from grading.sandbox.soundness import confirmed
 
 _ENVIRONMENT = {
     "NO_COLOR": "1",
@@ -54,7 +56,7 @@ class Node:
         """Prove that both run in the sandbox, and return their versions."""
         script = 'npm=$(npm --version) && echo "Node $(node --version), npm $npm"'
         command = self.command(["sh", "-c", script], self._sandbox.new_folder())
-        result = run(self._sandbox, command, seconds=60)
+        result = confirmed(lambda: run(self._sandbox, command, 60), lambda done: done.doubt)
         if not result.ok:
             raise NodeUnavailable("Node does not run in the grader's sandbox.", result.output)
         return result.output.strip().splitlines()[-1]
@@ -65,6 +67,8 @@ def _find_node(program: Path | None) -> tuple[Path, str]:
         # What is on PATH may be a version manager's shim.
         question = "process.version + ' ' + process.execPath"
         asked = subprocess.run([found, "-p", question], capture_output=True, text=True, check=False)
+        if asked.returncode == -signal.SIGKILL:
+            raise PlatformFault("One of the grader's processes was killed.")
         if asked.returncode == 0:
             version, _, path = asked.stdout.strip().partition(" ")
             return Path(path).resolve(), version

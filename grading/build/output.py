@@ -3,12 +3,14 @@
 import os
 import re
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
-from grading.browser.site import BASE_PATH, BASE_PATH_FILE
 from grading.build.manifest import Json
 from grading.faults import BuildFailed
+from grading.sites.static_files import BASE_PATH, BASE_PATH_FILE
 
 _OUTPUT_FOLDERS = ("dist", "build", "out", "build/client", ".output/public")
 _STATIC_FILES = "Build its pages into dist/, build/ or out/, with no calls to its own API."
@@ -27,15 +29,25 @@ _ASSET = re.compile(r"""\b(?:src|href)=["']?(/[\w./@~-]{1,500}\.(?:m?js|css))\b"
 _MAX_INDEX_CHARACTERS = 2**20
 
 
-def output_folder(workspace: Path) -> Path | None:
-    """The folder with the newest index.html, since a stale one may have been submitted."""
+def first_pages(entry: str) -> list[str]:
+    """The files of which one must exist for the entry page to open, the likeliest first."""
+    path = unquote(re.split("[?#]", entry)[0]).strip("/")
+    if path.endswith((".html", ".htm", ".svg", ".xhtml")):
+        return [path]
+    # It may be a client-side route.
+    return ["index.html", *([f"{path}/index.html", f"{path}.html"] if path else [])]
+
+
+def output_folder(workspace: Path, named: str, pages: Sequence[str]) -> Path | None:
+    """The folder with the newest first page, since a stale one may have been submitted."""
     written = {}
-    for name in _OUTPUT_FOLDERS:
+    for name in [named] if named else _OUTPUT_FOLDERS:
         folder = workspace.resolve() / name
-        with suppress(OSError):
-            index = os.lstat(folder / "index.html")
-            if stat.S_ISREG(index.st_mode) and folder.resolve() == folder:
-                written[folder] = index.st_ctime_ns
+        for page in (folder / page for page in pages):
+            with suppress(OSError):
+                found = os.lstat(page)
+                if stat.S_ISREG(found.st_mode) and page.resolve() == page:
+                    written[folder] = found.st_ctime_ns
     return max(written, key=written.__getitem__, default=None)
 
 
@@ -44,15 +56,16 @@ def nothing_to_serve(manifest: Json, finding: str) -> BuildFailed:
     for package, name, remedy in _SERVERS:
         if any(isinstance(section, dict) and package in section for section in sections):
             return BuildFailed(
-                f"This {name} app needs a server, and the grader serves static files only. "
+                f"This {name} app needs a server, and this task is graded as static files. "
                 f"{remedy} {finding}"
             )
     return BuildFailed(finding)
 
 
-def record_base_path(site: Path) -> str | None:
+def record_base_path(site: Path, pages: Sequence[str] = ("index.html",)) -> str | None:
     """Read Vite's `base`, CRA's `homepage` or Next's `basePath` off the links that they wrote."""
-    with (site / "index.html").open(errors="replace") as index:
+    first = next(filter(Path.is_file, (site / page for page in pages)))
+    with first.open(errors="replace") as index:
         assets = _ASSET.findall(index.read(_MAX_INDEX_CHARACTERS))
     for asset in assets[:100]:
         # The asset as it stands comes first, then with ever more of its front cut off.

@@ -12,14 +12,18 @@ from typing import Any
 from playwright.sync_api import Error, Page
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.grades.results import Finding
+from fullpass_formats.grades.results import Finding, ObservationKind
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
+from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
+from grading.browser.visit import Visit
 from grading.checks.assertions import compile_explained
 from grading.checks.errors import caused_by_page
+from grading.checks.helper_modules import allow_importing
 from grading.evidence import Evidence, printable
-from grading.faults import AppTimeout, BrokenCheck
+from grading.faults import BrokenCheck
+from grading.sites.site import Site
 
 _BROKEN = "One of the benchmark's checks is broken. A maintainer has to fix it."
 _MAX_REASON_CHARACTERS = 2000
@@ -36,6 +40,7 @@ class Checks:
 
     def __init__(self, task: Task) -> None:
         self._broken: list[str] = []
+        allow_importing(task.helper_modules)
         module = sys.modules["checks"] = ModuleType("checks")
         module.__file__ = str(task.checks_file)
         self._names: dict[str, Any] = vars(module)
@@ -52,7 +57,7 @@ class Checks:
     def refutation(self, number: int) -> Check | None:
         return self._find(f"refute_{number}")
 
-    def run(self, check: Check, site: Path, chromium: Chromium, evidence: Evidence) -> Finding:
+    def run(self, check: Check, site: Site, chromium: Chromium, evidence: Evidence) -> Finding:
         """A broken check is only noted, so that `raise_if_broken` can report them all at once."""
         try:
             return run_check(check, site, chromium, evidence)
@@ -68,32 +73,49 @@ class Checks:
         return Check(name, self._names[name]) if name in self._names else None
 
 
-def run_check(check: Check, site: Path, chromium: Chromium, evidence: Evidence) -> Finding:
+@dataclass
+class _Called:
+    verdict: Verdict
+    reason: str
+    image: bytes | None = None
+
+
+def run_check(check: Check, site: Site, chromium: Chromium, evidence: Evidence) -> Finding:
     """Run one check on a fresh visit. A page that hangs or crashes fails this check alone."""
-    prefix = check.name.replace("_", "-")
     actions: list[str] = []
-    console: list[str] = []
-    observations = []
-    try:
-        with chromium.visit(site) as visit:
-            console = visit.console
-            with recording_actions() as actions:
-                verdict, reason = _call(check, visit.page)
-            # The verdict stands even if the check left no page to picture.
-            with suppress(Error):
-                image = visit.screenshot()
-                caption = f"The page after {check.name}"
-                observations.append(evidence.save(prefix, "screenshot", caption, image))
-    except AppTimeout as fault:
-        verdict, reason = Verdict.FAIL, str(fault)
-    text = "\n".join(actions) or "The check made no action."
-    caption = f"What {check.name} did"
-    observations.append(evidence.save(f"{prefix}-actions", "actions", caption, text))
-    if console:
-        text, caption = "\n".join(console), f"The console during {check.name}"
-        observations.append(evidence.save(f"{prefix}-console", "console", caption, text))
-    reason = printable(reason, _MAX_REASON_CHARACTERS)
-    return Finding(verdict=verdict, source="check", reason=reason, observations=observations)
+
+    def call(visit: Visit) -> _Called:
+        actions.clear()
+        with recording_actions(actions), visit.lending_browser():
+            called = _Called(*_call(check, visit.page))
+        # The verdict stands even if the check left no page to picture.
+        with suppress(Error):
+            called.image = visit.screenshot()
+        return called
+
+    attempt = observe(chromium, site, call, lambda called: called.verdict != Verdict.PASS)
+    called = attempt.seen
+    if attempt.fault or called is None:
+        called = _Called(Verdict.FAIL, str(attempt.fault), called.image if called else None)
+    name, prefix = check.name, check.name.replace("_", "-")
+    did = "\n".join(actions) or "The check made no action."
+    console = "\n".join(attempt.visit.console) if attempt.visit else ""
+    found: list[tuple[str, ObservationKind, str, str | bytes | None]] = [
+        (prefix, "screenshot", f"The page after {name}", called.image),
+        (f"{prefix}-actions", "actions", f"What {name} did", did),
+        (f"{prefix}-console", "console", f"The console during {name}", console),
+        (f"{prefix}-server", "text", f"The server's output during {name}", attempt.server_log),
+    ]
+    return Finding(
+        verdict=called.verdict,
+        source="check",
+        reason=printable(called.reason, _MAX_REASON_CHARACTERS),
+        observations=[
+            evidence.save(id, kind, caption, content)
+            for id, kind, caption, content in found
+            if content
+        ],
+    )
 
 
 def _call(check: Check, page: Page) -> tuple[Verdict, str]:

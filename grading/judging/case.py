@@ -12,6 +12,7 @@ from grading.evidence import Evidence
 from grading.judging.audit import Fact
 from grading.judging.delimiter import Fence
 from grading.llm.messages import Image, Part
+from grading.sites.site import Site
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Case:
     builder: Builder
     chromium: Chromium
     # Each builds its app when first called, so a resumed task builds only what it needs.
-    site: Callable[[], Path]
-    starting_site: Callable[[], Path | None]
+    site: Callable[[], Site]
+    starting_site: Callable[[], Site | None]
     fence: Fence = field(default_factory=Fence)
 
     def show(self, name: str, characters: int, sees_images: bool, caption: str = "") -> list[Part]:

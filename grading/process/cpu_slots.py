@@ -1,13 +1,12 @@
 """Let no more of this process's tasks compute at once than it has cores.
 
-Pages and builds are timed by the wall clock, so without this our own load would become their
-timeouts. A task that waits for a model needs no core, and any number may do so.
+An app's own timers run by the wall clock, so tasks that crowd each other have to repeat their
+failures. A task that waits for a model needs no core, and any number may do so.
 """
 
 import math
 import os
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -54,7 +53,6 @@ class Claim:
 
     def __init__(self, cores: Cores, should_stop: Callable[[], bool] | None) -> None:
         self._cores, self._should_stop = cores, should_stop
-        self._waited = 0.0
 
     def __enter__(self) -> Self:
         self.take()
@@ -64,7 +62,6 @@ class Claim:
         self.give_back()
 
     def take(self) -> None:
-        since = time.monotonic()
         try:
             while not self._cores.wait(self, _POLL_SECONDS):
                 if self._should_stop and self._should_stop():
@@ -72,14 +69,9 @@ class Claim:
         except BaseException:
             self.give_back()
             raise
-        self._waited += time.monotonic() - since
 
     def give_back(self) -> None:
         self._cores.leave(self)
-
-    def clock(self) -> float:
-        """Seconds on a clock that stands still while the task waits for a core."""
-        return time.monotonic() - self._waited
 
 
 CORES = Cores(core_count())

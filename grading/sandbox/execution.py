@@ -28,7 +28,7 @@ _KILLED_STATUSES = {
 }
 # What shells, Node, Python, pytest-xdist and Playwright print when a process below them is killed.
 _REPORTS_A_KILL = re.compile(
-    r"\b(Killed|Terminated)\b|SIGKILL|signal:? (9|killed)\b|(code|status):? (137|-9)\b"
+    r"(?m)(^|\d )(Killed|Terminated)($|  )|SIGKILL|signal:? (9|killed)\b|(code|status):? (137|-9)\b"
     r"|(Page|Target|worker '\w+') crashed|[Ww]orker (process )?exited unexpectedly"
 )
 
@@ -48,13 +48,17 @@ class Completed:
         return self.status == 0 and self.exceeded is None
 
     @property
+    def reports_a_kill(self) -> bool:
+        return bool(_REPORTS_A_KILL.search(self.output))
+
+    @property
     def doubt(self) -> Doubt | None:
         """Why a failure of this command may be the machine's. Pass it to `confirmed`."""
         if self.exceeded in ("memory", "disk"):
             return None
         # A command may also hang because a process that it waits for was killed.
         killed = not self.exceeded and self.status in _KILLED_STATUSES
-        if killed or self.memory_ran_out or _REPORTS_A_KILL.search(self.output):
+        if killed or self.memory_ran_out or self.reports_a_kill:
             return Doubt.KILLED
         return Doubt.STARVED if self.exceeded and self.span.starved else None
 

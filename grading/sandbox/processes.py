@@ -54,9 +54,13 @@ def descendants(ancestor: int) -> list[int]:
 
 
 def resident_bytes(ancestor: int) -> int:
-    """The memory that the descendants hold, not counting the program files that they share."""
+    return held_bytes(descendants(ancestor))
+
+
+def held_bytes(processes: list[int]) -> int:
+    """The memory that they hold, not counting the program files that they share."""
     pages = 0
-    for pid in descendants(ancestor):
+    for pid in processes:
         with suppress(OSError, ValueError):
             _, resident, shared, *_ = read_proc(f"{pid}/statm").split()
             pages += int(resident) - int(shared)

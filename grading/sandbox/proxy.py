@@ -99,7 +99,7 @@ class _Connection(socketserver.BaseRequestHandler):
             if not head:
                 self.request.sendall(b"HTTP/1.1 200 Connection Established\r\n\r\n")
             upstream.sendall(head + rest)
-            _relay(self.request, upstream)
+            relay(self.request, upstream)
 
     def _answer(self, status: str) -> None:
         reply = f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
@@ -120,7 +120,8 @@ def _parse(head: str) -> tuple[Address, bytes]:
     return address_of(target), "\r\n".join(lines).encode("latin-1")
 
 
-def _relay(one: socket.socket, other: socket.socket) -> None:
+def relay(one: socket.socket, other: socket.socket) -> None:
+    """Pass bytes both ways until either end closes."""
     with selectors.DefaultSelector() as selector:
         selector.register(one, selectors.EVENT_READ, (one, other))
         selector.register(other, selectors.EVENT_READ, (other, one))

@@ -1,6 +1,5 @@
 """A writable view of the shared project, for one run of the tests."""
 
-import subprocess
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
 from grading.patches.changes import Changes, lay_changes
-from grading.sandbox.bubblewrap import Command, Mount, Sandbox
-from grading.sandbox.execution import run
+from grading.sandbox.bubblewrap import Mount, Sandbox
+from grading.sandbox.copies import copy_folder, has_overlays, overlay
 from grading.sandbox.scratch import remove_tree
 from grading.suites.commands import PROJECT
 from grading.suites.projects import Project
@@ -41,25 +40,19 @@ class Workspaces:
 
     @cached_property
     def _has_overlays(self) -> bool:
-        if not self._sandbox.enabled:
-            return False
-        empty = self._sandbox.new_folder
-        trial = Mount(empty(), PROJECT, below=empty(), work=empty())
-        return run(self._sandbox, Command(["true"], trial.source, mounts=[trial]), 60).ok
+        return has_overlays(self._sandbox)
 
     @cached_property
     def _below(self) -> Path:
         return self._store.within_reach(self.original)
 
     def _overlay(self) -> Mount:
-        empty = self._sandbox.new_folder
-        return Mount(empty(), PROJECT, below=self._below, work=empty())
+        return overlay(self._sandbox, self._below, PROJECT)
 
     def _copy(self) -> Mount:
         original = self.original
         # Without a sandbox, the tests run at the path where the setup command ran.
         copy = self._sandbox.new_folder() if self._sandbox.enabled else self._project.folder
         remove_tree(copy)
-        command = ["cp", "-a", "--reflink=auto", str(original), str(copy)]
-        subprocess.run(command, capture_output=True, check=True)
+        copy_folder(original, copy)
         return Mount(copy, PROJECT)

@@ -27,6 +27,8 @@ class Bench:
         self.folder, self.app, self.evidence = root / "task", root / "app", root / "evidence"
         (self.folder / "project").mkdir(parents=True)
         self.app.mkdir()
+        # What task.json would set, as fields of the task.
+        self.settings = {}
 
     def write(self, folder, files):
         for name, content in files.items():
@@ -44,7 +46,9 @@ class Bench:
         source = "from playwright.sync_api import expect\n" + textwrap.dedent(checks)
         (self.folder / "checks.py").write_text(source)
         numbers = frozenset(map(int, re.findall(r"def criterion_(\d+)", source)))
-        return Task("t", self.folder, "Do it.", ("A criterion.",) * len(numbers), numbers)
+        return Task(
+            "t", self.folder, "Do it.", ("A criterion.",) * len(numbers), numbers, **self.settings
+        )
 
     def grade(self, *checks, on_stage=None, should_stop=None, **options):
         # Generous, as the machine may be busy.

@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Dialog, Error, Locator, Page
 
 from grading.browser.chromium import Chromium
 from grading.browser.rendering import has_rendered
-from grading.browser.site import ORIGIN
 from grading.browser.visit import Visit
-from grading.faults import AppTimeout
+from grading.faults import AppTimeout, BrowserFailed
 from grading.judging.audit import Shows
 from grading.judging.tools.source_tools import ToolError
+from grading.sandbox.soundness import Doubt, confirmed
+from grading.sites.site import Site
 
 Arguments = Mapping[str, Any]
 
@@ -37,41 +37,68 @@ class Seen:
     rendered: bool = False
 
 
-class Tab:
-    """Opens the app when first used, and again after it has hung or crashed."""
+# What a call showed, or why it showed nothing.
+_Outcome = Seen | ToolError | AppTimeout | BrowserFailed
 
-    def __init__(self, chromium: Chromium, site: Path) -> None:
+
+class Tab:
+    """Opens the app when first used, and again after it has hung or crashed.
+
+    If the page is lost through no fault of its own, the calls so far are repeated on a new one.
+    """
+
+    def __init__(self, chromium: Chromium, site: Site) -> None:
         self._chromium, self._site = chromium, site
         self._visit: Visit | None = None
         self._opened_before = False
         self._events: list[str] = []
+        self._calls_so_far: list[tuple[str, Arguments]] = []
 
     def run(self, name: str, arguments: Arguments) -> Seen:
-        try:
-            return self._run(name, arguments)
-        except AppTimeout as fault:
+        outcome, doubt = confirmed(lambda: self._attempt(name, arguments), lambda found: found[1])
+        if name in _ACTIONS or name in ("go", "wait") or "click" in arguments:
+            self._calls_so_far.append((name, arguments))
+        if doubt or isinstance(outcome, AppTimeout):
+            # These calls end the app, so repeating them would only end it again.
+            self._calls_so_far.clear()
             self.close()
-            return Seen("page", f"{fault} It will be opened afresh for the next call.")
+        if isinstance(outcome, AppTimeout):
+            return Seen("page", f"{outcome} It will be opened afresh for the next call.")
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
         visit, self._visit = self._visit, None
         if visit:
             self._chromium.close(visit)
 
-    def _run(self, name: str, arguments: Arguments) -> Seen:
-        visit = self._open()
+    def _attempt(self, name: str, arguments: Arguments) -> tuple[_Outcome, Doubt | None]:
+        outcome: _Outcome
+        try:
+            outcome = self._call(self._open(), name, arguments)
+        except (ToolError, AppTimeout, BrowserFailed) as fault:
+            outcome = fault
+        doubt = self._visit.doubt if self._visit else None
+        if isinstance(outcome, BrowserFailed):
+            doubt = Doubt.KILLED
+        if doubt:
+            self.close()
+        return outcome, doubt
+
+    def _call(self, visit: Visit, name: str, arguments: Arguments) -> Seen:
         failure = None
         with self._chromium.deadline(visit):
             try:
                 # An action may rightly empty the page, as a button that clears a canvas does.
-                rendered = name in _ACTIONS and has_rendered(visit)
+                rendered = name in _ACTIONS and has_rendered(visit.page)
                 seen = _use(name, visit, arguments)
-                if not visit.page.url.startswith(f"{ORIGIN}/"):
+                if not visit.is_on_app():
                     self._events.append("The page left the app, so the app was opened again.")
-                    visit.load()
+                    self._chromium.load(visit)
                 if not seen.text and not seen.images:
                     seen.text = _tree(visit.page.locator(":root"))
-                seen.rendered = rendered or has_rendered(visit)
+                seen.rendered = rendered or has_rendered(visit.page)
             except Error as error:
                 if visit.page.is_closed():
                     raise
@@ -87,17 +114,24 @@ class Tab:
         return seen
 
     def _open(self) -> Visit:
-        if self._visit is None or not self._chromium.holds(self._visit):
-            if self._opened_before:
-                self._events.append("The app was opened afresh, so its earlier state is gone.")
-            self._opened_before = True
-            self._visit = visit = self._chromium.open(self._site)
-            with self._chromium.deadline(visit):
-                visit.page.on("dialog", self._accept)
-                visit.page.on("download", lambda d: self._note("download", d.suggested_filename))
-                visit.page.on("popup", lambda page: self._note("new window", page.url))
-                visit.load()
-        return self._visit
+        if self._visit and self._chromium.holds(self._visit):
+            return self._visit
+        self._visit = None
+        self._visit = visit = self._chromium.open(self._site)
+        with self._chromium.deadline(visit):
+            visit.page.on("dialog", self._accept)
+            visit.page.on("download", lambda d: self._note("download", d.suggested_filename))
+            visit.page.on("popup", lambda page: self._note("new window", page.url))
+            self._chromium.load(visit)
+        for name, arguments in self._calls_so_far:
+            with suppress(ToolError):
+                self._call(visit, name, arguments)
+        if self._calls_so_far:
+            self._events.append("The app was opened afresh, and your actions were repeated.")
+        elif self._opened_before:
+            self._events.append("The app was opened afresh, so its earlier state is gone.")
+        self._opened_before = True
+        return visit
 
     def _accept(self, dialog: Dialog) -> None:
         self._note(f"{dialog.type} dialog, accepted", dialog.message)
@@ -117,10 +151,10 @@ def _use(name: str, visit: Visit, arguments: Arguments) -> Seen:
         return Seen("action")
     match name:
         case "go":
-            path = arguments["path"].removeprefix(ORIGIN)
+            path = arguments["path"].removeprefix(visit.running.origin)
             if not path.startswith("/") or path.startswith(("//", "/\\")):
                 raise Error("Give a path of the app, which starts with one slash.")
-            page.goto(ORIGIN + path, timeout=0)
+            page.goto(visit.running.origin + path, timeout=0)
             page.wait_for_timeout(_PAUSE_MS)
         case "wait":
             page.wait_for_timeout(arguments["ms"])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
 
@@ -15,6 +14,7 @@ from grading.judging.injection_flags import flag, passages
 from grading.judging.tools.page_tools import Arguments, Tab
 from grading.judging.tools.source_tools import Source, ToolError, page_of
 from grading.llm.messages import Part, ToolCall, ToolResult, ToolSpec
+from grading.sites.site import Site
 
 _MAX_REBUILDS = 3
 _MAX_EDITED_CHARACTERS = 8 * 2**20
@@ -137,7 +137,7 @@ class Toolbox:
                 _edit(source, **edit)
             self._rebuilds += 1
             self._forget_altered()
-            site = case.builder.build(copy, log.append)
+            site = case.builder.site(copy, log.append)
         except SubmissionFault as fault:
             # The maintainer vouches for the task's data. Nobody does for a model's edits.
             fact = None if edits else Fact("altered", "source")
@@ -150,7 +150,7 @@ class Toolbox:
         if tab := self._tabs.pop("altered", None):
             tab.close()
 
-    def _open_altered(self, source: Source, site: Path) -> None:
+    def _open_altered(self, source: Source, site: Site) -> None:
         self._sources["altered"] = source
         self._tabs["altered"] = Tab(self._case.chromium, site)
 

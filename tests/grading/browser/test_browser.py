@@ -5,7 +5,6 @@ from playwright.sync_api import expect
 
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.chromium import open_chromium
-from grading.browser.site import answer
 from grading.checks.errors import caused_by_page
 from grading.checks.runner import Check, run_check
 from grading.evidence import Evidence
@@ -14,6 +13,8 @@ from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
+from grading.sites.static import StaticSite
+from grading.sites.static_files import answer
 
 FILES = {
     "index.html": """<h1></h1><p>a</p><p>b</p><a download="a.txt" href="data:,saved">Save</a>
@@ -29,7 +30,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     for name, text in FILES.items():
         (folder / name).write_text(text)
-    return folder
+    return StaticSite(folder)
 
 
 @pytest.fixture(scope="module")
@@ -73,13 +74,14 @@ def test_routes_get_the_app_and_missing_assets_stay_missing(chromium, site):
     ],
 )
 def test_ranges(site, wanted, status, body):
-    reply = answer(site, "/clip.mp4", navigation=False, byte_range=wanted)
-    assert (reply.status, reply.body) == (status, body)
+    reply = answer(site.folder, "/clip.mp4", navigation=False, byte_range=wanted)
+    assert reply.status == status
+    assert bytes(FILES["clip.mp4"].encode()[at] for at in reply.span) == body
 
 
 @pytest.mark.parametrize("path", ["/%00", "/" + "a" * 5000, "/..%2f" * 9 + __file__])
 def test_paths_that_name_no_file_of_the_app_are_missing(site, path):
-    assert answer(site, path, navigation=False).status == 404
+    assert answer(site.folder, path, navigation=False).status == 404
 
 
 def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
@@ -134,7 +136,7 @@ def test_check_that_returns_a_boolean_is_broken(check):
 
 def test_browser_that_dies_is_our_fault(check, chromium):
     def lose_browser(page):
-        kill_group(chromium._pid)
+        kill_group(chromium._process.pid)
         page.click("#absent", timeout=0)
 
     with pytest.raises(BrowserFailed):

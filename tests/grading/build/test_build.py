@@ -7,7 +7,6 @@ import tarfile
 
 import pytest
 
-from grading.browser.site import answer, base_path
 from grading.build.builder import Builder
 from grading.build.manifest import install_files
 from grading.build.output import record_base_path
@@ -15,6 +14,7 @@ from grading.cdn.options import CdnOptions
 from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only
+from grading.sites.static_files import answer, base_path
 
 PAGE = "mkdir -p dist && echo built > dist/index.html"
 
@@ -308,7 +308,7 @@ def test_site_is_served_below_the_path_that_its_build_expects(bench, link, base)
     bench.submit({"index.html": f'<script src="{link}"></script>', "js/app.js": "code"})
     record_base_path(bench.app)
     assert base_path(bench.app) == base
-    assert answer(bench.app, f"{base}js/app.js", navigation=False).body == b"code"
+    assert answer(bench.app, f"{base}js/app.js", navigation=False).file.read_bytes() == b"code"
 
 
 def test_translated_lock_holds_a_package_to_its_hash_and_knows_aliases(bench, registry, build):

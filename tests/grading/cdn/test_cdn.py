@@ -13,6 +13,7 @@ from grading.cdn.gateway import Blocked, Gateway
 from grading.cdn.options import DEFAULT_HOSTS, CdnOptions
 from grading.faults import CdnOutage
 from grading.options import GradingOptions
+from grading.sites.static import StaticSite
 
 SCRIPT = ("Content-Type", "text/javascript")
 
@@ -158,7 +159,7 @@ def test_failing_or_slow_cdn_is_never_the_pages_fault(bench, listener, options, 
     with open_chromium(sandbox, GradingOptions(page_seconds=120, cdn=options)) as chromium:
 
         def visit(script="0"):
-            with chromium.visit(bench.app) as opened:
+            with chromium.visit(StaticSite(bench.app)) as opened:
                 opened.page.evaluate(script)
 
         listener.status = 503

@@ -8,6 +8,7 @@ from grading.browser.chromium import open_chromium
 from grading.judging.tools.page_tools import Tab
 from grading.judging.tools.source_tools import ToolError
 from grading.options import GradingOptions
+from grading.sites.static import StaticSite
 
 PAGE = """<p id="out">Nothing has happened here yet</p>
 <input onkeyup="out.textContent = 'key ' + event.key + ' in ' + this.value">
@@ -23,7 +24,7 @@ def test_every_tool_drives_one_page_of_one_origin(bench, sandbox):
     blank = "<body style='background: linear-gradient(red, blue)'><div id='root'></div>"
     bench.submit({"index.html": PAGE, "canvas.html": CANVAS, "blank.html": blank})
     with open_chromium(sandbox, GradingOptions(page_seconds=120)) as chromium:
-        tab = Tab(chromium, bench.app)
+        tab = Tab(chromium, StaticSite(bench.app))
 
         def use(name, **arguments):
             return tab.run(name, arguments)
@@ -52,7 +53,7 @@ def test_every_tool_drives_one_page_of_one_origin(bench, sandbox):
 def test_the_deadline_is_per_action_and_a_hung_page_is_reopened(bench, sandbox):
     bench.submit({"index.html": PAGE})
     with open_chromium(sandbox, GradingOptions(page_seconds=12)) as chromium:
-        tab, other = Tab(chromium, bench.app), Tab(chromium, bench.app)
+        tab, other = Tab(chromium, StaticSite(bench.app)), Tab(chromium, StaticSite(bench.app))
         other.run("snapshot", {})
         tab.run("click", {"target": "#ask"})
         time.sleep(13)

@@ -1,7 +1,5 @@
 """Taking turns at the cores."""
 
-import threading
-
 import pytest
 
 from grading.faults import Stopped
@@ -20,16 +18,6 @@ def test_a_task_can_be_stopped_while_it_waits_and_leaves_the_line():
     with Claim(cores, None), pytest.raises(Stopped), Claim(cores, lambda: True):
         pytest.fail("The only core was taken.")
     assert cores.wait("next", 0)
-
-
-def test_waiting_for_a_core_is_not_on_the_tasks_clock():
-    cores = Cores(1)
-    cores.wait("other", 0)
-    claim = Claim(cores, None)
-    threading.Timer(1, cores.leave, ["other"]).start()
-    before = claim.clock()
-    with claim:
-        assert claim.clock() - before < 0.9
 
 
 def test_a_containers_quota_counts(tmp_path):

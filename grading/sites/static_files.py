@@ -1,4 +1,4 @@
-"""Answer a browser's requests from a folder, as a static host would."""
+"""Choose the file that answers a request, as a static host would."""
 
 import mimetypes
 import re
@@ -6,14 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-ORIGIN = "http://app.localhost"
 # A build that expects to be served below a path, such as /shop/, has that path in this file.
 BASE_PATH_FILE = ".fullpass-base"
 BASE_PATH = re.compile(r"(/[\w@~-][\w.@~-]{0,99}){1,8}/")
-
-# A reply travels to the browser as one message. Media is asked for in ranges, so may be larger.
-MAX_WHOLE_BYTES = 64 * 2**20
-MAX_RANGE_BYTES = 4 * 2**20
 
 # Python's own table and not the machine's, so that every grader answers alike.
 _TYPES = mimetypes.MimeTypes().types_map[True] | {
@@ -42,8 +37,11 @@ _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 @dataclass(frozen=True)
 class Reply:
     status: int
-    body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
+    # The body is either this text, or these bytes of a file.
+    text: bytes = b""
+    file: Path | None = None
+    span: range = range(0)
 
 
 def base_path(root: Path) -> str:
@@ -67,7 +65,7 @@ def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "")
     for candidate in candidates:
         if file := _file_within(root, candidate.lstrip("/")):
             return _send(file, byte_range)
-    return Reply(404, b"Not found", {"content-type": "text/plain"})
+    return Reply(404, {"content-type": "text/plain"}, b"Not found")
 
 
 def _file_within(root: Path, relative: str) -> Path | None:
@@ -88,15 +86,11 @@ def _send(file: Path, byte_range: str) -> Reply:
     size = file.stat().st_size
     wanted = _RANGE.fullmatch(byte_range)
     if not wanted or not any(wanted.groups()):
-        if size > MAX_WHOLE_BYTES:
-            return Reply(413, b"Too large to send whole", {"content-type": "text/plain"})
-        return Reply(200, file.read_bytes(), headers)
+        return Reply(200, headers, file=file, span=range(size))
     first, last = wanted.groups()
     start = int(first) if first else max(0, size - int(last))
-    stop = min(int(last) + 1 if first and last else size, size, start + MAX_RANGE_BYTES)
+    stop = min(int(last) + 1 if first and last else size, size)
     if start >= stop:
-        return Reply(416, headers={"content-range": f"bytes */{size}"})
-    with file.open("rb") as stream:
-        stream.seek(start)
-        body = stream.read(stop - start)
-    return Reply(206, body, headers | {"content-range": f"bytes {start}-{stop - 1}/{size}"})
+        return Reply(416, {"content-range": f"bytes */{size}"})
+    headers["content-range"] = f"bytes {start}-{stop - 1}/{size}"
+    return Reply(206, headers, file=file, span=range(start, stop))

@@ -1,0 +1,68 @@
+"""Look at an app, again if the machine may have spoiled the first look."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from grading.browser.chromium import Chromium
+from grading.browser.visit import Visit
+from grading.faults import AppTimeout, BrowserFailed
+from grading.sandbox.soundness import Doubt, confirmed
+from grading.sites.server import ServerDidNotListen
+from grading.sites.site import Site
+
+Seen = TypeVar("Seen")
+
+
+@dataclass
+class Attempt(Generic[Seen]):
+    # None if the app or the browser did not start.
+    visit: Visit | None = None
+    seen: Seen | None = None
+    fault: AppTimeout | BrowserFailed | None = None
+
+    @property
+    def doubt(self) -> Doubt | None:
+        if isinstance(self.fault, BrowserFailed):
+            return Doubt.KILLED
+        return self.visit.doubt if self.visit else None
+
+    @property
+    def server_log(self) -> str:
+        if isinstance(self.fault, ServerDidNotListen):
+            return self.fault.log
+        return self.visit.running.log() if self.visit else ""
+
+
+def observe(
+    chromium: Chromium,
+    site: Site,
+    look: Callable[[Visit], Seen],
+    is_failure: Callable[[Seen], bool] = lambda _: False,
+) -> Attempt[Seen]:
+    """What `look` saw on a fresh visit, or the AppTimeout that stands.
+
+    A failure on a busy machine is tried once more, since a page's own timers run by the wall.
+    Raises BrowserFailed if the browser keeps dying.
+    """
+
+    def attempt() -> Attempt[Seen]:
+        made: Attempt[Seen] = Attempt()
+        try:
+            made.visit = visit = chromium.open(site)
+            with chromium.deadline(visit, then_close=True):
+                chromium.load(visit)
+                made.seen = look(visit)
+        except (AppTimeout, BrowserFailed) as fault:
+            made.fault = fault
+        return made
+
+    def doubt_of(made: Attempt[Seen]) -> Doubt | None:
+        failed = not made.fault and made.seen is not None and is_failure(made.seen)
+        slowed = failed and made.visit is not None and made.visit.span.slowed
+        return made.doubt or (Doubt.UNSURE if slowed else None)
+
+    final = confirmed(attempt, doubt_of)
+    if isinstance(final.fault, BrowserFailed):
+        raise final.fault
+    return final

@@ -1,0 +1,103 @@
+"""Start Chromium in the sandbox, and notice when one of its processes dies."""
+
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from playwright.sync_api import Error, Playwright
+
+from grading.browser import socks
+from grading.faults import BrowserFailed
+from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.network import join_network
+from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc
+
+_ARGUMENTS = [
+    # Keeps the browser off the network even without the sandbox.
+    f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {socks.HOST}",
+    # There is no GPU in the sandbox, and emulating one for every frame is slow.
+    "--disable-gpu",
+]
+# Amends two of Playwright's flags. Its profile folder is not in the sandbox. And each new window
+# would render the address bar's popups and start a spare renderer, which doubles a visit's cost.
+# A tenth more goes on replacing the first, blank frame with a new one when the app loads.
+_START = """
+unused=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess
+unused=$unused,RenderDocument,ProactivelySwapBrowsingInstance
+for flag; do
+    shift
+    case $flag in
+        --user-data-dir=*) flag=--user-data-dir=$HOME/profile ;;
+        --disable-features=*) flag=$flag,$unused ;;
+    esac
+    set -- "$@" "$flag"
+done
+exec "$0" "$@"
+"""
+# These live as long as the browser. It replaces a dead one silently, and pages break meanwhile.
+_SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)\.mojom")
+
+
+class BrowserProcess:
+    """One start of Chromium. Raises BrowserFailed if it does not start."""
+
+    def __init__(self, playwright: Playwright, program: Path, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        downloads = sandbox.new_folder()
+        launcher, pid_file = sandbox.scratch / "chromium", sandbox.scratch / "chromium.pid"
+        command = Command(["sh", "-c", _START, str(program)], downloads, readable=[program.parent])
+        launcher.write_text(
+            f"#!/bin/sh\necho $$ > {shlex.quote(str(pid_file))}\n"
+            f'exec {shlex.join(sandbox.command_line(command))} "$@"\n'
+        )
+        launcher.chmod(0o700)
+        # Some systems forbid a user namespace inside another, and then only our sandbox holds.
+        # The first failure may be a kill, which must not cost the browser its own sandbox.
+        for attempts_left in (2, 1, 0):
+            try:
+                self.browser = playwright.chromium.launch(
+                    executable_path=launcher,
+                    args=_ARGUMENTS,
+                    chromium_sandbox=attempts_left > 0,
+                    downloads_path=downloads,
+                    timeout=60_000,
+                )
+                break
+            except Error as error:
+                if not attempts_left:
+                    message = "The grader's browser did not start."
+                    raise BrowserFailed(message, str(error)) from error
+        self.pid = int(pid_file.read_text())
+        self.is_killed = False
+        self._processes = ProcessTree(self.pid)
+        self._services: set[int] = set()
+        # None if the browser shares our network.
+        self.network = join_network(self.pid, sandboxed=True) if sandbox.enabled else None
+
+    def lost_a_service(self) -> bool:
+        """It knows only the services that an earlier call saw."""
+        alive = set()
+        for pid in self._processes.members():
+            with suppress(OSError):
+                if _SERVICE.search(read_proc(f"{pid}/cmdline")):
+                    alive.add(pid)
+        self._services |= alive
+        return self._services != alive
+
+    def holds_too_much(self) -> bool:
+        return held_bytes(self._processes.members()) > self._sandbox.limits.memory_bytes
+
+    def answers(self) -> bool:
+        try:
+            self.browser.new_browser_cdp_session().detach()
+        except Error:
+            return False
+        return True
+
+    def kill(self) -> None:
+        if not self.is_killed:
+            self.is_killed = True
+            kill_group(self.pid)
+            if self.network:
+                self.network.close()

@@ -1,0 +1,160 @@
+"""Copy an app, give it its dependencies, and run its build script."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from grading.build.dependencies import Dependencies
+from grading.build.files import copy_files
+from grading.build.fonts import MAX_REBUILDS, GoogleFonts
+from grading.build.manifest import has_build_script, install_files, read_manifest
+from grading.build.node import Node
+from grading.build.node_version import require_new_enough_node
+from grading.environments.runtime import Runtime
+from grading.faults import BuildFailed, PlatformFault
+from grading.options import GradingOptions
+from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
+from grading.sandbox.execution import Completed, run
+from grading.sandbox.scratch import remove_tree
+from grading.sandbox.soundness import Doubt, confirmed
+
+Log = Callable[[str], None]
+
+# An .npmrc can name programs to run, and node_modules is ours to make.
+_NEVER_BUILT_WITH = (".npmrc", "node_modules", ".git")
+_FULL_DISK_BYTES = 64 * 2**20
+
+
+@dataclass
+class Workspace:
+    """One attempt at building an app."""
+
+    folder: Path
+    install_log: list[str] = field(default_factory=list)
+    build_log: list[str] = field(default_factory=list)
+    # None if the app has no build script.
+    result: Completed | None = None
+
+    @property
+    def doubt(self) -> Doubt | None:
+        if self.result is None:
+            return None
+        # A bundler whose helper process was killed reports an ordinary failure.
+        unexplained = not self.result.ok and not self.result.exceeded
+        return self.result.doubt or (Doubt.UNSURE if unexplained else None)
+
+
+class Workspaces:
+    """`runtime` gives the task's environment, and is first called when something has to run."""
+
+    def __init__(
+        self, sandbox: Sandbox, options: GradingOptions, runtime: Callable[[], Runtime]
+    ) -> None:
+        self._sandbox, self._options, self._get_runtime = sandbox, options, runtime
+        self._fonts = GoogleFonts(sandbox, options.cdn)
+
+    def built(self, app: Path, log: Log, on_stage: Callable[[str], None]) -> Workspace:
+        """A copy of `app` in which the build has succeeded. Raises BuildFailed otherwise."""
+        attempts: list[Workspace] = []
+
+        def attempt() -> Workspace:
+            if attempts:
+                remove_tree(attempts[-1].folder)
+            attempts.append(Workspace(self._sandbox.new_folder()))
+            # To the caller, the repeats are part of the first attempt's last stage.
+            self._build(app, attempts[-1], on_stage if len(attempts) == 1 else lambda _: None)
+            return attempts[-1]
+
+        try:
+            workspace = confirmed(attempt, lambda workspace: workspace.doubt)
+            self._require_success(workspace)
+        except BaseException:
+            remove_tree(attempts[-1].folder)
+            raise
+        finally:
+            for text in (*attempts[-1].install_log, *attempts[-1].build_log):
+                log(text)
+            if len(attempts) > 1:
+                log(f"This was attempt {len(attempts)}, to rule out trouble on the grader.")
+        return workspace
+
+    def command(self, arguments: Sequence[str], folder: Path, *, with_node: bool) -> Command:
+        runtime = self._runtime
+        base = self.node.command(arguments, folder) if with_node else Command(arguments, folder)
+        path = [*map(str, runtime.programs), base.environment.get("PATH", SYSTEM_PATH)]
+        return Command(
+            arguments,
+            folder,
+            readable=list(dict.fromkeys([*base.readable, *runtime.readable])),
+            environment={**base.environment, **runtime.variables, "PATH": ":".join(path)},
+        )
+
+    @cached_property
+    def node(self) -> Node:
+        """The one that the task's environment names, or else the machine's."""
+        named = (folder / "node" for folder in self._runtime.programs)
+        return Node(self._sandbox, next(filter(Path.exists, named), None))
+
+    @cached_property
+    def _runtime(self) -> Runtime:
+        return self._get_runtime()
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        return Dependencies(self._sandbox, self.node, self._options)
+
+    def _build(self, app: Path, workspace: Workspace, on_stage: Callable[[str], None]) -> None:
+        folder, manifest = workspace.folder, read_manifest(app)
+        copy_files(app.resolve(), folder, ignored=_NEVER_BUILT_WITH)
+        if manifest.pop("devEngines", None):
+            # npm refuses to run scripts if this names another package manager.
+            (folder / "package.json").write_text(json.dumps(manifest))
+        self._sandbox.hand_over(folder)
+        if files := install_files(folder):
+            on_stage("installing")
+            modules = self._dependencies.provide(files, workspace.install_log.append)
+            if modules.exists():
+                modules.rename(folder / "node_modules")
+        for add in self._runtime.additions:
+            add(folder)
+            self._sandbox.hand_over(folder)
+        if has_build_script(manifest):
+            on_stage("building")
+            workspace.result = self._run_script(folder, workspace.build_log.append)
+
+    def _run_script(self, folder: Path, log: Log) -> Completed:
+        result = self._run_once(folder, log)
+        for _ in range(MAX_REBUILDS):
+            if result.ok or result.exceeded or not self._fonts.fetch_wanted(result.output):
+                break
+            log("Building again, with Google's fonts supplied by the grader.")
+            result = self._run_once(folder, log)
+        return result
+
+    def _run_once(self, folder: Path, log: Log) -> Completed:
+        command = self.command(["npm", "run", "build"], folder, with_node=True)
+        result = run(self._sandbox, self._fonts.offered_to(command), self._options.build_seconds)
+        log(f"$ npm run build\n{result.output}")
+        return result
+
+    def _require_success(self, workspace: Workspace) -> None:
+        result = workspace.result
+        if result is None or result.ok:
+            return
+        # Rule out our own failings before this becomes a score.
+        if not result.exceeded:
+            if shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES:
+                raise PlatformFault("The grader's disk is full.")
+            require_new_enough_node("\n".join(workspace.install_log), result.output)
+        self.node.verify()
+        limits, seconds = self._sandbox.limits, self._options.build_seconds
+        reasons = {
+            "time": f"The build did not finish within {seconds:g} seconds.",
+            "memory": f"The build used more than {limits.memory_bytes // 2**20} MiB of memory.",
+            "disk": f"The build wrote more than {limits.disk_bytes // 2**20} MiB.",
+            None: f"The build script ended with status {result.status}. See the build log.",
+        }
+        raise BuildFailed(reasons[result.exceeded])

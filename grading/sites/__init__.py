@@ -1,0 +1,1 @@
+"""An app as a site that can be started and stopped: static files, or a server."""
