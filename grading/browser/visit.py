@@ -32,7 +32,7 @@ ACTION_TIMEOUT_MS = 5000
 _MAX_CONSOLE_LINES = 200
 # An app that polls is never quiet, and is taken as it is after this long.
 _SETTLE_SECONDS = 3
-_BLANK_POLL_MS = 100
+_BLANK_POLL_MS = 250
 _AFTER_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 10)))"
 # These keep their request open for as long as they like.
 _STREAMS = ("media", "eventsource")

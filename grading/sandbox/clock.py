@@ -97,6 +97,8 @@ class FairClock:
         threads, ended = {}, {}
         ran = waited = ended_ticks = 0
         newcomer_waits = False
+        # Nothing that is being timed waits for the thread that reads the clock.
+        sampler = str(threading.get_native_id())
         for pid in self.processes.members():
             # Any process or thread may end while it is being read.
             with suppress(OSError, ValueError, IndexError):
@@ -110,7 +112,7 @@ class FairClock:
                         run_before, wait_before = self._threads.get(thread, (0, 0))
                         ran += run_ns - run_before
                         is_new = thread not in self._threads
-                        if is_new or wait_ns > wait_before:
+                        if (is_new or wait_ns > wait_before) and thread != sampler:
                             fields = stat_fields(path)
                             if not self._gave_way(fields):
                                 waited += wait_ns - wait_before
