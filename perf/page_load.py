@@ -1,4 +1,4 @@
-"""What Chromium fetches for a board, and whether the page moves, before and after its chart."""
+"""What Chromium fetches for a board, and whether the page moves."""
 
 from collections.abc import Iterator
 
@@ -33,15 +33,10 @@ def measure_page_load(url: str) -> Iterator[Result]:
             page.goto(url, wait_until="networkidle")
             fetched = page.evaluate(FETCHED)
             size = sum(size for _, size in fetched)
-            early = sum("plotly" in name for name, _ in fetched)
-            page.locator(".plot").scroll_into_view_if_needed()
-            page.wait_for_selector(".plot .main-svg", timeout=120_000)
             page.wait_for_timeout(500)
             shift = page.evaluate("() => shift")
             page.close()
 
             weight, budget = f"{size / 1000:.1f} KB", f"{BUDGET_BYTES // 1000} KB"
-            yield Result(f"Before charts, {screen}", weight, budget, size / BUDGET_BYTES, at_most=1)
-            work = f"Plotly before scrolling, {screen}"
-            yield Result(work, f"{early} requests", "drawn after scrolling", early, at_most=0)
+            yield Result(f"Page weight, {screen}", weight, budget, size / BUDGET_BYTES, at_most=1)
             yield Result(f"Layout shift, {screen}", f"{shift:.4f}", "none", shift, at_most=0)

@@ -44,7 +44,7 @@ def badge(entry: Entry) -> str:
     task_set = entry.task_set
     context = [
         _short(task_set.version.benchmark),
-        _short(wording.version_name(task_set.version)),
+        _short(task_set.version.name),
         *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
         *filter(None, [wording.subset(task_set.version, task_set.size)]),
         SOURCES[entry.provenance],

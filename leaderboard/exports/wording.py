@@ -45,18 +45,13 @@ def population(version: BenchmarkVersion, task_set: TaskSet) -> str:
     track = part or "all tasks"
     if task_set.key != TaskSet.ALL:
         track = f"track {task_set.name}{f', {part}' if part else ''}"
-    return one_line(f"{version.benchmark} ({version_name(version)}, {track})")
+    return one_line(f"{version.benchmark} ({version.name}, {track})")
 
 
 def subset(version: BenchmarkVersion, tasks: int) -> str:
     """As in "120 of the 500 tasks". Empty where the version has the whole benchmark."""
     whole = version.subset_of
     return f"{tasks:,} of the {whole:,} tasks" if whole and whole > tasks else ""
-
-
-def version_name(version: BenchmarkVersion) -> str:
-    """A label that is a word reads better in front: "paper version", but "version 2"."""
-    return f"{version.label} version" if version.label.isalpha() else f"version {version.label}"
 
 
 def with_first_caveat(text: str, version: BenchmarkVersion) -> str:

@@ -57,7 +57,12 @@ class BenchmarkVersion(models.Model):
         constraints = [models.UniqueConstraint("benchmark", "label", name="one_version_label")]
 
     def __str__(self) -> str:
-        return f"{self.benchmark}, version {self.label}"
+        return f"{self.benchmark}, {self.name}"
+
+    @property
+    def name(self) -> str:
+        """A label that is a word reads better in front: "paper version", but "version 2"."""
+        return f"{self.label} version" if self.label.isalpha() else f"version {self.label}"
 
 
 class Task(models.Model):

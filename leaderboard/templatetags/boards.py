@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django import template
 from django.template import RequestContext
 from django.urls import reverse
+from django.utils.text import capfirst
 
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.boards.ranking import Board
@@ -14,7 +15,6 @@ from leaderboard.models import Provenance
 from leaderboard.results.spending import MEASURES
 
 register = template.Library()
-register.filter("version_name", wording.version_name)
 register.filter("limits", wording.limits)
 
 _SORTS = {
@@ -105,7 +105,7 @@ def _task_choices(board: Board, path: str) -> dict[str, list[Link]]:
     ]
     versions = [
         Link(
-            wording.version_name(each).capitalize(),
+            str(capfirst(each.name)),
             f"{path}?{urlencode({'version': each.label})}",
             each == board.version,
         )

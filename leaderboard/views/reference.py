@@ -4,8 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from leaderboard.analysis import leads
 from leaderboard.api.reference import api_reference
 from leaderboard.exports.links import absolute
+from leaderboard.results import spending
 from leaderboard.statistics import paired
 from leaderboard.statistics.intervals import completion_interval
 
@@ -14,6 +16,8 @@ from leaderboard.statistics.intervals import completion_interval
 def methodology(request: HttpRequest) -> HttpResponse:
     context = {
         "example_interval": completion_interval(72, 273),
+        "tested_rows": leads.TESTED_ROWS,
+        "enough_known": round(100 * spending.ENOUGH_KNOWN),
         "significance": paired.SIGNIFICANCE,
         "sign_flips": paired.SIGN_FLIPS,
         "exact_flips_up_to": paired.SIGN_FLIPS.bit_length() - 1,

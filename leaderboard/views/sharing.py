@@ -92,7 +92,7 @@ def board_card(request: HttpRequest, slug: str) -> HttpResponse:
     entries = [row.entry for row in board.rows[: previews.PREVIEWED_ROWS]]
     tasks = wording.subset(board.version, board.task_set.size)
     tasks = tasks or f"{board.task_set.name} ({board.task_set.size})"
-    subtitle = f"{tasks}, {wording.version_name(board.version)}"
+    subtitle = f"{tasks}, {board.version.name}"
     origin = wording.board_origin(board)
     # By what is drawn, so that made-up searches do not each cost a picture.
     key = f"card {board.task_set.id} {origin} {[entry.id for entry in entries]}"
