@@ -10,9 +10,9 @@ from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fullpass.settings")
 
-# Eight lines from each worker that root starts, advising a flag that our commands do not have.
+# Each worker that root starts would print eight lines about a flag that our commands do not have.
 warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)
-# The file broker has no host.
+# kombu warns of a missing host name, but the file broker needs none.
 logging.getLogger("kombu.connection").addFilter(
     lambda record: not record.getMessage().startswith("No hostname was supplied")
 )
@@ -23,5 +23,5 @@ _import_path = list(sys.path)
 app = Celery("fullpass", include=["submissions.tasks"])
 sys.path[:] = _import_path
 app.config_from_object("django.conf:settings", namespace="CELERY")
-# The default, not only this thread's current app: web threads send jobs too.
+# Web threads send jobs too, so the app must be the default in every thread.
 app.set_default()

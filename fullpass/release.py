@@ -9,7 +9,7 @@ import django
 
 @cache
 def release_digest() -> str:
-    """Of the code itself, as a site that follows the repository keeps its version number."""
+    """A digest of the source, since the version number stays the same between releases."""
     digest = hashlib.sha256(django.__version__.encode())
     for package in ("fullpass", "submissions", "leaderboard", "grading", "fullpass_formats"):
         for source in sorted((Path(__file__).parent.parent / package).rglob("*.py")):

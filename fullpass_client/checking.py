@@ -87,7 +87,7 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
 def checked_run(
     path: Path, target: Target, missing_as_zero: bool, on_warning: Callable[[Problem], None]
 ) -> Iterator[RunFolder]:
-    # Only what is sent has to fit, and much of this may be left out.
+    # The size limits apply only to what is sent, and unchanged files will be left out.
     generous = replace(target.limits, archive_bytes=sys.maxsize, unpacked_bytes=sys.maxsize)
     with ExitStack() as stack:
         try:

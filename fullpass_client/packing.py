@@ -67,7 +67,10 @@ def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
 
 
 def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
-    """Readers take a lone, new project/ for a wrapper, so a real one needs a wrapper of its own."""
+    """Whether the only changes are in a new folder named project/.
+
+    The site would strip that folder as a wrapper, so such a task is packed inside another project/.
+    """
     is_new = not any(path.startswith(f"{PROJECT}/") for path in starting)
     return is_new and is_wrapped(changed)
 
@@ -83,7 +86,7 @@ def write_archive(delta: Delta, target: Path) -> None:
 
 
 def _entry(path: str) -> zipfile.ZipInfo:
-    """With no date, owner or mode of the file's own."""
+    """A zip entry with a fixed date and mode, so that equal files give equal archives."""
     entry = zipfile.ZipInfo(path)
     entry.external_attr = 0o100644 << 16
     if not path.lower().endswith(_COMPRESSED):

@@ -22,7 +22,8 @@ def send(site: SiteClient, archive: Path, fields: Mapping[str, object], say: Say
     upload = site.request("POST", "uploads/", json=opening, repeatable=True)
     address, offset = f"uploads/{upload['run']['id']}/", upload["offset"]
     if upload["run"]["status"] != "uploading":
-        say("The site already has this run.")
+        repeats = [w["message"] for w in upload["run"]["warnings"] if w["code"] == "repeat"]
+        say(repeats[0] if repeats else "The site already has this run.")
     elif offset:
         say(f"Resuming after {size_in_words(offset)}.")
     with archive.open("rb") as content:
@@ -61,7 +62,7 @@ def follow(site: SiteClient, run: dict[str, Any], say: Say) -> dict[str, Any]:
         if news != said:
             say(said := news)
         for warning in run["warnings"]:
-            # The others are printed with the scores, but this one is gone by then.
+            # Other warnings are printed with the scores, but this one has ended by then.
             if warning["code"] == "no_worker" and warning["message"] not in warned:
                 warned.add(warning["message"])
                 say(f"Warning: {warning['message']}")

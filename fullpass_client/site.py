@@ -12,7 +12,7 @@ from fullpass_formats.problems import InvalidInput, Problem
 
 # The pauses between attempts outlast a restart of the site: two and a half minutes in all.
 PAUSES_SECONDS = (1, 2, 4, 8, 15, 30, 30, 30, 30)
-# A longer wait, such as for tomorrow's quota, is the user's to decide on.
+# A longer wait, such as for tomorrow's quota, is reported as an error.
 MAX_WAIT_SECONDS = 600
 _PASSING_FAULTS = {408, 500, 502, 503, 504}
 
@@ -86,7 +86,7 @@ class SiteClient:
         """The first page's reply, with the `results` of all pages."""
         reply = page = self.request("GET", path, params=query)
         numbers = count(2)
-        # By number, since `next` may name another host when the site is behind a proxy.
+        # Pages are fetched by number, since behind a proxy `next` may name another host.
         while page["next"]:
             page = self.request("GET", path, params={**query, "page": next(numbers)})
             reply["results"] += page["results"]

@@ -31,7 +31,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 @dataclass(frozen=True)
 class CollectedRun:
     folder: Path
-    # Where there are none, the folder is not written.
+    # If the run has no task, its folder is not written.
     tasks: list[str]
     missing: list[str]
 
@@ -39,7 +39,7 @@ class CollectedRun:
 @dataclass(frozen=True)
 class Collection:
     runs: list[CollectedRun]
-    # The trials that are no attempt, each with the cause.
+    # The trials that do not count as the agent's attempt, each with the cause.
     left_out: list[Problem]
     warnings: list[Problem]
 
@@ -100,7 +100,7 @@ def _read_trials(
 def _repeats(
     trials: Sequence[Trial], ids: dict[str, str], left_out: ProblemList, warnings: ProblemList
 ) -> Iterator[dict[str, Attempt]]:
-    """The nth attempt at each task makes the nth run, so that gaps fall in the last runs."""
+    """Run n holds each task's nth valid attempt, so only the last runs can lack tasks."""
     by_task: dict[str, list[Attempt]] = defaultdict(list)
     tried: dict[str, int] = defaultdict(int)
     for trial in trials:
@@ -137,7 +137,7 @@ def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList
         "harness_version": ", ".join(versions),
         "settings": _settings(first),
         "effort": _efforts(results),
-        # Their logs end before the cap, so Harbor's clock must decide.
+        # Harbor timed these out. Their logs end before the cap, so cannot show that.
         "stopped": [
             id for id, r in results.items() if r.exception_info.exception_type == TIMED_OUT
         ],

@@ -17,7 +17,10 @@ def slug(text: str) -> str:
 
 
 def folder_name(task_id: str) -> str:
-    """A slug never has "--", so a respelled id cannot take the name of one that was kept."""
+    """An id that is not already a slug gets a suffix after "--".
+
+    No slug holds "--", so such a name cannot collide with an unchanged id.
+    """
     key = folded(task_id)
     if slug(key) == key:
         return key

@@ -10,7 +10,7 @@ from fullpass_formats.problems import InvalidInput
 
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `out`. Half an export would pass for a smaller benchmark."""
+    """A scratch folder that becomes `out` on success. A partial export would look complete."""
     place = out.resolve()
     try:
         if place.exists() and (not place.is_dir() or any(place.iterdir())):

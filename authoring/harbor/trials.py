@@ -1,4 +1,4 @@
-"""Read one trial's folder, and tell the agent's attempt from a failure of the cluster's."""
+"""Read one trial's folder, and tell the agent's attempt from an infrastructure failure."""
 
 import json
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class _Setup(Document):
 class Trial:
     folder: Path
     result: TrialResult
-    # The job's entry for the agent. It can hold keys, so it is compared and never written.
+    # The agent's configuration in the job. It can hold API keys, so it is only compared.
     setup: str
     reasoning_effort: str
 
@@ -77,7 +77,7 @@ def read_attempt(trial: Trial) -> Attempt:
     error = result.exception_info.exception_type
     if result.agent_execution.finished_at is None:
         raise _no_attempt(folder, f"The agent did not run ({error or 'no cause given'})")
-    # Harbor has the app before it starts the verifier, whose reward is not used.
+    # A verifier's error does not matter: Harbor saves the app first, and the reward is unused.
     if error and error not in AGENTS_OWN_ERRORS | VERIFIER_ERRORS:
         raise _no_attempt(folder, f"The trial ended with {error}")
     log = _log(folder, warnings)
@@ -107,7 +107,7 @@ def _app(folder: Path) -> Listing:
     except InvalidInput as refusal:
         cause = str(refusal.problems[0]).rstrip(".")
         raise _no_attempt(folder, f"The app cannot be stored ({cause})") from None
-    # Links become copies, so a small folder can stand for a huge one.
+    # Links are turned into copies, so a small folder can grow into a huge one.
     if sum(file.stat().st_size for file in listing.files.values()) > DEFAULT_LIMITS.unpacked_bytes:
         raise _no_attempt(folder, f"The app is over {size_in_words(DEFAULT_LIMITS.unpacked_bytes)}")
     return listing
@@ -129,7 +129,7 @@ def _own_file(folder: Path, path: str) -> Path | None:
 
 
 def _has_no_link(folder: Path, path: str) -> bool:
-    """The agent writes in parts of its trial's folder, and a link could name any file here."""
+    """The agent can write in its trial's folder, so a link there could point to any file here."""
     return not any((folder / step).is_symlink() for step in (Path(path), *Path(path).parents[:-1]))
 
 

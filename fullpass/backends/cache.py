@@ -16,13 +16,13 @@ PAUSE_SECONDS = 5
 
 
 class OptionalRedisCache(RedisCache):
-    """Acts as an empty cache while Redis is away."""
+    """Acts as an empty cache while Redis is down."""
 
-    # Shared by all threads, so that one timeout spares the requests that follow.
+    # All threads share this, so that after one timeout the next requests do not wait too.
     paused_until = 0.0
 
     def make_key(self, key: Any, version: int | None = None) -> str:
-        """Values are pickled objects, which only the code that made them may load."""
+        """Keys include the release, since pickled values load only in the code that made them."""
         return f"{release_digest()}{super().make_key(key, version)}"
 
     def _try(self, operation: Callable[..., Any], fallback: Any, *args: Any, **kwargs: Any) -> Any:

@@ -39,7 +39,8 @@ class Channel(virtual.Channel):
         for file in _messages(queue):
             try:
                 content = file.read_bytes()
-                # Of two workers that read it, only one can remove it.
+                # If two workers read the file, only one can remove it, and that one gets the
+                # message.
                 file.unlink()
                 return loads(content)
             except FileNotFoundError:

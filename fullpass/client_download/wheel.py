@@ -13,7 +13,13 @@ import fullpass_client
 import fullpass_formats
 
 # A test holds these to what the two packages import, and to pyproject.toml.
-REQUIREMENTS = ("httpx>=0.28", "openpyxl>=3.1", "pydantic>=2.10,<3", "pyyaml>=6")
+REQUIREMENTS = (
+    "backports-zstd>=1; python_version < '3.14'",
+    "httpx>=0.28",
+    "openpyxl>=3.1",
+    "pydantic>=2.10,<3",
+    "pyyaml>=6",
+)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,11 @@ from django.http import HttpRequest
 
 
 class ReadOnlyCors(CorsMiddleware):
-    """CORS_ALLOW_METHODS governs only preflights, and a form's POST needs none."""
+    """Adds CORS headers to reads only.
+
+    CORS_ALLOW_METHODS would let a form's POST through, because it applies only to preflight
+    requests.
+    """
 
     def is_enabled(self, request: HttpRequest) -> bool:
         return request.method in ("GET", "HEAD", "OPTIONS") and super().is_enabled(request)

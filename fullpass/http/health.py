@@ -1,4 +1,4 @@
-"""Whether this web server lives, and whether it can do its job."""
+"""Health checks: whether this web server is running, and whether it can serve pages."""
 
 from functools import cache
 

@@ -45,7 +45,7 @@ class TrustProxies:
 
 
 def _trusted_values(request: HttpRequest, header: str) -> list[str]:
-    """Each proxy adds one on the right. Any further left came from the sender."""
+    """Each proxy appends one value to the header. Values before those came from the sender."""
     values = [value.strip() for value in request.headers.get(header, "").split(",")]
     return values[-settings.PROXIES :] if settings.PROXIES else []
 
@@ -64,7 +64,7 @@ def _sender(request: HttpRequest) -> str | None:
 def _was_forwarded(request: HttpRequest) -> bool:
     if "X-Forwarded-For" in request.headers:
         return True
-    # Probes come straight to the server; visitors do not.
+    # Health checks reach the server without a proxy, so they may lack its header.
     is_probe = any(re.search(path, request.path[1:]) for path in settings.SECURE_REDIRECT_EXEMPT)
     return bool(settings.PROXIES) and not is_probe
 
@@ -73,5 +73,5 @@ def _scheme(request: HttpRequest) -> str | None:
     schemes = _trusted_values(request, "X-Forwarded-Proto")
     if schemes and schemes[0].lower() in ("http", "https"):
         return schemes[0].lower()
-    # TLS ends at the proxy. Taking its silence for plain HTTP would redirect for ever.
+    # TLS ends at the proxy. If it names no scheme, assuming HTTP would cause a redirect loop.
     return "https" if settings.SECURE_SSL_REDIRECT else None

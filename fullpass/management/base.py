@@ -59,7 +59,7 @@ class Command(BaseCommand):
 class SiteCommand(Command):
     """A command that needs the database, and creates or upgrades it first."""
 
-    # A service may start while the database restarts; a person would rather hear of it at once.
+    # How long to wait for a database that is down. Services set this; other commands fail at once.
     waits_seconds = 0
 
     def execute(self, *args: Any, **options: Any) -> str | None:

@@ -62,7 +62,7 @@ class Writer:
 
 @contextmanager
 def writing(output: IO[bytes]) -> Iterator[Writer]:
-    # The lightest compression: most of the bytes are screenshots.
+    # Compression is light, because most of the bytes are screenshots, which do not shrink.
     with (
         gzip.GzipFile("", "wb", 1, output) as packed,
         tarfile.open(fileobj=packed, mode="w|") as tar,
@@ -73,7 +73,7 @@ def writing(output: IO[bytes]) -> Iterator[Writer]:
 
 
 def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Each member's name and content. Only an archive that is read to its end is known whole."""
+    """Each member's name and content. The checksum is verified only after the last member."""
     checksum = _Checksum()
     try:
         with gzip.open(path) as packed, tarfile.open(fileobj=packed, mode="r|") as tar:
@@ -98,5 +98,5 @@ def not_a_backup(why: str) -> InvalidInput:
 
 
 def _forget_members(tar: tarfile.TarFile) -> None:
-    """Even as a stream, tarfile remembers every member, and a site has millions."""
+    """Clear tarfile's list of members, which it keeps even for a stream. A site has millions."""
     vars(tar)["members"].clear()

@@ -22,7 +22,7 @@ ATTEMPTS = 5
 
 
 class _PartGone(Exception):
-    """Unlike a blob, an upload's part is deleted the moment that its run is validated."""
+    """An upload's part was deleted during the backup, as happens once its run is validated."""
 
 
 def back_up(target: Path) -> None:
@@ -56,7 +56,7 @@ def _write(draft: Path) -> None:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """Not `atomic`, which on SQLite would keep every writer out."""
+    """A read-only transaction. `atomic` is not used, since on SQLite it blocks all writers."""
     isolation = "DEFERRED" if connection.vendor == "sqlite" else "ISOLATION LEVEL REPEATABLE READ"
     with connection.cursor() as cursor:
         cursor.execute(f"BEGIN {isolation}")
@@ -67,7 +67,7 @@ def _snapshot() -> Iterator[None]:
 
 
 def _write_records(writer: archive.Writer) -> References:
-    """As the database has them, so that a backup can come before an upgrade's migrations."""
+    """Write the tables in the database's own migration state, so that a backup needs no upgrade."""
     migrations = tables.latest_of(MigrationRecorder(connection).applied_migrations())
     if not migrations:
         message = "No site is here to back up. Check FULLPASS_DATA and DATABASE_URL."
@@ -96,7 +96,7 @@ def _copy(writer: archive.Writer, name: str) -> str | None:
         with default_storage.open(name) as content:
             return writer.add(name, content)
     except Exception:
-        # Each storage has its own error for a file that goes while it is read.
+        # Each storage raises its own error for a file that is deleted while it is read.
         if default_storage.exists(name):
             raise
         return None

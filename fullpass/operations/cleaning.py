@@ -23,7 +23,8 @@ from django.utils import timezone
 
 from fullpass.operations.references import References
 from fullpass_formats.problems import InvalidInput
-from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Provenance, UnusedFile
+from leaderboard.events import Tag
+from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Event, Provenance, UnusedFile
 from leaderboard.results import evidence
 from submissions.jobs import counters
 from submissions.models import Chore
@@ -48,7 +49,7 @@ def clean(*, dry_run: bool = False) -> Cleaned:
     cutoff = timezone.now() - GRACE
     _claim_storage(dry_run=dry_run)
     stored = {name for folder in FOLDERS for name in _files_under(folder)}
-    # First, so that nothing at all is deleted if it fails.
+    # References are gathered before any deletion, so that nothing is deleted if this fails.
     references = References.of(apps)
     unused = stored - references.blob_names() - references.upload_parts
     noted = dict(UnusedFile.objects.values_list("name", "found_at"))
@@ -71,20 +72,35 @@ def clean(*, dry_run: bool = False) -> Cleaned:
 
 
 def _claim_storage(*, dry_run: bool) -> None:
-    """To a process that was given the wrong database, every file looks unused."""
-    # Never deleted, and kept by a backup, so it tells one site from another.
-    first = BenchmarkVersion.objects.first()
-    ours = f"{first.created_at.isoformat()} {first.digest}".encode() if first else b""
+    """Refuse storage that belongs to another database, to which every file would look unused."""
+    ours = _database_stamps()
+    marked = None
     if default_storage.exists(OWNER_FILE):
         with default_storage.open(OWNER_FILE) as marker:
-            is_ours = marker.read() == ours
+            marked = marker.read()
+        is_ours = marked in ours
     else:
         is_ours = bool(ours) or not any(next(_files_under(name), None) for name in FOLDERS)
-        if ours and not dry_run:
-            default_storage.save(OWNER_FILE, ContentFile(ours))
     if not is_ours:
-        message = "These files belong to another database, so none is deleted. Check DATABASE_URL."
+        message = (
+            "These files belong to another database, so none is deleted. Check DATABASE_URL. If "
+            f'it is right, delete the file "{OWNER_FILE}" from the storage.'
+        )
         raise InvalidInput.because("foreign_storage", message)
+    if ours and marked != ours[0] and not dry_run:
+        default_storage.save(OWNER_FILE, ContentFile(ours[0]))
+
+
+def _database_stamps() -> list[bytes]:
+    """What tells this database from any other, best first. Empty until it has had a benchmark."""
+    stamps = []
+    # An event is never deleted, and a backup keeps it.
+    if event := Event.objects.filter(tag=Tag.BENCHMARK_LOADED).first():
+        stamps.append(f"{event.created_at.isoformat()} {event.tag}")
+    # Release 0.1.0 wrote this one, which is lost if a maintainer removes that version.
+    if version := BenchmarkVersion.objects.first():
+        stamps.append(f"{version.created_at.isoformat()} {version.digest}")
+    return [stamp.encode() for stamp in stamps]
 
 
 def _files_under(folder: str) -> Iterator[str]:
@@ -99,7 +115,9 @@ def _files_under(folder: str) -> Iterator[str]:
 
 @transaction.atomic
 def _delete(name: str, cutoff: datetime) -> bool:
-    """The note stays locked until the file is gone, so a writer waits, and then writes it anew."""
+    """The UnusedFile row stays locked until the file is deleted, so someone who stores the same
+    file meanwhile waits, and then writes it again.
+    """
     still_noted, _ = UnusedFile.objects.filter(name=name, found_at__lt=cutoff).delete()
     if still_noted:
         default_storage.delete(name)
@@ -120,7 +138,10 @@ _cleaning = threading.Lock()
 
 
 def clean_when_due() -> threading.Thread | None:
-    """In one sweep of many, and on a thread of its own, so that lost jobs never wait for it."""
+    """Start a clean-up if one is due and no other sweep has started it.
+
+    It runs on its own thread, so that the recovery of lost jobs never waits for it.
+    """
     Chore.objects.get_or_create(name=_STARTED, defaults={"ran_at": Now()})
     long_ago = Now() - timedelta(hours=settings.CLEAN_HOURS)
     due = Chore.objects.filter(name=_STARTED, ran_at__lt=long_ago)

@@ -35,7 +35,7 @@ class PlainFormatter(JsonFormatter):
         traceback = entry.pop("traceback", "")
         pairs = [f"{name}={_quoted(value)}" for name, value in entry.items() if value is not None]
         line = " ".join([f"{time} {level} {logger}: {message}", *pairs])
-        # Indented, so that a user's text cannot pass for a line of its own.
+        # Later lines are indented, so that a user's text cannot look like a log entry.
         return "\n  ".join(f"{line}\n{traceback}".splitlines())
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from grading.variables import data_folder
 
 REDACTED = "[redacted]"
-# Anything shorter would match ordinary words. Inside a URL it is still caught by its place.
+# A shorter secret would match ordinary words. A password in a URL is redacted at any length.
 SHORTEST_SECRET = 4
 
 _OUR_VARIABLES = ("FULLPASS_", "DATABASE_", "REDIS_", "AWS_", "OPENAI_", "ANTHROPIC_", "PG")
@@ -25,7 +25,7 @@ def _configured_secrets() -> Iterator[str]:
                 yield value.strip()
             for _, password in _URL_PASSWORD.findall(value):
                 yield from (password, unquote(password))
-    # Not through the settings, which would create it.
+    # The file is read directly, because asking the settings for the key would create it.
     with suppress(OSError):
         yield (data_folder() / "secret").read_text().strip()
 

@@ -29,7 +29,7 @@ class References:
         return found
 
     def blob_names(self) -> set[str]:
-        """Reads every tree, and fails if one cannot be read: the answer is whole or absent."""
+        """Reads every tree. It fails if one cannot be read, so the answer is never partial."""
         digests = self.trees | self.plain_blobs
         for tree in self.trees:
             try:

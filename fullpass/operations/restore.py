@@ -17,7 +17,7 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.caching import revisions
 from submissions.models import Job
 
-# A site that nobody has used yet already has rows in these.
+# These tables have rows even on a site that nobody has used yet.
 _FILLED_UNASKED = {
     "auth_permission",
     "django_content_type",
@@ -32,13 +32,13 @@ def restore(path: Path) -> None:
     with setup_lock():
         _require_empty_site()
         migrations = _verify(path)
-        # From nothing, since a migration need not be reversible.
+        # The tables are dropped and made again, since a migration may not be reversible.
         _drop_tables()
         try:
             MigrationExecutor(connection).migrate(migrations)
             _load(path, migrations)
             call_command("migrate", verbosity=0)
-            # The workers and the messages of these jobs belonged to the other site.
+            # These jobs start again, because their workers and messages belonged to the old site.
             unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
             unfinished.update(state=Job.State.WAITING, lease_until=None, sent_at=None, stage="")
         except BaseException:

@@ -16,7 +16,7 @@ from fullpass_formats.problems import InvalidInput
 Migration = tuple[str, str]
 
 ROWS_PER_CHUNK = 2000
-# These describe one installation's present moment, and would mislead another.
+# These tables hold one installation's temporary state, which would be wrong in another.
 _LEFT_OUT = {
     "sessions.session",
     "submissions.chore",
@@ -26,7 +26,7 @@ _LEFT_OUT = {
 
 
 def latest_of(migrations: Iterable[Migration]) -> list[Migration]:
-    """The last of them in each app. Refuses any that this release does not have."""
+    """Each app's latest migration among these. Refuses any that this release does not have."""
     loader, given = MigrationLoader(None), set(migrations)
     if unknown := sorted(given - loader.graph.nodes.keys()):
         message = f"A later release wrote this (migration {'.'.join(unknown[0])}). Upgrade first."
@@ -69,7 +69,7 @@ def _as_text(value: object) -> str:
 
 
 def load(model: type[Model], content: bytes) -> None:
-    """In SQL, as saving would stamp each `auto_now_add` field with the present."""
+    """Insert with SQL, because saving a model would reset each `auto_now_add` field."""
     chunk = json.loads(content)
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in chunk["columns"]]

@@ -14,7 +14,7 @@ from leaderboard.caching.public_pages import PRIVATE
 
 Headers = list[tuple[str, str]]
 
-# A CDN may store the reply, but must ask each time whether it still holds.
+# A CDN may store the reply, but must ask each time whether it is still current.
 PUBLIC = "public, no-cache"
 _TAKES_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 
@@ -34,7 +34,7 @@ class KeptPage:
         patch_vary_headers(response, ["Accept-Encoding", "Authorization"])
         self._plain = _encode(response, response.content)
         response["Content-Encoding"] = "gzip"
-        # Without a time in it, every process makes the same bytes, and so the same ETag.
+        # With no timestamp, every process makes the same bytes, and so the same ETag.
         self._compressed = _encode(response, gzip.compress(response.content, 6, mtime=0))
         self.size = len(self._plain.body) + len(self._compressed.body)
 

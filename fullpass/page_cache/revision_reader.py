@@ -24,12 +24,12 @@ class RevisionReader:
         self._read_from = 0
 
     def read(self) -> Revisions | None:
-        """No older than this call. None if the database does not answer."""
+        """The revisions, read after this call began. None if the database does not answer."""
         asked_at = monotonic_ns()
         if not self._lock.acquire(timeout=PATIENCE_SECONDS):
             return None
         try:
-            # A read that began while this thread waited is as good as its own.
+            # If another thread began a read while this one waited, its result is new enough.
             if self._read_from <= asked_at:
                 began = monotonic_ns()
                 self._revisions, self._read_from = self._query(), began

@@ -22,7 +22,7 @@ def load_bundled() -> None:
 def load_starter() -> None:
     """The examples go through the queue like any other run."""
     version = loading.add_benchmark(examples.starter_folder(), examples.STARTER_SLUG)
-    # A maintainer, so that its runs need no review. Nobody can sign in as it.
+    # The owner is a maintainer, so that its runs need no review. Nobody can sign in as it.
     owner, _ = User.objects.get_or_create(
         username="examples", defaults={"is_maintainer": True, "password": make_password(None)}
     )

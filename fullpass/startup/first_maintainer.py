@@ -11,7 +11,7 @@ USERNAME = "maintainer"
 
 
 def sign_in_advice() -> str:
-    """Create the first maintainer if need be. Its password is told until it has been used."""
+    """Create the first maintainer if needed. The advice shows its password until it is used."""
     kept = settings.DATA_DIR / "first-password"
     maintainers = User.objects.filter(is_maintainer=True)
     if not maintainers.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists():

@@ -91,7 +91,7 @@ class Supervisor:
         self._children[name] = subprocess.Popen(
             self._commands[name],
             stdin=subprocess.DEVNULL,
-            # Its own session: Ctrl-C then reaches the supervisor alone, which stops it once.
+            # In its own session, the child does not get Ctrl-C, so only the supervisor stops it.
             start_new_session=True,
             preexec_fn=_end_with_parent(),
             env=_child_environment(),

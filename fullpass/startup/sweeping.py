@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def keep_sweeping(stop: threading.Event, *chores: Callable[[], None]) -> None:
-    """No failure ends it: the database or the broker may be back by the next round."""
+    """Runs until `stop` is set. A failure is only logged, as the next round may succeed."""
     while not stop.wait(settings.SWEEP_SECONDS):
         for chore in (sweep, clean_when_due, *chores):
             try:

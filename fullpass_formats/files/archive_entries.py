@@ -1,4 +1,4 @@
-"""List the entries of a zip or tar archive, trusting nothing that it says of itself."""
+"""List the entries of a zip or tar archive, without trusting its headers."""
 
 import errno
 import gzip
@@ -26,7 +26,7 @@ _TAR_PADDING_BYTES = 2 * MIB
 _ZIP_ENTRY_MARK = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _ZIP_UNICODE_PATH = 0x7075
-# What the standard library raises on damaged bytes. It promises no single type.
+# The standard library raises any of these for a damaged archive.
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -111,7 +111,7 @@ def _broken(path: str | None = None) -> InvalidInput:
 
 
 def _refusal(code: str, message: str, path: str | None) -> InvalidInput:
-    """For an entry whose name is not checked yet, and so may not be fit to print."""
+    """A refusal that cleans the entry's name, which has not been checked yet."""
     problems = ProblemList()
     problems.add(code, message, path)
     return InvalidInput(problems.listed())
@@ -124,7 +124,7 @@ def _reading(path: str | None = None) -> Iterator[None]:
     except _DAMAGE as error:
         raise _broken(path) from error
     except OSError as error:
-        # gzip's errors have no number, and a wild offset gives EINVAL. The rest are our disk's.
+        # Damage gives no errno (gzip) or EINVAL (a bad offset). Any other is our disk's fault.
         if error.errno not in (None, errno.EINVAL):
             raise
         raise _broken(path) from error
@@ -221,7 +221,7 @@ def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:
         tarfile.TarFile(fileobj=cast(IO[bytes], source), encoding="utf-8") as archive,
     ):
         for count, info in enumerate(iter(archive.next, None), 1):
-            # tarfile would remember every entry.
+            # Without this, tarfile would keep every entry in memory.
             archive.members.clear()  # type: ignore[attr-defined]
             if info.size < 0 or archive.offset < source.tell():
                 raise _broken(info.name)

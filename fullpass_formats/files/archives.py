@@ -39,10 +39,10 @@ def unpack(
     limits: Limits = DEFAULT_LIMITS,
     on_bad_entry: Callable[[Problem], None] | None = None,
 ) -> Unpacked:
-    """Unpack into a new or empty folder. An OSError, such as a full disk, is ours and passes.
+    """Unpack into a new or empty folder. An OSError, such as a full disk, is raised unchanged.
 
-    With `on_bad_entry`, such entries are left out and it falls to the caller to refuse, who can
-    first look for problems in the rest. A limit or damage is refused here all the same.
+    With `on_bad_entry`, bad entries are reported to it and skipped, so that the caller can check
+    the rest before it refuses. An archive that is damaged or over a limit is still refused here.
     """
     if (size := source.stat().st_size) > limits.archive_bytes:
         message = (
@@ -96,7 +96,7 @@ def opened(
 
 
 class _Unpacker:
-    """Writes only regular files, under names that it has checked, until it must refuse."""
+    """Writes only regular files, under checked names. It stops writing once refusal is certain."""
 
     def __init__(
         self, destination: Path, limits: Limits, on_bad_entry: Callable[[Problem], None] | None
@@ -127,7 +127,7 @@ class _Unpacker:
 
     @property
     def _must_refuse(self) -> bool:
-        # Once the list is full, there is no room for what the caller would find.
+        # Once the list is full, the caller's own problems could not be listed anyway.
         return len(self.problems) >= (MOST_LISTED if self.on_bad_entry else 1)
 
     def _read(self, source: Path) -> None:
@@ -174,7 +174,7 @@ class _Unpacker:
             return path
         target = entry.link_target()
         if kind is Kind.HARD_LINK and not file_names.is_absolute(target):
-            target = "../" * path.count("/") + target  # A hard link starts from the top.
+            target = "../" * path.count("/") + target  # Hard links are relative to the top.
         self.links[path] = target
         return None
 

@@ -1,4 +1,4 @@
-"""The one spelling of a relative path, whichever system wrote it."""
+"""Normalise relative paths, whichever operating system wrote them."""
 
 import re
 import unicodedata

@@ -47,7 +47,7 @@ class Links:
                 unusable.add("link_left_out", message, link)
 
     def _resolve(self, link: str) -> str | None:
-        """Where a link ends up, or None if it goes round in circles."""
+        """The path that a link finally points to, or None if the links form a loop."""
         *reached, name = link.split("/")
         ahead, hops = [name], 0
         while ahead:

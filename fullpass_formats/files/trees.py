@@ -28,7 +28,10 @@ class Listing:
 
 
 def read_tree(folder: Path) -> Tree:
-    """The files below a folder, less node_modules and its like. No link is followed out of it."""
+    """The files below a folder, without skipped ones such as node_modules.
+
+    No link is followed out of the folder.
+    """
     return list_folder(folder).files
 
 
@@ -61,7 +64,7 @@ def list_folder(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Listing:
                     else:
                         message = "This is a device, pipe or socket, so it was left out."
                         left_out.add("special_file", message, path)
-                    # A name with backslashes brings folders of its own.
+                    # Backslashes in a name are read as folder separators, as Windows meant them.
                     if "\\" in entry.name:
                         folders.update(file_names.parents(path))
         if len(files) + len(folders) + len(links) > limits.entries:
@@ -93,7 +96,7 @@ def write_file(content: IO[bytes], folder: Path, path: str) -> None:
     with place.open("wb") as output:
         output.write(start)
         shutil.copyfileobj(content, output, MIB)
-    # Modes do not survive an upload, and a build may run a script of its own.
+    # An upload loses file modes, so scripts are made executable for builds that run them.
     if start == b"#!":
         place.chmod(0o755)
 
@@ -110,7 +113,7 @@ def lay_over(below: Mapping[str, T], above: Mapping[str, T]) -> dict[str, T]:
 
 
 def _link_target(link: Path, top: Path) -> str:
-    """An absolute target inside the top folder is as good as a relative one."""
+    """The link's target. An absolute one inside the top folder is made relative."""
     target = link.readlink()
     if target.is_absolute() and target.is_relative_to(top.resolve()):
         return os.path.relpath(target, link.parent.resolve())

@@ -15,7 +15,7 @@ SWEEP = "sweep"
 
 
 class Name(StrEnum):
-    """Stored, so a name is never changed."""
+    """These values are stored in the database, so they must never change."""
 
     OUTCOMES = "outcomes"
     OUR_FAULTS = "our_faults"
@@ -25,7 +25,7 @@ class Name(StrEnum):
 
 
 def _add(name: Name, label: str, amount: float) -> None:
-    """After the commit: all workers share these rows, and a failure here must not fail a job."""
+    """Add after the commit: all workers share these rows, and a failure must not fail a job."""
 
     def increase() -> None:
         counter = Counter.objects.filter(name=name, label=label)
@@ -58,7 +58,7 @@ def count_tokens(stage: str, usage: Usage) -> None:
 
 
 def worker_of(queue: str) -> str:
-    """The chore that says when a worker of this queue was last at work."""
+    """The name of the Chore row that records when a worker of this queue last held a job."""
     return f"{queue}_worker"
 
 

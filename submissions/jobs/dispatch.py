@@ -1,7 +1,7 @@
 """Send job ids to the broker, a few per submitter at a time.
 
-Each claim sends that submitter's next job to the back of the queue. So any number of workers stay
-fed, and submitters take turns however large their runs are.
+Each claim sends that submitter's next job to the back of the queue. So every worker has work,
+and submitters take turns however large their runs are.
 """
 
 import logging
@@ -48,13 +48,13 @@ def dispatch_on_commit(owner_id: int | None, queue: str) -> None:
 
 def dispatch_all() -> None:
     for owner_id, queue in due_jobs().values_list("run__owner", "queue").distinct():
-        # Each try at a broker that is away may cost a timeout.
+        # Stop at the first failure, since each try at a broker that is down may cost a timeout.
         if not dispatch(owner_id, queue):
             return
 
 
 def messages_held(queue: str) -> int:
-    """How many wait in the broker. None do in one that is away."""
+    """How many messages wait in the broker, or 0 if it is down."""
     try:
         with current_app.connection_for_write() as broker:
             found = broker.default_channel.queue_declare(queue)  # type: ignore[attr-defined]

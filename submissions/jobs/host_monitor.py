@@ -10,7 +10,8 @@ from pathlib import Path
 from fullpass_formats.limits import MIB
 from grading.faults import PlatformFault
 
-# Below the five seconds that a check waits for an element, the shortest limit that an app meets.
+# This is less than an app's shortest time limit: the five seconds that a check waits for an
+# element.
 PAUSE_SECONDS = 3
 LEAST_FREE_BYTES = 16 * MIB
 _TICK_SECONDS = 0.2
@@ -25,7 +26,7 @@ class DiskFull(PlatformFault):
 
 
 class Watch:
-    """Time limits run on while a worker is frozen, and a build fails when the disk is full."""
+    """Detects a frozen worker and a full disk, either of which can make a sound app fail."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch

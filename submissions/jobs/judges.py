@@ -21,7 +21,7 @@ TOKEN_KINDS = tuple(asdict(Usage()))
 
 
 def grader_for(version: BenchmarkVersion, options: GradingOptions) -> Grader:
-    """What would grade this version here. If every criterion has a check, that is no model."""
+    """The grader that this worker would use. It has no model if every criterion has a check."""
     judged = Criterion.objects.filter(task__version=version, has_check=False).exists()
     if judged and options.judging is None:
         raise JudgeNotConfigured(

@@ -28,12 +28,12 @@ shutting_down = threading.Event()
 
 
 def in_seconds(seconds: float) -> Any:
-    """By the database's clock, the only one that all workers share."""
+    """A time that many seconds from now, by the database's clock, which all workers share."""
     return Now() + timedelta(seconds=seconds)
 
 
 def await_database() -> None:
-    """Wait out a restart, so that it costs no work. Also replaces a connection that has died."""
+    """Take a live connection. Waits out a restart or a busy pool, so that neither costs work."""
     while not connection.in_atomic_block:
         try:
             with connection.cursor() as cursor:
@@ -53,7 +53,7 @@ class Lease:
 
     @classmethod
     def claim(cls, job_id: int) -> "Lease | None":
-        """None where the job is taken, done or not due, as when a message arrives twice."""
+        """Returns None if the job is taken, done or not due, as when a message arrives twice."""
         await_database()
         with transaction.atomic():
             claimed = (
@@ -81,15 +81,18 @@ class Lease:
                 lease_until=in_seconds(settings.JOB_LEASE_SECONDS), **changes
             ):
                 self._lost.set()
-            # Outlasts the lease, so that the moment between two jobs is not taken for absence.
+            # This record outlasts the lease, so a worker between two jobs does not look missing.
             counters.note_run(counters.worker_of(self.job.queue))
         except DatabaseError as error:
-            # Work on: the database may be back before the lease ends.
+            # The job continues, since the database may be back before the lease ends.
             logger.warning("The lease on %s was not renewed: %s", self.job, error)
         release_connection()
 
     def report_alive(self) -> None:
-        """After losing the lease: the task did not kill this worker, so it is not held to that."""
+        """Call after losing the lease.
+
+        This worker did not die, so the job's count of lost workers is lowered again.
+        """
         blamed = Job.objects.filter(id=self.job.id, stalled=False, lost_workers__gt=0)
         blamed.update(lost_workers=F("lost_workers") - 1)
 
@@ -101,11 +104,11 @@ class Lease:
         finished = threading.Event()
 
         def keep_renewing() -> None:
-            # Often enough that a cancelled job stops soon.
+            # A renewal also notices a cancelled job, so it runs at least every five seconds.
             while not finished.wait(min(5, settings.JOB_LEASE_SECONDS / 4)):
                 self.renew()
 
-        # A short job ends before its first renewal would show that this worker is alive.
+        # Renew at once, so that even a short job records that this worker is alive.
         self.renew()
         renewer = threading.Thread(target=copy_context().run, args=[keep_renewing], daemon=True)
         renewer.start()

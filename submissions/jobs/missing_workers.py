@@ -1,7 +1,7 @@
-"""Notice work that is due while no worker attends to its queue.
+"""Notice a queue that has due jobs and no worker.
 
 An idle worker takes due work at once, and a busy one renews a lease. So workers need no heartbeat
-of their own: work that stays due while neither happens has nobody.
+of their own: if a job stays due while neither happens, its queue has no worker.
 """
 
 from collections import defaultdict
@@ -42,7 +42,7 @@ def unattended_queues() -> list[str]:
 
 
 def worker_warnings(runs: Sequence[Run]) -> dict[UUID, list[Problem]]:
-    """For each of the runs that waits in such a queue."""
+    """A warning for each of these runs that waits in a queue with no worker."""
     jobs = _overdue_and_unattended().filter(run__in=[run for run in runs if not run.is_finished])
     warnings = defaultdict(list)
     for run_id, queue in jobs.values_list("run", "queue").distinct():

@@ -13,7 +13,7 @@ from leaderboard.locks import lock
 from submissions.jobs import counters
 from submissions.jobs.dispatch import dispatch
 from submissions.jobs.job_logging import logged
-from submissions.jobs.leases import Lease, in_seconds, shutting_down
+from submissions.jobs.leases import Lease, await_database, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
 from submissions.jobs.task_grading import grade_one_task
 from submissions.models import Job
@@ -34,7 +34,7 @@ def perform(job_id: int) -> None:
         try:
             _attempt(lease)
         except Stopped:
-            # The job is cancelled, or another worker's by now.
+            # The job has been cancelled, or has passed to another worker.
             lease.report_alive()
         settle(job.run)
 
@@ -47,6 +47,7 @@ def _attempt(lease: Lease) -> None:
             dispatch(job.run.owner_id, job.queue)
             release_connection()
             remove_orphans()
+            await_database()
             work(lease)
     except Stopped:
         with lease.ending(Job.State.WAITING):
@@ -59,14 +60,14 @@ def _attempt(lease: Lease) -> None:
         _hold_back(lease, PlatformFault(message, traceback.format_exc()))
     else:
         if job.stalled:
-            # Its cause is mended, so the others that it held back need not wait their turn.
+            # The cause of the stall is fixed, so jobs with the same fault are retried now.
             with transaction.atomic():
                 lock(job.run)
                 resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
 
 
 def _hold_back(lease: Lease, fault: PlatformFault) -> None:
-    """Our fault: try again after a growing pause, for as long as a try can help."""
+    """Record a fault of ours, and retry after a growing pause if a retry can help."""
     faults = lease.job.faults + 1
     stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
     pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10) * (1 if fault.transient else 30))

@@ -51,7 +51,7 @@ def conclude(run: Run, assessment: Assessment) -> None:
         except InvalidInput as refusal:
             run.warnings += [problem.as_json() for problem in refusal.problems]
             run.save(update_fields=["warnings"])
-    # Its owner's rows count the runs left unpublished.
+    # A row shows how many runs its owner has not published, and this run may add to that.
     refresh_entries(run, Entry.Change.PUBLISHED)
     tell_owner(run, News.GRADED)
 

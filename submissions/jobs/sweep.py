@@ -1,4 +1,4 @@
-"""Mend what brokers and workers lose. Any number of sweeps may run at once."""
+"""Recover lost jobs and messages. Any number of sweeps may run at once."""
 
 import logging
 
@@ -43,7 +43,7 @@ def _settle(run: Run) -> None:
 
 
 def _unsettled_runs() -> list[Run]:
-    """Those whose state disagrees with their jobs. A run that merely waits costs no query."""
+    """The runs whose status disagrees with their jobs, found with one query."""
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
     held_back = Exists(unfinished.filter(run=OuterRef("id"), stalled=True))
     idle = ~Exists(unfinished.filter(run=OuterRef("id")))
@@ -63,19 +63,19 @@ def _unsettled_runs() -> list[Run]:
 
 
 def _seize(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    """Lock the rows that nobody holds. Waiting for the others could deadlock, or never end."""
+    """Lock the jobs that are not locked already. Waiting for the rest could deadlock or hang."""
     free = jobs.select_for_update(skip_locked=True).values_list("id", flat=True)
     return Job.objects.filter(id__in=list(free))
 
 
 def _reclaim_expired_leases() -> list[Job]:
-    """Returns the jobs that this stalled."""
+    """Put jobs with an expired lease back in the queue. Returns those that are now stalled."""
     with transaction.atomic():
         expired = _seize(Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=Now()))
         lost = expired.update(
             state=Job.State.WAITING,
             lease_until=None,
-            # Or it would seem to have waited for a worker all the while that it had one.
+            # The wait starts again, or the time that the job ran would count as waiting.
             due_at=Now(),
             stage="",
             lost_workers=F("lost_workers") + 1,
@@ -95,7 +95,10 @@ def _reclaim_expired_leases() -> list[Job]:
 
 
 def _forget_lost_messages(queue: str) -> None:
-    """Only if some are missing, or copies would pile up for as long as the workers are busy."""
+    """Mark old messages for sending again, but only if the broker holds fewer than were sent.
+
+    Otherwise copies would pile up while the workers are busy.
+    """
     sent = Job.objects.filter(state=Job.State.WAITING, queue=queue).exclude(sent_at=None)
     unanswered = sent.filter(sent_at__lt=in_seconds(-RESEND_SECONDS))
     if unanswered.exists() and messages_held(queue) < sent.count():
@@ -105,6 +108,6 @@ def _forget_lost_messages(queue: str) -> None:
 
 @transaction.atomic
 def wake_stalled_jobs() -> None:
-    """For a worker that starts: it may bring the judge or the program that was missing."""
+    """Retry stalled jobs when a worker starts, since it may have the missing judge or program."""
     paused = Job.objects.filter(state=Job.State.WAITING, stalled=True, due_at__gt=Now())
     _seize(paused).update(due_at=Now())

@@ -60,7 +60,7 @@ def _score_zero(
 
 
 def doubtful_stalls(run: Run) -> QuerySet[Job]:
-    """Stalled tasks for which the app may be to blame."""
+    """The stalled jobs whose fault the app itself may have caused."""
     stalled = run.jobs.filter(
         stalled=True, state=Job.State.WAITING, assessment__grader__isnull=False
     )
@@ -69,7 +69,7 @@ def doubtful_stalls(run: Run) -> QuerySet[Job]:
 
 @transaction.atomic
 def blame_app(run: Run, actor: User, reason: str) -> None:
-    """A maintainer's finding that the app, and not the site, keeps its stalled tasks stalled."""
+    """Score stalled tasks zero, after a maintainer finds that the app causes the stall."""
     if not reason:
         raise InvalidInput.because("required", "Say how the app itself causes the stall.")
     lock(run)
@@ -91,13 +91,13 @@ def grade_one_task(lease: Lease) -> None:
     options = GradingOptions.from_environment()
     judges.bind_grader(job, assessment, options)
     solution = job.run.solutions.get(task=task)
-    # Decided here, not when queueing, so that a run wholly past the caps still gets its grader.
+    # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
     if excess := over_cap(effort_of(solution), caps_of(job.run.version)):
         with lease.ending(Job.State.DONE):
             _score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
     key = earlier_results.key_of(task, solution, options)
-    # A draft is a regrade, which asks afresh.
+    # A draft belongs to a regrade, which must not reuse an earlier result.
     may_reuse = options.reuse_results and not assessment.is_draft
     if result := earlier_results.copy_of_earlier(key, job.run) if may_reuse else None:
         grade = None
@@ -162,4 +162,5 @@ def _grade_afresh(
             on_answer=record_answer,
         )
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
+        await_database()
         return grade, evidence.result_from(grade, found)

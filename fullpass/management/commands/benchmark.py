@@ -154,7 +154,7 @@ def _written_out(version: BenchmarkVersion) -> Iterator[Path]:
 
 
 def _means_slug(name: str) -> bool:
-    """A loaded benchmark wins over a folder of its name. Asking must not create a site."""
+    """Whether `name` means a loaded benchmark, which wins over a folder. This creates no site."""
     if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
         if Path(name).exists():
             return False

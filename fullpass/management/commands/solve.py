@@ -109,7 +109,10 @@ class Command(base.Command):
 
 
 def _require_distinct(models: list[str]) -> None:
-    """By the site's own rule for names, which authoring may not import."""
+    """Refuse names that the site would merge.
+
+    This is here because authoring may not import the site's rule for names.
+    """
     for first, second in combinations(dict.fromkeys(models), 2):
         if alias_keys(first) & alias_keys(second):
             raise CommandError(

@@ -34,7 +34,7 @@ class Command(SiteCommand):
 
 
 def _require_means_to_grade() -> None:
-    """A worker that took jobs and could not do them would hold back runs that others can grade."""
+    """Refuse to start a worker that cannot grade: it would take jobs from workers that can."""
     options = GradingOptions.from_environment()
     if not options.sandbox:
         raise CommandError("A worker never runs without the sandbox. Unset FULLPASS_NO_SANDBOX.")

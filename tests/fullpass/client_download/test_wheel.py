@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from fullpass.client_download import wheel
 
@@ -31,8 +32,12 @@ def imported_modules():
 
 def test_the_wheel_requires_exactly_what_its_code_imports():
     providers = packages_distributions()
-    needed = {providers[name][0].lower() for name in imported_modules() - sys.stdlib_module_names}
-    assert needed == {Requirement(text).name for text in wheel.REQUIREMENTS}
+    # Python has `compression` from 3.14, and the backport is used before that.
+    others = imported_modules() - sys.stdlib_module_names - {"compression"}
+    needed = {canonicalize_name(providers[name][0]) for name in others if name in providers}
+    required = map(Requirement, wheel.REQUIREMENTS)
+    assert needed == {each.name for each in required if not each.marker or each.marker.evaluate()}
+    assert others - providers.keys() <= {"backports"}
 
 
 def test_its_code_imports_nothing_that_windows_lacks():

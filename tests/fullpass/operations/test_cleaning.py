@@ -13,6 +13,7 @@ from django.utils import timezone
 from fullpass.operations import cleaning
 from fullpass.operations.cleaning import clean, clean_when_due
 from leaderboard import blobs
+from leaderboard.benchmarks.upkeep import remove_version
 from leaderboard.models import Assessment, Solution, TaskResult, UnusedFile
 from leaderboard.reviews.disputes import open_dispute
 from submissions.models import Chore
@@ -171,3 +172,15 @@ def test_with_the_wrong_database_nothing_is_deleted(stored_files, marked):
     with pytest.raises(CommandError, match="DATABASE_URL"):
         call_command("clean")
     assert not UnusedFile.objects.exists()
+
+
+@pytest.mark.parametrize("marked_by_first_release", [False, True])
+def test_cleaning_goes_on_after_the_first_benchmark_is_removed(
+    version, maintainer, marked_by_first_release
+):
+    if marked_by_first_release:
+        stamp = f"{version.created_at.isoformat()} {version.digest}"
+        default_storage.save(cleaning.OWNER_FILE, BytesIO(stamp.encode()))
+    assert clean().files_waiting == 0
+    remove_version(version, maintainer)
+    assert clean().files_waiting > 0
