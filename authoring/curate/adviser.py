@@ -11,6 +11,7 @@ from authoring.curate.filters import Filter
 from authoring.curate.queries import Dropped
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
+from grading.faults import ContentFiltered
 from grading.judging.delimiter import Fence
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
@@ -91,5 +92,5 @@ class Adviser:
             return shape.model_validate_json(
                 reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
             )
-        except (ContextOverflow, ValidationError):
+        except (ContextOverflow, ContentFiltered, ValidationError):
             return None

@@ -82,7 +82,8 @@ def _joined(earlier: Failure | None, later: Failure) -> Failure:
     """A harness's closing line may say only that it failed, and the line before it why."""
     if earlier is None or later.api:
         return later
-    return replace(earlier, text=later.text or earlier.text, code=f"{earlier.code} {later.code}")
+    said = earlier.text if earlier.api else later.text or earlier.text
+    return replace(earlier, text=said, code=f"{earlier.code} {later.code}")
 
 
 class GrowingFile:

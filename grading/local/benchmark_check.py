@@ -14,7 +14,7 @@ from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
 from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed, PlatformFault
-from grading.judging.attachments.recordings import lacking_transcripts
+from grading.judging.attachments.showing import prepare_attachments
 from grading.local.batch import Batch
 from grading.local.failures import explain_failures, short_line
 from grading.options import GradingOptions
@@ -86,7 +86,7 @@ def check_benchmark(
     if unheard:
         message = (
             f"{len(unheard)} of {len(tasks)} tasks, such as {unheard[0]}, are judged unheard: they "
-            "attach audio or video with no transcript. Add transcripts, or set "
+            "attach audio or video with no transcript. Add transcripts in UTF-8, or set "
             "FULLPASS_TRANSCRIBER_MODEL."
         )
         warnings.append(Problem("judged_unheard", message))
@@ -108,9 +108,10 @@ def check_benchmark(
 
 
 def _unheard(tasks: Sequence[Task], options: GradingOptions) -> list[str]:
-    if options.judging and options.judging.transcriber:
-        return []
-    return [t.id for t in tasks if len(t.checked) < len(t.criteria) and lacking_transcripts(t)]
+    # Only whether there will be a transcript matters here, and not its words.
+    transcribe = (lambda _: "") if options.judging and options.judging.transcriber else None
+    judged = (task for task in tasks if len(task.checked) < len(task.criteria))
+    return [task.id for task in judged if prepare_attachments(task, False, transcribe).unheard]
 
 
 def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) -> None:

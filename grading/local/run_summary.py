@@ -78,6 +78,8 @@ def _judges(grades: Sequence[TaskGrade]) -> Iterator[str]:
         yield f"Tokens:  {', '.join(counts)}"
     if unreadable := sum(grade.unreadable_replies for grade in grades):
         yield f"Asked again for {unreadable} of {sum(grade.replies for grade in grades)} answers."
+    if unheard := [grade.task_id for grade in grades if grade.unheard]:
+        yield f"Judged unheard, with no transcript of the attached sound: {', '.join(unheard)}"
     for grade in grades:
         if grade.addresses_judge:
             yield f"{grade.task_id} may address the judge. {short_line(grade.addresses_judge[0])}"

@@ -29,6 +29,7 @@ from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.host_monitor import watching
 from submissions.jobs.leases import Lease, await_database
 from submissions.jobs.settling import settle
+from submissions.jobs.transcripts import add_transcripts
 from submissions.models import Job
 
 
@@ -150,8 +151,10 @@ def _grade_afresh(
             watch.require_calm()
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
+        add_transcripts(source := read_task(case), options.judging)
+        release_connection()
         grade = grade_task(
-            read_task(case),
+            source,
             app,
             found,
             options,

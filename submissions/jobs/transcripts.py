@@ -12,6 +12,7 @@ from grading.judging.attachments.recordings import (
 )
 from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
+from leaderboard.connections import release_connection
 from submissions.jobs.leases import await_database
 from submissions.models import Transcription
 
@@ -34,6 +35,7 @@ def _transcript(recording: Recording, transcriber: Endpoint, cache: str) -> str:
     key = {"recording": recording.digest, "transcriber": transcriber.name[:200]}
     if kept := Transcription.objects.filter(**key).first():
         return kept.text
+    release_connection()
     text = transcribe_once(recording, transcriber, cache)
     await_database()
     # If two machines made one at the same time, both use the first that was stored.

@@ -104,6 +104,8 @@ class _Collector:
             yield
         except ffmpeg.NoFfmpeg:
             self._omit(name, "ffmpeg is not installed, so no frames could be taken")
+        except UnicodeDecodeError:
+            self._omit(name, "it could not be read, as its text is not in UTF-8, UTF-16 or UTF-32")
         except PlatformFault:
             raise
         # Each parser has errors of its own for a damaged file, and none should stop the grading.

@@ -86,6 +86,14 @@ def test_a_recording_is_transcribed_once(task, folder, server, transcribe, name,
     assert len(server.recordings) == 1
 
 
+def test_a_transcript_in_a_legacy_code_page_is_not_guessed_at(task, folder):
+    record(folder / "brief.wav")
+    (folder / "brief.txt").write_text("S'il te plaît.", encoding="cp1252")
+    prepared = prepare_attachments(task, True)
+    assert prepared.unheard == ["_attachments/brief.wav"]
+    assert "not in UTF-8" in prepared.not_shown[0]
+
+
 def test_a_long_recording_goes_in_pieces(task, folder, server, transcribe, monkeypatch):
     monkeypatch.setattr(ffmpeg, "_PIECE_SECONDS", 1)
     record(folder / "brief.wav", seconds=2.5)
