@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fullpass_formats.files.file_names import parents
@@ -29,6 +29,22 @@ def lay_changes(changes: Mapping[str, Path | None], folder: Path, *, overlay: bo
         elif overlay:
             # This is how the kernel's overlay file system marks a deleted file.
             os.mknod(target, stat.S_IFCHR, 0)
+
+
+def with_emptied_folders(
+    changes: Changes, starting: Iterable[str], added: Iterable[str]
+) -> Changes:
+    """Delete each folder that is left with no file, as git does. Python would still import it."""
+    deleted = {path for path, file in changes.items() if file is None}
+    if not deleted:
+        return changes
+    remaining = {*starting, *changes} - deleted | {*added}
+    in_use = {folder for path in remaining for folder in (path, *parents(path))}
+    highest = (
+        [path, *(folder for folder in parents(path) if folder not in in_use)][-1]
+        for path in deleted
+    )
+    return {**dict.fromkeys(highest), **{path: file for path, file in changes.items() if file}}
 
 
 def copy_file(source: Path, target: Path) -> None:

@@ -10,7 +10,8 @@ from fullpass_formats.grades.suite_reports import CaseResult
 from grading.environments.python import INSTALLED
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
-from grading.patches.changes import Changes
+from grading.evidence import printable
+from grading.patches.changes import Changes, with_emptied_folders
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
 from grading.sandbox.soundness import Doubt, confirmed
@@ -77,7 +78,11 @@ class Runner:
         report = sandbox.new_folder() / ("report.json" if "ctrf" in tests.command else "report.xml")
         command = shell_command(
             tests.command,
-            [self._workspaces.new([changes, hidden])],
+            [
+                self._workspaces.new(
+                    [with_emptied_folders(changes, self.starting, self.hidden), hidden]
+                )
+            ],
             self._runtime,
             sandbox,
             self.project.installed,
@@ -92,7 +97,7 @@ class Runner:
             else:
                 results = read_report_file(report)
         except NoReport as reason:
-            return SuiteRun(process, [], [], str(reason))
+            return SuiteRun(process, [], [], printable(str(reason), 1000))
         if canary is None:
             return SuiteRun(process, results, [])
         others = [result for result in results if not canary.owns(result)]

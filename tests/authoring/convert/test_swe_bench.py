@@ -152,6 +152,16 @@ def test_a_harness_with_no_frozen_versions_says_where_to_get_them(convert, tmp_p
         convert()
 
 
+def test_parquet_is_read_by_its_content_and_a_cut_file_is_refused(tmp_path):
+    from pyarrow import Table, parquet
+
+    parquet.write_table(Table.from_pylist([instance()]), file := tmp_path / "data")
+    assert read_instances(file) == [Instance.model_validate(instance())]
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(InvalidInput, match="damaged"):
+        read_instances(file)
+
+
 def test_an_id_cannot_lead_out_of_the_benchmark(tmp_path):
     (file := tmp_path / "instances.json").write_text(json.dumps([instance(instance_id="../up")]))
     with pytest.raises(InvalidInput, match="instance_id"):

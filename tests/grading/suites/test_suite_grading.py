@@ -47,9 +47,9 @@ def test_a_useless_patch_scores_zero_and_says_so(cart, patch, outcome, message):
 
 
 @pytest.mark.parametrize("sandbox", [True, False])
-def test_a_deleted_file_is_gone_and_comes_back_for_the_next_submission(cart, sandbox):
+def test_an_emptied_folder_is_gone_and_comes_back_for_the_next_submission(cart, sandbox):
     cart.write({"project/old/notes.txt": "Old.\n"})
-    cart.tests["command"] = f"test ! -e old/notes.txt && {cart.tests['command']}; true"
+    cart.tests["command"] = f"test ! -e old && {cart.tests['command']}; true"
     deletion = "--- a/old/notes.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-Old.\n"
     assert cart.letters(deletion, sandbox=sandbox) == "FFP"
     assert cart.letters(RIGHT, sandbox=sandbox) == "FFF"
