@@ -6,7 +6,6 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import QuerySet
 
-from fullpass_formats.benchmarks.benchmark_folder import read_task
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
@@ -18,7 +17,7 @@ from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
-from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.case_files import task_to_grade
 from leaderboard.connections import release_connection
 from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, User
 from leaderboard.publishing import lock
@@ -138,7 +137,7 @@ def _grade_afresh(
     release_connection()
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
-        case = loading.write_case(task, Path(scratch, "cases"))
+        source = task_to_grade(task, Path(scratch, "cases"), options)
         if solution.patch:
             app.write_bytes(blobs.read_bytes(solution.patch))
         else:
@@ -151,7 +150,7 @@ def _grade_afresh(
             watch.require_calm()
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
-        add_transcripts(source := read_task(case), options.judging)
+        add_transcripts(source, options.judging)
         release_connection()
         grade = grade_task(
             source,
