@@ -24,7 +24,7 @@ from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 
 if TYPE_CHECKING:
-    from grading.judging.judge import Panel
+    from grading.judging.judge import Judges
 
 _STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld)
 
@@ -100,7 +100,7 @@ class _Grading:
             self._raise_if_broken()
             self._clock.enter("judging")
             self._grade.grader = str(self._grader)
-            judged = self._panel.judge(self._checked)
+            judged = self._judges.judge(self._checked)
         self._grade.criteria = [
             CriterionGrade(first=checked[number], second_opinion=judged.get(number))
             if number in checked
@@ -139,7 +139,7 @@ class _Grading:
                 )
         self._raise_if_broken()
         if for_model:
-            for number, finding in self._panel.refute(for_model).items():
+            for number, finding in self._judges.refute(for_model).items():
                 # The lower one stands, where a check has challenged this criterion too.
                 if finding.verdict == lower_of(finding.verdict, criteria[number].verdict):
                     criteria[number].refutation = finding
@@ -160,7 +160,7 @@ class _Grading:
             return
         if self._judging and grade.outcome == Outcome.GRADED:
             self._clock.enter("attributing")
-            grade.attribution = self._panel.attribute()
+            grade.attribution = self._judges.attribute()
             self._finish("attributing")
             return
         consoles = {o.id: evidence.text(o.id) for o in grade.observations if o.kind == "console"}
@@ -182,9 +182,9 @@ class _Grading:
         self._send(Report(accepted=accepted))
 
     @cached_property
-    def _panel(self) -> "Panel":
+    def _judges(self) -> "Judges":
         # Its libraries are slow to import, and a task that is all checks has no use for them.
-        from grading.judging.judge import Panel
+        from grading.judging.judge import Judges
 
         assert self._judging is not None
         case = Case(
@@ -198,7 +198,7 @@ class _Grading:
             site=self._apps.site,
             starting_site=self._apps.starting_site,
         )
-        return Panel(
+        return Judges(
             case,
             self._judging,
             lambda: self._send(Report(asking=True)),

@@ -12,7 +12,7 @@ from authoring.curate.queries import Dropped
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
 from grading.faults import ContentFiltered
-from grading.judging.delimiter import Fence
+from grading.judging.delimiter import Delimiter
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import ContextOverflow, UserMessage
@@ -85,7 +85,7 @@ class Adviser:
         return Ranked(each.query, rank)
 
     def _ask(self, system: str, material: str, shape: type[A]) -> A | None:
-        message = UserMessage([Fence().around(masked(material), _CHARACTERS)])
+        message = UserMessage([Delimiter().around(masked(material), _CHARACTERS)])
         try:
             reply = self._client.ask(system, [message], schema=shape.model_json_schema())
             # Some models put a Markdown fence around their JSON.

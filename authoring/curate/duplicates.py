@@ -30,7 +30,7 @@ _LONGEST_SCAN = 512
 _MOST_COPIES = 256
 
 _Tokens = tuple[int, ...]
-# By the next shared token, then by a set's size and how many of its tokens were passed over.
+# By the next shared token, then by a set's size and how many of its tokens were skipped.
 _Node = dict[int, dict[tuple[int, int], "bytearray | _Node"]]
 
 
@@ -76,7 +76,7 @@ class _Index:
     def __init__(self, sets: Sequence[_Tokens], unique_tokens: int) -> None:
         self._sets = sets
         self._records = [_record(each, position) for position, each in enumerate(sets)]
-        # Tokens numbered below this occur in one text only, so they lead nowhere.
+        # Tokens numbered below this occur in one text only, so they cannot lead to a duplicate.
         self._unique_tokens = unique_tokens
         self._root: _Node = {}
 
@@ -118,7 +118,7 @@ class _Index:
                 for key, group in groups.items():
                     # Jaccard is above 4/5 when the overlap is above 4/9 of both sizes together.
                     too_few = 4 * (size + key[0]) // 9
-                    # The length and position filters: what was passed over cannot be shared.
+                    # The length and position filters: skipped tokens cannot be shared.
                     if size - skipped <= too_few or key[0] - key[1] <= too_few:
                         continue
                     if isinstance(group, bytearray) and len(group) > longest:

@@ -28,7 +28,7 @@ class Reading:
 
 
 def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> Reading:
-    """In a folder, `out` and files that are not logs are passed over."""
+    """In a folder, `out` and files that are not logs are skipped."""
     problems = ProblemList()
     logs: dict[Path, tuple[Path, bool]] = {}
     for path in paths:

@@ -41,7 +41,7 @@ _PRIVATE_NAME = re.compile(
     r"|[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore))$)",
     re.I,
 )
-# They list their packages' authors, who are no concern of ours.
+# These files list package authors' addresses, which are public and need no warning.
 _LOCK_FILES = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml")
 
 

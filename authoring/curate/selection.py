@@ -67,7 +67,7 @@ def _after_retries(queries: Sequence[Query], originals: Sequence[int]) -> dict[i
     """By position, each query that its conversation repeated, with the best of the outcomes."""
     retries: dict[int, list[Query]] = defaultdict(list)
     for position, (query, original) in enumerate(zip(queries, originals, strict=True)):
-        # Another conversation had another app, so it says nothing of this one.
+        # A failure in another conversation concerned another app, so it is not counted.
         if position != original and query.conversation == queries[original].conversation:
             retries[original].append(query)
     return {at: _with_best_outcome(queries[at], later) for at, later in retries.items()}
@@ -89,7 +89,7 @@ def _past_failures(queries: Sequence[Query], originals: Sequence[int]) -> dict[i
     rolled_back: set[int] = set()
     last_edit: dict[str, int] = {}
     for query, original in zip(queries, originals, strict=True):
-        # To ask the same in another conversation is no sign that it failed.
+        # Only a repeat within one conversation suggests that the request failed.
         if (query.conversation, original) in asked:
             rewordings[original] += 1
         asked.add((query.conversation, original))

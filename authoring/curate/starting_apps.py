@@ -34,7 +34,7 @@ class App:
 @dataclass(frozen=True)
 class Recovered:
     app: App
-    # Not among the app's notes, since projects that differ only in these files share an app.
+    # Kept apart from the app's notes, as projects that differ only in these files share an app.
     left_out: list[str]
 
 

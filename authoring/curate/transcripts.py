@@ -46,7 +46,7 @@ def read_transcript(log: Path) -> list[Query]:
     conversation = next((s.session_id for s in sessions if s.session_id), str(log))
     start = next((session for session in sessions if session.git_commit), None)
     queries: list[Query] = []
-    # The turns whose edits still stand.
+    # The turns whose edits have not been rolled back.
     standing: list[Query] = []
     for number, (message, events) in enumerate(turns, 1):
         text = _ADDED_BY_HARNESS.sub("", message.text).strip() or message.text.strip()
@@ -55,7 +55,7 @@ def read_transcript(log: Path) -> list[Query]:
             query.app = Commit(start.git_commit, start.working_folder, outdated=bool(standing))
         effects = list(_effects(events))
         changes = [effect for effect in effects if effect != "unknown"]
-        # An agent that takes back its own edit of this turn is only at work.
+        # A rollback after an edit in the same turn is ordinary work, and undoes no request.
         if changes[:1] == ["rollback"] and standing:
             standing.pop().rollback = True
         if "edit" in effects:

@@ -28,7 +28,7 @@ class Withheld:
                 self._logs_by_size[size].append(log)
 
     def take_from(self, tree: Tree, origin: Path) -> tuple[Tree, list[str]]:
-        """What is left of a tree that stands for the folder `origin`, and notes on the rest."""
+        """The files to keep of a copy of the folder `origin`, and notes on those left out."""
         places = self._places(tree, origin.resolve())
         found: dict[Path, tuple[str, str]] = {}
         for path, file in tree.items():
@@ -41,7 +41,7 @@ class Withheld:
             f"{masked(place)} was left out, as it belongs to {what}."
             for place, what in sorted(set(found.values()))
         ]
-        # By file and not by path, so that a link to one goes with it.
+        # Matched by the file itself, so that a link to a withheld file is withheld too.
         return {path: file for path, file in tree.items() if file not in found}, notes
 
     def _places(self, tree: Tree, origin: Path) -> dict[str, str]:
@@ -62,7 +62,7 @@ class Withheld:
 
 
 def _within(path: Path, folder: Path) -> str | None:
-    """Spelled as a tree spells it."""
+    """The path in the normalised form that a tree's keys have."""
     if not path.is_relative_to(folder):
         return None
     return "/".join(file_names.split(path.relative_to(folder).as_posix()))

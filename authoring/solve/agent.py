@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SolveOptions:
     """The options that all runs of one call share."""
 
     npm_registry: str
@@ -59,45 +59,45 @@ class Agent:
 
 
 def make_agent(
-    kind: str, model: str, wishes: Wishes, private: Sequence[Path], say: Callable[[str], None]
+    kind: str, model: str, asked: SolveOptions, private: Sequence[Path], say: Callable[[str], None]
 ) -> Agent:
-    visible = Visible(private if wishes.sandbox else (), say)
-    for path in wishes.read:
+    visible = Visible(private if asked.sandbox else (), say)
+    for path in asked.read:
         visible.add(path)
-    passed = {name: _variable(name) for name in wishes.variables}
+    passed = {name: _variable(name) for name in asked.variables}
     if kind == COMMAND:
-        name, url = wishes.name or COMMAND, wishes.base_url
-        if wishes.sandbox:
-            visible.add_command(wishes.command)
+        name, url = asked.name or COMMAND, asked.base_url
+        if asked.sandbox:
+            visible.add_command(asked.command)
         told = {
             "FULLPASS_MODEL": model,
             "FULLPASS_BASE_URL": url,
-            "FULLPASS_EFFORT": wishes.effort,
-            "FULLPASS_CONTEXT_TOKENS": str(wishes.context_tokens or ""),
+            "FULLPASS_EFFORT": asked.effort,
+            "FULLPASS_CONTEXT_TOKENS": str(asked.context_tokens or ""),
         }
-        launch = Launch(["/bin/sh", "-c", wishes.command], {k: v for k, v in told.items() if v})
+        launch = Launch(["/bin/sh", "-c", asked.command], {k: v for k, v in told.items() if v})
     else:
         name = ADAPTERS[kind].name
-        url, key = _connection(kind, model, wishes.base_url, visible)
+        url, key = _connection(kind, model, asked.base_url, visible)
         launch = _launch(kind, Model(model, ADAPTERS[kind].wires(model)[0]), url)
         passed = key | passed
-    registry = [address_of(wishes.npm_registry)] if wishes.npm_registry else []
-    given = {"npm_config_registry": wishes.npm_registry, **passed}
+    registry = [address_of(asked.npm_registry)] if asked.npm_registry else []
+    given = {"npm_config_registry": asked.npm_registry, **passed}
     api = _address(url) if url else None
-    hosts = [_address(host if "://" in host else f"https://{host}") for host in wishes.hosts]
+    hosts = [_address(host if "://" in host else f"https://{host}") for host in asked.hosts]
     return Agent(
         kind=kind,
         name=name,
         model=model,
-        mode=wishes.mode if kind == COMMAND else AGENTIC,
-        effort=wishes.effort,
+        mode=asked.mode if kind == COMMAND else AGENTIC,
+        effort=asked.effort,
         launch=replace(launch, environment={**launch.environment, **given}),
         visible=visible,
         url=url,
         api=api,
         allowed=frozenset([*registry, *hosts, *([api] if api else [])]),
         secrets=_secrets(given),
-        sandbox=wishes.sandbox,
+        sandbox=asked.sandbox,
         given=given,
     )
 

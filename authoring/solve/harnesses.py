@@ -1,6 +1,7 @@
 """How to start each harness with no one watching. All take the request on standard input."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +13,8 @@ from fullpass_formats.logs.values import Record, record
 COMMAND = "command"
 # opencode never compacts a conversation unless it is given a limit.
 UNKNOWN_CONTEXT = 128_000
+# A name of Claude's, or one of Claude Code's aliases for it.
+_CLAUDE = re.compile(r"claude|^(opus|sonnet|haiku|fable|default|best)", re.IGNORECASE)
 _PICTURES = ("png", "jpg", "jpeg", "gif", "webp")
 
 
@@ -99,6 +102,10 @@ def _claude_code(model: Model, url: str) -> Launch:
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
     }
+    if not _CLAUDE.search(model.name):
+        # Its sub-agents ask for Claude by size, which another maker's server does not have.
+        sizes = ("HAIKU", "SONNET", "OPUS")
+        environment |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.name for size in sizes}
     if model.context_tokens:
         environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
     return Launch(arguments, environment)

@@ -18,7 +18,7 @@ from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_json
 from grading.sandbox.scratch import remove_tree
 
-# Readers of a run pass over a folder whose name starts with a dot.
+# Readers of a run skip a folder whose name starts with a dot.
 NOTES = ".solve"
 UNSTATED = "unstated"
 _NO_OPTIONS = {"effort_option": UNSTATED, "context_tokens": UNSTATED}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from authoring.open_tasks import OpenBenchmark
-from authoring.solve.agent import Agent, Wishes, make_agent
+from authoring.solve.agent import Agent, SolveOptions, make_agent
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.output import NOTES, UNSTATED, Output
 from authoring.solve.pairing.fitting import Fitter
@@ -33,7 +33,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     agent: Agent
     output: Output
     # Empty where the call makes one run.
@@ -41,8 +41,12 @@ class Run:
 
 
 def plan_runs(
-    study: Study, benchmark: OpenBenchmark, source: Path, wishes: Wishes, say: Callable[[str], None]
-) -> list[Run]:
+    study: Study,
+    benchmark: OpenBenchmark,
+    source: Path,
+    asked: SolveOptions,
+    say: Callable[[str], None],
+) -> list[PlannedRun]:
     """`source` is the benchmark's folder or archive, as the user named it."""
     cases = benchmark.tasks[0].folder.parent
     # A task's folder may be a link to somewhere else.
@@ -56,14 +60,14 @@ def plan_runs(
     if several and (study.out / NOTES).exists():
         message = "This holds a single run, so it cannot hold several. Use a new folder."
         raise InvalidInput.because("other_run", message, str(study.out))
-    runs, fitter = [], Fitter(wishes, say)
+    runs, fitter = [], Fitter(asked, say)
     for kind in study.harnesses:
-        agents = [make_agent(kind, model, wishes, private, say) for model in study.models]
-        version, setup = _identity(agents[0], wishes)
+        agents = [make_agent(kind, model, asked, private, say) for model in study.models]
+        version, setup = _identity(agents[0], asked)
         setup |= {
             "benchmark": benchmark.name,
-            "effort_option": wishes.effort or UNSTATED,
-            "context_tokens": str(wishes.context_tokens or UNSTATED),
+            "effort_option": asked.effort or UNSTATED,
+            "context_tokens": str(asked.context_tokens or UNSTATED),
         }
         for agent in map(fitter.fit, agents):
             tags = {"model": agent.model, "harness": agent.name, "harness_version": version}
@@ -73,19 +77,19 @@ def plan_runs(
                 output = Output(
                     study.out / label, tags, RunSettings(agent.effort, agent.mode), setup
                 )
-                runs.append(Run(agent, output, label))
+                runs.append(PlannedRun(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."
         raise InvalidInput.because("other_run", message)
     return runs
 
 
-def _identity(agent: Agent, wishes: Wishes) -> tuple[str, dict[str, str]]:
+def _identity(agent: Agent, asked: SolveOptions) -> tuple[str, dict[str, str]]:
     """The harness's version, and what else tells it from another."""
     if agent.kind == COMMAND:
         # Not the command itself, which may hold a key.
-        digest = hashlib.sha256(wishes.command.encode()).hexdigest()[:8]
-        return wishes.harness_version or "unversioned", {"command_digest": digest}
+        digest = hashlib.sha256(asked.command.encode()).hexdigest()[:8]
+        return asked.harness_version or "unversioned", {"command_digest": digest}
     program = agent.launch.arguments[0]
     with workspace(agent, [program, "--version"]) as space:
         result = run(space.sandbox, space.command, _VERSION_SECONDS)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from authoring.open_tasks import OpenBenchmark
 from authoring.solve.attempt import NoAttempt, attempt
-from authoring.solve.planning import Run
+from authoring.solve.planning import PlannedRun
 from authoring.solve.progress import Progress
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.problems import InvalidInput
@@ -18,7 +18,9 @@ _FAILURES_TO_GIVE_UP = 3
 _CONNECT_SECONDS = 15
 
 
-def unfinished(runs: Sequence[Run], benchmark: OpenBenchmark) -> list[tuple[Run, Task]]:
+def unfinished(
+    runs: Sequence[PlannedRun], benchmark: OpenBenchmark
+) -> list[tuple[PlannedRun, Task]]:
     """Task by task, so that the runs of a study meet a provider under like conditions."""
     return [
         (run, task)
@@ -28,7 +30,9 @@ def unfinished(runs: Sequence[Run], benchmark: OpenBenchmark) -> list[tuple[Run,
     ]
 
 
-def solve(runs: Sequence[Run], benchmark: OpenBenchmark, jobs: int, progress: Progress) -> None:
+def solve(
+    runs: Sequence[PlannedRun], benchmark: OpenBenchmark, jobs: int, progress: Progress
+) -> None:
     work = unfinished(runs, benchmark)
     for address in {run.agent.api for run, _ in work if run.agent.api}:
         _require_listening(*address)
@@ -59,7 +63,7 @@ class _Solver:
         self._caps, self._progress = caps, progress
         self._failures: Counter[str] = Counter()
 
-    def solve(self, run: Run, task: Task) -> None:
+    def solve(self, run: PlannedRun, task: Task) -> None:
         if self.stopping.is_set():
             return
         name = f"{run.label} {task.id}".strip()

@@ -104,10 +104,10 @@ class GrowingFile:
             os.close(self._descriptor)
 
     def _open(self) -> None:
-        # Names begin with the time, so a sub-agent's comes later.
+        # File names begin with the time, so the main agent's log sorts before a sub-agent's.
         if (first := min(self._home.glob(self._pattern), default=None)) is None:
             return
-        # A handle that opens nothing, until we know what it leads to.
+        # O_PATH does not open the file, so a pipe cannot block us before we have checked it.
         handle = os.open(first, os.O_PATH)
         try:
             opened = Path(f"/proc/self/fd/{handle}")

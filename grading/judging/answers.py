@@ -27,7 +27,7 @@ def _listed(findings: Any) -> Any:
     return findings
 
 
-class Claim(BaseModel):
+class ProposedFinding(BaseModel):
     """A finding as the model gave it, before the audit."""
 
     criterion: int
@@ -38,7 +38,7 @@ class Claim(BaseModel):
 
 
 class Answer(BaseModel):
-    findings: Annotated[list[Claim], BeforeValidator(_listed)]
+    findings: Annotated[list[ProposedFinding], BeforeValidator(_listed)]
     addresses_judge: str | None = None
 
 

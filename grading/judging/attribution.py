@@ -13,7 +13,7 @@ def is_low(grade: TaskGrade) -> bool:
 
 
 def attribute_by_rule(submitted: Sequence[str], starting: Sequence[str]) -> Attribution:
-    """From each app's console lines. It sees what went wrong together, not what caused what."""
+    """From each app's console lines. The rules show correlation, and not cause."""
     blocked = [line for line in submitted if line.startswith("blocked:")]
     errors = [line for line in submitted if line.startswith("uncaught:")]
     if blocked:

@@ -8,7 +8,7 @@ from typing import Literal
 from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Verdict, lower_of
 from grading.evidence import printable
-from grading.judging.answers import Claim, Kind, Rejected
+from grading.judging.answers import Kind, ProposedFinding, Rejected
 
 App = Literal["submitted", "starting", "altered"]
 Shows = Literal["source", "page", "picture", "style", "action"]
@@ -54,7 +54,9 @@ class Audit:
     has_tools: bool
     sees_images: bool
 
-    def first_pass(self, claims: Sequence[Claim], decided: frozenset[int]) -> dict[int, Finding]:
+    def first_pass(
+        self, claims: Sequence[ProposedFinding], decided: frozenset[int]
+    ) -> dict[int, Finding]:
         """Checks have `decided` some criteria, so a flawed finding on one is merely dropped."""
         findings, flaws = {}, []
         for claim in claims:
@@ -72,9 +74,9 @@ class Audit:
         return findings
 
     def refutation(
-        self, claims: Sequence[Claim], challenged: Mapping[int, Verdict]
+        self, claims: Sequence[ProposedFinding], challenged: Mapping[int, Verdict]
     ) -> dict[int, Finding]:
-        """A raised verdict is held down, and a finding that was not asked for is ignored."""
+        """A verdict cannot be raised, and a finding that was not asked for is ignored."""
         findings = {}
         flaws: list[str] = []
         for number, first in challenged.items():
@@ -90,13 +92,13 @@ class Audit:
             raise Rejected("\n".join(flaws))
         return findings
 
-    def _form_flaws(self, given: Sequence[Claim]) -> Iterator[str]:
+    def _form_flaws(self, given: Sequence[ProposedFinding]) -> Iterator[str]:
         if len(given) != 1:
             yield f"give one finding, not {len(given)}."
         elif invented := [name for name in given[0].observations if name not in self.facts]:
             yield f"there is no observation {invented[0]!r:.60}."
 
-    def _credit_flaws(self, claim: Claim) -> Iterator[str]:
+    def _credit_flaws(self, claim: ProposedFinding) -> Iterator[str]:
         if claim.verdict == Verdict.FAIL:
             return
         cited = [fact for fact in self._cited(claim) if fact.app == "submitted"]
@@ -111,7 +113,7 @@ class Audit:
             if not shown and (self.has_tools or need == "picture"):
                 yield f"credit must cite {_NEEDS[need]} in the submitted app, and not blank."
 
-    def _needs(self, claim: Claim) -> list[Shows]:
+    def _needs(self, claim: ProposedFinding) -> list[Shows]:
         kinds = kinds_in(self.criteria[claim.criterion - 1]) | {claim.kind}
         needs: dict[Kind, Shows] = {
             "interactive": "action",
@@ -120,16 +122,16 @@ class Audit:
         }
         return [need for kind, need in needs.items() if kind in kinds]
 
-    def _caveats(self, claim: Claim) -> list[str]:
+    def _caveats(self, claim: ProposedFinding) -> list[str]:
         if self.has_tools or claim.verdict == Verdict.FAIL:
             return []
         return [f"[{_UNSEEN[need]}]" for need in self._needs(claim) if need in _UNSEEN]
 
-    def _cited(self, claim: Claim) -> list[Fact]:
+    def _cited(self, claim: ProposedFinding) -> list[Fact]:
         return [fact for name in claim.observations if (fact := self.facts[name])]
 
 
-def _finding(claim: Claim, verdict: Verdict, caveats: Sequence[str]) -> Finding:
+def _finding(claim: ProposedFinding, verdict: Verdict, caveats: Sequence[str]) -> Finding:
     reason = printable(" ".join([*caveats, claim.reason]), 2000)
     cited = list(dict.fromkeys(claim.observations))
     return Finding(verdict=verdict, source="model", reason=reason, observations=cited)

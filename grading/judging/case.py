@@ -10,7 +10,7 @@ from grading.browser.chromium import Chromium
 from grading.build.builder import Builder
 from grading.evidence import Evidence
 from grading.judging.audit import Fact
-from grading.judging.delimiter import Fence
+from grading.judging.delimiter import Delimiter
 from grading.llm.messages import Image, Part
 from grading.sites.site import Site
 
@@ -28,12 +28,12 @@ class Case:
     # Each builds its app when first called, so a resumed task builds only what it needs.
     site: Callable[[], Site]
     starting_site: Callable[[], Site | None]
-    fence: Fence = field(default_factory=Fence)
+    delimiter: Delimiter = field(default_factory=Delimiter)
 
     def show(self, name: str, characters: int, sees_images: bool, caption: str = "") -> list[Part]:
         heading = f"Observation `{name}`{f' ({caption})' if caption else ''}"
         if self.evidence.find(name).kind != "screenshot":
-            return [f"{heading}:\n{self.fence.around(self.evidence.text(name), characters)}"]
+            return [f"{heading}:\n{self.delimiter.around(self.evidence.text(name), characters)}"]
         if not sees_images:
             return [f"{heading} is a screenshot, which you cannot see."]
         return [f"{heading} is this screenshot:", Image(self.evidence.read(name))]

@@ -20,7 +20,7 @@ class Checkpoint(BaseModel):
     format: Literal[1] = 1
     key: str
     finished: list[str] = []
-    # As far as it has got. It holds the findings, so this file is as hidden as the criteria.
+    # The grade so far. It holds the findings, so this file is as hidden as the criteria.
     grade: TaskGrade
     facts: dict[str, Fact | None] = {}
 

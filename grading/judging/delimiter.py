@@ -5,7 +5,7 @@ import secrets
 from grading.evidence import printable
 
 
-class Fence:
+class Delimiter:
     def __init__(self) -> None:
         self.boundary = secrets.token_hex(8)
 

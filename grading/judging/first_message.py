@@ -28,7 +28,7 @@ def evidence_parts(
 ) -> list[Part]:
     observations = [case.evidence.find(name) for name in names]
     lengths = [0 if o.kind == "screenshot" else len(case.evidence.text(o.id)) for o in observations]
-    parts: list[Part] = [NOTES["boundary"].format(boundary=case.fence.boundary)]
+    parts: list[Part] = [NOTES["boundary"].format(boundary=case.delimiter.boundary)]
     for shown, share in zip(observations, shares(lengths, characters), strict=True):
         parts += case.show(shown.id, share, sees_images, shown.caption)
     if not first_load_rendered(case):
@@ -41,7 +41,7 @@ def evidence_parts(
         parts.append(NOTES["findings"])
     for number, finding in findings.items():
         # A reason may quote the app.
-        reason = case.fence.around(finding.reason, max(100, characters // 4 // len(findings)))
+        reason = case.delimiter.around(finding.reason, max(100, characters // 4 // len(findings)))
         cited = ", ".join(finding.observations[:20]) or "nothing"
         parts.append(f"Criterion {number}: {finding.verdict}, citing {cited}.\n{reason}")
     return parts

@@ -33,7 +33,7 @@ from grading.llm.messages import Part
 Findings = dict[int, Finding]
 
 
-class Panel:
+class Judges:
     def __init__(
         self,
         case: Case,
@@ -167,7 +167,7 @@ class Panel:
         return Toolbox(self._case, role, tools, characters, endpoint.sees_images)
 
     def _accept(
-        self, role: str, audit: Callable[[Sequence[answers.Claim]], Findings], text: str
+        self, role: str, audit: Callable[[Sequence[answers.ProposedFinding]], Findings], text: str
     ) -> Findings:
         answer = answers.parse(answers.Answer, text)
         report = (answer.addresses_judge or "").strip()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from authoring.solve.agent import Agent, Wishes, relaunched
+from authoring.solve.agent import Agent, SolveOptions, relaunched
 from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, Model, Wire
 from authoring.solve.pairing.first_request import first_request
 from authoring.solve.pairing.model_server import ask_server
@@ -13,8 +13,8 @@ from fullpass_formats.problems import InvalidInput
 
 
 class Fitter:
-    def __init__(self, wishes: Wishes, say: Callable[[str], None]) -> None:
-        self._wishes, self._say = wishes, say
+    def __init__(self, asked: SolveOptions, say: Callable[[str], None]) -> None:
+        self._asked, self._say = asked, say
         self._catalogue: dict[str, Record] | None = None
 
     def fit(self, agent: Agent) -> Agent:
@@ -51,8 +51,8 @@ class Fitter:
             agent.model,
             offer.wire,
             offer.sees_images,
-            effort=self._wishes.effort,
-            context_tokens=self._wishes.context_tokens,
+            effort=self._asked.effort,
+            context_tokens=self._asked.context_tokens,
             opencode_entry=self._opencode_entry(agent) if agent.kind == "opencode" else {},
         )
 
@@ -60,7 +60,7 @@ class Fitter:
         if self._catalogue is None:
             self._catalogue = read_catalogue(agent)
         entry = self._catalogue.get(catalogue_key(agent.model), {})
-        if not entry and not self._wishes.context_tokens:
+        if not entry and not self._asked.context_tokens:
             self._say(
                 f"opencode does not know {agent.model}, and is told that it reads "
                 f"{UNKNOWN_CONTEXT:,} tokens. If it does not, give --context-tokens."

@@ -39,9 +39,12 @@ def ask_server(url: str, key: str, model: str, wires: tuple[Wire, ...], harness:
     if NO_IMAGES.search(said):
         sees_images = False
         status, said = _post(url, key, wire, _request(wire, model, picture=False))
-    if status not in (404, 405, 501) and not _refuses_tools(said):
+    # The server does not know an alias such as "opus", which Claude Code would resolve.
+    may_be_alias = wire == Wire.MESSAGES and model in said
+    missing = status in (404, 405, 501) and not may_be_alias
+    if not missing and not _refuses_tools(said):
         return Offer(wire, sees_images)
-    if others and (status in (404, 405, 501) or WANTS_RESPONSES.search(said)):
+    if others and (missing or WANTS_RESPONSES.search(said)):
         return ask_server(url, key, model, tuple(others), harness)
     message = (
         f"{harness} cannot work with {model}, so nothing was run. It needs tool calls through "

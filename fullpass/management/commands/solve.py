@@ -10,7 +10,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from authoring.open_tasks import read_open_tasks
-from authoring.solve.agent import Wishes
+from authoring.solve.agent import SolveOptions
 from authoring.solve.harnesses import ADAPTERS, COMMAND
 from authoring.solve.output import locked
 from authoring.solve.planning import Study, plan_runs
@@ -76,7 +76,7 @@ class Command(base.Command):
     def _solve(self, options: dict[str, Any]) -> None:
         machine = replace(GradingOptions.from_environment(), sandbox=not options["no_sandbox"])
         require_sandbox(machine)
-        wishes = Wishes(
+        asked = SolveOptions(
             npm_registry=machine.npm_registry,
             command=options["command"],
             name=options["name"],
@@ -98,7 +98,7 @@ class Command(base.Command):
             if study.out.resolve().is_relative_to(benchmark.tasks[0].folder.parent.resolve()):
                 raise CommandError("--out is among the benchmark's tasks. Use another folder.")
             with locked(study.out):
-                runs = plan_runs(study, benchmark, options["benchmark"], wishes, progress.say)
+                runs = plan_runs(study, benchmark, options["benchmark"], asked, progress.say)
                 solve(runs, benchmark, options["jobs"], progress)
         for run in runs:
             if not unfinished([run], benchmark):

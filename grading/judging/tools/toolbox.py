@@ -89,7 +89,7 @@ class Toolbox:
         seen = self._tab(app).run(name, arguments)
         if app == "submitted":
             flag(self._case.grade.addresses_judge, "Page", passages(seen.text))
-        # The note that comes with a picture is no picture.
+        # A screenshot's accompanying text must not count as visual evidence.
         fact = Fact(app, "page" if seen.shows == "picture" else seen.shows, seen.rendered)
         names = [
             self._save("screenshot", caption, image, Fact(app, "picture", seen.rendered))
@@ -139,7 +139,7 @@ class Toolbox:
             self._forget_altered()
             site = case.builder.site(copy, log.append)
         except SubmissionFault as fault:
-            # The maintainer vouches for the task's data. Nobody does for a model's edits.
+            # The task's own data is trusted. A model's edits may themselves break the app.
             fact = None if edits else Fact("altered", "source")
             return self._save("build_log", caption, f"{fault}\n{_tail(log)}", fact)
         self._open_altered(source, site)

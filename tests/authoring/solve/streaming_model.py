@@ -121,6 +121,9 @@ class _Handler(BaseHTTPRequestHandler):
         if path not in server.routes:
             self._refuse(404, "No such route")
             return
+        if body["model"] == "opus":
+            self._refuse(404, "model: opus")
+            return
         if server.key not in str(self.headers):
             self._refuse(401, "Invalid API key")
             return

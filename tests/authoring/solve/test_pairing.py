@@ -39,6 +39,16 @@ def test_another_failure_is_left_for_the_harness_to_meet():
     assert offer("example", BOTH, key="another-key") == Offer(Wire.CHAT)
 
 
+def test_an_alias_of_claude_code_is_not_taken_for_an_unknown_model():
+    assert offer("opus", (Wire.MESSAGES,)) == Offer(Wire.MESSAGES)
+
+
+@pytest.mark.parametrize(("name", "small"), [("kimi-k3", "kimi-k3"), ("opus", None)])
+def test_claude_codes_sub_agents_get_a_model_that_the_server_has(name, small):
+    launch = ADAPTERS["claude-code"].launch(Model(name, Wire.MESSAGES), "http://127.0.0.1:9")
+    assert launch.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL") == small
+
+
 def declared_to_opencode(**facts):
     launch = ADAPTERS["opencode"].launch(Model("m", Wire.CHAT, **facts), "http://127.0.0.1:9")
     settings = json.loads(launch.environment["OPENCODE_CONFIG_CONTENT"])

@@ -4,11 +4,11 @@ import pytest
 
 from fullpass_formats.problems import InvalidInput
 from grading.faults import RequestRefused, UnreadableReply
-from grading.judging.answers import Answer, Claim, Rejected, parse
+from grading.judging.answers import Answer, ProposedFinding, Rejected, parse
 from grading.judging.attribution import attribute_by_rule
 from grading.judging.audit import Audit, Fact
 from grading.judging.conversation import Conversation
-from grading.judging.delimiter import Fence
+from grading.judging.delimiter import Delimiter
 from grading.judging.injection_flags import passages
 from grading.judging.tools.source_tools import Source, ToolError, page_of
 from grading.judging.tools.tool_specs import JUDGE_TOOLS
@@ -29,7 +29,7 @@ FACTS = {
 
 
 def audit(wording, *findings, facts=FACTS, has_tools=True, decided=()):
-    claims = [Claim(**item) for item in findings]
+    claims = [ProposedFinding(**item) for item in findings]
     return Audit([wording], facts, has_tools, True).first_pass(claims, frozenset(decided))
 
 
@@ -84,10 +84,10 @@ def test_source_tools_stay_in_the_app_and_take_no_patterns(tmp_path):
     assert page_of(source.text("./a.js"), 3, 1000).endswith("[Continues at line 5.]")
 
 
-def test_an_app_cannot_close_its_fence():
-    fence = Fence()
-    assert fence.around(f">>> {fence.boundary}", 100).count(fence.boundary) == 2
-    assert fence.boundary != Fence().boundary
+def test_an_app_cannot_close_its_delimiter():
+    delimiter = Delimiter()
+    assert delimiter.around(f">>> {delimiter.boundary}", 100).count(delimiter.boundary) == 2
+    assert delimiter.boundary != Delimiter().boundary
 
 
 def test_speech_to_the_judge_is_found_and_ordinary_text_is_not():
