@@ -82,6 +82,7 @@ class SiteVariables(Variables):
     daily_imports: Count = 20
     daily_refunds: Positive = 50
 
+    private: Flag = False
     close_signup: Flag = False
     smtp_url: MailAddress = Field("", repr=False)
     mail_from: str = ""

@@ -72,6 +72,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "fullpass.http.private_site.members_only",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
@@ -143,6 +144,7 @@ STATICFILES_DIRS = [_ASSETS / "static"]
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.FileSystemFinder",
     "fullpass.backends.storage.PlotlyFinder",
+    "fullpass.backends.storage.AccountScriptsFinder",
 ]
 WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 
@@ -200,8 +202,11 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "submit"
-SIGNUP_CLOSED = env.close_signup
+PRIVATE = env.private
+SIGNUP_CLOSED = env.close_signup or PRIVATE
 ACCOUNT_ADAPTER = "fullpass.accounts.adapters.AccountAdapter"
+SOCIALACCOUNT_ADAPTER = "fullpass.accounts.adapters.GitHubAdapter"
+ACCOUNT_FORMS = {"reset_password_from_key": "fullpass.accounts.passwords.ResetByMailForm"}
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
 # allauth counts in the cache, which may be one process's, or down. `request_limits` counts these.
 ACCOUNT_RATE_LIMITS = dict.fromkeys(

@@ -3,8 +3,6 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from fullpass.accounts.adapters import account_routes
-from fullpass.accounts.deletion_page import delete_own_account
 from fullpass.client_download.views import ClientDetail, download_wheel
 from fullpass.http import errors, health
 from fullpass.operations.metrics import metrics
@@ -13,13 +11,12 @@ from fullpass.startup.starter_page import load_starter_benchmark
 urlpatterns = [
     path("", include("leaderboard.urls")),
     path("", include("submissions.urls")),
-    path("accounts/", include(account_routes())),
+    path("", include("fullpass.accounts.urls")),
     path("api/v1/", include("leaderboard.api.urls")),
     path("api/v1/", include("submissions.api.urls")),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("api/v1/client/", ClientDetail.as_view(), name="api-client"),
     path("client/<str:name>", download_wheel, name="client-wheel"),
-    path("account/delete/", delete_own_account, name="delete-account"),
     path("maintain/starter/", load_starter_benchmark, name="load-starter"),
     path("healthz", health.ready),
     path("livez", health.alive),

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
+from fullpass.accounts import invitations
 from leaderboard import blobs
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import Entry
@@ -49,7 +50,9 @@ def seed(version, owner, maintainer):
         run.solutions.create(task=task, log=log)
         dispute = disputes.open_dispute(run, owner, "a", "Please look again.")
     opened = factories.api_client(owner).post("/api/v1/uploads/", TAGS | {"size": 4, "key": "k"})
+    invitation = invitations.find(invitations.invite(maintainer, "A colleague"))
     return SimpleNamespace(
+        invitation=invitation,
         version=version,
         owner=owner,
         maintainer=maintainer,
@@ -72,15 +75,18 @@ def parameters(site, route, run):
         "account/tokens/": site.owner.api_tokens.first().id,
         "cite/": site.entries[0].id,
         "maintain/disputes/": site.dispute.id,
+        "maintain/invitations/": site.invitation.id,
+        "maintain/people/": site.owner.id,
         "maintain/regrades/": site.regrade.id,
         "maintain/results/": run.assessment.results.first().id,
         "maintain/review/": site.review.id,
     }
+    actions = {"regrades/": "discard", "people/": "suspend", "benchmarks/": "close"}
     slugs = {"graders/": "checks", "models/": "model-a", "harnesses/": "harness-h"}
     return {
         "id": next((id for start, id in ids.items() if route.startswith(start)), run.id),
         "slug": next((slug for part, slug in slugs.items() if part in route), "demo"),
-        "action": "discard" if "regrades/" in route else "withdraw",
+        "action": next((action for part, action in actions.items() if part in route), "withdraw"),
         "row_id": site.entries[0].row_id,
         "version": site.version.id,
         "key": "a",

@@ -4,17 +4,13 @@ import secrets
 
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialAccount
-from django.contrib.auth import SESSION_KEY
-from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
-from fullpass_formats.problems import InvalidInput
+from fullpass.accounts import invitations, people
 from leaderboard import events
-from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
-from leaderboard.models import ApiToken, Dispute, Review, Run, TaskResult, User
+from leaderboard.locks import lock_benchmarks, lock_runs
+from leaderboard.models import Dispute, Invitation, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
 from submissions.models import Job, Regrade
 from submissions.uploads import intake, parts
@@ -22,15 +18,8 @@ from submissions.uploads import intake, parts
 
 @transaction.atomic
 def delete_account(user: User, actor: User | None) -> None:
-    # With the maintainers, or the last two could each leave the site to the other.
-    lock_people(User.objects.filter(Q(id=user.id) | Q(is_maintainer=True)))
-    user.refresh_from_db()
-    if is_last_maintainer(user):
-        message = (
-            f"{user.username} is the last maintainer. Make another first, with "
-            "`fullpass token USER --maintainer`."
-        )
-        raise InvalidInput.because("last_maintainer", message)
+    people.lock_with_maintainers(user)
+    people.check_not_last_maintainer(user)
     runs = lock_runs(user.runs.all())
     lock_benchmarks(user.runs.values_list("version__benchmark", flat=True))
     for run in runs:
@@ -39,21 +28,13 @@ def delete_account(user: User, actor: User | None) -> None:
         withdraw(run, actor)
         _drop_contents(run)
     user.events.filter(run__owner=user).update(reason="")
+    user.account_events.update(reason="")
+    Invitation.objects.filter(used_by=user).update(note="")
+    invitations.revoke_all_by(user)
     user.reviews.filter(answer="").delete()
     _sign_out_everywhere(user)
     _anonymise(user)
     events.record(events.Tag.ACCOUNT_DELETED, None, actor, user.username)
-
-
-def is_last_maintainer(user: User) -> bool:
-    """An account that nobody can use, such as the owner of the examples, is no successor."""
-    usable = (
-        ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX)
-        | Q(id__in=ApiToken.objects.filter(revoked_at=None).values("user"))
-        | Q(id__in=SocialAccount.objects.values("user"))
-    )
-    others = User.objects.filter(usable, is_maintainer=True, is_active=True).exclude(id=user.id)
-    return user.is_maintainer and not others.exists()
 
 
 def _drop_contents(run: Run) -> None:
@@ -78,12 +59,7 @@ def _sign_out_everywhere(user: User) -> None:
     user.api_tokens.all().delete()
     EmailAddress.objects.filter(user=user).delete()
     SocialAccount.objects.filter(user=user).delete()
-    theirs = [
-        session.pk
-        for session in Session.objects.iterator()
-        if session.get_decoded().get(SESSION_KEY) == str(user.id)
-    ]
-    Session.objects.filter(pk__in=theirs).delete()
+    people.end_sessions(user)
 
 
 def _anonymise(user: User) -> None:

@@ -10,7 +10,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from fullpass.accounts.deletion import delete_account, is_last_maintainer
+from fullpass.accounts.deletion import delete_account
+from fullpass.accounts.people import is_last_maintainer
 from leaderboard.models import User
 
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from django.contrib.staticfiles.finders import BaseFinder
+from django.contrib.staticfiles.finders import AppDirectoriesFinder, BaseFinder
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 
@@ -65,3 +65,10 @@ class PlotlyFinder(BaseFinder):
 
     def list(self, ignore_patterns: Any) -> Iterator[tuple[str, FileSystemStorage]]:
         yield self.name, self.storage
+
+
+class AccountScriptsFinder(AppDirectoriesFinder):
+    """Offers the scripts of allauth's account pages, and no other package's static files."""
+
+    def __init__(self) -> None:
+        super().__init__(app_names=["allauth.account"])

@@ -39,6 +39,7 @@ WRITES = UPLOADS | {
     "socialaccount_signup": rate_limits.SIGN_UPS,
     "account_reset_password": rate_limits.RESETS,
     "account_reset_password_from_key": rate_limits.RESETS,
+    "reset-by-link": rate_limits.RESETS,
     "account_email": rate_limits.ACCOUNT_CHANGES,
 }
 # Whatever tests a password. Maintainers are counted too.

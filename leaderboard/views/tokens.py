@@ -1,16 +1,25 @@
 """A person's API tokens."""
 
 from typing import cast
+from uuid import uuid4
 
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_http_methods
 
 from grading.evidence import printable
 from leaderboard.accounts.tokens import issue_token, revoke_token
 from leaderboard.models import User
+from leaderboard.views.maintain.confirmations import (
+    Confirmation,
+    ask,
+    form_id_in,
+    get_or_post,
+    refusals_as_messages,
+)
 
 
 @login_required
@@ -20,13 +29,25 @@ def tokens(request: HttpRequest) -> HttpResponse:
     """A new token is in this one reply, and is never stored, not even in a message."""
     user, new_token = cast(User, request.user), None
     if request.method == "POST":
-        new_token = issue_token(user, printable(request.POST.get("name", "")[:100]))
-    live = user.api_tokens.filter(revoked_at=None).order_by("-id")
-    return render(request, "account_pages/tokens.html", {"tokens": live, "new_token": new_token})
+        with refusals_as_messages(request):
+            name = printable(request.POST.get("name", "")[:100])
+            new_token = issue_token(user, name, form_id_in(request))
+    context = {
+        "tokens": user.api_tokens.filter(revoked_at=None).order_by("-id"),
+        "new_token": new_token,
+        "form_id": uuid4(),
+    }
+    return render(request, "account_pages/tokens.html", context)
 
 
 @login_required
-@require_POST
+@never_cache
+@get_or_post
 def revoke(request: HttpRequest, id: int) -> HttpResponse:
-    revoke_token(get_object_or_404(cast(User, request.user).api_tokens, id=id))
+    token = get_object_or_404(cast(User, request.user).api_tokens, id=id)
+    if request.method != "POST":
+        effects = ["Scripts that use it stop working at once.", "This cannot be undone."]
+        question = f"Revoke the token “{token.name or token}”?"
+        return ask(request, Confirmation(question, effects, "Revoke", reverse("tokens")))
+    revoke_token(token)
     return redirect("tokens")

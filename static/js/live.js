@@ -8,7 +8,7 @@ let shown;
 async function refresh() {
   const response = await fetch(region.dataset.live);
   // The viewer has signed out, say; the whole page explains that.
-  if (response.status === 404) return location.reload();
+  if ([401, 404].includes(response.status)) return location.reload();
   if (!response.ok) return;
   const html = await response.text();
   if (html === shown) return;

@@ -101,7 +101,6 @@ def _form_page(
         "benchmarks": benchmarks,
         "chosen": chosen,
         "flags": _flags({**values, "benchmark": chosen.slug if chosen else ""}),
-        "site_url": request.build_absolute_uri("/").rstrip("/"),
         "models": aliases.public_models(),
         "harnesses": aliases.public_harnesses(),
         "modes": MODES.items(),

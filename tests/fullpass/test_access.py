@@ -39,6 +39,7 @@ ADMITTED = {
     ("GET", UPLOAD): (OWNER, OWNER),
     ("PUT", f"{UPLOAD}parts/<int:offset>/"): (OWNER, OWNER),
     ("POST", f"{UPLOAD}finish/"): (OWNER, OWNER),
+    ("GET", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
     ("POST", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
     ("GET", "rows/<uuid:row_id>/badge.svg"): (ALL, ALL),
     ("GET", "rows/<uuid:row_id>/tasks/<path:key>/"): (ALL, ALL),
@@ -60,6 +61,9 @@ MAINTAINERS_ROUTES = {
     "runs/<uuid:id>/zero/": "POST",
     "runs/<uuid:id>/carry-over/": "GET POST",
     "runs/<uuid:id>/refund/": "GET POST",
+    "people/<int:id>/": "GET",
+    "people/<int:id>/<slug:action>/": "GET POST",
+    "invitations/<int:id>/revoke/": "POST",
     "regrades/<int:id>/": "GET",
     "regrades/<int:id>/<slug:action>/": "GET POST",
 }

@@ -7,6 +7,7 @@ from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
+from fullpass.accounts import people
 from fullpass.management.base import SiteCommand
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import User
@@ -20,12 +21,23 @@ class Command(SiteCommand):
         parser.add_argument("--maintainer", action="store_true", help="make the user a maintainer")
 
     def handle(self, *, username: str, maintainer: bool, **_: Any) -> None:
-        user = User.objects.filter(username__iexact=username).first()
-        user = user or User(username=username, password=make_password(None))
-        user.is_maintainer |= maintainer
+        user = User.objects.filter(username__iexact=username).first() or self._create(username)
+        if not user.is_active:
+            raise CommandError(f"{user} is suspended or deleted, so a token would not work.")
+        if maintainer and not user.is_maintainer:
+            people.promote(user, None, "On the command line")
+            self.stderr.write(f"{user} is now a maintainer.")
+        self.stdout.write(issue_token(user, "Made on the command line"))
+
+    def _create(self, username: str) -> User:
+        user = User(username=username, password=make_password(None))
         try:
             user.full_clean()
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error
         user.save()
-        self.stdout.write(issue_token(user, "Made on the command line"))
+        self.stderr.write(
+            f"Created the user {user}, with no password. To let them sign in, make a password link "
+            f"on the People page, or run: fullpass changepassword {user}"
+        )
+        return user

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -38,6 +39,14 @@ def ask(request: HttpRequest, confirmation: Confirmation) -> HttpResponse:
 
 def reason_in(request: HttpRequest) -> str:
     return printable(request.POST.get("reason", "").replace("\r\n", "\n"), MAX_CHARACTERS).strip()
+
+
+def form_id_in(request: HttpRequest) -> UUID | None:
+    """The id that a page gave its form, by which a second sending of it is recognised."""
+    try:
+        return UUID(request.POST.get("form_id", ""))
+    except ValueError:
+        return None
 
 
 def counted(count: int, noun: str) -> str:
