@@ -86,6 +86,7 @@ class SiteVariables(Variables):
     close_signup: Flag = False
     smtp_url: MailAddress = Field("", repr=False)
     mail_from: str = ""
+    github_url: SiteAddress = ""
     github_client_id: str = ""
     github_secret: str = Field("", repr=False)
 

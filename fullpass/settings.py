@@ -233,11 +233,13 @@ if env.smtp_url:
     ACCOUNT_EMAIL_VERIFICATION = "mandatory"
     ACCOUNT_SIGNUP_FIELDS.insert(1, "email*")
 
-SOCIALACCOUNT_PROVIDERS = {}
+SOCIALACCOUNT_PROVIDERS: dict[str, dict[str, Any]] = {}
 if _client_id := env.github_client_id:
     SOCIALACCOUNT_PROVIDERS["github"] = {
         "APP": {"client_id": _client_id, "secret": env.github_secret}
     }
+    if env.github_url:
+        SOCIALACCOUNT_PROVIDERS["github"]["GITHUB_URL"] = env.github_url
 
 # API
 

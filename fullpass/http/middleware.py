@@ -21,7 +21,8 @@ POLICY = (
 
 def content_security_policy(get_response: View) -> View:
     # Browsers apply form-action to the redirect that follows a form, too.
-    sign_in = " https://github.com" if "github" in settings.SOCIALACCOUNT_PROVIDERS else ""
+    github = settings.SOCIALACCOUNT_PROVIDERS.get("github")
+    sign_in = f" {github.get('GITHUB_URL', 'https://github.com')}" if github else ""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

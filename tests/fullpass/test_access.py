@@ -145,6 +145,59 @@ def test_no_get_changes_anything_or_shows_what_is_not_the_viewers(site, viewers)
     assert {name for name, text in seen.items() if "Unannounced" in text} == INSIDERS
 
 
+SIGNING_IN = {
+    "accounts/login/",
+    "accounts/inactive/",
+    "accounts/signup/",
+    "accounts/confirm-email/",
+    "accounts/invitation/<slug:key>/",
+    "accounts/reset/<uidb64>/<token>/",
+    "accounts/3rdparty/login/cancelled/",
+    "accounts/3rdparty/login/error/",
+    "accounts/3rdparty/signup/",
+}
+
+
+def test_a_private_site_answers_visitors_only_with_sign_in_and_health(site, viewers, settings):
+    urls = {route: address(route, parameters(site, route, site.published)) for route in routes()}
+    for url in urls.values():
+        send(viewers["visitor"], "GET", url)
+    settings.PRIVATE = True
+    visitors = [
+        Client(headers=headers)
+        for headers in (
+            {"Accept": "text/html"},
+            {"Authorization": "Bearer fp_unknown"},
+            {"Authorization": "Basic é"},
+        )
+    ]
+    answered = set()
+    for route, url in [*urls.items(), ("no route", "/no/such/page/")]:
+        for method in ("GET", "HEAD", "POST", "OPTIONS"):
+            for visitor in visitors:
+                reply, text, writes = send(visitor, method, url)
+                assert "Demo" not in text, url
+                assert "Model A" not in text, url
+                assert not writes, url
+                sent_to_sign_in = reply.get("Location", "").startswith("/accounts/login/?next=")
+                if reply.status_code != 401 and not sent_to_sign_in:
+                    answered.add(route)
+    assert answered <= SIGNING_IN | {"healthz", "livez"}
+    assert answered >= {"accounts/login/", "healthz", "livez"}
+
+
+def test_a_private_site_lets_members_in_and_no_shared_cache_keep_a_reply(site, viewers, settings):
+    settings.PRIVATE = True
+    for route in routes():
+        url = address(route, parameters(site, route, site.published))
+        caching = send(viewers["stranger"], "GET", url)[0]["Cache-Control"]
+        assert "private" in caching, url
+        assert "public" not in caching, url
+    for client in (viewers["stranger"], factories.api_client(site.owner)):
+        for url in ("/b/demo/", "/b/demo/tasks.zip", "/api/v1/benchmarks/demo/leaderboard/"):
+            assert send(client, "GET", url)[0].status_code == 200, url
+
+
 def check_policy(reply, text, may_be_framed):
     policy = reply["Content-Security-Policy"]
     assert "form-action" in policy

@@ -1,10 +1,13 @@
+import re
+
 import pytest
 
-from leaderboard.models import Dispute, Event, Review
+from leaderboard.models import Dispute, Entry, Event, Review
 from leaderboard.publishing import publish
 from leaderboard.reviews import disputes
 from tests import factories
 from tests.factories import SECRET
+from tests.judged_runs import assess
 
 QUEUE = "/maintain/review/"
 
@@ -75,3 +78,49 @@ def test_bad_disputes_are_refused(client_of, run, submitter):
     run.assessment.results.update(outcome="build_failed")
     assert code(post(submitter, run)) == "not_disputable"
     assert not Dispute.objects.exists()
+
+
+def test_a_dispute_is_opened_by_itself_and_answered(client_of, run, submitter, maintainer):
+    keeper = client_of(maintainer)
+    for task in "ab":
+        post(submitter, run, task)
+    dispute = Dispute.objects.get(task__key="b")
+    assert dispute.get_absolute_url() in keeper.get(QUEUE).text
+    keeper.post(dispute.get_absolute_url())
+    assert Review.objects.get().dispute == dispute
+    keeper.post(f"{dispute.get_absolute_url()}close/", {"answer": "It stops at <one>."})
+    task_page = f"{run.assessment.get_absolute_url()}tasks/b/"
+    page = client_of(submitter).get(task_page).text
+    assert "Grade unchanged" in page
+    assert "It stops at &lt;one&gt;." in page
+    assert "It stops at" not in client_of(None).get(task_page).text
+    listed = client_of(submitter).get(f"/api/v1/runs/{run.id}/disputes/").json()["results"]
+    assert [each["answer"] for each in listed] == ["", "It stops at <one>."]
+
+
+def correction_link(client, assessment, task, number):
+    page = client.get(f"{assessment.get_absolute_url()}tasks/{task}/").text
+    return re.search(rf'href="(/maintain/results/\d+/criteria/{number}/)"', page)
+
+
+def test_a_verdict_is_corrected_from_its_tasks_page(client_of, run, submitter, maintainer):
+    assert not correction_link(client_of(submitter), run.assessment, "b", 2)
+    keeper = client_of(maintainer)
+    url = correction_link(keeper, run.assessment, "b", 2)[1]
+    form = {"seen": "PARTIAL", "verdict": "PASS", "reason": "My own words."}
+    assert "A reviewer corrected 1" in keeper.post(url, form, follow=True).text
+    assert round(Entry.objects.get(task_set__key="all", retired_at=None).full_pass, 1) == 66.7
+    stale = keeper.post(url, form)
+    assert stale.status_code == 400
+    assert "after you opened the page" in stale.text
+    assert not Review.objects.exists()
+    assert keeper.get(url.replace("/2/", "/3/")).status_code == 404
+
+
+def test_correcting_an_earlier_grader_says_that_the_score_stays(client_of, run, maintainer):
+    earlier, keeper = run.assessment, client_of(maintainer)
+    assess(run, ("FF", "FF", "FF"))
+    url = correction_link(keeper, earlier, "b", 2)[1]
+    form = {"seen": "PARTIAL", "verdict": "PASS", "reason": "It works."}
+    for page in (keeper.get(url), keeper.post(url, form, follow=True)):
+        assert "current score as it is" in page.text

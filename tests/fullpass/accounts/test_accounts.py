@@ -1,20 +1,10 @@
 import re
-from email import message_from_bytes, policy
-from urllib.parse import parse_qs, urlsplit
 
-import httpx
-from aiosmtpd.controller import Controller
+from django.core.management import call_command
 
-from tests.live import Site
-from tests.services import free_port
+from leaderboard.models import Event
 
 PASSWORD = "a long password"
-
-
-def post_form(browser, url, **fields):
-    page = browser.get(url)
-    fields["csrfmiddlewaretoken"] = browser.cookies["csrftoken"]
-    return browser.post(page.url, data=fields)
 
 
 def test_without_mail_a_new_account_works_at_once_and_no_reset_is_offered(db, client):
@@ -54,52 +44,21 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(
     assert use() == 401
 
 
-class Mailbox(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default).get_content())
-        return "250 OK"
+def test_reloading_the_token_page_makes_no_second_token(submitter, client_of):
+    owner = client_of(submitter)
+    form_id = re.search(r'name="form_id" value="([^"]+)"', owner.get("/account/tokens/").text)[1]
+    first, second = (owner.post("/account/tokens/", {"form_id": form_id}) for _ in range(2))
+    assert "TOKEN=fp_" in first.text
+    assert "TOKEN=fp_" not in second.text
+    assert "No second one was made" in second.text
+    assert submitter.api_tokens.count() == 1
 
-    def last_link(self):
-        return re.search(r"http://\S+/accounts/\S+", self[-1])[0]
 
-
-def test_with_mail_and_github_configured(tmp_path):
-    mail = Controller(mailbox := Mailbox(), hostname="127.0.0.1", port=free_port())
-    site = Site.at(
-        tmp_path,
-        FULLPASS_SMTP_URL=f"smtp://127.0.0.1:{mail.port}",
-        FULLPASS_GITHUB_CLIENT_ID="our-app",
-        FULLPASS_WEB_WORKERS="1",
-    )
-
-    def signs_in(login, password):
-        browser = httpx.Client(base_url=site.url, follow_redirects=True, timeout=60)
-        return post_form(browser, "/accounts/login/", login=login, password=password).url.path
-
-    mail.start()
-    try:
-        with site.serving("--empty"):
-            assert signs_in("maintainer", site.password) == "/submit/"
-            browser = httpx.Client(base_url=site.url, follow_redirects=True, timeout=60)
-            passwords = {"password1": PASSWORD, "password2": PASSWORD}
-            post_form(
-                browser, "/accounts/signup/", username="ada", email="a@x.example", **passwords
-            )
-            assert signs_in("ada", PASSWORD) == "/accounts/confirm-email/"
-            post_form(browser, mailbox.last_link())
-            post_form(browser, "/accounts/password/reset/", email="a@x.example")
-            post_form(
-                browser, mailbox.last_link(), password1="another one", password2="another one"
-            )
-            assert signs_in("ada", "another one") == "/submit/"
-
-            # Redirects are not followed here, so nothing is sent to GitHub.
-            visitor = httpx.Client(base_url=site.url, timeout=60)
-            assert "GitHub" in visitor.get("/accounts/login/").text
-            target = urlsplit(post_form(visitor, "/accounts/github/login/").headers["location"])
-            assert (target.netloc, parse_qs(target.query)["client_id"]) == (
-                "github.com",
-                ["our-app"],
-            )
-    finally:
-        mail.stop()
+def test_the_token_command_says_when_it_has_created_a_user(db, capsys):
+    call_command("token", "ada")
+    created = capsys.readouterr()
+    assert "Created the user ada" in created.err
+    assert re.fullmatch(r"fp_[\w-]+\n", created.out)
+    call_command("token", "Ada", "--maintainer")
+    assert capsys.readouterr().err == "ada is now a maintainer.\n"
+    assert Event.objects.get().tag == "account.promoted"

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from django.db.models.functions import Now
+from django.utils.html import strip_tags
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.problems import InvalidInput
@@ -14,12 +15,14 @@ from leaderboard.benchmarks import loading
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Run
 from leaderboard.publishing import approve, decline
+from submissions import publication
 from submissions.jobs import task_grading
 from submissions.models import Job
 from submissions.quotas import quota_of
 from submissions.regrading import carry_over, stalled_runs
 from tests import factories
 from tests.factories import CHECKS, submit, work
+from tests.judged_runs import correct
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -177,3 +180,62 @@ def test_a_boards_published_runs_follow_it_once_after_a_preview(
     load()
     third.refresh_from_db()
     assert carry_over.carry_over_published(third, maintainer) == (0, [])
+
+
+@pytest.fixture
+def public(load, submitter, maintainer):
+    run = worked(submit(submitter, load(), publish=True))
+    approve(run, maintainer)
+    return run
+
+
+def carried(run, maintainer):
+    return worked(carry_over.carry_over(Run.objects.get(id=run.id), maintainer))
+
+
+def test_a_withdrawal_on_one_version_stands_on_the_next(public, load, submitter, maintainer):
+    load(REWORDED)
+    second = carried(public, maintainer)
+    publication.approve(second, maintainer)
+    publication.withdraw(second, submitter)
+    load({"cases/a/checks.py": f"{CHECKS}# reworded"})
+    assert carried(public, maintainer).visibility == "private"
+
+
+@pytest.mark.parametrize("graded", [False, True])
+def test_a_withdrawal_reaches_a_copy_on_its_way(public, load, submitter, maintainer, graded):
+    load(REWORDED)
+    copy = carry_over.carry_over(Run.objects.get(), maintainer)
+    if graded:
+        assert worked(copy).visibility == "in_review"
+    factories.api_client(submitter).post(f"/api/v1/runs/{public.id}/withdraw/")
+    assert worked(copy).visibility == "private"
+
+
+def test_corrections_of_unchanged_tasks_carry_and_the_preview_names_the_others(
+    public, load, maintainer, client_of
+):
+    for task in "ab":
+        correct(maintainer, public.assessment, task, 1, seen="PASS", verdict="FAIL")
+    second = load(REWORDED)
+    copy = carried(public, maintainer)
+    assert verdicts(copy) == ["FP", "PP", "PP"]
+    assert board() == (second, [])
+    keeper = client_of(maintainer)
+    preview = " ".join(
+        strip_tags(keeper.get(f"/maintain/versions/{second.id}/carried/").text).split()
+    )
+    assert "On version 1: 33.3% completion" in preview
+    assert "On version 2: 66.7% completion" in preview
+    assert "1 correction by reviewers carried over" in preview
+    assert "outcome changed: b." in preview
+
+    correct(maintainer, public.assessment, "c", 2, seen="PASS", verdict="PARTIAL")
+    publish_previewed(keeper, second)
+    assert verdicts(copy) == ["FP", "PP", "PH"]
+    assert second.task_sets.get(key="all").entries.get().full_pass == pytest.approx(100 / 3)
+
+
+def verdicts(run):
+    results = Run.objects.get(id=run.id).assessment.results.order_by("task_id")
+    return [result.verdicts for result in results]

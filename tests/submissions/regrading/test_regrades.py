@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
@@ -5,10 +7,13 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish
+from leaderboard.reviews import assignment, corrections, disputes
 from submissions.jobs import task_grading
+from submissions.models import Job
 from submissions.regrading import previews, regrades
 from tests import factories
 from tests.factories import run_files, submit, work
+from tests.judged_runs import correct
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -154,3 +159,73 @@ def test_the_desk_is_for_maintainers(version, runs, submitter, maintainer, clien
     assert [viewer.get("/maintain/").status_code for viewer in viewers] == [302, 403, 200]
     assert viewers[1].post(f"/maintain/versions/{version.id}/regrade/").status_code == 403
     assert viewers[1].post(f"/maintain/runs/{runs[0].id}/regrade/").status_code == 403
+
+
+def test_pressing_regrade_twice_makes_one(version, runs, maintainer, client_of):
+    keeper = client_of(maintainer)
+    buttons = [f"/maintain/versions/{version.id}/regrade/", f"/maintain/runs/{runs[0].id}/regrade/"]
+    assert "grade 6 tasks of 2 runs" in keeper.get(buttons[0]).text
+    assert len({keeper.post(button).url for button in buttons * 2}) == 1
+    assert regrades.start(version, maintainer) == version.regrades.get()
+    assert Job.objects.filter(state="waiting").count() == 6
+
+
+@pytest.fixture
+def overtaken(version, runs, use_judge, maintainer):
+    """A finished regrade of the board, during which the run "late" was published."""
+    late = submit(maintainer, version, model="late")
+    work()
+    use_judge("new", liked="blue")
+    regrade = regrades.start(version, maintainer)
+    work()
+    publish(late, maintainer)
+    return regrade
+
+
+def test_a_run_published_during_a_regrade_can_join_it(overtaken, maintainer, client_of):
+    keeper, page = client_of(maintainer), overtaken.get_absolute_url()
+    refused = keeper.post(f"{page}apply/", follow=True).text
+    assert "Read the preview again" in refused
+    assert "they leave the default board" in refused
+    assert board()[0].judge_model == "openai:old"
+    keeper.post(f"{page}extend/")
+    work()
+    keeper.post(f"{page}apply/")
+    assert board()[0].judge_model == "openai:new"
+    assert "late" in board()[1]
+
+
+def test_a_late_run_that_the_preview_named_may_be_left_out(overtaken, maintainer, client_of):
+    keeper, page = client_of(maintainer), overtaken.get_absolute_url()
+    named = re.findall(r'name="leaving_out" value="([^"]+)"', keeper.get(page).text)
+    keeper.post(f"{page}apply/", {"leaving_out": named})
+    assert board()[1] == ["blue", "red"]
+
+
+def test_a_dispute_follows_a_regrade_to_the_current_grade(version, runs, use_judge, maintainer):
+    run = runs[1]
+    dispute = disputes.open_dispute(run, maintainer, "a", "It is blue.")
+    earlier = assignment.next_review(maintainer)
+    assignment.answer(earlier, "PASS")
+    use_judge("new", liked="green")
+    regrade = regrades.start(version, maintainer)
+    work()
+    regrades.apply(regrade, maintainer)
+    with pytest.raises(InvalidInput, match="would not change its score"):
+        corrections.correct(earlier, "PASS", "It is.", seen="FAIL")
+
+    review = assignment.next_in_dispute(maintainer, dispute)
+    assignment.answer(review, "PASS")
+    corrections.correct(review, "PASS", "It is.", seen="FAIL")
+    disputes.close(dispute, maintainer)
+    run.refresh_from_db()
+    assert dispute.state == "corrected"
+    assert run.assessment.grader.judge_model == "openai:new"
+    assert run.assessment.results.get(task__key="a").verdicts == "PF"
+
+
+def test_the_preview_counts_the_corrections_that_it_drops(version, runs, maintainer, client_of):
+    correct(maintainer, runs[1].assessment, "a", 1, seen="FAIL")
+    regrade = regrades.start(version, maintainer)
+    work()
+    assert "corrected 1 task of" in client_of(maintainer).get(regrade.get_absolute_url()).text

@@ -1,0 +1,70 @@
+import pytest
+from django.db import transaction
+
+from leaderboard import publishing
+from leaderboard.models import User
+from leaderboard.reviews import disputes
+from tests import factories
+from tests.factories import SECRET, graded_run
+from tests.services import free_port
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def owner(submitter, settings):
+    settings.MAIL_CONFIGURED, settings.SITE_URL = True, "https://board.example"
+    User.objects.filter(id=submitter.id).update(email="lab@x.example")
+    return User.objects.get(id=submitter.id)
+
+
+def test_an_owner_hears_of_each_decision(owner, version, maintainer, mailoutbox):
+    run = graded_run(version, owner, model="R&D")
+    publishing.decline(run, maintainer, "Wrong <harness>.")
+    publishing.publish(run, owner)
+    publishing.approve(run, maintainer)
+    disputes.close(disputes.open_dispute(run, owner, "a", "Why?"), maintainer, "It is right.")
+    assert [mail.subject.removesuffix(": R&D in Harness H 1.0") for mail in mailoutbox] == [
+        "Your run is graded",
+        "Your run was declined",
+        "Your run is public",
+        "Your dispute was answered",
+    ]
+    graded, declined, _, answered = (mail.body for mail in mailoutbox)
+    assert graded.startswith("R&D in Harness H 1.0")
+    assert "Full-task completion: 33.3%\nCriterion coverage: 50.0%" in graded
+    assert "waits for a maintainer" in graded
+    assert "Wrong <harness>." in declined
+    assert "Task a: grade unchanged.\n\nIt is right." in answered
+    for mail in mailoutbox:
+        assert mail.to == ["lab@x.example"]
+        assert f"https://board.example/runs/{run.id}/" in mail.body
+        assert SECRET not in mail.body
+
+
+def test_an_owner_hears_why_a_run_was_rejected(owner, version, mailoutbox):
+    run = factories.submit(owner, version, factories.run_files(["a"]))
+    factories.work("validation")
+    run.refresh_from_db()
+    [mail] = mailoutbox
+    assert mail.subject.startswith("Your run was rejected")
+    assert run.errors[0]["message"] in mail.body
+
+
+def test_no_mail_tells_of_what_was_undone(owner, version, mailoutbox):
+    with transaction.atomic():
+        graded_run(version, owner)
+        transaction.set_rollback(True)
+    assert mailoutbox == []
+
+
+def test_a_mail_server_that_is_down_changes_no_decision(
+    owner, version, maintainer, settings, caplog
+):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    run = graded_run(version, owner)
+    publishing.approve(run, maintainer)
+    run.refresh_from_db()
+    assert run.visibility == "published"
+    assert "was not sent: ConnectionRefusedError" in caplog.text
