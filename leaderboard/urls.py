@@ -6,15 +6,15 @@ from leaderboard.views import (
     agents,
     benchmarks,
     boards,
-    catalogue,
     comparisons,
+    downloads,
     feeds,
     graders,
     reference,
     sharing,
     tokens,
 )
-from leaderboard.views.maintain import disputes, names, reviews
+from leaderboard.views.maintain import benchmark_loading, benchmark_upkeep, disputes, names, reviews
 
 urlpatterns = [
     path("", boards.home, name="home"),
@@ -47,7 +47,7 @@ urlpatterns = [
     ),
     path("maintain/disputes/<uuid:id>/", disputes.dispute_page, name="dispute"),
     path("maintain/disputes/<uuid:id>/close/", disputes.close_dispute, name="close-dispute"),
-    path("b/<slug:slug>/tasks.zip", catalogue.download_tasks, name="download-tasks"),
+    path("b/<slug:slug>/tasks.zip", downloads.download_tasks, name="download-tasks"),
     path("b/<slug:slug>/grid/", comparisons.grid, name="grid"),
     path("b/<slug:slug>/charts/", boards.charts, name="charts"),
     path("b/<slug:slug>/about/", benchmarks.about, name="about"),
@@ -59,6 +59,26 @@ urlpatterns = [
     path("compare/", comparisons.comparison, name="compare"),
     path("account/tokens/", tokens.tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", tokens.revoke, name="revoke-token"),
-    path("maintain/benchmarks/", catalogue.benchmarks, name="maintain-benchmarks"),
+    path("maintain/benchmarks/", benchmark_loading.benchmarks_page, name="maintain-benchmarks"),
+    path(
+        "maintain/benchmarks/<slug:slug>/",
+        benchmark_upkeep.benchmark_page,
+        name="maintain-benchmark",
+    ),
+    path(
+        "maintain/benchmarks/<slug:slug>/<slug:action>/",
+        benchmark_upkeep.change_benchmark,
+        name="change-benchmark",
+    ),
+    path(
+        "maintain/versions/<int:version>/current/",
+        benchmark_upkeep.make_current,
+        name="make-current",
+    ),
+    path(
+        "maintain/versions/<int:version>/remove/",
+        benchmark_upkeep.remove_version,
+        name="remove-version",
+    ),
     path("maintain/names/", names.names, name="maintain-names"),
 ]

@@ -45,7 +45,7 @@ class PageCache:
         self._personal_cookies = (settings.SESSION_COOKIE_NAME, CookieStorage.cookie_name)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if not self._is_anonymous_read(environ):
+        if settings.PRIVATE or not self._is_anonymous_read(environ):
             return self._site(environ, start_response)
         public = _public_page(environ.get("PATH_INFO", ""))
         # Read before the page is made, so that a page is never older than its revisions.

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from django.db import transaction
@@ -25,31 +25,45 @@ Contents = BenchmarkVersion.Contents
 ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz")
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """A benchmark that has been read, and whose files are stored, but that is not loaded yet."""
+
+    slug: str
+    source: folder.Benchmark
+    contents: Contents
+    trees: Mapping[str, str]
+
+    def load(self, actor: User | None = None) -> BenchmarkVersion:
+        return add_version(self.slug, self.source, self.contents, trees=self.trees, actor=actor)
+
+
 def add_benchmark(
     path: Path,
     slug: str,
     actor: User | None = None,
     warn: Callable[[Problem], object] = lambda _: None,
 ) -> BenchmarkVersion:
-    """Load a benchmark folder or archive, or a text file of task ids.
+    """`warn` hears of each task that loads, but that nothing could pass."""
+    candidate = read_candidate(path, slug)
+    for warning in candidate.source.warnings:
+        warn(warning)
+    return candidate.load(actor)
 
-    `warn` hears of each task that loads, but that nothing could pass.
-    """
+
+def read_candidate(path: Path, slug: str) -> Candidate:
+    """Read a benchmark folder or archive, or a text file of task ids."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", slug):
         message = "Use up to 60 lower-case letters, digits, hyphens and underscores."
         raise InvalidInput.because("invalid_slug", message, "slug")
     if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
         tasks = tuple(folder.Task(key, path, "", ()) for key in read_task_ids(path))
-        return add_version(
-            slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, actor=actor
-        )
+        return Candidate(slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {})
     with opened(path) as root:
         source = read_benchmark(root)
         trees = store_cases(source.tasks)
-    for warning in source.warnings:
-        warn(warning)
     source = source if source.has_settings else _inherit(slug, source)
-    return add_version(slug, source, Contents.APPS, trees=trees, actor=actor)
+    return Candidate(slug, source, Contents.APPS, trees)
 
 
 def _inherit(slug: str, source: folder.Benchmark) -> folder.Benchmark:
@@ -151,8 +165,11 @@ def _settle_visibility(version: BenchmarkVersion, public: bool) -> None:
 def _free_label(benchmark: Benchmark, wanted: str) -> str:
     """The label that the folder asks for; if other contents have it, that label and a count."""
     taken = set(benchmark.versions.values_list("label", flat=True))
-    label = wanted[:50] or str(len(taken) + 1)
-    return label if label not in taken else f"{label}-r{len(taken) + 1}"
+    # A version may have been removed, so the count of versions can itself be taken.
+    numbers = range(len(taken) + 1, 2 * len(taken) + 2)
+    asked = wanted[:50]
+    labels = [asked, *(f"{asked}-r{n}" for n in numbers)] if asked else map(str, numbers)
+    return next(label for label in labels if label not in taken)
 
 
 def _add_tasks(

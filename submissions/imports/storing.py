@@ -24,6 +24,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_settings import RunSettings
+from leaderboard.benchmarks.upkeep import check_open
 from leaderboard.locks import lock_person, lock_runs
 from leaderboard.models import (
     BenchmarkVersion,
@@ -99,6 +100,7 @@ def import_upload(request: Import, upload: File[bytes]) -> Imported:
 
 def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) -> Imported:
     """Importing the same results with the same tags again gives the same runs."""
+    check_open(request.version.benchmark)
     tasks = list(request.version.tasks.prefetch_related("criteria"))
     cases = {task.key: [criterion.text for criterion in task.criteria.all()] for task in tasks}
     # The operator's own command holds up no web server, so it may import any number of runs.

@@ -66,7 +66,7 @@ def _form_page(
     errors = defaultdict(list)
     for problem in problems:
         errors[problem.path].append(problem.message)
-    benchmarks = Benchmark.objects.all()
+    benchmarks = Benchmark.objects.filter(is_closed=False)
     if not access.is_maintainer(request.user):
         benchmarks = benchmarks.exclude(current_version__contents=BenchmarkVersion.Contents.SIZES)
     context = {

@@ -57,6 +57,8 @@ MAINTAINERS_ROUTES = {
     "versions/<int:version>/regrade/": "GET POST",
     "versions/<int:version>/carry-over/": "GET POST",
     "versions/<int:version>/carried/": "GET POST",
+    "versions/<int:version>/current/": "GET POST",
+    "versions/<int:version>/remove/": "GET POST",
     "runs/<uuid:id>/regrade/": "GET POST",
     "runs/<uuid:id>/zero/": "POST",
     "runs/<uuid:id>/carry-over/": "GET POST",

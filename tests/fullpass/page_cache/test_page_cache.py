@@ -244,3 +244,10 @@ def test_releases_share_no_key_in_redis(monkeypatch):
     before = redis.make_and_validate_key("grid")
     monkeypatch.setattr(cache, "release_digest", lambda: "newer")
     assert redis.make_and_validate_key("grid") != before
+
+
+def test_a_private_site_serves_no_kept_page(web, run, settings):
+    visitor = web()
+    assert visitor.get(BOARD).status_code == 200
+    settings.PRIVATE = True
+    assert visitor.get(BOARD).status_code == 401
