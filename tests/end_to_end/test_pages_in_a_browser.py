@@ -37,6 +37,8 @@ def paths(live_server, tmp_path, maintainer, submitter):
         *("/boards/", "/methodology/", "/api/docs/", "/graders/checks/", "/submit/", "/import/"),
         *("/account/", "/account/tokens/", "/accounts/password/change/", "/maintain/"),
         *(f"/maintain/{page}/" for page in ("queue", "benchmarks", "names", "events", "review")),
+        *("/maintain/people/", f"/maintain/people/{submitter.id}/", "/maintain/benchmarks/demo/"),
+        f"{run.get_absolute_url()}withdraw/",
     ]
 
 

@@ -184,7 +184,8 @@ def test_a_private_site_answers_visitors_only_with_sign_in_and_health(site, view
                 sent_to_sign_in = reply.get("Location", "").startswith("/accounts/login/?next=")
                 if reply.status_code != 401 and not sent_to_sign_in:
                     answered.add(route)
-    assert answered <= SIGNING_IN | {"healthz", "livez"}
+    assert answered <= SIGNING_IN | {"healthz", "livez", "metrics"}
+    assert visitors[0].get("/metrics").status_code == 401
     assert answered >= {"accounts/login/", "healthz", "livez"}
 
 

@@ -26,6 +26,7 @@ from grading.local.measuring import measure_tasks
 from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.changes import preview_load
 from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
 from submissions.jobs.judges import grader_for
@@ -39,6 +40,7 @@ class Command(BaseCommand):
         add = actions.add_parser("add", help="load a benchmark, or a new version of one")
         add.add_argument("path", type=Path, help="a folder, an archive, or a text file of task ids")
         add.add_argument("--slug", required=True, help="the benchmark's name in URLs")
+        add.add_argument("--dry-run", action="store_true", help="only say what would change")
         drafts = actions.add_parser("approve", help="approve draft tasks, so that they load")
         drafts.add_argument("folder", type=Path, metavar="DIR", help="the benchmark's folder")
         drafts.add_argument("ids", nargs="*", metavar="ID", help="tasks (default: every draft)")
@@ -56,7 +58,7 @@ class Command(BaseCommand):
         if options.get("repeats", 1) < 1:
             raise CommandError("--repeats must be 1 or more.")
         if action == "add":
-            self._add(options["path"], options["slug"])
+            self._add(options["path"], options["slug"], options["dry_run"])
         elif action == "approve":
             approved = approve(options["folder"], options["ids"])
             self.stdout.write(f"Drafts approved: {len(approved)}.")
@@ -69,9 +71,18 @@ class Command(BaseCommand):
             with stoppable("Stopped before the check was complete."):
                 self._check(options["benchmark"], options["task"], options["repeats"])
 
-    def _add(self, path: Path, slug: str) -> None:
+    def _add(self, path: Path, slug: str, dry_run: bool) -> None:
         prepare_site()
-        version = loading.add_benchmark(path, slug)
+        candidate = loading.read_candidate(path, slug)
+        preview = preview_load(candidate)
+        for change in preview.changes:
+            self.stderr.write(change)
+        for warning in (*preview.warnings, *candidate.source.warnings):
+            self.stderr.write(f"Warning: {warning}")
+        if dry_run:
+            self.stdout.write("Nothing was loaded.")
+            return
+        version = candidate.load()
         url = version.benchmark.get_absolute_url()
         self.stdout.write(f"{version}: {version.tasks.count()} tasks, at {url}")
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
 
 from leaderboard.models import Benchmark, BenchmarkVersion, Event, Task
 from tests import factories
@@ -153,3 +154,10 @@ def test_an_unused_slug_goes_and_the_log_remembers_it(keeper, version, client):
     assert client.get("/b/demo/").status_code == 404
     assert Event.objects.first().reason == "demo: Version 1"
     assert Event.objects.last().tag == "benchmark.removed"
+
+
+def test_the_command_says_what_would_change(version, tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("todo\n")
+    call_command("benchmark", "add", str(tmp_path / "notes.txt"), "--slug=demo", "--dry-run")
+    assert "Warning: Tasks removed: 3 (a, b, c)." in capsys.readouterr().err
+    assert current() == "1"
