@@ -73,13 +73,13 @@ def preview_load(candidate: Candidate) -> LoadPreview:
 
 
 def board_changes(old: BenchmarkVersion, new: BenchmarkVersion | None) -> list[str]:
-    """What the board's visitors will see when `new`, or a version without runs, replaces `old`."""
+    """How the board of `new`, or of a version without runs, compares with that of `old`."""
     before, after = _row_count(old), _row_count(new) if new else 0
     if not before:
         return []
     return [
-        f"The board will show {after} {'row' if after == 1 else 'rows'} instead of {before}. Runs "
-        f"stay on version {old.label}, which keeps its own board."
+        f"Its board has {after} {'row' if after == 1 else 'rows'}, against {before} on version "
+        f"{old.label}. Runs stay on their version, which keeps its own board."
     ]
 
 

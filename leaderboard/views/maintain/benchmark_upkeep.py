@@ -108,7 +108,10 @@ def make_current(request: HttpRequest, version: int) -> HttpResponse:
     chosen = get_object_or_404(BenchmarkVersion, id=version)
     slug, current = chosen.benchmark.slug, cast(BenchmarkVersion, chosen.benchmark.current_version)
     if request.method != "POST":
-        effects = ["New runs go to it, and the board shows it.", *board_changes(current, chosen)]
+        effects = [
+            "New runs go to it, and its tasks are the ones to download.",
+            *board_changes(current, chosen),
+        ]
         back = reverse("maintain-benchmark", args=[slug])
         return ask(request, Confirmation(f"Make {chosen} current?", effects, "Make current", back))
     with refusals_as_messages(request):

@@ -54,7 +54,7 @@ def test_a_stray_file_changes_nothing_and_its_preview_warns(keeper, version, mai
     assert "Tasks removed: 3 (a, b, c)" in page
     assert "no task in common" in page
     assert "task ids only" in page
-    assert "will show 0 rows instead of 1" in page
+    assert "has 0 rows, against 1 on version 1" in page
     assert (Benchmark.objects.values().get(), Event.objects.count()) == before
     assert BenchmarkVersion.objects.count() == 1
 
@@ -123,9 +123,10 @@ def test_wording_is_edited_without_a_new_version(keeper, version, maintainer, cl
 def test_an_earlier_version_becomes_current_again(keeper, version, maintainer):
     factories.graded_run(version, maintainer)
     confirm(keeper, preview(keeper, notes()))
-    assert "Model A" not in keeper.get("/b/demo/").text
+    assert keeper.get("/b/demo/tasks.zip").status_code == 404
     keeper.post(f"/maintain/versions/{version.id}/current/")
-    assert "Model A" in keeper.get("/b/demo/").text
+    assert current() == "1"
+    assert keeper.get("/b/demo/tasks.zip").status_code == 200
 
 
 def test_only_what_has_no_runs_is_removed(keeper, version, maintainer):
