@@ -66,6 +66,8 @@ class Chart:
     table: Table | None = None
     # Each mark's meaning: its CSS class in charts.css, and its name.
     legend: Sequence[tuple[str, str]] = ()
+    # The small print, under the plots.
+    notes: str = ""
 
 
 def sentences(*parts: str) -> str:

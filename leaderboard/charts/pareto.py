@@ -114,6 +114,11 @@ def _chart(entries: Sequence[Entry], key: str, most: int) -> Chart:
             "Up and to the left is better. The line joins the rows that no other beats on both "
             "(the Pareto front).",
             shared_harness_note(subjects),
+        ),
+        [Plot(charted.id, named_height(len(drawn)), traces, layout)],
+        Table([str(measure), "Source", "Unbeaten"], lines),
+        legend=[("completion", "No other row beats it on both"), ("other", "Another row does")],
+        notes=sentences(
             charted.caveat,
             f"The figures are {' or '.join(sorted(sources))}.",
             spending.estimate_note(drawn),
@@ -124,9 +129,6 @@ def _chart(entries: Sequence[Entry], key: str, most: int) -> Chart:
             if len(spent) < len(entries)
             else "",
         ),
-        [Plot(charted.id, named_height(len(drawn)), traces, layout)],
-        Table([str(measure), "Source", "Unbeaten"], lines),
-        legend=[("completion", "No other row beats it on both"), ("other", "Another row does")],
     )
 
 

@@ -46,9 +46,8 @@ class Spent(NamedTuple):
 
     @property
     def caveat(self) -> str:
-        if not self.is_comparable:
-            return f"from {int(100 * self.known)}% of tasks"
-        return "estimate" if self.is_estimate else ""
+        share = f"{int(100 * self.known)}% of tasks" if self.known < 1 else ""
+        return ", ".join(filter(None, ["estimate" if self.is_estimate else "", share]))
 
 
 def spent(entry: Entry, key: str) -> Spent | None:

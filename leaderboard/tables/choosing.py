@@ -51,6 +51,10 @@ def lead_context(lead: Lead, rows: int) -> dict[str, Any]:
         "choosing": table,
         "unlisted": 1 + len(lead.close) - len(choices),
         "cheapest": next((choice for choice in choices if choice.is_cheapest), None),
+        "some_lack_costs": any(
+            spending.comparable_amount(entry, spending.COST) is None
+            for entry in (lead.leader, *lead.close)
+        ),
         "leader_cost": choices[0].cost,
     }
 

@@ -86,8 +86,8 @@ def test_the_papers_charts(db):
     assert [each.key for each in elsewhere] == ["ME", "RE"]
     front = {model for model, _, _, on_front in lines_of(track["tokens"]) if on_front == "yes"}
     assert front == {"grok-4.6", "kimi-k3", "gpt-5.6-sol", "gpt-6-astra"}
-    assert "not a price" in track["tokens"].description
-    assert "are quoted" in track["tokens"].description
+    assert "not a price" in track["tokens"].notes
+    assert "are quoted" in track["tokens"].notes
     ranks = [line[2] for line in lines_of(overall["ranks"]) if line[0] == "qwen3.8-max-0902"]
     assert ranks == ["2", "6"]
     assert lines_of(overall["intervals"])[0] == ("gpt-6-astra", "21.5\u201331.9", "not known")
@@ -131,7 +131,7 @@ def test_partly_known_effort_stays_off_the_front(version, maintainer):
         entry.effort = {"cost_per_task": cost, "source": source, **counts}
     [chart] = effort_charts([patchy, whole], 50)
     assert lines_of(chart) == [
-        ("Patchy", "\u2248$0.50", "declared by the submitter; from 33% of tasks", "not counted"),
+        ("Patchy", "\u2248$0.50", "declared by the submitter; 33% of tasks", "not counted"),
         ("Whole", "$2.00", "read from logs", "yes"),
     ]
 
