@@ -37,7 +37,7 @@ if _site and _site.scheme == "https":
     SECURE_SSL_HOST = _site.netloc
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-    # Joining browsers' preload list takes months to undo, so it is for the domain's owner to ask.
+    # HSTS preloading takes months to undo, so that choice is left to the domain's owner.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
 FRONT_BENCHMARK = env.front_benchmark
 
@@ -162,7 +162,7 @@ if REDIS_URL:
         }
     }
     CELERY_BROKER_URL = REDIS_URL
-    # Senders give up at once. Workers reconnect by the settings below.
+    # A process that sends a message gives up at once. Workers keep reconnecting, as set below.
     CELERY_BROKER_TRANSPORT_OPTIONS = {**_timeouts, "max_retries": 0}
 else:
     CELERY_BROKER_URL = "localhost"
@@ -208,7 +208,8 @@ ACCOUNT_ADAPTER = "fullpass.accounts.adapters.AccountAdapter"
 SOCIALACCOUNT_ADAPTER = "fullpass.accounts.adapters.GitHubAdapter"
 ACCOUNT_FORMS = {"reset_password_from_key": "fullpass.accounts.passwords.ResetByMailForm"}
 ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
-# allauth counts in the cache, which may be one process's, or down. `request_limits` counts these.
+# allauth's limits are off, because they count in a cache that may be down or belong to one process.
+# `request_limits` counts these routes in the database.
 ACCOUNT_RATE_LIMITS = dict.fromkeys(
     [
         *("login", "login_failed", "reauthenticate", "signup", "manage_email"),
@@ -244,7 +245,7 @@ if _client_id := env.github_client_id:
 # API
 
 REST_FRAMEWORK = {
-    # Or the schema's view would put any `?version=` into a header.
+    # Without this, the schema's view would copy any `?version=` into a header.
     "ALLOWED_VERSIONS": ["1"],
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "leaderboard.api.authentication.BearerAuthentication",

@@ -71,10 +71,15 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
         ]
 
 
-def require_sandbox(options: GradingOptions) -> None:
-    """Raise SandboxUnavailable unless bubblewrap works or the options do without it."""
+def require_linux() -> None:
+    """Even with no sandbox, programs are run and limited with Linux's own tools."""
     if sys.platform != "linux":
         raise SandboxUnavailable(_NEEDS_LINUX)
+
+
+def require_sandbox(options: GradingOptions) -> None:
+    """Raise SandboxUnavailable unless bubblewrap works or the options do without it."""
+    require_linux()
     if options.sandbox:
         try:
             _try_sandbox()

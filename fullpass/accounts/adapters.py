@@ -27,7 +27,7 @@ _SIGN_UP_ROUTES = ("account_signup", "socialaccount_signup")
 
 
 class VerifyAnyAddress(EmailVerificationStage):  # type: ignore[misc]
-    """An account that the operator made has no address to verify, and must still get in."""
+    """Skips verification for an account with no mail address, as when the operator made it."""
 
     def handle(self) -> Any:
         # There is no user when someone signs up with a known address, whose owner is then mailed.

@@ -38,7 +38,7 @@ def delete_account(user: User, actor: User | None) -> None:
 
 
 def _drop_contents(run: Run) -> None:
-    """All that may quote the run's files. The clean-up then deletes the blobs."""
+    """Clear every field that may quote the run's files. The clean-up then deletes the blobs."""
     parts.forget(run)
     run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
     run.jobs.update(checkpoint="", fault_detail="")

@@ -33,7 +33,7 @@ def delete_own_account(request: HttpRequest) -> HttpResponse:
 
 
 def _mistake(user: User, form: QueryDict) -> str | None:
-    """The field that is wrong. Someone who signs in through GitHub has no password to give."""
+    """The name of the wrong field, if any. A person who signs in with GitHub has no password."""
     if form.get("username", "").strip() != user.username:
         return "username"
     if user.has_usable_password() and not user.check_password(form.get("password", "")):

@@ -45,7 +45,7 @@ class AtomicFileStorage(FileSystemStorage):
                 output.flush()
                 os.fsync(output.fileno())
             Path(draft).replace(target)
-            # The database is about to name this file, so its name must last too.
+            # The database is about to refer to this file, so the rename must survive a power cut.
             _sync_folder(target.parent)
         finally:
             Path(draft).unlink(missing_ok=True)

@@ -44,7 +44,7 @@ def answer_probes_at_any_host(get_response: View) -> View:
 
 
 def refuse_nul_in_path(get_response: View) -> View:
-    """Nothing has such a name, and PostgreSQL refuses even to look for one."""
+    """Answers 404: no record's name holds a NUL, and PostgreSQL fails on a query with one."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if "\0" in request.path:

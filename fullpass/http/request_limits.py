@@ -22,7 +22,7 @@ FORM_FIELDS_BYTES = 64 * 1024
 # Django keeps a body of this size in memory.
 SMALL_BODY_BYTES = 1024**2
 
-# These tables go by the names of routes.
+# The keys of these tables are the names of routes.
 UPLOADS = {
     "submit": rate_limits.UPLOADS,
     "api-runs": rate_limits.UPLOADS,
@@ -42,7 +42,7 @@ WRITES = UPLOADS | {
     "reset-by-link": rate_limits.RESETS,
     "account_email": rate_limits.ACCOUNT_CHANGES,
 }
-# Whatever tests a password. Maintainers are counted too.
+# These routes check a password, so their limit applies to maintainers too.
 SIGN_INS = {
     "account_login",
     "account_reauthenticate",
@@ -50,7 +50,7 @@ SIGN_INS = {
     "delete-account",
     "github_login",
 }
-# Also counted against the account that a field of the form names.
+# These routes are also counted against the account that a field of the form names.
 BY_FIELD = {
     "account_login": ("login", rate_limits.SIGN_INS_TO_ACCOUNT),
     "account_reset_password": ("email", rate_limits.RESETS_OF_ACCOUNT),
@@ -80,7 +80,10 @@ class RequestLimits(MiddlewareMixin):
 
 
 def _refuse_body(request: HttpRequest, route: str) -> HttpResponse | None:
-    """Django's own settings do not cap a file. It reads nothing past the declared length."""
+    """Django has no limit on a file's size.
+
+    Checking the declared length is enough, because Django reads no further.
+    """
     try:
         length = int(request.META.get("CONTENT_LENGTH", ""))
     except ValueError:
@@ -121,7 +124,7 @@ def _count(request: HttpRequest, route: str) -> None:
 
 
 def _sender(request: HttpRequest) -> Viewer:
-    """Who the view will take it for. Only the API takes tokens."""
+    """The user that the view will see. Only the API accepts tokens."""
     if not request.path.startswith("/api/v1/"):
         return request.user
     try:

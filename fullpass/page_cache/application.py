@@ -15,7 +15,7 @@ from leaderboard.caching.memory import Memory
 from leaderboard.caching.public_pages import PublicPage, find_public_page
 
 CAPACITY_BYTES = 64 * 1024**2
-# For a page's headers and its place in the cache.
+# This is added to each page's size, for its headers and its cache entry.
 OVERHEAD_BYTES = 4096
 LONGEST_PATH = 1000
 
@@ -24,14 +24,14 @@ KEYED = (
     *("wsgi.url_scheme", "SERVER_NAME", "SERVER_PORT", "SCRIPT_NAME", "PATH_INFO", "QUERY_STRING"),
     *("HTTP_HOST", "HTTP_X_FORWARDED_PROTO", "HTTP_ORIGIN", "HTTP_ACCEPT"),
 )
-# Who asks, for the rate limit on new comparisons.
+# The sender's address is passed on too, for the rate limit on new comparisons.
 PASSED_ON = {*KEYED, "HTTP_X_FORWARDED_FOR"}
 MAY_VARY_ON = {"", "accept", "cookie", "origin"}
 
 
 @dataclass
 class _NotForKeeping(Exception):
-    """A reply for the one who asked, and no other."""
+    """Carries a reply that must not be cached, such as an error or one that sets a cookie."""
 
     start: list[Any]
     body: Iterable[bytes]

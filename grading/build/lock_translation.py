@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from fullpass_formats.decoding import open_text
 from grading.build.lock_graph import Graph, Package, Pin, read_pnpm, read_yarn
 from grading.faults import BuildFailed
 
@@ -19,7 +20,8 @@ def translate_lock(path: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     if path.stat().st_size > _MAX_BYTES:
         raise BuildFailed(f"{path.name} is larger than {_MAX_BYTES // 2**20} MiB.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file, open_text(file) as content:
+            text = content.read()
         graph = read_yarn(text, manifest) if path.name == "yarn.lock" else read_pnpm(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BuildFailed(f"{path.name} cannot be read: {error!s:.300}") from None

@@ -79,6 +79,7 @@ def test_a_large_upload_resumes_and_grades_in_flat_memory(tmp_path):
     assert "Resuming after 300 MiB" in done.stderr
     graded = json.loads(done.stdout)
     assert (graded["id"], graded["scores"]["full_pass"]) == (run_id, 100)
+    assert {role for role, _ in before} >= {"granian", "celery"}
     assert {role for role, _ in after} >= {"granian", "celery"}
     assert max(after.values()) < 400
     assert all(after[process] - peak < GROWTH_MIB for process, peak in before.items())

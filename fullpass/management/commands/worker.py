@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from fullpass.management.base import SiteCommand
 from fullpass.startup.supervisor import Supervisor, replace_process, stop_signal, worker_commands
 from fullpass.startup.sweeping import keep_sweeping
-from grading.doctor import diagnose
+from grading.doctor import diagnose, require_linux
 from grading.options import GradingOptions
 from submissions.models import Job
 
@@ -24,7 +24,7 @@ class Command(SiteCommand):
 
     def handle(self, *, queue: str | None, **_: Any) -> None:
         if queue != Job.Queue.VALIDATION:
-            _require_means_to_grade()
+            _require_grading_programs()
         commands = worker_commands()
         if queue:
             replace_process(commands[f"{queue} worker"])
@@ -33,8 +33,9 @@ class Command(SiteCommand):
             keep_sweeping(stop, supervisor.restart_ended)
 
 
-def _require_means_to_grade() -> None:
+def _require_grading_programs() -> None:
     """Refuse to start a worker that cannot grade: it would take jobs from workers that can."""
+    require_linux()
     options = GradingOptions.from_environment()
     if not options.sandbox:
         raise CommandError("A worker never runs without the sandbox. Unset FULLPASS_NO_SANDBOX.")

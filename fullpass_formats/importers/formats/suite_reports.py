@@ -1,11 +1,13 @@
 """A JUnit or CTRF report for each task, in a file or folder named after the task."""
 
+import io
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fullpass_formats.decoding import open_text
 from fullpass_formats.grades.suite_reports import CaseResult, Status, read_ctrf, read_junit
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
@@ -29,9 +31,8 @@ class _Report:
 
 
 def may_be_report(source: Source) -> bool:
-    # Without its zero bytes, UTF-16 reads like UTF-8.
-    start = source.start(_PEEKED).replace(b"\0", b"")
-    return b"<testsuite" in start or b'"CTRF"' in start
+    start = open_text(io.BytesIO(source.start(_PEEKED)), errors="replace").read()
+    return "<testsuite" in start or '"CTRF"' in start
 
 
 def _cases(file: Candidate) -> list[CaseResult] | None:

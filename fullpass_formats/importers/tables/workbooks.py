@@ -59,7 +59,7 @@ def _require_harmless(path: Path, name: str, limits: Limits) -> None:
             message = f"The workbook unpacks to more than {limit}, the limit. Save it as CSV."
             raise InvalidInput.because("unpacked_too_large", message, name)
         for part in parts:
-            # Without its zero bytes, UTF-16 reads like UTF-8.
+            # Zero bytes are dropped so that no encoding of the XML can hide a declaration.
             content = b"".join(part.chunks()).replace(b"\0", b"")
             if b"<!ENTITY" in content:
                 message = "The workbook declares XML entities, which are not read. Save it as CSV."
