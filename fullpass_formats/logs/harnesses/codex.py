@@ -39,9 +39,7 @@ class CodexRollout:
         self._model = ""
         # Whether the model call in progress has been counted.
         self._counted = False
-        # A fork's totals start from its parent's.
-        self._inherits_total = False
-        # Some forks also begin with a copy of the parent's turns, which is skipped.
+        # Some forks begin with a copy of the parent's turns, which is skipped.
         self._fork_id, self._in_copy = "", False
         # The last prompt and the kind of line that gave it, until the model answers.
         self._prompt = ("", "")
@@ -68,7 +66,7 @@ class CodexRollout:
                 if not self._fork_id and (
                     payload.get("forked_from_id") or payload.get("history_base")
                 ):
-                    self._fork_id, self._inherits_total = name(payload.get("id")), True
+                    self._fork_id = name(payload.get("id")) or "unknown"
                 yield Session(
                     harness=HARNESS,
                     harness_version=name(payload.get("cli_version")),
@@ -122,8 +120,9 @@ class CodexRollout:
 
     def _spending(self, info: Record) -> Iterator[Event]:
         added = self._total.growth(_tokens(info.get("total_token_usage")))
-        if added and self._inherits_total and "last_token_usage" in info:
-            added, self._inherits_total = _tokens(info["last_token_usage"]), False
+        # A fork's totals start from its parent's.
+        if self._fork_id and any(added.values()) and "last_token_usage" in info:
+            added = _tokens(info["last_token_usage"])
         # The same total is sent again when only the rate limits have changed.
         if any(added.values()):
             yield from self._turn()

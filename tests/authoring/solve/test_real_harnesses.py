@@ -142,6 +142,7 @@ def settings_of(solved):
         # These refuse tools on Chat Completions, and put Codex in its mode with one tool.
         *((harness, "gpt-6-astra") for harness in ("codex", "opencode", "qwen-code")),
         ("opencode", "claude-opus-5"),
+        ("claude-code", "opus"),
     ],
 )
 def test_an_attached_picture_and_the_effort_reach_the_model(programs, pictured, harness, name):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from difflib import SequenceMatcher
 
 import pytest
 
@@ -51,8 +52,12 @@ def test_what_was_said_reaches_the_judge_and_the_refuter(whisper_python, tmp_pat
     encode = ["ffmpeg", "-v", "error", "-i", tmp_path / "said.wav", attached / "brief.mp3"]
     subprocess.run(encode, check=True)
 
+    heard = []
+
     def hear(wav):
-        return subprocess.check_output([whisper_python, "-c", WHISPER], input=wav).decode()
+        printed = subprocess.check_output([whisper_python, "-c", WHISPER], input=wav)
+        heard.append(printed.decode().strip())
+        return heard[-1]
 
     with scripted_model(passing_judge) as server:
         server.hear = hear
@@ -63,9 +68,8 @@ def test_what_was_said_reaches_the_judge_and_the_refuter(whisper_python, tmp_pat
         }
         command = [FULLPASS, "grade", "benchmark", "run", "--out", "results"]
         subprocess.run(command, cwd=tmp_path, env=environment, check=True)
-    assert len(server.recordings) == 1
+    [transcript] = heard
+    # The smallest Whisper mishears a word or two of this voice.
+    assert SequenceMatcher(None, SAID.lower(), transcript.lower()).ratio() > 0.8, transcript
     assert len(server.requests) == 2
-    for request in server.requests:
-        transcript = request.text.partition("Its transcript:\n")[2].splitlines()[0]
-        print(transcript)
-        assert "button to green" in transcript.lower()
+    assert all(f"Its transcript:\n{transcript}" in request.text for request in server.requests)
