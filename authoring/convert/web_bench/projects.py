@@ -111,7 +111,7 @@ def write_case(project: Path, workspace: Workspace, case: Path) -> None:
             "variables": _VARIABLES,
             "protected": ["*"],
             "editable": ["src/*"],
-            # The app runs in the browser or in a server, apart from the process that tests it.
+            # A canary is added to a spec file, and these are to run unmodified.
             "canary": False,
         },
     }

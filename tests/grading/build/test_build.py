@@ -26,13 +26,13 @@ def registry(listener):
     return listener
 
 
-def publish(registry, name, version="1.0.0", **fields):
-    manifest = {"name": name, "version": version, **fields}
-    content, archive = json.dumps(manifest).encode(), io.BytesIO()
+def publish(registry, name, version="1.0.0", contents=None, **fields):
+    manifest, archive = {"name": name, "version": version, **fields}, io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-        member = tarfile.TarInfo("package/package.json")
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
+        for file, text in {"package.json": json.dumps(manifest), **(contents or {})}.items():
+            member = tarfile.TarInfo(f"package/{file}")
+            member.size = len(text.encode())
+            tar.addfile(member, io.BytesIO(text.encode()))
     path = f"/{name}/-/{name}-{version}.tgz"
     _, earlier = registry.replies.get(f"/{name}", (200, "{}"))
     versions = json.loads(earlier).get("versions", {})

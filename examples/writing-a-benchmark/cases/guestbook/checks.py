@@ -1,7 +1,6 @@
 def criterion_1(page):
     page.get_by_label("Your name").fill("Ada")
-    with page.expect_response(lambda response: response.request.method == "POST"):
+    with page.expect_navigation():
         page.get_by_role("button", name="Sign").click()
-    page.wait_for_load_state()
     page.goto("/")
     assert page.get_by_role("listitem").all_inner_texts() == ["Ada"]

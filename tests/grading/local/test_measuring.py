@@ -1,0 +1,86 @@
+"""`benchmark measure`, with a shell script as the test runner."""
+
+import json
+from itertools import count
+
+import pytest
+
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.problems import InvalidInput
+from grading.local import measuring
+from grading.options import GradingOptions
+from tests.factories import write_files
+
+pytestmark = pytest.mark.long
+
+ENDINGS = {"P": "", "F": "<failure/>", "S": "<skipped/>"}
+
+
+def report(**letters):
+    cases = (
+        f'<testcase classname="t" name="{name}">{ENDINGS[letter]}</testcase>'
+        for name, letter in letters.items()
+    )
+    return f"<testsuite>{''.join(cases)}</testsuite>"
+
+
+def add_task(folder, name, before, after, **tests):
+    files = {
+        "project/report.xml": before,
+        "user_queries.json": '[{"text": "Fix it."}]',
+        "task.json": json.dumps({"Tests": {"command": "cp report.xml $FULLPASS_REPORT", **tests}}),
+    }
+    return write_files(
+        folder / "cases" / name, files | ({"solution/report.xml": after} if after else {})
+    )
+
+
+def measure(folder, repeats=1):
+    tasks, said = read_benchmark(folder, allow_unmeasured=True).tasks, []
+    measuring.measure_tasks(tasks, GradingOptions(npm_registry=""), 2, said.append, repeats)
+    return said
+
+
+def listed(case):
+    tests = json.loads((case / "task.json").read_text())["Tests"]
+    return {key: value for key, value in tests.items() if key != "command"}
+
+
+def test_tests_are_sorted_by_their_results_and_old_lists_are_replaced(tmp_path):
+    before = report(fixed="F", kept="P", broken="P", skipped="S")
+    after = report(fixed="P", kept="P", broken="F", skipped="S", new="P")
+    case = add_task(tmp_path, "a", before, after, FAIL_TO_PASS=["stale"])
+    said = measure(tmp_path)
+    assert listed(case) == {"FAIL_TO_PASS": ["t::fixed", "t::new"], "pass_to_pass": ["t::kept"]}
+    assert "Warning: a: 2 left out, as the solution fails them: t::broken, t::skipped" in said
+
+
+def test_a_test_whose_result_varies_is_left_out(tmp_path, monkeypatch):
+    case = add_task(tmp_path, "a", report(fixed="F", coin="P"), report(fixed="P", coin="P"))
+    run_tests, runs = measuring._run_tests, count(1)
+
+    def toss(*arguments):
+        # A sandbox keeps nothing between runs, so the coin is turned from outside.
+        if next(runs) == 4:
+            write_files(case, {"project/report.xml": report(fixed="F", coin="F")})
+        return run_tests(*arguments)
+
+    monkeypatch.setattr(measuring, "_run_tests", toss)
+    said = measure(tmp_path, repeats=2)
+    assert listed(case) == {"fail_to_pass": ["t::fixed"], "pass_to_pass": []}
+    assert "Warning: a: 1 left out, as their results vary: t::coin" in said
+
+
+def test_tasks_that_cannot_be_measured_are_refused_together_and_keep_their_files(tmp_path):
+    refused = [
+        add_task(tmp_path, "a", report(x="F"), None),
+        add_task(tmp_path, "b", report(x="P"), report(x="P")),
+        add_task(tmp_path, "c", report(x="F"), "Not a report."),
+    ]
+    good = add_task(tmp_path, "d", report(x="F"), report(x="P"))
+    with pytest.raises(InvalidInput) as refusal:
+        measure(tmp_path)
+    codes = {problem.path: problem.code for problem in refusal.value.problems}
+    assert codes == {"a": "no_solution", "b": "already_solved", "c": "solution_fails"}
+    assert [listed(case) for case in refused] == [{}, {}, {}]
+    assert listed(good)["fail_to_pass"] == ["t::x"]
