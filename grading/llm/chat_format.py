@@ -103,10 +103,10 @@ def _tool_message(result: ToolResult, parts: Sequence[Part]) -> Json:
 
 def _assistant_message(reply: Reply) -> Json:
     reasoning: _Reasoning = reply.native or _Reasoning()
-    message = {"role": "assistant", **reasoning.of_message}
+    message: Json = {"role": "assistant", **reasoning.of_message}
     if not reply.tool_calls:
         return message | {"content": reply.text or EMPTY}
-    calls = [
+    calls: list[Json] = [
         {
             "id": call.id,
             "type": "function",

@@ -71,7 +71,7 @@ class OpenAIClient(SdkClient):
         return self._sdk.responses.create(**request, extra_headers=self._headers)
 
     def _read(self, received: Any) -> Reply:
-        return (responses_format if self._responses else chat_format).reply(received)
+        return responses_format.reply(received) if self._responses else chat_format.reply(received)
 
     def _adapt(self, status: int, words: str) -> bool:
         if not self._responses and status < 500 and provider_errors.WANTS_RESPONSES.search(words):

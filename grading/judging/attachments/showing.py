@@ -71,7 +71,8 @@ class _Collector:
                 self._add_image(name, file)
 
     def add_sound(self, recording: Recording, transcribe: Transcribe | None) -> None:
-        name, streams = recording.name, None
+        name = recording.name
+        streams: ffmpeg.Streams | None = None
         with suppress(ffmpeg.NoFfmpeg, ffmpeg.Undecodable):
             streams = ffmpeg.streams_of(recording.file)
         is_video = streams.has_pictures if streams else Path(name).suffix.lower() in VIDEO
