@@ -1,6 +1,7 @@
 """Each command's flags. They are kept apart from its work so that `--help` imports little."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 from pathlib import Path
 
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
@@ -26,10 +27,46 @@ def add_import_arguments(parser: ArgumentParser) -> None:
     for flag in TAGS.values():
         parser.add_argument(flag, default="", help="default: as in the files")
     _add_run_arguments(parser)
+    add_reading_arguments(parser)
+    parser.add_argument(
+        "--earlier",
+        choices=["replace", "repeat", "ask"],
+        help="about your earlier runs under the same tags: withdraw them, add to them even equal "
+        "results, or stop (default: ask at a terminal, or else average them with a warning)",
+    )
+    parser.add_argument(
+        "--create",
+        action="store_true",
+        help="make the benchmark too, if the files state their whole task list",
+    )
     parser.add_argument("--citation", default="", help="the source of published figures")
     parser.add_argument("--citation-url", default="", metavar="URL")
     parser.add_argument("--site", metavar="URL", help="import there, with FULLPASS_TOKEN")
     parser.add_argument("--publish", action="store_true", help="with --site: publish the runs")
+
+
+def add_reading_arguments(parser: ArgumentParser) -> None:
+    """Answers to what result files can leave open."""
+    parser.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="COLUMN=HEADER",
+        help="read one of our columns from this header, such as task=case (repeatable)",
+    )
+    parser.add_argument(
+        "--full-reward",
+        type=_reward,
+        metavar="N",
+        help="the reward of a complete task, where rewards are points",
+    )
+
+
+def _reward(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise ArgumentTypeError("give a number above zero")
 
 
 def add_score_arguments(parser: ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """Write to the event log."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from leaderboard.models import Benchmark, Event, Run, User
@@ -59,3 +60,7 @@ def record(
         person=subject if isinstance(subject, User) else None,
         reason=reason,
     )
+
+
+def record_for_all(tag: Tag, runs: Iterable[Run], actor: User | None, reason: str = "") -> None:
+    Event.objects.bulk_create(Event(tag=tag, actor=actor, run=run, reason=reason) for run in runs)

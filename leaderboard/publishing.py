@@ -1,5 +1,7 @@
 """Put runs on the board, and take them off."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -88,6 +90,31 @@ def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
     run.save(update_fields=["visibility", "publish_when_graded"])
     if was == Visibility.PUBLISHED:
         refresh_entries(run, Entry.Change.WITHDRAWN)
+
+
+def publish_all(runs: Sequence[Run], owner: User | None) -> None:
+    """`publish`, for locked and graded runs of the one who asks. The caller refreshes the rows."""
+    _check_publishable(Run.objects.get(id=runs[0].id))
+    waiting = [run for run in runs if run.visibility != Visibility.PUBLISHED]
+    if owner is None or owner.is_maintainer:
+        _rows_of(waiting).update(visibility=Visibility.PUBLISHED, published_at=timezone.now())
+        events.record_for_all(events.Tag.RUN_PUBLISHED, waiting, owner)
+    else:
+        unasked = [run for run in waiting if run.visibility != Visibility.IN_REVIEW]
+        _rows_of(unasked).update(visibility=Visibility.IN_REVIEW)
+        events.record_for_all(events.Tag.RUN_REVIEW_REQUESTED, unasked, owner)
+
+
+def withdraw_all(runs: Sequence[Run], actor: User | None, reason: str) -> None:
+    """`withdraw`, for locked and graded runs. The caller refreshes the rows."""
+    shown = [run for run in runs if run.visibility in (Visibility.PUBLISHED, Visibility.IN_REVIEW)]
+    _rows_of(shown).filter(published_at=None).update(visibility=Visibility.PRIVATE)
+    _rows_of(shown).exclude(published_at=None).update(visibility=Visibility.WITHDRAWN)
+    events.record_for_all(events.Tag.RUN_WITHDRAWN, shown, actor, reason)
+
+
+def _rows_of(runs: Sequence[Run]) -> QuerySet[Run]:
+    return Run.objects.filter(id__in=[run.id for run in runs])
 
 
 def _lock_in_review(run: Run) -> None:

@@ -1,12 +1,14 @@
-"""A run's states. `move` is the only code that changes one."""
+"""A run's states. Only this module changes one."""
 
 from collections.abc import Sequence
+
+from django.db.models import OuterRef, Subquery
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
 from leaderboard.accounts.run_mail import News, tell_owner
 from leaderboard.events import Tag
-from leaderboard.models import Run, RunStatus, User
+from leaderboard.models import Assessment, Run, RunStatus, User
 
 UPLOADING, VALIDATING, GRADING = RunStatus.UPLOADING, RunStatus.VALIDATING, RunStatus.GRADING
 GRADED, REJECTED = RunStatus.GRADED, RunStatus.REJECTED
@@ -44,3 +46,13 @@ def move(
     run.save(update_fields=["status", "errors"])
     if changes and status == REJECTED:
         tell_owner(run, News.REJECTED)
+
+
+def finish_staged(runs: Sequence[Run], owner: User | None) -> None:
+    """Take an import's locked runs through validating to graded, and give them to their owner."""
+    graded = Assessment.objects.filter(run=OuterRef("id")).values("id")
+    staged = Run.objects.filter(id__in=[run.id for run in runs], status=UPLOADING)
+    if staged.update(status=GRADED, owner=owner, assessment=Subquery(graded)) != len(runs):
+        raise InvalidInput.because("wrong_state", "A maintainer cancelled one of these runs.")
+    events.record_for_all(TAGS[VALIDATING], runs, owner)
+    events.record_for_all(TAGS[GRADED], runs, None)

@@ -21,6 +21,7 @@ TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 urlpatterns = [
     path("import/", imports.import_page, name="import"),
     path("import/template.csv", imports.template, name="import-template"),
+    path("import/<uuid:id>/", imports.job_page, name="import-job"),
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
     path("account/", account.my_runs, name="my-runs"),

@@ -59,6 +59,7 @@ def seed(version, owner, maintainer):
         published=published,
         private=private,
         dispute=dispute,
+        import_job=owner.import_jobs.create(version=version, file_name="r.csv", options={}),
         upload=opened.json()["run"]["id"],
         review=assignment.next_review(maintainer),
         regrade=regrades.start(version, maintainer, private),
@@ -72,6 +73,8 @@ def parameters(site, route, run):
     ids = {
         "assessments/": run.assessment_id,
         "api/v1/uploads/": site.upload,
+        "api/v1/imports/jobs/": site.import_job.id,
+        "import/": site.import_job.id,
         "account/tokens/": site.owner.api_tokens.first().id,
         "cite/": site.entries[0].id,
         "maintain/disputes/": site.dispute.id,

@@ -12,6 +12,7 @@ from leaderboard import events
 from leaderboard.locks import lock_benchmarks, lock_runs
 from leaderboard.models import Dispute, Invitation, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
+from submissions.imports.uploads import forget as forget_imports
 from submissions.models import Job, Regrade
 from submissions.uploads import intake, parts
 
@@ -32,6 +33,7 @@ def delete_account(user: User, actor: User | None) -> None:
     Invitation.objects.filter(used_by=user).update(note="")
     invitations.revoke_all_by(user)
     user.reviews.filter(answer="").delete()
+    forget_imports(user.import_jobs.all())
     _sign_out_everywhere(user)
     _anonymise(user)
     events.record(events.Tag.ACCOUNT_DELETED, None, actor, user.username)

@@ -29,6 +29,7 @@ UPLOADS = {
     "api-upload-part": rate_limits.UPLOAD_PARTS,
     "import": rate_limits.IMPORTS,
     "api-imports": rate_limits.IMPORTS,
+    "api-import-jobs": rate_limits.IMPORTS,
 }
 MAINTAINERS_UPLOADS = {"maintain-benchmarks"}
 WRITES = UPLOADS | {

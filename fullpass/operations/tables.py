@@ -20,6 +20,7 @@ ROWS_PER_CHUNK = 2000
 _LEFT_OUT = {
     "sessions.session",
     "submissions.chore",
+    "submissions.importjob",
     "leaderboard.ratecount",
     "leaderboard.unusedfile",
 }

@@ -1,25 +1,31 @@
 """`fullpass import --site`: send results that were graded elsewhere to a site."""
 
+import sys
+import time
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.progress import say, warn
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
 from fullpass_client.version import warn_if_outdated
 from fullpass_formats.importers.packing import pack_results
-from fullpass_formats.problems import Problem
+from fullpass_formats.importers.tables.columns import choices_in
+from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import settings_text
 
 FIELDS = (
     *("benchmark", "model", "harness", "harness_version", "effort", "mode"),
-    *("citation", "citation_url", "missing", "publish"),
+    *("citation", "citation_url", "missing", "publish", "column", "full_reward"),
 )
+POLL_SECONDS = 1
+
+Result = TypeVar("Result")
 
 
 class ImportedRow(NamedTuple):
@@ -38,11 +44,41 @@ class ImportedRow(NamedTuple):
 def run(options: Namespace) -> None:
     if not options.site:
         raise CommandFailed("Give --site URL, as only the full package, on Linux, holds a site.")
+    if options.create:
+        raise CommandFailed("--create works on the site's own machine. Leave out --site or it.")
     try:
         with stoppable("Stopped. The same command can be run again: it adds no run twice."):
             print_rows(_send(options))
     except OSError as error:
         raise CommandFailed(f"The results could not be read: {error}") from error
+
+
+def asking_about_earlier(earlier: str | None, attempt: Callable[[str], Result]) -> Result:
+    """At a terminal, results that would join earlier runs wait for an answer."""
+    if earlier or not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return attempt(earlier or "")
+    try:
+        return attempt("ask")
+    except InvalidInput as refusal:
+        if refusal.problems[0].code != "earlier_runs":
+            raise
+        say(refusal.problems[0].message)
+    say("Type replace or repeat, or nothing to stop:")
+    if (answer := sys.stdin.readline().strip().casefold()) not in ("replace", "repeat"):
+        raise CommandFailed("Nothing was imported.")
+    return attempt(answer)
+
+
+class ProgressLines:
+    """Prints a line for each tenth of the task results that is written."""
+
+    def __init__(self) -> None:
+        self._tenths = 0
+
+    def __call__(self, done: int, total: int) -> None:
+        if total and (tenths := 10 * done // total) > self._tenths:
+            self._tenths = tenths
+            say(f"Written: {done:,} of {total:,} task results.")
 
 
 def print_rows(rows: Iterable[ImportedRow]) -> None:
@@ -72,9 +108,11 @@ def _send(options: Namespace) -> list[ImportedRow]:
     ):
         warn_if_outdated(site)
         archive = Path(scratch, "results.zip")
-        warnings = pack_results(options.path, archive)
+        warnings = pack_results(options.path, archive, choices_in(vars(options)))
         files = {"file": (archive.name, archive.read_bytes())}
-        reply = site.request("POST", "imports/", repeatable=True, data=fields, files=files)
+        reply = asking_about_earlier(
+            options.earlier, lambda earlier: _stored(site, fields | {"earlier": earlier}, files)
+        )
     warnings += map(problem_in, reply["warnings"])
     report_import(reply["format"], len(reply["runs"]), reply["created"], warnings)
     scores = defaultdict(list)
@@ -87,6 +125,23 @@ def _send(options: Namespace) -> list[ImportedRow]:
         ImportedRow(model, harness, len(runs), _mean(runs, "full_pass"), _mean(runs, "strict"))
         for (model, harness), runs in scores.items()
     ]
+
+
+def _stored(site: SiteClient, fields: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:
+    # Sent twice, a repeat would be added twice.
+    repeatable = fields["earlier"] != "repeat"
+    job = site.request("POST", "imports/jobs/", repeatable=repeatable, data=fields, files=files)
+    if job["state"] == "waiting":
+        say(f"A worker will store this large import: {site.url}/import/{job['id']}/")
+    progress = ProgressLines()
+    while job["state"] in ("waiting", "running"):
+        time.sleep(POLL_SECONDS)
+        job = site.request("GET", f"imports/jobs/{job['id']}/")
+        progress(job["done"], job["total"])
+    if job["state"] != "done":
+        raise InvalidInput(map(problem_in, job["errors"]))
+    result: dict[str, Any] = job["result"]
+    return result
 
 
 def _mean(runs: list[dict[str, Any] | None], metric: str) -> float | None:

@@ -39,9 +39,17 @@ class Spending(NamedTuple):
     seconds: float | None = None
 
     @property
+    def figures(self) -> dict[str, float]:
+        """Those that are known, as an Effort gives them."""
+        return {
+            name: float(figure) if name in ("cost_usd", "seconds") else int(figure)
+            for name, figure in zip(self._fields, self, strict=True)
+            if figure is not None and 0 <= figure <= MAX_FIGURE
+        }
+
+    @property
     def effort(self) -> Effort | None:
-        figures = zip(self._fields, self, strict=True)
-        known = {name: n for name, n in figures if n is not None and 0 <= n <= MAX_FIGURE}
+        known = self.figures
         return Effort.model_validate({"source": "declared", **known}) if known else None
 
 

@@ -62,18 +62,26 @@ def address_of(request: HttpRequest) -> str:
 
 def spend(limit: Limit, who: str) -> None:
     """Raises TooMany past the limit. Call it outside a transaction, which could undo the count."""
-    if not settings.RATE_LIMITS:
-        return
-    key = salted_hmac(limit.what, who.encode(errors="replace"), algorithm="sha256").hexdigest()
+    now = timezone.now()
+    closing = now + timedelta(minutes=limit.minutes)
+    if settings.RATE_LIMITS and (until := take(limit.what, who, limit.most, closing)):
+        raise _refusal(limit, now, until)
+
+
+def take(what: str, who: str, most: int, closing: datetime) -> datetime | None:
+    """Count one, in a window that closes then if it is new. If all are used: when it closes."""
+    key = salted_hmac(what, who.encode(errors="replace"), algorithm="sha256").hexdigest()
     now = timezone.now()
     window = RateCount.objects.filter(key=key, until__gt=now)
-    while not window.filter(used__lt=limit.most).update(used=F("used") + 1):
-        if spent := window.filter(used__gte=limit.most).first():
-            raise _refusal(limit, now, spent.until)
+    while not window.filter(used__lt=most).update(used=F("used") + 1):
+        if spent := window.filter(used__gte=most).first():
+            return spent.until
+        if closing <= now:
+            break
         # Whoever opens a window clears away those that have closed.
         RateCount.objects.filter(until__lte=now).delete()
-        fresh = RateCount(key=key, until=now + timedelta(minutes=limit.minutes))
-        RateCount.objects.bulk_create([fresh], ignore_conflicts=True)
+        RateCount.objects.bulk_create([RateCount(key=key, until=closing)], ignore_conflicts=True)
+    return None
 
 
 def _refusal(limit: Limit, now: datetime, until: datetime) -> TooMany:

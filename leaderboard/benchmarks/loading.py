@@ -11,13 +11,15 @@ from pathlib import Path
 from django.db import transaction
 
 from fullpass_formats.benchmarks import tasks as folder
-from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.files.archives import opened
+from fullpass_formats.importers.task_lists import ids_in_task_folder
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import blobs, events
 from leaderboard.benchmarks.case_files import store_cases
 from leaderboard.benchmarks.case_files import write_case as write_case
+from leaderboard.benchmarks.task_lists import ids_in_file
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 
@@ -52,18 +54,36 @@ def add_benchmark(
 
 
 def read_candidate(path: Path, slug: str) -> Candidate:
-    """Read a benchmark folder or archive, or a text file of task ids."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", slug):
-        message = "Use up to 60 lower-case letters, digits, hyphens and underscores."
-        raise InvalidInput.because("invalid_slug", message, "slug")
+    """Read a benchmark folder or archive, or else any list of tasks to import results for."""
+    _check_slug(slug)
     if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
-        tasks = tuple(folder.Task(key, path, "", ()) for key in read_task_ids(path))
-        return Candidate(slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {})
+        return _task_list(slug, ids_in_file(path))
     with opened(path) as root:
-        source = read_benchmark(root)
+        try:
+            source = read_benchmark(root)
+        except InvalidInput:
+            if ids := ids_in_task_folder(root):
+                return _task_list(slug, ids)
+            raise
         trees = store_cases(source.tasks)
     source = source if source.has_settings else _inherit(slug, source)
     return Candidate(slug, source, Contents.APPS, trees)
+
+
+def add_task_list(slug: str, ids: Sequence[str]) -> BenchmarkVersion:
+    _check_slug(slug)
+    return _task_list(slug, ids).load()
+
+
+def _check_slug(slug: str) -> None:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", slug):
+        message = "Use up to 60 lower-case letters, digits, hyphens and underscores."
+        raise InvalidInput.because("invalid_slug", message, "slug")
+
+
+def _task_list(slug: str, ids: Sequence[str]) -> Candidate:
+    tasks = tuple(folder.Task(key, Path(), "", ()) for key in ids)
+    return Candidate(slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {})
 
 
 def _inherit(slug: str, source: folder.Benchmark) -> folder.Benchmark:

@@ -57,16 +57,16 @@ def overall_score(assessment: Assessment | None) -> Score | None:
     return assessment.scores.filter(task_set__key=TaskSet.ALL).first() if assessment else None
 
 
-@transaction.atomic
-def finish(assessment: Assessment) -> None:
-    """Score an assessment that has a result for every task."""
-    results = list(assessment.results.select_related("task").order_by("task_id"))
-    shares = shares_of(results)
+def scores_of(assessment: Assessment) -> list[Score]:
+    """Unsaved, for an assessment that has a result for every task."""
+    columns = ("task__track", "outcome", "full_pass", "verdicts")
+    results = list(assessment.results.order_by("task_id").values_list(*columns))
+    shares, scores = shares_from([result[1:] for result in results]), []
     for task_set in assessment.run.version.task_sets.all():
-        held = [s for s, r in zip(shares, results, strict=True) if task_set.holds(r.task.track)]
+        held = [s for s, (track, *_) in zip(shares, results, strict=True) if task_set.holds(track)]
         if len(held) != task_set.size:
             raise ValueError(f"{assessment} has {len(held)} of {task_set.size} results.")
-        Score.objects.create(
+        score = Score(
             assessment=assessment,
             task_set=task_set,
             full_pass=percent([task.full_pass for task in held]),
@@ -74,6 +74,14 @@ def finish(assessment: Assessment) -> None:
             graded=percent_if_known([task.graded for task in held]),
             effort=effort.summarise(effort.attempts([assessment], task_set), assessment.run.model),
         )
+        scores.append(score)
+    return scores
+
+
+@transaction.atomic
+def finish(assessment: Assessment) -> None:
+    """Score an assessment that has a result for every task."""
+    Score.objects.bulk_create(scores_of(assessment))
     assessment.finished_at = timezone.now()
     assessment.save(update_fields=["finished_at"])
     grader_counts.add_finished(assessment)

@@ -5,7 +5,8 @@ from importlib import metadata
 from statistics import fmean, median
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Subquery, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from fullpass_formats.benchmarks.tasks import Caps
@@ -45,12 +46,16 @@ def attempts(assessments: Sequence[Assessment], task_set: TaskSet) -> list[Effor
     if task_set.key != TaskSet.ALL:
         results = results.filter(task__track=task_set.key)
     solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
-    efforts = results.values_list(Subquery(solution.values("effort")), flat=True)
-    return [Effort.model_validate(effort) if effort else None for effort in efforts]
+    # As text, which pydantic reads in less time and memory than it takes to make dictionaries.
+    texts = results.values_list(Cast(Subquery(solution.values("effort")), TextField()), flat=True)
+    return [
+        None if text in (None, "null", "{}") else Effort.model_validate_json(text) for text in texts
+    ]
 
 
 def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:
-    return not all(caps_checked(effort, caps_of(version)) for effort in efforts)
+    caps = caps_of(version)
+    return caps != Caps() and not all(caps_checked(effort, caps) for effort in efforts)
 
 
 def summarise(efforts: Sequence[Effort | None], model: LanguageModel) -> dict[str, Any]:

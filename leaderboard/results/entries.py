@@ -2,11 +2,12 @@
 
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
+from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from fullpass_formats.grades.verdicts import Outcome
@@ -19,57 +20,124 @@ from leaderboard.models import (
     Score,
     TaskResult,
     TaskSet,
+    User,
     Visibility,
 )
 from leaderboard.results import effort, row_identity
 from leaderboard.results.assessments import Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
+# The figures of rows, by the ids of the scores that each is the mean of. Scores never change, so
+# figures that were worked out earlier still hold.
+Figures = dict[frozenset[int], dict[str, Any]]
 
-@transaction.atomic
+
 def refresh_entries(run: Run, because: Entry.Change) -> None:
     """Bring up to date every row of this run's owner, model and benchmark version."""
-    revisions.bump(run.version.benchmark_id)
-    siblings = Run.objects.filter(version=run.version, owner=run.owner, model=run.model)
-    wanted = _scores_by_row(siblings.filter(visibility=Visibility.PUBLISHED))
-    standing = Entry.objects.filter(
-        task_set__version=run.version, owner=run.owner, model=run.model, retired_at=None
-    )
+    refresh_rows(run.version, run.owner, [run.model_id], because)
 
-    for entry in standing.only("row_id").prefetch_related("assessments"):
-        counted = {assessment.id for assessment in entry.assessments.all()}
-        if counted == {score.assessment_id for score in wanted.get(entry.row_id, [])}:
-            del wanted[entry.row_id]
+
+@transaction.atomic
+def refresh_rows(
+    version: BenchmarkVersion,
+    owner: User | None,
+    model_ids: Collection[int],
+    because: Entry.Change,
+    ahead: Figures | None = None,
+) -> None:
+    """The same for several models. With the figures `ahead`, it takes only a few queries."""
+    revisions.bump(version.benchmark_id)
+    siblings = Run.objects.filter(version=version, owner=owner, model__in=model_ids)
+    wanted = _scores_by_row(siblings.filter(visibility=Visibility.PUBLISHED), owner)
+    current = Entry.objects.filter(
+        task_set__version=version, owner=owner, model__in=model_ids, retired_at=None
+    )
+    counted: dict[tuple[uuid.UUID, uuid.UUID], set[uuid.UUID]] = defaultdict(set)
+    for entry_id, row_id, assessment_id in current.values_list("id", "row_id", "assessments"):
+        counted[entry_id, row_id].add(assessment_id)
+    outdated = []
+    for (entry_id, row_id), assessment_ids in counted.items():
+        if assessment_ids == {score.assessment_id for score in wanted.get(row_id, [])}:
+            del wanted[row_id]
         else:
-            entry.retired_at, entry.retired_because = timezone.now(), because
-            entry.save(update_fields=["retired_at", "retired_because"])
-    for row_id, scores in wanted.items():
-        _add_entry(row_id, scores, because)
-
-    # Counted over all versions and settings of a harness, or a new label would hide the attempts.
-    unpublished = Counter(
-        siblings.filter(status=RunStatus.GRADED)
-        .exclude(visibility=Visibility.PUBLISHED)
-        .values_list("harness_version__harness_id", flat=True)
-    )
-    standing.update(unpublished_runs=0)
-    for harness_id, count in unpublished.items():
-        standing.filter(harness_version__harness_id=harness_id).update(unpublished_runs=count)
+            outdated.append(entry_id)
+    Entry.objects.filter(id__in=outdated).update(retired_at=timezone.now(), retired_because=because)
+    _add_entries(wanted, because, ahead or {})
+    _count_unpublished(siblings, current)
 
 
-def _scores_by_row(runs: QuerySet[Run]) -> dict[uuid.UUID, list[Score]]:
+def figures_ahead(
+    version: BenchmarkVersion, owner: User | None, added: Sequence[Run], withdrawn: Sequence[Run]
+) -> Figures:
+    """For the rows that `owner` will have once these runs are published and withdrawn."""
+    ids, models = {run.id for run in added}, {run.model_id for run in added}
+    published = Q(owner=owner, model__in=models, visibility=Visibility.PUBLISHED)
+    runs = version.runs.filter(published | Q(id__in=ids)).exclude(id__in=[r.id for r in withdrawn])
+    return {
+        frozenset(score.id for score in scores): _figures(scores)
+        for scores in _scores_by_row(runs, owner).values()
+        if any(score.assessment.run_id in ids for score in scores)
+    }
+
+
+def _count_unpublished(siblings: QuerySet[Run], current: QuerySet[Entry]) -> None:
+    """Over all versions and settings of a harness, or a new label would hide the attempts."""
+    agent = ("model_id", "harness_version__harness_id")
+    graded = siblings.filter(status=RunStatus.GRADED)
+    counts = Counter(graded.exclude(visibility=Visibility.PUBLISHED).values_list(*agent))
+    by_count = defaultdict(list)
+    for entry_id, shown, *its_agent in current.values_list("id", "unpublished_runs", *agent):
+        if shown != (count := counts[tuple(its_agent)]):
+            by_count[count].append(entry_id)
+    for count, ids in by_count.items():
+        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+
+
+def _scores_by_row(runs: QuerySet[Run], owner: User | None) -> dict[uuid.UUID, list[Score]]:
     scores = (
         Score.objects.filter(assessment__run__in=runs, assessment__is_live=True)
         .select_related("assessment__run", "task_set")
+        .defer("assessment__run__warnings")
         .order_by("assessment__created_at")
     )
     by_row = defaultdict(list)
     for score in scores:
+        # A run that an import is still writing has no owner yet.
+        score.assessment.run.owner = owner
         by_row[row_identity.row_id(score.assessment, score.task_set_id)].append(score)
     return by_row
 
 
-def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change) -> None:
+def _add_entries(rows: dict[uuid.UUID, list[Score]], because: Entry.Change, ahead: Figures) -> None:
+    entries, links = [], []
+    for row_id, scores in rows.items():
+        task_set, assessment = scores[0].task_set, scores[0].assessment
+        entry = Entry(
+            row_id=row_id,
+            task_set=task_set,
+            provenance=assessment.provenance,
+            grader_id=assessment.grader_id,
+            citation=assessment.citation,
+            citation_url=assessment.citation_url,
+            owner_id=assessment.run.owner_id,
+            model_id=assessment.run.model_id,
+            harness_version_id=assessment.run.harness_version_id,
+            settings=assessment.run.settings,
+            created_because=because,
+            **(ahead.get(frozenset(score.id for score in scores)) or _figures(scores)),
+        )
+        entries.append(entry)
+        links += [{"entry_id": entry.id, "assessment_id": s.assessment_id} for s in scores]
+        if assessment.grader_id:
+            BenchmarkVersion.objects.filter(id=task_set.version_id, current_grader=None).update(
+                current_grader=assessment.grader_id
+            )
+    Entry.objects.bulk_create(entries, batch_size=50)
+    through = Entry.assessments.through
+    through.objects.bulk_create(through(**link) for link in links)
+
+
+def _figures(scores: Sequence[Score]) -> dict[str, Any]:
     task_set, assessment = scores[0].task_set, scores[0].assessment
     full_pass = fmean(score.full_pass for score in scores)
     results = _results(scores, task_set)
@@ -81,42 +149,26 @@ def _add_entry(row_id: uuid.UUID, scores: Sequence[Score], because: Entry.Change
         # A cited percentage is rounded; the count behind it is whole.
         tasks_passed = fmean(round(score.full_pass * task_set.size / 100) for score in scores)
     attempts = effort.attempts([score.assessment for score in scores], task_set)
-    entry = Entry.objects.create(
-        row_id=row_id,
-        task_set=task_set,
-        provenance=assessment.provenance,
-        grader_id=assessment.grader_id,
-        citation=assessment.citation,
-        citation_url=assessment.citation_url,
-        owner_id=assessment.run.owner_id,
-        model_id=assessment.run.model_id,
-        harness_version_id=assessment.run.harness_version_id,
-        settings=assessment.run.settings,
-        runs=len(scores),
-        missing_results=outcomes[Outcome.MISSING] if results else None,
-        errored_results=outcomes[Outcome.ERRORED] if results else None,
-        unheard_tasks=_unheard_tasks(scores, task_set) if assessment.grader_id else 0,
-        full_pass=full_pass,
-        strict=_mean_if_known([score.strict for score in scores]),
-        graded=_mean_if_known([score.graded for score in scores]),
+    return {
+        "runs": len(scores),
+        "missing_results": outcomes[Outcome.MISSING] if results else None,
+        "errored_results": outcomes[Outcome.ERRORED] if results else None,
+        "unheard_tasks": _unheard_tasks(scores, task_set) if assessment.grader_id else 0,
+        "full_pass": full_pass,
+        "strict": _mean_if_known([score.strict for score in scores]),
+        "graded": _mean_if_known([score.graded for score in scores]),
         # Cited figures have no tasks to pool.
-        effort=scores[0].effort
+        "effort": scores[0].effort
         if len(scores) == 1
         else effort.summarise(attempts, assessment.run.model),
-        caps_unchecked=effort.caps_unchecked(attempts, task_set.version),
-        tasks_passed=tasks_passed,
-        full_pass_interval=completion_interval(tasks_passed, task_set.size),
-        strict_interval=coverage_interval(shares["strict"] or []) if shares else None,
-        full_pass_spread=_spread([score.full_pass for score in scores]),
-        strict_spread=_spread([score.strict for score in scores]),
-        task_shares=shares,
-        created_because=because,
-    )
-    entry.assessments.set(score.assessment for score in scores)
-    if assessment.grader_id:
-        BenchmarkVersion.objects.filter(id=task_set.version_id, current_grader=None).update(
-            current_grader=assessment.grader_id
-        )
+        "caps_unchecked": effort.caps_unchecked(attempts, task_set.version),
+        "tasks_passed": tasks_passed,
+        "full_pass_interval": completion_interval(tasks_passed, task_set.size),
+        "strict_interval": coverage_interval(shares["strict"] or []) if shares else None,
+        "full_pass_spread": _spread([score.full_pass for score in scores]),
+        "strict_spread": _spread([score.strict for score in scores]),
+        "task_shares": shares,
+    }
 
 
 def _results_in(scores: Sequence[Score], task_set: TaskSet) -> QuerySet[TaskResult]:

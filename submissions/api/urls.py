@@ -7,6 +7,8 @@ from submissions.api import disputes, imports, starting_apps, uploads, views
 
 urlpatterns = [
     path("imports/", imports.Imports.as_view(), name="api-imports"),
+    path("imports/jobs/", imports.ImportJobs.as_view(), name="api-import-jobs"),
+    path("imports/jobs/<uuid:id>/", imports.ImportJobDetail.as_view(), name="api-import-job"),
     path("benchmarks/<slug:slug>/tasks/", starting_apps.TaskList.as_view(), name="api-tasks"),
     path("limits/", uploads.UploadLimits.as_view(), name="api-limits"),
     path("uploads/", uploads.UploadList.as_view(), name="api-uploads"),

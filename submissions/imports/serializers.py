@@ -1,12 +1,15 @@
-"""What an importer says about the files. The page and the API check it with this serializer."""
+"""What an importer says about the files. The page and the API check it with these serializers."""
+
+from typing import Any
 
 from rest_framework import serializers
 
-from leaderboard.benchmarks.loading import find_version
-from leaderboard.models import User
+from fullpass_formats.importers.tables.columns import CHOOSABLE, choices_in
+from fullpass_formats.runs.run_settings import RunSettings
+from leaderboard.models import BenchmarkVersion, User
 from leaderboard.names.aliases import Tags
 from leaderboard.results.external_figures import Citation
-from submissions.imports.storing import Import, Imported, import_upload
+from submissions.imports.request import Earlier, Import
 from submissions.uploads.serializers import RunOptionsSerializer
 
 
@@ -25,16 +28,51 @@ class ImportSerializer(RunOptionsSerializer):
     harness_version = _optional('By default that in the files, or "unknown".')
     citation = _optional("The source of published figures. For maintainers.")
     citation_url = _optional("The address of that source.")
+    column = serializers.ListField(
+        child=serializers.CharField(max_length=250),
+        required=False,
+        max_length=len(CHOOSABLE),
+        help_text="Each such as `task=case`: one of our columns, and the header to read it from.",
+    )
+    full_reward = serializers.FloatField(
+        required=False,
+        allow_null=True,
+        min_value=0.000001,
+        max_value=10**9,
+        help_text="The reward of a complete task, where rewards are points.",
+    )
+    earlier = serializers.ChoiceField(
+        [choice.value for choice in Earlier if choice],
+        required=False,
+        allow_blank=True,
+        help_text=(
+            "About your earlier runs under the same tags: `replace` withdraws them, `repeat` adds "
+            "to them even equal results, and `ask` refuses if there are any. By default they are "
+            "averaged, with a warning."
+        ),
+    )
 
-    def import_for(self, owner: User) -> Imported:
-        given = self.validated_data
-        request = Import(
-            owner=owner,
-            version=find_version(given["benchmark"]),
-            tags=Tags(given["model"], given["harness"], given["harness_version"]),
-            settings=self.run_settings(),
-            citation=Citation(given["citation"], given["citation_url"]),
-            publish=given["publish"],
-            missing_as_zero=given.get("missing") == "zero",
-        )
-        return import_upload(request, given["file"])
+    def validate_full_reward(self, reward: float | None) -> float | None:
+        if reward != reward:
+            raise serializers.ValidationError("Give a number.")
+        return reward
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """All but the file, as JSON can hold it."""
+        return {name: value for name, value in self.validated_data.items() if name != "file"}
+
+
+def import_from(options: dict[str, Any], owner: User | None, version: BenchmarkVersion) -> Import:
+    """`options` are an ImportSerializer's, or the command's flags, which have the same names."""
+    return Import(
+        owner=owner,
+        version=version,
+        tags=Tags(options["model"], options["harness"], options["harness_version"]),
+        settings=RunSettings.typed(options.get("effort"), options.get("mode")),
+        citation=Citation(options["citation"].strip(), options["citation_url"]),
+        publish=options["publish"],
+        missing_as_zero=options.get("missing") == "zero",
+        choices=choices_in(options),
+        earlier=Earlier(options.get("earlier") or ""),
+    )

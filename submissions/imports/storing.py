@@ -1,228 +1,146 @@
 """Store results that were graded elsewhere: all the runs of one import, or none."""
 
-import hashlib
-import json
 import uuid
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from django.core.exceptions import PermissionDenied
-from django.core.files import File
 from django.db import transaction
 
-from fullpass_formats.benchmarks.tasks import Caps
-from fullpass_formats.files import file_names
-from fullpass_formats.grades.verdicts import Outcome, Verdict, encode
-from fullpass_formats.importers.limits import LOCAL, UPLOADED
-from fullpass_formats.importers.reading import read_results
-from fullpass_formats.importers.shapes import ReportedRun, Results, TaskReport
-from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.runs.effort import over_cap
-from fullpass_formats.runs.run_settings import RunSettings
-from leaderboard.benchmarks.upkeep import check_open
+from fullpass_formats.problems import InvalidInput
+from leaderboard import publishing
 from leaderboard.locks import lock_person, lock_runs
-from leaderboard.models import (
-    BenchmarkVersion,
-    Entry,
-    Provenance,
-    Run,
-    RunStatus,
-    Solution,
-    Task,
-    TaskResult,
-    User,
-    Visibility,
-)
+from leaderboard.models import Entry, HarnessVersion, LanguageModel, Run, Visibility
 from leaderboard.names import aliases
-from leaderboard.publishing import mark_published, publish
-from leaderboard.results import assessments
-from leaderboard.results.effort import caps_of
-from leaderboard.results.entries import refresh_entries
-from leaderboard.results.external_figures import Citation
-from submissions.imports import import_limits
-from submissions.imports.external_figures import check_citation, store_cited
-from submissions.imports.repeats import joined_runs
-from submissions.imports.tags import settings_for, tags_for
+from leaderboard.results import entries
+from submissions.imports import import_limits, staging
+from submissions.imports.external_figures import store_cited
+from submissions.imports.planning import Plan, plan_import
+from submissions.imports.repeats import Matches, Names, match, notes_on, question_about
+from submissions.imports.request import Earlier, Imported
+from submissions.imports.request import Import as Import
 from submissions.models import ImportedRun
-from submissions.states import move
+from submissions.states import finish_staged
 
 
-@dataclass(frozen=True)
-class Import:
-    """All that an importer says about the files."""
-
-    # None for the operator, on the command line.
-    owner: User | None
-    version: BenchmarkVersion
-    # A field is empty where it is left to the files.
-    tags: aliases.Tags = field(default=aliases.Tags("", "", ""))
-    settings: RunSettings = field(default=RunSettings())
-    citation: Citation = field(default=Citation(""))
-    publish: bool = False
-    missing_as_zero: bool = False
-
-    @property
-    def is_trusted(self) -> bool:
-        return self.owner is None or self.owner.is_maintainer
+def import_path(request: Import, path: Path) -> Imported:
+    return store(plan_import(request, path))
 
 
-@dataclass(frozen=True)
-class Imported:
-    format: str
-    runs: list[Run]
-    # How many of the runs are new. The others were imported before.
-    created: int
-    warnings: list[Problem]
+def store(
+    plan: Plan,
+    progress: staging.Progress = lambda done, total: None,
+    *,
+    batch: uuid.UUID | None = None,
+    on_commit: Callable[[Imported], None] = lambda _: None,
+) -> Imported:
+    """The same results with the same tags give the same runs again.
+
+    A plan is used up once its runs are staged. `on_commit` runs last in the transaction that shows
+    the runs.
+    """
+    batch = batch or uuid.uuid4()
+    if not plan.is_large:
+        with transaction.atomic():
+            lock_person(plan.request.owner if plan.runs else None)
+            return _store(plan, progress, batch, on_commit)
+    staging.discard_abandoned()
+    try:
+        return _store(plan, progress, batch, on_commit)
+    finally:
+        # Nothing is left staged unless the import failed, or another stored the same runs first.
+        staging.discard(staging.staged_runs().filter(imported__batch=batch))
 
 
-def import_upload(request: Import, upload: File[bytes]) -> Imported:
-    limits = import_limits.UPLOAD_LIMITS
-    if upload.size > limits.archive_bytes:
-        message = (
-            f"An import may have {size_in_words(limits.archive_bytes)}. Leave out logs and "
-            "trajectories: `fullpass import --site` sends only the result files."
-        )
-        raise InvalidInput.because("archive_too_large", message, "file")
-    if request.owner and not request.is_trusted:
-        import_limits.count_attempt(request.owner)
-    name = (file_names.safe_parts(upload.name or "") or ["results"])[-1]
-    file_names.require_storable(name)
-    with TemporaryDirectory(prefix="fullpass-") as scratch:
-        with Path(scratch, name).open("wb") as file:
-            file.writelines(upload.chunks())
-        return import_path(request, Path(scratch, name), limits)
-
-
-def import_path(request: Import, path: Path, limits: Limits = DEFAULT_LIMITS) -> Imported:
-    """Importing the same results with the same tags again gives the same runs."""
-    check_open(request.version.benchmark)
-    tasks = list(request.version.tasks.prefetch_related("criteria"))
-    cases = {task.key: [criterion.text for criterion in task.criteria.all()] for task in tasks}
-    # The operator's own command holds up no web server, so it may import any number of runs.
-    by_operator = request.owner is None
-    results = read_results(path, cases, request.missing_as_zero, LOCAL if by_operator else UPLOADED)
-    _check_provenance(request, results)
-    noted = ProblemList()
-    claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
-    tags = tags_for(claims, request.tags, noted)
-    agents = {claim: (tags[claim], settings_for(claim, request.settings)) for claim in tags}
-    warnings = noted.listed() + results.warnings
+def _store(
+    plan: Plan, progress: staging.Progress, batch: uuid.UUID, on_commit: Callable[[Imported], None]
+) -> Imported:
+    request, results = plan.request, plan.results
+    if results.aggregates:
+        version, citation = request.version, request.citation
+        cited = store_cited(version, results.aggregates, plan.agents, citation, request.owner)
+        runs, created = [run for run, _ in cited], sum(is_new for _, is_new in cited)
+        on_commit(imported := Imported(results.format, runs, created, results.warnings))
+        return imported
+    resolved = {tags: aliases.resolve(tags) for tags in dict.fromkeys(r.tags for r in plan.runs)}
+    agents = [resolved[run.tags] for run in plan.runs]
+    names: list[Names] = [(model.id, version.id) for model, version in agents]
+    matches = _checked(plan, names)
+    staged = {n: _run(plan, n, *agents[n]) for n, copy in enumerate(matches.copies) if not copy}
+    staging.stage(plan, [(plan.runs[n], run) for n, run in staged.items()], batch, progress)
+    figures = _figures_ahead(plan, matches, list(staged.values())) if plan.is_large else {}
     with transaction.atomic():
         # Imports that could be alike take turns, so that two cannot both be new.
-        lock_person(request.owner if results.runs else None)
-        if results.aggregates:
-            version, citation = request.version, request.citation
-            stored = store_cited(version, results.aggregates, agents, citation, request.owner)
-        else:
-            tagged = [(*agents[run.claim], run) for run in results.runs]
-            stored = _store_runs(request, tagged, tasks, warnings)
-            warnings += joined_runs(stored)
-    created = sum(is_new for _, is_new in stored)
-    return Imported(results.format, [run for run, _ in stored], created, warnings)
+        lock_person(request.owner)
+        imported = _hand_over(plan, _checked(plan, names), staged, figures)
+        on_commit(imported)
+    return imported
 
 
-def _check_provenance(request: Import, results: Results) -> None:
-    if not results.aggregates:
-        if request.citation.text or request.citation.url:
-            message = "Results for each task are self-reported, and take no citation. Leave it out."
-            raise InvalidInput.because("citation_not_needed", message, "citation")
-        return
-    if not request.is_trusted:
-        raise PermissionDenied("Only a maintainer can add published figures. Give a row per task.")
-    check_citation(request.citation)
-    if not request.publish:
-        message = "Published figures go on the board at once. Ask for them to be published."
-        raise InvalidInput.because("required", message, "publish")
+def _checked(plan: Plan, names: Sequence[Names]) -> Matches:
+    request, matches = plan.request, match(plan, names)
+    if request.earlier == Earlier.ASK and matches.joined:
+        raise InvalidInput([question_about(matches.joined)])
+    if request.owner and not request.is_trusted and not all(matches.copies):
+        import_limits.check_imports_left(request.owner)
+    return matches
 
 
-def _store_runs(
-    request: Import,
-    tagged: Sequence[tuple[aliases.Tags, RunSettings, ReportedRun]],
-    tasks: Sequence[Task],
-    warnings: Sequence[Problem],
-) -> list[tuple[Run, bool]]:
-    batch, repeats, stored = uuid.uuid4(), Counter[tuple[int, int, RunSettings, str]](), []
-    unchecked = not request.is_trusted
-    # Any of these may be found again below. Locking them there would not keep the lock order.
-    lock_runs(request.version.runs.filter(owner=request.owner, imported__isnull=False))
-    for tags, settings, reported in tagged:
-        model, harness_version = aliases.resolve(tags)
-        fields = {"owner": request.owner, "model": model, "harness_version": harness_version}
-        stated = settings.stated() | dict(reported.claim.conditions)
-        # Repeats can give identical results, and each of them counts.
-        digest = _digest([_identity(report) for report in reported.tasks])
-        repeats[alike := (model.id, harness_version.id, settings, digest)] += 1
-        fingerprint = _digest([digest, stated, repeats[alike]])
-        runs = request.version.runs
-        if run := runs.filter(imported__fingerprint=fingerprint, **fields).first():
-            stored.append((run, False))
-            continue
-        if unchecked and request.owner:
-            import_limits.check_imports_left(request.owner)
-            unchecked = False
-        notes = [warning.as_json() for warning in warnings]
-        run = runs.create(settings=stated, warnings=notes, **fields)
-        ImportedRun.objects.create(run=run, batch=batch, fingerprint=fingerprint)
-        _store_results(run, tasks, reported.tasks)
-        stored.append((run, True))
-    _show(request, [run for run, _ in stored])
-    return stored
-
-
-def _identity(report: TaskReport) -> object:
-    effort = report.effort.figures if report.effort else None
-    return [report.outcome, report.full_pass, encode(report.verdicts), effort]
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _store_results(run: Run, tasks: Sequence[Task], reports: Sequence[TaskReport]) -> None:
-    move(run, RunStatus.VALIDATING, actor=run.owner)
-    assessment = run.assessments.create(provenance=Provenance.SELF_REPORTED)
-    caps, results, solutions = caps_of(run.version), [], []
-    for task, report in zip(tasks, reports, strict=True):
-        result = _result(report, caps)
-        result.assessment_id, result.task_id = assessment.id, task.id
-        results.append(result)
-        if report.effort:
-            effort = report.effort.model_dump()
-            solutions.append(Solution(run_id=run.id, task_id=task.id, effort=effort))
-    TaskResult.objects.bulk_create(results, batch_size=1000)
-    Solution.objects.bulk_create(solutions, batch_size=1000)
-    assessments.finish(assessment)
-    assessments.make_live(assessment)
-    move(run, RunStatus.GRADED)
-
-
-def _result(report: TaskReport, caps: Caps) -> TaskResult:
-    if excess := over_cap(report.effort, caps):
-        failed = encode([Verdict.FAIL] * len(report.verdicts))
-        return TaskResult(
-            outcome=Outcome.OVER_CAP, full_pass=False, verdicts=failed, message=excess
-        )
-    return TaskResult(
-        outcome=report.outcome,
-        full_pass=report.full_pass,
-        verdicts=encode(report.verdicts),
-        message=report.message,
+def _run(plan: Plan, number: int, model: LanguageModel, harness_version: HarnessVersion) -> Run:
+    planned = plan.runs[number]
+    return Run(
+        version=plan.request.version,
+        model=model,
+        harness_version=harness_version,
+        settings=planned.settings,
+        warnings=[warning.as_json() for warning in planned.warnings],
     )
 
 
-def _show(request: Import, runs: Sequence[Run]) -> None:
-    """Refresh each row once: run by run, a row would pass through means that nobody reported."""
-    if request.publish and request.is_trusted:
-        for run in runs:
-            if run.visibility != Visibility.PUBLISHED:
-                mark_published(run, request.owner)
-    elif request.publish:
-        for run in runs:
-            publish(run, request.owner)
-    for run in {run.model_id: run for run in runs}.values():
-        refresh_entries(run, Entry.Change.PUBLISHED)
+def _figures_ahead(plan: Plan, matches: Matches, staged: Sequence[Run]) -> entries.Figures:
+    """Work out the rows that the import will put on the board, before anything is locked."""
+    request = plan.request
+    if not (request.publish and request.is_trusted):
+        return {}
+    added = [*staged, *(r for r in matches.copies if r and r.visibility != Visibility.PUBLISHED)]
+    withdrawn = matches.earlier if request.earlier == Earlier.REPLACE else []
+    return entries.figures_ahead(request.version, request.owner, added, withdrawn)
+
+
+def _hand_over(
+    plan: Plan, matches: Matches, staged: dict[int, Run], figures: entries.Figures
+) -> Imported:
+    request = plan.request
+    ids = [(copy or staged[n]).id for n, copy in enumerate(matches.copies)]
+    withdrawn = [run.id for run in matches.earlier] if request.earlier == Earlier.REPLACE else []
+    locked = {run.id: run for run in lock_runs(Run.objects.filter(id__in=ids + withdrawn))}
+    new = [run_id for run_id, copy in zip(ids, matches.copies, strict=True) if not copy]
+    marks = ImportedRun.objects.select_for_update().filter(run__in=new, fingerprint="")
+    if len(marks.values_list("run")) != len(new):
+        message = "The import took so long that it was given up. Nothing was stored: try again."
+        raise InvalidInput.because("import_abandoned", message)
+    _set_fingerprints(ids, matches)
+    finish_staged([locked[run_id] for run_id in new], request.owner)
+    runs = [locked[run_id] for run_id in ids]
+    publishing.withdraw_all(
+        [locked[id] for id in withdrawn], request.owner, "Replaced by an import."
+    )
+    if request.publish:
+        publishing.publish_all(runs, request.owner)
+    # Each row is refreshed once. Run by run, it would pass through means that nobody reported.
+    models = {run.model_id for run in runs}
+    because = Entry.Change.WITHDRAWN if withdrawn else Entry.Change.PUBLISHED
+    entries.refresh_rows(request.version, request.owner, models, because, figures)
+    shown = Run.objects.select_related(
+        "version__benchmark", "model", "harness_version__harness", "owner", "assessment__grader"
+    ).in_bulk(ids)
+    warnings = plan.results.warnings + notes_on(matches, request.earlier)
+    return Imported(plan.results.format, [shown[run_id] for run_id in ids], len(new), warnings)
+
+
+def _set_fingerprints(ids: Sequence[uuid.UUID], matches: Matches) -> None:
+    """Also on a copy that was stored with no origin, so that its next repeat is told from it."""
+    marks = [
+        ImportedRun(run_id=run_id, fingerprint=fingerprint)
+        for run_id, fingerprint in zip(ids, matches.fingerprints, strict=True)
+    ]
+    ImportedRun.objects.bulk_update(marks, ["fingerprint"], batch_size=200)

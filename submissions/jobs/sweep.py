@@ -7,6 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, RunStatus
+from submissions.imports.jobs import sweep_imports
 from submissions.jobs import counters
 from submissions.jobs.alerts import alert_workers_lost
 from submissions.jobs.dispatch import dispatch_all, messages_held
@@ -31,6 +32,7 @@ def sweep() -> None:
     for run in _unsettled_runs():
         _settle(run)
     parts.expire_abandoned()
+    sweep_imports()
     counters.note_run(counters.SWEEP)
 
 

@@ -2,7 +2,7 @@
 
 from submissions.models.carried import CarriedRun
 from submissions.models.counters import Chore, Counter
-from submissions.models.imports import ImportedRun
+from submissions.models.imports import ImportedRun, ImportJob
 from submissions.models.jobs import Job, TokenUse
 from submissions.models.regrades import Regrade
 from submissions.models.transcriptions import Transcription
@@ -12,6 +12,7 @@ __all__ = [
     "CarriedRun",
     "Chore",
     "Counter",
+    "ImportJob",
     "ImportedRun",
     "Job",
     "Regrade",

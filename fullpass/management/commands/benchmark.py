@@ -38,7 +38,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="load a benchmark, or a new version of one")
-        add.add_argument("path", type=Path, help="a folder, an archive, or a text file of task ids")
+        add.add_argument(
+            "path",
+            type=Path,
+            help="a benchmark folder or archive; or, to import results, its data file, its folder "
+            "of tasks or a list of ids",
+        )
         add.add_argument("--slug", required=True, help="the benchmark's name in URLs")
         add.add_argument("--dry-run", action="store_true", help="only say what would change")
         drafts = actions.add_parser("approve", help="approve draft tasks, so that they load")

@@ -1,6 +1,7 @@
 """`fullpass import`: results that were graded elsewhere, onto this machine's site."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -12,12 +13,15 @@ from fullpass_client.arguments import add_import_arguments
 from fullpass_client.cli import COMMANDS
 from fullpass_client.commands import import_results
 from fullpass_client.commands.import_results import ImportedRow
-from fullpass_formats.runs.run_settings import RunSettings
+from fullpass_client.exits import stoppable
+from fullpass_client.progress import say
 from leaderboard.benchmarks.loading import find_version
-from leaderboard.models import Entry, TaskSet
-from leaderboard.names.aliases import Tags
-from leaderboard.results.external_figures import Citation
-from submissions.imports.storing import Import, import_path
+from leaderboard.models import Benchmark, Entry, TaskSet
+from submissions.imports.new_benchmark import create_benchmark
+from submissions.imports.planning import plan_import
+from submissions.imports.request import Earlier, Imported
+from submissions.imports.serializers import import_from
+from submissions.imports.storing import store
 
 
 class Command(base.Command):
@@ -40,22 +44,26 @@ class Command(base.Command):
 
 
 def _import_here(options: dict[str, Any]) -> list[ImportedRow]:
-    request = Import(
-        owner=None,
-        version=find_version(options["benchmark"]),
-        tags=Tags(options["model"], options["harness"], options["harness_version"]),
-        settings=RunSettings.typed(options["effort"], options["mode"]),
-        citation=Citation(options["citation"].strip(), options["citation_url"]),
-        publish=True,
-        missing_as_zero=options["missing"] == "zero",
-    )
-    imported = import_path(request, options["path"])
+    slug = options["benchmark"]
+    if options["create"] and not Benchmark.objects.filter(slug=slug).exists():
+        version = create_benchmark(options["path"], options)
+        say(f"Made {version}: {version.tasks.count():,} tasks.")
+    request = import_from(options | {"publish": True}, None, find_version(slug))
+    plan = plan_import(request, options["path"])
+
+    def attempt(earlier: str) -> Imported:
+        answered = replace(plan, request=replace(request, earlier=Earlier(earlier)))
+        return store(answered, import_results.ProgressLines()) if plan.is_large else store(answered)
+
+    with stoppable("Stopped. An import stores all of its runs or none, and can be run again."):
+        imported = import_results.asking_about_earlier(options["earlier"], attempt)
     import_results.report_import(
         imported.format, len(imported.runs), imported.created, imported.warnings
     )
     entries = (
         Entry.objects.filter(assessments__run__in=imported.runs, retired_at=None)
         .select_related("model", "harness_version__harness", "task_set")
+        .defer("task_shares")
         .order_by("task_set_id", "-full_pass", "model__slug")
         .distinct()
     )

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fullpass_formats.importers.conditions import CONDITIONS, USAGE_COLUMNS
+from fullpass_formats.importers.importer import Choices
 from fullpass_formats.problems import InvalidInput
 
 
@@ -150,13 +151,13 @@ def holds_figures(layout: Layout) -> bool:
     return "full_pass" in columns and not columns.isdisjoint(("model", "track", "strict"))
 
 
-def parse_choices(pairs: Sequence[str]) -> dict[str, str]:
-    """From text such as "task=case". Nothing after the sign means that no header is read."""
+def choices_in(options: Mapping[str, Any]) -> Choices:
+    """From a command's flags or a form's fields, with columns as text such as "task=case"."""
     chosen = {}
-    for pair in pairs:
+    for pair in options.get("column") or ():
         column, sign, header = pair.partition("=")
         if not sign or column.strip() not in CHOOSABLE:
             message = f"Write COLUMN=HEADER, where COLUMN is one of: {', '.join(CHOOSABLE)}."
             raise InvalidInput.because("invalid", message, "column")
         chosen[column.strip()] = header.strip()
-    return chosen
+    return Choices(chosen, options.get("full_reward"))

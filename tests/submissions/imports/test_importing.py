@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
 from fullpass.startup.bundled import PAPER_SLUG, load_paper
+from fullpass_formats.importers.limits import UPLOADED
 from fullpass_formats.limits import Limits
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading
@@ -92,7 +94,7 @@ def test_an_outage_is_marked_wherever_it_looks_like_a_loss(db, tmp_path, maintai
     up, down = client.get("/api/v1/benchmarks/ids/leaderboard/").json()["results"]
     assert [(r["missing_results"], r["errored_results"]) for r in (up, down)] == [(0, 0), (12, 0)]
     assert client.get("/b/ids/").text.count("12 missing tasks scored zero") == 1
-    assert "12 missing or errored under Down" in client.get("/b/ids/grid/").text
+    assert "12 missing or errored in Down" in client.get("/b/ids/grid/").text
     [warning] = client.get("/api/v1/compare/", {"a": up["id"], "b": down["id"]}).json()["warnings"]
     assert "0 in row A and 12 in row B" in warning
 
@@ -133,15 +135,19 @@ def test_a_task_over_the_caps_scores_zero(db, tmp_path, submitter):
     assert (tasks[1]["outcome"], "121 turns" in tasks[1]["message"]) == ("over_cap", True)
 
 
-@pytest.mark.parametrize(("table", "words"), [(CRITERION_TABLE, "1 of 2"), (TASK_TABLE, "not rep")])
-def test_pages_show_imported_tasks(version, submitter, maintainer, client_of, table, words):
+@pytest.mark.parametrize(
+    ("table", "words", "detail"),
+    [(CRITERION_TABLE, "1 of 2", "1 of 2"), (TASK_TABLE, "not rep", "give no verdicts")],
+)
+def test_pages_show_imported_tasks(version, submitter, maintainer, client_of, table, words, detail):
     browser = client_of(submitter)
     assert b"Download the template" in browser.get("/import/").content
-    page = browser.post("/import/", form(table, "demo", **TAGS), follow=True)
+    job = browser.post("/import/", form(table, "demo", **TAGS)).context["job"]
+    page = browser.post(job.get_absolute_url(), follow=True)
     assert words in page.text
     assert "refutation overturned" not in page.text
     url = f"/assessments/{Run.objects.get().assessment_id}/tasks/b/"
-    assert words in browser.get(url).text
+    assert detail in browser.get(url).text
     assert SECRET not in browser.get(url).text
     assert (SECRET in client_of(maintainer).get(url).text) == (table == CRITERION_TABLE)
 
@@ -165,7 +171,9 @@ def test_imports_are_bounded_in_size_and_number(ids, submitter, settings, monkey
     assert (spent.status_code, int(spent["Retry-After"]) > 0) == (429, True)
     assert post(submitter, samples.harbor_job()).status_code == 200
     assert [post(submitter, "?").status_code for _ in range(8)] == [400] * 7 + [429]
-    monkeypatch.setattr(import_limits, "UPLOAD_LIMITS", Limits(archive_bytes=10))
+    monkeypatch.setattr(
+        import_limits, "UPLOADED", replace(UPLOADED, files=Limits(archive_bytes=10))
+    )
     assert codes(post(submitter, TASK_TABLE)) == ["archive_too_large"]
 
 

@@ -1,0 +1,171 @@
+"""Read an import's files, and settle each run's tags and results, without storing anything."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count
+
+from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.grades.verdicts import Outcome, encode
+from fullpass_formats.importers.limits import LOCAL, UPLOADED
+from fullpass_formats.importers.reading import OtherBenchmark, read_results
+from fullpass_formats.importers.shapes import Claim, ReportedRun, Results, TaskReport
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.effort import Effort, over_cap
+from leaderboard.benchmarks.upkeep import check_open
+from leaderboard.models import Benchmark, BenchmarkVersion, Criterion
+from leaderboard.names.aliases import Tags
+from leaderboard.names.similar import similar_names
+from submissions.imports.external_figures import Agent, check_citation
+from submissions.imports.request import Import
+from submissions.imports.tags import settings_for, tags_for
+
+# Above this many task results, an import is stored in many short transactions, and by a worker.
+LARGE_RESULTS = 5000
+_TASKS_LOOKED_UP = 200
+
+_encoded = lru_cache(maxsize=4096)(encode)
+
+
+class StoredResult(NamedTuple):
+    outcome: str
+    full_pass: bool
+    verdicts: str
+    message: str
+    effort: Effort | None
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    tags: Tags
+    settings: dict[str, Any]
+    # Of its results alone.
+    digest: str
+    origin: str
+    warnings: list[Problem]
+    # In the benchmark's order. Emptied once they are stored, to free their memory.
+    reports: list[TaskReport]
+
+    def results(self, caps: Caps) -> Iterator[StoredResult]:
+        for report in self.reports:
+            effort = report.effort
+            if excess := over_cap(effort, caps):
+                failed = "F" * len(report.verdicts)
+                yield StoredResult(Outcome.OVER_CAP, False, failed, excess, effort)
+            else:
+                letters = _encoded(report.verdicts)
+                yield StoredResult(
+                    report.outcome, report.full_pass, letters, report.message, effort
+                )
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Import
+    # Its runs are in `runs`. It keeps the format, any published figures, and the warnings.
+    results: Results
+    runs: list[PlannedRun]
+    agents: dict[Claim, Agent]
+    task_ids: list[int]
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.runs) * len(self.task_ids) > LARGE_RESULTS
+
+
+def plan_import(request: Import, path: Path) -> Plan:
+    check_open(request.version.benchmark)
+    tasks = dict(request.version.tasks.values_list("key", "id"))
+    criteria = defaultdict(list)
+    held = Criterion.objects.filter(task__version=request.version)
+    for task_id, text in held.values_list("task_id", "text"):
+        criteria[task_id].append(text)
+    cases = {key: criteria.get(task_id, ()) for key, task_id in tasks.items()}
+    limits = LOCAL if request.owner is None else UPLOADED
+    try:
+        results = read_results(path, cases, request.missing_as_zero, limits, request.choices)
+    except OtherBenchmark as refusal:
+        raise _with_likely_benchmark(refusal, request.version) from None
+    _check_provenance(request, results)
+    noted = ProblemList()
+    agents = agents_of(results, request, noted)
+    contradictions = noted.listed()
+    noted.extend([*results.warnings, *similar_names([tags for tags, _ in agents.values()])])
+    # A run's page is public, so it shows only the warnings that are about that run.
+    about_all = [*contradictions, *results.warnings] if len(results.runs) == 1 else []
+    runs = [
+        _planned(run, agents[run.claim], about_all or _own_warnings(run, results, contradictions))
+        for run in results.runs
+    ]
+    rest = replace(results, runs=[], warnings=noted.listed())
+    return Plan(request, rest, runs, agents, list(tasks.values()))
+
+
+def agents_of(results: Results, request: Import, warnings: ProblemList) -> dict[Claim, Agent]:
+    claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
+    tags = tags_for(claims, request.tags, warnings)
+    return {claim: (tags[claim], settings_for(claim, request.settings)) for claim in tags}
+
+
+def _own_warnings(
+    run: ReportedRun, results: Results, contradictions: Sequence[Problem]
+) -> list[Problem]:
+    named = {"model": run.claim.models, **vars(run.claim)}
+    how_read = [w for w in results.warnings if w.code in ("partial_rewards", "several_tries")]
+    return [*(w for w in contradictions if named.get(w.path or "")), *how_read, *run.warnings]
+
+
+def _planned(run: ReportedRun, agent: Agent, warnings: Sequence[Problem]) -> PlannedRun:
+    tags, settings = agent
+    stated = settings.stated() | dict(run.claim.conditions)
+    printable = ProblemList()
+    printable.extend(warnings)
+    identity = digest([_identity(report) for report in run.tasks])
+    return PlannedRun(tags, stated, identity, run.origin, printable.listed(), run.tasks)
+
+
+def _identity(report: TaskReport) -> object:
+    """Stored fingerprints are made of this, so it never changes."""
+    return [
+        report.outcome,
+        report.full_pass,
+        _encoded(report.verdicts),
+        report.spent.figures or None,
+    ]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _check_provenance(request: Import, results: Results) -> None:
+    if not results.aggregates:
+        if request.citation.text or request.citation.url:
+            message = "Results for each task are self-reported, and take no citation. Leave it out."
+            raise InvalidInput.because("citation_not_needed", message, "citation")
+        return
+    if not request.is_trusted:
+        raise PermissionDenied("Only a maintainer can add published figures. Give a row per task.")
+    check_citation(request.citation)
+    if not request.publish:
+        message = "Published figures go on the board at once. Ask for them to be published."
+        raise InvalidInput.because("required", message, "publish")
+
+
+def _with_likely_benchmark(refusal: OtherBenchmark, version: BenchmarkVersion) -> InvalidInput:
+    sample = [task for task in refusal.tasks[:_TASKS_LOOKED_UP] if task.isprintable()]
+    others = Benchmark.objects.exclude(id=version.benchmark_id)
+    holding = others.filter(current_version__tasks__key__in=sample).annotate(held=Count("id"))
+    likely = holding.filter(held__gt=len(sample) // 2).order_by("-held").first()
+    hint = f' They are tasks of "{likely.slug}".' if likely else ""
+    problems = ProblemList()
+    problems.extend(replace(p, message=p.message + hint) for p in refusal.problems)
+    return InvalidInput(problems.listed())

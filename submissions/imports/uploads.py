@@ -1,0 +1,98 @@
+"""Read results that were uploaded, and hold the file for a confirmation or a worker."""
+
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from fullpass_formats.files import file_names
+from fullpass_formats.problems import InvalidInput
+from leaderboard.models import BenchmarkVersion, User
+from submissions.imports import import_limits
+from submissions.imports.planning import Plan, plan_import
+from submissions.imports.request import Import
+from submissions.imports.serializers import import_from
+from submissions.models import ImportJob
+
+KEPT_FOR = timedelta(days=1)
+DRAFTS_PER_PERSON = 3
+
+
+def admit(owner: User, upload: File[bytes]) -> None:
+    """Call once for each upload, before it is read or held."""
+    import_limits.check_size(upload.size)
+    if not owner.is_maintainer:
+        import_limits.count_attempt(owner)
+
+
+def plan_upload(request: Import, upload: File[bytes], name: str | None = None) -> Plan:
+    with TemporaryDirectory(prefix="fullpass-") as scratch:
+        path = Path(scratch, name or _file_name(upload))
+        upload.seek(0)
+        with path.open("wb") as file:
+            shutil.copyfileobj(upload, file)
+        return plan_import(request, path)
+
+
+def hold(
+    owner: User, version: BenchmarkVersion, options: dict[str, Any], upload: File[bytes]
+) -> ImportJob:
+    """A draft, which is deleted with its file unless it is started."""
+    drafts = owner.import_jobs.filter(state__in=ImportJob.REVISABLE).order_by("-created_at")
+    forget(owner.import_jobs.filter(id__in=[job.id for job in drafts[DRAFTS_PER_PERSON - 1 :]]))
+    job = owner.import_jobs.create(version=version, options=options, file_name=_file_name(upload))
+    upload.seek(0)
+    default_storage.save(job.storage_name, upload)
+    return job
+
+
+def revise(job: ImportJob, version: BenchmarkVersion, options: dict[str, Any]) -> ImportJob:
+    """Make a draft or a refused import a draft with other options. It will be read again."""
+    if not job.owner.is_maintainer:
+        import_limits.count_attempt(job.owner)
+    idle = ImportJob.objects.filter(id=job.id, state__in=ImportJob.REVISABLE)
+    idle.update(
+        state=ImportJob.State.DRAFT, version=version, options=options, errors=[], attempts=0
+    )
+    job.refresh_from_db()
+    return job
+
+
+def plan_draft(job: ImportJob) -> Plan:
+    """Also notes whether it needs a worker."""
+    plan = plan_held(job)
+    ImportJob.objects.filter(id=job.id).update(is_large=plan.is_large)
+    return plan
+
+
+def plan_held(job: ImportJob) -> Plan:
+    try:
+        file = default_storage.open(job.storage_name)
+    except FileNotFoundError:
+        message = "The uploaded file is no longer here. Attach the results again."
+        raise InvalidInput.because("not_found", message, "file") from None
+    with file:
+        return plan_upload(import_from(job.options, job.owner, job.version), file, job.file_name)
+
+
+def forget(jobs: QuerySet[ImportJob]) -> None:
+    for job in jobs:
+        default_storage.delete(job.storage_name)
+        job.delete()
+
+
+def forget_old() -> None:
+    idle = ImportJob.objects.exclude(state__in=ImportJob.UNFINISHED)
+    forget(idle.filter(created_at__lt=timezone.now() - KEPT_FOR))
+
+
+def _file_name(upload: File[bytes]) -> str:
+    name = (file_names.safe_parts(upload.name or "") or ["results"])[-1]
+    file_names.require_storable(name)
+    return name
