@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import isnan
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -56,14 +57,15 @@ class Comparison:
 
     @property
     def details(self) -> list[str]:
-        coverage = "Criterion coverage is not reported for both."
-        if self.strict:
-            coverage = verdicts.verdict(self.names, "criterion coverage", self.strict)
-        settle = self.tasks_to_settle and (
-            f"It would take about {self.tasks_to_settle:,} tasks like these to settle a gap of "
-            f"that size, and this board has {self.a.task_set.size:,}."
-        )
-        return [sentence for sentence in (settle, coverage) if sentence]
+        sentences = []
+        if self.tasks_to_settle:
+            sentences.append(
+                f"It would take about {self.tasks_to_settle:,} tasks like these to settle a gap "
+                f"of that size, and this board has {self.a.task_set.size:,}."
+            )
+        if self.strict is None:
+            return [*sentences, "Criterion coverage is not reported, so it cannot be compared."]
+        return [*sentences, verdicts.verdict(self.names, "criterion coverage", self.strict)]
 
     @property
     def sentence(self) -> str:
@@ -158,5 +160,7 @@ def _differing_tasks(a: Entry, b: Entry) -> list[DifferingTask]:
     leads = np.nan_to_num(columns[[0, 2]] - columns[[1, 3]])
     order = np.lexsort(-leads[::-1])
     differing = order[(np.abs(leads) > TIE).any(axis=0)[order]]
-    figures = np.where(np.isnan(columns), None, columns).T[differing].tolist()  # type: ignore[call-overload]
+    figures: list[list[Any]] = [
+        [None if isnan(x) else x for x in each] for each in columns.T[differing].tolist()
+    ]
     return [DifferingTask(keys[at], *each) for at, each in zip(differing, figures, strict=True)]

@@ -107,7 +107,7 @@ def _pairs(by_version: list[Cell]) -> list[Pair]:
     """
     if len(by_version) < 2:
         return []
-    indexes = []
+    indexes: list[tuple[dict[object, Entry], ...]] = []
     for rows in by_version:
         by_both: dict[object, Entry] = {}
         by_settings: dict[object, Entry] = {}

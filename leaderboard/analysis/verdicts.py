@@ -10,7 +10,7 @@ def verdict(names: Sequence[str], metric: str, gap: Difference) -> str:
     """`gap` is the first name's score minus the second's."""
     if abs(gap.difference) < TIE:
         return f"{names[0]} and {names[1]} are level in {metric}."
-    ahead, behind = names if gap.difference > 0 else reversed(names)
+    ahead, behind = names if gap.difference > 0 else names[::-1]
     return f"{ahead} is {points(gap)} ahead of {behind} in {metric}. {judgement(gap)}"
 
 

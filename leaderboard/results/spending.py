@@ -46,7 +46,7 @@ class Spent(NamedTuple):
 
     @property
     def caveat(self) -> str:
-        share = f"{int(100 * self.known)}% of tasks" if self.known < 1 else ""
+        share = f"known for {int(100 * self.known)}%" if self.known < 1 else ""
         return ", ".join(filter(None, ["estimate" if self.is_estimate else "", share]))
 
 

@@ -34,7 +34,8 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
-    environment.globals |= {"wording": wording, "bars": bars, "pair": pair}
+    helpers: dict[str, Any] = {"wording": wording, "bars": bars, "pair": pair}
+    environment.globals.update(helpers)
     return environment
 
 

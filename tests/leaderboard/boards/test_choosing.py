@@ -51,7 +51,7 @@ def test_by_cost_the_cheapest_is_first_the_unknown_last_and_ranks_stay(client, r
     page = client.get(link(client.get("/b/demo/"), "Cost"))
     assert [line.split()[0] for line in rows_of(page)] == ["4", "1", "2", "3"]
     assert rows_of(page)[0].endswith("$1.00 $2.22")
-    assert "10% of tasks" in rows_of(page)[3]
+    assert "known for 10%" in rows_of(page)[3]
     assert [r["rank"] for r in client.get(API, {"sort": "cost_per_task"}).json()["results"]] == [
         4,
         1,

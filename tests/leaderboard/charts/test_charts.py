@@ -131,7 +131,7 @@ def test_partly_known_effort_stays_off_the_front(version, maintainer):
         entry.effort = {"cost_per_task": cost, "source": source, **counts}
     [chart] = effort_charts([patchy, whole], 50)
     assert lines_of(chart) == [
-        ("Patchy", "\u2248$0.50", "declared by the submitter; 33% of tasks", "not counted"),
+        ("Patchy", "\u2248$0.50", "declared by the submitter; known for 33%", "not counted"),
         ("Whole", "$2.00", "read from logs", "yes"),
     ]
 
