@@ -1,8 +1,8 @@
 """Row locks, which last until the transaction ends.
 
 Take them in one order, so that two transactions never wait for each other: people, then a regrade,
-then runs, then benchmarks (`revisions.bump`). Take several of one kind by rising id, and all of
-them before any of the next kind. SQLite has one writer at a time, and needs none of this.
+then runs, then a grader, then benchmarks (`revisions.bump`). Take several of one kind by rising id,
+and all of them before any of the next kind. SQLite has one writer at a time, and needs no locks.
 """
 
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from leaderboard.caching import revisions
-from leaderboard.models import Run, User
+from leaderboard.models import Grader, Run, User
 
 _OPERATOR_LOCK = 0x66756C6C6F706572
 
@@ -37,6 +37,11 @@ def lock(run: Run) -> None:
 def lock_runs(runs: QuerySet[Run]) -> list[Run]:
     """The runs as they are once locked."""
     return list(runs.select_for_update(no_key=True, of=["self"]).order_by("id"))
+
+
+def lock_grader(grader_id: int) -> Grader:
+    """The grader as it is once locked."""
+    return Grader.objects.select_for_update(no_key=True).get(id=grader_id)
 
 
 def lock_benchmarks(ids: Iterable[int]) -> None:

@@ -9,6 +9,8 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from leaderboard.reviews.grader_counts import count_uncounted
+
 _SETUP_LOCK_ID = int.from_bytes(b"fullpas")
 
 
@@ -36,6 +38,7 @@ def prepare_site() -> None:
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0)
+            count_uncounted()
 
 
 def collect_static_files() -> None:

@@ -8,6 +8,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.schemas import closest
 
 LONGEST_ID = 200
+COUNT_AS_ZERO = "or count missing tasks as zero (--missing zero, or missing=zero in the API)."
 _MISSING_PER_PROBLEM = 10
 # A suggestion compares a name with every id, which is slow among thousands.
 _MOST_SUGGESTIONS = 10
@@ -60,15 +61,16 @@ class TaskIds:
     def missing(self, found: Collection[str], as_zero: bool, problems: ProblemList) -> list[str]:
         """The ids not found, which are problems unless they count as zero."""
         absent = [task_id for task_id in self._by_folded.values() if task_id not in found]
-        remedy = "or count missing tasks as zero (--missing zero, or missing=zero in the API)."
         if as_zero:
             return absent
         if len(absent) <= _MISSING_PER_PROBLEM:
             for task_id in absent:
-                message = f'Task "{task_id}" is missing. Add it, {remedy}'
+                message = f'Task "{task_id}" is missing. Add it, {COUNT_AS_ZERO}'
                 problems.add("missing_task", message, task_id)
             return absent
         for start in range(0, len(absent), _MISSING_PER_PROBLEM):
             names = ", ".join(absent[start : start + _MISSING_PER_PROBLEM])
-            problems.add("missing_task", f"These tasks are missing: {names}. Add them, {remedy}")
+            problems.add(
+                "missing_task", f"These tasks are missing: {names}. Add them, {COUNT_AS_ZERO}"
+            )
         return absent

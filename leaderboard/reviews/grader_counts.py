@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from fullpass_formats.grades.verdicts import Outcome
+from leaderboard.locks import lock_grader
 from leaderboard.models import Assessment, Grader, TaskResult
 
 _COLUMNS = (
@@ -34,17 +35,23 @@ def totals(grader: Grader) -> Counter[str]:
     if grader.counts is not None:
         return Counter(grader.counts)
     with transaction.atomic():
-        locked = _locked(grader.id)
+        locked = lock_grader(grader.id)
         if locked.counts is None:
             _store(locked, _count(locked, counted(locked)))
         return Counter(locked.counts)
+
+
+def count_uncounted() -> None:
+    """After an upgrade, so that no visitor's request has to wait for the first count."""
+    for grader in Grader.objects.filter(counts__isnull=True):
+        totals(grader)
 
 
 def add_finished(assessment: Assessment) -> None:
     """Call in the transaction that finishes it, before the benchmark's revision is bumped."""
     if assessment.grader_id is None or assessment.corrects_id:
         return
-    grader = _locked(assessment.grader_id)
+    grader = lock_grader(assessment.grader_id)
     if grader.counts is None:
         _store(grader, _count(grader, counted(grader)))
         return
@@ -56,14 +63,10 @@ def add_finished(assessment: Assessment) -> None:
 
 def add_applied_draft(assessment: Assessment) -> None:
     """Its verdicts were counted when it finished. From now on they can be reviewed too."""
-    grader = _locked(assessment.grader_id) if assessment.grader_id else None
+    grader = lock_grader(assessment.grader_id) if assessment.grader_id else None
     if grader and grader.counts is not None:
         reviewable = _count(grader, counted(grader).filter(id=assessment.id))["reviewable"]
         _store(grader, Counter(grader.counts) + Counter(reviewable=reviewable))
-
-
-def _locked(grader_id: int) -> Grader:
-    return Grader.objects.select_for_update(no_key=True).get(id=grader_id)
 
 
 def _store(grader: Grader, counts: Counter[str]) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import template
 
+from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
 from leaderboard import formatting
 from leaderboard.formatting import settings_text as settings_text
 from leaderboard.models import Assessment, TaskSet
@@ -16,6 +17,12 @@ register.filter("settings_text", formatting.settings_text)
 register.filter("signed", formatting.signed)
 register.filter("time_limit", formatting.time_limit)
 register.filter("words", formatting.words)
+
+
+@register.filter
+def for_a_page(message: str) -> str:
+    """A problem's remedy names a box to tick, where a script's user would be given a flag."""
+    return message.replace(COUNT_AS_ZERO, 'or tick "Count missing tasks as zero" in the form.')
 
 
 @register.inclusion_tag("components/scores.html")

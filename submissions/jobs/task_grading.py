@@ -112,7 +112,7 @@ def grade_one_task(lease: Lease) -> None:
             counters.count_outcome(result.outcome)
         if result.addresses_judge:
             events.record(
-                events.Tag.RUN_FLAGGED, job.run, reason=f"Task {task.key} addresses the judge."
+                events.Tag.RUN_FLAGGED, job.run, reason=f"Possible prompt injection in {task.key}."
             )
 
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.caching import revisions
-from leaderboard.locks import lock_runs
+from leaderboard.locks import lock_grader, lock_runs
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
@@ -139,11 +139,11 @@ def apply(regrade: Regrade, actor: User, leaving_out: Collection[str] = ()) -> N
     grader = new_grader(regrade)
     refuse_scripted(grader)
     lock_runs(Run.objects.filter(id__in=regrade.drafts.values("run")))
+    lock_grader(grader.id)
     revisions.bump(regrade.version.benchmark_id)
     if any(str(run.id) not in leaving_out for run in late_runs(regrade)):
         message = "A run was sent to the board since this regrade began. Read the preview again."
         raise InvalidInput.because("late_runs", message)
-    regrade.drafts.update(is_draft=False)
     drafts = list(regrade.drafts.select_related("run"))
     for draft in drafts:
         make_live(draft)

@@ -1,5 +1,8 @@
 from django.template.defaultfilters import floatformat
+from django.template.loader import render_to_string
 
+from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
+from fullpass_formats.problems import Problem
 from leaderboard import formatting
 
 
@@ -21,3 +24,10 @@ def test_amounts_are_written_in_a_unit_that_fits():
         "30 minutes",
         "61 seconds",
     ]
+
+
+def test_a_page_names_the_box_to_tick_and_not_a_flag():
+    problems = [Problem("missing_task", f"Add it, {COUNT_AS_ZERO}")]
+    page = render_to_string("components/problems.html", {"problems": problems})
+    assert "tick &quot;Count missing tasks as zero&quot;" in page
+    assert "--missing" not in page

@@ -82,6 +82,7 @@ def test_a_board_changes_as_previewed_and_only_once_applied(
     assert board(grader=old_grader.slug)[1] == ["red", "blue"]
     for url in (draft_url, old_assessment.get_absolute_url()):
         assert client_of(None).get(url).status_code == 200
+    assert client_of(None).get(f"/api/v1/graders/{grader.slug}/").json()["reviewed"]["total"] > 0
 
 
 def test_one_runs_regrade_does_not_change_the_boards_grader(version, runs, use_judge, maintainer):
