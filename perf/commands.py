@@ -18,20 +18,20 @@ OURS = Path(sys.executable).with_name("fullpass")
 TASKS, CRITERIA = 273, 9
 
 
-class Timing(NamedTuple):
+class CommandTiming(NamedTuple):
     seconds: float
     processor_seconds: float
     output: bytes
 
 
-def timed(command: list[str], scratch: str) -> Timing:
+def timed(command: list[str], scratch: str) -> CommandTiming:
     # Both sides get bytecode, as an installed package has.
     environment = os.environ | {"PYTHONPYCACHEPREFIX": scratch, "PYTHONDONTWRITEBYTECODE": ""}
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     output = subprocess.check_output(command, cwd=scratch, env=environment)
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return Timing(seconds, used, output)
+    return CommandTiming(seconds, used, output)
 
 
 def score_arguments(folder: Path) -> list[str]:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from authoring.convert.admission import admit
 from authoring.convert.converter import Converter, LeftOut, Request
-from authoring.convert.output import Output
+from authoring.convert.output import BenchmarkOutput
+from authoring.convert.reference_check import admit
 from authoring.convert.sources import converter_for
 from authoring.solve.progress import Progress
 from fullpass_formats.benchmarks.task_ids import TaskIds
@@ -26,7 +26,7 @@ class Conversion:
 
 def convert(request: Request, progress: Progress) -> Conversion:
     converter = converter_for(request)
-    wanted, output = _wanted(request, converter), Output(request.out, converter)
+    wanted, output = _wanted(request, converter), BenchmarkOutput(request.out, converter)
     batch = Batch(request.options, request.jobs, progress.say)
 
     def convert_one(task_id: str) -> None:

@@ -25,7 +25,7 @@ class _Record(Document):
     left_out: dict[str, str] = {}
 
 
-class Output:
+class BenchmarkOutput:
     """A task appears in cases/ by one rename, once it is admitted."""
 
     def __init__(self, folder: Path, converter: Converter) -> None:

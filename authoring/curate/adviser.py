@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from authoring.curate.filters import Filter
-from authoring.curate.queries import Dropped
+from authoring.curate.queries import DroppedQuery
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
 from grading.faults import ContentFiltered
@@ -57,7 +57,7 @@ class Adviser:
         self.refined = 0
         self._client, self._say = connect(endpoint), say
 
-    def refine(self, ranked: Sequence[Ranked]) -> list[Ranked | Dropped]:
+    def refine(self, ranked: Sequence[Ranked]) -> list[Ranked | DroppedQuery]:
         """Where the model gives no usable answer, the rules' decision stands."""
         self._say(f"Asking {self.name} about {len(ranked):,} queries.")
         with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
@@ -73,12 +73,12 @@ class Adviser:
         answer = self._ask(_DRAFT, material, _Criteria)
         return list(filter(None, answer.criteria)) if answer else []
 
-    def _refine_one(self, each: Ranked) -> Ranked | Dropped:
+    def _refine_one(self, each: Ranked) -> Ranked | DroppedQuery:
         text = each.query.text
         if secret_in(text) or not (opinion := self._ask(_REFINE, text, _Opinion)):
             return each
         if opinion.filter != "none":
-            return Dropped(each.query, opinion.filter, f"Decided by {self.name}.")
+            return DroppedQuery(each.query, opinion.filter, f"Decided by {self.name}.")
         rank = replace(
             each.rank, difficulty=opinion.difficulty, verifiability=opinion.verifiability
         )

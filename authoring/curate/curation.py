@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from authoring.curate import drafts
 from authoring.curate.adviser import Adviser
-from authoring.curate.queries import DROPPED_FILE, Dropped, Query, Unusable
+from authoring.curate.queries import DROPPED_FILE, DroppedQuery, Query, Unusable
 from authoring.curate.reading import read_queries
 from authoring.curate.screening import secret_in
 from authoring.curate.selection import Ranked, select
@@ -100,7 +100,7 @@ class _Writer:
 
     def __post_init__(self) -> None:
         self.recovered = 0
-        self.dropped: list[Dropped] = []
+        self.dropped: list[DroppedQuery] = []
 
     def write(self, selected: Sequence[Ranked]) -> None:
         existing = {case.name for case in self.cases.iterdir()}
@@ -132,7 +132,7 @@ class _Writer:
         return start
 
     def _drop(self, query: Query, why: Unusable) -> None:
-        self.dropped.append(Dropped(query, why.reason, str(why)))
+        self.dropped.append(DroppedQuery(query, why.reason, str(why)))
 
     def _write_draft(self, each: Ranked, start: Recovered) -> None:
         case = self.cases / drafts.task_id(each.query)
@@ -144,7 +144,7 @@ class _Writer:
         drafts.write_draft(case, each, start, criteria, self.adviser.name if self.adviser else "")
 
 
-def _write_dropped(file: Path, queries: Sequence[Query], dropped: Sequence[Dropped]) -> None:
+def _write_dropped(file: Path, queries: Sequence[Query], dropped: Sequence[DroppedQuery]) -> None:
     """In the queries' order, and without their text."""
     by_query = {each.query: each for each in dropped}
     with file.open("w", encoding="utf-8") as output:

@@ -41,7 +41,7 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Dropped:
+class DroppedQuery:
     query: Query
     reason: str
     detail: str = ""

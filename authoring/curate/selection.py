@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from authoring.curate.duplicates import find_originals
 from authoring.curate.filters import filter_for, only_undoes
-from authoring.curate.queries import Dropped, Query
+from authoring.curate.queries import DroppedQuery, Query
 from authoring.curate.ranking import Rank, past_failure, rank_by_rules
 
 MOST_PER_CONVERSATION = 3
@@ -24,10 +24,10 @@ class Selection:
     deduplicated: int
     filtered: int
     selected: list[Ranked]
-    dropped: list[Dropped]
+    dropped: list[DroppedQuery]
 
 
-Refine = Callable[[Sequence[Ranked]], Sequence[Ranked | Dropped]]
+Refine = Callable[[Sequence[Ranked]], Sequence[Ranked | DroppedQuery]]
 
 
 def select(queries: Sequence[Query], refine: Refine | None = None) -> Selection:
@@ -38,24 +38,26 @@ def select(queries: Sequence[Query], refine: Refine | None = None) -> Selection:
     ranked, dropped = [], []
     for position, query in enumerate(queries):
         if (original := queries[originals[position]]) is not query:
-            dropped.append(Dropped(query, "duplicate", f"Of {original.log}, {original.place}."))
+            dropped.append(
+                DroppedQuery(query, "duplicate", f"Of {original.log}, {original.place}.")
+            )
         elif reason := filter_for(retried.get(position, query)):
-            dropped.append(Dropped(query, reason))
+            dropped.append(DroppedQuery(query, reason))
         else:
             ranked.append(Ranked(query, rank_by_rules(query.text, failures.get(position, 0))))
     if refine:
         refined = refine(ranked)
         ranked = [each for each in refined if isinstance(each, Ranked)]
-        dropped += [each for each in refined if isinstance(each, Dropped)]
+        dropped += [each for each in refined if isinstance(each, DroppedQuery)]
 
     taken: Counter[str] = Counter()
     chosen = set()
     # The sort is stable, so the earlier of two equal ranks wins.
     for each in sorted(ranked, key=lambda each: -each.rank.total):
         if each.rank.total < LEAST_RANK:
-            dropped.append(Dropped(each.query, "low_rank", f"Rank {each.rank.total}."))
+            dropped.append(DroppedQuery(each.query, "low_rank", f"Rank {each.rank.total}."))
         elif taken[each.query.conversation] == MOST_PER_CONVERSATION:
-            dropped.append(Dropped(each.query, "conversation_cap", f"Rank {each.rank.total}."))
+            dropped.append(DroppedQuery(each.query, "conversation_cap", f"Rank {each.rank.total}."))
         else:
             taken[each.query.conversation] += 1
             chosen.add(each.query)

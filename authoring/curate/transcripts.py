@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from authoring.curate.queries import Commit, Query
-from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolCall, ToolResult
+from fullpass_formats.logs.events import (
+    Failure,
+    LogEvent,
+    LoggedToolCall,
+    LoggedToolResult,
+    Message,
+    Session,
+)
 from fullpass_formats.logs.reader import read_events
 from fullpass_formats.logs.values import parsed
 
@@ -68,23 +75,25 @@ def read_transcript(log: Path) -> list[Query]:
     return queries
 
 
-def _split(events: Iterable[Event]) -> tuple[list[Session], list[tuple[Message, list[Event]]]]:
+def _split(
+    events: Iterable[LogEvent],
+) -> tuple[list[Session], list[tuple[Message, list[LogEvent]]]]:
     sessions: list[Session] = []
-    turns: list[tuple[Message, list[Event]]] = []
+    turns: list[tuple[Message, list[LogEvent]]] = []
     for event in events:
         if isinstance(event, Session):
             sessions.append(event)
         elif isinstance(event, Message) and event.role == "user" and not event.delegated:
             turns.append((event, []))
-        elif turns and isinstance(event, ToolCall | ToolResult | Failure):
+        elif turns and isinstance(event, LoggedToolCall | LoggedToolResult | Failure):
             turns[-1][1].append(event)
     return sessions, turns
 
 
-def _effects(events: Sequence[Event]) -> Iterator[_Effect]:
-    failed = {e.call_id for e in events if isinstance(e, ToolResult) and _failed(e)} - {""}
+def _effects(events: Sequence[LogEvent]) -> Iterator[_Effect]:
+    failed = {e.call_id for e in events if isinstance(e, LoggedToolResult) and _failed(e)} - {""}
     for call in events:
-        if not isinstance(call, ToolCall) or call.id in failed:
+        if not isinstance(call, LoggedToolCall) or call.id in failed:
             continue
         if call.kind == "modification":
             yield "rollback" if call.input.get("command") == "undo_edit" else "edit"
@@ -100,7 +109,7 @@ def _effects(events: Sequence[Event]) -> Iterator[_Effect]:
                 yield "unknown"
 
 
-def _command(call: ToolCall) -> str:
+def _command(call: LoggedToolCall) -> str:
     given = next((call.input[key] for key in _COMMAND_KEYS if key in call.input), "")
     match parsed(given):
         case [_, "-c" | "-lc", str(script)]:
@@ -110,11 +119,15 @@ def _command(call: ToolCall) -> str:
     return given
 
 
-def _failed(result: ToolResult) -> bool:
+def _failed(result: LoggedToolResult) -> bool:
     return result.failed or bool(_SAYS_IT_FAILED.search(result.text[:200]))
 
 
-def _is_obstacle(event: Event) -> bool:
+def _is_obstacle(event: LogEvent) -> bool:
     if isinstance(event, Failure):
         return event.text != "interrupted"
-    return isinstance(event, ToolResult) and _failed(event) and bool(_OBSTACLE.search(event.text))
+    return (
+        isinstance(event, LoggedToolResult)
+        and _failed(event)
+        and bool(_OBSTACLE.search(event.text))
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 from authoring.harbor.names import slug, task_name
 from authoring.harbor.output import new_folder
-from authoring.harbor.trials import TIMED_OUT, Attempt, Trial, read_attempt, read_trial
+from authoring.harbor.trials import TIMED_OUT, TrialAttempt, TrialFolder, read_attempt, read_trial
 from authoring.modes import AGENTIC, AGENTIC_IN_HARBOR
 from authoring.open_tasks import OpenBenchmark
 from fullpass_formats.files.trees import write_tree
@@ -47,10 +47,10 @@ class Collection:
 def collect_runs(job: Path, benchmark: OpenBenchmark, out: Path) -> Collection:
     ids = {task_name(task.id): task.id for task in benchmark.tasks}
     left_out, warnings = ProblemList(), ProblemList()
-    agents: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
+    agents: dict[tuple[str, str, str], list[TrialFolder]] = defaultdict(list)
     for trial in _read_trials(job, ids, left_out, warnings):
         agents[trial.result.agent_info.name, _model(trial.result), trial.setup].append(trial)
-    planned: dict[str, dict[str, Attempt]] = {}
+    planned: dict[str, dict[str, TrialAttempt]] = {}
     for (harness, model, _), trials in sorted(agents.items()):
         stem = "--".join(filter(None, (slug(harness), slug(model)))) or "run"
         number = 1
@@ -74,7 +74,7 @@ def collect_runs(job: Path, benchmark: OpenBenchmark, out: Path) -> Collection:
 
 def _read_trials(
     job: Path, ids: dict[str, str], left_out: ProblemList, warnings: ProblemList
-) -> list[Trial]:
+) -> list[TrialFolder]:
     folders = sorted(
         {file.parent for name in (TRIAL_FILE, "config.json") for file in job.glob(f"*/{name}")}
     )
@@ -98,10 +98,10 @@ def _read_trials(
 
 
 def _repeats(
-    trials: Sequence[Trial], ids: dict[str, str], left_out: ProblemList, warnings: ProblemList
-) -> Iterator[dict[str, Attempt]]:
+    trials: Sequence[TrialFolder], ids: dict[str, str], left_out: ProblemList, warnings: ProblemList
+) -> Iterator[dict[str, TrialAttempt]]:
     """Run n holds each task's nth valid attempt, so only the last runs can lack tasks."""
-    by_task: dict[str, list[Attempt]] = defaultdict(list)
+    by_task: dict[str, list[TrialAttempt]] = defaultdict(list)
     tried: dict[str, int] = defaultdict(int)
     for trial in trials:
         task_id = ids[trial.result.task_name]
@@ -118,7 +118,7 @@ def _model(result: TrialResult) -> str:
     return result.agent_info.model_info.name or result.config.agent.model_name
 
 
-def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList) -> None:
+def _write_run(attempts: dict[str, TrialAttempt], folder: Path, warnings: ProblemList) -> None:
     for task_id, attempt in attempts.items():
         write_tree(attempt.app, folder / task_id)
         if attempt.log:
@@ -145,7 +145,7 @@ def _write_run(attempts: dict[str, Attempt], folder: Path, warnings: ProblemList
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _settings(trial: Trial) -> dict[str, str]:
+def _settings(trial: TrialFolder) -> dict[str, str]:
     settings = {"effort": trial.reasoning_effort} if trial.reasoning_effort else {}
     if trial.result.agent_info.name in AGENTIC_IN_HARBOR:
         settings["mode"] = AGENTIC

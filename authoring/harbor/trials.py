@@ -43,7 +43,7 @@ class _Setup(Document):
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialFolder:
     folder: Path
     result: TrialResult
     # The agent's configuration in the job. It can hold API keys, so it is only compared.
@@ -52,14 +52,14 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    trial: Trial
+class TrialAttempt:
+    trial: TrialFolder
     app: Tree
     log: Path | None
     warnings: list[Problem]
 
 
-def read_trial(folder: Path) -> Trial:
+def read_trial(folder: Path) -> TrialFolder:
     name = f"{folder.name}/{TRIAL_FILE}"
     if not (file := _own_file(folder, TRIAL_FILE)):
         raise _no_attempt(folder, "The trial did not finish")
@@ -68,10 +68,10 @@ def read_trial(folder: Path) -> Trial:
     options = agent.get("kwargs")
     effort = options.get("reasoning_effort") if isinstance(options, dict) else None
     setup = json.dumps(agent, sort_keys=True)
-    return Trial(folder, result, setup, effort if isinstance(effort, str) else "")
+    return TrialFolder(folder, result, setup, effort if isinstance(effort, str) else "")
 
 
-def read_attempt(trial: Trial) -> Attempt:
+def read_attempt(trial: TrialFolder) -> TrialAttempt:
     """Refuses a trial whose app is not known to be the outcome of the agent's own work."""
     folder, result, warnings = trial.folder, trial.result, ProblemList()
     error = result.exception_info.exception_type
@@ -89,7 +89,7 @@ def read_attempt(trial: Trial) -> Attempt:
     if error in AGENTS_OWN_ERRORS:
         message = f"The agent stopped with {error}. Its app is taken as it stood."
         warnings.add("agent_stopped", message, folder.name)
-    return Attempt(trial, app.files, log, warnings.listed())
+    return TrialAttempt(trial, app.files, log, warnings.listed())
 
 
 def _app(folder: Path) -> Listing:

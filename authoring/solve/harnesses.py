@@ -18,7 +18,7 @@ _CLAUDE = re.compile(r"claude|^(opus|sonnet|haiku|fable|default|best)", re.IGNOR
 _PICTURES = ("png", "jpg", "jpeg", "gif", "webp")
 
 
-class Wire(StrEnum):
+class ApiFormat(StrEnum):
     """An API for calling a model, by its path below /v1."""
 
     MESSAGES = "messages"
@@ -42,7 +42,7 @@ class Model:
     """What a harness is told about its model."""
 
     name: str
-    wire: Wire
+    wire: ApiFormat
     sees_images: bool = True
     # These two are left to the harness where they are not set.
     effort: str = ""
@@ -68,12 +68,12 @@ class Adapter:
     program: str
     package: str
     # From the model's name: the APIs that it can be called through, the usual one first.
-    wires: Callable[[str], tuple[Wire, ...]]
+    wires: Callable[[str], tuple[ApiFormat, ...]]
     # From the model and the API's address. The arguments follow the program.
     launch: Callable[[Model, str], Launch]
 
     def api(self, model: str) -> Api:
-        return ANTHROPIC if Wire.MESSAGES in self.wires(model) else OPENAI
+        return ANTHROPIC if ApiFormat.MESSAGES in self.wires(model) else OPENAI
 
 
 def versioned(url: str) -> str:
@@ -140,14 +140,14 @@ def _codex(model: Model, url: str) -> Launch:
 
 
 _OPENCODE_PACKAGES = {
-    Wire.MESSAGES: "@ai-sdk/anthropic",
-    Wire.CHAT: "@ai-sdk/openai-compatible",
-    Wire.RESPONSES: "@ai-sdk/openai",
+    ApiFormat.MESSAGES: "@ai-sdk/anthropic",
+    ApiFormat.CHAT: "@ai-sdk/openai-compatible",
+    ApiFormat.RESPONSES: "@ai-sdk/openai",
 }
 
 
 def _opencode(model: Model, url: str) -> Launch:
-    api = ANTHROPIC if model.wire == Wire.MESSAGES else OPENAI
+    api = ANTHROPIC if model.wire == ApiFormat.MESSAGES else OPENAI
     provider: dict[str, object] = {
         "npm": _OPENCODE_PACKAGES[model.wire],
         "options": {"baseURL": versioned(url), "apiKey": f"{{env:{api.key_variable}}}"},
@@ -195,13 +195,13 @@ def _opencode_model(model: Model) -> dict[str, Any]:
     if record(entry.get("api")).get("npm") == _OPENCODE_PACKAGES[model.wire]:
         declared["variants"] = record(entry.get("variants"))
     elif model.effort:
-        option = "effort" if model.wire == Wire.MESSAGES else "reasoningEffort"
+        option = "effort" if model.wire == ApiFormat.MESSAGES else "reasoningEffort"
         declared |= {"reasoning": True, "variants": {model.effort: {option: model.effort}}}
     return declared
 
 
 def _qwen_code(model: Model, url: str) -> Launch:
-    protocol = "openai-responses" if model.wire == Wire.RESPONSES else "openai"
+    protocol = "openai-responses" if model.wire == ApiFormat.RESPONSES else "openai"
     arguments = [
         *(f"--model={model.name}", f"--auth-type={protocol}", "--output-format=stream-json"),
         *("--yolo", "--exclude-tools=web_search,web_fetch"),
@@ -217,7 +217,7 @@ def _qwen_code(model: Model, url: str) -> Launch:
         generation["modalities"] = {"image": model.sees_images}
     if model.context_tokens:
         generation["contextWindowSize"] = model.context_tokens
-    if model.effort and model.wire == Wire.RESPONSES:
+    if model.effort and model.wire == ApiFormat.RESPONSES:
         generation["reasoning"] = {"effort": model.effort}
     elif model.effort:
         # Its own setting goes out in a form that most servers ignore.
@@ -226,8 +226,12 @@ def _qwen_code(model: Model, url: str) -> Launch:
     return Launch(arguments, environment, files={".qwen/settings.json": settings})
 
 
-def _opencode_wires(model: str) -> tuple[Wire, ...]:
-    return (Wire.MESSAGES,) if model.startswith("claude") else (Wire.CHAT, Wire.RESPONSES)
+def _opencode_wires(model: str) -> tuple[ApiFormat, ...]:
+    return (
+        (ApiFormat.MESSAGES,)
+        if model.startswith("claude")
+        else (ApiFormat.CHAT, ApiFormat.RESPONSES)
+    )
 
 
 ADAPTERS = {
@@ -235,16 +239,16 @@ ADAPTERS = {
         "Claude Code",
         "claude",
         "@anthropic-ai/claude-code",
-        lambda _: (Wire.MESSAGES,),
+        lambda _: (ApiFormat.MESSAGES,),
         _claude_code,
     ),
-    "codex": Adapter("Codex", "codex", "@openai/codex", lambda _: (Wire.RESPONSES,), _codex),
+    "codex": Adapter("Codex", "codex", "@openai/codex", lambda _: (ApiFormat.RESPONSES,), _codex),
     "opencode": Adapter("opencode", "opencode", "opencode-ai", _opencode_wires, _opencode),
     "qwen-code": Adapter(
         "Qwen Code",
         "qwen",
         "@qwen-code/qwen-code",
-        lambda _: (Wire.CHAT, Wire.RESPONSES),
+        lambda _: (ApiFormat.CHAT, ApiFormat.RESPONSES),
         _qwen_code,
     ),
 }

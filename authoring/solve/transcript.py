@@ -11,7 +11,7 @@ from typing import IO
 
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Failure, Message, ToolCall
+from fullpass_formats.logs.events import Failure, LoggedToolCall, Message
 from fullpass_formats.logs.reader import LogReader
 from fullpass_formats.logs.summary import LogSummary
 
@@ -74,7 +74,7 @@ class Transcript:
             match event:
                 case Failure(delegated=False):
                     self.failure = _joined(self.failure, event)
-                case Message(role="assistant") | ToolCall():
+                case Message(role="assistant") | LoggedToolCall():
                     self.replied, self.failure = True, None
 
 

@@ -16,12 +16,12 @@ from grading.environments.languages import runtime_of
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
 from grading.options import GradingOptions
-from grading.sandbox.bubblewrap import GIB, SYSTEM_PATH, Command, Limits, Sandbox
+from grading.sandbox.bubblewrap import GIB, SYSTEM_PATH, Command, Sandbox, SandboxLimits
 from grading.sandbox.proxy import Proxy, allow_only
 from grading.sandbox.scratch import scratch_folder
 
 # Harnesses are large programs, and run builds of their own.
-_LIMITS = Limits(memory_bytes=8 * GIB, disk_bytes=8 * GIB)
+_LIMITS = SandboxLimits(memory_bytes=8 * GIB, disk_bytes=8 * GIB)
 _AUTHORITIES = [Path("/etc/ssl/certs"), Path("/etc/pki/tls/certs"), Path("/etc/pki/ca-trust")]
 _FIRST_FREE_PORT = 1024
 

@@ -26,7 +26,7 @@ def everyone() -> QuerySet[User]:
 
 
 def is_last_maintainer(user: User) -> bool:
-    """An account that nobody can use, such as the owner of the examples, is no successor."""
+    """An account that nobody can sign in to, such as the owner of the examples, does not count."""
     usable = (
         ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX)
         | Q(id__in=ApiToken.objects.filter(revoked_at=None).values("user"))

@@ -40,7 +40,7 @@ _DAMAGE = (
 )
 
 
-class Kind(Enum):
+class EntryKind(Enum):
     FILE = auto()
     FOLDER = auto()
     SYMLINK = auto()
@@ -49,9 +49,9 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ArchiveEntry:
     name: str
-    kind: Kind
+    kind: EntryKind
     size: int
     open: Callable[[], IO[bytes] | None]
     tar_link: str | None = None
@@ -75,7 +75,7 @@ class Entry:
         return target
 
 
-def read_entries(file: BufferedIOBase, limits: Limits) -> Iterable[Entry]:
+def read_entries(file: BufferedIOBase, limits: Limits) -> Iterable[ArchiveEntry]:
     """A zip has an index, so it gives a list. A tar entry can be read only until the next."""
     start = file.read(tarfile.BLOCKSIZE)
     file.seek(0)
@@ -164,7 +164,7 @@ class _ZipSource(_Metered):
         return data
 
 
-def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[Entry]:
+def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[ArchiveEntry]:
     source = _ZipSource(file, limits.listed_entries)
     with _reading():
         archive = zipfile.ZipFile(cast(IO[bytes], source))
@@ -172,7 +172,7 @@ def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[Entry]:
     return [_zip_entry(archive, info) for info in archive.infolist()]
 
 
-def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Entry:
+def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> ArchiveEntry:
     name = _zip_name(info)
     if info.flag_bits & _ZIP_ENCRYPTED:
         message = "The archive is encrypted. Pack it again with no password."
@@ -181,12 +181,12 @@ def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Entry:
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         message = "Only Deflate compression is read. Pack it again with that, or as tar.gz."
         raise _refusal("unsupported_compression", message, name)
-    kinds = {0: Kind.FILE, stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER}
-    kinds[stat.S_IFLNK] = Kind.SYMLINK
-    kind = kinds.get(stat.S_IFMT(info.external_attr >> 16), Kind.SPECIAL)
+    kinds = {0: EntryKind.FILE, stat.S_IFREG: EntryKind.FILE, stat.S_IFDIR: EntryKind.FOLDER}
+    kinds[stat.S_IFLNK] = EntryKind.SYMLINK
+    kind = kinds.get(stat.S_IFMT(info.external_attr >> 16), EntryKind.SPECIAL)
     if name.endswith(("/", "\\")):
-        kind = Kind.FOLDER
-    return Entry(name, kind, info.file_size, partial(archive.open, info))
+        kind = EntryKind.FOLDER
+    return ArchiveEntry(name, kind, info.file_size, partial(archive.open, info))
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
@@ -212,7 +212,7 @@ def _unicode_path(extra: bytes, stored_name: bytes) -> bytes:
     return b""
 
 
-def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:
+def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[ArchiveEntry]:
     source = _Metered(file, _broken())
     source.allowance = _TAR_HEADER_BYTES
     content_bytes = 0
@@ -233,7 +233,7 @@ def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:
                 raise too_large(limits, info.name)
             source.allowance = None
             opener = partial(archive.extractfile, info)
-            yield Entry(info.name, _tar_kind(info), info.size, opener, info.linkname)
+            yield ArchiveEntry(info.name, _tar_kind(info), info.size, opener, info.linkname)
             source.allowance = _TAR_HEADER_BYTES
         # tarfile takes a cut or damaged header for the end, and stops short of gzip's checksum.
         ended = source.last_read == bytes(tarfile.BLOCKSIZE)
@@ -241,11 +241,11 @@ def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[Entry]:
             raise _broken()
 
 
-def _tar_kind(info: tarfile.TarInfo) -> Kind:
+def _tar_kind(info: tarfile.TarInfo) -> EntryKind:
     if info.isdir():
-        return Kind.FOLDER
+        return EntryKind.FOLDER
     if info.issym():
-        return Kind.SYMLINK
+        return EntryKind.SYMLINK
     if info.islnk():
-        return Kind.HARD_LINK
-    return Kind.FILE if info.isreg() else Kind.SPECIAL
+        return EntryKind.HARD_LINK
+    return EntryKind.FILE if info.isreg() else EntryKind.SPECIAL

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from fullpass_formats.files import file_names
 from fullpass_formats.files.archive_entries import (
-    Entry,
-    Kind,
+    ArchiveEntry,
+    EntryKind,
     read_entries,
     too_large,
     too_many_entries,
@@ -133,7 +133,7 @@ class _Unpacker:
     def _read(self, source: Path) -> None:
         with source.open("rb") as file:
             entries = read_entries(file, self.limits)
-            files: Iterable[tuple[str, Entry]] = self._admit_all(entries)
+            files: Iterable[tuple[str, ArchiveEntry]] = self._admit_all(entries)
             if isinstance(entries, list):
                 files = list(files)  # Check the whole index before writing a byte.
             for path, entry in files:
@@ -141,7 +141,7 @@ class _Unpacker:
                     self._write(path, entry)
         self._copy_links()
 
-    def _admit_all(self, entries: Iterable[Entry]) -> Iterator[tuple[str, Entry]]:
+    def _admit_all(self, entries: Iterable[ArchiveEntry]) -> Iterator[tuple[str, ArchiveEntry]]:
         for entry in entries:
             path = None
             with self.problems.collecting():
@@ -150,18 +150,18 @@ class _Unpacker:
             if path:
                 yield path, entry
 
-    def _admit(self, entry: Entry) -> str | None:
+    def _admit(self, entry: ArchiveEntry) -> str | None:
         """Note an entry. Returns its path if it is a file to write."""
         parts, kind = file_names.safe_parts(entry.name), entry.kind
         for position, part in enumerate(parts):
             if file_names.is_skipped(part):
-                parts, kind = parts[:position], Kind.FOLDER
+                parts, kind = parts[:position], EntryKind.FOLDER
                 break
         path = "/".join(parts)
-        if kind is Kind.SPECIAL:
+        if kind is EntryKind.SPECIAL:
             message = "This is a device, pipe or socket. Remove it and pack the folder again."
             raise InvalidInput.because("special_file", message, entry.name)
-        if kind is Kind.FOLDER:
+        if kind is EntryKind.FOLDER:
             if path and path not in self.folders:
                 self._claim(path)
                 self.folders.add(path)
@@ -169,11 +169,11 @@ class _Unpacker:
         if not path:
             raise InvalidInput.because("bad_name", "A file has no name. Pack the folder again.")
         self._claim(path)
-        if kind is Kind.FILE:
+        if kind is EntryKind.FILE:
             self._count_file(path, entry.size)
             return path
         target = entry.link_target()
-        if kind is Kind.HARD_LINK and not file_names.is_absolute(target):
+        if kind is EntryKind.HARD_LINK and not file_names.is_absolute(target):
             target = "../" * path.count("/") + target  # Hard links are relative to the top.
         self.links[path] = target
         return None
@@ -208,7 +208,7 @@ class _Unpacker:
         if self.total_bytes > self.limits.unpacked_bytes:
             raise too_large(self.limits, path)
 
-    def _write(self, path: str, entry: Entry) -> None:
+    def _write(self, path: str, entry: ArchiveEntry) -> None:
         digest = hashlib.sha256()
         with self._place_for(path).open("xb") as file:
             for chunk in entry.chunks():

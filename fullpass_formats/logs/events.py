@@ -12,14 +12,14 @@ Spent = Mapping[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class LogEvent:
     time: datetime | None = None
     # Whether it belongs to a sub-agent.
     delegated: bool = False
 
 
 @dataclass(frozen=True)
-class Session(Event):
+class Session(LogEvent):
     """Facts about the whole log. They may come in several parts; what is not said is empty."""
 
     harness: str = ""
@@ -33,7 +33,7 @@ class Session(Event):
 
 
 @dataclass(frozen=True)
-class Turn(Event):
+class Turn(LogEvent):
     """One call to a model, or several that the log does not tell apart."""
 
     model: str = ""
@@ -41,13 +41,13 @@ class Turn(Event):
 
 
 @dataclass(frozen=True)
-class Message(Event):
+class Message(LogEvent):
     role: Literal["user", "assistant"]
     text: str
 
 
 @dataclass(frozen=True)
-class ToolCall(Event):
+class LoggedToolCall(LogEvent):
     id: str
     name: str
     kind: ToolKind
@@ -56,14 +56,14 @@ class ToolCall(Event):
 
 
 @dataclass(frozen=True)
-class ToolResult(Event):
+class LoggedToolResult(LogEvent):
     call_id: str
     text: str
     failed: bool = False
 
 
 @dataclass(frozen=True)
-class Failure(Event):
+class Failure(LogEvent):
     """An error of the harness or the model's API."""
 
     text: str
@@ -74,7 +74,7 @@ class Failure(Event):
 
 
 @dataclass(frozen=True)
-class Usage(Event):
+class LoggedUsage(LogEvent):
     """Spending to add to what came before."""
 
     spent: Spent = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Usage(Event):
 
 
 @dataclass(frozen=True)
-class Totals(Event):
+class Totals(LogEvent):
     """The harness's own sums since its last Totals. They replace ours for that stretch."""
 
     spent: Spent = field(default_factory=dict)

@@ -8,7 +8,7 @@ from typing import IO, Any, Protocol
 from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event
+from fullpass_formats.logs.events import LogEvent
 from fullpass_formats.logs.flaws import Flaws, starts_like_json
 from fullpass_formats.logs.harnesses.atif import Atif
 from fullpass_formats.logs.harnesses.claude_code import ClaudeCode, QwenCode
@@ -20,7 +20,7 @@ from fullpass_formats.logs.harnesses.opencode import Opencode
 from fullpass_formats.problems import InvalidInput
 
 
-class Format(Protocol):
+class LogFormat(Protocol):
     @staticmethod
     def recognises(line: values.Record) -> bool: ...
 
@@ -28,11 +28,11 @@ class Format(Protocol):
     def figure_holders(line: values.Record) -> Iterator[object]:
         """The objects from which `read` takes tokens, cost and time."""
 
-    def read(self, line: values.Record) -> Iterator[Event]: ...
+    def read(self, line: values.Record) -> Iterator[LogEvent]: ...
 
 
 # Qwen Code comes before Claude Code, from which only its first line tells it apart.
-_FORMATS: tuple[type[Format], ...] = (
+_FORMATS: tuple[type[LogFormat], ...] = (
     Atif,
     CodexRollout,
     CodexExec,
@@ -52,7 +52,7 @@ class LogReader:
     """Feed it a harness's output as it comes. It skips what it cannot use."""
 
     def __init__(self, flaws: Flaws | None = None) -> None:
-        self._format: Format | None = None
+        self._format: LogFormat | None = None
         self._flaws = flaws or Flaws()
         # Several harnesses open a stream alike. These lines wait for one that tells them apart.
         self._opening: deque[values.Record] = deque(maxlen=_OPENING_LINES)
@@ -61,14 +61,14 @@ class LogReader:
     def recognised(self) -> bool:
         return self._format is not None
 
-    def feed(self, line: str, number: int = 1) -> Iterator[Event]:
+    def feed(self, line: str, number: int = 1) -> Iterator[LogEvent]:
         """Use up the events of one line before feeding the next."""
         value = values.parsed(line.lstrip("\ufeff"))
         if value is None and starts_like_json(line):
             self._flaws.damaged_line(number)
         return self.feed_json(value, line, number)
 
-    def feed_json(self, value: Any, source: str = "", number: int = 1) -> Iterator[Event]:
+    def feed_json(self, value: Any, source: str = "", number: int = 1) -> Iterator[LogEvent]:
         """`value` was parsed from `source`, which starts on the line of that number."""
         for line in values.records(value if isinstance(value, list) else [value]):
             if self._format is None:
@@ -84,7 +84,7 @@ class LogReader:
 
 def read_events(
     log: IO[bytes], name: str, limits: Limits = DEFAULT_LIMITS, flaws: Flaws | None = None
-) -> Iterator[Event]:
+) -> Iterator[LogEvent]:
     """`log` must be seekable. At most one line, or one JSON document, is held at a time."""
     text = open_text(log, errors="replace")
     flaws = flaws or Flaws()

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.logs.events import (
-    Event,
+    LogEvent,
+    LoggedToolCall,
+    LoggedUsage,
     Message,
     Session,
     Spent,
-    ToolCall,
     Totals,
     Turn,
-    Usage,
 )
 from fullpass_formats.logs.flaws import Flaws
 from fullpass_formats.logs.reader import read_events
@@ -45,7 +45,7 @@ class LogSummary:
         self._started_sub_agents = False
         self._counts_sub_agents = False
 
-    def add(self, event: Event) -> None:
+    def add(self, event: LogEvent) -> None:
         self._advance_clock(event)
         self.shows_work |= not (isinstance(event, Session) or _is_prompt(event))
         match event:
@@ -57,10 +57,10 @@ class LogSummary:
                 has_room = event.model in self._models or len(self._models) < _MODELS_REMEMBERED
                 if event.model and has_room:
                     self._models[event.model] += 1
-            case ToolCall():
+            case LoggedToolCall():
                 self._tools[event.kind] += 1
                 self._started_sub_agents |= event.name.casefold() in _SUB_AGENT_TOOLS
-            case Usage():
+            case LoggedUsage():
                 _add(self._since_totals if event.in_totals else self._beside_totals, event.spent)
                 self._counts_sub_agents |= event.delegated
             case Totals():
@@ -104,7 +104,7 @@ class LogSummary:
             | (tokens if any(tokens.values()) else {})
         )
 
-    def _advance_clock(self, event: Event) -> None:
+    def _advance_clock(self, event: LogEvent) -> None:
         if event.time is None or (self._clock and event.time < self._clock):
             return
         # Waiting for the next prompt is not the harness's time.
@@ -126,7 +126,7 @@ def summarise_log(path: Path, name: str, limits: Limits = DEFAULT_LIMITS) -> Log
     return summary
 
 
-def _is_prompt(event: Event) -> bool:
+def _is_prompt(event: LogEvent) -> bool:
     return isinstance(event, Message) and event.role == "user" and not event.delegated
 
 

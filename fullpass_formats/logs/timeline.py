@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from fullpass_formats.logs.events import Event, Failure, Message, ToolCall, ToolResult, Turn
+from fullpass_formats.logs.events import (
+    Failure,
+    LogEvent,
+    LoggedToolCall,
+    LoggedToolResult,
+    Message,
+    Turn,
+)
 
 STEPS_PER_PAGE = 200
 LONGEST_TEXT = 4000
@@ -24,25 +31,25 @@ class Step:
     delegated: bool
 
 
-def timeline_page(events: Iterable[Event], number: int) -> tuple[list[Step], bool]:
+def timeline_page(events: Iterable[LogEvent], number: int) -> tuple[list[Step], bool]:
     """The steps on a page, counted from 1, and whether more follow."""
     start = (number - 1) * STEPS_PER_PAGE
     steps = list(islice(_steps(events), start, start + STEPS_PER_PAGE + 1))
     return steps[:STEPS_PER_PAGE], len(steps) > STEPS_PER_PAGE
 
 
-def _steps(events: Iterable[Event]) -> Iterator[Step]:
+def _steps(events: Iterable[LogEvent]) -> Iterator[Step]:
     turn = 0
     for event in events:
         match event:
             case Message():
                 kind, title, text = str(event.role), event.role.capitalize(), event.text
-            case ToolCall():
+            case LoggedToolCall():
                 kind, title = event.kind, event.name or "Tool"
                 text = "\n".join(f"{key}: {value}" for key, value in event.input.items())
-            case ToolResult(failed=True):
+            case LoggedToolResult(failed=True):
                 kind, title, text = "error", "The tool failed", event.text
-            case ToolResult():
+            case LoggedToolResult():
                 kind, title, text = "result", "Result", event.text
             case Failure():
                 kind, title, text = "error", "Error", event.text

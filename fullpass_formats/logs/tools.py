@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import ToolCall
+from fullpass_formats.logs.events import LoggedToolCall
 from fullpass_formats.runs.effort import ToolKind
 
 # In lower case, and with letters only.
@@ -21,7 +21,7 @@ _NAMES: dict[ToolKind, str] = {
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 
 
-def tool_call(call_id: Any, tool: Any, arguments: Any) -> ToolCall:
+def tool_call(call_id: Any, tool: Any, arguments: Any) -> LoggedToolCall:
     name = values.name(tool)
     if isinstance(arguments, str):
         arguments = values.record(values.parsed(arguments)) or {"input": arguments}
@@ -30,4 +30,4 @@ def tool_call(call_id: Any, tool: Any, arguments: Any) -> ToolCall:
     # Some editors are also their harness's file viewer.
     if kind == "modification" and given.get("command") == "view":
         kind = "inspection"
-    return ToolCall(values.name(call_id), name, kind, given)
+    return LoggedToolCall(values.name(call_id), name, kind, given)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from playwright.sync_api import Error, Route
 
-from grading.cdn.cache import Answer
+from grading.cdn.cache import CdnAnswer
 from grading.cdn.gateway import Blocked, Gateway
 from grading.faults import CdnOutage
 
@@ -29,7 +29,7 @@ class CdnRequests:
         self.seconds = 0.0
         self._seconds_while_loading = 0.0
         self._served: set[str] = set()
-        self._large: dict[str, Answer] = {}
+        self._large: dict[str, CdnAnswer] = {}
 
     def route(self, route: Route) -> None:
         # The page may be gone by the time that we answer.
@@ -97,7 +97,7 @@ class CdnRequests:
         else:
             route.fulfill(status=reply.status, headers=_headers(reply), body=reply.body)
 
-    def _timed_get(self, url: str) -> Answer:
+    def _timed_get(self, url: str) -> CdnAnswer:
         before = self._gateway.seconds_fetching
         try:
             return self._gateway.get(url)
@@ -105,6 +105,6 @@ class CdnRequests:
             self.seconds += self._gateway.seconds_fetching - before
 
 
-def _headers(reply: Answer) -> dict[str, str]:
+def _headers(reply: CdnAnswer) -> dict[str, str]:
     # Modules, fonts and integrity checks all need CORS.
     return {"content-type": reply.content_type, "access-control-allow-origin": "*"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Answer:
+class CdnAnswer:
     status: int
     content_type: str = ""
     # Where a redirect leads.
@@ -24,7 +24,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def read(self, url: str) -> Answer | None:
+    def read(self, url: str) -> CdnAnswer | None:
         """Raises ValueError if the file is damaged."""
         path = self._path(url)
         try:
@@ -34,10 +34,10 @@ class Cache:
         with suppress(ValueError, KeyError, TypeError):
             head = json.loads(line)
             if head["sha256"] == hashlib.sha256(body).hexdigest():
-                return Answer(head["status"], head["content_type"], head["location"], body)
+                return CdnAnswer(head["status"], head["content_type"], head["location"], body)
         raise ValueError(f"{path} is damaged. Delete it.")
 
-    def keep(self, url: str, answer: Answer) -> Answer:
+    def keep(self, url: str, answer: CdnAnswer) -> CdnAnswer:
         """Returns the answer that stands, which is another grader's if that one came first."""
         head = {
             "url": url,

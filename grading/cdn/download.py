@@ -5,7 +5,7 @@ from contextlib import closing
 
 import httpx
 
-from grading.cdn.cache import Answer
+from grading.cdn.cache import CdnAnswer
 from grading.faults import CdnOutage
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -24,7 +24,7 @@ _HEADERS = {
 }
 
 
-def download(client: httpx.Client, url: httpx.URL) -> Answer:
+def download(client: httpx.Client, url: httpx.URL) -> CdnAnswer:
     """Follows no redirect. Tries twice, since a connection that was kept open may have lapsed."""
     try:
         try:
@@ -35,7 +35,7 @@ def download(client: httpx.Client, url: httpx.URL) -> Answer:
         raise _outage(url, repr(error)) from error
 
 
-def _request(client: httpx.Client, url: httpx.URL) -> Answer:
+def _request(client: httpx.Client, url: httpx.URL) -> CdnAnswer:
     deadline = time.monotonic() + MAX_SECONDS
     # Not built by the client, which would add the cookies of earlier answers.
     request = httpx.Request(
@@ -49,13 +49,13 @@ def _request(client: httpx.Client, url: httpx.URL) -> Answer:
         for chunk in response.iter_bytes():
             body += chunk
             if len(body) > MAX_FILE_BYTES:
-                return Answer(TOO_LARGE)
+                return CdnAnswer(TOO_LARGE)
             if time.monotonic() > deadline:
                 raise _outage(url, f"not finished in {MAX_SECONDS} seconds")
     finally:
         response.close()
     kind, location = (response.headers.get(name, "") for name in ("content-type", "location"))
-    return Answer(response.status_code, kind, location, bytes(body))
+    return CdnAnswer(response.status_code, kind, location, bytes(body))
 
 
 def _forbids_only(client: httpx.Client, response: httpx.Response) -> bool:

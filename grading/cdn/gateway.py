@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 import httpx
 
-from grading.cdn.cache import Answer, Cache
+from grading.cdn.cache import Cache, CdnAnswer
 from grading.cdn.download import MAX_FILE_BYTES, REDIRECTS, TOO_LARGE, download
 from grading.cdn.options import CdnOptions
 from grading.faults import CdnOutage
@@ -32,7 +32,7 @@ class Gateway:
         self._bytes = 0
         self.seconds_fetching = 0.0
 
-    def get(self, address: str) -> Answer:
+    def get(self, address: str) -> CdnAnswer:
         """The answer at the end of any redirects. Raises Blocked or CdnOutage."""
         url = self._listed(address, "the host is not on the grader's list")
         for _ in range(MAX_REDIRECTS + 1):
@@ -67,7 +67,7 @@ class Gateway:
                 return url.copy_with(scheme="https")
         raise Blocked(otherwise)
 
-    def _within_limits(self, url: httpx.URL) -> Answer:
+    def _within_limits(self, url: httpx.URL) -> CdnAnswer:
         is_new = str(url) not in self._counted
         if is_new and (len(self._counted) >= MAX_TASK_FILES or self._bytes >= MAX_TASK_BYTES):
             raise Blocked("the task has loaded too much from CDNs")
@@ -80,7 +80,7 @@ class Gateway:
             self._bytes += MAX_FILE_BYTES if answer.status == TOO_LARGE else len(answer.body)
         return answer
 
-    def _fetch(self, url: httpx.URL) -> Answer:
+    def _fetch(self, url: httpx.URL) -> CdnAnswer:
         started = time.monotonic()
         try:
             self._client = self._client or httpx.Client()

@@ -23,7 +23,7 @@ from grading.judging.first_message import evidence_parts, first_load_rendered, s
 from grading.judging.injection_flags import added_lines, flag, passages
 from grading.judging.options import JudgeOptions
 from grading.judging.prompts import NOTES
-from grading.judging.tools.source_tools import Source
+from grading.judging.tools.source_tools import AppSource
 from grading.judging.tools.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
 from grading.judging.tools.toolbox import Toolbox
 from grading.llm.clients import connect
@@ -70,7 +70,7 @@ class Judges:
 
     def refute(self, credited: Findings) -> Findings:
         endpoint, notes = self._options.refuter, self._steps()
-        if self._has_tools and (flip := Source(self._case.task.flip).files):
+        if self._has_tools and (flip := AppSource(self._case.task.flip).files):
             notes.append(NOTES["flip"].format(names=", ".join(list(flip)[:20])))
         system = prompts.REFUTER[self._options.mode]
         talk = self._conversation("refuting", endpoint, system, list(credited), credited, notes)

@@ -14,7 +14,7 @@ from grading.options import GradingOptions
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CalibratedApp:
     """One app, as the checks graded it and as the judge did each time."""
 
     by_checks: TaskGrade
@@ -25,7 +25,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Calibration:
     judge: str
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[CalibratedApp]
     # Counted call by call, so it includes gradings that ended with no verdict.
     tokens_by_stage: dict[str, Usage]
 
@@ -46,7 +46,7 @@ def calibrate(
     checks_alone = replace(options, judging=None, use_checks=True)
     judge_alone = replace(options, use_checks=False)
 
-    def compare(item: tuple[str, Task]) -> Comparison:
+    def compare(item: tuple[str, Task]) -> CalibratedApp:
         name, task = item
         app = runs[name].apps[task.id]
         files = app.over(read_tree(task.starting_app), app.files)
@@ -61,7 +61,7 @@ def calibrate(
             except UnreadableReply as fault:
                 by_judge.append(None)
                 say(f"{name}/{task.id}: {fault} {fault.detail}".strip())
-        return Comparison(by_checks, by_judge)
+        return CalibratedApp(by_checks, by_judge)
 
     comparisons = batch.map(compare, [(name, task) for name in runs for task in tasks])
     return Calibration(str(options.judging.judge), comparisons, batch.tokens_by_stage)

@@ -14,7 +14,7 @@ from grading.local.calibration import Calibration
 Pair = tuple[Verdict, Verdict]
 
 
-class Agreement(BaseModel):
+class JudgeAgreement(BaseModel):
     compared: int
     agreed: int
     agreement: float | None
@@ -40,9 +40,9 @@ class CalibrationReport(BaseModel):
     unreadable_gradings: int
     # The app did not build or load, so there is nothing to compare.
     unscored_gradings: int
-    before_refutation: Agreement
-    after_refutation: Agreement
-    between_repeats: Agreement
+    before_refutation: JudgeAgreement
+    after_refutation: JudgeAgreement
+    between_repeats: JudgeAgreement
     # By the checks' verdict, then the judge's after refutation.
     confusion: dict[Verdict, dict[Verdict, int]]
     false_passes: int
@@ -103,9 +103,9 @@ def report_on(calibration: Calibration) -> CalibrationReport:
         gradings=len(gradings),
         unreadable_gradings=len(gradings) - len(readable),
         unscored_gradings=len(readable) - scored,
-        before_refutation=Agreement.of(before),
-        after_refutation=Agreement.of(after),
-        between_repeats=Agreement.of(repeats),
+        before_refutation=JudgeAgreement.of(before),
+        after_refutation=JudgeAgreement.of(after),
+        between_repeats=JudgeAgreement.of(repeats),
         confusion={row: {cell: after.count((row, cell)) for cell in Verdict} for row in Verdict},
         false_passes=not_passed.count(Verdict.PASS),
         not_passed_by_checks=len(not_passed),

@@ -30,7 +30,7 @@ _ETC = {
 
 
 @dataclass(frozen=True)
-class Limits:
+class SandboxLimits:
     memory_bytes: int = 4 * GIB
     disk_bytes: int = 4 * GIB
     temporary_bytes: int = GIB
@@ -72,10 +72,10 @@ def is_system(path: Path) -> bool:
 class Sandbox:
     """Confines commands that work in one scratch folder. If not `enabled`, it only limits them."""
 
-    def __init__(self, scratch: Path, *, enabled: bool = True, limits: Limits | None = None):
+    def __init__(self, scratch: Path, *, enabled: bool = True, limits: SandboxLimits | None = None):
         self.scratch = scratch
         self.enabled = enabled
-        self.limits = limits or Limits()
+        self.limits = limits or SandboxLimits()
         self._staged: dict[Path, Path] = {}
         self._etc = self.new_folder()
         for name, text in _ETC.items():

@@ -13,7 +13,7 @@ _MOST_NAMED = 10
 _LONGEST_OUTPUT = 1500
 
 
-class Results:
+class ListedTests:
     """A report's tests, found by the names that a task lists."""
 
     def __init__(self, tests: Suite, results: Sequence[CaseResult]) -> None:

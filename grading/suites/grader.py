@@ -23,7 +23,7 @@ from grading.process.protocol import Job
 from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.suites.canary import Canary, make_canary
-from grading.suites.criteria import Results
+from grading.suites.criteria import ListedTests
 from grading.suites.protection import dropped_paths
 from grading.suites.running import Runner, SuiteRun
 from grading.suites.submission import changes_of_folder, changes_of_patch
@@ -111,13 +111,13 @@ class _SuiteGrading:
             )
             findings = [failed] * len(tests.criteria)
         else:
-            findings = Results(tests, run.results).findings()
+            findings = ListedTests(tests, run.results).findings()
         self._grade.criteria = [CriterionGrade(first=finding) for finding in findings]
         self._check_for_tampering(changes, canary, first)
 
     def _stopped_at_canary(self, run: SuiteRun) -> bool:
         """A runner that stops at its first failure never gets to the tests after the canary."""
-        results = Results(self._tests, run.results)
+        results = ListedTests(self._tests, run.results)
         return (
             any(result.status == Status.FAILED for result in run.canaries)
             and not any(result.status == Status.FAILED for result in run.results)

@@ -17,7 +17,7 @@ from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
 from grading.sandbox.soundness import Doubt, confirmed
 from grading.suites.canary import Canary
 from grading.suites.commands import shell_command
-from grading.suites.criteria import Results
+from grading.suites.criteria import ListedTests
 from grading.suites.projects import prepared_project
 from grading.suites.reports import NoReport, parse_log, read_report_file
 from grading.suites.workspaces import Workspaces
@@ -58,7 +58,7 @@ class Runner:
         return confirmed(lambda: self._run_once(changes, canary), self._doubt_of)
 
     def _doubt_of(self, run: SuiteRun) -> Doubt | None:
-        results = Results(self._tests, run.results)
+        results = ListedTests(self._tests, run.results)
         failures = "\n".join(filter(None, map(results.failure, self._tests.listed)))
         if not (failures or run.no_report or run.process.exceeded):
             return None

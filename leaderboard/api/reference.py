@@ -16,7 +16,7 @@ ENUM_LINE = re.compile(r"^\* `.*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Kind:
+class TypeInWords:
     """A type in words. It ends with the name of an object, if it has one."""
 
     text: str = ""
@@ -26,7 +26,7 @@ class Kind:
 @dataclass(frozen=True)
 class Field:
     name: str
-    kind: Kind
+    kind: TypeInWords
     notes: list[str]
     description: str
 
@@ -40,7 +40,7 @@ class Route:
     needs_token: bool
     parameters: list[Field]
     body: list[Field]
-    replies: dict[str, Kind]
+    replies: dict[str, TypeInWords]
     curl_options: list[str]
     curl_path: str
 
@@ -96,7 +96,7 @@ class _Reader:
             replies={
                 status: self._kind(next(iter(reply["content"].values()))["schema"])
                 if "content" in reply
-                else Kind("no body")
+                else TypeInWords("no body")
                 for status, reply in operation["responses"].items()
             },
             curl_options=options + _body_options(media_type, body),
@@ -109,25 +109,25 @@ class _Reader:
         name = target.get("$ref", "").rpartition("/")[2]
         return name, self.components.get(name, target)
 
-    def _kind(self, schema: Schema) -> Kind:
+    def _kind(self, schema: Schema) -> TypeInWords:
         name, schema = self._resolve(schema)
         if "enum" in schema:
-            return Kind(" | ".join(json.dumps(value) for value in schema["enum"]))
+            return TypeInWords(" | ".join(json.dumps(value) for value in schema["enum"]))
         if "oneOf" in schema:
             options = map(self._kind, schema["oneOf"])
-            return Kind(" | ".join(option.text + option.shape for option in options))
+            return TypeInWords(" | ".join(option.text + option.shape for option in options))
         if name and "properties" in schema:
             if name not in self.shapes:
                 self.shapes[name] = []  # An object may contain itself.
                 self.shapes[name] = [self._field(*item) for item in schema["properties"].items()]
-            return Kind(shape=name)
+            return TypeInWords(shape=name)
         if schema.get("type") == "array":
             item = self._kind(schema.get("items", {}))
             pair = schema.get("minItems") == schema.get("maxItems") == 2
-            return Kind(f"{'pair' if pair else 'list'} of {item.text}", item.shape)
+            return TypeInWords(f"{'pair' if pair else 'list'} of {item.text}", item.shape)
         if schema.get("type") == "string":
-            return Kind(schema.get("format", "string").replace("binary", "file"))
-        return Kind(schema.get("type", "any"))
+            return TypeInWords(schema.get("format", "string").replace("binary", "file"))
+        return TypeInWords(schema.get("type", "any"))
 
     def _field(self, name: str, schema: Schema, required: bool = False, place: str = "") -> Field:
         notes = ["or null" if schema.get("nullable") else "", place, "required" if required else ""]

@@ -48,7 +48,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Table:
+class ChartTable:
     """Each line starts with its subject's model, harness and both metrics; `headings` follow."""
 
     headings: list[str]
@@ -63,7 +63,7 @@ class Chart:
     title: str
     description: str
     plots: list[Plot]
-    table: Table | None = None
+    table: ChartTable | None = None
     # Each mark's meaning: its CSS class in charts.css, and its name.
     legend: Sequence[tuple[str, str]] = ()
     # The small print, under the plots.

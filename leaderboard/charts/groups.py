@@ -15,9 +15,9 @@ from leaderboard.charts.figure import (
     MUTED,
     STRONG_RULE,
     Chart,
+    ChartTable,
     Plot,
     Spec,
-    Table,
     axis,
     row_axis,
     sentences,
@@ -90,7 +90,7 @@ def _charts(
             _plot(f"{ID}-{number}-{at}", group, rows, has_parts=group.name in wholes)
             for at, (group, rows) in enumerate(pairs)
         ]
-        table = Table(["Group", "Tasks"], lines)
+        table = ChartTable(["Group", "Tasks"], lines)
         charts.append(Chart(f"{ID}-{number}", title.format(facet), notes, plots, table, legend))
     return charts
 

@@ -13,8 +13,8 @@ from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,
     Chart,
+    ChartTable,
     Plot,
-    Table,
     axis,
     line,
     percent_axis,
@@ -30,14 +30,14 @@ ID, TITLE = "history", "Best score over time"
 MAX_STEPS = 20
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     day: date
     entry: Entry
 
 
-def best_over_time(board: Board) -> list[Step]:
+def best_over_time(board: Board) -> list[HistoryStep]:
     """Each day (UTC) that ended with another best row, or with other figures for it."""
-    steps: list[Step] = []
+    steps: list[HistoryStep] = []
     current: dict[UUID, Entry] = {}
     for day, entries in sorted(_entries_by_day(board).items()):
         current |= {entry.row_id: entry for entry in entries}
@@ -47,7 +47,7 @@ def best_over_time(board: Board) -> list[Step]:
             leader = steps[-1].entry
             if _score(leader) == _score(current[leader.row_id]) == _score(best):
                 continue
-        steps.append(Step(day, best))
+        steps.append(HistoryStep(day, best))
     return steps
 
 
@@ -113,7 +113,7 @@ def history_chart(board: Board) -> Chart | None:
             f"Drawn: the last {len(steps)} of {len(every)} steps." if steps != every else "",
         ),
         [Plot(ID, 360, traces, layout)],
-        Table(["Best from"], [(s, [day]) for s, day in zip(subjects, dates, strict=True)]),
+        ChartTable(["Best from"], [(s, [day]) for s, day in zip(subjects, dates, strict=True)]),
         legend=[("completion", "Full-task completion"), ("coverage", "Criterion coverage")],
     )
 

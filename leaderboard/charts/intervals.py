@@ -7,8 +7,8 @@ from leaderboard.charts.figure import (
     COVERAGE,
     INK,
     Chart,
+    ChartTable,
     Plot,
-    Table,
     line,
     named_height,
     percent_axis,
@@ -65,7 +65,7 @@ def intervals_chart(entries: Sequence[Entry]) -> Chart | None:
             shown_note(len(drawn), len(entries), "those that report coverage"),
         ),
         [Plot(ID, named_height(len(drawn)), [*faint, marks], layout)],
-        Table(["Completion, 95% interval", "Coverage, 95% interval"], lines),
+        ChartTable(["Completion, 95% interval", "Coverage, 95% interval"], lines),
         legend=[*legend, ("coverage stroke", "95% interval of coverage")]
         if has_upright
         else legend,

@@ -14,9 +14,9 @@ from leaderboard.charts.figure import (
     INK,
     PAPER,
     Chart,
+    ChartTable,
     Plot,
     Spec,
-    Table,
     axis,
     row_annotations,
     row_axis,
@@ -84,7 +84,7 @@ def misses_chart(board: Board, entries: Sequence[Entry]) -> Chart | None:
             shown_note(len(drawn), len(entries), "those with a verdict on each criterion"),
         ),
         [Plot(ID, pixels * len(drawn), traces, layout)],
-        Table([name for name, *_ in BINS], list(zip(subjects, cells, strict=True))),
+        ChartTable([name for name, *_ in BINS], list(zip(subjects, cells, strict=True))),
         legend=[(f"{style} block", name) for name, style, *_ in BINS],
     )
 

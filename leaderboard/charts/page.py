@@ -18,7 +18,7 @@ USUAL_ROWS, MOST_ROWS = 50, 500
 
 
 @dataclass(frozen=True)
-class Gallery:
+class ChartSet:
     charts: list[Chart]
     drawn: int
     # How many rows a reader may ask for instead. Zero where that would add none.
@@ -27,17 +27,17 @@ class Gallery:
     tracks_with_effort: list[TaskSet]
 
 
-def board_charts(board: Board, *, every_row: bool = False) -> Gallery:
+def board_charts(board: Board, *, every_row: bool = False) -> ChartSet:
     most = MOST_ROWS if every_row else USUAL_ROWS
     # The rows, and not the filters that chose them, so that searches cannot fill the cache.
     key = f"charts {board.sort} {most} {[row.entry.id.int for row in board.rows]}"
     return revisions.cached(board.benchmark, key, lambda: _compute(board, most))
 
 
-def _compute(board: Board, most: int) -> Gallery:
+def _compute(board: Board, most: int) -> ChartSet:
     every = [row.entry for row in board.rows]
     if not (entries := every[:most]):
-        return Gallery([], 0, 0, [])
+        return ChartSet([], 0, 0, [])
     by_track, efforts = _entries_by_track(board), effort_charts(every, most)
     charts = [
         *efforts,
@@ -48,7 +48,7 @@ def _compute(board: Board, most: int) -> Gallery:
         *breakdown_charts(board, entries),
     ]
     on_request = min(len(every), MOST_ROWS)
-    return Gallery(
+    return ChartSet(
         [chart for chart in charts if chart],
         len(entries),
         on_request if on_request > len(entries) else 0,

@@ -9,9 +9,9 @@ from leaderboard.charts.figure import (
     COVERAGE,
     STRONG_RULE,
     Chart,
+    ChartTable,
     Plot,
     Spec,
-    Table,
     axis,
     line,
     points,
@@ -88,7 +88,7 @@ def rank_shift_chart(
             f"Only the first {MAX_TRACKS} tracks are drawn." if len(by_track) > MAX_TRACKS else "",
         ),
         [Plot(ID, max(280, 100 + 34 * len(drawn)), traces, layout)],
-        Table(["Track", "Rank", "Range"], lines),
+        ChartTable(["Track", "Rank", "Range"], lines),
         legend=[
             (
                 f"{'completion' if metric == 'full_pass' else 'coverage'} stroke",

@@ -28,7 +28,7 @@ class Item:
     url: str
 
 
-class Results(Feed[Item, Scope]):
+class ResultsFeed(Feed[Item, Scope]):
     feed_type = Atom1Feed
     subtitle = "New results, corrections and withdrawals."
     author_name = "Fullpass"

@@ -27,7 +27,7 @@ LISTED = 50
 
 
 @dataclass(frozen=True)
-class Pile:
+class WaitingWork:
     label: str
     count: int
     url: str
@@ -51,12 +51,14 @@ def desk(request: HttpRequest) -> HttpResponse:
     disputes = Dispute.objects.filter(state=Dispute.State.OPEN).count()
     context = {
         "piles": [
-            Pile("Runs to publish", to_publish, reverse("maintain-queue")),
-            Pile("Open disputes", disputes, f"{reverse('review')}#disputes"),
-            Pile("Stalled runs", stalled.count(), "#stalled"),
-            Pile("Runs to carry over", sum(count for _, count, _ in left_behind), "#earlier"),
-            Pile("Open regrades", open_regrades.count(), "#regrades"),
-            Pile("Possible prompt injection", flagged.count(), "#flagged"),
+            WaitingWork("Runs to publish", to_publish, reverse("maintain-queue")),
+            WaitingWork("Open disputes", disputes, f"{reverse('review')}#disputes"),
+            WaitingWork("Stalled runs", stalled.count(), "#stalled"),
+            WaitingWork(
+                "Runs to carry over", sum(count for _, count, _ in left_behind), "#earlier"
+            ),
+            WaitingWork("Open regrades", open_regrades.count(), "#regrades"),
+            WaitingWork("Possible prompt injection", flagged.count(), "#flagged"),
         ],
         "first_steps": _first_steps(),
         "unattended": unattended_queues(),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.cdn.cache import Answer, Cache
+from grading.cdn.cache import Cache, CdnAnswer
 from grading.cdn.options import CdnOptions
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
@@ -77,8 +77,8 @@ def google_fonts(tmp_path):
             file = f"https://fonts.gstatic.com/{name}.woff2"
             sheet = f"/* latin */\n@font-face {{\n  font-family: '{name}';\n  src: url({file});\n}}"
             address = f"https://fonts.googleapis.com/css2?family={family}&display=swap"
-            cache.keep(address, Answer(status, "text/css", body=sheet.encode()))
-            cache.keep(file, Answer(200, "font/woff2", body=b"Not really a font."))
+            cache.keep(address, CdnAnswer(status, "text/css", body=sheet.encode()))
+            cache.keep(file, CdnAnswer(200, "font/woff2", body=b"Not really a font."))
         return CdnOptions(("fonts.googleapis.com", "fonts.gstatic.com"), str(tmp_path / "cdn"))
 
     return cached

@@ -21,7 +21,7 @@ _HOW = (
 )
 
 
-class Harness:
+class SweBenchPackage:
     def __init__(self, folder: Path | None) -> None:
         self._package = package = _find_package(folder)
         constants = package / "harness/constants"

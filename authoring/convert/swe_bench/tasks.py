@@ -8,7 +8,7 @@ from typing import Any
 
 from authoring.convert.converter import Converter, LeftOut, Request, write_json
 from authoring.convert.swe_bench import commands, packages
-from authoring.convert.swe_bench.harness import Harness
+from authoring.convert.swe_bench.harness import SweBenchPackage
 from authoring.convert.swe_bench.instances import Instance, read_instances
 from authoring.convert.swe_bench.repositories import Repositories
 from fullpass_formats.benchmarks.git_snapshots import list_commit, read_objects
@@ -40,7 +40,7 @@ def open_swe_bench(request: Request) -> Converter | None:
 class SweBench(Converter):
     def __init__(self, instances: list[Instance], request: Request) -> None:
         self._instances = {instance.instance_id: instance for instance in instances}
-        self._harness, self._sandboxed = Harness(request.swebench), request.options.sandbox
+        self._harness, self._sandboxed = SweBenchPackage(request.swebench), request.options.sandbox
         asked = set(map(folded, request.task_ids))
         wanted = [each for each in instances if not asked or folded(each.instance_id) in asked]
         folder = request.out / "repositories"

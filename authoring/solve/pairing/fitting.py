@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from authoring.solve.agent import Agent, SolveOptions, relaunched
-from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, Model, Wire
+from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, ApiFormat, Model
 from authoring.solve.pairing.first_request import first_request
 from authoring.solve.pairing.model_server import ask_server
 from authoring.solve.pairing.opencode_catalogue import catalogue_key, read_catalogue
@@ -43,8 +43,8 @@ class Fitter:
     def _model(self, agent: Agent) -> Model:
         adapter = ADAPTERS[agent.kind]
         api, wires = adapter.api(agent.model), adapter.wires(agent.model)
-        if agent.url == OPENAI.url and Wire.RESPONSES in wires:
-            wires = (Wire.RESPONSES,)
+        if agent.url == OPENAI.url and ApiFormat.RESPONSES in wires:
+            wires = (ApiFormat.RESPONSES,)
         key = agent.launch.environment[api.key_variable]
         offer = ask_server(agent.url, key, agent.model, wires, agent.name)
         return Model(

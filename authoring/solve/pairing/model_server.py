@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from PIL import Image
 
-from authoring.solve.harnesses import Wire, anthropic_root, versioned
+from authoring.solve.harnesses import ApiFormat, anthropic_root, versioned
 from fullpass_formats.problems import InvalidInput
 from grading.llm.provider_errors import NO_IMAGES, NO_TOOLS, WANTS_RESPONSES, without_keys
 
@@ -23,11 +23,11 @@ _SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 
 @dataclass(frozen=True)
 class Offer:
-    wire: Wire
+    wire: ApiFormat
     sees_images: bool = True
 
 
-def ask_server(url: str, key: str, model: str, wires: tuple[Wire, ...], harness: str) -> Offer:
+def ask_server(url: str, key: str, model: str, wires: tuple[ApiFormat, ...], harness: str) -> Offer:
     """The first of the harness's `wires` that works. Refuses a pair that plainly cannot work.
 
     Any other failure is left for the harness to meet: some servers accept only streaming, or only
@@ -40,7 +40,7 @@ def ask_server(url: str, key: str, model: str, wires: tuple[Wire, ...], harness:
         sees_images = False
         status, said = _post(url, key, wire, _request(wire, model, picture=False))
     # The server does not know an alias such as "opus", which Claude Code would resolve.
-    may_be_alias = wire == Wire.MESSAGES and model in said
+    may_be_alias = wire == ApiFormat.MESSAGES and model in said
     missing = status in (404, 405, 501) and not may_be_alias
     if not missing and not _refuses_tools(said):
         return Offer(wire, sees_images)
@@ -60,8 +60,8 @@ def small_png() -> bytes:
     return png.getvalue()
 
 
-def _address(url: str, wire: Wire) -> str:
-    root = f"{anthropic_root(url)}/v1" if wire == Wire.MESSAGES else versioned(url)
+def _address(url: str, wire: ApiFormat) -> str:
+    root = f"{anthropic_root(url)}/v1" if wire == ApiFormat.MESSAGES else versioned(url)
     return f"{root}/{wire}"
 
 
@@ -69,10 +69,10 @@ def _refuses_tools(said: str) -> bool:
     return bool(NO_TOOLS.search(said) or WANTS_RESPONSES.search(said))
 
 
-def _post(url: str, key: str, wire: Wire, body: dict[str, Any]) -> tuple[int | None, str]:
+def _post(url: str, key: str, wire: ApiFormat, body: dict[str, Any]) -> tuple[int | None, str]:
     """The status, and the server's words if it refused."""
     headers = {"Authorization": f"Bearer {key}"}
-    if wire == Wire.MESSAGES:
+    if wire == ApiFormat.MESSAGES:
         headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
     try:
         # The harness's own requests do not go through this machine's HTTPS_PROXY either.
@@ -84,26 +84,26 @@ def _post(url: str, key: str, wire: Wire, body: dict[str, Any]) -> tuple[int | N
     return response.status_code, re.sub(r"\s+", " ", said)[:600]
 
 
-def _request(wire: Wire, model: str, picture: bool) -> dict[str, Any]:
+def _request(wire: ApiFormat, model: str, picture: bool) -> dict[str, Any]:
     data = base64.b64encode(small_png()).decode()
     address = f"data:image/png;base64,{data}"
     text: dict[str, Any] = {"type": "text", "text": _PROMPT}
     image: dict[str, Any]
     tool: dict[str, Any]
     match wire:
-        case Wire.MESSAGES:
+        case ApiFormat.MESSAGES:
             source = {"type": "base64", "media_type": "image/png", "data": data}
             image, tool = {"type": "image", "source": source}, {**_TOOL, "input_schema": _SCHEMA}
-        case Wire.CHAT:
+        case ApiFormat.CHAT:
             image = {"type": "image_url", "image_url": {"url": address}}
             tool = {"type": "function", "function": {**_TOOL, "parameters": _SCHEMA}}
-        case Wire.RESPONSES:
+        case ApiFormat.RESPONSES:
             text["type"], image = "input_text", {"type": "input_image", "image_url": address}
             tool = {"type": "function", **_TOOL, "parameters": _SCHEMA}
     messages = [{"role": "user", "content": [text, image] if picture else [text]}]
     request = {"model": model, "tools": [tool]}
-    if wire == Wire.RESPONSES:
+    if wire == ApiFormat.RESPONSES:
         return request | {"input": messages, "max_output_tokens": _REPLY_TOKENS, "store": False}
     # OpenAI's reasoning models refuse the older name, which would hide their other answers.
-    limit = "max_completion_tokens" if wire == Wire.CHAT else "max_tokens"
+    limit = "max_completion_tokens" if wire == ApiFormat.CHAT else "max_tokens"
     return request | {"messages": messages, limit: _REPLY_TOKENS}

@@ -7,7 +7,7 @@ from django.core.management import CommandError, CommandParser
 from fullpass.management.base import Command as BaseCommand
 from fullpass.operations.services import diagnose_services
 from grading.doctor import diagnose
-from grading.judging.checkup import check_models
+from grading.judging.model_check import check_models
 from grading.options import GradingOptions
 
 

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from fullpass_formats.files.archive_entries import Kind, read_entries
+from fullpass_formats.files.archive_entries import EntryKind, read_entries
 from fullpass_formats.importers.limits import WORKBOOK_COLUMNS, WORKBOOK_ROWS
 from fullpass_formats.limits import Limits, size_in_words
 from fullpass_formats.problems import InvalidInput
@@ -53,7 +53,7 @@ def _as_refusal(name: str) -> Iterator[None]:
 
 def _require_harmless(path: Path, name: str, limits: Limits) -> None:
     with path.open("rb") as file:
-        parts = [entry for entry in read_entries(file, limits) if entry.kind is Kind.FILE]
+        parts = [entry for entry in read_entries(file, limits) if entry.kind is EntryKind.FILE]
         if sum(part.size for part in parts) > limits.json_bytes:
             limit = size_in_words(limits.json_bytes)
             message = f"The workbook unpacks to more than {limit}, the limit. Save it as CSV."

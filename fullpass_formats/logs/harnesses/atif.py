@@ -5,7 +5,15 @@ from dataclasses import replace
 from datetime import timedelta
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event, Message, Session, ToolResult, Totals, Turn, Usage
+from fullpass_formats.logs.events import (
+    LogEvent,
+    LoggedToolResult,
+    LoggedUsage,
+    Message,
+    Session,
+    Totals,
+    Turn,
+)
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, records
 
@@ -24,7 +32,7 @@ class Atif:
         for metrics in (*by_step, line.get("final_metrics")):
             yield from (metrics, record(metrics).get("extra"))
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         agent = record(line.get("agent"))
         extra = record(agent.get("extra"))
         continuation = values.count(extra.get("continuation_index"))
@@ -78,21 +86,21 @@ def _is_delegated(step: Record) -> bool:
     return bool(record(step.get("extra")).get("is_sidechain"))
 
 
-def _events(step: Record, calls: int) -> Iterator[Event]:
+def _events(step: Record, calls: int) -> Iterator[LogEvent]:
     said = values.prose(step.get("message"))
     if step.get("source") == "user" and said:
         yield Message("user", said)
     if step.get("source") == "agent":
         if calls:
             yield Turn(name(step.get("model_name")), calls)
-        yield Usage(_spent(record(step.get("metrics")), ""))
+        yield LoggedUsage(_spent(record(step.get("metrics")), ""))
         if said:
             yield Message("assistant", said)
     for call in records(step.get("tool_calls")):
         yield tool_call(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
     for result in records(record(step.get("observation")).get("results")):
         if output := values.prose(result.get("content")):
-            yield ToolResult(name(result.get("source_call_id")), output)
+            yield LoggedToolResult(name(result.get("source_call_id")), output)
 
 
 def _spent(metrics: Record, prefix: str) -> dict[str, float]:

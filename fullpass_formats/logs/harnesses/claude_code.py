@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import (
-    Event,
     Failure,
+    LogEvent,
+    LoggedToolResult,
+    LoggedUsage,
     Message,
     Session,
-    ToolResult,
     Totals,
     Turn,
-    Usage,
 )
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record
@@ -54,7 +54,7 @@ class ClaudeCode:
         if line.get("type") == "result":
             yield from (line, line.get("usage"), *record(line.get("modelUsage")).values())
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         # A forked session starts with a copy of its parent's lines.
         if line.get("forkedFrom"):
             return
@@ -75,7 +75,7 @@ class ClaudeCode:
         for event in self._events(line, delegated):
             yield replace(event, time=time, delegated=delegated)
 
-    def _events(self, line: Record, delegated: bool) -> Iterator[Event]:
+    def _events(self, line: Record, delegated: bool) -> Iterator[LogEvent]:
         message = record(line.get("message"))
         if line.get("type") in ("user", "result"):
             self._replying.discard(delegated)
@@ -99,7 +99,7 @@ class ClaudeCode:
             case "result":
                 yield from self._result(line)
 
-    def _spending(self, message: Record, delegated: bool) -> Iterator[Event]:
+    def _spending(self, message: Record, delegated: bool) -> Iterator[LogEvent]:
         """Each line of a message repeats its usage, as far as that was known by then."""
         message_id = name(message.get("id"))
         if self._starts_turn(message_id, delegated):
@@ -112,7 +112,7 @@ class ClaudeCode:
             if key not in counted or figure > counted[key]:
                 added[key], counted[key] = figure - counted.get(key, 0), figure
         if added:
-            yield Usage(added, in_totals=self.totals_include_sub_agents or not delegated)
+            yield LoggedUsage(added, in_totals=self.totals_include_sub_agents or not delegated)
 
     def _starts_turn(self, message_id: str, delegated: bool) -> bool:
         """With no id, the messages between two of the user's are one reply."""
@@ -133,7 +133,7 @@ class ClaudeCode:
             includes_cache=self.input_includes_cache,
         )
 
-    def _result(self, line: Record) -> Iterator[Event]:
+    def _result(self, line: Record) -> Iterator[LogEvent]:
         if line.get("is_error"):
             said = values.text(record(line.get("error")).get("message") or line.get("result"))
             reason = line.get("terminal_reason")
@@ -187,7 +187,7 @@ def _error_code(*names: object) -> str:
     return " ".join(filter(None, map(name, names)))
 
 
-def _assistant_content(message: Record) -> Iterator[Event]:
+def _assistant_content(message: Record) -> Iterator[LogEvent]:
     if said := values.prose(message.get("content")):
         yield Message("assistant", said)
     for block in values.records(message.get("content")):
@@ -195,11 +195,13 @@ def _assistant_content(message: Record) -> Iterator[Event]:
             yield tool_call(block.get("id"), block.get("name"), block.get("input"))
 
 
-def _user_content(line: Record, message: Record) -> Iterator[Event]:
+def _user_content(line: Record, message: Record) -> Iterator[LogEvent]:
     for block in values.records(message.get("content")):
         if block.get("type") == "tool_result":
             output = values.prose(block.get("content"))
-            yield ToolResult(name(block.get("tool_use_id")), output, bool(block.get("is_error")))
+            yield LoggedToolResult(
+                name(block.get("tool_use_id")), output, bool(block.get("is_error"))
+            )
     by_harness = line.get("isMeta") or line.get("isCompactSummary") or line.get("isSynthetic")
     if (said := values.prose(message.get("content"))) and not by_harness:
         yield Message("user", said)

@@ -7,14 +7,14 @@ from typing import Any
 
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import (
-    Event,
     Failure,
+    LogEvent,
+    LoggedToolCall,
+    LoggedToolResult,
+    LoggedUsage,
     Message,
     Session,
-    ToolCall,
-    ToolResult,
     Turn,
-    Usage,
 )
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, text
@@ -44,7 +44,7 @@ class CodexRollout:
         # The last prompt and the kind of line that gave it, until the model answers.
         self._prompt = ("", "")
         # A script counts as a call only if it turns out to have made none of its own.
-        self._script: ToolCall | None = None
+        self._script: LoggedToolCall | None = None
         self._script_id = ""
 
     @staticmethod
@@ -56,7 +56,7 @@ class CodexRollout:
     def figure_holders(line: Record) -> Iterator[object]:
         yield record(record(line.get("payload")).get("info")).get("total_token_usage")
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         payload, time = record(line.get("payload")), values.moment(line.get("timestamp"))
         if self._is_copied(payload):
             self._total.growth(_tokens(record(payload.get("info")).get("total_token_usage")))
@@ -89,7 +89,7 @@ class CodexRollout:
             self._in_copy = turn_id < self._fork_id
         return self._in_copy
 
-    def _notice(self, payload: Record) -> Iterator[Event]:
+    def _notice(self, payload: Record) -> Iterator[LogEvent]:
         item = record(payload.get("item"))
         match kind := name(payload.get("type")):
             # Response items in the user's role also hold the harness's own instructions.
@@ -110,7 +110,7 @@ class CodexRollout:
             case "token_count":
                 yield from self._spending(record(payload.get("info")))
 
-    def _user_turn(self, kind: str, said: str) -> Iterator[Event]:
+    def _user_turn(self, kind: str, said: str) -> Iterator[LogEvent]:
         """Some versions write a prompt in both forms."""
         earlier_kind, earlier = self._prompt
         if earlier == said and earlier_kind not in ("", kind):
@@ -118,7 +118,7 @@ class CodexRollout:
         self._prompt, self._counted = (kind, said), False
         yield Message("user", said)
 
-    def _spending(self, info: Record) -> Iterator[Event]:
+    def _spending(self, info: Record) -> Iterator[LogEvent]:
         added = self._total.growth(_tokens(info.get("total_token_usage")))
         # A fork's totals start from its parent's.
         if self._fork_id and any(added.values()) and "last_token_usage" in info:
@@ -127,9 +127,9 @@ class CodexRollout:
         if any(added.values()):
             yield from self._turn()
             self._counted = False
-            yield Usage(added)
+            yield LoggedUsage(added)
 
-    def _call_of_script(self, call_id: str, item: Record) -> Iterator[Event]:
+    def _call_of_script(self, call_id: str, item: Record) -> Iterator[LogEvent]:
         """A call that the model made directly has a response item, and is counted there."""
         if not call_id.startswith(_CALLED_BY_SCRIPT):
             return
@@ -140,9 +140,9 @@ class CodexRollout:
         yield tool_call(call_id, tool, item.get("arguments", given))
         failed = item.get("status") in ("failed", "declined") or item.get("success") is False
         output = item.get("aggregated_output") or item.get("stdout") or item.get("stderr")
-        yield ToolResult(call_id, text(output), failed)
+        yield LoggedToolResult(call_id, text(output), failed)
 
-    def _item(self, item: Record) -> Iterator[Event]:
+    def _item(self, item: Record) -> Iterator[LogEvent]:
         match item.get("type"):
             case "message" if item.get("role") == "assistant":
                 yield from self._turn()
@@ -167,14 +167,14 @@ class CodexRollout:
                 reported = call_id and call_id == self._script_id and self._script is None
                 yield from self._unreported_script()
                 if failed or not reported:
-                    yield ToolResult(call_id, output, failed)
+                    yield LoggedToolResult(call_id, output, failed)
 
-    def _unreported_script(self) -> Iterator[Event]:
+    def _unreported_script(self) -> Iterator[LogEvent]:
         if script := self._script:
             self._script, self._script_id = None, ""
             yield script
 
-    def _turn(self) -> Iterator[Event]:
+    def _turn(self) -> Iterator[LogEvent]:
         self._prompt = ("", "")
         if not self._counted:
             self._counted = True
@@ -195,19 +195,19 @@ class CodexExec:
     def figure_holders(line: Record) -> Iterator[object]:
         yield line.get("usage")
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         match line.get("type"):
             case "thread.started":
                 yield Session(harness=HARNESS, session_id=name(line.get("thread_id")))
             case "turn.completed":
-                yield Usage(self._total.growth(_tokens(line.get("usage"))))
+                yield LoggedUsage(self._total.growth(_tokens(line.get("usage"))))
             case "turn.failed" | "error":
                 yield _api_failure(record(line.get("error")) or line)
             case "item.completed":
                 yield from _completed(record(line.get("item")))
 
 
-def _completed(item: Record) -> Iterator[Event]:
+def _completed(item: Record) -> Iterator[LogEvent]:
     match item.get("type"):
         case "agent_message":
             yield Message("assistant", text(item.get("text")))
@@ -218,7 +218,7 @@ def _completed(item: Record) -> Iterator[Event]:
             call = tool_call(item.get("id"), item.get("tool", kind), item.get("arguments", given))
             output = item.get("aggregated_output") or record(item.get("result")).get("content")
             yield call
-            yield ToolResult(call.id, values.prose(output), item.get("status") == "failed")
+            yield LoggedToolResult(call.id, values.prose(output), item.get("status") == "failed")
 
 
 def _api_failure(error: Record) -> Failure:

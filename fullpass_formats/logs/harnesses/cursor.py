@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolResult, Totals, Turn
+from fullpass_formats.logs.events import (
+    Failure,
+    LogEvent,
+    LoggedToolResult,
+    Message,
+    Session,
+    Totals,
+    Turn,
+)
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record
 
@@ -39,7 +47,7 @@ class Cursor:
         if line.get("type") == "result":
             yield from (line, line.get("usage"))
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         if not self._introduced:
             self._introduced = True
             yield Session(
@@ -51,7 +59,7 @@ class Cursor:
         time = values.moment(line.get("timestamp_ms"))
         yield from (replace(event, time=time) for event in self._events(line))
 
-    def _events(self, line: Record) -> Iterator[Event]:
+    def _events(self, line: Record) -> Iterator[LogEvent]:
         call_id = name(line.get("model_call_id"))
         if call_id and call_id != self._call_id and line.get("subtype") != "completed":
             self._call_id = call_id
@@ -73,7 +81,7 @@ class Cursor:
                 yield from _result(line)
 
 
-def _tool(line: Record) -> Iterator[Event]:
+def _tool(line: Record) -> Iterator[LogEvent]:
     for key, call in record(line.get("tool_call")).items():
         if not isinstance(call, dict):
             continue
@@ -82,10 +90,10 @@ def _tool(line: Record) -> Iterator[Event]:
             yield tool_call(line.get("call_id"), tool, call.get("args") or call.get("arguments"))
         elif result := record(call.get("result")):
             output = values.as_text(result.get("success", result))
-            yield ToolResult(name(line.get("call_id")), output, "success" not in result)
+            yield LoggedToolResult(name(line.get("call_id")), output, "success" not in result)
 
 
-def _result(line: Record) -> Iterator[Event]:
+def _result(line: Record) -> Iterator[LogEvent]:
     if line.get("is_error"):
         yield Failure(values.text(line.get("result") or line.get("subtype")))
     usage = record(line.get("usage"))

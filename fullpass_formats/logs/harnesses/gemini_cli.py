@@ -7,14 +7,14 @@ from typing import Any
 
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import (
-    Event,
     Failure,
+    LogEvent,
+    LoggedToolResult,
+    LoggedUsage,
     Message,
     Session,
-    ToolResult,
     Totals,
     Turn,
-    Usage,
 )
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, records, text
@@ -41,14 +41,14 @@ class GeminiSession:
     def figure_holders(line: Record) -> Iterator[object]:
         yield from (message.get("tokens") for message in _messages(line))
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         if "sessionId" in line or not self._seen:
             yield Session(harness=HARNESS, session_id=name(line.get("sessionId")))
         for message in _messages(line):
             time = values.moment(message.get("timestamp"))
             yield from (replace(event, time=time) for event in self._events(message))
 
-    def _events(self, message: Record) -> Iterator[Event]:
+    def _events(self, message: Record) -> Iterator[LogEvent]:
         message_id, said = name(message.get("id")), values.prose(message.get("content"))
         match message.get("type"):
             case "user" if said and self._is_new(message_id):
@@ -61,7 +61,7 @@ class GeminiSession:
                 if said and self._is_new(message_id, "text"):
                     yield Message("assistant", said)
                 if message.get("tokens") and self._is_new(message_id, "tokens"):
-                    yield Usage(_spent(record(message.get("tokens")), "input", "output"))
+                    yield LoggedUsage(_spent(record(message.get("tokens")), "input", "output"))
                 for number, call in enumerate(records(message.get("toolCalls"))):
                     if self._is_new(message_id, name(call.get("id")) or str(number)):
                         yield from _saved_call(call)
@@ -91,11 +91,11 @@ class GeminiStream:
     def figure_holders(line: Record) -> Iterator[object]:
         yield line.get("stats")
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         time = values.moment(line.get("timestamp"))
         yield from (replace(event, time=time) for event in self._events(line))
 
-    def _events(self, line: Record) -> Iterator[Event]:
+    def _events(self, line: Record) -> Iterator[LogEvent]:
         kind, failure = line.get("type"), text(record(line.get("error")).get("message"))
         by_model = kind == "tool_use" or (kind == "message" and line.get("role") == "assistant")
         if by_model and not self._replying:
@@ -114,7 +114,9 @@ class GeminiStream:
                 yield tool_call(line.get("tool_id"), line.get("tool_name"), line.get("parameters"))
             case "tool_result":
                 output = text(line.get("output")) or failure
-                yield ToolResult(name(line.get("tool_id")), output, line.get("status") == "error")
+                yield LoggedToolResult(
+                    name(line.get("tool_id")), output, line.get("status") == "error"
+                )
             case "error" if line.get("severity") != "warning":
                 yield Failure(text(line.get("message")))
             case "result":
@@ -137,7 +139,7 @@ class GeminiSummary:
     def figure_holders(line: Record) -> Iterator[object]:
         yield from (model.get("tokens") for model in _models(line).values())
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         by_model = {
             name(model): _spent(record(figures.get("tokens")), "prompt", "candidates")
             for model, figures in _models(line).items()
@@ -163,13 +165,13 @@ def _messages(line: Record) -> list[Record]:
     return records(line.get("messages") or record(line.get("$set")).get("messages")) or [line]
 
 
-def _saved_call(call: Record) -> Iterator[Event]:
+def _saved_call(call: Record) -> Iterator[LogEvent]:
     made = tool_call(call.get("id"), call.get("name"), call.get("args"))
     yield made
     for part in records(call.get("result")):
         reply = record(record(part.get("functionResponse")).get("response"))
         if output := text(reply.get("output") or reply.get("error")):
-            yield ToolResult(made.id, output, call.get("status") == "error")
+            yield LoggedToolResult(made.id, output, call.get("status") == "error")
 
 
 def _spent(tokens: Record, input_key: str, output_key: str) -> dict[str, float]:

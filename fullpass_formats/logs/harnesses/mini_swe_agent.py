@@ -6,7 +6,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event, Message, Session, ToolResult, Totals, Turn, Usage
+from fullpass_formats.logs.events import (
+    LogEvent,
+    LoggedToolResult,
+    LoggedUsage,
+    Message,
+    Session,
+    Totals,
+    Turn,
+)
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record, records
 
@@ -36,7 +44,7 @@ class MiniSweAgent:
         for message in records(line.get("messages")) or [line]:
             yield from (message.get("extra"), _response(message).get("usage"))
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         info = record(line.get("info"))
         model = name(record(record(info.get("config")).get("model")).get("model_name"))
         if not self._introduced:
@@ -52,14 +60,14 @@ class MiniSweAgent:
         if cost := values.amount(stats.get("instance_cost")):
             yield Totals({"cost_usd": cost})
 
-    def _events(self, message: Record) -> Iterator[Event]:
+    def _events(self, message: Record) -> Iterator[LogEvent]:
         extra, said = record(message.get("extra")), values.prose(message.get("content"))
         is_reply = message.get("role") == "assistant" or message.get("object") == "response"
         if is_reply or "response" in extra:
             self._turns += 1
             yield Turn()
             cost = values.known(cost_usd=values.amount(extra.get("cost")))
-            yield Usage(_tokens(record(_response(message).get("usage"))) | cost)
+            yield LoggedUsage(_tokens(record(_response(message).get("usage"))) | cost)
         if is_reply:
             parts = (values.prose(item.get("content")) for item in records(message.get("output")))
             if said := said or "\n".join(filter(None, parts)):
@@ -69,7 +77,7 @@ class MiniSweAgent:
             yield Message("user", said)
         elif self._turns and message.get("role") != "exit":
             call_id = name(message.get("tool_call_id") or message.get("call_id"))
-            yield ToolResult(call_id, said or values.prose(message.get("output")))
+            yield LoggedToolResult(call_id, said or values.prose(message.get("output")))
 
 
 def _response(message: Record) -> Record:
@@ -81,7 +89,7 @@ def _time(message: Record) -> datetime | None:
     return values.moment(1000 * seconds) if seconds else None
 
 
-def _calls(message: Record, said: str) -> Iterator[Event]:
+def _calls(message: Record, said: str) -> Iterator[LogEvent]:
     if actions := records(record(message.get("extra")).get("actions")):
         for action in actions:
             yield tool_call(action.get("tool_call_id"), "bash", {"command": action.get("command")})

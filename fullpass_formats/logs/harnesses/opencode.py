@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fullpass_formats.logs import values
-from fullpass_formats.logs.events import Event, Failure, Message, Session, ToolResult, Turn, Usage
+from fullpass_formats.logs.events import (
+    Failure,
+    LogEvent,
+    LoggedToolResult,
+    LoggedUsage,
+    Message,
+    Session,
+    Turn,
+)
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, record, text
 
@@ -36,14 +44,14 @@ class Opencode:
             step = record(line.get("part"))
             yield from (step, step.get("tokens"), record(step.get("tokens")).get("cache"))
 
-    def read(self, line: Record) -> Iterator[Event]:
+    def read(self, line: Record) -> Iterator[LogEvent]:
         if not self._introduced:
             self._introduced = True
             yield Session(harness="opencode", session_id=values.name(line.get("sessionID")))
         time = values.moment(line.get("timestamp"))
         yield from (replace(event, time=time) for event in self._events(line))
 
-    def _events(self, line: Record) -> Iterator[Event]:
+    def _events(self, line: Record) -> Iterator[LogEvent]:
         part = record(line.get("part"))
         match line.get("type"):
             case "step_start":
@@ -61,14 +69,14 @@ class Opencode:
                 call = tool_call(part.get("callID"), part.get("tool"), state.get("input"))
                 output = text(state.get("output") or state.get("error"))
                 yield call
-                yield ToolResult(call.id, output, state.get("status") == "error")
+                yield LoggedToolResult(call.id, output, state.get("status") == "error")
             case "error":
                 error = record(line.get("error"))
                 said, code = record(error.get("data")).get("message"), text(error.get("name"))
                 yield Failure(text(said) or code, api=code in _API_ERRORS, code=code)
 
 
-def _usage(step: Record) -> Usage:
+def _usage(step: Record) -> LoggedUsage:
     tokens = record(step.get("tokens"))
     cache = record(tokens.get("cache"))
     spent = values.tokens(
@@ -83,4 +91,4 @@ def _usage(step: Record) -> Usage:
     uncached = spent.get("fresh_input", 0) + spent.get("output", 0)
     if "output" in spent and total not in (sum(spent.values()), uncached):
         spent["output"] += reasoning
-    return Usage(spent | values.known(cost_usd=values.amount(step.get("cost"))))
+    return LoggedUsage(spent | values.known(cost_usd=values.amount(step.get("cost"))))

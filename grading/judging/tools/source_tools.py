@@ -18,7 +18,7 @@ class ToolError(Exception):
     """A tool could not do as it was asked. The message is for the model."""
 
 
-class Source:
+class AppSource:
     """A path is looked up among the files that we listed, and never joined to a folder."""
 
     def __init__(self, folder: Path) -> None:
@@ -52,7 +52,7 @@ class Source:
             raise ToolError("That file is binary, or too large to read.")
         return text
 
-    def diff_from(self, before: "Source", path: str) -> str:
+    def diff_from(self, before: "AppSource", path: str) -> str:
         name = _normal(path)
         old, new = before.files.get(name), self.files.get(name)
         if not (old or new):

@@ -12,7 +12,7 @@ from grading.judging.audit import App, Fact
 from grading.judging.case import Case
 from grading.judging.injection_flags import flag, passages
 from grading.judging.tools.page_tools import Arguments, Tab
-from grading.judging.tools.source_tools import Source, ToolError, page_of
+from grading.judging.tools.source_tools import AppSource, ToolError, page_of
 from grading.llm.messages import Part, ToolCall, ToolResult, ToolSpec
 from grading.sites.site import Site
 
@@ -29,7 +29,10 @@ class Toolbox:
         self._case, self._prefix = case, prefix
         self._characters, self._sees_images = characters, sees_images
         self._schemas = {tool.name: tool.parameters for tool in tools}
-        self._sources = {"submitted": Source(case.app), "starting": Source(case.task.starting_app)}
+        self._sources = {
+            "submitted": AppSource(case.app),
+            "starting": AppSource(case.task.starting_app),
+        }
         self._tabs: dict[App, Tab] = {}
         self._saved = self._rebuilds = 0
 
@@ -98,7 +101,7 @@ class Toolbox:
         kind = "actions" if seen.shows == "action" else "text"
         return [*names, self._save(kind, caption, seen.text, fact)]
 
-    def _read(self, name: str, source: Source, arguments: Arguments) -> str:
+    def _read(self, name: str, source: AppSource, arguments: Arguments) -> str:
         path = arguments.get("path", "")
         if name == "list_files":
             return source.listing(path)
@@ -132,7 +135,7 @@ class Toolbox:
         log = [json.dumps(arguments, indent=1, ensure_ascii=False)]
         try:
             copy = case.builder.with_overlay(case.app, case.task.flip if flipping else case.app)
-            source = Source(copy)
+            source = AppSource(copy)
             for edit in edits:
                 _edit(source, **edit)
             self._rebuilds += 1
@@ -150,7 +153,7 @@ class Toolbox:
         if tab := self._tabs.pop("altered", None):
             tab.close()
 
-    def _open_altered(self, source: Source, site: Site) -> None:
+    def _open_altered(self, source: AppSource, site: Site) -> None:
         self._sources["altered"] = source
         self._tabs["altered"] = Tab(self._case.chromium, site)
 
@@ -166,7 +169,7 @@ class Toolbox:
 _SOURCE_TOOLS = ("list_files", "search", "read_file", "diff")
 
 
-def _edit(source: Source, path: str, old: str, new: str) -> None:
+def _edit(source: AppSource, path: str, old: str, new: str) -> None:
     text = source.text(path)
     if not old or old not in text:
         raise ToolError("A file does not hold the text to replace, so nothing was changed.")

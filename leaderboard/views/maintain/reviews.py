@@ -15,7 +15,7 @@ from leaderboard.models import Dispute, Grader, Review, User
 from leaderboard.results import evidence
 from leaderboard.reviews import assignment, corrections, reasons
 from leaderboard.reviews.attachments import attachments
-from leaderboard.reviews.exhibits import exhibits
+from leaderboard.reviews.review_evidence import evidence_for_review
 from leaderboard.views.evidence import attachment_response, excerpt, file_response, findings_of
 from leaderboard.views.guards import maintainers_only
 
@@ -71,7 +71,7 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
 @require_safe
 def exhibit_file(request: HttpRequest, id: UUID, position: int) -> HttpResponse:
     review = _own_review(request, id)
-    for exhibit in exhibits(
+    for exhibit in evidence_for_review(
         evidence.show(review.result, Detail.CRITERIA), review.number, blind=True
     ):
         if exhibit.position == position:
@@ -99,7 +99,7 @@ def _context(review: Review) -> dict[str, Any]:
     result = live or review.result
     shown = evidence.show(result, Detail.CRITERIA)
     criterion = shown.criteria[review.number - 1]
-    found = exhibits(shown, review.number, blind=not review.answer)
+    found = evidence_for_review(shown, review.number, blind=not review.answer)
     context = {
         "review": review,
         "task": result.task,

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from authoring.solve.harnesses import ADAPTERS, UNKNOWN_CONTEXT, Model, Wire
+from authoring.solve.harnesses import ADAPTERS, UNKNOWN_CONTEXT, ApiFormat, Model
 from authoring.solve.output import Output
 from authoring.solve.pairing.model_server import Offer, ask_server
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import RunSettings
 from tests.authoring.solve.streaming_model import KEY, streaming_model
 
-BOTH = (Wire.CHAT, Wire.RESPONSES)
+BOTH = (ApiFormat.CHAT, ApiFormat.RESPONSES)
 
 
 def offer(name, wires, key=KEY, **server):
@@ -19,38 +19,38 @@ def offer(name, wires, key=KEY, **server):
         return ask_server(model.url, key, name, wires, "Harness H")
 
 
-@pytest.mark.parametrize("wire", Wire)
+@pytest.mark.parametrize("wire", ApiFormat)
 @pytest.mark.parametrize("sees_images", [True, False])
 def test_the_server_says_whether_the_model_sees(wire, sees_images):
     assert offer("example", (wire,), sees_images=sees_images) == Offer(wire, sees_images)
 
 
 def test_a_model_that_refuses_tools_on_chat_completions_is_called_through_responses():
-    assert offer("gpt-6-astra", BOTH).wire == Wire.RESPONSES
+    assert offer("gpt-6-astra", BOTH).wire == ApiFormat.RESPONSES
 
 
-@pytest.mark.parametrize(("name", "wires"), [("example", (Wire.RESPONSES,)), ("gpt-6", BOTH)])
+@pytest.mark.parametrize(("name", "wires"), [("example", (ApiFormat.RESPONSES,)), ("gpt-6", BOTH)])
 def test_a_pair_with_no_api_in_common_is_refused(name, wires):
     with pytest.raises(InvalidInput, match=r"Harness H cannot work .*/v1/responses.* HTTP 404"):
         offer(name, wires, routes=["/v1/chat/completions"])
 
 
 def test_another_failure_is_left_for_the_harness_to_meet():
-    assert offer("example", BOTH, key="another-key") == Offer(Wire.CHAT)
+    assert offer("example", BOTH, key="another-key") == Offer(ApiFormat.CHAT)
 
 
 def test_an_alias_of_claude_code_is_not_taken_for_an_unknown_model():
-    assert offer("opus", (Wire.MESSAGES,)) == Offer(Wire.MESSAGES)
+    assert offer("opus", (ApiFormat.MESSAGES,)) == Offer(ApiFormat.MESSAGES)
 
 
 @pytest.mark.parametrize(("name", "small"), [("kimi-k3", "kimi-k3"), ("opus", None)])
 def test_claude_codes_sub_agents_get_a_model_that_the_server_has(name, small):
-    launch = ADAPTERS["claude-code"].launch(Model(name, Wire.MESSAGES), "http://127.0.0.1:9")
+    launch = ADAPTERS["claude-code"].launch(Model(name, ApiFormat.MESSAGES), "http://127.0.0.1:9")
     assert launch.environment.get("ANTHROPIC_DEFAULT_HAIKU_MODEL") == small
 
 
 def declared_to_opencode(**facts):
-    launch = ADAPTERS["opencode"].launch(Model("m", Wire.CHAT, **facts), "http://127.0.0.1:9")
+    launch = ADAPTERS["opencode"].launch(Model("m", ApiFormat.CHAT, **facts), "http://127.0.0.1:9")
     settings = json.loads(launch.environment["OPENCODE_CONFIG_CONTENT"])
     return settings["provider"]["fullpass"]["models"]["m"]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.limits import Limits
-from fullpass_formats.logs.events import Message, ToolCall
+from fullpass_formats.logs.events import LoggedToolCall, Message
 from fullpass_formats.logs.reader import LogReader, read_events
 from fullpass_formats.logs.summary import LogSummary, summarise_log
 from fullpass_formats.logs.timeline import timeline_page
@@ -195,7 +195,7 @@ def test_a_log_can_be_followed_line_by_line():
     assert (session.session_id, session.git_commit) == ("c1", "abc123")
     assert (session.working_folder, session.harness_version) == ("/app", "0.140.0")
     assert [e.text for e in events if isinstance(e, Message)] == ["Count.", "Done."]
-    calls = [e.input for e in events if isinstance(e, ToolCall)]
+    calls = [e.input for e in events if isinstance(e, LoggedToolCall)]
     assert calls == [{"cmd": "ls"}, {"input": "+one"}]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from grading.browser.chromium import open_chromium
-from grading.cdn.cache import Answer, Cache
+from grading.cdn.cache import Cache, CdnAnswer
 from grading.cdn.gateway import Blocked, Gateway
 from grading.cdn.options import DEFAULT_HOSTS, CdnOptions
 from grading.faults import CdnOutage
@@ -54,13 +54,13 @@ def test_every_task_gets_the_first_answer(listener, get, status):
     listener.replies["/a"] = status, b"first"
     get("/a")
     listener.replies["/a"] = 200, b"second"
-    assert get("/a#part") == Answer(status, body=b"first")
+    assert get("/a#part") == CdnAnswer(status, body=b"first")
     assert listener.seen == ["/a"]
 
 
 def test_first_writer_wins(tmp_path):
-    Cache(tmp_path).keep("u", Answer(200, body=b"first"))
-    assert Cache(tmp_path).keep("u", Answer(404)).body == b"first"
+    Cache(tmp_path).keep("u", CdnAnswer(200, body=b"first"))
+    assert Cache(tmp_path).keep("u", CdnAnswer(404)).body == b"first"
     assert len(list(tmp_path.glob("*/*"))) == 1
 
 

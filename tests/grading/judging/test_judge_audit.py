@@ -10,7 +10,7 @@ from grading.judging.audit import Audit, Fact
 from grading.judging.conversation import Conversation
 from grading.judging.delimiter import Delimiter
 from grading.judging.injection_flags import passages
-from grading.judging.tools.source_tools import Source, ToolError, page_of
+from grading.judging.tools.source_tools import AppSource, ToolError, page_of
 from grading.judging.tools.tool_specs import JUDGE_TOOLS
 from grading.llm.clients import connect
 from grading.llm.messages import ToolResult
@@ -76,7 +76,7 @@ def test_source_tools_stay_in_the_app_and_take_no_patterns(tmp_path):
     (app := tmp_path / "app").mkdir()
     (app / "a.js").write_text("a" * 5000 + "!\n(a+)+$")
     (app / "link").symlink_to(tmp_path / "secret")
-    source = Source(app)
+    source = AppSource(app)
     for path in ("../secret", str(tmp_path / "secret"), "link"):
         with pytest.raises(ToolError):
             source.text(path)

@@ -5,7 +5,7 @@ import pytest
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, decode
-from grading.local.calibration import Calibration, Comparison
+from grading.local.calibration import CalibratedApp, Calibration
 from grading.local.calibration_report import report_on
 
 
@@ -22,7 +22,7 @@ def grade(first, refuted=None, **fields):
 
 def test_the_judge_is_compared_with_the_checks_final_verdicts():
     judged = [grade("PPPP", "PPPF", replies=3, unreadable_replies=1), grade("PHFF", replies=2)]
-    comparisons = [Comparison(grade("PPPF", "PPFF"), judged)]
+    comparisons = [CalibratedApp(grade("PPPF", "PPFF"), judged)]
     report = report_on(Calibration("openai:x", comparisons, {"judge": Usage(1200, output=5)}))
     assert (report.before_refutation.agreed, report.after_refutation.agreed) == (5, 6)
     assert report.after_refutation.kappa == pytest.approx((6 / 8 - 28 / 64) / (1 - 28 / 64))
@@ -37,7 +37,7 @@ def test_the_judge_is_compared_with_the_checks_final_verdicts():
 
 def test_neither_an_unreadable_grading_nor_a_broken_app_is_a_verdict():
     broken = TaskGrade.zero("t", 2, Outcome.BUILD_FAILED, "It did not build.")
-    comparisons = [Comparison(grade("FF"), [None]), Comparison(broken, [broken])]
+    comparisons = [CalibratedApp(grade("FF"), [None]), CalibratedApp(broken, [broken])]
     report = report_on(Calibration("openai:x", comparisons, {}))
     assert (report.gradings, report.unreadable_gradings, report.unscored_gradings) == (2, 1, 1)
     assert report.after_refutation.agreement is None

@@ -9,7 +9,7 @@ import pytest
 
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import PlatformFault, Stopped, TaskDeadline
-from grading.sandbox.bubblewrap import Command, Limits, Sandbox
+from grading.sandbox.bubblewrap import Command, Sandbox, SandboxLimits
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, run
 
 MIB = 2**20
@@ -96,7 +96,7 @@ grade_task({task!r}, {bench.app!r}, {bench.evidence!r}, GradingOptions(page_seco
 
 
 def run_limited(sandbox, script, **limits):
-    limited = Sandbox(sandbox.scratch, limits=Limits(**limits))
+    limited = Sandbox(sandbox.scratch, limits=SandboxLimits(**limits))
     return run(limited, Command(["bash", "-c", script], limited.new_folder()), 60)
 
 

@@ -5,7 +5,7 @@ import pytest
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.suite_reports import read_report
 from fullpass_formats.problems import InvalidInput
-from grading.suites.criteria import Results
+from grading.suites.criteria import ListedTests
 from grading.suites.protection import dropped_paths
 
 REPORT = b"""<?xml version="1.0"?><testsuites><testsuite>
@@ -21,7 +21,7 @@ REPORT = b"""<?xml version="1.0"?><testsuites><testsuite>
 
 
 def failure(name, **settings):
-    return Results(Suite(command="x", **settings), read_report(REPORT, "report")).failure(name)
+    return ListedTests(Suite(command="x", **settings), read_report(REPORT, "report")).failure(name)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.text_files import read_json
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
 from grading.local.batch import Batch
-from grading.suites.criteria import Results
+from grading.suites.criteria import ListedTests
 from grading.suites.grader import CANARY_FAILED
 
 
@@ -71,7 +71,7 @@ def _try(task: Task, app: Path, batch: Batch) -> _Trial:
 
 def _learned(tests: Suite, reference: _Trial, excuses_skips: bool) -> dict[str, Any]:
     excusable = {Status.EXPECTED_FAILURE, *([Status.SKIPPED] if excuses_skips else [])}
-    results = Results(tests, reference.results)
+    results = ListedTests(tests, reference.results)
     listed = (found for name in tests.listed for found in results.find(name))
     learned: dict[str, Any] = {}
     if excused := {result.id for result in listed if result.status in excusable}:
@@ -83,7 +83,7 @@ def _learned(tests: Suite, reference: _Trial, excuses_skips: bool) -> dict[str, 
 
 
 def _require_pass(tests: Suite, reference: _Trial) -> None:
-    grade, results = reference.grade, Results(tests, reference.results)
+    grade, results = reference.grade, ListedTests(tests, reference.results)
     failures = list(filter(None, map(results.failure, tests.listed)))
     if grade.outcome != Outcome.GRADED:
         cause = grade.message
@@ -105,7 +105,7 @@ def _require_failure(task: Task, tests: Suite, quick_command: str, batch: Batch)
     for command in dict.fromkeys((quick_command, tests.command)):
         tried = tests.model_copy(update={"command": command, "canary": False})
         untouched = _try(replace(task, tests=tried), task.starting_app, batch)
-        results = Results(tests, untouched.results)
+        results = ListedTests(tests, untouched.results)
         found = (result for name in tests.fail_to_pass for result in results.find(name))
         if any(result.status == Status.FAILED for result in found):
             return

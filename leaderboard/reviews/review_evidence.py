@@ -9,7 +9,7 @@ _KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ReviewEvidence:
     # Stands in for the observation's id, which says which pass made it.
     position: int
     kind: ObservationKind
@@ -17,7 +17,7 @@ class Exhibit:
     blob: str
 
 
-def exhibits(shown: ShownEvidence, number: int, *, blind: bool) -> list[Exhibit]:
+def evidence_for_review(shown: ShownEvidence, number: int, *, blind: bool) -> list[ReviewEvidence]:
     """All but what only other criteria cite: a failing verdict may itself cite nothing."""
     own: set[str] = set()
     others: set[str] = set()
@@ -25,12 +25,12 @@ def exhibits(shown: ShownEvidence, number: int, *, blind: bool) -> list[Exhibit]
         if grade := criterion.grade:
             for finding in filter(None, (grade.first, grade.refutation, grade.second_opinion)):
                 (own if criterion.number == number else others).update(finding.observations)
-    found: list[Exhibit] = []
+    found: list[ReviewEvidence] = []
     for name, observation in shown.observations.items():
         is_general = observation.safe_for_submitter
         if is_general or observation.kind == "diff" or name in own or name not in others:
             kind = observation.kind
             plain = _KIND_NAMES.get(kind, kind.replace("_", " ").capitalize())
             label = plain if blind and not is_general else observation.caption
-            found.append(Exhibit(len(found) + 1, kind, label, shown.blobs[name]))
+            found.append(ReviewEvidence(len(found) + 1, kind, label, shown.blobs[name]))
     return found
