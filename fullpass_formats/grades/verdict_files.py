@@ -5,19 +5,20 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
-from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.schemas import Document, Name, Prose, field_of, validated
 from fullpass_formats.text_files import Record, parse_json_records, read_json, read_text
+
+if TYPE_CHECKING:
+    from fullpass_formats.benchmarks.tasks import Task
+    from fullpass_formats.grades.results import TaskGrade
 
 # Each task's criteria, in order, by its id.
 Cases = Mapping[str, Sequence[str]]
@@ -65,6 +66,9 @@ class VerdictFile:
 def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
     """Read cases.json, or take the same from a benchmark folder."""
     if path.is_dir():
+        # Imported here because it is slow to load, and `fullpass score` seldom needs it.
+        from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+
         return {task.id: task.criteria for task in read_benchmark(path).tasks}
     items, problems, cases = read_json(path, limits=limits), ProblemList(), []
     if not isinstance(items, list) or not items:
@@ -124,12 +128,12 @@ def parse_verdicts(
     )
 
 
-def cases_json(tasks: Iterable[Task]) -> str:
+def cases_json(tasks: Iterable["Task"]) -> str:
     cases = [{"uuid": t.id, "rubrics": [{"req": req} for req in t.criteria]} for t in tasks]
     return json.dumps(cases, indent=2) + "\n"
 
 
-def journal_line(grade: TaskGrade, criteria: Sequence[str]) -> str:
+def journal_line(grade: "TaskGrade", criteria: Sequence[str]) -> str:
     """A result that any reader of verdict files accepts, with our own fields beside its fields."""
     requirements = []
     for text, criterion in zip(criteria, grade.criteria, strict=True):
