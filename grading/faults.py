@@ -138,6 +138,10 @@ class EnvironmentFailed(PlatformFault):
     code = "environment_failed"
 
 
+class DiskFull(PlatformFault):
+    code = "disk_full"
+
+
 class MachineUnsound(PlatformFault):
     """A failure recurred, but on a machine that was out of memory or far too busy."""
 

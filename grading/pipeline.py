@@ -32,6 +32,7 @@ from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.clock import FairClock
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
+from grading.sandbox.soundness import require_room
 
 _POLL_SECONDS = 0.5
 _CLEANUP_SECONDS = 60
@@ -108,7 +109,7 @@ def _grade_in_child(
         with _child(job, errors) as (pid, output):
             clock = FairClock(pid)
             try:
-                for report in _reports(output, _seconds_for(job), clock.now, should_stop):
+                for report in _reports(output, job, clock.now, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
@@ -214,10 +215,11 @@ def _child(job: Job, errors: IO[bytes]) -> Iterator[tuple[int, IO[bytes]]]:
 
 def _reports(
     output: IO[bytes],
-    seconds: float,
+    job: Job,
     clock: Callable[[], float],
     should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:
+    seconds = _seconds_for(job)
     deadline = clock() + seconds
     unfinished = b""
     with selectors.DefaultSelector() as selector:
@@ -225,7 +227,10 @@ def _reports(
         while clock() < deadline:
             if should_stop and should_stop():
                 raise Stopped
-            if selector.select(_POLL_SECONDS):
+            has_output = selector.select(_POLL_SECONDS)
+            # The child removes the scratch folder as it ends, so its parent folder is asked.
+            require_room(job.scratch.parent)
+            if has_output:
                 if not (chunk := os.read(output.fileno(), 2**20)):
                     return
                 *lines, unfinished = (unfinished + chunk).split(b"\n")

@@ -58,11 +58,17 @@ def observe(
         return made
 
     def doubt_of(made: Attempt[Seen]) -> Doubt | None:
-        failed = not made.fault and made.seen is not None and is_failure(made.seen)
-        slowed = failed and made.visit is not None and made.visit.span.slowed
-        return made.doubt or (Doubt.UNSURE if slowed else None)
+        if made.doubt or made.fault or made.visit is None or made.seen is None:
+            return made.doubt
+        if not is_failure(made.seen):
+            return None
+        if made.visit.span.stopped:
+            return Doubt.KILLED
+        return Doubt.UNSURE if made.visit.span.slowed else None
 
     final = confirmed(attempt, doubt_of)
     if isinstance(final.fault, BrowserFailed):
         raise final.fault
+    if final.fault and final.doubt is Doubt.KILLED:
+        chromium.require_working()
     return final

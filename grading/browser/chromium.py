@@ -17,12 +17,15 @@ from grading.cdn.gateway import Gateway
 from grading.faults import AppTimeout, BrowserFailed, PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.soundness import Doubt
+from grading.sandbox.soundness import Doubt, doubt_of_timeout
 from grading.sites.site import Site
+from grading.sites.static import StaticSite
 
 DEFAULT_VIEWPORT = Viewport(width=1280, height=800)
 # How long a blank page is given to draw something, if that is under half of its time.
 BLANK_SECONDS = 15
+_OPENING_SECONDS = 20
+_CONTROL_PAGE = "<h1>A page of the grader's own</h1><input>"
 _STOPPED = "The grader's browser stopped working."
 
 
@@ -81,7 +84,7 @@ class Chromium:
             running = site.start()
             on_error.callback(running.stop)
             try:
-                with Watchdog(self._timers, process, self._page_seconds + 60).watching():
+                with Watchdog(self._timers, process, _OPENING_SECONDS).watching():
                     visit = Visit(
                         process, site, running, self._cdn, self._viewport, self._timers.now
                     )
@@ -95,6 +98,16 @@ class Chromium:
     def load(self, visit: Visit) -> None:
         waits = visit.site not in self._blank_sites
         visit.load(blank_seconds=min(BLANK_SECONDS, self._page_seconds / 2) if waits else 0)
+
+    def require_working(self) -> None:
+        """Raise BrowserFailed unless a page of our own works. Call this before blaming a crash."""
+        folder = self._sandbox.new_folder()
+        (folder / "index.html").write_text(_CONTROL_PAGE)
+        try:
+            with self.visit(StaticSite(folder)) as visit:
+                visit.screenshot()
+        except AppTimeout as fault:
+            raise BrowserFailed(_STOPPED, f"Even with a page of our own: {fault}") from fault
 
     def version(self) -> str:
         return (self._process or self._start()).browser.version
@@ -128,11 +141,14 @@ class Chromium:
             crashed = visit.crashed
             if then_close:
                 visit.close_pages()
-            is_whole = visit.process.answers() and not visit.process.lost_a_service()
+            answers = visit.process.answers()
+        if answers and visit.process.lost_a_service():
+            watchdog.ended = watchdog.ended or Ended.LOST_SERVICE
         try:
-            self._assign_blame(visit, watchdog, is_whole, crashed, failure)
+            self._assign_blame(visit, watchdog, answers, crashed, failure)
         finally:
-            if not is_whole or watchdog.ended:
+            # Whatever killed one of its processes may have damaged the browser in other ways.
+            if not answers or watchdog.ended or visit.doubt is Doubt.KILLED:
                 self.kill()
             elif then_close:
                 self._visits.remove(visit)
@@ -149,7 +165,7 @@ class Chromium:
         self,
         visit: Visit,
         watchdog: Watchdog,
-        is_whole: bool,
+        answers: bool,
         crashed: bool,
         failure: Exception | None,
     ) -> None:
@@ -157,18 +173,18 @@ class Chromium:
         ended = watchdog.ended
         visit.cdn.rule_out(timed_out=ended in (Ended.PAGE_TIME, Ended.OWN_TIME))
         visit.doubt, visit.span = visit.running.doubt(), watchdog.span
-        if crashed:
+        if crashed or ended is Ended.LOST_SERVICE:
             visit.doubt = Doubt.KILLED
             raise AppTimeout("The page crashed its browser tab.")
         if ended is Ended.OWN_TIME:
             raise PlatformFault("A check or the grader itself used up the time allowed for a page.")
         if ended is Ended.PAGE_TIME:
-            visit.doubt = visit.doubt or (Doubt.STARVED if watchdog.span.starved else None)
+            visit.doubt = visit.doubt or doubt_of_timeout(watchdog.span)
             raise AppTimeout(f"The page did not respond within {self._page_seconds:g} seconds.")
         if ended is Ended.MEMORY:
             mebibytes = self._sandbox.limits.memory_bytes // 2**20
             raise AppTimeout(f"The page used more than {mebibytes} MiB of memory.")
-        if ended or not is_whole:
+        if ended or not answers:
             raise BrowserFailed(_STOPPED, str(failure or ""))
         if isinstance(failure, Error):
             # A renderer that is killed as it starts fails the navigation, and reports no crash.

@@ -11,7 +11,7 @@ from grading.browser import socks
 from grading.faults import BrowserFailed
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.network import join_network
-from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc
+from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc, stat_fields
 
 _ARGUMENTS = [
     # Keeps the browser off the network even without the sandbox.
@@ -84,6 +84,12 @@ class BrowserProcess:
                     alive.add(pid)
         self._services |= alive
         return self._services != alive
+
+    def is_running(self) -> bool:
+        """For threads that cannot ask it. The launcher ends when the main process does."""
+        with suppress(OSError, IndexError):
+            return stat_fields(self.pid)[0] != b"Z"
+        return False
 
     def holds_too_much(self) -> bool:
         return held_bytes(self._processes.members()) > self._sandbox.limits.memory_bytes

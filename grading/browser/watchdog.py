@@ -20,6 +20,7 @@ class Ended(Enum):
     OWN_TIME = auto()
     MEMORY = auto()
     LOST_SERVICE = auto()
+    LOST_BROWSER = auto()
 
 
 class Watchdog:
@@ -54,7 +55,7 @@ class Watchdog:
 
     def _reason_to_end(self, process: BrowserProcess, span: Span) -> Ended | None:
         if process.lost_a_service():
-            return Ended.LOST_SERVICE
+            return Ended.LOST_SERVICE if process.is_running() else Ended.LOST_BROWSER
         if process.holds_too_much():
             return Ended.MEMORY
         if span.counted < self._seconds:

@@ -14,7 +14,7 @@ from grading.build.manifest import has_build_script, install_files, read_manifes
 from grading.build.node import Node
 from grading.build.node_version import require_new_enough_node
 from grading.environments.runtime import Runtime
-from grading.faults import BuildFailed, PlatformFault
+from grading.faults import BuildFailed, DiskFull
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
@@ -147,7 +147,7 @@ class Workspaces:
         # Rule out our own failings before this becomes a score.
         if not result.exceeded:
             if shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES:
-                raise PlatformFault("The grader's disk is full.")
+                raise DiskFull("The grader's disk is full.")
             require_new_enough_node("\n".join(workspace.install_log), result.output)
         self.node.verify()
         limits, seconds = self._sandbox.limits, self._options.build_seconds

@@ -1,11 +1,12 @@
 """A clock for time limits that leaves out the time spent waiting for a core."""
 
 import math
+import operator
 import os
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from grading.sandbox.processes import ProcessTree, list_proc, read_proc, stat_fields
@@ -31,11 +32,11 @@ class Span:
     lost: float = 0.0
     # Counted only because of SLOWEST_RATE, so the processes did not really get it.
     forced: float = 0.0
+    # Counted although a process was stopped by a signal, since it may have sent that itself.
+    stopped: float = 0.0
 
     def __sub__(self, earlier: "Span") -> "Span":
-        return Span(
-            self.wall - earlier.wall, self.lost - earlier.lost, self.forced - earlier.forced
-        )
+        return Span(*map(operator.sub, astuple(self), astuple(earlier)))
 
     @property
     def counted(self) -> float:
@@ -61,11 +62,12 @@ class FairClock:
     """
 
     def __init__(self, pid: int) -> None:
-        self.processes = ProcessTree(pid)
+        self._processes = ProcessTree(pid)
         self._lock = threading.Lock()
         self._nice = os.nice(0)
         self._started = self._sampled = time.monotonic()
-        self._lost = self._forced = self._carried_wait = 0.0
+        self._lost = self._forced = self._stopped = self._carried_wait = 0.0
+        self._one_is_stopped = False
         self._threads: dict[str, tuple[int, int]] = {}
         self._ended: dict[int, int] = {}
         self._usage()
@@ -79,7 +81,7 @@ class FairClock:
             if now - self._sampled >= TICK_SECONDS:
                 self._account(now - self._sampled)
                 self._sampled = now
-            return Span(now - self._started, self._lost, self._forced)
+            return Span(now - self._started, self._lost, self._forced, self._stopped)
 
     def _account(self, interval: float) -> None:
         ran, waited = self._usage()
@@ -90,19 +92,22 @@ class FairClock:
         self._carried_wait = min(TICK_SECONDS / 4, max(0.0, waited - (interval - counted)))
         forced = max(0.0, seen * SLOWEST_RATE - counted)
         self._forced += forced
+        self._stopped += counted * self._one_is_stopped
         self._lost += interval - counted - forced
 
     def _usage(self) -> tuple[float, float]:
         """Seconds on a core and seconds waiting for one since the last call, over all threads."""
         threads, ended = {}, {}
         ran = waited = ended_ticks = 0
-        newcomer_waits = False
+        newcomer_waits = self._one_is_stopped = False
         # Nothing that is being timed waits for the thread that reads the clock.
         sampler = str(threading.get_native_id())
-        for pid in self.processes.members():
+        for pid in self._processes.members():
             # Any process or thread may end while it is being read.
             with suppress(OSError, ValueError, IndexError):
-                ended[pid] = sum(map(int, stat_fields(pid)[_CHILDREN_TIMES]))
+                process = stat_fields(pid)
+                self._one_is_stopped |= process[_STATE] == b"T"
+                ended[pid] = sum(map(int, process[_CHILDREN_TIMES]))
                 ended_ticks += ended[pid] - self._ended.get(pid, 0)
                 for thread in list_proc(f"{pid}/task"):
                     path = f"{pid}/task/{thread}"

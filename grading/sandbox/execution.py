@@ -14,7 +14,7 @@ from typing import Literal
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.clock import FairClock, Span
 from grading.sandbox.processes import kill_group, resident_bytes
-from grading.sandbox.soundness import Doubt, out_of_memory_kills
+from grading.sandbox.soundness import Doubt, doubt_of_timeout, out_of_memory_kills
 
 KEPT_OUTPUT_BYTES = 2**20
 
@@ -60,7 +60,7 @@ class Completed:
         killed = not self.exceeded and self.status in _KILLED_STATUSES
         if killed or self.memory_ran_out or self.reports_a_kill:
             return Doubt.KILLED
-        return Doubt.STARVED if self.exceeded and self.span.starved else None
+        return doubt_of_timeout(self.span) if self.exceeded else None
 
 
 def run(

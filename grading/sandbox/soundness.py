@@ -4,19 +4,22 @@ A verdict that rests on a timeout or a dead process stands only on a machine sho
 when it recurs on one. Time limits run on a `FairClock`, so most timeouts need no second attempt.
 """
 
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 from typing import TypeVar
 
-from grading.faults import MachineUnsound
-from grading.sandbox.clock import SLOWEST_RATE
+from grading.faults import DiskFull, MachineUnsound
+from grading.sandbox.clock import SLOWEST_RATE, Span
 from grading.sandbox.processes import read_proc
 
 Result = TypeVar("Result")
 
+LEAST_FREE_BYTES = 16 * 2**20
 _PROBE_SECONDS = 1.0
 
 
@@ -25,7 +28,7 @@ class Doubt(Enum):
 
     # The machine was busy, or may have ended a helper process that left no sign.
     UNSURE = auto()
-    # A process died of a signal that we did not send. It may have sent that itself.
+    # A process was ended or stopped by a signal that we did not send. It may have sent that itself.
     KILLED = auto()
     # A limit ended before the processes had their time. They may have arranged that themselves.
     STARVED = auto()
@@ -48,11 +51,23 @@ def confirmed(attempt: Callable[[], Result], doubt_of: Callable[[Result], Doubt 
             return result
         seen[doubt] += 1
         if seen[doubt] == _TIMES_TO_STAND[doubt]:
-            require_sound(doubt, memory_kills)
+            _require_sound(doubt, memory_kills)
             return result
 
 
-def require_sound(doubt: Doubt, memory_kills_before: int) -> None:
+def doubt_of_timeout(span: Span) -> Doubt | None:
+    if span.stopped:
+        return Doubt.KILLED
+    return Doubt.STARVED if span.starved else None
+
+
+def require_room(folder: Path) -> None:
+    """A build, a server or a page fails in its own words when the disk is full."""
+    if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+        raise DiskFull("The grader's disk is full.", f"No room in {folder}.")
+
+
+def _require_sound(doubt: Doubt, memory_kills_before: int) -> None:
     if out_of_memory_kills() > memory_kills_before:
         raise MachineUnsound("The grader's machine ran out of memory.")
     if doubt is Doubt.STARVED and share_of_a_core() < 2 * SLOWEST_RATE:

@@ -5,7 +5,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -26,7 +25,7 @@ from grading.sites.site import ORIGIN
 PORT = 3000
 _KEPT_LOG_BYTES = 100_000
 _POLL_SECONDS = 0.02
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = _DYING_SECONDS = 2
 
 
 class ServerDidNotListen(AppTimeout):
@@ -126,11 +125,9 @@ class RunningServer:
                 return
             pid, sandboxed = self._process.pid, self._sandbox.enabled
             self._network = self._network or join_network(pid, sandboxed=sandboxed)
-            with suppress(OSError):
-                if self._network:
-                    self._connect().close()
-                    self.is_listening = True
-                    return
+            if self._network and self._accepts():
+                self.is_listening = True
+                return
             if isinstance(self.network_error, NetworkGone) and self._network:
                 self._network.close()
                 self._network = None
@@ -147,15 +144,17 @@ class RunningServer:
         return Completed(status, self.log(), self._exceeded, self._clock.elapsed(), memory_ran_out)
 
     def doubt(self) -> Doubt | None:
-        if self._process.poll() is not None:
-            self._watcher.join()
+        stopped_listening = self.is_listening and not self._accepts()
+        if stopped_listening:
+            # Its status and last words come a moment later.
+            self._watcher.join(_DYING_SECONDS)
         if self._ended_by_itself:
             return self.ending.doubt or Doubt.UNSURE
         if self._exceeded:
             return self.ending.doubt
         # Its way in was killed, or a worker process that it then replaced.
         lost_a_part = isinstance(self.network_error, NetworkGone) or self.ending.reports_a_kill
-        return Doubt.KILLED if lost_a_part else None
+        return Doubt.KILLED if lost_a_part or stopped_listening else None
 
     def log(self) -> str:
         passed = self.is_listening and self._exceeded
@@ -170,7 +169,17 @@ class RunningServer:
             self._network.close()
         remove_tree(self._command.folder)
 
-    def _connect(self) -> socket.socket:
+    def _accepts(self) -> bool:
+        try:
+            self._connect(_CONNECT_SECONDS).close()
+        except TimeoutError:
+            # It listens, and its queue is full.
+            return True
+        except OSError:
+            return False
+        return True
+
+    def _connect(self, seconds: float | None = None) -> socket.socket:
         assert self._network is not None
         try:
             connection = self._network.socket()
@@ -179,7 +188,7 @@ class RunningServer:
             raise
         self.network_error = None
         try:
-            connection.settimeout(None if self.is_listening else _CONNECT_SECONDS)
+            connection.settimeout(seconds)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.connect(("127.0.0.1", self._port))
         except OSError:

@@ -1,28 +1,22 @@
 """Notice trouble on this machine that grading would take for the app's own failure."""
 
-import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fullpass_formats.limits import MIB
-from grading.faults import PlatformFault
+from grading.faults import DiskFull, PlatformFault
+from grading.sandbox.soundness import require_room
 
 # This is less than an app's shortest time limit: the five seconds that a check waits for an
 # element.
 PAUSE_SECONDS = 3
-LEAST_FREE_BYTES = 16 * MIB
 _TICK_SECONDS = 0.2
 
 
 class WorkerPaused(PlatformFault):
     code = "worker_paused"
-
-
-class DiskFull(PlatformFault):
-    code = "disk_full"
 
 
 class Watch:
@@ -39,8 +33,10 @@ class Watch:
             message = "The grader's machine stood still, so the task will be graded again."
             self._fault = WorkerPaused(message, f"It stood still for {gap:.0f} seconds.")
         self._looked_at = now
-        if shutil.disk_usage(self._scratch).free < LEAST_FREE_BYTES:
-            self._fault = DiskFull("The grader's disk is full.", f"No room in {self._scratch}.")
+        try:
+            require_room(self._scratch)
+        except DiskFull as fault:
+            self._fault = fault
 
     def require_calm(self) -> None:
         """Call before keeping anything that was observed since the watch began."""

@@ -15,6 +15,7 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from grading.sandbox import soundness
 from grading.sandbox.scratch import private_folder, remove_orphans
 from leaderboard.models import Run
 from submissions.jobs import host_monitor, task_grading
@@ -139,9 +140,7 @@ def test_nothing_is_kept_from_a_worker_that_froze_within_its_lease(run, monkeypa
 
 
 def test_a_full_scratch_disk_gives_no_score(run, monkeypatch):
-    grade_with(
-        monkeypatch, lambda **_: monkeypatch.setattr(host_monitor, "LEAST_FREE_BYTES", 2**62)
-    )
+    grade_with(monkeypatch, lambda **_: monkeypatch.setattr(soundness, "LEAST_FREE_BYTES", 2**62))
     perform(first_job(run).id)
     assert first_job(run).fault_code == "disk_full"
     assert not first_job(run).assessment.results.exists()

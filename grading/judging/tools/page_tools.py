@@ -63,6 +63,8 @@ class Tab:
             self._calls_so_far.clear()
             self.close()
         if isinstance(outcome, AppTimeout):
+            if doubt is Doubt.KILLED:
+                self._chromium.require_working()
             return Seen("page", f"{outcome} It will be opened afresh for the next call.")
         if isinstance(outcome, Exception):
             raise outcome
@@ -80,7 +82,8 @@ class Tab:
         except (ToolError, AppTimeout, BrowserFailed) as fault:
             outcome = fault
         doubt = self._visit.doubt if self._visit else None
-        if isinstance(outcome, BrowserFailed):
+        was_stopped = isinstance(outcome, ToolError) and self._visit and self._visit.span.stopped
+        if isinstance(outcome, BrowserFailed) or was_stopped:
             doubt = Doubt.KILLED
         if doubt:
             self.close()

@@ -1,0 +1,42 @@
+"""The soak: every grading under starvation and kills ends with its undisturbed verdicts.
+
+SOAK_SEED chooses the faults. SOAK_GRADINGS is a count, or a range such as 100-200 to run a part.
+"""
+
+import multiprocessing
+import os
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+from grading.process.cpu_slots import core_count
+from tests.faults import soak
+
+
+@pytest.mark.slow
+def test_soak(tmp_path):
+    seed = os.environ.get("SOAK_SEED", "1")
+    numbers = range(*map(int, os.environ.get("SOAK_GRADINGS", "204").split("-")))
+    cases, cache = soak.cases(tmp_path), tmp_path / "cache/builds"
+    records = []
+    with ProcessPoolExecutor(core_count(), multiprocessing.get_context("spawn")) as pool:
+        undisturbed = [pool.submit(soak.grade, case, cache, []) for case in cases]
+        for case, future in zip(cases, undisturbed, strict=True):
+            assert future.result() == case.expected, case.name
+        start = time.monotonic()
+        futures = [
+            pool.submit(soak.grade_disturbed, cases[number % len(cases)], cache, seed, number)
+            for number in numbers
+        ]
+        for future in futures:
+            records.append(future.result())
+            print(records[-1], flush=True)
+    kills = Counter(kind for record in records for kind in record.killed)
+    print(f"{len(records)} gradings with seed {seed}, in {time.monotonic() - start:.0f} s")
+    print(f"Starved: {sum(record.starved for record in records)}")
+    print(f"Kills: {kills.total()}, {dict(kills)}")
+    print(f"Tasks tried again: {sum(bool(record.retries) for record in records)}")
+    assert [record for record in records if record.found != record.expected] == []
+    assert kills.total() >= len(records) / 2
