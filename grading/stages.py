@@ -115,10 +115,7 @@ class _Grading:
             return {}
         self._clock.enter("checking")
         checks = {number: self._checks.criterion(number) for number in sorted(self._checked)}
-        return {
-            number: self._checks.run(check, self._apps.site(), self._chromium, self._evidence)
-            for number, check in checks.items()
-        }
+        return self._checks.run(checks, self._apps.site(), self._chromium, self._evidence)
 
     def _refute(self) -> None:
         criteria = dict(enumerate(self._grade.criteria, 1))
@@ -131,12 +128,13 @@ class _Grading:
             self._clock.enter("refuting")
         if self._checks and checks:
             site = self._apps.flipped_site() if self._task.flip.is_dir() else self._apps.site()
-            for number, check in checks.items():
-                criteria[number].refutation = (
-                    site
-                    if isinstance(site, Finding)
-                    else self._checks.run(check, site, self._chromium, self._evidence)
-                )
+            findings = (
+                dict.fromkeys(checks, site)
+                if isinstance(site, Finding)
+                else self._checks.run(checks, site, self._chromium, self._evidence)
+            )
+            for number, finding in findings.items():
+                criteria[number].refutation = finding
         self._raise_if_broken()
         if for_model:
             for number, finding in self._judges.refute(for_model).items():

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from playwright import sync_api
@@ -29,31 +31,34 @@ _RECORDED_METHODS = re.compile(
 )
 
 
+# Checks that run at the same time each have their own value here.
+_actions: ContextVar[list[str] | None] = ContextVar("actions", default=None)
+
+
 @contextmanager
 def recording_actions(actions: list[str]) -> Iterator[None]:
-    """Add a line to `actions` for each action and assertion made within the block.
-
-    Playwright's classes are patched, because `expect` refuses a stand-in for a locator, and a
-    trace costs more than most checks do.
-    """
-    originals = [
-        (owner, name, method)
-        for owner in _RECORDED_CLASSES
-        for name, method in vars(owner).items()
-        if _RECORDED_METHODS.fullmatch(name)
-    ]
-    for owner, name, method in originals:
-        setattr(owner, name, _recorded(method, actions))
+    """Add a line to `actions` for each action and assertion made within the block."""
+    _patch_playwright()
+    token = _actions.set(actions)
     try:
         yield
     finally:
-        for owner, name, method in originals:
-            setattr(owner, name, method)
+        _actions.reset(token)
 
 
-def _recorded(method: Callable[..., Any], actions: list[str]) -> Callable[..., Any]:
+@cache
+def _patch_playwright() -> None:
+    """`expect` refuses a stand-in for a locator, and a trace costs more than most checks do."""
+    for owner in _RECORDED_CLASSES:
+        for name, method in list(vars(owner).items()):
+            if _RECORDED_METHODS.fullmatch(name):
+                setattr(owner, name, _recorded(method))
+
+
+def _recorded(method: Callable[..., Any]) -> Callable[..., Any]:
     def record(target: object, *args: Any, **kwargs: Any) -> Any:
-        if len(actions) < _MAX_ACTIONS:
+        actions = _actions.get()
+        if actions is not None and len(actions) < _MAX_ACTIONS:
             shown = [*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())]
             actions.append(f"{_describe(target)}.{method.__name__}({', '.join(shown):.300})")
         return method(target, *args, **kwargs)

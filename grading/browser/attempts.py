@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from grading.browser.chromium import Chromium
+from grading.browser.overlap import require_alone
 from grading.browser.visit import Visit
 from grading.faults import AppTimeout, BrowserFailed
 from grading.sandbox.soundness import Doubt, confirmed
@@ -58,13 +59,13 @@ def observe(
         return made
 
     def doubt_of(made: Attempt[Seen]) -> Doubt | None:
-        if made.doubt or made.fault or made.visit is None or made.seen is None:
-            return made.doubt
-        if not is_failure(made.seen):
-            return None
-        if made.visit.span.stopped:
-            return Doubt.KILLED
-        return Doubt.UNSURE if made.visit.span.slowed else None
+        doubt = made.doubt
+        if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
+            span = made.visit.span
+            doubt = Doubt.KILLED if span.stopped else Doubt.UNSURE if span.slowed else None
+        if doubt or made.fault:
+            require_alone()
+        return doubt
 
     final = confirmed(attempt, doubt_of)
     if isinstance(final.fault, BrowserFailed):

@@ -55,9 +55,9 @@ class Chromium:
         options: GradingOptions,
         viewport: Viewport | None,
     ) -> None:
-        self._playwright, self._timers = playwright, timers
+        self.playwright, self.timers = playwright, timers
         self._program, self._sandbox = program, sandbox
-        self._cdn = Gateway(options.cdn)
+        self.cdn = Gateway(options.cdn)
         self._page_seconds = options.page_seconds
         self._viewport = viewport or DEFAULT_VIEWPORT
         self._process: BrowserProcess | None = None
@@ -84,10 +84,8 @@ class Chromium:
             running = site.start()
             on_error.callback(running.stop)
             try:
-                with Watchdog(self._timers, process, _OPENING_SECONDS).watching():
-                    visit = Visit(
-                        process, site, running, self._cdn, self._viewport, self._timers.now
-                    )
+                with Watchdog(self.timers, process, _OPENING_SECONDS).watching():
+                    visit = Visit(process, site, running, self.cdn, self._viewport, self.timers.now)
             except (Error, OSError) as error:
                 self.kill()
                 raise BrowserFailed(_STOPPED, str(error)) from error
@@ -112,6 +110,9 @@ class Chromium:
     def version(self) -> str:
         return (self._process or self._start()).browser.version
 
+    def is_up(self) -> bool:
+        return self._process is not None and not self._process.is_killed
+
     def holds(self, visit: Visit) -> bool:
         """False once any page has hung, as that ends every visit."""
         return visit in self._visits and not visit.process.is_killed
@@ -131,7 +132,7 @@ class Chromium:
     @contextmanager
     def deadline(self, visit: Visit, *, then_close: bool = False) -> Iterator[None]:
         """Allow the block the time for one page. Sets `visit.doubt`, and raises as `visit` does."""
-        watchdog = Watchdog(self._timers, visit.process, self._page_seconds)
+        watchdog = Watchdog(self.timers, visit.process, self._page_seconds)
         failure: Exception | None = None
         with watchdog.watching():
             try:
@@ -157,8 +158,8 @@ class Chromium:
     def _start(self) -> BrowserProcess:
         if self._process is None or self._process.is_killed or self._process.lost_a_service():
             self.kill()
-            with Watchdog(self._timers, None, math.inf).watching():
-                self._process = BrowserProcess(self._playwright, self._program, self._sandbox)
+            with Watchdog(self.timers, None, math.inf).watching():
+                self._process = BrowserProcess(self.playwright, self._program, self._sandbox)
         return self._process
 
     def _assign_blame(

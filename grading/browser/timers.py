@@ -32,6 +32,10 @@ class Timers:
         self._publish(span.lost, time.monotonic() + LONGEST_GAP_SECONDS)
         return span
 
+    def share_between(self, visits: int) -> None:
+        """So that visits that run at once take no time from each other."""
+        self._clock.sharers = visits
+
     def rest(self) -> None:
         """Let Playwright's time run by the wall until the next tick."""
         self._publish(self._lost, math.inf)

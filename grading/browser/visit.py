@@ -1,8 +1,9 @@
 """One visit to a running app, in fresh browser contexts: connecting, loading and observing."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from playwright.sync_api import (
@@ -36,6 +37,9 @@ _BLANK_POLL_MS = 250
 _AFTER_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 10)))"
 # These keep their request open for as long as they like.
 _STREAMS = ("media", "eventsource")
+
+# Checks that run at the same time share one browser, and each has its own value here.
+_borrower: ContextVar["Visit"] = ContextVar("borrower")
 
 
 class Visit:
@@ -95,16 +99,16 @@ class Visit:
         context.on("weberror", lambda event: self._note(f"uncaught: {event.error.message}"))
         return context
 
-    @contextmanager
-    def lending_browser(self) -> Iterator[None]:
-        """Within the block, contexts and pages opened by `page.context.browser` join this visit."""
-        overrides = vars(self.process.browser)
-        overrides["new_context"] = self.new_context
-        overrides["new_page"] = lambda **options: self.new_context(**options).new_page()
-        try:
-            yield
-        finally:
-            del overrides["new_context"], overrides["new_page"]
+    def lend_browser(self) -> None:
+        """From now on, what this check opens through `page.context.browser` joins this visit."""
+        _borrower.set(self)
+
+        def new_context(**options: Any) -> BrowserContext:
+            return _borrower.get(self).new_context(**options)
+
+        vars(self.process.browser).update(
+            new_context=new_context, new_page=lambda **options: new_context(**options).new_page()
+        )
 
     def load(self, blank_seconds: float = 0) -> None:
         """Open the entry page. Wait until it has drawn something and has no request in flight."""

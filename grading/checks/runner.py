@@ -2,9 +2,10 @@
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,13 +18,16 @@ from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
 from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
+from grading.browser.overlap import overlapping
 from grading.browser.visit import Visit
 from grading.checks.assertions import compile_explained
 from grading.checks.errors import caused_by_page
 from grading.checks.helper_modules import allow_importing
+from grading.checks.independence import are_independent
 from grading.evidence import Evidence, printable
 from grading.faults import BrokenCheck
 from grading.sites.site import Site
+from grading.sites.static import StaticSite
 
 _BROKEN = "One of the benchmark's checks is broken. A maintainer has to fix it."
 _MAX_REASON_CHARACTERS = 2000
@@ -48,6 +52,7 @@ class Checks:
             exec(compile_explained(task.checks_file), self._names)
         except (Exception, SystemExit) as error:
             raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
+        self._are_independent = are_independent([task.checks_file, *task.helper_modules])
 
     def criterion(self, number: int) -> Check:
         if check := self._find(f"criterion_{number}"):
@@ -57,13 +62,29 @@ class Checks:
     def refutation(self, number: int) -> Check | None:
         return self._find(f"refute_{number}")
 
-    def run(self, check: Check, site: Site, chromium: Chromium, evidence: Evidence) -> Finding:
+    def run(
+        self, checks: Mapping[int, Check], site: Site, chromium: Chromium, evidence: Evidence
+    ) -> dict[int, Finding]:
         """A broken check is only noted, so that `raise_if_broken` can report them all at once."""
-        try:
-            return run_check(check, site, chromium, evidence)
-        except BrokenCheck as fault:
-            self._broken.append(fault.detail)
-            return Finding(verdict=Verdict.FAIL, source="rule", reason=_BROKEN)
+
+        def perform(check: Check) -> _Performed | BrokenCheck:
+            try:
+                return _perform(check, site, chromium)
+            except BrokenCheck as fault:
+                return fault
+
+        jobs = [partial(perform, check) for check in checks.values()]
+        # Starting a server would hold up the other checks.
+        may_overlap = self._are_independent and isinstance(site, StaticSite)
+        results = overlapping(chromium, jobs) if may_overlap else (job() for job in jobs)
+        findings = {}
+        for (number, check), result in zip(checks.items(), results, strict=True):
+            if isinstance(result, BrokenCheck):
+                self._broken.append(result.detail)
+                findings[number] = Finding(verdict=Verdict.FAIL, source="rule", reason=_BROKEN)
+            else:
+                findings[number] = _finding(check, result, evidence)
+        return findings
 
     def raise_if_broken(self) -> None:
         if self._broken:
@@ -74,42 +95,55 @@ class Checks:
 
 
 @dataclass
-class _Called:
+class _Performed:
     verdict: Verdict
     reason: str
     image: bytes | None = None
+    actions: str = ""
+    console: str = ""
+    server_log: str = ""
 
 
 def run_check(check: Check, site: Site, chromium: Chromium, evidence: Evidence) -> Finding:
+    return _finding(check, _perform(check, site, chromium), evidence)
+
+
+def _perform(check: Check, site: Site, chromium: Chromium) -> _Performed:
     """Run one check on a fresh visit. A page that hangs or crashes fails this check alone."""
     actions: list[str] = []
 
-    def call(visit: Visit) -> _Called:
+    def call(visit: Visit) -> _Performed:
         actions.clear()
-        with recording_actions(actions), visit.lending_browser():
-            called = _Called(*_call(check, visit.page))
+        visit.lend_browser()
+        with recording_actions(actions):
+            called = _Performed(*_call(check, visit.page))
         # The verdict stands even if the check left no page to picture.
         with suppress(Error):
             called.image = visit.screenshot()
         return called
 
     attempt = observe(chromium, site, call, lambda called: called.verdict != Verdict.PASS)
-    called = attempt.seen
-    if attempt.fault or called is None:
-        called = _Called(Verdict.FAIL, str(attempt.fault), called.image if called else None)
+    performed = attempt.seen or _Performed(Verdict.FAIL, "")
+    if attempt.fault:
+        performed.verdict, performed.reason = Verdict.FAIL, str(attempt.fault)
+    performed.actions = "\n".join(actions) or "The check made no action."
+    performed.console = "\n".join(attempt.visit.console) if attempt.visit else ""
+    performed.server_log = attempt.server_log
+    return performed
+
+
+def _finding(check: Check, performed: _Performed, evidence: Evidence) -> Finding:
     name, prefix = check.name, check.name.replace("_", "-")
-    did = "\n".join(actions) or "The check made no action."
-    console = "\n".join(attempt.visit.console) if attempt.visit else ""
     found: list[tuple[str, ObservationKind, str, str | bytes | None]] = [
-        (prefix, "screenshot", f"The page after {name}", called.image),
-        (f"{prefix}-actions", "actions", f"What {name} did", did),
-        (f"{prefix}-console", "console", f"The console during {name}", console),
-        (f"{prefix}-server", "text", f"The server's output during {name}", attempt.server_log),
+        (prefix, "screenshot", f"The page after {name}", performed.image),
+        (f"{prefix}-actions", "actions", f"What {name} did", performed.actions),
+        (f"{prefix}-console", "console", f"The console during {name}", performed.console),
+        (f"{prefix}-server", "text", f"The server's output during {name}", performed.server_log),
     ]
     return Finding(
-        verdict=called.verdict,
+        verdict=performed.verdict,
         source="check",
-        reason=printable(called.reason, _MAX_REASON_CHARACTERS),
+        reason=printable(performed.reason, _MAX_REASON_CHARACTERS),
         observations=[
             evidence.save(id, kind, caption, content)
             for id, kind, caption, content in found

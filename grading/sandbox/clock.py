@@ -63,6 +63,8 @@ class FairClock:
 
     def __init__(self, pid: int) -> None:
         self._processes = ProcessTree(pid)
+        # How many pieces of work share the processes. Each is charged its part of their time.
+        self.sharers = 1
         self._lock = threading.Lock()
         self._nice = os.nice(0)
         self._started = self._sampled = time.monotonic()
@@ -88,7 +90,7 @@ class FairClock:
         # The kernel reports a wait when it ends, so part of it may belong to another interval.
         waited += self._carried_wait
         seen = min(interval, LONGEST_GAP_SECONDS)
-        counted = min(interval, max(ran, seen - waited))
+        counted = min(interval, max(ran / self.sharers, seen - waited))
         self._carried_wait = min(TICK_SECONDS / 4, max(0.0, waited - (interval - counted)))
         forced = max(0.0, seen * SLOWEST_RATE - counted)
         self._forced += forced

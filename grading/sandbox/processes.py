@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections import defaultdict
 from contextlib import suppress
 
@@ -30,11 +31,16 @@ class ProcessTree:
 
     def __init__(self, root: int) -> None:
         self._root = root
+        self._lock = threading.Lock()
         self._parents: dict[int, int] = {}
         self._members: list[int] = [root]
 
     def members(self) -> list[int]:
         """Parents come before their children. One whose parent has ended stays a member."""
+        with self._lock:
+            return self._look()
+
+    def _look(self) -> list[int]:
         parents = {}
         children = defaultdict(list)
         for pid in map(int, filter(str.isdigit, list_proc(""))):
