@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Exists, Min, OuterRef, QuerySet
 
-from leaderboard.models import Assessment, Run, RunStatus, Task, TaskResult
+from leaderboard.models import Assessment, BenchmarkVersion, Run, RunStatus, Task, TaskResult
 from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
 
@@ -24,6 +24,23 @@ class TaskProgress:
     state: str
     stage: str
     result: TaskResult | None
+
+
+@dataclass(frozen=True)
+class Arriving:
+    runs: int
+    tasks: int
+    tasks_graded: int
+
+
+def arriving_runs(version: BenchmarkVersion) -> Arriving:
+    """Only those that go on the board with no review: any other run is still private."""
+    runs = version.runs.filter(
+        status__in=list(_QUEUES), publish_when_graded=True, owner__is_maintainer=True
+    )
+    count = runs.count()
+    graded = TaskResult.objects.filter(assessment__in=runs.values("assessment"))
+    return Arriving(count, count * version.tasks.count(), graded.count())
 
 
 def tasks_of(assessment: Assessment | None) -> QuerySet[Task]:

@@ -4,6 +4,7 @@ from django.urls import path
 
 from submissions.views import (
     account,
+    board_progress,
     carry_over,
     desk,
     imports,
@@ -22,6 +23,7 @@ urlpatterns = [
     path("import/", imports.import_page, name="import"),
     path("import/template.csv", imports.template, name="import-template"),
     path("import/<uuid:id>/", imports.job_page, name="import-job"),
+    path("b/<slug:slug>/progress/", board_progress.board_progress, name="board-progress"),
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
     path("account/", account.my_runs, name="my-runs"),

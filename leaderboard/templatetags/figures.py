@@ -6,7 +6,6 @@ from django import template
 
 from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
 from leaderboard import formatting
-from leaderboard.formatting import settings_text as settings_text
 from leaderboard.models import Assessment, TaskSet
 from leaderboard.statistics.intervals import completion_interval
 

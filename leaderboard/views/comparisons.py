@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.problems import InvalidInput
 from leaderboard.analysis.comparisons import cached_comparison, find_row
 from leaderboard.analysis.grids import find_grid
+from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.models import BenchmarkVersion, CitedTable, Entry
 from leaderboard.refusals import TooMany
@@ -54,8 +55,13 @@ def grid(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
     found = find_grid(board)
     page = page_of(found.lines, request, MODELS_PER_PAGE)
-    context = {"board": board, "grid": found, "page": page}
-    context |= grid_tables(board, found, list(page)) | _harness_study(board.version)
+    tables = revisions.remembered(
+        board.benchmark,
+        f"grid tables of {board.address} page {page.number}",
+        lambda: grid_tables(board, found, list(page)) | _harness_study(board.version),
+        rows=MODELS_PER_PAGE,
+    )
+    context = {"board": board, "grid": found, "page": page} | tables
     return render(request, "board/grid.html", context)
 
 
