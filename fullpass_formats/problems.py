@@ -20,7 +20,7 @@ class Problem:
 
 
 class InvalidInput(Exception):
-    """An input was refused. Carries every problem found, so that all can be mended at once."""
+    """An input was refused. Carries every problem found, so that all can be fixed at once."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)

@@ -91,7 +91,7 @@ def _read_trials(
                 message = f'The benchmark has no task "{name}". Give the one that was exported.'
                 problems.add("unknown_task", message, folder.name)
             else:
-                message = f'This was passed over, since Fullpass did not export "{name}".'
+                message = f'This was skipped, since Fullpass did not export "{name}".'
                 warnings.add("unknown_task", message, folder.name)
     problems.refuse_if_any()
     return sorted(trials, key=lambda trial: trial.result.started_at or _NEVER)

@@ -46,7 +46,7 @@ def find(key: str) -> Invitation | None:
 
 
 def use(invitation_id: int, user: User) -> bool:
-    """False if it has expired, or if someone else was first."""
+    """False if the invitation has expired or has been used."""
     mine = Invitation.objects.filter(id=invitation_id, used_by=user)
     return mine.exists() or bool(unused().filter(id=invitation_id).update(used_by=user))
 

@@ -46,7 +46,7 @@ def check_not_last_maintainer(user: User) -> None:
 
 
 def lock_with_maintainers(user: User) -> None:
-    """Or the last two maintainers could each leave the site to the other. Reloads the user."""
+    """Lock all maintainers too, so that the last two cannot both leave. Reloads the user."""
     lock_people(User.objects.filter(Q(id=user.id) | Q(is_maintainer=True)))
     user.refresh_from_db()
 

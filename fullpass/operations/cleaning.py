@@ -1,8 +1,8 @@
 """Delete what nothing needs any more.
 
-A file goes in two steps. One clean-up notes that no record names it; another, a day later, deletes
-it if that is still so and the note still stands. A writer takes the note away before it relies on
-a file (leaderboard/blobs.py), so it has a day in which to commit its record.
+A file is deleted in two steps. One clean-up adds an UnusedFile row for it if no record names it.
+Another, a day later, deletes it if that is still so and the row is still there. Code that stores a
+file removes its row first (leaderboard/blobs.py), and so has a day in which to commit its record.
 """
 
 import logging

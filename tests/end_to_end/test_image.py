@@ -36,7 +36,8 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     # The base is made from Debian's packages and this machine's Node, so that no image registry is
     # needed. Like Node's own image, it has Node in /usr/local/bin and a user named node.
     base = tmp_path / "base.tar"
-    subprocess.run([program("mmdebstrap"), "--quiet", "--variant=apt", "trixie", base], check=True)
+    packages = ["--variant=apt", "--include=passwd"]
+    subprocess.run([program("mmdebstrap"), "--quiet", *packages, "trixie", base], check=True)
     empty = run("from", "scratch")
     run("add", empty, base, "/")
     node = Path(shutil.which("node", path=node_search_path())).resolve().parents[1]

@@ -65,8 +65,8 @@ class Command(base.Command):
                 self.stderr.write(f"  Missing: {', '.join(run.missing[:_MISSING_NAMED])}{more}")
         if collection.left_out or any(run.missing for run in collection.runs):
             raise CommandError(
-                "Some trials are missing. Move the folders of those that were left out away "
-                "from the job, run `harbor job resume`, and collect again."
+                "Some trials are missing. Remove the folders of the skipped ones from the job, "
+                "run `harbor job resume`, and collect again."
             )
 
     def _warn(self, warnings: Iterable[Problem]) -> None:
