@@ -1,4 +1,4 @@
-"""Refusals that time alone mends."""
+"""Refusals that end by themselves after a wait, such as a spent quota."""
 
 from datetime import datetime
 from math import ceil

@@ -43,7 +43,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 class Output:
     def __init__(
-        self, folder: Path, tags: Mapping[str, str], stated: RunSettings, setup: Mapping[str, str]
+        self,
+        folder: Path,
+        tags: Mapping[str, str],
+        stated: RunSettings,
+        setup: Mapping[str, str],
+        benchmark_version: str = "",
     ) -> None:
         """Changes nothing. `setup` is whatever else a resumed run must share with its start."""
         self.folder = folder
@@ -62,6 +67,9 @@ class Output:
             if task in self._effort
         }
         self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
+        # A resumed run keeps the version that it began on, so the site can warn of a newer one.
+        if begun_on := earlier.benchmark_version if self._effort else benchmark_version:
+            self._head["benchmark_version"] = begun_on
         # The other settings are the user's, added by hand.
         ours = ["mode"]
         if self._earlier_setup().get("effort", UNSTATED) != UNSTATED:

@@ -66,7 +66,7 @@ def people_page(request: HttpRequest) -> HttpResponse:
         "days": invitations.VALID_FOR.days,
         "invitations": invitations.unused().select_related("invited_by").order_by("-id"),
     }
-    return render(request, "maintain/people.html", context)
+    return render(request, "maintain/people/list.html", context)
 
 
 @maintainers_only
@@ -95,7 +95,7 @@ def _person_page(request: HttpRequest, person: User, reset_link: str = "") -> Ht
         "token_count": person.api_tokens.filter(revoked_at=None).count(),
         "events": person.account_events.select_related("actor").order_by("-id"),
     }
-    return render(request, "maintain/person.html", context)
+    return render(request, "maintain/people/person.html", context)
 
 
 @maintainers_only

@@ -14,7 +14,12 @@ def sign_in_advice() -> str:
     """Create the first maintainer if needed. The advice shows its password until it is used."""
     kept = settings.DATA_DIR / "first-password"
     maintainers = User.objects.filter(is_maintainer=True)
-    if not maintainers.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists():
+    with_password = maintainers.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    # A restart must not undo a demotion or suspension, as where the others sign in with GitHub.
+    stepped_down = User.objects.filter(
+        username=USERNAME, is_maintainer=False, account_events__isnull=False
+    )
+    if not with_password.exists() and not stepped_down.exists():
         kept.touch(mode=0o600)
         kept.write_text(secrets.token_urlsafe(12))
         user, _ = User.objects.get_or_create(username=USERNAME)

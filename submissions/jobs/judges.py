@@ -12,9 +12,9 @@ from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
 from grading.identity import TIME_LIMITS, GraderIdentity
 from grading.judging.options import JudgeOptions
 from grading.options import GradingOptions
+from leaderboard.locks import lock
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
 from leaderboard.names.aliases import name_key
-from leaderboard.publishing import lock
 from submissions.models import Job
 
 TOKEN_KINDS = tuple(asdict(Usage()))

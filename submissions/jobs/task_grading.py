@@ -3,31 +3,24 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from django.db import transaction
-from django.db.models import QuerySet
-
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
-from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import over_cap
-from grading import faults
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
 from leaderboard.benchmarks.case_files import task_to_grade
 from leaderboard.connections import release_connection
-from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, User
-from leaderboard.publishing import lock
+from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult
 from leaderboard.results import evidence
 from leaderboard.results.effort import caps_of, effort_of
 from submissions.jobs import counters, earlier_results, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.host_monitor import watching
 from submissions.jobs.leases import Lease, await_database
-from submissions.jobs.settling import settle
 from submissions.jobs.transcripts import add_transcripts
 from submissions.models import Job
 
@@ -41,13 +34,13 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
         if task.id in solved:
             jobs.append(Job(run=run, queue=Job.Queue.GRADING, assessment=assessment, task=task))
         else:
-            _score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
+            score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
     Job.objects.bulk_create(jobs)
     dispatch_on_commit(run.owner_id, Job.Queue.GRADING)
     return assessment
 
 
-def _score_zero(
+def score_zero(
     assessment: Assessment, task: Task, outcome: Outcome, message: str, job: Job | None = None
 ) -> None:
     grade = TaskGrade.zero(task.key, task.criteria.count(), outcome, message)
@@ -57,30 +50,6 @@ def _score_zero(
     result = evidence.result_from(grade)
     result.assessment, result.task = assessment, task
     result.save()
-
-
-def doubtful_stalls(run: Run) -> QuerySet[Job]:
-    """The stalled jobs whose fault the app itself may have caused."""
-    stalled = run.jobs.filter(
-        stalled=True, state=Job.State.WAITING, assessment__grader__isnull=False
-    )
-    return stalled.exclude(fault_code__in=faults.NEVER_PROVOKED)
-
-
-@transaction.atomic
-def blame_app(run: Run, actor: User, reason: str) -> None:
-    """Score stalled tasks zero, after a maintainer finds that the app causes the stall."""
-    if not reason:
-        raise InvalidInput.because("required", "Say how the app itself causes the stall.")
-    lock(run)
-    message = "A maintainer found that the app itself keeps this task from being graded."
-    for job in doubtful_stalls(run):
-        unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
-        if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
-            _score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
-            finding = f"Task {job.task.key}, stalled with {job.fault_code}: {reason}"
-            events.record(events.Tag.TASK_ZEROED, run, actor, finding)
-    settle(run)
 
 
 def grade_one_task(lease: Lease) -> None:
@@ -94,7 +63,7 @@ def grade_one_task(lease: Lease) -> None:
     # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
     if excess := over_cap(effort_of(solution), caps_of(job.run.version)):
         with lease.ending(Job.State.DONE):
-            _score_zero(assessment, task, Outcome.OVER_CAP, excess)
+            score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
     key = earlier_results.key_of(task, solution, options)
     # A draft belongs to a regrade, which must not reuse an earlier result.

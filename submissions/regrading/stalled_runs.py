@@ -1,19 +1,32 @@
 """A maintainer's last resorts for a run that stays stalled."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
+from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput, Problem
+from grading import faults
 from leaderboard import events
 from leaderboard.locks import lock
 from leaderboard.models import Run, RunStatus, User
-from submissions.jobs.task_grading import blame_app, doubtful_stalls
+from submissions.jobs.settling import settle
+from submissions.jobs.task_grading import score_zero
+from submissions.models import Job
 from submissions.regrading.carry_over import may_carry
 from submissions.uploads import intake
 
 
+def _doubtful_stalls(run: Run) -> QuerySet[Job]:
+    """The stalled jobs whose fault the app itself may have caused."""
+    stalled = run.jobs.filter(
+        stalled=True, state=Job.State.WAITING, assessment__grader__isnull=False
+    )
+    return stalled.exclude(fault_code__in=faults.NEVER_PROVOKED)
+
+
 def zeroing_obstacle(run: Run) -> Problem | None:
     """Why this run's stalled tasks may not be scored zero."""
-    if not doubtful_stalls(run).exists():
+    if not _doubtful_stalls(run).exists():
         return Problem("nothing_to_zero", "No task is stalled on a fault that an app can cause.")
     if may_carry(run):
         message = "A later version of the benchmark may have fixed the cause. Carry the run over."
@@ -23,10 +36,20 @@ def zeroing_obstacle(run: Run) -> Problem | None:
 
 @transaction.atomic
 def zero_stalled_tasks(run: Run, actor: User, reason: str) -> None:
+    """For when a maintainer finds that the app, and not the site, causes the stall."""
+    if not reason:
+        raise InvalidInput.because("required", "Say how the app itself causes the stall.")
     lock(run)
     if problem := zeroing_obstacle(run):
         raise InvalidInput([problem])
-    blame_app(run, actor, reason)
+    message = "A maintainer found that the app itself keeps this task from being graded."
+    for job in _doubtful_stalls(run):
+        unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
+        if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
+            score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
+            finding = f"Task {job.task.key}, stalled with {job.fault_code}: {reason}"
+            events.record(events.Tag.TASK_ZEROED, run, actor, finding)
+    settle(run)
 
 
 @transaction.atomic

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 from django.core.files import File
 from django.db import transaction
@@ -13,7 +12,7 @@ from fullpass_formats.limits import MIB, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.evidence import printable
 from leaderboard.benchmarks.upkeep import check_open
-from leaderboard.locks import lock, lock_person
+from leaderboard.locks import lock, lock_person, lock_runs
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
 from leaderboard.publishing import publish, withdraw
@@ -85,7 +84,9 @@ def finish_upload(upload: Upload) -> Upload:
         raise parts.WrongOffset(offset, upload.size)
     sha256 = upload.sha256 or parts.checksum(upload)
     with transaction.atomic():
-        lock_person(cast(User, upload.run.owner))
+        lock_person(upload.run.owner)
+        # With any that may turn out to hold the same bytes, so that all are locked by rising id.
+        lock_runs(Run.objects.filter(owner=upload.run.owner, upload__size=upload.size))
         upload = parts.locked(upload)
         if upload.run.status == RunStatus.UPLOADING and not upload.sha256:
             upload = _identify(upload, sha256)

@@ -19,6 +19,7 @@ from django.utils import timezone
 
 from fullpass_formats.limits import MIB, Limits
 from fullpass_formats.problems import InvalidInput, Problem
+from leaderboard.locks import lock_runs
 from leaderboard.models import Run, RunStatus, User
 from submissions.models import Upload, UploadPart
 from submissions.states import move
@@ -55,7 +56,7 @@ def find(owner: User, upload_id: uuid.UUID) -> Upload:
 
 def locked(upload: Upload) -> Upload:
     """The upload as it is now, with its run held until the transaction ends."""
-    list(Run.objects.select_for_update(no_key=True).filter(id=upload.pk))
+    lock_runs(Run.objects.filter(id=upload.pk))
     return Upload.objects.select_related("run").get(Q(pk=upload.pk) | Q(merged_id=upload.pk))
 
 
@@ -159,7 +160,7 @@ def discard_parts(run: Run) -> None:
 def forget(run: Run) -> None:
     """For a run that will never be graded: drop its bytes, and let it be submitted again."""
     discard_parts(run)
-    Upload.objects.filter(run=run).update(fingerprint=None, key_fingerprint=None)
+    Upload.objects.filter(run=run).update(fingerprint=None, key_fingerprint=None, file_name="")
 
 
 def expire_abandoned() -> None:

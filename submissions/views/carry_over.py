@@ -58,7 +58,7 @@ def carried_page(request: HttpRequest, version: int) -> HttpResponse:
             "changes": previews.of_carried(chosen, waiting),
             "lacking_grader": regrades.lacking_current_grader(waiting),
         }
-        return render(request, "maintain/carried.html", context)
+        return render(request, "maintain/regrading/carried.html", context)
     published = 0
     for run in waiting:
         if str(run.id) in request.POST.getlist("run"):

@@ -64,7 +64,7 @@ def regrade_page(request: HttpRequest, id: int) -> HttpResponse:
             context |= _preview(regrade)
         except InvalidInput as refusal:
             context["not_ready"] = str(refusal)
-    return render(request, "maintain/regrade.html", context)
+    return render(request, "maintain/regrading/regrade.html", context)
 
 
 def _preview(regrade: Regrade) -> dict[str, Any]:

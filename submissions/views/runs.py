@@ -77,7 +77,7 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
     """With `?fragment`, only the part that changes while the run is graded."""
     context = _progress(request, run, assessment)
     if "fragment" in request.GET:
-        return render(request, "submissions/run_progress.html", context)
+        return render(request, "submissions/run/progress.html", context)
     context["actions"] = actions.offered(run, request.user)
     context["assessments"] = (
         access.visible_assessments(request.user).filter(run=run).order_by("-created_at")
@@ -96,7 +96,7 @@ def _remedies(run: Run) -> dict[str, Any]:
         "may_carry": carry_over.may_carry(run),
         "carry_obstacle": carry_over.obstacle(run) if carry_over.is_left_behind(run) else None,
         "awaits_preview": carry_over.awaiting_preview().filter(id=run.id).exists(),
-        "may_blame_app": not stalled_runs.zeroing_obstacle(run),
+        "may_zero": not stalled_runs.zeroing_obstacle(run),
     }
 
 

@@ -101,7 +101,7 @@ def submit_a_run(ada, files):
     ada.follow("submit it again")
     ada.sees("5 of 5 runs left")
     ada.upload(files / "run.zip")
-    ada.sees("Finished")
+    ada.sees("Scored")
     ada.sees("Waiting for review")
     ada.follow("Submit again")
     ada.upload(files / "run.zip")

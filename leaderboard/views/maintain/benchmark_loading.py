@@ -39,7 +39,9 @@ def benchmarks_page(request: HttpRequest) -> HttpResponse:
         run_count=Count("versions__runs")
     )
     context = {"benchmarks": listed.order_by("id"), "problems": problems}
-    return render(request, "maintain/benchmarks.html", context, status=400 if problems else 200)
+    return render(
+        request, "maintain/benchmarks/list.html", context, status=400 if problems else 200
+    )
 
 
 def _receive(request: HttpRequest) -> HttpResponse:
@@ -67,7 +69,7 @@ def _preview(
         "preview": preview_load(candidate),
         "upload": signing.dumps(kept, salt=_SALT),
     }
-    return render(request, "maintain/benchmark_preview.html", context)
+    return render(request, "maintain/benchmarks/preview.html", context)
 
 
 def _confirm(request: HttpRequest) -> HttpResponse:

@@ -67,7 +67,9 @@ def benchmark_page(request: HttpRequest, slug: str) -> HttpResponse:
         "is_unused": not any(version.run_count for version in versions),
         "form": form,
     }
-    return render(request, "maintain/benchmark.html", context, status=400 if form.errors else 200)
+    return render(
+        request, "maintain/benchmarks/benchmark.html", context, status=400 if form.errors else 200
+    )
 
 
 @maintainers_only

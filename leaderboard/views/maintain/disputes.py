@@ -36,7 +36,7 @@ def dispute_page(request: HttpRequest, id: UUID) -> HttpResponse:
         "outcome": disputes.outcome_now(dispute).label,
         "max_reason": reasons.MAX_CHARACTERS,
     }
-    return render(request, "maintain/dispute.html", context)
+    return render(request, "maintain/reviews/dispute.html", context)
 
 
 @maintainers_only
@@ -86,4 +86,4 @@ def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
         "max_reason": reasons.MAX_CHARACTERS,
     }
     status = 400 if request.method == "POST" else 200
-    return render(request, "maintain/correct.html", context, status=status)
+    return render(request, "maintain/reviews/correct.html", context, status=status)

@@ -42,7 +42,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         "disputes": Dispute.objects.filter(state=Dispute.State.OPEN).select_related("task"),
         "recent": reviewer.reviews.select_related("result__task").reverse()[:RECENT_REVIEWS],
     }
-    return render(request, "maintain/review_queue.html", context)
+    return render(request, "maintain/reviews/queue.html", context)
 
 
 @maintainers_only
@@ -51,7 +51,7 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
     """A POST gives the reviewer's answer or, after that, a correction."""
     review = _own_review(request, id)
     if request.method != "POST":
-        return render(request, "maintain/review.html", _context(review))
+        return render(request, "maintain/reviews/review.html", _context(review))
     form = request.POST
     try:
         if "seen" in form:
@@ -63,7 +63,7 @@ def verdict_page(request: HttpRequest, id: UUID) -> HttpResponse:
     except InvalidInput as refusal:
         messages.error(request, str(refusal))
         context = _context(review) | {"reason": form.get("reason", "")}
-        return render(request, "maintain/review.html", context, status=400)
+        return render(request, "maintain/reviews/review.html", context, status=400)
     return redirect(request.get_full_path())
 
 

@@ -6,6 +6,7 @@ from django.test import Client
 from django.utils import timezone
 
 from fullpass.accounts import people
+from fullpass.startup.first_maintainer import sign_in_advice
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Invitation, User
 from leaderboard.publishing import approve
@@ -151,3 +152,12 @@ def test_no_maintainer_gets_a_link_for_someone_who_can_be_mailed(keeper, submitt
     settings.MAIL_CONFIGURED = True
     User.objects.update(email="lab@x.example")
     assert "/accounts/reset/" not in change(keeper, submitter, "reset").text
+
+
+def test_a_restart_does_not_undo_the_first_maintainers_demotion(db):
+    first = factories.user("maintainer", maintainer=True)
+    successor = User.objects.create_user("next", is_maintainer=True)
+    factories.api_client(successor)
+    people.demote(first, successor, "Handed over.")
+    sign_in_advice()
+    assert User.objects.get(is_maintainer=True) == successor

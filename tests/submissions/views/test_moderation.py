@@ -122,7 +122,7 @@ def test_the_desk_counts_all_that_waits(version, submitter, maintainer, client_o
 
 @pytest.mark.parametrize(
     ("provenance", "badge"),
-    [("graded", "Finished"), ("self_reported", "Imported"), ("published", "Quoted")],
+    [("graded", "Scored"), ("self_reported", "Imported"), ("published", "Quoted")],
 )
 def test_the_badge_says_where_a_score_came_from(version, maintainer, client_of, provenance, badge):
     run = graded_run(version, maintainer)
