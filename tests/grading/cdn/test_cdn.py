@@ -184,3 +184,19 @@ def test_page_that_runs_out_of_time_while_we_fetch_has_not_timed_out(bench, list
 def test_one_forbidden_address_on_a_working_host_is_the_apps_affair(listener, get):
     listener.replies["/private.png"] = (403, b"")
     assert get("/private.png").status == 403
+
+
+@pytest.mark.long
+def test_large_file_from_a_cdn_does_not_cross_playwrights_pipe(bench, listener, options, sandbox):
+    code = b"document.title = 'ran'//" + b"." * 24 * 2**20
+    integrity = base64.b64encode(hashlib.sha256(code).digest()).decode()
+    listener.replies["/large.js"] = 200, code, SCRIPT
+    address = f"{listener.url}/large.js"
+    script = f'<script src="{address}" integrity="sha256-{integrity}" crossorigin></script>'
+    bench.submit({"index.html": f"{script}Hello"})
+    with (
+        open_chromium(sandbox, GradingOptions(page_seconds=10, cdn=options)) as chromium,
+        chromium.visit(StaticSite(bench.app)) as visit,
+    ):
+        title = visit.page.title()
+    assert title == "ran", visit.console
