@@ -1,0 +1,146 @@
+"""The largest import that a site takes: `python -m perf.imports [--release PROGRAM] [PART...]`.
+
+Each import is a POST to `imports/`, on SQLite, in a process of its own. That process reports its
+processor time without Django's start-up, and its peak memory. Meanwhile this one keeps taking the
+write lock, as a sign-in would, and notes its longest wait. PROGRAM is the `fullpass` of 0.1.0.
+"""
+
+import argparse
+import csv
+import json
+import random
+import sqlite3
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from perf.report import Result, report
+from tests.live import FULLPASS, Site
+
+MB = 10**6
+RUNS, TASKS = 200, [f"task-{number}" for number in range(500)]
+POSTING = """
+import json, resource, time
+from django.test import Client
+client = Client(headers={{"Authorization": "Bearer {token}", "Host": "127.0.0.1"}})
+client.get("/api/v1/runs/")
+start = time.process_time()
+with open("{path}", "rb") as file:
+    fields = {{"benchmark": "generated", "file": file, "publish": True, "harness": "Generated"}}
+    status = client.post("/api/v1/imports/", fields).status_code
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+print(json.dumps([status, time.process_time() - start, peak]))
+"""
+
+
+class Measured(NamedTuple):
+    status: int
+    seconds: float
+    memory: int
+    longest_wait: float
+
+
+class Bench:
+    def __init__(self, folder: Path, program: str) -> None:
+        folder.mkdir()
+        (folder / "tasks.txt").write_text("\n".join(TASKS))
+        self._site = Site.at(folder, program)
+        self._site.run("benchmark", "add", folder / "tasks.txt", "--slug=generated")
+        self._token, self._database = self._site.token(), folder / "data/db.sqlite3"
+
+    def post(self, path: Path) -> Measured:
+        waits, done = [0.0], threading.Event()
+
+        def write_meanwhile() -> None:
+            with closing(sqlite3.connect(self._database, 3600, isolation_level=None)) as database:
+                while not done.wait(0.1):
+                    asked = time.perf_counter()
+                    database.execute("BEGIN IMMEDIATE")
+                    waits.append(time.perf_counter() - asked)
+                    database.execute("COMMIT")
+
+        writer = threading.Thread(target=write_meanwhile)
+        writer.start()
+        try:
+            code = POSTING.format(token=self._token, path=path)
+            printed = self._site.run("shell", "--no-imports", "-c", code).stdout
+        finally:
+            done.set()
+            writer.join()
+        return Measured(*json.loads(printed.splitlines()[-1]), max(waits))
+
+
+def write_table(path: Path, models: int) -> Path:
+    chance = random.Random(0)
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["model", "run", "task", "resolved", "cost_usd", "turns"])
+        for run in range(RUNS):
+            for task in TASKS:
+                outcome = int(chance.random() < 0.7), f"{chance.random():.4f}", chance.randrange(99)
+                writer.writerow([f"generated-{run % models}", run, task, *outcome])
+    return path
+
+
+def memory_of(work: str, measured: Measured) -> Result:
+    megabytes = measured.memory / MB
+    return Result(f"{work}: memory", f"{megabytes:.0f} MB", "300 MB", megabytes / 300, at_most=1)
+
+
+def stored(folder: Path, release: str | None, models: int) -> Iterator[Result]:
+    work, table = f"100,000 results in {models} row(s)", write_table(folder / "r.csv", models)
+    now = Bench(folder / "now", FULLPASS).post(table)
+    assert now.status == 201, now
+    yield memory_of(work, now)
+    wait = now.longest_wait
+    yield Result(f"{work}: another writer's wait", f"{wait:.2f} s", "2 s", wait / 2, at_most=1)
+    if not release:
+        print(f"{work}: {now.seconds:.1f} processor seconds. Give --release for their target.")
+        return
+    then = Bench(folder / "then", release).post(table)
+    assert then.status == 201, then
+    times = f"{now.seconds:.1f} s", f"{then.seconds:.1f} s in 0.1.0", now.seconds / then.seconds
+    yield Result(f"{work}: processor time", *times, at_most=0.25)
+
+
+def refused(folder: Path, release: str | None) -> Iterator[Result]:
+    """Files that are within the limit on size, and would be far larger once parsed."""
+    size, bench = 31 * 2**20, Bench(folder / "now", FULLPASS)
+    rows = "".join(f"m{number // 500},{TASKS[number % 500]},1\n" for number in range(size // 17))
+    files = {
+        "short rows.csv": f"model,task,resolved\n{rows}"[:size],
+        "empty objects.json": f"[{'{},' * (size // 3)}{{}}]",
+        "JSON rows.jsonl": '{"task": "task-1", "resolved": 1}\n' * 490_000,
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+        measured = bench.post(folder / name)
+        assert measured.status == 400, measured
+        yield memory_of(f"Refusing {name.split('.')[0]}, in {measured.seconds:.1f} s", measured)
+
+
+PARTS = {
+    "rows": lambda folder, release: stored(folder, release, models=RUNS),
+    "repeats": lambda folder, release: stored(folder, release, models=1),
+    "refused": refused,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--release", metavar="PROGRAM")
+    options, results = parser.parse_args(), list[Result]()
+    for name in options.parts or PARTS:
+        with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
+            results += PARTS[name](Path(folder), options.release)
+    return report(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
