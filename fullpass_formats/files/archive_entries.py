@@ -164,11 +164,21 @@ class _ZipSource(_Metered):
         return data
 
 
-def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[ArchiveEntry]:
+def zip_names(file: BufferedIOBase, limits: Limits) -> set[str]:
+    """Whatever the entries' compression, since none is opened."""
+    return set(_zip_index(file, limits).namelist())
+
+
+def _zip_index(file: BufferedIOBase, limits: Limits) -> zipfile.ZipFile:
     source = _ZipSource(file, limits.listed_entries)
     with _reading():
         archive = zipfile.ZipFile(cast(IO[bytes], source))
     source.allowance = None
+    return archive
+
+
+def _zip_entries(file: BufferedIOBase, limits: Limits) -> list[ArchiveEntry]:
+    archive = _zip_index(file, limits)
     return [_zip_entry(archive, info) for info in archive.infolist()]
 
 

@@ -14,7 +14,7 @@ from fullpass_formats.importers.formats.swe_bench import SweBench
 from fullpass_formats.importers.formats.task_tables import JsonRows, TaskTables
 from fullpass_formats.importers.formats.terminal_bench import TerminalBench
 from fullpass_formats.importers.formats.verdicts import VerdictFiles
-from fullpass_formats.importers.importer import Candidate, Importer, Reading
+from fullpass_formats.importers.importer import Candidate, ColumnsNeeded, Importer, Reading
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.unplaced import refusal_of
 from fullpass_formats.problem_list import ProblemList
@@ -59,12 +59,17 @@ def recognise(reading: Reading) -> Found:
             continue
         if len(reading.files) > 1 and not _may_hold_results(source):
             continue
-        with (problems if source.file_name in _RESULT_NAMES else unread).collecting():
+        try:
             importer, found = _contents(Candidate(source), reading)
-            for content in found:
-                contents[importer.name].append((source, content))
-                taken.update(importer.folders_of(source, content))
-            unknown += [] if found else [source]
+        except InvalidInput as refusal:
+            (problems if source.file_name in _RESULT_NAMES else unread).extend(refusal.problems)
+            if isinstance(refusal, ColumnsNeeded) and len(reading.files) == 1:
+                raise
+            continue
+        for content in found:
+            contents[importer.name].append((source, content))
+            taken.update(importer.folders_of(source, content))
+        unknown += [] if found else [source]
     present = [importer for importer in IMPORTERS if contents[importer.name]]
     problems.refuse_if_any()
     if not present:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fullpass_formats.files.archive_entries import read_entries
+from fullpass_formats.files.archive_entries import zip_names
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.file_names import is_skipped, require_storable
 from fullpass_formats.importers.limits import ImportLimits
@@ -79,7 +79,7 @@ class Source:
         if self.span or self.start(4) != b"PK\x03\x04":
             return set()
         with self.path.open("rb") as file:
-            return {entry.name for entry in read_entries(file, self.limits.files)}
+            return zip_names(file, self.limits.files)
 
 
 class Sources:

@@ -153,7 +153,13 @@ def _parts(
     for number, nth in enumerate(zip_longest(*by_task.values()), 1):
         held = [pair for pair in nth if pair]
         label = (trials[0].job, *claim.models, f"trial {number} of each task")
-        names = sorted((trial.name.removesuffix("unnamed"), trial.started_at) for trial, _ in held)
+        # Early clients sent no trial's name, so it counts only where there is no time.
+        names = sorted(
+            trial.name.removesuffix("unnamed")
+            if trial.started_at == _EARLIEST
+            else str(trial.started_at)
+            for trial, _ in held
+        )
         reports = [report for _, report in held]
         yield ReportedRun(claim, reports, ", ".join(filter(None, label)), origin=digest_of(names))
 

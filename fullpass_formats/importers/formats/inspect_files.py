@@ -118,6 +118,9 @@ def _zipped(source: Source) -> Iterator[Any]:
 
     def member(name: str) -> Any:
         nonlocal room
+        # zipfile cannot bound the memory that these two take, and Inspect writes neither.
+        if archive.getinfo(name).compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+            raise zipfile.BadZipFile
         with archive.open(name) as file:
             data = file.read(limits.json_bytes + 1)
         if (room := room - len(data)) < 0:

@@ -75,6 +75,10 @@ def _is_ids(value: Any) -> bool:
     return isinstance(value, list) and not any(isinstance(v, bool | dict | list) for v in value)
 
 
+def _may_be_id(item: Any) -> bool:
+    return type(item) is int or (isinstance(item, str) and bool(re.fullmatch(r"\S{1,200}", item)))
+
+
 def _is_summary(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
@@ -151,7 +155,13 @@ def _metadata(result: Source, reading: Reading) -> Source | None:
 
 
 def _summary(value: dict[str, Any], source: Source, reading: Reading) -> _Summary:
-    given = {key: ids for key, ids in value.items() if _is_ids(ids)}
+    lists_in = {key: items for key, items in value.items() if _is_ids(items)}
+    # Any other list may hold times or messages.
+    given = {
+        key: items
+        for key, items in lists_in.items()
+        if _name_of(key) in ("resolved", "unresolved") or all(map(_may_be_id, items))
+    }
     reading.allowance.count_rows(sum(map(len, given.values())))
     total, run_id = field_of(value, "total_instances"), field_of(value, "run_id")
     lists = validated(_Lists, {"lists": given}, source.name).lists
@@ -222,7 +232,12 @@ def _with_summary(
 
 
 def _listed(summary: _Summary, place: str, reading: Reading) -> Iterator[TaskReport]:
-    names = {key: _name_of(key) for key, ids in summary.lists.items() if ids}
+    names = {
+        key: _name_of(key)
+        for key, ids in summary.lists.items()
+        # A list such as "errors" may name their kinds, and no tasks.
+        if ids and (reading.cases is None or key.endswith("_ids") or any(map(reading.knows, ids)))
+    }
     for key, name in names.items():
         if _PENDING.search(name):
             ids, problems = summary.lists[key], ProblemList()

@@ -127,7 +127,11 @@ def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
     free = {name: held for name, held in free.items() if name not in wanted.values()}
     doubled, is_guess = [], False
     for column, (own, same, loose) in _SPELLINGS.items() if free else ():
-        has_outcome = column == "resolved" and not positions.keys().isdisjoint(OUTCOME_COLUMNS)
+        # Beside a result, "completion" is the model's text, so that header does not count here.
+        has_outcome = column == "resolved" and any(
+            bare(headers[positions[name]]) == bare(name)
+            for name in positions.keys() & OUTCOME_COLUMNS
+        )
         if column in wanted:
             continue
         names = [own] if own in free else [name for name in same if name in free]
@@ -143,7 +147,10 @@ def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
 
 
 def holds_tasks(layout: Layout) -> bool:
-    return "task" in layout.positions and not layout.positions.keys().isdisjoint(OUTCOME_COLUMNS)
+    columns = layout.positions.keys()
+    # A table of published figures may number its rows in an "id" column.
+    is_figures = layout.is_guess and "resolved" not in columns and holds_figures(layout)
+    return "task" in columns and not columns.isdisjoint(OUTCOME_COLUMNS) and not is_figures
 
 
 def holds_figures(layout: Layout) -> bool:

@@ -113,6 +113,14 @@ READINGS = {
         {"r.json": {"resolved": ["a"], "failed": ["b", "c"]}},
         ["ynn"],
     ),
+    "lists that hold no tasks": (
+        {"r.json": {"resolved": ["a"], "errors": ["Timeout"], "seconds": [1.5]}},
+        ["ynn"],
+    ),
+    "the model's completion": (
+        {"r.json": rows(task_id="abc", completion="xyz", correct="100")},
+        ["ynn"],
+    ),
     "a status of error": ({"r.csv": "id,status\na,passed\nb,failed\nc,error"}, ["yne"]),
     "an outage beside a no": (
         {"r.csv": "task,resolved,error\na,1,\nb,0,AssertionError: 500\nc,0,RateLimitError"},
@@ -201,6 +209,10 @@ def test_what_is_in_doubt_is_refused(read, files, code):
     with pytest.raises(InvalidInput) as refusal:
         read(files)
     assert refusal.value.problems[0].code == code
+
+
+def test_numbered_rows_of_published_figures_are_no_tasks(read):
+    assert read({"r.csv": "id,model,full_pass\n1,m,20.5"}).format == "published"
 
 
 def test_one_of_several_scores_can_be_chosen(read):
