@@ -2,11 +2,9 @@
 
 import os
 import selectors
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -26,28 +24,16 @@ from grading.faults import (
 )
 from grading.options import GradingOptions
 from grading.process.cpu_slots import CORES, Claim
+from grading.process.launcher import child_process, last_words
 from grading.process.listener import Listener
 from grading.process.protocol import Job, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.clock import FairClock
-from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
 from grading.sandbox.soundness import require_room
 
 _POLL_SECONDS = 0.5
-_CLEANUP_SECONDS = 60
 _MOST_TEST_RUNS = 8
-# What it takes to find Python's libraries, Node, Chromium and certificates. No secrets.
-_INHERITED = (
-    *("PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
-    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
-)
-# How this machine finds Pythons and packages. No sandbox gets them, as they may hold passwords.
-_INHERITED_FOR_ENVIRONMENTS = (
-    *("UV_", "CONDA", "MAMBA", "PYENV_ROOT", "XDG_CONFIG_HOME"),
-    *("SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-)
 
 
 def grade_task(
@@ -96,7 +82,6 @@ def _grade_in_child(
         Claim(CORES, should_stop) as core,
         scratch_folder() as scratch,
         tempfile.TemporaryFile() as errors,
-        _pipe() as go_ahead,
     ):
         job = Job(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
@@ -104,12 +89,11 @@ def _grade_in_child(
             evidence=evidence.resolve(),
             scratch=scratch,
             options=options,
-            go_ahead=go_ahead[0],
         )
-        with _child(job, errors) as (pid, output):
-            clock = FairClock(pid)
+        with child_process(job, errors) as child:
+            clock = FairClock(child.pid)
             try:
-                for report in _reports(output, job, clock.now, should_stop):
+                for report in _reports(child.reports, job, clock.now, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
@@ -119,14 +103,15 @@ def _grade_in_child(
                     listener.hear(report)
                     if report.usage or report.checkpoint:
                         core.take()
-                        os.write(go_ahead[1], b".")
+                        # A child that has died is noticed when its reports end.
+                        with suppress(BrokenPipeError):
+                            child.go_ahead.write(b".")
             except PlatformFault:
                 if listener.scored is None:
                     raise
         if listener.scored:
             return listener.scored
-        errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
-        raise PlatformFault("The grader's process died.", errors.read().decode(errors="replace"))
+        raise PlatformFault("The grader's process died.", last_words(errors))
 
 
 def _seconds_for(job: Job) -> float:
@@ -154,63 +139,6 @@ def _require_judge(task: Task, options: GradingOptions) -> None:
             f"{waiting} of the {total} criteria of task {task.id} {verbs} for a model judge. "
             "None is configured."
         )
-
-
-@contextmanager
-def _pipe() -> Iterator[tuple[int, int]]:
-    ends = os.pipe()
-    try:
-        yield ends
-    finally:
-        for end in ends:
-            os.close(end)
-
-
-@contextmanager
-def _child(job: Job, errors: IO[bytes]) -> Iterator[tuple[int, IO[bytes]]]:
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    environment |= {
-        "PYTHONPATH": str(Path(__file__).resolve().parent.parent),
-        "PYTHONUTF8": "1",
-        "TMPDIR": str(job.scratch),
-    }
-    if job.task.environment:
-        environment |= {
-            name: value
-            for name, value in os.environ.items()
-            if name.startswith(_INHERITED_FOR_ENVIRONMENTS)
-        }
-    if job.options.shelf():
-        # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
-        environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "grading.process.child"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=errors,
-        env=environment,
-        pass_fds=[job.go_ahead],
-        # A signal to our process group must leave the child alive to clean up.
-        start_new_session=True,
-    )
-    assert child.stdin is not None
-    assert child.stdout is not None
-    try:
-        # A child that died at once is reported by the caller, with what it printed.
-        with suppress(BrokenPipeError):
-            child.stdin.write(job.model_dump_json().encode() + b"\n")
-            child.stdin.flush()
-        yield child.pid, child.stdout
-    finally:
-        with suppress(BrokenPipeError):
-            child.stdin.close()
-        child.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_CLEANUP_SECONDS)
-        if child.returncode != 0:
-            kill_group(child.pid)
-            child.wait()
-        child.stdout.close()
 
 
 def _reports(

@@ -12,6 +12,9 @@ from grading import faults
 from grading.evidence import printable
 from grading.options import GradingOptions
 
+# The last thing that a child sends, once nothing is left below it.
+CLEANED_UP = b"."
+
 
 class Job(BaseModel):
     task: Task
@@ -19,8 +22,11 @@ class Job(BaseModel):
     evidence: Path
     scratch: Path
     options: GradingOptions
-    # A pipe that gets one byte when the caller has dealt with a usage or a checkpoint.
-    go_ahead: int
+
+
+class Launch(BaseModel):
+    job: Job
+    environment: dict[str, str]
 
 
 class FaultReport(BaseModel):

@@ -34,7 +34,9 @@ def command_line(pid):
 
 
 def is_grading(process):
-    return any("grading.process.child" in command_line(pid) for pid in descendants(process.pid))
+    # The fork server outlives each task, and its children have its command line.
+    commands = map(command_line, descendants(process.pid))
+    return sum("grading.process.fork_server" in command for command in commands) > 1
 
 
 class Deployment:
