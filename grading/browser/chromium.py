@@ -14,7 +14,7 @@ from grading.browser.timers import Timers
 from grading.browser.visit import Visit
 from grading.browser.watchdog import Ended, Watchdog
 from grading.cdn.gateway import Gateway
-from grading.faults import AppTimeout, BrowserFailed, PlatformFault
+from grading.faults import AppTimeout, BrokenCheck, BrowserFailed, PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.soundness import Doubt, doubt_of_timeout
@@ -191,6 +191,9 @@ class Chromium:
             # A renderer that is killed as it starts fails the navigation, and reports no crash.
             visit.doubt = Doubt.KILLED
             raise AppTimeout("The page closed itself or did not stay loaded.") from failure
+        if isinstance(failure, BrokenCheck) and visit.doubt:
+            # A check need not cope with whatever a dying server leaves it.
+            raise AppTimeout("The server ended during the check.") from failure
         if failure:
             raise failure
         if visit.stayed_blank and not visit.doubt:

@@ -22,7 +22,7 @@ _FLAGS = (
 )
 _ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
 _REQUEST_LINE = re.compile(r"^npm http .*\n", re.MULTILINE)
-# npm passes over an optional package that it cannot fetch, and the build then fails for lack of it.
+# npm skips an optional package that it cannot fetch, and the build then fails for lack of it.
 _GAVE_UP = re.compile(
     r"^npm http fetch GET (5\d\d |429 |\S+ attempt 2 failed(?! with EINTEGRITY))", re.MULTILINE
 )

@@ -85,7 +85,8 @@ class Sandbox:
     def new_folder(self) -> Path:
         """An empty folder that commands can be given. Its name says nothing of its purpose."""
         folder = Path(tempfile.mkdtemp(prefix="", dir=self.scratch))
-        self.hand_over(folder)
+        if self.enabled and drops_root():
+            os.chown(folder, NOBODY, NOBODY)
         return folder
 
     def hand_over(self, folder: Path) -> None:

@@ -57,7 +57,7 @@ class FairClock:
     """Counts the seconds that a process and its descendants would have taken on a calm machine.
 
     Time counts while they compute or sleep, and not while they wait for a core. Once they get a
-    whole core between them, all of it counts, so a program gains nothing by crowding itself.
+    whole core between them, all of it counts, so threads that crowd each other win no time.
     The clock learns of waits only when it is read, so read it several times a second.
     """
 

@@ -178,7 +178,7 @@ def test_page_that_runs_out_of_time_while_we_fetch_has_not_timed_out(bench, list
     bench.submit({"index.html": f'<script src="{listener.url}/a.js"></script>'})
     listener.delay = 12
     with pytest.raises(CdnOutage, match="too slow"):
-        bench.grade(cdn=options, page_seconds=10)
+        bench.grade(cdn=options, page_seconds=6)
 
 
 def test_one_forbidden_address_on_a_working_host_is_the_apps_affair(listener, get):

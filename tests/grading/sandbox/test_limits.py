@@ -62,7 +62,7 @@ def test_endless_check_is_our_fault(bench, leftovers):
 def test_slow_check_is_not_blamed_on_the_page(bench):
     bench.submit({"index.html": "Hello"})
     with pytest.raises(PlatformFault, match="used up the time"):
-        bench.grade("import time\ndef criterion_1(page): time.sleep(11)", page_seconds=10)
+        bench.grade("import time\ndef criterion_1(page): time.sleep(11)", page_seconds=6)
 
 
 def test_stopping_ends_everything(bench, leftovers):
