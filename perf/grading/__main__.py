@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from grading.process.cpu_slots import core_count
-from perf.against_runners import checks, suite
-from perf.grading_runs import by_command, by_upload, first_start, mean, new_site, require_alike
-from perf.grading_tasks import judged_tasks, starter_tasks, vite_tasks
+from perf.grading.runners import checks, suite
+from perf.grading.runs import by_command, by_upload, first_start, mean, new_site, require_alike
+from perf.grading.tasks import judged_tasks, starter_tasks, vite_tasks
 from perf.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
 from tests.scripted_model import call, scripted_model

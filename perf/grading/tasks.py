@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-_ROOT = Path(__file__).resolve().parent.parent
+_ROOT = Path(__file__).resolve().parents[2]
 _STARTER = _ROOT / "examples/starter"
 _VITE_REACT = _ROOT / "tests/fixtures/vite-react"
 _CRITERIA = ["The heading counts the items.", "The button adds a basket to the total."]

@@ -14,8 +14,8 @@ from grading.browser.locate import find_chromium
 from grading.build.node import node_search_path
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from perf.grading_runs import Timing, Verdicts, require_alike, timed
-from perf.grading_tasks import write_files
+from perf.grading.runs import Timing, Verdicts, require_alike, timed
+from perf.grading.tasks import write_files
 from perf.report import Result
 from tests.services import free_port
 

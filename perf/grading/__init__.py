@@ -1,0 +1,1 @@
+"""How fast tasks and runs are graded."""
