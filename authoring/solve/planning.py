@@ -74,9 +74,8 @@ def plan_runs(
             validated(Manifest, tags, MANIFEST)
             for repeat in range(1, study.repeats + 1):
                 label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
-                output = Output(
-                    study.out / label, tags, RunSettings(agent.effort, agent.mode), setup
-                )
+                stated = RunSettings(agent.effort, agent.mode)
+                output = Output(study.out / label, tags, stated, setup, benchmark.version)
                 runs.append(PlannedRun(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."

@@ -1,13 +1,15 @@
 import re
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from leaderboard.models import Dispute, Entry, Event, Review
 from leaderboard.publishing import publish
 from leaderboard.reviews import disputes
 from tests import factories
 from tests.factories import SECRET
-from tests.judged_runs import assess
+from tests.judged_runs import assess, correct
 
 QUEUE = "/maintain/review/"
 
@@ -124,3 +126,13 @@ def test_correcting_an_earlier_grader_says_that_the_score_stays(client_of, run, 
     form = {"seen": "PARTIAL", "verdict": "PASS", "reason": "It works."}
     for page in (keeper.get(url), keeper.post(url, form, follow=True)):
         assert "current score as it is" in page.text
+
+
+def test_a_dispute_from_before_the_upgrade_ends_as_it_would_have(run, submitter, maintainer):
+    migration = import_module("leaderboard.migrations.0004_disputed_verdicts")
+    for task in "ab":
+        post(submitter, run, task)
+    correct(maintainer, run.assessment, "b", 2, seen="PARTIAL")
+    Dispute.objects.update(verdicts="")
+    migration.keep_disputed_verdicts(apps, None)
+    assert [disputes.outcome_now(each) for each in Dispute.objects.all()] == ["upheld", "corrected"]

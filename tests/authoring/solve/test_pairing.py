@@ -8,6 +8,7 @@ from authoring.solve.harnesses import ADAPTERS, UNKNOWN_CONTEXT, ApiFormat, Mode
 from authoring.solve.output import Output
 from authoring.solve.pairing.model_server import Offer, ask_server
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_folder import read_run
 from fullpass_formats.runs.run_settings import RunSettings
 from tests.authoring.solve.streaming_model import KEY, streaming_model
 
@@ -85,3 +86,13 @@ def test_a_run_of_the_first_release_resumes_unless_an_effort_is_asked_for(tmp_pa
     assert resume("unstated").is_finished("one")
     with pytest.raises(InvalidInput, match='effort option is "unstated", not "low"'):
         resume("low")
+
+
+def test_a_run_keeps_the_benchmark_version_that_it_began_on(tmp_path):
+    for version in ("1.0", "1.1"):
+        output = Output(tmp_path, {"model": "m"}, RunSettings(), {}, version)
+        output.open()
+        (tmp_path / "one").mkdir(exist_ok=True)
+        (tmp_path / "one/index.html").touch()
+        output.finish("one", 1, stopped=False, is_log=False)
+    assert read_run(tmp_path, ["one"]).manifest.benchmark_version == "1.0"

@@ -9,7 +9,7 @@ from tests.import_samples import TASK_TABLE
 
 ODD = ["a\0b", "9" * 30, "9" * 5000, "-1", "²", "٣", "İß\u202e\U0001f600\n\uffff", "' \"<%_\\"]
 BOARD = ["version", "track", "provenance", "grader", "sort", "q", "model", "harness", "mode"]
-QUERY = [*BOARD, "page", "a", "row", "benchmark", "next", "format", "lang"]
+QUERY = [*BOARD, "page", "again", "target", "a", "row", "benchmark", "next", "format", "lang"]
 PASSWORD = "a long password"
 
 pytestmark = pytest.mark.django_db
@@ -84,7 +84,7 @@ def test_a_submitters_forms(site, client_of):
         *varied("/api/v1/uploads/", upload, **as_json),
         *varied(f"/api/v1/runs/{site.published.id}/disputes/", dispute, **as_json),
         *varied(f"/assessments/{site.published.assessment_id}/tasks/b/", {"reason": ""}),
-        *varied("/account/tokens/", {"name": ""}),
+        *varied("/account/tokens/", {"name": "", "form_id": ""}),
         *[
             ("post", "/api/v1/uploads/", body, {"content_type": "application/json"})
             for body in ("[" * 100_000, "9" * 5000, '{"size": 1e999}', b"\xff", "[]", "null")
@@ -104,6 +104,11 @@ def test_a_maintainers_forms(site, client_of):
         *varied("/maintain/benchmarks/", {"slug": ""}, file=("archive", "tasks.txt", b"a\nb\n")),
         *varied("/import/", cited, file=("file", "results.csv", TASK_TABLE.encode())),
         *varied(f"/maintain/queue/{site.published.id}/", {"reason": ""}),
+        *varied("/maintain/benchmarks/", {"upload": ""}),
+        *varied("/maintain/benchmarks/demo/", {"name": "N", "description": "", "caveats": ""}),
+        *varied("/maintain/people/", {"note": "", "form_id": ""}),
+        *varied(f"/maintain/people/{site.owner.id}/promote/", {"reason": ""}),
+        *varied(f"{site.dispute.get_absolute_url()}close/", {"answer": ""}),
         *varied("/maintain/review/", {"grader": ""}),
         *varied(review, {"answer": ""}),
     ]
