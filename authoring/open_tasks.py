@@ -10,10 +10,12 @@ from fullpass_formats.benchmarks.tasks import Caps, Task
 @dataclass(frozen=True)
 class OpenBenchmark:
     name: str
+    version: str
     caps: Caps
     # Without their criteria. Their folders may hold those, so show a harness only the project.
     tasks: tuple[Task, ...]
 
 
 def read_open_tasks(folder: Path) -> OpenBenchmark:
-    return OpenBenchmark(*read_public_tasks(folder))
+    found = read_public_tasks(folder)
+    return OpenBenchmark(found.name, found.version, found.caps, found.tasks)

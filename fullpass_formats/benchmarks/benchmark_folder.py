@@ -82,8 +82,8 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
     )
 
 
-def read_public_tasks(folder: Path) -> tuple[str, Caps, tuple[Task, ...]]:
-    """The benchmark's name, its caps and its tasks. It opens no criteria."""
+def read_public_tasks(folder: Path) -> Benchmark:
+    """Only the benchmark's name, version, caps and tasks. It opens no criteria."""
     cases, problems, found = _find_cases(folder), ProblemList(), []
     settings = _read_settings(cases.parent / "benchmark.toml")
     if not (case_folders := _subfolders(cases)):
@@ -94,7 +94,8 @@ def read_public_tasks(folder: Path) -> tuple[str, Caps, tuple[Task, ...]]:
             found.append(read_public_task(case))
     problems.refuse_if_any()
     caps = Caps(settings.caps.seconds, settings.caps.turns)
-    return settings.name or cases.resolve().parent.name, caps, tuple(found)
+    name = settings.name or cases.resolve().parent.name
+    return Benchmark(name, tuple(found), version=settings.version, caps=caps)
 
 
 def read_task_ids(path: Path) -> list[str]:

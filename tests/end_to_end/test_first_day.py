@@ -23,7 +23,7 @@ class Person:
 
     def follow(self, *names):
         for name in names:
-            self.page.get_by_role("link", name=name).first.click()
+            self.page.get_by_role("link", name=re.compile(f"^{name}")).first.click()
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()

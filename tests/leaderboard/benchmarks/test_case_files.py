@@ -62,7 +62,7 @@ def test_the_download_is_one_sound_repository_with_no_later_commit(version, tmp_
     (file := tmp_path / "tasks.zip").write_bytes(b"".join(tasks_zip(version)))
     with zipfile.ZipFile(file) as archive:
         archive.extractall(tmp_path / "download")
-    _, _, (_, second) = read_public_tasks(tmp_path / "download")
+    _, second = read_public_tasks(tmp_path / "download").tasks
     with starting_files(second) as files:
         assert files["docs/notes.txt"].read_text() == "For cart-2.\n"
     git = ["git", f"--git-dir={second.repository_folder}"]
