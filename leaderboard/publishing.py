@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.accounts.run_mail import News, tell_owner
+from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Entry, Event, Grader, Run, RunStatus, User, Visibility
 from leaderboard.results.entries import refresh_entries
@@ -55,7 +55,7 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
         mark_published(run, actor, reason)
         refresh_entries(run, Entry.Change.PUBLISHED)
         if was == Visibility.IN_REVIEW and actor != run.owner:
-            tell_owner(run, News.APPROVED, reason)
+            tell_owner(run, MailTopic.APPROVED, reason)
     elif was != Visibility.IN_REVIEW:
         request_review(run, actor)
 
@@ -138,7 +138,7 @@ def decline(run: Run, maintainer: User, reason: str) -> None:
     run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
     run.save(update_fields=["visibility"])
     events.record(events.Tag.RUN_DECLINED, run, maintainer, reason)
-    tell_owner(run, News.DECLINED, reason)
+    tell_owner(run, MailTopic.DECLINED, reason)
 
 
 def decisions() -> QuerySet[Event]:

@@ -6,7 +6,7 @@ from django.db.models import OuterRef, Subquery
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
-from leaderboard.accounts.run_mail import News, tell_owner
+from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.events import Tag
 from leaderboard.models import Assessment, Run, RunStatus, User
 
@@ -45,7 +45,7 @@ def move(
     run.status, run.errors = status, [error.as_json() for error in errors]
     run.save(update_fields=["status", "errors"])
     if changes and status == REJECTED:
-        tell_owner(run, News.REJECTED)
+        tell_owner(run, MailTopic.REJECTED)
 
 
 def finish_staged(runs: Sequence[Run], owner: User | None) -> None:

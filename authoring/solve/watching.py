@@ -16,7 +16,7 @@ from authoring.solve.workspace import Workspace
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.limits import MIB
 from grading.faults import Stopped
-from grading.sandbox.execution import Meter
+from grading.sandbox.execution import ResourceSampler
 from grading.sandbox.processes import kill_group
 
 Exceeded = Literal["time", "turns", "memory", "disk", "output"]
@@ -68,7 +68,7 @@ def watch(
                     del pipes[pipe]
             return bool(written or ready)
 
-        meter = Meter(space.sandbox, space.command, process.pid, caps.seconds or math.inf)
+        meter = ResourceSampler(space.sandbox, space.command, process.pid, caps.seconds or math.inf)
         exceeded: Exceeded | None = None
         try:
             while process.poll() is None and not exceeded and not log.locked_out:

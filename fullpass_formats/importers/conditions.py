@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, RunSettings
 
 _EFFORT = ("reasoning_effort", "effort", "thinking_level", "model_reasoning_effort")
@@ -38,7 +38,7 @@ OTHER_OPTIONS = "other_options"
 _INCIDENTAL = re.compile(r"key|token$|secret|password|url|base$|dir$|path$|seed", re.IGNORECASE)
 
 
-def with_conditions(claim: Claim, options: Mapping[str, Any]) -> Claim:
+def with_conditions(claim: StatedTags, options: Mapping[str, Any]) -> StatedTags:
     """Of two options for one condition, the later wins."""
     effort, conditions = claim.settings.effort, dict(claim.conditions)
     for key, value in options.items():

@@ -9,7 +9,7 @@ from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.importers.conditions import digest_of
 from fullpass_formats.importers.importer import Reading, some_of
-from fullpass_formats.importers.shapes import Claim, ReportedRun
+from fullpass_formats.importers.shapes import ReportedRun, StatedTags
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
 
@@ -19,7 +19,7 @@ _MOST_LACKING = 0.25
 
 def runs_from(parts: Sequence[ReportedRun], reading: Reading) -> list[ReportedRun]:
     """`parts` are the jobs, attempts or labelled rows that the files have, earliest first."""
-    by_claim: dict[Claim, list[ReportedRun]] = defaultdict(list)
+    by_claim: dict[StatedTags, list[ReportedRun]] = defaultdict(list)
     for part in parts:
         by_claim[part.claim].append(part)
     runs, problems = [], ProblemList()

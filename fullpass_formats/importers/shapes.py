@@ -11,7 +11,7 @@ from fullpass_formats.runs.run_settings import RunSettings, settings_text
 
 
 @dataclass(frozen=True)
-class Claim:
+class StatedTags:
     """Who the files say made a run, and how. Empty where they do not say."""
 
     # More than one is ambiguous, and the importer must choose.
@@ -80,7 +80,7 @@ class TaskReport:
 
 @dataclass(frozen=True)
 class ReportedRun:
-    claim: Claim
+    claim: StatedTags
     tasks: list[TaskReport]
     # Tells it from the other runs of an import, in messages.
     label: str = field(default="", compare=False)
@@ -100,7 +100,7 @@ class ReportedRun:
 class Aggregate:
     """Published percentages on one task set."""
 
-    claim: Claim
+    claim: StatedTags
     place: str = field(compare=False)
     track: str
     tasks: int | None

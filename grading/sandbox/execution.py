@@ -72,7 +72,7 @@ def run(
         assert process.stdout is not None
         pipe = process.stdout.fileno()
         clock = FairClock(process.pid)
-        meter = Meter(sandbox, command, process.pid, seconds, clock.now)
+        meter = ResourceSampler(sandbox, command, process.pid, seconds, clock.now)
         exceeded = None
         try:
             while process.poll() is None and not (exceeded := meter.exceeded()):
@@ -123,7 +123,7 @@ class Tail:
         return notice + self._kept.decode(errors="replace")
 
 
-class Meter:
+class ResourceSampler:
     """The kernel limits each process and file alone, so the totals are sampled."""
 
     def __init__(

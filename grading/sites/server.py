@@ -13,7 +13,7 @@ from grading.sandbox import execution
 from grading.sandbox.bubblewrap import Command, Mount, Sandbox
 from grading.sandbox.clock import FairClock
 from grading.sandbox.copies import copy_folder, has_overlays, overlay
-from grading.sandbox.execution import Completed, Exceeded, Meter, Tail
+from grading.sandbox.execution import Completed, Exceeded, ResourceSampler, Tail
 from grading.sandbox.network import Network, NetworkGone, join_network
 from grading.sandbox.processes import kill_group
 from grading.sandbox.proxy import relay
@@ -201,7 +201,7 @@ class RunningServer:
         with self._process as process:
             assert process.stdout is not None
             pipe = process.stdout.fileno()
-            meter = Meter(self._sandbox, self._command, process.pid, math.inf)
+            meter = ResourceSampler(self._sandbox, self._command, process.pid, math.inf)
             try:
                 while process.poll() is None and not self._stopping.is_set():
                     if exceeded := meter.exceeded():

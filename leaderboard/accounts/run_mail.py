@@ -15,7 +15,7 @@ from leaderboard.results.assessments import overall_score
 logger = logging.getLogger(__name__)
 
 
-class News(Enum):
+class MailTopic(Enum):
     """Each value starts a mail's subject."""
 
     GRADED = "Your run is graded"
@@ -25,7 +25,7 @@ class News(Enum):
     DISPUTE_CLOSED = "Your dispute was answered"
 
 
-def tell_owner(run: Run, news: News, note: str = "") -> None:
+def tell_owner(run: Run, news: MailTopic, note: str = "") -> None:
     """The mail goes once the transaction commits. A mail server that fails undoes nothing."""
     owner = run.owner
     if not (settings.MAIL_CONFIGURED and owner and owner.is_active and owner.email):

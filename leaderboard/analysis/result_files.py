@@ -10,7 +10,7 @@ from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.importers.importer import Choices, some_of
 from fullpass_formats.importers.reading import over_tasks, read_as_listed
-from fullpass_formats.importers.shapes import Claim, Results, TaskReport
+from fullpass_formats.importers.shapes import Results, StatedTags, TaskReport
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
 
@@ -20,7 +20,7 @@ class Side:
     """One agent's runs. Each list has a share for each task: the mean over the runs."""
 
     format: str
-    claim: Claim
+    claim: StatedTags
     runs: int
     full_pass: list[float]
     # None where it is not reported.

@@ -7,7 +7,7 @@ from django.utils import timezone
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.access import Viewer
-from leaderboard.accounts.run_mail import News, tell_owner
+from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, Dispute, Grader, Review, Run, TaskResult, User
 from leaderboard.reviews import reasons
@@ -93,4 +93,4 @@ def close(dispute: Dispute, maintainer: User, answer: str = "") -> None:
     dispute.save(update_fields=["answer", "state", "closed_at"])
     public = f"Task {dispute.task.key}: {dispute.get_state_display().lower()}"
     events.record(events.Tag.DISPUTE_CLOSED, dispute.run, maintainer, public)
-    tell_owner(dispute.run, News.DISPUTE_CLOSED, f"{public}.\n\n{dispute.answer}".strip())
+    tell_owner(dispute.run, MailTopic.DISPUTE_CLOSED, f"{public}.\n\n{dispute.answer}".strip())

@@ -94,7 +94,7 @@ class UploadDetail(_UploadView):
         return self.reply(self.own_upload(id))
 
 
-class UploadPart(_UploadView):
+class UploadPartView(_UploadView):
     @extend_schema(
         request={"application/octet-stream": OpenApiTypes.BINARY},
         responses={200: UploadSerializer, 409: WrongOffsetSerializer},

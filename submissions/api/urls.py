@@ -15,7 +15,7 @@ urlpatterns = [
     path("uploads/<uuid:id>/", uploads.UploadDetail.as_view(), name="api-upload"),
     path(
         "uploads/<uuid:id>/parts/<int:offset>/",
-        uploads.UploadPart.as_view(),
+        uploads.UploadPartView.as_view(),
         name="api-upload-part",
     ),
     path("uploads/<uuid:id>/finish/", uploads.UploadFinish.as_view(), name="api-upload-finish"),

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 
 from fullpass_formats.benchmarks.task_ids import folded
-from fullpass_formats.importers.shapes import Aggregate, Claim
+from fullpass_formats.importers.shapes import Aggregate, StatedTags
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import RunSettings
@@ -39,7 +39,7 @@ def check_citation(citation: Citation) -> None:
 def store_cited(
     version: BenchmarkVersion,
     aggregates: Sequence[Aggregate],
-    agents: Mapping[Claim, Agent],
+    agents: Mapping[StatedTags, Agent],
     citation: Citation,
     actor: User | None,
 ) -> list[tuple[Run, bool]]:
@@ -55,7 +55,7 @@ def store_cited(
 
 
 def _figures_by_row(
-    version: BenchmarkVersion, aggregates: Sequence[Aggregate], agents: Mapping[Claim, Agent]
+    version: BenchmarkVersion, aggregates: Sequence[Aggregate], agents: Mapping[StatedTags, Agent]
 ) -> dict[Agent, list[CitedFigures]]:
     task_sets = {folded(task_set.key): task_set for task_set in version.task_sets.all()}
     problems, rows = ProblemList(), defaultdict[Agent, list[CitedFigures]](list)

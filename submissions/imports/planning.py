@@ -16,7 +16,7 @@ from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome, encode
 from fullpass_formats.importers.limits import LOCAL, UPLOADED
 from fullpass_formats.importers.reading import OtherBenchmark, read_results
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Results, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Results, StatedTags, TaskReport
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import Effort, over_cap
@@ -73,7 +73,7 @@ class Plan:
     # Its runs are in `runs`. It keeps the format, any published figures, and the warnings.
     results: Results
     runs: list[PlannedRun]
-    agents: dict[Claim, Agent]
+    agents: dict[StatedTags, Agent]
     task_ids: list[int]
 
     @property
@@ -109,7 +109,7 @@ def plan_import(request: Import, path: Path) -> Plan:
     return Plan(request, rest, runs, agents, list(tasks.values()))
 
 
-def agents_of(results: Results, request: Import, warnings: ProblemList) -> dict[Claim, Agent]:
+def agents_of(results: Results, request: Import, warnings: ProblemList) -> dict[StatedTags, Agent]:
     claims = [run.claim for run in results.runs] + [cited.claim for cited in results.aggregates]
     tags = tags_for(claims, request.tags, warnings)
     return {claim: (tags[claim], settings_for(claim, request.settings)) for claim in tags}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import RunSettings
@@ -10,7 +10,9 @@ from leaderboard.models.agents import UNKNOWN_VERSION
 from leaderboard.names.aliases import Tags, check_tags, name_key, possible_keys
 
 
-def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dict[Claim, Tags]:
+def tags_for(
+    claims: Sequence[StatedTags], given: Tags, warnings: ProblemList
+) -> dict[StatedTags, Tags]:
     """Fields of `given` are empty where the importer leaves them to the files."""
     problems = ProblemList()
     distinct = list(dict.fromkeys(claims))
@@ -31,7 +33,7 @@ def tags_for(claims: Sequence[Claim], given: Tags, warnings: ProblemList) -> dic
     return tags
 
 
-def settings_for(claim: Claim, given: RunSettings) -> RunSettings:
+def settings_for(claim: StatedTags, given: RunSettings) -> RunSettings:
     """What the importer gives may only add to the files, or it could merge unlike runs."""
     stated = claim.settings.stated()
     for field, value in given.stated().items():
@@ -41,7 +43,7 @@ def settings_for(claim: Claim, given: RunSettings) -> RunSettings:
     return RunSettings(**stated)
 
 
-def _versions(claim: Claim) -> tuple[str, ...]:
+def _versions(claim: StatedTags) -> tuple[str, ...]:
     return (
         () if name_key(claim.harness_version) in ("", UNKNOWN_VERSION) else (claim.harness_version,)
     )
@@ -80,7 +82,7 @@ def _check_stated(field: str, names: Sequence[tuple[str, ...]], problems: Proble
         problems.add("ambiguous_model", message, field)
 
 
-def _tags(claim: Claim, given: Tags) -> Tags:
+def _tags(claim: StatedTags, given: Tags) -> Tags:
     harness = given.harness or claim.harness
     # The files' version is that of the files' harness.
     same_harness = not claim.harness or name_key(harness) == name_key(claim.harness)

@@ -19,7 +19,7 @@ class WorkerPaused(PlatformFault):
     code = "worker_paused"
 
 
-class Watch:
+class HostMonitor:
     """Detects a frozen worker and a full disk, either of which can make a sound app fail."""
 
     def __init__(self, scratch: Path) -> None:
@@ -46,8 +46,8 @@ class Watch:
 
 
 @contextmanager
-def watching(scratch: Path) -> Iterator[Watch]:
-    watch, finished = Watch(scratch), threading.Event()
+def watching(scratch: Path) -> Iterator[HostMonitor]:
+    watch, finished = HostMonitor(scratch), threading.Event()
     watch.require_calm()
 
     def keep_looking() -> None:

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
-from leaderboard.accounts.run_mail import News, tell_owner
+from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User
 from leaderboard.results import assessments
@@ -53,7 +53,7 @@ def conclude(run: Run, assessment: Assessment) -> None:
             run.save(update_fields=["warnings"])
     # A row shows how many runs its owner has not published, and this run may add to that.
     refresh_entries(run, Entry.Change.PUBLISHED)
-    tell_owner(run, News.GRADED)
+    tell_owner(run, MailTopic.GRADED)
 
 
 def describe_stalls(jobs: QuerySet[Job]) -> list[Problem]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fullpass_formats.importers.conditions import with_conditions
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.repeats import runs_from
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.runs.effort import Amount, Count
 from fullpass_formats.schemas import Document, Name, field_of, validated
@@ -38,7 +38,7 @@ class _Exercise:
     run_folder: str
     language: str
     # None where the benchmark crashed on the exercise, and wrote only its exception.
-    claim: Claim | None
+    claim: StatedTags | None
     origin: str
     tries: int
     report: TaskReport
@@ -61,7 +61,7 @@ class Aider(Importer[_Exercise]):
         exercise = _Exercise(
             run_folder="/".join(above[:-3] if above[-2:] == _PRACTICE else above),
             language=language,
-            claim=None if crashed else with_conditions(Claim(models, "aider"), vars(result)),
+            claim=None if crashed else with_conditions(StatedTags(models, "aider"), vars(result)),
             origin="/".join(stated[:-3] if stated[-2:] == _PRACTICE else stated),
             tries=len(result.tests_outcomes),
             report=_report(result, result.testcase or folder, source.name),
@@ -76,8 +76,8 @@ class Aider(Importer[_Exercise]):
     ) -> list[ReportedRun]:
         exercises = [exercise for _, exercise in found]
         claims = {each.run_folder: each.claim for each in exercises if each.claim}
-        any_claim = next(iter(claims.values()), Claim(harness="aider"))
-        by_run: dict[tuple[str, Claim], list[_Exercise]] = defaultdict(list)
+        any_claim = next(iter(claims.values()), StatedTags(harness="aider"))
+        by_run: dict[tuple[str, StatedTags], list[_Exercise]] = defaultdict(list)
         for each in exercises:
             claim = each.claim or claims.get(each.run_folder, any_claim)
             by_run[each.run_folder, claim].append(each)

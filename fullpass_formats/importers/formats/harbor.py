@@ -30,7 +30,7 @@ from fullpass_formats.importers.importer import (
 )
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards, with_tests
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.schemas import field_of, validated
@@ -46,7 +46,7 @@ class _Trial:
     job: str
     name: str
     started_at: datetime
-    claim: Claim
+    claim: StatedTags
     # The model as the configuration spells it, for a trial that failed before naming its own.
     configured_model: str
     setup: str
@@ -76,7 +76,7 @@ class Harbor(Importer[_Trial]):
             job=intern(source.folder.rpartition("/")[0]),
             name=result.trial_name[:200],
             started_at=result.started_at or _EARLIEST,
-            claim=with_conditions(Claim(models, agent.name, agent.version), result.options),
+            claim=with_conditions(StatedTags(models, agent.name, agent.version), result.options),
             configured_model=intern(result.config.agent.model_name),
             setup=str(result.options.get(OTHER_OPTIONS, "")),
             rewards=tuple(result.verifier_result.rewards.items())[:50],
@@ -100,7 +100,7 @@ class Harbor(Importer[_Trial]):
             )
             raise InvalidInput.because("ungraded_job", message)
         rewards = Rewards((_reward(trial, reading) for trial in trials), reading)
-        agents: dict[tuple[str, Claim, str], list[_Trial]] = defaultdict(list)
+        agents: dict[tuple[str, StatedTags, str], list[_Trial]] = defaultdict(list)
         for trial, claim in zip(trials, _claims(trials), strict=True):
             agents[trial.job, claim, trial.setup].append(trial)
         unfinished = {job: _unfinished(job, reading) for job, _, _ in agents}
@@ -143,7 +143,7 @@ class Harbor(Importer[_Trial]):
 
 
 def _parts(
-    trials: Sequence[_Trial], claim: Claim, rewards: Rewards, reading: Reading
+    trials: Sequence[_Trial], claim: StatedTags, rewards: Rewards, reading: Reading
 ) -> Iterator[ReportedRun]:
     has_tests = any(trial.tests is not None for trial in trials)
     by_task: dict[str, list[tuple[_Trial, TaskReport]]] = defaultdict(list)
@@ -213,7 +213,7 @@ def _is_ungraded(trial: _Trial) -> bool:
     return trial.task.startswith(EXPORTED_PREFIX) or UNGRADED_REWARD in dict(trial.rewards)
 
 
-def _claims(trials: Sequence[_Trial]) -> Iterator[Claim]:
+def _claims(trials: Sequence[_Trial]) -> Iterator[StatedTags]:
     """A trial that failed early may lack the model or version on which its job's others agree."""
     models: dict[tuple[str, ...], set[str]] = defaultdict(set)
     versions: dict[tuple[str, ...], set[str]] = defaultdict(set)

@@ -18,7 +18,7 @@ from fullpass_formats.importers.importer import (
 )
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -184,7 +184,7 @@ def _epochs(
         by_epoch[sample.epoch].append(replace(report, spent=sample.spent))
     problems.refuse_if_any()
     options = (spec.task_args, spec.solver_args, log.header.plan.config, spec.model_generate_config)
-    claim = Claim((spec.model,), spec.solver.rpartition("/")[2])
+    claim = StatedTags((spec.model,), spec.solver.rpartition("/")[2])
     for given in (*options, spec.config):
         claim = with_conditions(claim, given)
     for epoch, reports in sorted(by_epoch.items()):

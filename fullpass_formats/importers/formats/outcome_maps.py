@@ -6,7 +6,7 @@ from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards
-from fullpass_formats.importers.shapes import Claim, ReportedRun, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.words import ANSWERS, is_outage
 from fullpass_formats.problems import InvalidInput
@@ -54,7 +54,9 @@ class OutcomeMaps(Importer[_Outcomes]):
         rewards = Rewards(given, reading)
         parts = [
             ReportedRun(
-                Claim(), [_report(*item, source, rewards) for item in outcomes.items()], source.name
+                StatedTags(),
+                [_report(*item, source, rewards) for item in outcomes.items()],
+                source.name,
             )
             for source, outcomes in maps
         ]

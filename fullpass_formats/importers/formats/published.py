@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
-from fullpass_formats.importers.shapes import Aggregate, Claim
+from fullpass_formats.importers.shapes import Aggregate, StatedTags
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.cells import Claims, Numbers, refusal
 from fullpass_formats.importers.tables.columns import PUBLISHED_EFFORT, holds_figures
@@ -46,7 +46,7 @@ def _aggregates(tables: Sequence[Table]) -> list[Aggregate]:
     return aggregates
 
 
-def _aggregate(row: Row, claim: Claim, numbers: Numbers) -> Aggregate:
+def _aggregate(row: Row, claim: StatedTags, numbers: Numbers) -> Aggregate:
     figures = full_pass, strict, graded = [numbers.read(row, metric) for metric in _METRICS]
     if full_pass is None:
         raise refusal(row, "full_pass", "but no row is shown without its completion. Give it.")

@@ -11,7 +11,7 @@ from fullpass_formats.decoding import open_text
 from fullpass_formats.grades.suite_reports import CaseResult, Status, read_ctrf, read_junit
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
-from fullpass_formats.importers.shapes import Claim, ReportedRun, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import field_of
@@ -119,7 +119,7 @@ class SuiteReports(Importer[_Report]):
                 f"{some_of(only_skipped)}."
             )
             reading.warnings.add("skipped_tests", message)
-        return [ReportedRun(Claim(), tasks)]
+        return [ReportedRun(StatedTags(), tasks)]
 
 
 def _check_one_run(
@@ -141,7 +141,7 @@ def _tests_as_tasks(source: Source, reading: Reading) -> ReportedRun | None:
     if reading.cases is not None and not any(reading.ids.find(case.name) for case in cases):
         return None
     tasks = [TaskReport(case.name, source.name, case.status is Status.PASSED) for case in cases]
-    return ReportedRun(Claim(), tasks)
+    return ReportedRun(StatedTags(), tasks)
 
 
 def _names_in(source: Source) -> Iterator[str]:

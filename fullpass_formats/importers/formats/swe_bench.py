@@ -10,7 +10,7 @@ from fullpass_formats.files.file_names import parents
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.importers.formats import swe_metadata
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -126,7 +126,7 @@ class SweBench(Importer[_Summary | list[TaskReport]]):
         if any(report.verdicts for report in reports):
             reports = [_with_verdicts(report) for report in reports]
         about = _metadata(found[0][0], reading)
-        run = ReportedRun(swe_metadata.read_claim(about) if about else Claim(), reports)
+        run = ReportedRun(swe_metadata.read_claim(about) if about else StatedTags(), reports)
         return [_with_summary(run, *summaries[0], reading) if summaries else run]
 
     def task_list(

@@ -7,7 +7,7 @@ import yaml
 from pydantic import BeforeValidator
 
 from fullpass_formats.importers.conditions import with_conditions
-from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.limits import KIB, Limits
 from fullpass_formats.problems import InvalidInput
@@ -28,7 +28,7 @@ class _Metadata(Document):
     tags: Annotated[_Tags, BeforeValidator(lambda value: value or {})] = _Tags()
 
 
-def read_claim(source: Source) -> Claim:
+def read_claim(source: Source) -> StatedTags:
     text = replace(source, limits=replace(source.limits, files=_LIMITS)).text()
     try:
         # A few aliases can stand for gigabytes.
@@ -45,7 +45,7 @@ def read_claim(source: Source) -> Claim:
         raise InvalidInput.because("invalid_yaml", message, source.name) from None
     tags = validated(_Metadata, value or {}, source.name).tags
     models = tuple(dict.fromkeys(filter(None, map(_unless_null, tags.model))))
-    claim = Claim(models, _unless_null(tags.agent), _unless_null(tags.agent_version))
+    claim = StatedTags(models, _unless_null(tags.agent), _unless_null(tags.agent_version))
     return with_conditions(claim, {"effort": _unless_null(tags.reasoning_effort)})
 
 

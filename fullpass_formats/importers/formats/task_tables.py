@@ -10,7 +10,7 @@ from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.conditions import with_conditions
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
 from fullpass_formats.importers.repeats import runs_from
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.cells import Claims, Numbers, is_blank, refusal, verdict_in
 from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, holds_tasks
@@ -32,7 +32,7 @@ _NAMING = ("task", "model", "harness", "harness_version", "effort", "mode", "run
 _NOTHING_SPENT = Spending()
 
 # An agent, and the labels of one of its runs and attempts.
-_Part = tuple[Claim, str, str]
+_Part = tuple[StatedTags, str, str]
 
 
 class TaskTables(Importer[Table]):

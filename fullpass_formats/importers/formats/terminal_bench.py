@@ -21,7 +21,7 @@ from fullpass_formats.importers.formats.harbor_trials import Moment, seconds_bet
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import with_tests
-from fullpass_formats.importers.shapes import Claim, ReportedRun, Spending, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.runs.effort import Count
 from fullpass_formats.schemas import Document, Name, field_of, validated
@@ -185,7 +185,7 @@ def _attempts(
     about = _metadata(folder, reading)
     options = vars(_lock(folder, reading).run_config) | about.agent_kwargs
     models = (about.model_name,) if about.model_name else ()
-    claim = with_conditions(Claim(models, about.agent_name), options)
+    claim = with_conditions(StatedTags(models, about.agent_name), options)
     trials = sorted((t for file in files for t in file.trials), key=lambda t: (len(t.name), t.name))
     has_tests = any(trial.report.verdicts for trial in trials)
     by_task = defaultdict(list)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fullpass_formats.grades.verdict_files import parse_verdicts
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
-from fullpass_formats.importers.shapes import Claim, ReportedRun, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.schemas import field_of
@@ -29,7 +29,7 @@ class VerdictFiles(Importer[list[str]]):
     ) -> list[ReportedRun]:
         if reading.cases is not None and not any(reading.ids.find(n) for _, f in found for n in f):
             # They are refused next, as another benchmark's results.
-            return [ReportedRun(Claim(), [TaskReport(n, s.name) for s, f in found for n in f])]
+            return [ReportedRun(StatedTags(), [TaskReport(n, s.name) for s, f in found for n in f])]
         problems, tasks = ProblemList(), []
         for source, _ in found:
             text = source.text()
@@ -46,7 +46,7 @@ class VerdictFiles(Importer[list[str]]):
                 for task in held.keys() - set(read.missing):
                     tasks.append(TaskReport.of(task, source.name, read.verdicts[task]))
         problems.refuse_if_any()
-        return [ReportedRun(Claim(), tasks)]
+        return [ReportedRun(StatedTags(), tasks)]
 
 
 def _results_in(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from fullpass_formats.grades.verdicts import Verdict
-from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.importers.tables.finding import Row, Table
 from fullpass_formats.importers.tables.words import ANSWERS, NO_VALUE
 from fullpass_formats.problems import InvalidInput
@@ -44,9 +44,9 @@ class Claims:
     def __init__(self, tables: Iterable[Table]) -> None:
         rows = [row for table in tables for row in table.rows]
         self._needed = [name for name in ("model", "harness") if any(row[name] for row in rows)]
-        self._known: dict[tuple[str, ...], Claim] = {}
+        self._known: dict[tuple[str, ...], StatedTags] = {}
 
-    def of(self, row: Row) -> Claim:
+    def of(self, row: Row) -> StatedTags:
         for column in self._needed:
             if not row[column]:
                 message = f'"{column}" is empty only on some lines. Fill it in, or remove the line.'
@@ -57,7 +57,9 @@ class Claims:
         names = (model, harness, version, row["effort"], row["mode"])
         key = tuple(re.sub(r"[\s_]", "-", name.casefold()) for name in names)
         if key not in self._known:
-            self._known[key] = Claim((model,) if model else (), harness, version, _settings(row))
+            self._known[key] = StatedTags(
+                (model,) if model else (), harness, version, _settings(row)
+            )
         return self._known[key]
 
 

@@ -14,7 +14,7 @@ from fullpass_formats.grades.verdicts import encode
 from fullpass_formats.importers.limits import UPLOADED
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.importers.reading import read_results
-from fullpass_formats.importers.shapes import Claim
+from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.problems import InvalidInput
 from tests import import_samples as samples
 from tests.factories import SECRET, write_files, zip_bytes
@@ -66,7 +66,7 @@ def test_a_list_of_resolved_tasks_accounts_for_the_others(read):
     metadata = {"metadata.yaml": "tags:\n  model: [m1, m2]\n  agent: H\n  agent_version: 1.10\n"}
     (run,) = read(RESOLVED | metadata).runs
     assert digest(run) == [("graded", True, ""), ("graded", False, ""), ("errored", False, "")]
-    assert run.claim == Claim(("m1", "m2"), "H", "1.10")
+    assert run.claim == StatedTags(("m1", "m2"), "H", "1.10")
 
 
 def test_a_summary_accounts_for_tasks_with_no_report(read):
@@ -85,7 +85,7 @@ def test_harbor_rewards_decide_and_tests_are_criteria(read):
         ("graded", False, "PFFF"),
         ("errored", False, ""),
     ]
-    assert run.claim == Claim(("Model A",), "Harness H", "2.0")
+    assert run.claim == StatedTags(("Model A",), "Harness H", "2.0")
     assert [warning.code for warning in results.warnings] == ["no_result"]
 
 
@@ -97,7 +97,7 @@ def test_harbor_tests_never_contradict_the_reward(read):
 def test_a_model_that_only_the_configuration_names_is_found(read):
     result = {"task_name": "org/a", "trial_name": "a__1", "config": {"agent": {"model_name": "m"}}}
     result["verifier_result"] = {"rewards": {"reward": 0}}
-    assert read(json.dumps(result), {"a": []}).runs[0].claim == Claim(("m",))
+    assert read(json.dumps(result), {"a": []}).runs[0].claim == StatedTags(("m",))
 
 
 def test_harbor_jobs_and_repeated_trials_are_runs(read):
@@ -199,7 +199,7 @@ def test_a_formula_that_was_never_calculated_is_refused(read, cell):
 def test_spellings_that_a_spreadsheet_makes_name_one_run(read):
     table = "model;harness_version;task;resolved\nCaf\u00e9 1;1.2;a;1\ncafe\u0301-1;1,2;b;0\n"
     (run,) = read(table, {"a": [], "b": []}).runs
-    assert run.claim == Claim(("Caf\u00e9 1",), "", "1.2")
+    assert run.claim == StatedTags(("Caf\u00e9 1",), "", "1.2")
 
 
 def test_packing_keeps_the_results_and_nothing_else(read, tmp_path):
