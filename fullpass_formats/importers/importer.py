@@ -57,6 +57,8 @@ class Reading:
 
     def task_named(self, name: str) -> str:
         """The benchmark's spelling. A name may have its publisher in front: "publisher/task"."""
+        if self.cases and name in self.cases:
+            return name
         return self.ids.find(name) or self.ids.find(name.rpartition("/")[2]) or name
 
     def knows(self, name: str) -> bool:

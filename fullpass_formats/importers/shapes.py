@@ -73,6 +73,11 @@ class TaskReport:
     def errored(cls, task: str, place: str, message: str) -> "TaskReport":
         return cls(task, place, outcome=Outcome.ERRORED, message=message)
 
+    def having_spent(self, spent: Spending) -> "TaskReport":
+        """`dataclasses.replace` is too slow for a table of 100,000 rows."""
+        result = self.full_pass, self.verdicts, self.outcome, self.message
+        return TaskReport(self.task, self.place, *result, spent)
+
     @property
     def effort(self) -> Effort | None:
         return self.spent.effort

@@ -22,6 +22,9 @@ class Shares(NamedTuple):
     graded: float | None
 
 
+_UNCOVERED = {passed: Shares(float(passed), None, None) for passed in (False, True)}
+
+
 def shares_of(results: Sequence[TaskResult]) -> list[Shares]:
     """The metrics of each task of one assessment."""
     return shares_from([(result.outcome, result.full_pass, result.verdicts) for result in results])
@@ -34,7 +37,7 @@ def shares_from(results: Sequence[tuple[str, bool, str]]) -> list[Shares]:
     return [
         _covered(full_pass, verdicts)
         if verdicts
-        else Shares(float(full_pass), None, None)
+        else _UNCOVERED[full_pass]
         if outcome == Outcome.GRADED
         else Shares(0.0, zero, zero)
         for outcome, full_pass, verdicts in results

@@ -3,6 +3,8 @@
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from math import fsum
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -10,6 +12,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.caching import revisions
 from leaderboard.models import (
@@ -148,7 +151,9 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
     else:
         # A cited percentage is rounded; the count behind it is whole.
         tasks_passed = fmean(round(score.full_pass * task_set.size / 100) for score in scores)
-    attempts = effort.attempts([score.assessment for score in scores], task_set)
+    # One score already has its own effort, so its tasks' are read only to check the caps.
+    is_needed = len(scores) > 1 or effort.caps_of(task_set.version) != Caps()
+    attempts = effort.attempts([s.assessment for s in scores], task_set) if is_needed else []
     return {
         "runs": len(scores),
         "missing_results": outcomes[Outcome.MISSING] if results else None,
@@ -198,9 +203,8 @@ def _task_shares(
 
 
 def _task_means(by_task: Sequence[Sequence[Shares]], metric: str) -> list[float] | None:
-    means = [_mean_if_known([getattr(run, metric) for run in task]) for task in by_task]
-    known = [mean for mean in means if mean is not None]
-    return known if len(known) == len(means) else None
+    shares = [list(map(attrgetter(metric), runs)) for runs in by_task]
+    return None if any(None in task for task in shares) else [fsum(t) / len(t) for t in shares]
 
 
 def _spread(values: Sequence[float | None]) -> list[float] | None:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.grades.verdicts import Verdict
@@ -17,6 +16,7 @@ from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, holds_t
 from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
 from fullpass_formats.importers.tables.json_rows import KEY, merged, read_json_tables
 from fullpass_formats.importers.tables.outcomes import Outcomes
+from fullpass_formats.importers.tables.words import TOTALS
 from fullpass_formats.problem_list import MOST_LISTED, ProblemList
 from fullpass_formats.problems import InvalidInput
 
@@ -119,7 +119,7 @@ def _rows(
         if len(problems) > MOST_LISTED:
             return
         try:
-            if (names := tuple(row[column] for column in naming)) not in known:
+            if (names := tuple(map(row.__getitem__, naming))) not in known:
                 given = {c: _number(row[c]) for c in conditions if not is_blank(row, c)}
                 claim = with_conditions(claims.of(row), given)
                 known[names] = claim, folded(row["run"]), folded(row["attempt"])
@@ -147,20 +147,22 @@ def _reports(
     by_task = defaultdict(list)
     for part, row in rows:
         task = reading.task_named(row["task"])
+        if task.casefold() in TOTALS and not reading.knows(task):
+            message = f'"{task}" is no task of the benchmark. Remove a line of totals.'
+            problems.add("unknown_task", message, row.place)
+            continue
         if "criterion" in table.columns:
             by_task[part, task].append(row)
             continue
         try:
-            report = outcomes.report(task, row)
-            spent = _spent([row], figures, numbers)
-            yield part, report if spent is _NOTHING_SPENT else replace(report, spent=spent)
+            yield part, outcomes.report(task, row).having_spent(_spent([row], figures, numbers))
         except InvalidInput as refused:
             problems.extend(refused.problems)
     for (part, task), its_rows in by_task.items():
         with problems.collecting():
             verdicts = _verdicts(table, its_rows, reading.criteria_of(task))
             report = TaskReport.of(task, its_rows[0].place, verdicts)
-            yield part, replace(report, spent=_spent(its_rows, figures, numbers))
+            yield part, report.having_spent(_spent(its_rows, figures, numbers))
 
 
 def _run(part: _Part, reports: list[TaskReport]) -> ReportedRun:

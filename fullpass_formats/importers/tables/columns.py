@@ -48,10 +48,18 @@ COLUMNS: dict[str, _Names] = {
     "resolved": _Names(
         "passed solved success",
         "is_resolved is_solved pass is_correct correct tests_passed passed_tests n_passed "
-        "num_passed reward outcome result status score",
+        "num_passed passed_count pass_count n_pass reward outcome result status score",
     ),
-    "failed": _Names("", "fail failures n_failed num_failed tests_failed failed_tests"),
-    "total": _Names("", "tests n_tests num_tests total_tests tests_total n_total out_of"),
+    "failed": _Names(
+        "",
+        "fail failures n_failed num_failed tests_failed "
+        "failed_tests failed_count fail_count n_fail n_failures num_failures",
+    ),
+    "total": _Names(
+        "",
+        "tests n_tests num_tests total_tests tests_total "
+        "n_total num_total out_of test_count total_count tests_run total_cases n_cases",
+    ),
     "skipped": _Names("", "n_skipped tests_skipped"),
     "errors": _Names("", "n_errors"),
     "status": _Names("", "outcome result state"),
@@ -71,19 +79,19 @@ COLUMNS: dict[str, _Names] = {
 }
 # Those that a person may point at any header, with what each holds.
 CHOOSABLE = {
-    "task": "The task's id",
-    "resolved": "Whether it passed, or its reward",
-    "model": "Model",
-    "harness": "Harness",
-    "harness_version": "Harness version",
-    "effort": "Reasoning effort",
-    "run": "Which repeat it is",
-    "criterion": "Criterion, with a row for each",
-    "cost_usd": "Cost in US dollars",
-    "seconds": "Seconds",
-    "turns": "Turns",
-    "input_tokens": "Input tokens",
-    "output_tokens": "Output tokens",
+    "task": "the task's id",
+    "resolved": "passed or not, or a reward",
+    "model": "the model",
+    "harness": "the harness",
+    "harness_version": "the harness's version",
+    "effort": "reasoning effort",
+    "run": "which repeat it is",
+    "criterion": "the criterion, if a row is one",
+    "cost_usd": "cost in US dollars",
+    "seconds": "seconds",
+    "turns": "turns",
+    "input_tokens": "input tokens",
+    "output_tokens": "output tokens",
 }
 OUTCOME_COLUMNS = ("resolved", "full_pass", "verdict")
 _USUAL_TASK_HEADERS = ("task", "taskid", "instanceid", "taskname", "uuid")

@@ -4,8 +4,8 @@ import csv
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, islice
-from sys import intern
 
 from fullpass_formats.importers.importer import Candidate, ColumnsNeeded, Reading, some_of
 from fullpass_formats.importers.sources import WORKBOOK_ENTRIES
@@ -19,12 +19,13 @@ _DELIMITERS = ",;\t|"
 ROWS_BEFORE_HEADER = 50
 _MOST_COLUMNS = 1000
 _IGNORED_SHOWN = 20
+_CELLS_REMEMBERED = 2**16
 
 # Each line's number and its cells.
 Lines = Iterator[tuple[int, list[str]]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
     # Its file and what a row is called there, such as "results.csv, line".
     where: str
@@ -59,8 +60,12 @@ class Table:
     def add_rows(self, lines: Iterable[tuple[int, Sequence[str]]], where: str) -> None:
         slots = {column: slot for slot, column in enumerate(self.layout.positions)}
         positions = list(self.layout.positions.values())
+        width = max(positions, default=0) + 1
+        # Most cells of a long table repeat, so each is tidied once, and its rows share the text.
+        tidy = lru_cache(maxsize=_CELLS_REMEMBERED)(_tidy)
         for number, cells in lines:
-            kept = tuple(_tidy(cells[n]) if n < len(cells) else "" for n in positions)
+            padded = cells if len(cells) >= width else [*cells, *[""] * width]
+            kept = tuple(map(tidy, map(padded.__getitem__, positions)))
             self.rows.append(Row(where, number, slots, kept))
 
 
@@ -206,5 +211,4 @@ def _wide_table(
 
 
 def _tidy(cell: str) -> str:
-    """Interned, since most cells of a long table repeat."""
-    return intern(" ".join(unicodedata.normalize("NFC", cell).split()))
+    return " ".join(unicodedata.normalize("NFC", cell).split())

@@ -50,7 +50,7 @@ class Outcomes:
         if word in words.NO_VALUE:
             message = "The imported table gives no result for this task."
             return TaskReport(task, row.place, outcome=Outcome.MISSING, message=message)
-        if self._counts or _SHARE.fullmatch(word):
+        if (self._counts and not words.is_outage(word)) or _SHARE.fullmatch(word):
             return self._from_counts(task, row)
         answer = words.ANSWERS.get(word, False if word in words.TIMED_OUT else None)
         if answer is None and words.is_outage(word):
@@ -86,12 +86,8 @@ class Outcomes:
     def _count_columns(self, is_chosen: bool) -> list[str]:
         """The columns beside "passed" that show it to count tests, though it be 0 or 1."""
         table = self._table
-        cells = {
-            column: {row[column] for row in table.rows if not is_blank(row, column)}
-            for column in (self._column, "total", *_NOT_PASSED)
-            if column in table.columns
-        }
-        counts = [c for c, texts in cells.items() if texts and all(map(_COUNT.fullmatch, texts))]
+        held = [c for c in (self._column, "total", *_NOT_PASSED) if c in table.columns]
+        counts = [c for c in held if len(held) > 1 and _is_mostly_counts(table, c)]
         if self._column not in counts or not {"total", "failed"} & set(counts):
             return []
         beside = ["total"] if "total" in counts else counts[1:]
@@ -116,6 +112,10 @@ class Outcomes:
             passed, total = map(int, share.groups())
         else:
             beside = ["total"] if "total" in self._counts else self._counts
+            for column in (self._column, *beside):
+                if not (is_blank(row, column) or _COUNT.fullmatch(row[column])):
+                    header = self._table.layout.header_of(column)
+                    raise refusal(row, column, "but should be a number of tests.", header)
             passed, total = _count(row, self._column), _total(row, self._column, beside)
         if passed > total:
             raise refusal(row, self._column, f"but there are {total} tests in all.", self._header)
@@ -132,6 +132,12 @@ class Outcomes:
 _CHOSEN_WORDS = {"success": True, "ok": True, "failure": False} | dict.fromkeys(
     words.TIMED_OUT, False
 )
+
+
+def _is_mostly_counts(table: Table, column: str) -> bool:
+    """One mistyped cell must not turn a column of counts into one of yes and no."""
+    filled = [row[column] for row in table.rows if not is_blank(row, column)]
+    return 2 * sum(bool(_COUNT.fullmatch(cell)) for cell in filled) >= len(filled) > 0
 
 
 def _count(row: Row, column: str) -> int:

@@ -8,6 +8,7 @@ ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 NO_VALUE = ("", "-", "\u2013", "\u2014", "na", "n/a", "nan", "null", "none")
 # The agent ran out of its own time, which is a failure and no outage.
 TIMED_OUT = ("timeout", "timed out", "timed_out", "agent_timeout")
+TOTALS = ("total", "totals", "sum", "mean", "average", "overall")
 PENDING = ("pending", "running", "queued", "in progress", "in_progress", "started")
 _OUTAGE = re.compile(
     r"^(errored|crash(ed)?|invalid|cancell?ed)$|infra|outage|overloaded|rate.?limit|quota"

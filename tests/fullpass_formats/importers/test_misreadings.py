@@ -127,6 +127,7 @@ READINGS = {
         ["yne"],
     ),
     "counts in one cell": ({"r.csv": "task,passed\na,3/3\nb,1/3\nc,0/3"}, ["ynn"]),
+    "counts and an error": ({"r.csv": "task,passed,total\na,1,1\nb,1,4\nc,error,2"}, ["yne"]),
     "counts with no total": ({"r.csv": "task,passed,failed\na,1,0\nb,1,4\nc,0,1"}, ["ynn"]),
     "only each task's last attempt": (
         {"r.csv": "task,attempt,resolved\na,1,1\nb,2,1\nc,1,0"},
@@ -183,6 +184,7 @@ TWO_SCORES = inspect_log([{"solved": 1, "refused": 0}] * 3)
 REFUSALS = {
     "a retry of the failures": (job(REWARDS) | job({"b": 1, "c": 0}, "later"), "partial_repeat"),
     "points in a table": ({"r.csv": "task,score\na,100\nb,1\nc,0"}, "ambiguous_reward"),
+    "a mistyped total": ({"r.csv": "task,passed,total\na,1,2\nb,1,4\nc,1,two"}, "invalid_field"),
     "two scores": ({"log.json": TWO_SCORES}, "ambiguous_reward"),
     "solved of several": ({"r.csv": "task,solved,total\na,1,5\nb,0,5\nc,1,5"}, "ambiguous_column"),
     "a run's own status": (
