@@ -25,6 +25,7 @@ from grading.sandbox.remedies import (
     version_in,
 )
 from grading.sandbox.scratch import scratch_folder
+from grading.sandbox.soundness import confirmed
 
 _PROBE_SECONDS = 60
 # Current Astro, Angular and React Router refuse an older one.
@@ -140,7 +141,8 @@ def _find_ffmpeg() -> str:
 def _try_sandbox() -> str:
     with scratch_folder() as scratch:
         sandbox = Sandbox(scratch)
-        result = run(sandbox, Command(["true"], sandbox.new_folder()), _PROBE_SECONDS)
+        command = Command(["true"], sandbox.new_folder())
+        result = confirmed(lambda: run(sandbox, command, _PROBE_SECONDS), lambda done: done.doubt)
     if not result.ok:
         raise SandboxUnavailable(f"bubblewrap cannot make a sandbox ({result.output.strip()}).")
     return f"Version {dotted(bubblewrap_version())}. A sandbox starts."

@@ -65,6 +65,8 @@ class StartingApp:
         image, console = folder / "image.png", folder / "console.txt"
         if self._shelf.take(key, folder):
             return FirstLoad(image.read_bytes(), console.read_text(encoding="utf-8"))
+        if self.site is None:
+            return None
         # Other runs will be shown this, so it comes from a browser that no submission has been in.
         self._chromium.kill()
         if seen := self._visit():

@@ -110,7 +110,7 @@ def cases(folder):
 
 def grade(case, cache, retries):
     """As `fullpass grade` does it, which tries a task again after a fault of ours."""
-    options = GradingOptions(page_seconds=4, build_cache=str(cache))
+    options = GradingOptions(page_seconds=3, build_cache=str(cache))
     result = Batch(options, 1, retries.append).grade(case.task, case.app)
     return f"{result.outcome} {encode(result.verdicts)}"
 
