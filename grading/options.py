@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import TypeAdapter
 
 from fullpass_formats.problem_list import ProblemList
-from grading.build.cache import Shelf
+from grading.build.cache import BuildCache
 from grading.build.node import node_search_path
 from grading.cdn.options import CdnOptions
 from grading.judging.environment import read_judge_options
@@ -92,7 +92,7 @@ class GradingOptions:
         problems.refuse_if_any()
         return cls(**values)
 
-    def shelf(self) -> Shelf | None:
+    def open_build_cache(self) -> BuildCache | None:
         if self.build_cache and self.build_cache_mib:
-            return Shelf(Path(self.build_cache), self.build_cache_mib * 2**20)
+            return BuildCache(Path(self.build_cache), self.build_cache_mib * 2**20)
         return None

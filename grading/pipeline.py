@@ -23,10 +23,10 @@ from grading.faults import (
     TaskDeadline,
 )
 from grading.options import GradingOptions
-from grading.process.cpu_slots import CORES, Claim
+from grading.process.cpu_slots import CORES, CpuSlot
 from grading.process.launcher import child_process, last_words
 from grading.process.listener import Listener
-from grading.process.protocol import Job, Report
+from grading.process.protocol import GradingRequest, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.clock import FairClock
 from grading.sandbox.scratch import scratch_folder
@@ -79,11 +79,11 @@ def _grade_in_child(
     if not app.exists() and app != task.starting_app:
         raise PlatformFault("The grader could not find the app's files.", f"There is no {app}.")
     with (
-        Claim(CORES, should_stop) as core,
+        CpuSlot(CORES, should_stop) as core,
         scratch_folder() as scratch,
         tempfile.TemporaryFile() as errors,
     ):
-        job = Job(
+        job = GradingRequest(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
             app=task.folder.resolve() / app.name if app == task.starting_app else app.resolve(),
             evidence=evidence.resolve(),
@@ -114,7 +114,7 @@ def _grade_in_child(
         raise PlatformFault("The grader's process died.", last_words(errors))
 
 
-def _seconds_for(job: Job) -> float:
+def _seconds_for(job: GradingRequest) -> float:
     """A task's tests have a limit of their own, and may be run several times."""
     tests = job.task.tests
     return job.options.task_seconds + (_MOST_TEST_RUNS * tests.seconds if tests else 0)
@@ -143,7 +143,7 @@ def _require_judge(task: Task, options: GradingOptions) -> None:
 
 def _reports(
     output: IO[bytes],
-    job: Job,
+    job: GradingRequest,
     clock: Callable[[], float],
     should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:

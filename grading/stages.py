@@ -19,7 +19,7 @@ from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
 from grading.judging.checkpoint import Checkpoint, checkpoint_key
-from grading.process.protocol import Job, Report
+from grading.process.protocol import GradingRequest, Report
 from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld)
 
 
-def run_stages(job: Job, send: Send) -> TaskGrade:
+def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
     task, options = job.task, job.options
     sandbox = Sandbox(job.scratch, enabled=options.sandbox)
     with ExitStack() as stack:
@@ -50,7 +50,12 @@ def run_stages(job: Job, send: Send) -> TaskGrade:
 
 class _Grading:
     def __init__(
-        self, job: Job, sandbox: Sandbox, builder: Builder, chromium: Chromium, send: Send
+        self,
+        job: GradingRequest,
+        sandbox: Sandbox,
+        builder: Builder,
+        chromium: Chromium,
+        send: Send,
     ) -> None:
         self._job, self._task = job, job.task
         self._builder, self._chromium, self._send = builder, chromium, send

@@ -39,13 +39,13 @@ class StartingApp:
         self._task, self._source = task, task.starting_app
         self._sandbox, self._options = sandbox, options
         self._builder, self._chromium = builder, chromium
-        self._shelf = options.shelf()
+        self._cache = options.open_build_cache()
 
     @cached_property
     def site(self) -> Site | None:
         """None if it does not build."""
         # A server's build is tied to the folder that it was made in.
-        cache = None if self._task.server else self._shelf
+        cache = None if self._task.server else self._cache
         if cache and cache.take(self._key, copy := self._sandbox.new_folder()):
             return StaticSite(copy, self._task.entry)
         try:
@@ -58,12 +58,12 @@ class StartingApp:
 
     def first_load(self) -> FirstLoad | None:
         """None if it does not build or load."""
-        if not self._shelf:
+        if not self._cache:
             return self._visit()
         key = key_of("first load", self._key, self._chromium.version(), self._options.cdn.hosts)
         folder = self._sandbox.new_folder()
         image, console = folder / "image.png", folder / "console.txt"
-        if self._shelf.take(key, folder):
+        if self._cache.take(key, folder):
             return FirstLoad(image.read_bytes(), console.read_text(encoding="utf-8"))
         if self.site is None:
             return None
@@ -72,7 +72,7 @@ class StartingApp:
         if seen := self._visit():
             image.write_bytes(seen.image)
             console.write_text(seen.console, encoding="utf-8")
-            self._shelf.put(key, folder)
+            self._cache.put(key, folder)
         return seen
 
     def _visit(self) -> FirstLoad | None:

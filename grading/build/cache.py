@@ -1,7 +1,7 @@
 """Folders kept between tasks as tar files, within a bound on their total size.
 
-A task gets a copy, and no sandbox ever sees the shelf, so nothing that a build does can reach the
-next one. A shelf that cannot be read or written costs time, and never a result.
+A task gets a copy, and no sandbox ever sees the cache, so nothing that a build does can reach the
+next one. A cache that cannot be read or written costs time, and never a result.
 """
 
 import hashlib
@@ -29,7 +29,7 @@ def key_of(*ingredients: object) -> str:
     return hashlib.sha256(json.dumps([_FORMAT, *ingredients]).encode()).hexdigest()
 
 
-class Shelf:
+class BuildCache:
     """A file's modification time says when it was made, and its access time when it was used."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:

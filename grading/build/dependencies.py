@@ -24,16 +24,16 @@ class Dependencies:
     def provide(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
         """A node_modules for the manifest and lock file in `files`, which is the caller's alone."""
         options = self._options
-        if not (shelf := options.shelf()):
+        if not (cache := options.open_build_cache()):
             return self._task_installer.install(files, log)
         system = [platform.machine(), platform.libc_ver(), options.sandbox]
         key = key_of("dependencies", files, options.npm_registry, self._node.versions(), system)
         folder = self._sandbox.new_folder()
-        if not shelf.take(key, folder, MAX_AGE_SECONDS):
-            with shelf.turn(key, patience=options.install_seconds):
-                if not shelf.take(key, folder, MAX_AGE_SECONDS):
+        if not cache.take(key, folder, MAX_AGE_SECONDS):
+            with cache.turn(key, patience=options.install_seconds):
+                if not cache.take(key, folder, MAX_AGE_SECONDS):
                     folder = self._install_afresh(files, log)
-                    shelf.put(key, folder)
+                    cache.put(key, folder)
                     return folder / "node_modules"
         self._sandbox.hand_over(folder)
         log("These dependencies were installed earlier, as follows.")

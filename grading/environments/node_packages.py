@@ -63,7 +63,7 @@ def _run_scripts(
     is_addon = (package / "binding.gyp").is_file()
     if is_addon and (missing := missing_compiler_tools(node)):
         raise EnvironmentUnavailable(f"Compiling {name} needs {', '.join(missing)}.")
-    if not (is_addon and len(places) == 1 and (cache := options.shelf())):
+    if not (is_addon and len(places) == 1 and (cache := options.open_build_cache())):
         _rebuild(name, modules, sandbox, node)
         return
     # Compiling takes minutes, and many environments differ only in their other packages.

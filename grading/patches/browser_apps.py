@@ -12,11 +12,11 @@ from grading.evidence import Evidence, printable
 from grading.faults import SubmissionFault
 from grading.patches.applying import apply_patch
 from grading.patches.changes import lay_changes
-from grading.process.protocol import Job
+from grading.process.protocol import GradingRequest
 from grading.sandbox.bubblewrap import Sandbox
 
 
-def with_folders(job: Job) -> Job | TaskGrade:
+def with_folders(job: GradingRequest) -> GradingRequest | TaskGrade:
     """The job with folders in place of a repository and a patch, or zero if the patch fails."""
     task = _checked_out(job.task, job.scratch / "case") if job.task.repository else job.task
     app = task.starting_app if job.app == job.task.starting_app else job.app
@@ -38,7 +38,7 @@ def _checked_out(task: Task, folder: Path) -> Task:
     return replace(task, folder=folder, repository=None)
 
 
-def _zero(job: Job, fault: SubmissionFault, log: list[str]) -> TaskGrade:
+def _zero(job: GradingRequest, fault: SubmissionFault, log: list[str]) -> TaskGrade:
     message = printable(str(fault), 1000)
     grade = TaskGrade.zero(job.task.id, len(job.task.criteria), fault.outcome, message)
     save = Evidence(job.evidence, grade.observations).save

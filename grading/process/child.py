@@ -17,7 +17,7 @@ from typing import NoReturn
 from fullpass_formats.benchmarks.tasks import Kind
 from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
-from grading.process.protocol import CLEANED_UP, FaultReport, Job, Launch, Report
+from grading.process.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Report
 from grading.process.stage_clock import Send
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
@@ -53,7 +53,7 @@ def main(go_ahead: int) -> NoReturn:
         os._exit(0)
 
 
-def _grade(job: Job, go_ahead: int) -> NoReturn:
+def _grade(job: GradingRequest, go_ahead: int) -> NoReturn:
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     # What a check prints must not be taken for a report.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -77,7 +77,7 @@ def _grade(job: Job, go_ahead: int) -> NoReturn:
         os._exit(0)
 
 
-def _run_grader(job: Job, send: Send) -> TaskGrade:
+def _run_grader(job: GradingRequest, send: Send) -> TaskGrade:
     """Each kind imports only its own grader, which the fork server has loaded by now."""
     if job.task.kind is Kind.SUITE:
         from grading.suites.grader import grade_suite

@@ -48,7 +48,7 @@ class Cores:
                 self._changed.notify_all()
 
 
-class Claim:
+class CpuSlot:
     """One task's hold on a core, from entering the block until leaving it."""
 
     def __init__(self, cores: Cores, should_stop: Callable[[], bool] | None) -> None:

@@ -13,7 +13,7 @@ from typing import IO
 
 from fullpass_formats.benchmarks.tasks import Kind
 from grading.faults import PlatformFault
-from grading.process.protocol import CLEANED_UP, Job, Launch
+from grading.process.protocol import CLEANED_UP, GradingRequest, Launch
 from grading.sandbox.processes import kill_group
 
 _CLEANUP_SECONDS = 60
@@ -40,7 +40,7 @@ class Child:
 
 
 @contextmanager
-def child_process(job: Job, errors: IO[bytes]) -> Iterator[Child]:
+def child_process(job: GradingRequest, errors: IO[bytes]) -> Iterator[Child]:
     """What it prints goes to `errors`. It and all below it have ended when the block has."""
     # The second attempt is for a fork server that was killed since the last task.
     for _ in range(2):
@@ -57,7 +57,7 @@ def last_words(errors: IO[bytes]) -> str:
     return errors.read().decode(errors="replace")
 
 
-def _start(job: Job, errors: IO[bytes], stack: ExitStack) -> Child | None:
+def _start(job: GradingRequest, errors: IO[bytes], stack: ExitStack) -> Child | None:
     with ExitStack() as handed_over:
         control, its_control = socket.socketpair()
         reports, its_reports = _pipe()
@@ -92,7 +92,7 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
     return os.fdopen(reading, "rb", buffering=0), os.fdopen(writing, "wb", buffering=0)
 
 
-def _modules(job: Job) -> list[str]:
+def _modules(job: GradingRequest) -> list[str]:
     """What the task is sure to import. A worker that grades only test suites loads no browser."""
     if job.task.kind is Kind.SUITE:
         return ["grading.suites.grader"]
@@ -108,7 +108,7 @@ def _base_environment() -> dict[str, str]:
     return inherited | {"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "PYTHONUTF8": "1"}
 
 
-def _environment(job: Job) -> dict[str, str]:
+def _environment(job: GradingRequest) -> dict[str, str]:
     environment = _base_environment() | {"TMPDIR": str(job.scratch)}
     if job.task.environment:
         environment |= {
@@ -116,7 +116,7 @@ def _environment(job: Job) -> dict[str, str]:
             for name, value in os.environ.items()
             if name.startswith(_INHERITED_FOR_ENVIRONMENTS)
         }
-    if job.options.shelf():
+    if job.options.open_build_cache():
         # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
         environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))
     return environment

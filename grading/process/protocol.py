@@ -16,7 +16,7 @@ from grading.options import GradingOptions
 CLEANED_UP = b"."
 
 
-class Job(BaseModel):
+class GradingRequest(BaseModel):
     task: Task
     app: Path
     evidence: Path
@@ -25,7 +25,7 @@ class Job(BaseModel):
 
 
 class Launch(BaseModel):
-    job: Job
+    job: GradingRequest
     environment: dict[str, str]
 
 

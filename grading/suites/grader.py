@@ -19,7 +19,7 @@ from grading.environments.store import Store
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence, printable
 from grading.faults import AppTimeout, EnvironmentFailed, SandboxUnavailable, SubmissionFault
 from grading.patches.changes import Changes
-from grading.process.protocol import Job
+from grading.process.protocol import GradingRequest
 from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.suites.canary import Canary, make_canary
@@ -33,7 +33,7 @@ _NO_RUNNER = re.compile(r"\S*python[\d.]*: No module named \S+\s*")
 CANARY_FAILED = "The canary, an added test that must fail, failed as it should."
 
 
-def grade_suite(job: Job, send: Send) -> TaskGrade:
+def grade_suite(job: GradingRequest, send: Send) -> TaskGrade:
     assert job.task.tests, "The task has tests."
     sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
     with Store(sandbox, job.options) as store:
@@ -41,7 +41,9 @@ def grade_suite(job: Job, send: Send) -> TaskGrade:
 
 
 class _SuiteGrading:
-    def __init__(self, job: Job, tests: Suite, sandbox: Sandbox, store: Store, send: Send) -> None:
+    def __init__(
+        self, job: GradingRequest, tests: Suite, sandbox: Sandbox, store: Store, send: Send
+    ) -> None:
         self._job, self._tests, self._sandbox = job, tests, sandbox
         self._grade = TaskGrade(task_id=job.task.id, outcome=Outcome.GRADED, criteria=[])
         self._evidence = Evidence(job.evidence, self._grade.observations)

@@ -3,7 +3,7 @@
 import pytest
 
 from grading.faults import Stopped
-from grading.process.cpu_slots import Claim, Cores, core_count
+from grading.process.cpu_slots import Cores, CpuSlot, core_count
 
 
 def test_cores_go_to_those_who_came_first():
@@ -15,7 +15,7 @@ def test_cores_go_to_those_who_came_first():
 
 def test_a_task_can_be_stopped_while_it_waits_and_leaves_the_line():
     cores = Cores(1)
-    with Claim(cores, None), pytest.raises(Stopped), Claim(cores, lambda: True):
+    with CpuSlot(cores, None), pytest.raises(Stopped), CpuSlot(cores, lambda: True):
         pytest.fail("The only core was taken.")
     assert cores.wait("next", 0)
 
