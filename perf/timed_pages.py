@@ -149,6 +149,7 @@ def main(rows: int, rounds: int) -> None:
     settings.STORAGES["staticfiles"] = {
         "BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"
     }
+    settings.STATIC_ROOT.mkdir(parents=True, exist_ok=True)
     call_command("migrate", verbosity=0)
     with transaction.atomic():
         generator = Generator(rows)
