@@ -40,7 +40,7 @@ def started(command: list[str], **options: Any) -> Iterator[subprocess.Popen[str
             child.terminate()
 
 
-class Site:
+class ServedSite:
     """A site with the default settings, and the process that generates its runs."""
 
     def __init__(self, runs: int, stack: ExitStack) -> None:
@@ -89,10 +89,10 @@ class Site:
             return False
 
 
-def first_views(large: Site, small: Site) -> Iterator[Result]:
+def first_views(large: ServedSite, small: ServedSite) -> Iterator[Result]:
     """Each view follows a publish of its own, so that no cache of any kind helps it."""
 
-    def paths(site: Site) -> dict[str, str]:
+    def paths(site: ServedSite) -> dict[str, str]:
         a, b = [row["id"] for row in site.get(API).json()["results"] if row["runs"] > 1][:2]
         return {
             "board page": PAGE,
@@ -102,7 +102,7 @@ def first_views(large: Site, small: Site) -> Iterator[Result]:
             "task page": f"{PAGE}tasks/task-100/",
         }
 
-    def seconds(site: Site, path: str) -> float:
+    def seconds(site: ServedSite, path: str) -> float:
         site.publish()
         began = time.perf_counter()
         site.get(path)
@@ -119,7 +119,7 @@ def first_views(large: Site, small: Site) -> Iterator[Result]:
         yield Result(f"First view: {name}", f"{slow:.0f} ms", against, slow / fast, at_most=12)
 
 
-def visibility(site: Site) -> Result:
+def visibility(site: ServedSite) -> Result:
     """On new connections, which the system spreads over the web processes."""
     path, current = f"{API}?model=generated-model-newcomer", []
     for _ in range(3):
@@ -143,14 +143,14 @@ def wrk(url: str, seconds: int, *more: str) -> tuple[float, int, int]:
     )
 
 
-def copy_to_static_files(site: Site) -> None:
+def copy_to_static_files(site: ServedSite) -> None:
     for path, name in COPIES.values():
         content = site.get(path).content
         (site.data / "static" / name).write_bytes(content)
         (site.data / "static" / f"{name}.gz").write_bytes(gzip.compress(content, 6, mtime=0))
 
 
-def throughput(site: Site, seconds: int) -> Iterator[Result]:
+def throughput(site: ServedSite, seconds: int) -> Iterator[Result]:
     for work, (path, name) in COPIES.items():
         sides = (path, f"/static/{name}")
         replies = [site.get(side, **{"accept-encoding": "gzip"}) for side in sides]
@@ -168,7 +168,7 @@ def throughput(site: Site, seconds: int) -> Iterator[Result]:
         yield Result(work, f"{errors} errors", f"{sent:,} requests", errors / sent, at_most=0)
 
 
-def tracked_links(site: Site, seconds: int) -> Result:
+def tracked_links(site: ServedSite, seconds: int) -> Result:
     """Each request has an fbclid of its own, as each visitor from a post would."""
     script = site.data / "tracked.lua"
     script.write_text(
@@ -196,7 +196,7 @@ def main() -> int:
     if options.runs < 100 or not shutil.which("wrk"):
         parser.error("This needs wrk, and at least 100 runs.")
     with ExitStack() as stack:
-        large, small = Site(options.runs, stack), Site(options.runs // 10, stack)
+        large, small = ServedSite(options.runs, stack), ServedSite(options.runs // 10, stack)
         print(small.hear(), flush=True)
         with small.serving():
             print(large.hear(), flush=True)

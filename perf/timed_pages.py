@@ -47,7 +47,7 @@ PAGES = {
 }
 
 
-class Generator:
+class RowGenerator:
     def __init__(self, rows: int) -> None:
         self.random = np.random.default_rng(0)
         self.difficulty = self.random.normal(0, 1, (TASKS, 1))
@@ -152,7 +152,7 @@ def main(rows: int, rounds: int) -> None:
     settings.STATIC_ROOT.mkdir(parents=True, exist_ok=True)
     call_command("migrate", verbosity=0)
     with transaction.atomic():
-        generator = Generator(rows)
+        generator = RowGenerator(rows)
         generator.publish(rows)
     visitor, member = (Client(headers={"Host": "localhost"}) for _ in range(2))
     member.force_login(generator.owners[0])

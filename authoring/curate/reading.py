@@ -21,13 +21,13 @@ _HEAD_CHARACTERS = 65_536
 
 
 @dataclass(frozen=True)
-class Reading:
+class QueryLogs:
     queries: list[Query]
     # Every file that was read as a log, even one that gave no query.
     logs: list[Path]
 
 
-def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> Reading:
+def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> QueryLogs:
     """In a folder, `out` and files that are not logs are skipped."""
     problems = ProblemList()
     logs: dict[Path, tuple[Path, bool]] = {}
@@ -52,7 +52,7 @@ def read_queries(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -
     if not queries:
         message = "These logs hold no user turn. Give session transcripts, or plain JSON Lines."
         raise InvalidInput.because("no_queries", message)
-    return Reading(_in_order(queries), read)
+    return QueryLogs(_in_order(queries), read)
 
 
 def _files_below(folder: Path, out: Path) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from authoring.modes import AGENTIC
-from authoring.solve.harnesses import ADAPTERS, COMMAND, Launch, Model
+from authoring.solve.harnesses import ADAPTERS, COMMAND, HarnessLaunch, Model
 from authoring.solve.visibility import Visible
 from fullpass_formats.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of
@@ -46,7 +46,7 @@ class Agent:
     # Empty where it is not known.
     mode: str
     effort: str
-    launch: Launch
+    launch: HarnessLaunch
     visible: Visible
     # The model's API, which a command need not have.
     url: str
@@ -75,7 +75,9 @@ def make_agent(
             "FULLPASS_EFFORT": asked.effort,
             "FULLPASS_CONTEXT_TOKENS": str(asked.context_tokens or ""),
         }
-        launch = Launch(["/bin/sh", "-c", asked.command], {k: v for k, v in told.items() if v})
+        launch = HarnessLaunch(
+            ["/bin/sh", "-c", asked.command], {k: v for k, v in told.items() if v}
+        )
     else:
         name = ADAPTERS[kind].name
         url, key = _connection(kind, model, asked.base_url, visible)
@@ -114,7 +116,7 @@ def relaunched(agent: Agent, model: Model, url: str) -> Agent:
     )
 
 
-def _launch(kind: str, model: Model, url: str) -> Launch:
+def _launch(kind: str, model: Model, url: str) -> HarnessLaunch:
     launch = ADAPTERS[kind].launch(model, url)
     return replace(launch, arguments=[ADAPTERS[kind].program, *launch.arguments])
 

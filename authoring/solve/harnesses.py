@@ -53,7 +53,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Launch:
+class HarnessLaunch:
     arguments: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     # A pattern under the home folder, where standard output is not the log.
@@ -70,7 +70,7 @@ class Adapter:
     # From the model's name: the APIs that it can be called through, the usual one first.
     wires: Callable[[str], tuple[ApiFormat, ...]]
     # From the model and the API's address. The arguments follow the program.
-    launch: Callable[[Model, str], Launch]
+    launch: Callable[[Model, str], HarnessLaunch]
 
     def api(self, model: str) -> Api:
         return ANTHROPIC if ApiFormat.MESSAGES in self.wires(model) else OPENAI
@@ -86,7 +86,7 @@ def anthropic_root(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
-def _claude_code(model: Model, url: str) -> Launch:
+def _claude_code(model: Model, url: str) -> HarnessLaunch:
     # A search runs at the provider, beyond the sandbox, and could find public criteria.
     denied = ["WebSearch", "WebFetch"]
     if not model.sees_images:
@@ -108,10 +108,10 @@ def _claude_code(model: Model, url: str) -> Launch:
         environment |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.name for size in sizes}
     if model.context_tokens:
         environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
-    return Launch(arguments, environment)
+    return HarnessLaunch(arguments, environment)
 
 
-def _codex(model: Model, url: str) -> Launch:
+def _codex(model: Model, url: str) -> HarnessLaunch:
     settings: dict[str, object] = {
         "model_provider": "fullpass",
         "model_providers.fullpass.name": "fullpass",
@@ -136,7 +136,7 @@ def _codex(model: Model, url: str) -> Launch:
         "-",
     ]
     # Its standard output does not show calls to the model, so turns cannot be counted there.
-    return Launch(arguments, log_file=".codex/sessions/*/*/*/rollout-*.jsonl")
+    return HarnessLaunch(arguments, log_file=".codex/sessions/*/*/*/rollout-*.jsonl")
 
 
 _OPENCODE_PACKAGES = {
@@ -146,7 +146,7 @@ _OPENCODE_PACKAGES = {
 }
 
 
-def _opencode(model: Model, url: str) -> Launch:
+def _opencode(model: Model, url: str) -> HarnessLaunch:
     api = ANTHROPIC if model.wire == ApiFormat.MESSAGES else OPENAI
     provider: dict[str, object] = {
         "npm": _OPENCODE_PACKAGES[model.wire],
@@ -171,7 +171,7 @@ def _opencode(model: Model, url: str) -> Launch:
         *("run", f"--model=fullpass/{model.name}", "--format=json", "--auto", "--title=task"),
         *([f"--variant={model.effort}"] if model.effort else []),
     ]
-    return Launch(arguments, environment)
+    return HarnessLaunch(arguments, environment)
 
 
 def _opencode_model(model: Model) -> dict[str, Any]:
@@ -200,7 +200,7 @@ def _opencode_model(model: Model) -> dict[str, Any]:
     return declared
 
 
-def _qwen_code(model: Model, url: str) -> Launch:
+def _qwen_code(model: Model, url: str) -> HarnessLaunch:
     protocol = "openai-responses" if model.wire == ApiFormat.RESPONSES else "openai"
     arguments = [
         *(f"--model={model.name}", f"--auth-type={protocol}", "--output-format=stream-json"),
@@ -223,7 +223,7 @@ def _qwen_code(model: Model, url: str) -> Launch:
         # Its own setting goes out in a form that most servers ignore.
         generation["extra_body"] = {"reasoning_effort": model.effort}
     settings = json.dumps({"model": {"generationConfig": generation}})
-    return Launch(arguments, environment, files={".qwen/settings.json": settings})
+    return HarnessLaunch(arguments, environment, files={".qwen/settings.json": settings})
 
 
 def _opencode_wires(model: str) -> tuple[ApiFormat, ...]:

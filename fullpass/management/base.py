@@ -35,7 +35,7 @@ def reporting_failures() -> Iterator[None]:
         raise
 
 
-class Command(BaseCommand):
+class ReportingCommand(BaseCommand):
     """Reports bad input and our own faults as a message, not a traceback."""
 
     requires_system_checks: list[str] = []
@@ -56,7 +56,7 @@ class Command(BaseCommand):
             return super().execute(*args, **options)
 
 
-class SiteCommand(Command):
+class SiteCommand(ReportingCommand):
     """A command that needs the database, and creates or upgrades it first."""
 
     # How long to wait for a database that is down. Services set this; other commands fail at once.

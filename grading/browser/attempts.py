@@ -16,7 +16,7 @@ Seen = TypeVar("Seen")
 
 
 @dataclass
-class Attempt(Generic[Seen]):
+class VisitAttempt(Generic[Seen]):
     # None if the app or the browser did not start.
     visit: Visit | None = None
     seen: Seen | None = None
@@ -40,15 +40,15 @@ def observe(
     site: Site,
     look: Callable[[Visit], Seen],
     is_failure: Callable[[Seen], bool] = lambda _: False,
-) -> Attempt[Seen]:
+) -> VisitAttempt[Seen]:
     """What `look` saw on a fresh visit, or the AppTimeout that stands.
 
     A failure on a busy machine is tried once more, since a page's own timers run by the wall.
     Raises BrowserFailed if the browser keeps dying.
     """
 
-    def attempt() -> Attempt[Seen]:
-        made: Attempt[Seen] = Attempt()
+    def attempt() -> VisitAttempt[Seen]:
+        made: VisitAttempt[Seen] = VisitAttempt()
         try:
             made.visit = visit = chromium.open(site)
             with chromium.deadline(visit, then_close=True):
@@ -58,7 +58,7 @@ def observe(
             made.fault = fault
         return made
 
-    def doubt_of(made: Attempt[Seen]) -> Doubt | None:
+    def doubt_of(made: VisitAttempt[Seen]) -> Doubt | None:
         doubt = made.doubt
         if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
             span = made.visit.span

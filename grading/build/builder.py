@@ -10,7 +10,7 @@ from grading.build.files import copy_files
 from grading.build.manifest import Json, has_build_script, read_manifest
 from grading.build.node_version import require_new_enough_node
 from grading.build.output import first_pages, nothing_to_serve, output_folder, record_base_path
-from grading.build.workspace import Log, Workspaces
+from grading.build.workspace import BuildWorkspaces, Log
 from grading.environments.runtime import Runtime
 from grading.faults import BuildFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
@@ -38,7 +38,7 @@ class Builder:
         self._sandbox, self._options = sandbox, options
         self._server = task.server if task else None
         self._entry, self._output = (task.entry, task.output) if task else ("", "")
-        self._workspaces = Workspaces(sandbox, options, runtime)
+        self._workspaces = BuildWorkspaces(sandbox, options, runtime)
 
     def with_overlay(self, app: Path, overlay: Path) -> Path:
         """A scratch copy of `app` with `overlay` laid over it."""

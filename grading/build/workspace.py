@@ -29,7 +29,7 @@ _FULL_DISK_BYTES = 64 * 2**20
 
 
 @dataclass
-class Workspace:
+class BuildWorkspace:
     """One attempt at building an app."""
 
     folder: Path
@@ -47,7 +47,7 @@ class Workspace:
         return self.result.doubt or (Doubt.UNSURE if unexplained else None)
 
 
-class Workspaces:
+class BuildWorkspaces:
     """`runtime` gives the task's environment, and is first called when something has to run."""
 
     def __init__(
@@ -56,14 +56,14 @@ class Workspaces:
         self._sandbox, self._options, self._get_runtime = sandbox, options, runtime
         self._fonts = GoogleFonts(sandbox, options.cdn)
 
-    def built(self, app: Path, log: Log, on_stage: Callable[[str], None]) -> Workspace:
+    def built(self, app: Path, log: Log, on_stage: Callable[[str], None]) -> BuildWorkspace:
         """A copy of `app` in which the build has succeeded. Raises BuildFailed otherwise."""
-        attempts: list[Workspace] = []
+        attempts: list[BuildWorkspace] = []
 
-        def attempt() -> Workspace:
+        def attempt() -> BuildWorkspace:
             if attempts:
                 remove_tree(attempts[-1].folder)
-            attempts.append(Workspace(self._sandbox.new_folder()))
+            attempts.append(BuildWorkspace(self._sandbox.new_folder()))
             # To the caller, the repeats are part of the first attempt's last stage.
             self._build(app, attempts[-1], on_stage if len(attempts) == 1 else lambda _: None)
             return attempts[-1]
@@ -106,7 +106,7 @@ class Workspaces:
     def _dependencies(self) -> Dependencies:
         return Dependencies(self._sandbox, self.node, self._options)
 
-    def _build(self, app: Path, workspace: Workspace, on_stage: Callable[[str], None]) -> None:
+    def _build(self, app: Path, workspace: BuildWorkspace, on_stage: Callable[[str], None]) -> None:
         folder, manifest = workspace.folder, read_manifest(app)
         copy_files(app.resolve(), folder, ignored=_NEVER_BUILT_WITH)
         if manifest.pop("devEngines", None):
@@ -140,7 +140,7 @@ class Workspaces:
         log(f"$ npm run build\n{result.output}")
         return result
 
-    def _require_success(self, workspace: Workspace) -> None:
+    def _require_success(self, workspace: BuildWorkspace) -> None:
         result = workspace.result
         if result is None or result.ok:
             return

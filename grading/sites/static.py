@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from grading.faults import PlatformFault
 from grading.sites.site import ORIGIN
-from grading.sites.static_files import Reply, answer, base_path
+from grading.sites.static_files import FileReply, answer, base_path
 
 
 class StaticSite:
@@ -72,11 +72,11 @@ class _Requests(BaseHTTPRequestHandler):
         left = int(length) if length.isdecimal() else 0
         while left and (chunk := self.rfile.read(min(left, 2**16))):
             left -= len(chunk)
-        self._send(Reply(405, {"allow": "GET, HEAD", "connection": "close"}))
+        self._send(FileReply(405, {"allow": "GET, HEAD", "connection": "close"}))
 
     do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
 
-    def _send(self, reply: Reply) -> None:
+    def _send(self, reply: FileReply) -> None:
         self.send_response_only(reply.status)
         for name, value in reply.headers.items():
             self.send_header(name, value)

@@ -35,7 +35,7 @@ _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
 @dataclass(frozen=True)
-class Reply:
+class FileReply:
     status: int
     headers: dict[str, str] = field(default_factory=dict)
     # The body is either this text, or these bytes of a file.
@@ -53,7 +53,7 @@ def base_path(root: Path) -> str:
     return "/"
 
 
-def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "") -> Reply:
+def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "") -> FileReply:
     """A navigation to a path with no file is a client-side route; anything else missing is 404."""
     path = f"{unquote(url_path)}/".removeprefix(base_path(root)).strip("/")
     candidates = [path, f"{path}/index.html"]
@@ -65,7 +65,7 @@ def answer(root: Path, url_path: str, *, navigation: bool, byte_range: str = "")
     for candidate in candidates:
         if file := _file_within(root, candidate.lstrip("/")):
             return _send(file, byte_range)
-    return Reply(404, {"content-type": "text/plain"}, b"Not found")
+    return FileReply(404, {"content-type": "text/plain"}, b"Not found")
 
 
 def _file_within(root: Path, relative: str) -> Path | None:
@@ -77,7 +77,7 @@ def _file_within(root: Path, relative: str) -> Path | None:
         return None
 
 
-def _send(file: Path, byte_range: str) -> Reply:
+def _send(file: Path, byte_range: str) -> FileReply:
     kind = _TYPES.get(file.suffix.lower(), "application/octet-stream")
     headers = {
         "content-type": f"{kind}; charset=utf-8" if kind.startswith("text/") else kind,
@@ -86,11 +86,11 @@ def _send(file: Path, byte_range: str) -> Reply:
     size = file.stat().st_size
     wanted = _RANGE.fullmatch(byte_range)
     if not wanted or not any(wanted.groups()):
-        return Reply(200, headers, file=file, span=range(size))
+        return FileReply(200, headers, file=file, span=range(size))
     first, last = wanted.groups()
     start = int(first) if first else max(0, size - int(last))
     stop = min(int(last) + 1 if first and last else size, size)
     if start >= stop:
-        return Reply(416, {"content-range": f"bytes */{size}"})
+        return FileReply(416, {"content-range": f"bytes */{size}"})
     headers["content-range"] = f"bytes {start}-{stop - 1}/{size}"
-    return Reply(206, headers, file=file, span=range(start, stop))
+    return FileReply(206, headers, file=file, span=range(start, stop))

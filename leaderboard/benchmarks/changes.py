@@ -7,7 +7,7 @@ from django.db import transaction
 
 from fullpass_formats.benchmarks.task_files import is_solution
 from leaderboard import blobs
-from leaderboard.benchmarks.loading import Candidate
+from leaderboard.benchmarks.loading import UnloadedBenchmark
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Task
 
 _TASKS_NAMED = 5
@@ -35,7 +35,7 @@ def _graded_files(tree: str) -> dict[str, str]:
     return {path: digest for path, digest in blobs.read_tree(tree).items() if not is_solution(path)}
 
 
-def preview_load(candidate: Candidate) -> LoadPreview:
+def preview_load(candidate: UnloadedBenchmark) -> LoadPreview:
     """Loads it and rolls that back, so that the preview cannot differ from the real thing."""
     preview, benchmark = LoadPreview(), Benchmark.objects.filter(slug=candidate.slug).first()
     old = benchmark.current_version if benchmark else None

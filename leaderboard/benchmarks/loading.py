@@ -28,7 +28,7 @@ ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class UnloadedBenchmark:
     """A benchmark that has been read, and whose files are stored, but that is not loaded yet."""
 
     slug: str
@@ -53,7 +53,7 @@ def add_benchmark(
     return candidate.load(actor)
 
 
-def read_candidate(path: Path, slug: str) -> Candidate:
+def read_candidate(path: Path, slug: str) -> UnloadedBenchmark:
     """Read a benchmark folder or archive, or else any list of tasks to import results for."""
     _check_slug(slug)
     if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
@@ -67,7 +67,7 @@ def read_candidate(path: Path, slug: str) -> Candidate:
             raise
         trees = store_cases(source.tasks)
     source = source if source.has_settings else _inherit(slug, source)
-    return Candidate(slug, source, Contents.APPS, trees)
+    return UnloadedBenchmark(slug, source, Contents.APPS, trees)
 
 
 def add_task_list(slug: str, ids: Sequence[str]) -> BenchmarkVersion:
@@ -81,9 +81,11 @@ def _check_slug(slug: str) -> None:
         raise InvalidInput.because("invalid_slug", message, "slug")
 
 
-def _task_list(slug: str, ids: Sequence[str]) -> Candidate:
+def _task_list(slug: str, ids: Sequence[str]) -> UnloadedBenchmark:
     tasks = tuple(folder.Task(key, Path(), "", ()) for key in ids)
-    return Candidate(slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {})
+    return UnloadedBenchmark(
+        slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {}
+    )
 
 
 def _inherit(slug: str, source: folder.Benchmark) -> folder.Benchmark:

@@ -16,20 +16,20 @@ PREVIEWED_ROWS = 3
 
 
 @dataclass(frozen=True)
-class Preview:
+class LinkPreview:
     title: str
     description: str
     url: str
     image: str
 
 
-def of_board(request: HttpRequest, board: Board) -> Preview:
+def of_board(request: HttpRequest, board: Board) -> LinkPreview:
     where = wording.population(board.version, board.task_set)
     leaders = [wording.headline(row.entry) for row in board.rows[:PREVIEWED_ROWS]]
     summary = f"{'. '.join(leaders) or 'No results yet'}. {wording.board_origin(board)}"
     query = board.query()
     card = reverse("board-card", args=[board.benchmark.slug])
-    return Preview(
+    return LinkPreview(
         title=f"{leaders[0]} · {where}" if leaders else where,
         description=wording.with_first_caveat(summary, board.version),
         url=absolute(request, f"{board.benchmark.get_absolute_url()}?{query}"),
@@ -38,12 +38,12 @@ def of_board(request: HttpRequest, board: Board) -> Preview:
     )
 
 
-def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> Preview:
+def of_entry(request: HttpRequest, entry: Entry, history: citations.History) -> LinkPreview:
     benchmark = entry.task_set.version.benchmark
     label = change_label(history)
     prefix = f"[{label}] " if label else ""
     card = reverse("cite-card", args=[entry.id])
-    return Preview(
+    return LinkPreview(
         title=f"{prefix}{wording.headline(entry)} · {one_line(benchmark)}",
         description=prefix + citations.quotation(entry),
         url=absolute(request, reverse("cite", args=[entry.id])),

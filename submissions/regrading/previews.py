@@ -18,7 +18,7 @@ from submissions.regrading.regrades import new_grader
 
 
 @dataclass(frozen=True)
-class PreviewRow:
+class RegradeRow:
     # One of the runs behind the row, for its model and harness.
     run: Run
     rank: int | None
@@ -31,8 +31,8 @@ class RankChange:
     """A side is None where the row is not on that board."""
 
     run: Run
-    before: PreviewRow | None
-    after: PreviewRow | None
+    before: RegradeRow | None
+    after: RegradeRow | None
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _changes(old: Iterable[Score], new: Iterable[Score]) -> list[RankChange]:
     ]
 
 
-def _ranked(scores: Iterable[Score]) -> dict[RowIdentity, PreviewRow]:
+def _ranked(scores: Iterable[Score]) -> dict[RowIdentity, RegradeRow]:
     """Best first."""
     by_row = defaultdict(list)
     for score in scores:
@@ -103,6 +103,6 @@ def _ranked(scores: Iterable[Score]) -> dict[RowIdentity, PreviewRow]:
     order = sorted(means, key=means.__getitem__, reverse=True)
     places = ranks([means[row][0] for row in order])
     return {
-        row: PreviewRow(by_row[row][0].assessment.run, place, *means[row])
+        row: RegradeRow(by_row[row][0].assessment.run, place, *means[row])
         for row, place in zip(order, places, strict=True)
     }

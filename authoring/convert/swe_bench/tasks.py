@@ -34,10 +34,10 @@ _CAVEATS = [
 
 def open_swe_bench(request: Request) -> Converter | None:
     instances = read_instances(request.source) if request.source.is_file() else None
-    return SweBench(instances, request) if instances else None
+    return SweBenchConverter(instances, request) if instances else None
 
 
-class SweBench(Converter):
+class SweBenchConverter(Converter):
     def __init__(self, instances: list[Instance], request: Request) -> None:
         self._instances = {instance.instance_id: instance for instance in instances}
         self._harness, self._sandboxed = SweBenchPackage(request.swebench), request.options.sandbox

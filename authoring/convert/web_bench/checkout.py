@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from authoring.convert.converter import Converter, LeftOut, Request
-from authoring.convert.web_bench.projects import Workspace, read_package, write_case
+from authoring.convert.web_bench.projects import SharedSetup, read_package, write_case
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.text_files import read_text
 from grading.build.lock_graph import read_pnpm_workspace
@@ -68,7 +68,7 @@ def _is_stable(project: Path) -> bool:
     return read_package(project).eval.stable
 
 
-def _read_workspace(checkout: Path) -> Workspace:
+def _read_workspace(checkout: Path) -> SharedSetup:
     if not (node := _OLDEST_NODE.search(read_text(checkout / "rush.json"))):
         message = 'There is no "nodeSupportedVersionRange", which says what Node the projects need.'
         raise InvalidInput.because("invalid_field", message, "rush.json")
@@ -78,7 +78,7 @@ def _read_workspace(checkout: Path) -> Workspace:
         message = f"This is not valid YAML: {error}"
         raise InvalidInput.because("invalid_yaml", message, _LOCK_FILE) from None
     libraries = _packages_in(checkout / "libraries")
-    return Workspace(
+    return SharedSetup(
         node=node[1],
         libraries={read_package(folder).name: folder for folder in libraries},
         graphs={

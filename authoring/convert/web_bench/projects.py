@@ -37,7 +37,7 @@ class _Evaluation(Document):
     stable: bool = False
 
 
-class Package(Document):
+class PackageJson(Document):
     name: str = ""
     scripts: dict[str, str] = {}
     dependencies: dict[str, str] = {}
@@ -55,7 +55,7 @@ class _Request(Document):
 
 
 @dataclass(frozen=True)
-class Workspace:
+class SharedSetup:
     """What the projects of one checkout share."""
 
     node: str
@@ -65,12 +65,12 @@ class Workspace:
     graphs: dict[str, Graph]
 
 
-def read_package(folder: Path) -> Package:
+def read_package(folder: Path) -> PackageJson:
     name = f"{folder.parent.name}/{folder.name}/package.json"
-    return validated(Package, read_json(folder / "package.json", name), name)
+    return validated(PackageJson, read_json(folder / "package.json", name), name)
 
 
-def write_case(project: Path, workspace: Workspace, case: Path) -> None:
+def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
     """Raises InvalidInput, with the cause, for a project that cannot become a task."""
     package, files = read_package(project), read_tree(project)
     if _INSTALLS.search(package.scripts.get("init", "")):
@@ -118,7 +118,7 @@ def write_case(project: Path, workspace: Workspace, case: Path) -> None:
     write_json(case / TASK_FILE, settings)
 
 
-def _command(package: Package, libraries: dict[str, Path]) -> str:
+def _command(package: PackageJson, libraries: dict[str, Path]) -> str:
     """The evaluator's steps for the last request: init, build, and the specs of every request."""
     steps = ['export EVAL_PROJECT_ROOT="$PWD/src" PLAYWRIGHT_JUNIT_OUTPUT_FILE="$FULLPASS_REPORT"']
     for name, folder in libraries.items():
@@ -132,7 +132,7 @@ def _command(package: Package, libraries: dict[str, Path]) -> str:
     return " && ".join([*dict.fromkeys(steps), f"playwright test {flags}"])
 
 
-def _libraries_of(package: Package, workspace: Workspace) -> dict[str, Path]:
+def _libraries_of(package: PackageJson, workspace: SharedSetup) -> dict[str, Path]:
     """The helper libraries that a package needs, with those that they need."""
     found: dict[str, Path] = {}
     pending = [package]

@@ -10,7 +10,7 @@ from fullpass.operations.failures import reported_as
 from fullpass_formats.limits import size_in_words
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Write the database and its files into one archive."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

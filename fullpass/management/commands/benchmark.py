@@ -12,7 +12,7 @@ from django.core.management import CommandError
 from django.db import OperationalError, connection
 
 from authoring.curate.drafts import approve
-from fullpass.management.base import Command as BaseCommand
+from fullpass.management.base import ReportingCommand
 from fullpass.management.converting import add_convert_arguments, run_conversion
 from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
@@ -32,7 +32,7 @@ from leaderboard.models import Benchmark, BenchmarkVersion
 from submissions.jobs.judges import grader_for
 
 
-class Command(BaseCommand):
+class Command(ReportingCommand):
     help = "Load or convert a benchmark, check or measure its tasks, or approve its drafts."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from grading.process.cpu_slots import core_count
 from submissions.examples import EXAMPLE_RUNS, starter_folder
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Measure the model judge against the starter benchmark's checks."
 
     def add_arguments(self, parser: CommandParser) -> None:

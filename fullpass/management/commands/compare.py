@@ -24,7 +24,7 @@ _METRICS = {"full_pass": "Full-task completion", "strict": "Criterion coverage"}
 _TASKS_NAMED = 10
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Test whether one set of result files is better or worse than another. Needs no site."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

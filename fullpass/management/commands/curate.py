@@ -15,7 +15,7 @@ from grading.process.cpu_slots import core_count
 STEPS = ("queries", "deduplicated", "filtered", "selected", "recovered", "written")
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Turn conversation logs into draft tasks, with no site."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -4,14 +4,14 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from fullpass.management.base import Command as BaseCommand
+from fullpass.management.base import ReportingCommand
 from fullpass.operations.services import diagnose_services
 from grading.doctor import diagnose
 from grading.judging.model_check import check_models
 from grading.options import GradingOptions
 
 
-class Command(BaseCommand):
+class Command(ReportingCommand):
     help = "Say what this machine lacks, and how to fix it."
 
     def add_arguments(self, parser: CommandParser) -> None:

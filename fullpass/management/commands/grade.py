@@ -27,7 +27,7 @@ from grading.options import GradingOptions
 from grading.process.cpu_slots import core_count
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Grade a run against a benchmark, with no site."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -17,7 +17,7 @@ from fullpass_formats.problems import Problem
 _MISSING_NAMED = 10
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Export a benchmark as Harbor tasks, or collect a Harbor job's runs."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

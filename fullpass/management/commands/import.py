@@ -24,7 +24,7 @@ from submissions.imports.serializers import import_from
 from submissions.imports.storing import store
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = COMMANDS["import"].summary
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -9,7 +9,7 @@ from fullpass.operations.failures import reported_as
 from fullpass.operations.restore import restore
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Fill an empty site from a backup."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

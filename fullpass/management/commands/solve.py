@@ -27,7 +27,7 @@ from leaderboard.names.aliases import alias_keys
 _RESUME = "The same command resumes, and keeps the finished tasks."
 
 
-class Command(base.Command):
+class Command(base.ReportingCommand):
     help = "Run a harness on each task of a benchmark, and keep the result as a run."
 
     def add_arguments(self, parser: CommandParser) -> None:

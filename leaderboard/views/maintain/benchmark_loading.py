@@ -60,7 +60,7 @@ def _receive(request: HttpRequest) -> HttpResponse:
 
 
 def _preview(
-    request: HttpRequest, candidate: loading.Candidate, upload: dict[str, Any]
+    request: HttpRequest, candidate: loading.UnloadedBenchmark, upload: dict[str, Any]
 ) -> HttpResponse:
     kept = upload | {"slug": candidate.slug, "replaces": _current_version_id(candidate.slug)}
     context = {
