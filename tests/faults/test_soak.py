@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
+import django
 import pytest
 
 from grading.process.cpu_slots import core_count
@@ -21,7 +22,9 @@ def test_soak(tmp_path):
     numbers = range(*map(int, os.environ.get("SOAK_GRADINGS", "204").split("-")))
     cases, cache = soak.cases(tmp_path), tmp_path / "cache/builds"
     records = []
-    with ProcessPoolExecutor(core_count(), multiprocessing.get_context("spawn")) as pool:
+    # The helpers that write the tasks import the site's models.
+    spawning = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(core_count(), spawning, initializer=django.setup) as pool:
         undisturbed = [pool.submit(soak.grade, case, cache, []) for case in cases]
         for case, future in zip(cases, undisturbed, strict=True):
             assert future.result() == case.expected, case.name
