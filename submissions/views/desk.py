@@ -14,8 +14,8 @@ from leaderboard.models import (
     BenchmarkVersion,
     Dispute,
     Entry,
+    Run,
     RunStatus,
-    User,
     Visibility,
 )
 from leaderboard.views.guards import maintainers_only
@@ -47,6 +47,7 @@ def desk(request: HttpRequest) -> HttpResponse:
         for version in versions.exclude(benchmark__current_version=F("id"))
         if (count := carry_over.published_left_behind(version).count())
     ]
+    to_carry = sum(count for _, count, obstacle in left_behind if not obstacle)
     to_publish = runs.filter(visibility=Visibility.IN_REVIEW).count()
     disputes = Dispute.objects.filter(state=Dispute.State.OPEN).count()
     context = {
@@ -54,9 +55,7 @@ def desk(request: HttpRequest) -> HttpResponse:
             WaitingWork("Runs to publish", to_publish, reverse("maintain-queue")),
             WaitingWork("Open disputes", disputes, f"{reverse('review')}#disputes"),
             WaitingWork("Stalled runs", stalled.count(), "#stalled"),
-            WaitingWork(
-                "Runs to carry over", sum(count for _, count, _ in left_behind), "#earlier"
-            ),
+            WaitingWork("Runs to carry over", to_carry, "#earlier"),
             WaitingWork("Open regrades", open_regrades.count(), "#regrades"),
             WaitingWork("Possible prompt injection", flagged.count(), "#flagged"),
         ],
@@ -79,5 +78,5 @@ def _first_steps() -> dict[str, bool] | None:
         return None
     return {
         "has_benchmark": Benchmark.objects.exists(),
-        "has_run": User.objects.filter(runs__isnull=False).exists(),
+        "has_run": Run.objects.exists(),
     }
