@@ -16,6 +16,10 @@ from grading.pipeline import grade_task
 from tests.factories import write_files
 
 LOCKED = "{devDependencies: {'@playwright/test': {version: 1.57.0}, helper: {version: 'link:..'}}}"
+PACKAGES = """packages:
+  /@playwright/test@1.57.0: {dependencies: {playwright: 1.57.0}}
+  /playwright@1.57.0: {dependencies: {playwright-core: 1.57.0}}
+"""
 CONFIG = """module.exports = {
   testDir: "test",
   use: { baseURL: `http://127.0.0.1:${process.env.EVAL_PROJECT_PORT}` },
@@ -60,7 +64,7 @@ def checkout(tmp_path):
     importers = "".join(f"  ../../projects/{name}: {LOCKED}\n" for name in ("count", "bundler"))
     files = {
         "rush.json": '// A comment.\n{\n  "nodeSupportedVersionRange": ">=20.0.0"\n}',
-        "common/config/rush/pnpm-lock.yaml": f"importers:\n{importers}",
+        "common/config/rush/pnpm-lock.yaml": f"importers:\n{importers}{PACKAGES}",
         "libraries/helper/package.json": '{"name": "helper"}',
         "libraries/helper/index.js": HELPER,
         **project("count", build="echo built"),
