@@ -28,6 +28,7 @@ _PREFACE = (
 _VARIABLES = {"EVAL": "true", "IS_EVAL_PRODUCTION": "true", "EVAL_PROJECT_PORT": "3211"}
 # Install scripts run only for these. Other packages bring their programs ready-built.
 _NEED_INSTALL_SCRIPTS = ("sqlite3",)
+_INIT_SPEC = "init.spec.js"
 _TEST_FOLDERS = ("test/", "test-utils/")
 _NOT_COPIED = re.compile(r"(src|src-init|eval)/.*|tasks\.(yml|jsonl)|(?i:readme\.md)|\.\w+ignore")
 _INSTALLS = re.compile(r"\bnpm (i|install)\b")
@@ -78,6 +79,9 @@ def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
         raise InvalidInput.because("needs_network", message)
     requests = _read_requests(project)
     specs = [f"{request.id}.spec.js" for request in requests]
+    # Web-Bench always runs this one, also in projects that have no init request.
+    if f"test/{_INIT_SPEC}" in files and _INIT_SPEC not in specs:
+        specs.insert(0, _INIT_SPEC)
     if missing := [spec for spec in specs if f"test/{spec}" not in files]:
         raise InvalidInput.because("not_found", f"It has no test/{missing[0]}.")
     if (graph := workspace.graphs.get(project.name)) is None:
@@ -157,8 +161,8 @@ def _read_requests(project: Path) -> list[_Request]:
             raise InvalidInput.because("invalid_yaml", message, file.name) from None
     else:
         file = project / "tasks.jsonl"
-        lines = read_text(file).split("\n")
-        entries = [parse_json(line, file.name) for line in lines if line.strip()]
+        lines = enumerate(read_text(file).split("\n"), 1)
+        entries = [parse_json(line, file.name, number) for number, line in lines if line.strip()]
     if not isinstance(entries, list) or not entries:
         raise InvalidInput.because("invalid_field", "This should list the requests.", file.name)
     return [

@@ -104,6 +104,12 @@ def test_versions_and_commands_come_from_the_checkout(case):
     assert task.request.endswith("\n\ntask-1: Say one.\n\ntask-2: Two.")
 
 
+def test_an_init_spec_is_a_criterion_even_with_no_init_request(checkout, case):
+    write_files(checkout, {"projects/count/test/init.spec.js": spec("o")})
+    specs = ("init.spec.js", "task-1.spec.js", "task-2.spec.js")
+    assert read_task(case()).tests.fail_to_pass == specs
+
+
 def test_requests_are_read_from_json_lines_too(checkout, case):
     (checkout / "projects/count/tasks.yml").unlink()
     lines = '\ufeff{"id": "task-2", "description": "Two."}\r\n\r\n'
