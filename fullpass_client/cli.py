@@ -34,7 +34,7 @@ COMMANDS = {
         "submit",
     ),
 }
-ASKS_FOR_HELP = ([], ["help"], ["-h"], ["--help"])
+ASKS_FOR_HELP: tuple[list[str], ...] = ([], ["help"], ["-h"], ["--help"])
 ASKS_FOR_VERSION = (["version"], ["--version"])
 
 

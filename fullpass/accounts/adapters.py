@@ -38,7 +38,9 @@ class VerifyAnyAddress(EmailVerificationStage):  # type: ignore[misc]
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         invitation = request.session.get(INVITATION_IN_SESSION)
-        return not settings.SIGNUP_CLOSED or invitations.unused().filter(id=invitation).exists()
+        return not settings.SIGNUP_CLOSED or (
+            invitation is not None and invitations.unused().filter(id=invitation).exists()
+        )
 
     def save_user(self, request: HttpRequest, user: User, form: Any, commit: bool = True) -> User:
         save = super().save_user

@@ -30,7 +30,7 @@ def diagnose_storage() -> Diagnosis:
     # What is tried, and the permission that S3 wants for it.
     steps: list[tuple[str, str, Callable[[], object]]] = [
         ("write a file", "PutObject", lambda: default_storage.save(name, ContentFile(_CONTENT))),
-        ("write a file in parts", "PutObject", lambda: bucket and _write_in_parts(name)),
+        ("write a file in parts", "PutObject", lambda: _write_in_parts(name)),
         ("read a file", "GetObject", lambda: _read_back(name)),
         # Without that permission, S3 answers 403 for a missing key, and no new file can be stored.
         ("look for a missing file", "ListBucket", lambda: default_storage.exists(f"{name}-absent")),
@@ -50,9 +50,10 @@ def diagnose_storage() -> Diagnosis:
 
 
 def _write_in_parts(name: str) -> None:
-    """As a file of over 8 MiB is written."""
-    bucket = default_storage.bucket  # type: ignore[attr-defined]
-    bucket.upload_fileobj(io.BytesIO(_CONTENT), name, Config=TransferConfig(multipart_threshold=1))
+    """As a file of over 8 MiB is written to S3. The data folder has no such step."""
+    if bucket := getattr(default_storage, "bucket", None):
+        in_parts = TransferConfig(multipart_threshold=1)
+        bucket.upload_fileobj(io.BytesIO(_CONTENT), name, Config=in_parts)
 
 
 def _read_back(name: str) -> None:

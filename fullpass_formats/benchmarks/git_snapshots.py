@@ -24,7 +24,7 @@ def git_command(repository: Path, *arguments: str) -> list[str]:
 def list_commit(repository: Path, commit: str) -> dict[str, str]:
     """Each file's path and object id. Links become copies, as in any other starting project."""
     listing = _run(git_command(repository, "ls-tree", "-rz", commit), repository, commit)
-    files, links = {}, {}
+    files, links = dict[str, str](), dict[str, str]()
     for entry in filter(None, os.fsdecode(listing).split("\0")):
         details, _, name = entry.partition("\t")
         mode, kind, object_id = details.split()

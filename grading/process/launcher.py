@@ -150,7 +150,7 @@ class _ForkServer:
         with theirs:
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", "grading.process.fork_server"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
                 env=_base_environment(),

@@ -37,10 +37,10 @@ class SandboxNetwork(Network):
         self._requests, theirs = socket.socketpair()
         with theirs:
             self._maker = subprocess.Popen(
-                [sys.executable, "-I", "-S", _MAKER, str(member), str(user)],
-                stdin=theirs,
+                [sys.executable, "-I", "-S", str(_MAKER), str(member), str(user)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                stderr=theirs,
+                stderr=theirs.fileno(),
             )
 
     def socket(self) -> socket.socket:

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def keep_disputed_verdicts(apps, schema_editor):
+def keep_disputed_verdicts(apps: Any, schema_editor: Any) -> None:
     """Each dispute gets the verdicts that its task had when it was opened."""
     results = apps.get_model("leaderboard", "TaskResult").objects
     for dispute in apps.get_model("leaderboard", "Dispute").objects.all():

@@ -24,6 +24,6 @@ def tasks_to_settle(a: ArrayLike, b: ArrayLike) -> int | None:
         return None
     reach = ndtri(UPPER_QUANTILE) * sqrt(np.mean(gaps**2)) + ndtri(POWER) * gaps.std()
     step = np.abs(gaps[np.abs(gaps) >= TIE]).min()
-    tasks = ((reach + sqrt(reach**2 + 4 * mean * step)) / (2 * mean)) ** 2
+    tasks: float = ((reach + sqrt(reach**2 + 4 * mean * step)) / (2 * mean)) ** 2
     unit: int = 10 ** max(0, floor(log10(tasks)) - 1)
     return ceil(tasks / unit) * unit

@@ -123,7 +123,7 @@ def sweep_imports() -> None:
             taken = lost.update(state=State.WAITING, sent_at=None)
         else:
             taken = lost.update(state=State.FAILED, errors=[_OUR_FAULT.as_json()])
-        if taken:
+        if taken and job.batch:
             staging.discard(staging.staged_runs().filter(imported__batch=job.batch))
     due = Q(sent_at=None) | Q(sent_at__lt=in_seconds(-RESEND_SECONDS))
     unsent = ImportJob.objects.filter(due, state=State.WAITING)

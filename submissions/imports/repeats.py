@@ -42,7 +42,9 @@ def match(plan: Plan, names: Sequence[Names]) -> Matches:
         model__in={model for model, _ in names if isinstance(model, int)},
     ).annotate(fingerprint=F("imported__fingerprint"))
     runs = list(stored.defer("warnings").order_by("created_at"))
-    known = {((r.model_id, r.harness_version_id), r.fingerprint): r for r in runs}
+    known: dict[tuple[Names, str], Run] = {
+        ((r.model_id, r.harness_version_id), r.fingerprint): r for r in runs
+    }
     fingerprints = _fingerprints(plan.runs, names, with_origin=True)
     copies: list[Run | None] = [known.get(key) for key in zip(names, fingerprints, strict=True)]
     # A run stored with no origin cannot be told from one with the same results.

@@ -31,7 +31,7 @@ def lineages_of(runs: Sequence[Run]) -> dict[UUID, list[Run]]:
         Q(id__in=origins.values())
         | Q(id__in=CarriedRun.objects.filter(origin__in=origins.values()).values("run"))
     ).annotate(origin=F("carried__origin"))
-    by_origin = defaultdict(list)
+    by_origin: dict[UUID, list[Run]] = defaultdict(list)
     for relative in relatives.select_related("version").order_by("created_at"):
         by_origin[relative.origin or relative.id].append(relative)
     return {run_id: by_origin[origin] for run_id, origin in origins.items()}

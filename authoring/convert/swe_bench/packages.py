@@ -17,7 +17,7 @@ _PYTHON_BUILD = re.compile(r"py\d|pyh|py_")
 
 def python_and_pins(dependencies: list[Any], project: str) -> tuple[str, list[str]]:
     """Only the minor version of Python is kept, so that the machine's own can serve."""
-    python, pins = "", {}
+    python, pins = "", dict[str, str]()
     for dependency in dependencies:
         if isinstance(dependency, dict):
             pins |= {name_of(pin): pin for pin in dependency.get("pip", ())}

@@ -20,7 +20,7 @@ _ENTRY = re.compile(r"^\{$.*?^\}$", re.MULTILINE | re.DOTALL)
 
 def read_catalogue(agent: Agent) -> dict[str, Record]:
     """Entries by `catalogue_key`. Empty if this version of opencode does not print them."""
-    settings = {"provider": {provider: {} for provider in _PROVIDERS}}
+    settings = {"provider": {provider: dict[str, object]() for provider in _PROVIDERS}}
     environment = {**agent.launch.environment, "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
     agent = replace(agent, launch=replace(agent.launch, environment=environment))
     # Into a file, as the list is about as long as the output that `run` keeps.

@@ -115,7 +115,7 @@ class Command(ReportingCommand):
                 "`fullpass benchmark add` and check its slug."
             )
         elif found.floor and len(tasks) == len(benchmark.tasks):
-            keep_floor(version, grader_for(version, options.judging), found.floor)
+            keep_floor(version, grader_for(version, options), found.floor)
             self.stderr.write(f"The floor was kept for {version}.")
         else:
             self.stderr.write("No floor was kept, as none was measured on every task.")

@@ -51,7 +51,8 @@ class _Agent(Document):
     model_info: _Model = _Model()
 
 
-class _AgentSettings(Document):
+# Harbor's field "kwargs" clashes with the **kwargs of the __init__ that mypy's plugin writes.
+class _AgentSettings(Document):  # type: ignore[no-redef]
     model_name: Name = ""
     override_timeout_sec: _Number | None = None
     max_timeout_sec: _Number | None = None

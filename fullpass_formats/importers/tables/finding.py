@@ -84,7 +84,7 @@ def read_tables(
     file: Candidate, reading: Reading, is_wanted: Callable[[Layout], bool], wide: bool = False
 ) -> list[Table]:
     """Empty if no row of the file is a header that is wanted."""
-    tables = []
+    tables: list[Table] = []
     for name, splits in grids_in(file):
         found = (_table(name, mark, splits[mark], reading, is_wanted, wide) for mark in splits)
         tables += islice(filter(None, found), 1)

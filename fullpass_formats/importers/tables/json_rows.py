@@ -31,7 +31,7 @@ def row_lists_in(file: Candidate) -> Iterator[tuple[list[str], list[JsonRow], Js
 
 
 def read_json_tables(file: Candidate, reading: Reading) -> list[Table]:
-    tables, chosen, name = [], reading.choices.columns, file.source.name
+    tables, chosen, name = list[Table](), reading.choices.columns, file.source.name
     for header, rows, above in row_lists_in(file):
         own, outer = layout_of(header, chosen), layout_of(list(above), {})
         inherited = [c for c in _INHERITED if c in outer.positions and c not in own.positions]

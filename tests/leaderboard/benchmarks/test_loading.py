@@ -54,7 +54,8 @@ def test_the_front_page_keeps_its_rows_until_a_new_version_has_some(client, main
     front = client.get("/").text
     assert "gpt-6-astra" in front
     assert "/b/co-design-bench/?version=paper&amp;track=ME" in front
-    assert "gpt-6-astra" not in client.get("/b/co-design-bench/").text
+    assert "gpt-6-astra" in client.get("/b/co-design-bench/").text
+    assert "gpt-6-astra" not in client.get(f"/b/co-design-bench/?version={version.label}").text
     factories.graded_run(version, maintainer)
     front = client.get("/").text
     assert ("Model A" in front, "gpt-6-astra" in front) == (True, False)
