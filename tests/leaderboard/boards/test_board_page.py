@@ -112,7 +112,7 @@ def test_pages_keep_the_query_and_the_ranks(client, version, maintainer, monkeyp
 
 
 def test_empty_states_say_what_to_do(client, db, tmp_path):
-    assert "fullpass benchmark add" in client.get("/").text
+    assert '<a href="/maintain/">' in client.get("/").text
     factories.benchmark(tmp_path)
     assert link(client.get("/"), "Submit a run") == "/submit/?benchmark=demo"
 
