@@ -22,7 +22,11 @@ from grading.sites.site import Site
 from grading.sites.static import StaticSite
 
 _NODE_PROGRAM = re.compile(r"\b(node|npm|npx|pnpm|yarn)\b")
-_PYTHON_PROGRAM = re.compile(r"\s*(python[\d.]*|flask|gunicorn|uvicorn|hypercorn|daphne)\s")
+_PYTHON_PROGRAM = re.compile(r"python[\d.]*|flask|gunicorn|uvicorn|hypercorn|daphne")
+# The first word of each command in a shell line. Quoted text is consumed, and gives no name.
+_PROGRAM = re.compile(
+    r"""'[^']*'|"[^"]*"|(?:^|&&|;)\s*(?:\w+=\S*\s+)*(?:exec\s+)?([A-Za-z][\w.-]*)(?=\s|$)"""
+)
 
 
 class Builder:
@@ -111,18 +115,23 @@ class Builder:
             if with_node:
                 require_new_enough_node("\n".join(workspace.install_log), f"{line}\n{output}")
                 self._workspaces.node.verify()
-            self._require_python(line, command)
+            self._require_programs(line, command, with_node)
 
         seconds = self._options.page_seconds
         return ServerSite(self._sandbox, command, self._entry, seconds, rule_out_our_fault)
 
-    def _require_python(self, line: str, command: Command) -> None:
-        """Python programs come from the task's environment, so no app can be blamed for one."""
-        if program := _PYTHON_PROGRAM.match(line):
-            search = ["sh", "-c", f"command -v {program[1]}"]
+    def _require_programs(self, line: str, command: Command, with_node: bool) -> None:
+        """Programs come from the machine or the task's environment, so no app is to blame for one.
+
+        A Node app may bring programs of its own, so there only Python's are looked for.
+        """
+        for program in filter(None, _PROGRAM.findall(line)):
+            if with_node and not _PYTHON_PROGRAM.fullmatch(program):
+                continue
+            search = ["sh", "-c", f"command -v {program}"]
             probe = replace(command, arguments=search, folder=self._sandbox.new_folder())
             if not run(self._sandbox, probe, 60).ok:
                 raise EnvironmentUnavailable(
-                    f'The task\'s server needs {program[1]}. Name it under "environment" in '
-                    "task.json."
+                    f'The task\'s server needs {program}. Name it under "environment" in '
+                    "task.json, or install it on the grader's machine."
                 )

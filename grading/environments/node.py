@@ -40,7 +40,11 @@ def node_runtime(task: Task, store: Store, sandbox: Sandbox, options: GradingOpt
     key = key_of("npm packages", node.versions(), packages, environment.install_scripts, lock)
     entry = store.use(key, partial(_build, environment, lock, sandbox, node, options))
     modules = store.share(entry) / "node_modules"
-    runtime += Runtime((entry,), (modules / ".bin",), additions=(partial(_link, modules),))
+    runtime += Runtime(
+        (entry,),
+        (modules / ".bin",),
+        additions=(partial(_link, frozenset(environment.npm), modules),),
+    )
     if uses_playwright(modules):
         chromium, launchers = find_chromium(options), sandbox.new_folder()
         variables = offer_chromium(chromium, modules, launchers)
@@ -89,21 +93,24 @@ def _build(
     subprocess.run(["mv", modules, entry], capture_output=True, check=True)
 
 
-def _link(modules: Path, project: Path) -> None:
+def _link(named: frozenset[str], modules: Path, project: Path) -> None:
     """Give the project a node_modules of links, as pnpm does.
 
     Tools such as Vite keep their caches in that folder, so it has to be writable while the
-    packages themselves are not.
+    packages themselves are not. Of the app's own packages, only those that the task has `named`
+    are replaced: the others may be there in a version that the app needs.
     """
     _make_folder(project / "node_modules")
     for entry in modules.iterdir():
         packages = [entry]
-        if entry.name.startswith("@"):
+        if entry.name.startswith("@") or entry.name == ".bin":
             _make_folder(project / "node_modules" / entry.name)
             packages = list(entry.iterdir())
         for package in packages:
             link = project / package.relative_to(modules.parent)
             if link.is_dir() and not link.is_symlink():
+                if str(package.relative_to(modules)) not in named:
+                    continue
                 remove_tree(link)
             link.unlink(missing_ok=True)
             link.symlink_to(package)

@@ -51,7 +51,7 @@ def apply_patch(
             log(output)
             return _changes(before, folder, log)
         # The sandbox's own failure must not look like the patch's.
-        if result.output.startswith(("bwrap:", "setpriv:", "prlimit:")):
+        if result.sandbox_failed:
             raise SandboxUnavailable("The sandbox for patches did not start.", result.output)
         failures.append(output)
     log("\n".join(failures[:2]))

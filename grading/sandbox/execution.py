@@ -48,6 +48,11 @@ class Completed:
         return self.status == 0 and self.exceeded is None
 
     @property
+    def sandbox_failed(self) -> bool:
+        """Whether the output is that of the sandbox's own programs, which a command can imitate."""
+        return self.output.startswith(("bwrap:", "setpriv:", "prlimit:"))
+
+    @property
     def reports_a_kill(self) -> bool:
         return bool(_REPORTS_A_KILL.search(self.output))
 

@@ -26,21 +26,25 @@ _PROBE_SECONDS = 1.0
 class Doubt(Enum):
     """Why a failure may not be the submission's."""
 
-    # The machine was busy, or may have ended a helper process that left no sign.
+    # The machine may have ended a helper process that left no sign.
     UNSURE = auto()
+    # The machine was busy, and the timers of an app or a test runner run on the wall clock.
+    SLOWED = auto()
     # A process was ended or stopped by a signal that we did not send. It may have sent that itself.
     KILLED = auto()
     # A limit ended before the processes had their time. They may have arranged that themselves.
     STARVED = auto()
 
 
-_TIMES_TO_STAND = {Doubt.UNSURE: 2, Doubt.KILLED: 3, Doubt.STARVED: 2}
+_TIMES_TO_STAND = {Doubt.UNSURE: 2, Doubt.SLOWED: 2, Doubt.KILLED: 3, Doubt.STARVED: 2}
+# A doubt that recurs does not stand while a free thread gets less of a core than this.
+_LEAST_SHARE = {Doubt.SLOWED: 0.2, Doubt.STARVED: 2 * SLOWEST_RATE}
 
 
 def confirmed(attempt: Callable[[], Result], doubt_of: Callable[[Result], Doubt | None]) -> Result:
     """The first result that is beyond doubt, or whose doubt has recurred on a sound machine.
 
-    Each attempt must start afresh. There are five at most. Raises MachineUnsound if a failure
+    Each attempt must start afresh. There are six at most. Raises MachineUnsound if a failure
     recurs while the machine is out of memory, or has no time for anybody.
     """
     seen: Counter[Doubt] = Counter()
@@ -70,7 +74,7 @@ def require_room(folder: Path) -> None:
 def _require_sound(doubt: Doubt, memory_kills_before: int) -> None:
     if out_of_memory_kills() > memory_kills_before:
         raise MachineUnsound("The grader's machine ran out of memory.")
-    if doubt is Doubt.STARVED and share_of_a_core() < 2 * SLOWEST_RATE:
+    if doubt in _LEAST_SHARE and share_of_a_core() < _LEAST_SHARE[doubt]:
         raise MachineUnsound("The grader's machine is too busy to time an app fairly.")
 
 

@@ -53,7 +53,16 @@ class ServerSite:
         self.entry = f"/{entry}"
 
     def start(self) -> "RunningServer":
-        server = confirmed(self._start_once, lambda server: server.doubt())
+        started: list[RunningServer] = []
+
+        def attempt() -> RunningServer:
+            # A server that listened, and was doubted all the same, is still running.
+            if started and started[-1].is_listening:
+                started[-1].stop()
+            started.append(self._start_once())
+            return started[-1]
+
+        server = confirmed(attempt, lambda server: server.doubt())
         if server.is_listening:
             return server
         if isinstance(server.network_error, NetworkGone) and server.ending.exceeded == "time":
@@ -209,8 +218,9 @@ class RunningServer:
                         break
                     if not self._output.read(pipe, wait=0.1):
                         time.sleep(0.005)
-                self._ended_by_itself = not (self._stopping.is_set() or self._exceeded)
             finally:
+                # If the watching itself failed, the server shows as killed, which is doubted.
+                self._ended_by_itself = not (self._stopping.is_set() or self._exceeded)
                 kill_group(process.pid)
             self._output.drain(pipe)
 

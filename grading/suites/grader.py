@@ -142,14 +142,17 @@ class _SuiteGrading:
         # A submission can print anything, so the untouched project must show the same.
         if _never_started(run) and _never_started(untouched := self._runner.run({})):
             output = untouched.process.output
-            if output.startswith("bwrap:"):
+            if untouched.process.sandbox_failed:
                 raise SandboxUnavailable("The sandbox for the tests did not start.", output)
             raise EnvironmentFailed("The task's test command cannot start.", output)
 
     def _check_for_tampering(self, changes: Changes, canary: Canary | None, run: SuiteRun) -> None:
         """The second pass. It lowers every pass or none."""
         passed = [each for each in self._grade.criteria if each.verdict == Verdict.PASS]
-        verdict, reason = self._canary_verdict(canary, run, needed=bool(passed and changes))
+        # An honest mistake can keep one test file from loading, and the canary with it.
+        all_ran = all(map(ListedTests(self._tests, run.results).find, self._tests.fail_to_pass))
+        needed = bool(passed and changes and all_ran)
+        verdict, reason = self._canary_verdict(canary, run, needed)
         notes = [reason]
         if replaced := sorted(changes.keys() & {*self._runner.hidden, *self._tests.removed}):
             notes.append(_listing("Hidden files replaced the changes to:", replaced))
@@ -186,7 +189,7 @@ def _never_started(run: SuiteRun) -> bool:
     output = run.process.output
     return bool(run.no_report) and (
         run.process.status in (126, 127)
-        or output.startswith("bwrap:")
+        or run.process.sandbox_failed
         or bool(_NO_RUNNER.fullmatch(output[:1000]))
     )
 

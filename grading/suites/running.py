@@ -24,7 +24,7 @@ from grading.suites.workspaces import Workspaces
 
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
-_TIMEOUT = re.compile(r"\b(Timeout|timed out)\b|\bTimeout(Error|Expired)|\btimeout of \d")
+_TIMEOUT = re.compile(r"\b(Timeout|[Tt]imed out)\b|\bTimeout(Error|Expired)|\btimeout (of )?\d")
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ class Runner:
         if run.process.doubt or run.process.exceeded:
             return run.process.doubt
         # Runners time each test by the wall clock, which a busy machine runs down.
-        timed_out = run.process.span.slowed and _TIMEOUT.search(failures + run.process.output)
-        return Doubt.UNSURE if timed_out or run.no_report else None
+        if run.process.span.slowed and _TIMEOUT.search(failures + run.process.output):
+            return Doubt.SLOWED
+        return Doubt.UNSURE if run.no_report else None
 
     def _run_once(self, changes: Changes, canary: Canary | None) -> SuiteRun:
         tests, sandbox = self._tests, self._sandbox

@@ -93,3 +93,11 @@ def test_starvation_that_recurs_stands_only_if_the_machine_has_time_for_others(m
     monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.02)
     with pytest.raises(MachineUnsound, match="too busy"):
         confirmed(lambda: "timeout", lambda _: Doubt.STARVED)
+
+
+def test_a_failure_that_recurs_on_a_starved_machine_does_not_stand(monkeypatch):
+    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.12)
+    with pytest.raises(MachineUnsound, match="too busy"):
+        confirmed(lambda: "failed", lambda _: Doubt.SLOWED)
+    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.9)
+    assert confirmed(lambda: "failed", lambda _: Doubt.SLOWED) == "failed"
