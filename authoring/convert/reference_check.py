@@ -1,5 +1,6 @@
 """A task enters a benchmark only if its reference passes here and its untouched project fails."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,6 +46,10 @@ def admit(case: Path, converter: Converter, batch: Batch) -> None:
     with reference_solution(task) as solution:
         assert solution, "Converted tasks have a solution."
         reference = _try(task, solution, batch)
+        if reference.canary_ran and any(_failed(task.tests, reference, task.tests.listed)):
+            # The canary itself breaks a test that reads its own file, as a linter's may.
+            plain = task.tests.model_copy(update={"canary": False})
+            reference = _try(replace(task, tests=plain), solution, batch)
     learned = _learned(task.tests, reference, converter.excuses_skips)
     tests = task.tests.model_copy(update=learned)
     _require_pass(tests, reference)
@@ -66,6 +71,14 @@ def _try(task: Task, app: Path, batch: Batch) -> _Trial:
         results_from_json(seen.get(TEST_RESULTS, b"[]")),
         b"\n".join(seen.get(name, b"") for name in (BUILD_LOG, TEST_OUTPUT)).decode(),
         CANARY_FAILED.encode() in seen.get(TAMPER_CHECK, b""),
+    )
+
+
+def _failed(tests: Suite, trial: _Trial, names: Iterable[str]) -> Iterator[CaseResult]:
+    """Tests that ran and failed, and not those that are absent or skipped."""
+    results = ListedTests(tests, trial.results)
+    return (
+        found for name in names for found in results.find(name) if found.status == Status.FAILED
     )
 
 
@@ -105,10 +118,8 @@ def _require_failure(task: Task, tests: Suite, quick_command: str, batch: Batch)
     for command in dict.fromkeys((quick_command, tests.command)):
         tried = tests.model_copy(update={"command": command, "canary": False})
         untouched = _try(replace(task, tests=tried), task.starting_app, batch)
-        results = ListedTests(tests, untouched.results)
-        found = (result for name in tests.fail_to_pass for result in results.find(name))
-        if any(result.status == Status.FAILED for result in found):
+        if any(_failed(tests, untouched, tests.fail_to_pass)):
             return
     # Only a whole run can show that a test is absent, since a quick one may stop before it.
-    if not any(map(results.failure, tests.fail_to_pass)):
+    if not any(map(ListedTests(tests, untouched.results).failure, tests.fail_to_pass)):
         raise LeftOut("Its untouched project passes the tests that should fail.", untouched.log)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,10 +15,9 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.files.archives import opened
 from fullpass_formats.importers.task_lists import ids_in_task_folder
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs, events
 from leaderboard.benchmarks.case_files import store_cases
-from leaderboard.benchmarks.case_files import write_case as write_case
 from leaderboard.benchmarks.task_lists import ids_in_file
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
@@ -40,17 +39,8 @@ class UnloadedBenchmark:
         return add_version(self.slug, self.source, self.contents, trees=self.trees, actor=actor)
 
 
-def add_benchmark(
-    path: Path,
-    slug: str,
-    actor: User | None = None,
-    warn: Callable[[Problem], object] = lambda _: None,
-) -> BenchmarkVersion:
-    """`warn` hears of each task that loads, but that nothing could pass."""
-    candidate = read_candidate(path, slug)
-    for warning in candidate.source.warnings:
-        warn(warning)
-    return candidate.load(actor)
+def add_benchmark(path: Path, slug: str, actor: User | None = None) -> BenchmarkVersion:
+    return read_candidate(path, slug).load(actor)
 
 
 def read_candidate(path: Path, slug: str) -> UnloadedBenchmark:

@@ -26,6 +26,7 @@ from grading.local.measuring import measure_tasks
 from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.case_files import write_case
 from leaderboard.benchmarks.changes import preview_load
 from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
@@ -165,7 +166,7 @@ def _add_trial_arguments(parser: ArgumentParser, repeats: str) -> None:
 def _written_out(version: BenchmarkVersion) -> Iterator[Path]:
     with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
         for task in version.tasks.all():
-            loading.write_case(task, Path(folder, "cases"))
+            write_case(task, Path(folder, "cases"))
         yield Path(folder)
 
 

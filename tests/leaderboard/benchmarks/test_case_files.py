@@ -75,6 +75,5 @@ def test_the_download_is_one_sound_repository_with_no_later_commit(version, tmp_
 def test_loading_warns_of_a_task_that_nothing_could_pass(tmp_path):
     folder = suite_runs.benchmark_folder(tmp_path / "source")
     (folder / "cases/cart-1/hidden/test_hidden_cart.py").write_text("def test_count(): pass")
-    warnings = []
-    loading.add_benchmark(folder, "cart", warn=warnings.append)
+    warnings = loading.read_candidate(folder, "cart").source.warnings
     assert [warning.path for warning in warnings] == ["cases/cart-1"]
