@@ -41,7 +41,11 @@ def match(plan: Plan, names: Sequence[Names]) -> Matches:
         imported__isnull=False,
         model__in={model for model, _ in names if isinstance(model, int)},
     ).annotate(fingerprint=F("imported__fingerprint"))
-    runs = list(stored.defer("warnings").order_by("created_at"))
+    runs = list(
+        stored.select_related("model", "harness_version__harness")
+        .defer("warnings")
+        .order_by("created_at")
+    )
     known: dict[tuple[Names, str], Run] = {
         ((r.model_id, r.harness_version_id), r.fingerprint): r for r in runs
     }

@@ -83,4 +83,4 @@ def _model_stem(key: str) -> str:
 
 
 def _harness_stem(key: str) -> str:
-    return key.removeprefix("openai-").removesuffix("-cli").replace("-", "")
+    return key.removeprefix("openai-").removesuffix("-cli").removesuffix("-agent").replace("-", "")
