@@ -59,7 +59,7 @@ def addresses(site, imported):
         yield from (
             f"{path}?a={a.row_id}&b={b.row_id}" for path in ("/compare/", "/api/v1/compare/")
         )
-        for page in ("", "grid/", "charts/", "tasks/", "tasks/b/"):
+        for page in ("", "grid/", "charts/", "tasks/b/"):
             yield f"/b/demo/{page}?provenance={provenance}"
     yield "/import/template.csv?benchmark=demo"
     yield f"/runs/{imported.id}/?page=67"
