@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.file_names import safe_parts, split
@@ -26,6 +32,14 @@ def _known_format(number: int) -> int:
     if number != 1:
         raise ValueError(f"is {number}, and this version of Fullpass reads only format 1")
     return number
+
+
+def _empty_if_unreadable(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Release 0.1.0 did not know this key, so runs from then may hold anything under it."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return ""
 
 
 class _DeclaredEffort(Document):
@@ -49,7 +63,7 @@ class Manifest(Document):
     harness: Name = ""
     harness_version: Name = ""
     # The version of the benchmark whose tasks the agent was given.
-    benchmark_version: Name = ""
+    benchmark_version: Annotated[Name, WrapValidator(_empty_if_unreadable)] = ""
     settings: Annotated[dict[str, Any], AfterValidator(respelled)] = {}
     delta: bool = False
     tasks: list[Name] | None = None

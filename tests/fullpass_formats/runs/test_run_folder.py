@@ -193,3 +193,8 @@ def test_a_project_with_its_own_tests_is_found_by_its_starting_files(tmp_path, w
     run = read(tmp_path, paths, shape_of=lambda _: shape)
     assert list(run.apps["budget"].files) == ["src/cart.py"]
     assert run.warnings == []
+
+
+@pytest.mark.parametrize("value", [1.1, {"tag": "v1"}])
+def test_a_run_of_the_first_release_may_hold_anything_as_its_benchmark_version(tmp_path, value):
+    assert read(tmp_path, CLEAN, {"benchmark_version": value}).manifest.benchmark_version == ""

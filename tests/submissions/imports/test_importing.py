@@ -96,7 +96,7 @@ def test_an_outage_is_marked_wherever_it_looks_like_a_loss(db, tmp_path, maintai
     assert client.get("/b/ids/").text.count("12 missing tasks scored zero") == 1
     assert "12 missing or errored in Down" in client.get("/b/ids/grid/").text
     [warning] = client.get("/api/v1/compare/", {"a": up["id"], "b": down["id"]}).json()["warnings"]
-    assert "0 in row A and 12 in row B" in warning
+    assert "For M in Down, 12 missing tasks scored zero." in warning
 
 
 def test_a_cost_of_zero_is_unknown(ids, maintainer):

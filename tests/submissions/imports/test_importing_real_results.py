@@ -1,5 +1,6 @@
 """Other people's real results, which may not be committed here."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -88,8 +89,12 @@ def test_the_second_pass_is_not_measurably_better(client):
 def test_the_harness_matters_to_one_model_and_not_to_another(client):
     imported(SWE / "outcomes.csv")
     page = client.get("/b/real/grid/")
-    assert "claude-opus-4-7 does 5.8 points better under OpenHands than under Claude" in page.text
-    assert "GPT-5.5 shows no measurable difference" in page.text
+    assert re.search(
+        r"claude-opus-4-7 does 5.8 points better in OpenHands.* than in Claude", page.text
+    )
+    assert re.search(
+        r"GPT-5.5 does 0.2 points better in [^.]*.{0,200}too close to call", page.text, re.S
+    )
     gaps = {effect.better.model.name: effect.full_pass for effect in page.context["grid"].effects}
     opus = gaps["claude-opus-4-7"]
     assert (opus.a_only, opus.b_only, f"{opus.p_value:.1e}") == (41, 12, "8.2e-05")

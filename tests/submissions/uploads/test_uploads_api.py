@@ -209,5 +209,6 @@ def test_limits_are_stated_and_held(
 def test_tasks_list_their_starting_files_and_nothing_else(client, version):
     digest = hashlib.sha256(b"<p>The starting app says nothing yet.</p>").hexdigest()
     reply = client.get("/api/v1/benchmarks/demo/tasks/").json()
-    assert reply["results"] == [{"id": task, "files": {"index.html": digest}} for task in "abc"]
+    listed = {"files": {"index.html": digest}, "entry_files": ["index.html", "package.json"]}
+    assert reply["results"] == [{"id": task, **listed} for task in "abc"]
     assert code(client.get("/api/v1/benchmarks/other/tasks/")) == (404, "unknown_benchmark")
