@@ -50,6 +50,7 @@ def honest_request(site, operation):
     bodies = {
         "runs/": TAGS | {"archive": factories.zip_bytes(factories.run_files())},
         "imports/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
+        "imports/jobs/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
         "uploads/": TAGS | {"size": 9, "key": "other"},
         "uploads/{id}/parts/{offset}/": b"1234",
         "runs/{id}/disputes/": {"task": "b", "reason": "Why"},
