@@ -33,7 +33,7 @@ def sha256_of(file: Path) -> str:
 
 
 def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | None]:
-    """None stands for a starting file that a delta leaves as it is."""
+    """None marks a starting file that a delta leaves as it is."""
     untouched: dict[str, Path | None] = dict.fromkeys(starting)
     return app.over(untouched, app.files)
 

@@ -1,1 +1,1 @@
-"""Read and write the files that Fullpass deals in. Nothing here needs the site or runs code."""
+"""Read and write Fullpass's file formats. Nothing here needs the site or runs code."""

@@ -32,7 +32,7 @@ _EXPECTED = {
 
 
 def _whole_number_as_text(value: Any) -> Any:
-    # Not fractions: by now version 1.10 has become 1.1.
+    # A float is not accepted, because parsing has already turned version 1.10 into 1.1.
     return str(value) if type(value) is int else value
 
 

@@ -14,7 +14,7 @@ from grading.options import GradingOptions
 CHECKS = "checks"
 Settings = Mapping[str, str | float]
 
-# The settings that bind checks as well as judges.
+# The settings that apply to checks as well as judges.
 TIME_LIMITS = ("page_seconds", "build_seconds")
 _IMAGE_SETTINGS = ("judge_images", "refuter_images")
 _LONGEST_NAME = 200

@@ -38,7 +38,7 @@ class GradingVariables(Variables):
 def _registry_of_npm() -> str:
     """The one that this machine's npm uses. Empty without npm, when nothing is installed anyway."""
     with suppress(OSError, ValueError, subprocess.SubprocessError):
-        # Asked at the root, where no project's .npmrc has a say.
+        # npm is asked in /, so that no project's .npmrc affects the answer.
         question = ["npm", "config", "get", "registry"]
         # The system's npm comes first, as its own configuration may name a mirror.
         path = os.pathsep.join([*os.get_exec_path(), node_search_path()])

@@ -1,4 +1,4 @@
-"""When an earlier result may stand for a new grading, so that the same app gets the same grade."""
+"""When an earlier result may replace a new grading, so that the same app gets the same grade."""
 
 import hashlib
 import json

@@ -143,7 +143,7 @@ class _Grading:
         self._raise_if_broken()
         if for_model:
             for number, finding in self._judges.refute(for_model).items():
-                # The lower one stands, where a check has challenged this criterion too.
+                # Where a check has refuted this criterion too, the lower verdict is kept.
                 if finding.verdict == lower_of(finding.verdict, criteria[number].verdict):
                     criteria[number].refutation = finding
             self._finish("refuting")

@@ -1,4 +1,4 @@
-"""Where a run and each of its tasks stand. Holds counts only, so anyone may see it."""
+"""The progress of a run and of each of its tasks. Holds counts only, so anyone may see it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

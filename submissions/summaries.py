@@ -21,7 +21,7 @@ class RunSummary:
     tasks: int
     tasks_done: int
     queue_place: int | None
-    # Those that hold only for now, and then those that the run has stored.
+    # Temporary warnings first, and then those that the run has stored.
     warnings: list[dict[str, str | None]]
     # The last word on publishing it, where that came from a maintainer and gave a reason.
     decision: Event | None

@@ -16,7 +16,7 @@ from grading.local.batch import Batch
 class Conversion:
     admitted: int
     source_tasks: int
-    # Each task's cause.
+    # Why each task was left out, by its id.
     left_out: dict[str, str]
 
     @property

@@ -21,7 +21,7 @@ LOGS_FOLDER = "left-out"
 class _Record(Document):
     source: str
     source_tasks: int
-    # Each task's cause.
+    # Why each task was left out, by its id.
     left_out: dict[str, str] = {}
 
 

@@ -58,7 +58,7 @@ class Adviser:
         self._client, self._say = connect(endpoint), say
 
     def refine(self, ranked: Sequence[Ranked]) -> list[Ranked | DroppedQuery]:
-        """Where the model gives no usable answer, the rules' decision stands."""
+        """Where the model gives no usable answer, the rules' decision is kept."""
         self._say(f"Asking {self.name} about {len(ranked):,} queries.")
         with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
             refined = list(pool.map(self._refine_one, ranked))

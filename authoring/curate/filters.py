@@ -17,7 +17,7 @@ _ARTEFACT = re.compile(
     r"|caveat: the messages below|this session is being continued|api error:"
     r"|/[a-z][\w:-]*$|/(?:compact|model|resume) |\[image[^\]]*\]$"
 )
-# A longer phrase stands before one that it starts with, since no match is taken back.
+# A longer phrase comes before one that it starts with, since no match is taken back.
 _CHATTER = re.compile(
     "(?:(?:good (?:morning|afternoon|evening|night|job|work)|(?:nice|great) (?:work|job)"
     "|thank you|thanks|thx|ty|cheers|(?:so|very) much|a lot|for (?:the|your) help|hi|hello|hey"

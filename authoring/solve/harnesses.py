@@ -167,7 +167,7 @@ def _opencode(model: Model, url: str) -> HarnessLaunch:
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
     }
     arguments = [
-        # Without a title, it asks the model for one.
+        # Without a title, opencode asks the model for one.
         *("run", f"--model=fullpass/{model.name}", "--format=json", "--auto", "--title=task"),
         *([f"--variant={model.effort}"] if model.effort else []),
     ]

@@ -89,7 +89,7 @@ class Output:
         self._save()
 
     def begin(self, task_id: str) -> tuple[Path, Path]:
-        """Clear away an unfinished attempt. Returns where its log and its other output go."""
+        """Delete an unfinished attempt. Returns where its log and its other output go."""
         remove_tree(self.folder / task_id)
         self._log(task_id).unlink(missing_ok=True)
         return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"

@@ -86,7 +86,7 @@ def plan_runs(
 def _identity(agent: Agent, asked: SolveOptions) -> tuple[str, dict[str, str]]:
     """The harness's version, and what else tells it from another."""
     if agent.kind == COMMAND:
-        # Not the command itself, which may hold a key.
+        # The command may hold a key, so only its digest is kept.
         digest = hashlib.sha256(asked.command.encode()).hexdigest()[:8]
         return asked.harness_version or "unversioned", {"command_digest": digest}
     program = agent.launch.arguments[0]

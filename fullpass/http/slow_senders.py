@@ -20,7 +20,7 @@ from leaderboard.connections import release_connection
 
 WORKING_AT_ONCE = 8
 BODIES_AT_ONCE = 200
-# Requests with no body always have the rest.
+# Requests with no body can always use the remaining threads.
 SERVER_THREADS = BODIES_AT_ONCE + 2 * WORKING_AT_ONCE
 # A sender must deliver this much in this time, which is about 2 KB a second.
 BLOCK_BYTES, BLOCK_SECONDS = 256 * 1024, 120
@@ -50,7 +50,7 @@ class SlowSenderGuard:
         with self._turns:
             response = self._site(environ, start_response)
             if getattr(response, "streaming", False):
-                # Its reader may be slow too.
+                # The client may be slow to read the reply too.
                 release_connection()
             return response
 

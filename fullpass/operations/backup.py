@@ -1,4 +1,4 @@
-"""Write a site, as it stood at one moment, into one archive. The site may keep running."""
+"""Write a site, as it was at one moment, into one archive. The site may keep running."""
 
 import json
 import os

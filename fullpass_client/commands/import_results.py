@@ -128,7 +128,7 @@ def _send(options: Namespace) -> list[ImportedRow]:
 
 
 def _stored(site: SiteClient, fields: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:
-    # Sent twice, a repeat would be added twice.
+    # With `--earlier repeat`, sending the request again would add the runs twice.
     repeatable = fields["earlier"] != "repeat"
     job = site.request("POST", "imports/jobs/", repeatable=repeatable, data=fields, files=files)
     if job["state"] == "waiting":

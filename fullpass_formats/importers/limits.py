@@ -49,7 +49,7 @@ class Allowance:
 
     def count_results(self, count: int = 1) -> None:
         self._results += count
-        # Twice the limit, because a summary may list the results that stand beside it.
+        # Twice the limit, because a summary may list the same results as the files beside it.
         if self._results > 2 * self._limits.results:
             raise _too_many(f"{self._limits.results:,} task results")
 

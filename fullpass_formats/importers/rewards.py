@@ -63,7 +63,7 @@ def with_tests(
         return TaskReport(task, place, full_pass)
     if full_pass:
         return TaskReport(task, place, True, counted(max(1, len(tests)), 0))
-    # Where no test explains the failure, it stands as a criterion of its own.
+    # Where no test explains the failure, it counts as a criterion of its own.
     unexplained = () if Verdict.FAIL in tests else (Verdict.FAIL,)
     return TaskReport(task, place, False, (*tests, *unexplained))
 

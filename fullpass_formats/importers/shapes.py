@@ -97,7 +97,7 @@ class ReportedRun:
     setup: str = ""
     # The files' evidence that the run had not ended, as a sentence.
     unfinished: str = ""
-    # Those that are about this run alone.
+    # The warnings that are about this run alone.
     warnings: tuple[Problem, ...] = field(default=(), compare=False)
 
 

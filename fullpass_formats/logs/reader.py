@@ -98,7 +98,7 @@ def read_events(
             for number, line in _lines(text, limits.json_bytes, flaws):
                 yield from reader.feed(line, number)
     finally:
-        # Or the wrapper would close its caller's file.
+        # Detach the text wrapper, which would otherwise close the caller's file.
         if not log.closed:
             text.detach()
     if not reader.recognised:

@@ -61,7 +61,7 @@ def over_cap(effort: Effort | None, caps: Caps) -> str | None:
 
 
 def caps_checked(effort: Effort | None, caps: Caps) -> bool:
-    """Whether a log stands behind a figure for each cap. A bare declaration checks nothing."""
+    """Whether a log supports a figure for each cap. A bare declaration checks nothing."""
     logged = effort if effort and effort.has_log else Effort(source="declared")
     spending = _against(logged, caps)
     return all(spent is not None for spent, _, _ in spending)

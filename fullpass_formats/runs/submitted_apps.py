@@ -58,7 +58,7 @@ class SubmittedApp:
         if not self.delta:
             return dict(files)
         if self.unwrapped and any(path.startswith(f"{PROJECT}/") for path in starting):
-            # That level was the app's own folder after all.
+            # The project/ level belongs to the app itself, so put it back.
             files = {f"{PROJECT}/{path}": value for path, value in files.items()}
         kept = {
             path: value

@@ -41,7 +41,7 @@ def observe(
     look: Callable[[Visit], Seen],
     is_failure: Callable[[Seen], bool] = lambda _: False,
 ) -> VisitAttempt[Seen]:
-    """What `look` saw on a fresh visit, or the AppTimeout that stands.
+    """What `look` saw on a fresh visit, or the confirmed AppTimeout.
 
     A failure on a busy machine is tried once more, since a page's own timers run by the wall.
     Raises BrowserFailed if the browser keeps dying.

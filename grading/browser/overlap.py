@@ -66,7 +66,7 @@ class _Overlap(Generic[Result]):
         self._one_ended = asyncio.Event()
 
     def run(self) -> dict[int, Result]:
-        """The results that stand. After the first disturbance, no further job is started."""
+        """The undisturbed results. After the first disturbance, no further job is started."""
         try:
             self._chromium.playwright._sync(self._schedule())
         except Error as error:

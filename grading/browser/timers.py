@@ -27,7 +27,7 @@ class Timers:
         self.rest()
 
     def tick(self) -> Span:
-        """Bring Playwright's time up to date. It stands still if the next tick is late."""
+        """Bring Playwright's time up to date. It pauses if the next tick is late."""
         span = self._clock.elapsed()
         self._publish(span.lost, time.monotonic() + LONGEST_GAP_SECONDS)
         return span

@@ -163,7 +163,7 @@ class Visit:
                 return
 
     def _read(self, expression: str) -> str:
-        # Cut in the page, so that a huge document never travels.
+        # Cut in the page, so that a huge document is never sent to this process.
         script = f"({expression} ?? '').slice(0, {MAX_TEXT_CHARACTERS + 1})"
         try:
             return str(self.page.evaluate(script))

@@ -1,4 +1,4 @@
-"""Turn an app's files into a site: static pages, as they stand or built, or the app's server."""
+"""Turn an app's files into a site: static pages, built if need be, or the app's server."""
 
 import re
 from collections.abc import Callable

@@ -14,7 +14,7 @@ from grading.sites.static_files import BASE_PATH, BASE_PATH_FILE
 
 _OUTPUT_FOLDERS = ("dist", "build", "out", "build/client", ".output/public")
 _STATIC_FILES = "Build its pages into dist/, build/ or out/, with no calls to its own API."
-# The package that gives a server away, its name, and how to do without the server.
+# A package that implies a server, its name, and how to do without the server.
 _SERVERS = (
     ("next", "Next.js", "Set output: 'export' in next.config."),
     ("nuxt", "Nuxt", "Build with `nuxt generate`."),
@@ -68,7 +68,7 @@ def record_base_path(site: Path, pages: Sequence[str] = ("index.html",)) -> str 
     with first.open(errors="replace") as index:
         assets = _ASSET.findall(index.read(_MAX_INDEX_CHARACTERS))
     for asset in assets[:100]:
-        # The asset as it stands comes first, then with ever more of its front cut off.
+        # Try the asset's whole path first, and then ever shorter endings of it.
         for slash in re.finditer("/", asset):
             base: str = asset[: slash.end()]
             rest = asset.removeprefix(base)

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Stands in for pnpm and yarn during a build, when the dependencies are already installed.
+// Replaces pnpm and yarn during a build, when the dependencies are already installed.
 const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const path = require("node:path");

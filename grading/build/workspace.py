@@ -144,7 +144,7 @@ class BuildWorkspaces:
         result = workspace.result
         if result is None or result.ok:
             return
-        # Rule out our own failings before this becomes a score.
+        # Rule out a platform fault before this becomes a score.
         if not result.exceeded:
             if shutil.disk_usage(workspace.folder).free < _FULL_DISK_BYTES:
                 raise DiskFull("The grader's disk is full.")

@@ -38,7 +38,7 @@ class Cache:
         raise ValueError(f"{path} is damaged. Delete it.")
 
     def keep(self, url: str, answer: CdnAnswer) -> CdnAnswer:
-        """Returns the answer that stands, which is another grader's if that one came first."""
+        """Returns the answer that is kept, which is another grader's if that one came first."""
         head = {
             "url": url,
             "status": answer.status,

@@ -117,7 +117,7 @@ def _perform(check: Check, site: Site, chromium: Chromium) -> _Performed:
         visit.lend_browser()
         with recording_actions(actions):
             called = _Performed(*_call(check, visit.page))
-        # The verdict stands even if the check left no page to picture.
+        # The verdict is kept even if the check left no page to take a screenshot of.
         with suppress(Error):
             called.image = visit.screenshot()
         return called

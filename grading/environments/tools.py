@@ -14,7 +14,7 @@ _SECONDS = 1800
 def run_tool(command: Sequence[str | Path], failure: str) -> None:
     """`failure` is the message of the fault, which a submitter may read."""
     try:
-        # At the root, so that no project's configuration file has a say.
+        # It runs in /, so that no project's configuration file affects it.
         subprocess.run(
             command,
             cwd="/",

@@ -38,10 +38,10 @@ class Conversation:
     # The first message, with no more than so many characters of evidence.
     opening: Callable[[int], Sequence[Part]]
     characters: int
-    # Told before each call, and after each that was answered.
+    # Called before each model call, and after each that was answered.
     on_asking: Callable[[], None]
     on_usage: Callable[[Usage], None]
-    # Told of each final answer, and whether it was accepted.
+    # Called with each final answer, and whether it was accepted.
     on_answer: Callable[[bool], None]
     _history: list[Message] = field(default_factory=list, init=False)
     _rejections: list[str] = field(default_factory=list, init=False)
@@ -187,7 +187,7 @@ def _require_complete(reply: Reply) -> None:
 
 
 def _sole_answer(call: ToolCall, reply: Reply) -> str:
-    # Else it could cite, by guessing their ids, observations that it has not yet seen.
+    # Otherwise the model could guess ids, and cite observations that it has not seen.
     if len(reply.tool_calls) > 1:
         raise Rejected(f"Call `{SUBMIT}` once, and by itself.")
     return call.arguments

@@ -120,7 +120,7 @@ def _block(part: Part) -> Json:
 
 def _reply_blocks(reply: Reply) -> list[Json]:
     if reply.native and reply.tool_calls:
-        # Signed thinking must come back exactly where it stood among the calls.
+        # Signed thinking must come back exactly where it was among the calls.
         return list(reply.native)
     calls = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}

@@ -35,7 +35,7 @@ class Child:
     pid: int
     # A line of JSON for each `Report`.
     reports: IO[bytes]
-    # Write one byte here after dealing with a usage or a checkpoint.
+    # Write one byte here after handling a report of usage or of a checkpoint.
     go_ahead: IO[bytes]
 
 

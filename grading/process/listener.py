@@ -14,7 +14,7 @@ class Listener:
     on_usage: Callable[[str, Usage], None] | None = None
     on_checkpoint: Callable[[], None] | None = None
     on_answer: Callable[[bool], None] | None = None
-    # The final verdicts, once they are known. They stand even if a later stage fails.
+    # The final verdicts, once they are known. They are kept even if a later stage fails.
     scored: TaskGrade | None = None
 
     def hear(self, report: Report) -> None:

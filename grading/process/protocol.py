@@ -54,7 +54,7 @@ class Report(BaseModel):
     # A model gave a final answer, which was accepted or not.
     accepted: bool | None = None
     checkpoint: bool = False
-    # The final verdicts, which stand if the attribution that follows them fails.
+    # The final verdicts, which are kept if the attribution that follows them fails.
     scored: TaskGrade | None = None
     grade: TaskGrade | None = None
     fault: FaultReport | None = None

@@ -71,7 +71,7 @@ class Completed:
 def run(
     sandbox: Sandbox, command: Command, seconds: float, kept_bytes: int = KEPT_OUTPUT_BYTES
 ) -> Completed:
-    """`seconds` are those of a `FairClock`, so a busy machine takes none of them away."""
+    """`seconds` are those of a `FairClock`, so waits for a core do not count."""
     output, memory_kills = Tail(kept_bytes), out_of_memory_kills()
     with start(sandbox, command) as process:
         assert process.stdout is not None

@@ -10,7 +10,7 @@ from grading.faults import SandboxUnavailable
 from grading.sandbox.bubblewrap import find_program
 
 KERNEL_SETTINGS = Path("/proc/sys")
-# The first that can limit the size of /tmp.
+# This is the first version that can limit the size of /tmp.
 OLDEST_BUBBLEWRAP = (0, 7)
 # Kernel settings that block user namespaces: the value that blocks, and one that allows.
 _NAMESPACE_SETTINGS = {

@@ -61,7 +61,7 @@ def remove_orphans() -> None:
     """Remove the folders of this user's processes that were killed outright."""
     for parent in {Path(tempfile.gettempdir()), _sandbox_parent()}:
         for folder in parent.glob(f"{_PREFIX}*"):
-            # It is in use, or gone already.
+            # Skip a folder that is in use, or already gone.
             with suppress(OSError):
                 found = folder.lstat()
                 if found.st_uid == os.geteuid() and time.time() - found.st_mtime > _YOUNG_SECONDS:

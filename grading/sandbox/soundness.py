@@ -1,6 +1,6 @@
 """Decide whether a failure is the submission's, when this machine may have caused it.
 
-A verdict that rests on a timeout or a dead process stands only on a machine shown to be sound, or
+A verdict that rests on a timeout or a dead process counts only on a machine shown to be sound, or
 when it recurs on one. Time limits run on a `FairClock`, so most timeouts need no second attempt.
 """
 
@@ -37,7 +37,7 @@ class Doubt(Enum):
 
 
 _TIMES_TO_STAND = {Doubt.UNSURE: 2, Doubt.SLOWED: 2, Doubt.KILLED: 3, Doubt.STARVED: 2}
-# A doubt that recurs does not stand while a free thread gets less of a core than this.
+# A failure that recurs is still not counted while a free thread gets less of a core than this.
 _LEAST_SHARE = {Doubt.SLOWED: 0.2, Doubt.STARVED: 2 * SLOWEST_RATE}
 
 

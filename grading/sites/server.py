@@ -155,7 +155,7 @@ class RunningServer:
     def doubt(self) -> Doubt | None:
         stopped_listening = self.is_listening and not self._accepts()
         if stopped_listening:
-            # Its status and last words come a moment later.
+            # The server's exit status and last output come a moment later.
             self._watcher.join(_DYING_SECONDS)
         if self._ended_by_itself:
             return self.ending.doubt or Doubt.UNSURE
@@ -182,7 +182,7 @@ class RunningServer:
         try:
             self._connect(_CONNECT_SECONDS).close()
         except TimeoutError:
-            # It listens, and its queue is full.
+            # The server is listening, but its queue of connections is full.
             return True
         except OSError:
             return False

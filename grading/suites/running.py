@@ -54,7 +54,7 @@ class Runner:
         self.hidden = read_tree(task.hidden_folder) if task.hidden_folder.is_dir() else {}
 
     def run(self, changes: Changes, canary: Canary | None = None) -> SuiteRun:
-        """A failure that the machine may have caused stands only if it recurs."""
+        """A failure that the machine may have caused counts only if it recurs."""
         return confirmed(lambda: self._run_once(changes, canary), self._doubt_of)
 
     def _doubt_of(self, run: SuiteRun) -> Doubt | None:

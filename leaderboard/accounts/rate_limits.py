@@ -78,7 +78,7 @@ def take(what: str, who: str, most: int, closing: datetime) -> datetime | None:
             return spent.until
         if closing <= now:
             break
-        # Whoever opens a window clears away those that have closed.
+        # Whoever opens a window deletes those that have closed.
         RateCount.objects.filter(until__lte=now).delete()
         RateCount.objects.bulk_create([RateCount(key=key, until=closing)], ignore_conflicts=True)
     return None

@@ -41,7 +41,7 @@ class DifferingTask(NamedTuple):
 class Comparison:
     a: Entry
     b: Entry
-    # They tell the two rows apart.
+    # A name for each row, with enough detail to tell the two apart.
     names: list[str]
     full_pass: Difference
     # None unless both report coverage.

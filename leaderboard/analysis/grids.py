@@ -33,7 +33,7 @@ class HarnessEffect:
     other: Entry
     full_pass: Difference
     strict: Gap | None
-    # Of completion, corrected for all the pairs in the grid.
+    # The p-value for completion, corrected for all the pairs in the grid.
     adjusted_p: float
 
     @property

@@ -1,4 +1,4 @@
-"""Rows' results task by task, as arrays, and the tasks that the positions stand for."""
+"""Rows' results task by task, as arrays, and the task at each position."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -11,7 +11,7 @@ from leaderboard.models import Entry, TaskSet
 
 Shares = NDArray[np.float64]
 
-# About so many tasks' figures take the memory of one row.
+# The figures of about this many tasks take as much memory as one row.
 TASKS_PER_ROW = 200
 
 

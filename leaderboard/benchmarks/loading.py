@@ -102,7 +102,7 @@ def add_version(
     track_sizes: Mapping[str, int] | None = None,
     actor: User | None = None,
 ) -> BenchmarkVersion:
-    """Make `source` the current version. `track_sizes` stands in for tasks that we do not have."""
+    """Make `source` the current version. `track_sizes` counts tasks whose files we do not have."""
     trees = trees or {}
     sizes = track_sizes or Counter(task.track for task in source.tasks)
     # A solution changes no score, so adding or fixing one keeps the version and its board.

@@ -193,7 +193,7 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
     contents = revisions.updated(benchmark, key, load, rows=size)
     ranking = contents.by_completion
     if sort != SORTS[0]:
-        # It shares its entries with `contents`, so it weighs little.
+        # A ranking shares its entries with `contents`, so it takes little memory.
         ranking = revisions.remembered(
             benchmark, f"{key} {sort}", lambda: _sorted(contents, sort), rows=size // 10
         )

@@ -1,4 +1,4 @@
-"""Where one model or harness stands on each board that has it."""
+"""The rows and ranks of one model or harness, on each board that has it."""
 
 from collections.abc import Iterator
 

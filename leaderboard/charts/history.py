@@ -42,7 +42,7 @@ def best_over_time(board: Board) -> list[HistoryStep]:
     for day, entries in sorted(_entries_by_day(board).items()):
         current |= {entry.row_id: entry for entry in entries}
         best = max(current.values(), key=_score)
-        # To equal the best row is not to take its place.
+        # A row that only ties with the best one does not replace it.
         if steps:
             leader = steps[-1].entry
             if _score(leader) == _score(current[leader.row_id]) == _score(best):

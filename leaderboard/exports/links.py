@@ -1,4 +1,4 @@
-"""Addresses that work away from the site, and that keep meaning the same board."""
+"""Addresses that work outside the site, and that keep meaning the same board."""
 
 from urllib.parse import urlencode
 

@@ -112,7 +112,7 @@ def as_csv(export: Export) -> str:
     for row in export.board.rows:
         cells = _csv_cells(export, row, identity, [f"only {part}"] if part else [])
         writer.writerow([NOT_REPORTED if cell is None else cell for cell in cells])
-    # Without the mark, Excel reads UTF-8 as a local code page.
+    # Without a byte-order mark, Excel reads UTF-8 as a local code page.
     return "\N{BYTE ORDER MARK}" + content.getvalue()
 
 

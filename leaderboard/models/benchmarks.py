@@ -93,7 +93,7 @@ class Criterion(models.Model):
         constraints = [models.UniqueConstraint("task", "number", name="one_criterion_number")]
 
     def __str__(self) -> str:
-        # Not the text: this ends up in logs, and the text may be hidden.
+        # The criterion's text may be hidden, so it is left out of a name that reaches logs.
         return f"criterion {self.number}"
 
 

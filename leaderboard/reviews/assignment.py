@@ -50,7 +50,7 @@ def next_in_dispute(reviewer: User, dispute: Dispute) -> Review | None:
 
 
 def _disputed(reviewer: User, disputes: QuerySet[Dispute]) -> Review | None:
-    """Every criterion in turn: offering only those that lost credit would give the verdict away."""
+    """Every criterion in turn: offering only those that lost credit would reveal the verdict."""
     disputes = disputes.filter(state=Dispute.State.OPEN)
     live = reviewable_results().filter(
         assessment__run=OuterRef("run"),

@@ -7,7 +7,7 @@ from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS
 from leaderboard.benchmarks.loading import starting_app
 from leaderboard.models import Task
 
-# Not SVG, which can hold scripts.
+# SVG is left out, because it can hold scripts.
 _PICTURE_TYPES = {
     ".gif": "image/gif",
     ".jpeg": "image/jpeg",

@@ -1,4 +1,4 @@
-"""The evidence for one criterion, without the names and captions that give a verdict away."""
+"""The evidence for one criterion, without the names and captions that would reveal a verdict."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ _KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}
 
 @dataclass(frozen=True)
 class ReviewEvidence:
-    # Stands in for the observation's id, which says which pass made it.
+    # Used in place of the observation's id, which says which pass made it.
     position: int
     kind: ObservationKind
     label: str

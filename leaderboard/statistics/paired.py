@@ -13,7 +13,7 @@ from leaderboard.statistics.intervals import UPPER_QUANTILE
 SIGNIFICANCE = 0.05
 SIGN_FLIPS = 20_000
 SEED = 0
-# So many flips come from each seed.
+# How many random sign flips are drawn from each seed.
 AT_ONCE = 1000
 # The signs for the first 512 gaps are kept in memory, in 1.3 MB.
 KEPT_BLOCKS = 64

@@ -7,7 +7,7 @@ from leaderboard.models import Entry
 
 
 def bars(entry: Entry) -> Markup:
-    """Both metrics on one scale from 0 to 100, with their intervals. Figures stand beside it."""
+    """Both metrics on one scale from 0 to 100, with their intervals. Figures are beside it."""
     coverage = (
         "" if entry.strict is None else f'<i class="met" style="--met:{entry.strict:.1f}"></i>'
     )

@@ -47,7 +47,7 @@ class StoredResult(NamedTuple):
 class PlannedRun:
     tags: Tags
     settings: dict[str, Any]
-    # Of its results alone.
+    # The digest of the run's results alone.
     digest: str
     origin: str
     warnings: list[Problem]

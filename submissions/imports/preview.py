@@ -59,7 +59,7 @@ def preview_of(plan: Plan) -> Preview:
 
 
 def _names(tags: Tags) -> Names:
-    """A preview adds no name, so a new one stands under its shortest spelling."""
+    """A preview adds no name, so a new one is shown in its shortest spelling."""
     model = find_named(LanguageModel.objects.all(), tags.model)
     harness = find_named(Harness.objects.all(), tags.harness)
     label = version_label(tags.harness_version)

@@ -29,7 +29,7 @@ class Matches:
     copies: list[Run | None]
     # The owner's other runs in the same rows, on the board or waiting for review.
     earlier: list[Run]
-    # Those of them that a new run would be averaged with.
+    # The earlier runs that a new run would be averaged with.
     joined: list[Run]
 
 

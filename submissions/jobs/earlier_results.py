@@ -15,7 +15,7 @@ def key_of(task: Task, solution: Solution, options: GradingOptions) -> str:
 def copy_of_earlier(key: str, run: Run) -> TaskResult | None:
     """An unsaved copy of the newest result with this key, as its grader gave it.
 
-    Another person's private run does not count: a grade that came at once would give it away.
+    Another person's private run does not count: a grade that came at once would reveal it.
     """
     if not key:
         return None

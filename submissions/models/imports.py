@@ -43,12 +43,12 @@ class ImportJob(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
-    # That of the runs which the current attempt stages. Each claim sets a new one.
+    # Marks the runs that the current attempt stages. Each claim sets a new one.
     batch = models.UUIDField(null=True)
     attempts = models.PositiveIntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)
-    # Task results.
+    # Progress, counted in task results.
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=0)
     # Once it is done: the format, the ids of its runs, how many are new, and the warnings.

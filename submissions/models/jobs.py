@@ -37,7 +37,7 @@ class Job(models.Model):
     due_at = models.DateTimeField(null=True, db_default=Now())
     sent_at = models.DateTimeField(null=True)
 
-    # A tree: the evidence folder as it stood after the last stage that was paid for.
+    # A tree: the evidence folder as it was after the last stage that was paid for.
     checkpoint = BlobField()
     # Models' final answers over all attempts, as a failed attempt leaves no result to hold them.
     replies = models.PositiveIntegerField(default=0)

@@ -1,4 +1,4 @@
-"""The main job, with nothing stood in for: server, broker, worker, sandbox and two browsers."""
+"""The main job, with real parts: server, broker, worker, sandbox and two browsers."""
 
 from contextlib import ExitStack
 from pathlib import Path

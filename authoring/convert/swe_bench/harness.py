@@ -58,7 +58,7 @@ class SweBenchPackage:
         return list(yaml.load(file.read_bytes(), yaml.SafeLoader)["dependencies"])
 
     def log_parser(self, instance: Instance) -> str:
-        """The harness's parsers as a file that stands alone, so that workers need no harness."""
+        """The harness's parsers as a self-contained file, so that workers need no harness."""
         lines = [
             line for line in self._parsers.splitlines() if not line.startswith("from swebench")
         ]

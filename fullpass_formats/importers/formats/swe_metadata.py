@@ -31,7 +31,7 @@ class _Metadata(Document):
 def read_claim(source: Source) -> StatedTags:
     text = replace(source, limits=replace(source.limits, files=_LIMITS)).text()
     try:
-        # A few aliases can stand for gigabytes.
+        # A few YAML aliases can expand to gigabytes.
         for event in yaml.parse(text, yaml.BaseLoader):
             if isinstance(event, yaml.AliasEvent):
                 message = "YAML aliases (*name) are not read. Write the value out."

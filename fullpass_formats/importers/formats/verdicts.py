@@ -28,7 +28,7 @@ class VerdictFiles(Importer[list[str]]):
         self, found: Sequence[tuple[Source, list[str]]], reading: Reading
     ) -> list[ReportedRun]:
         if reading.cases is not None and not any(reading.ids.find(n) for _, f in found for n in f):
-            # They are refused next, as another benchmark's results.
+            # The caller refuses these tasks, as another benchmark's results.
             return [ReportedRun(StatedTags(), [TaskReport(n, s.name) for s, f in found for n in f])]
         problems, tasks = ProblemList(), []
         for source, _ in found:

@@ -77,7 +77,7 @@ COLUMNS: dict[str, _Names] = {
     "graded": _Names(),
     **dict.fromkeys((*PUBLISHED_EFFORT, *CONDITION_COLUMNS), _Names()),
 }
-# Those that a person may point at any header, with what each holds.
+# The columns that a person may point at any header, with what each holds.
 CHOOSABLE = {
     "task": "the task's id",
     "resolved": "passed or not, or a reward",

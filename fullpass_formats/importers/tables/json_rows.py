@@ -22,7 +22,7 @@ JsonRow = dict[str, Any]
 
 
 def row_lists_in(file: Candidate) -> Iterator[tuple[list[str], list[JsonRow], JsonRow]]:
-    """Each list of objects that may be a table: its header, its rows, and what stands above."""
+    """Each list of objects that may be a table: its header, its rows, and the fields above it."""
     values = file.values
     found = _lists(values[0], {}, _DEPTH) if len(values) == 1 else _lists(values, {}, 0)
     for rows, above in islice(found, _MOST_LISTS):

@@ -33,7 +33,7 @@ class Outcomes:
         if not self._counts and (is_chosen or bare(self._header) in REWARD_HEADERS):
             self._rewards = Rewards(self._numeric_cells(), reading)
         self._signs = [column for column in _SIGNS_OF_OUTAGE if column in table.columns]
-        # Those that it reads.
+        # The columns that this class reads.
         self.columns = {*OUTCOME_COLUMNS, *self._counts, *self._signs}
 
     def report(self, task: str, row: Row) -> TaskReport:

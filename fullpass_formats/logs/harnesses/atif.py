@@ -56,7 +56,7 @@ class Atif:
 
 
 def _model_calls(steps: list[Record]) -> list[int]:
-    """How many calls each step stands for: all zeros where the log leaves that in doubt."""
+    """How many model calls each step covers: all zeros where the log leaves that in doubt."""
     own = [step for step in steps if step.get("source") == "agent" and not _is_delegated(step)]
     if not any(step.get("metrics") for step in own):
         return [_stated_calls(step, 1) for step in steps]

@@ -17,7 +17,7 @@ from fullpass_formats.logs.events import (
 from fullpass_formats.logs.tools import tool_call
 from fullpass_formats.logs.values import Record, name, record
 
-# The lines of one message stand close together, so older messages can be forgotten.
+# The lines of one message are close together, so older messages can be forgotten.
 _MESSAGES_REMEMBERED = 10_000
 _OWN_KEYS = ("sessionId", "slash_commands", "modelUsage")
 _API_ERROR = "[API Error"
@@ -165,7 +165,7 @@ class QwenCode(ClaudeCode):
         return super()._starts_turn("", delegated)
 
     def _model(self, holder: Record) -> str:
-        # This stands for whichever model the service picks.
+        # "coder-model" means whichever model the service picks.
         return "" if holder.get("model") == "coder-model" else super()._model(holder)
 
 

@@ -105,7 +105,7 @@ class GeminiStream:
         match kind:
             case "init":
                 model, session_id = name(line.get("model")), name(line.get("session_id"))
-                # An "auto" model stands for whichever one the harness picks.
+                # An "auto" model means whichever one the harness picks.
                 model = "" if model.startswith("auto") else model
                 yield Session(harness=HARNESS, model=model, session_id=session_id)
             case "message":
