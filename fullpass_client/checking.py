@@ -45,12 +45,16 @@ class Target:
 class _StartingApps(Mapping[str, StartingApp]):
     """Fetched when first needed: they list whole repositories, and patches need none of them."""
 
-    def __init__(self, site: SiteClient, path: str, task_ids: list[str]) -> None:
-        self._site, self._path, self._task_ids = site, path, task_ids
+    def __init__(self, site: SiteClient, path: str, listed: list[dict[str, Any]]) -> None:
+        self._site, self._path, self._listed = site, path, listed
+        self._task_ids = [task["id"] for task in listed]
 
     @cached_property
     def _tasks(self) -> dict[str, Any]:
-        tasks = {task["id"]: task for task in self._site.whole_list(self._path)["results"]}
+        # A site of release 0.1.0 has sent the files already, and states no entry files.
+        is_brief = "entry_files" in self._listed[0]
+        listed = self._site.whole_list(self._path)["results"] if is_brief else self._listed
+        tasks = {task["id"]: task for task in listed}
         if list(tasks) != self._task_ids:
             message = "The benchmark has just changed. Run the command again."
             raise InvalidInput.because("version_changed", message)
@@ -67,7 +71,6 @@ class _StartingApps(Mapping[str, StartingApp]):
         return len(self._task_ids)
 
     def entry_files(self, task_id: str) -> Collection[str]:
-        # A site of release 0.1.0 does not state them.
         return tuple(self._tasks[task_id].get("entry_files", APP_FILES))
 
 
@@ -79,7 +82,7 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
         raise InvalidInput([Problem("not_gradable", message), IMPORT_INSTEAD])
     stated = site.request("GET", "limits/")
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
-    apps = _StartingApps(site, path, [task["id"] for task in tasks["results"]])
+    apps = _StartingApps(site, path, tasks["results"])
     return Target(tasks["version"], apps, tasks["require_logs"], limits, apps.entry_files)
 
 

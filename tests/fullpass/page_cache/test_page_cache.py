@@ -91,7 +91,6 @@ def test_every_change_shows_on_the_next_request_in_every_process(
             "Doing nothing scores",
             True,
         ),
-        (lambda: factories.benchmark(tmp_path / "second", "second"), "/b/second/", True),
         (lambda: delete_account(submitter, None), "by lab", False),
         (lambda: publishing.withdraw(run, None), "Renamed", False),
     ]
@@ -102,6 +101,13 @@ def test_every_change_shows_on_the_next_request_in_every_process(
     revisions.leap()
     visitors[0].get(BOARD)
     assert visitors[0].made == len(changes) + 2
+
+
+def test_a_new_benchmark_shows_in_the_index_at_once(web, run, tmp_path):
+    visitor = web()
+    assert "/b/second/" not in visitor.get("/boards/").text
+    factories.benchmark(tmp_path / "second", "second")
+    assert "/b/second/" in visitor.get("/boards/").text
 
 
 def test_an_etag_names_the_bytes_and_the_release(web, run, monkeypatch):
