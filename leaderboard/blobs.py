@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -13,16 +15,27 @@ from django.core.files.storage import default_storage
 from fullpass_formats.files.trees import write_file
 from leaderboard.models import UnusedFile
 
+_WRITERS = 32
+_BATCH = 256
+
 
 def storage_name(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
 
 
 def _store(digest: str, content: File[bytes]) -> None:
-    # Call off its deletion before looking for it. If that is under way, this waits for its end.
-    unused = UnusedFile.objects.filter(name=storage_name(digest))
+    _call_off_deletion([digest])
+    _save_if_absent(digest, content)
+
+
+def _call_off_deletion(digests: Iterable[str]) -> None:
+    """Do this before looking for a blob. If its deletion is under way, this waits for the end."""
+    unused = UnusedFile.objects.filter(name__in=list(map(storage_name, digests)))
     if unused.exists():
         unused.delete()
+
+
+def _save_if_absent(digest: str, content: File[bytes]) -> None:
     if not default_storage.exists(storage_name(digest)):
         default_storage.save(storage_name(digest), content)
 
@@ -31,6 +44,18 @@ def put_bytes(content: bytes) -> str:
     digest = hashlib.sha256(content).hexdigest()
     _store(digest, ContentFile(content))
     return digest
+
+
+def put_many(contents: Iterable[bytes]) -> list[str]:
+    """Several are written at once, since each write waits for the disk or for S3."""
+    stored, remaining = [], iter(contents)
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        while batch := list(islice(remaining, _BATCH)):
+            digests = [hashlib.sha256(content).hexdigest() for content in batch]
+            _call_off_deletion(digests)
+            list(pool.map(_save_if_absent, digests, map(ContentFile, batch)))
+            stored += digests
+    return stored
 
 
 def put_file(path: Path, digest: str | None = None) -> str:

@@ -55,7 +55,7 @@ def _store_case(task: folder.Task, stored: dict[str, str]) -> dict[str, str]:
     digests[COMMIT_FILE] = blobs.put_bytes(commit.encode())
     objects = list_commit(repository, commit)
     new = sorted(set(objects.values()) - stored.keys())
-    stored.update(zip(new, map(blobs.put_bytes, read_objects(repository, new)), strict=True))
+    stored.update(zip(new, blobs.put_many(read_objects(repository, new)), strict=True))
     return digests | {PROJECT + path: stored[object_id] for path, object_id in objects.items()}
 
 
