@@ -3,7 +3,14 @@ from django.core.cache import cache
 from django.test import Client
 
 from leaderboard.caching import revisions
-from tests import factories
+from tests import factories, tiers
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if tiers.is_long(item.nodeid):
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(autouse=True)
