@@ -20,10 +20,11 @@ LARGEST_BYTES = 300_000
 
 def fill_site(scratch):
     from leaderboard.accounts import tokens
+    from leaderboard.benchmarks.loading import add_benchmark
     from leaderboard.names import aliases
     from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
     from submissions.imports.storing import Import, import_path
-    from tests import factories, judged_runs
+    from tests import factories, judged_runs, suite_runs
 
     keeper, lab = factories.user("keeper", maintainer=True), factories.user("lab")
     demo = factories.benchmark(scratch / "demo", public=True)
@@ -43,6 +44,11 @@ def fill_site(scratch):
         Citation("An example citation", "https://example.org/paper"),
     )
 
+    cart = add_benchmark(suite_runs.benchmark_folder(scratch / "cart"), "cart")
+    patches = {"cart-1.patch": suite_runs.RIGHT, "cart-2.patch": suite_runs.WRONG}
+    factories.submit(keeper, cart, patches, model="Example H", publish=True)
+    factories.work()
+
     factories.submit(lab, demo, factories.run_files(says="one"), model="Example F")
     factories.work("validation")
     factories.submit(lab, demo, model="Example G")
@@ -59,6 +65,7 @@ def addresses():
     from leaderboard.models import Provenance, Run, TaskResult
 
     yield from ("/api/v1/benchmarks/demo/", "/api/v1/benchmarks/demo/tasks/")
+    yield "/api/v1/benchmarks/cart/leaderboard/"
     for provenance in Provenance.values:
         for track in ("all", "X", "Y"):
             yield f"/api/v1/benchmarks/demo/leaderboard/?provenance={provenance}&track={track}"
@@ -66,7 +73,7 @@ def addresses():
         yield from (f"/api/v1/runs/{run.id}/", f"/api/v1/runs/{run.id}/tasks/")
     published = TaskResult.objects.filter(assessment__run__visibility="published")
     for result in published.exclude(evidence=""):
-        for name in ("build-log", "dom"):
+        for name in ("build-log", "dom" if result.task.key in "abc" else "test-results"):
             yield reverse("evidence", args=[result.assessment_id, result.task.key, name])
 
 
