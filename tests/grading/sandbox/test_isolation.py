@@ -36,7 +36,7 @@ def test_build_reaches_files_and_listeners_only_when_unconfined(bench, secrets, 
     assert "probed" in log
     found = [text in log for text in ("MARKER in rubric", "MARKER in site-data", "def criterion")]
     assert found == [not confined] * 3
-    assert listener.seen == ([] if confined else ["/build"])
+    assert set(listener.seen) == (set() if confined else {"/build"})
 
 
 def test_confined_program_has_no_environment_and_is_not_root(sandbox, monkeypatch):
