@@ -19,6 +19,7 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.importers.importer import ColumnsNeeded
 from fullpass_formats.importers.limits import UPLOADED
 from fullpass_formats.importers.tables.columns import CHOOSABLE
@@ -180,7 +181,7 @@ def _in_form_words(problems: list[Problem]) -> list[Problem]:
 @require_safe
 def template(request: HttpRequest) -> FileResponse:
     """With `?benchmark=`, a row for each of its tasks. Otherwise an example."""
-    if not (slug := request.GET.get("benchmark")):
+    if not (slug := storable(request.GET.get("benchmark", ""))):
         path = Path(settings.EXAMPLES_DIR, "import-template.csv")
         return FileResponse(path.open("rb"), as_attachment=True)
     benchmark = get_object_or_404(Benchmark, slug=slug, current_version__isnull=False)

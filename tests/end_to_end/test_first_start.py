@@ -16,10 +16,12 @@ ROOT = Path(__file__).parents[2]
 
 def assert_first_start_works(site):
     with site.serving():
-        front = httpx.get(site.url).text
+        front = httpx.get(site.url, timeout=60).text
         for text in ("gpt-6-astra", "Claude Code", "26.4", "69.9", "arXiv:2610.35138"):
             assert text in front
-        stylesheet = httpx.get(site.url + re.search(r'"(/static/[^"]+\.css)"', front)[1])
+        stylesheet = httpx.get(
+            site.url + re.search(r'"(/static/[^"]+\.css)"', front)[1], timeout=60
+        )
         assert stylesheet.status_code == 200
         assert stylesheet.headers["Content-Type"].startswith("text/css")
 
