@@ -54,6 +54,8 @@ def test_sign_in_upload_watch_and_find_it_ranked(tmp_path, broker):
         assert (row["full_pass"], row["strict"]) == pytest.approx((200 / 3, 250 / 3))
         assert row["harness"] == {"slug": "test-harness", "name": "Test harness", "version": "1.2"}
         if redis_url:
+            # A board is kept in each process, and its charts in the shared cache.
+            page.goto(f"{site.url}/b/demo/charts/")
             assert Redis.from_url(redis_url).keys("*benchmark:*"), "Redis is the cache"
             assert Redis.from_url(redis_url).keys("_kombu.binding.*"), "Redis is the broker"
 
