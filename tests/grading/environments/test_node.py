@@ -11,6 +11,7 @@ from grading.environments.store import Store
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
+from tests.factories import write_files
 from tests.grading.build.test_build import publish
 
 ADDON = {
@@ -126,6 +127,16 @@ def test_links_are_not_written_through_a_submitted_link(tmp_path):
     for folder in ("shared/node_modules/@scope/tea", "project", "elsewhere"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "project/node_modules").symlink_to(tmp_path / "elsewhere")
-    node._link(tmp_path / "shared/node_modules", tmp_path / "project")
+    node._link(frozenset(), tmp_path / "shared/node_modules", tmp_path / "project")
     assert not any((tmp_path / "elsewhere").iterdir())
     assert (tmp_path / "project/node_modules/@scope/tea").is_symlink()
+
+
+def test_an_app_keeps_its_programs_and_the_packages_that_the_task_does_not_name(tmp_path):
+    shared, own = tmp_path / "shared/node_modules", tmp_path / "project/node_modules"
+    write_files(shared, dict.fromkeys([".bin/tool", "named/id", "indirect/id"], "task"))
+    write_files(own, dict.fromkeys([".bin/next", "named/id", "indirect/id"], "app"))
+    node._link(frozenset({"named"}), shared, own.parent)
+    assert sorted(program.name for program in (own / ".bin").iterdir()) == ["next", "tool"]
+    assert (own / "named/id").read_text() == "task"
+    assert (own / "indirect/id").read_text() == "app"
