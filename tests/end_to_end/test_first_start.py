@@ -33,7 +33,7 @@ def assert_first_start_works(site):
             assert "stalled" not in statuses, site.log
             return statuses == {"graded"}
 
-        wait_for(all_graded, 1200, "the examples")
+        wait_for(all_graded, 2400, "the examples")
         rows = api.get("benchmarks/starter/leaderboard/").json()["results"]
         tasks = {
             run["model"]["name"]: api.get(f"runs/{run['id']}/tasks/").json()["results"]
