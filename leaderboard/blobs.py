@@ -76,8 +76,17 @@ def read_bytes(digest: str) -> bytes:
         return content.read()
 
 
+def _encoded_tree(digests: Mapping[str, str]) -> bytes:
+    return json.dumps({"format": 1, "files": digests}, sort_keys=True).encode()
+
+
 def put_tree(digests: Mapping[str, str]) -> str:
-    return put_bytes(json.dumps({"format": 1, "files": digests}, sort_keys=True).encode())
+    return put_bytes(_encoded_tree(digests))
+
+
+def digest_of_tree(digests: Mapping[str, str]) -> str:
+    """What `put_tree` would return, with nothing stored."""
+    return hashlib.sha256(_encoded_tree(digests)).hexdigest()
 
 
 def put_files(files: Mapping[str, Path]) -> str:

@@ -156,7 +156,7 @@ def _digest(source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[s
 def _without_solution(tree: str) -> str:
     files = blobs.read_tree(tree)
     kept = {path: digest for path, digest in files.items() if not is_solution(path)}
-    return tree if len(kept) == len(files) else blobs.put_tree(kept)
+    return tree if len(kept) == len(files) else blobs.digest_of_tree(kept)
 
 
 def _update_solutions(version: BenchmarkVersion, trees: Mapping[str, str]) -> None:
