@@ -44,7 +44,7 @@ def fill_site(scratch):
         Citation("An example citation", "https://example.org/paper"),
     )
 
-    cart = add_benchmark(suite_runs.benchmark_folder(scratch / "cart"), "cart")
+    cart = add_benchmark(suite_runs.benchmark_folder(scratch / "cart", public=True), "cart")
     patches = {"cart-1.patch": suite_runs.RIGHT, "cart-2.patch": suite_runs.WRONG}
     factories.submit(keeper, cart, patches, model="Example H", publish=True)
     factories.work()
