@@ -1,6 +1,5 @@
 """Pack a run as its changes to the starting apps. The same run always gives the same bytes."""
 
-import hashlib
 import json
 import shutil
 import zipfile
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import Tree
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import Manifest, RunFolder
@@ -25,11 +25,6 @@ class Delta:
     manifest: dict[str, object]
     # How many of the apps' files the site has already.
     unchanged: int
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | None]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fullpass_client.packing import sha256_of
 from fullpass_client.site import Refused, SiteClient
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import size_in_words
 
 POLL_SECONDS = 2

@@ -1,12 +1,12 @@
 """Make a folder of whatever one file a run came as: an archive, predictions or a patch."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from fullpass_formats.files.archives import Unpacked, opened, unpack
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.patches import patch_stem
@@ -36,8 +36,8 @@ def unpack_run(
     elif not as_predictions(source, name, limits):
         raise InvalidInput.because("not_an_archive", _NOT_A_RUN)
     destination.mkdir(parents=True, exist_ok=True)
-    with Path(shutil.copyfile(source, destination / name)).open("rb") as copy:
-        return Unpacked({name: hashlib.file_digest(copy, "sha256").hexdigest()}, [])
+    shutil.copyfile(source, destination / name)
+    return Unpacked({name: sha256_of(destination / name)}, [])
 
 
 opened_run = partial(opened, unpack=unpack_run)

@@ -1,11 +1,11 @@
 """Build and picture a task's starting app, once for each content and browser."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import digests_of
 from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
 from grading.browser.visit import Visit
@@ -85,11 +85,8 @@ class StartingApp:
 
     @cached_property
     def _key(self) -> str:
-        files = []
-        for path in sorted(filter(Path.is_file, self._source.rglob("*"))):
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            files.append((str(path.relative_to(self._source)), digest))
+        paths = filter(Path.is_file, self._source.rglob("*"))
+        files = digests_of({str(path.relative_to(self._source)): path for path in paths})
         task, options = self._task, self._options
         settings = repr([task.environment, task.server, task.entry, task.output, task.viewport])
         return key_of("starting app", files, settings, options.npm_registry, options.sandbox)

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import digests_of
 from fullpass_formats.grades.results import TaskGrade
 from grading.apps.source_diff import source_files
 from grading.identity import GraderIdentity
@@ -56,8 +57,4 @@ def checkpoint_key(task: Task, app: Path, grader: GraderIdentity, decided: froze
 
 
 def _digests(folder: Path) -> list[tuple[str, str]]:
-    digests = []
-    for name, path in sorted(source_files(folder).items()):
-        with path.open("rb") as file:
-            digests.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
-    return digests
+    return list(digests_of(source_files(folder)).items())

@@ -1,11 +1,11 @@
 """Keep a task's grade in its evidence folder, for a later grading of the same app to take."""
 
-import hashlib
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from grading.options import GradingOptions
@@ -43,8 +43,4 @@ class KeptResult:
 
 
 def _digests(path: Path) -> dict[str, str]:
-    digests = {}
-    for name, file in (read_tree(path) if path.is_dir() else {"": path}).items():
-        with file.open("rb") as content:
-            digests[name] = hashlib.file_digest(content, "sha256").hexdigest()
-    return digests
+    return digests_of(read_tree(path) if path.is_dir() else {"": path})

@@ -1,6 +1,5 @@
 """A task's starting project, checked out, set up and compiled once, and then shared."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.task_files import write_starting_files
 from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import digests_of, sha256_of
 from fullpass_formats.files.trees import read_tree
 from grading.build.cache import key_of
 from grading.environments.python import INSTALLED
@@ -48,11 +48,6 @@ class Project:
     digests: dict[str, str]
 
 
-def digest_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
-
-
 def is_prepared(task: Task, options: GradingOptions) -> bool:
     """Whether a task with a `project_id` can be graded without its starting files."""
     return options.sandbox and is_stored(_key(task), options)
@@ -72,7 +67,7 @@ def _key(task: Task) -> str:
     assert task.tests, "Only a task with tests has a prepared project."
     files: object = task.repository.commit if task.repository else task.project_id
     if not files:
-        files = [(path, digest_of(file)) for path, file in read_tree(task.starting_app).items()]
+        files = list(digests_of(read_tree(task.starting_app)).items())
     environment = task.environment and task.environment.model_dump(mode="json")
     setup = task.tests.setup and [task.tests.setup, task.tests.variables]
     return key_of("project", files, environment, setup)
@@ -93,7 +88,7 @@ def _prepare(task: Task, runtime: Runtime, sandbox: Sandbox) -> Path:
     installed.mkdir()
     digests = {}
     for path, file in write_starting_files(task, project).items():
-        digests[path] = digest_of(file)
+        digests[path] = sha256_of(file)
         os.utime(file, (_LONG_AGO, _LONG_AGO))
     (entry / "digests.json").write_text(json.dumps(digests))
     if task.tests.setup:

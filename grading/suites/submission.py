@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.problems import InvalidInput
@@ -12,7 +13,6 @@ from grading.faults import BuildFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import Sandbox
-from grading.suites.projects import digest_of
 
 _MOST_COMPARED = 200
 
@@ -39,7 +39,7 @@ def changes_of_folder(
     except InvalidInput as refusal:
         raise BuildFailed(f"The project's files cannot be used. {refusal}") from None
     changes: Changes = dict.fromkeys(digests.keys() - files.keys())
-    changes |= {path: file for path, file in files.items() if digests.get(path) != digest_of(file)}
+    changes |= {path: file for path, file in files.items() if digests.get(path) != sha256_of(file)}
     diff = _diff(changes, starting) or "No file differs from the starting project.\n"
     evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
     return changes

@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from fullpass_client.packing import delta_of, sha256_of, write_archive
+from fullpass_client.packing import delta_of, write_archive
 from fullpass_client.secret_scan import find_secrets
 from fullpass_formats.files.archives import opened
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import read_run
 from tests.factories import write_files

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 
 from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS, Task
+from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import Tree, read_tree
 from grading.faults import JudgeMisconfigured
 from grading.judging.attachments import ffmpeg
@@ -31,8 +32,7 @@ class Recording:
 
     @property
     def digest(self) -> str:
-        with self.file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
+        return sha256_of(self.file)
 
 
 def attached_files(task: Task) -> Tree:
