@@ -39,6 +39,8 @@ class PlatformFault(Exception):
     transient = True
     # True where only a maintainer may try again, since each try would be paid for and fail alike.
     waits_for_maintainer = False
+    # True where each try is paid for, so that tries end when the task stalls.
+    costs_tokens = False
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
@@ -88,6 +90,7 @@ class ContentFiltered(RequestRefused):
 
 class UnreadableReply(PlatformFault):
     code = "unreadable_reply"
+    costs_tokens = True
 
 
 class BudgetSpent(PlatformFault):

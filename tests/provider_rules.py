@@ -96,6 +96,9 @@ def _check_chat(body):
             f"Function tools with reasoning_effort are not supported for {model} in "
             "/v1/chat/completions. To use function tools, use /v1/responses.",
         )
+    if model.startswith("deepseek") and (wanted := body.get("response_format")):
+        require(wanted["type"] != "json_schema", "This response_format type is unavailable now")
+        require("json" in json.dumps(messages).lower(), "Prompt must contain the word 'json'.")
     unanswered = set()
     for position, message in enumerate(messages):
         if message["role"] == "tool":

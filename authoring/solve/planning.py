@@ -33,7 +33,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class PlannedRun:
+class RunToSolve:
     agent: Agent
     output: Output
     # Empty where the call makes one run.
@@ -46,7 +46,7 @@ def plan_runs(
     source: Path,
     asked: SolveOptions,
     say: Callable[[str], None],
-) -> list[PlannedRun]:
+) -> list[RunToSolve]:
     """`source` is the benchmark's folder or archive, as the user named it."""
     cases = benchmark.tasks[0].folder.parent
     # A task's folder may be a link to somewhere else.
@@ -76,7 +76,7 @@ def plan_runs(
                 label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
                 stated = RunSettings(agent.effort, agent.mode)
                 output = Output(study.out / label, tags, stated, setup, benchmark.version)
-                runs.append(PlannedRun(agent, output, label))
+                runs.append(RunToSolve(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."
         raise InvalidInput.because("other_run", message)

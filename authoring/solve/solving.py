@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from authoring.open_tasks import OpenBenchmark
 from authoring.solve.attempt import NoAttempt, attempt
-from authoring.solve.planning import PlannedRun
+from authoring.solve.planning import RunToSolve
 from authoring.solve.progress import Progress
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.problems import InvalidInput
@@ -19,8 +19,8 @@ _CONNECT_SECONDS = 15
 
 
 def unfinished(
-    runs: Sequence[PlannedRun], benchmark: OpenBenchmark
-) -> list[tuple[PlannedRun, Task]]:
+    runs: Sequence[RunToSolve], benchmark: OpenBenchmark
+) -> list[tuple[RunToSolve, Task]]:
     """Task by task, so that the runs of a study meet a provider under like conditions."""
     return [
         (run, task)
@@ -31,7 +31,7 @@ def unfinished(
 
 
 def solve(
-    runs: Sequence[PlannedRun], benchmark: OpenBenchmark, jobs: int, progress: Progress
+    runs: Sequence[RunToSolve], benchmark: OpenBenchmark, jobs: int, progress: Progress
 ) -> None:
     work = unfinished(runs, benchmark)
     for address in {run.agent.api for run, _ in work if run.agent.api}:
@@ -63,7 +63,7 @@ class _Solver:
         self._caps, self._progress = caps, progress
         self._failures: Counter[str] = Counter()
 
-    def solve(self, run: PlannedRun, task: Task) -> None:
+    def solve(self, run: RunToSolve, task: Task) -> None:
         if self.stopping.is_set():
             return
         name = f"{run.label} {task.id}".strip()

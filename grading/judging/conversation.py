@@ -101,7 +101,7 @@ class Conversation:
             except ContextOverflow as overflow:
                 if overflow.usage:
                     self.on_usage(overflow.usage)
-                if not (self._shed(self._results()) or self._shorten_opening()):
+                if not self._make_room():
                     message = "The judge's context window is too small for this task."
                     raise RequestRefused(message, str(overflow)) from None
             except TooManyImages as refusal:
@@ -119,6 +119,13 @@ class Conversation:
             else:
                 self.on_usage(reply.usage)
                 return reply
+
+    def _make_room(self) -> bool:
+        """What the model has read goes first. Without its newest result it would judge blind."""
+        replies = (p for p, message in enumerate(self._history) if isinstance(message, Reply))
+        last_reply, results = max(replies, default=0), self._results()
+        read = [(position, result) for position, result in results if position < last_reply]
+        return self._shed(read) or self._shorten_opening() or self._shed(results[:-1])
 
     def _tool_images(self) -> int:
         results = (message for message in self._history if isinstance(message, ToolResult))

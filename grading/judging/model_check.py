@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import wave
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -104,7 +105,7 @@ def _try_model(endpoint: Endpoint, options: JudgeOptions, tools: Sequence[ToolSp
         replies = [first, _complete(client.ask(_SYSTEM, messages, tools=tools))]
         did = "called a tool"
     said = " ".join([replies[-1].text, *(call.arguments for call in replies[-1].tool_calls)])
-    if colour not in said.lower():
+    if colour not in re.findall("[a-z]+", said.lower()):
         raise _Unfit(
             f"{endpoint} {did}, but did not see that the page is {colour}. It said: {said[:200]!r}",
             "If the model cannot see, or its server drops pictures, set FULLPASS_JUDGE_IMAGES=0.",

@@ -63,6 +63,14 @@ def request(
     return body
 
 
+def move_schema_into_prompt(body: Json) -> None:
+    """For a server that can promise JSON, but not its shape. The audit checks the shape."""
+    if wanted := body.get("response_format"):
+        schema = json.dumps(wanted["json_schema"]["schema"])
+        body["messages"][0]["content"] += f"\n\nAnswer with JSON that fits this schema: {schema}"
+        body["response_format"] = {"type": "json_object"}
+
+
 def _conversation(messages: Sequence[Message], endpoint: Endpoint) -> Iterator[Json]:
     for _, neighbours in groupby(messages, lambda message: isinstance(message, Reply)):
         # Tool messages take no images and must directly follow their calls, so images wait

@@ -51,7 +51,7 @@ def failure_for(
             return JudgeMisconfigured(f"The judge's server rejected {what}.", detail)
     if status in (408, 409) or status >= 500:
         return JudgeUnavailable(f"The judge is overloaded or down (HTTP {status}).", detail)
-    if status in (401, 403) or known.BAD_KEY.search(words):
+    if status == 401 or (status == 403 and not answered) or known.BAD_KEY.search(words):
         return JudgeMisconfigured("The judge's server did not accept our API key.", detail)
     if status in (404, 405) and not answered:
         return JudgeMisconfigured("The judge's model name or address is wrong.", detail)

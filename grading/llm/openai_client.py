@@ -41,7 +41,7 @@ class OpenAIClient(SdkClient):
         self._responses = False
         # OpenAI's reasoning models refuse this name, and Ollama ignores the newer one.
         self._cap_name = "max_tokens"
-        self._asks_for_reasoning = True
+        self._asks_for_reasoning = self._takes_schemas = True
         host = urlsplit(self._address.root).hostname or ""
         if f".{host}".endswith(".api.openai.com") or self._address.route == "/responses":
             self._use_responses()
@@ -63,6 +63,8 @@ class OpenAIClient(SdkClient):
         if not self._responses:
             request = chat_format.request(self._endpoint, system, messages, tools, schema)
             request[self._cap_name] = self._cap
+            if not self._takes_schemas:
+                chat_format.move_schema_into_prompt(request)
             return self._sdk.chat.completions.create(**request, extra_headers=self._headers)
         request = responses_format.request(self._endpoint, system, messages, tools, schema)
         request["max_output_tokens"] = self._cap
@@ -80,6 +82,8 @@ class OpenAIClient(SdkClient):
             self._cap_name = "max_completion_tokens"
         elif self._asks_for_reasoning and provider_errors.NO_REASONING_STATE.search(words):
             self._asks_for_reasoning = False
+        elif self._takes_schemas and provider_errors.NO_SCHEMA.search(words):
+            self._takes_schemas = False
         else:
             return super()._adapt(status, words)
         return True

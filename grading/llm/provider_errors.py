@@ -34,9 +34,9 @@ NO_TOOLS = _any_of(
 )
 WANTS_RESPONSES = _any_of(r"\bv1/responses|\bresponses api")
 CONTENT_FILTER = _any_of(
-    r"content.?filter|content.management.policy|content.policy|usage.polic(y|ies)|invalid_prompt",
+    r"content.?filter|content.management.policy|content.policy|usage.polic(y|ies)",
     r"prohibited_content|data_?inspection_?failed|content exists risk|considered high risk",
-    r"(cyber|bio).policy|safety system",
+    r"(cyber|bio).policy|safety system|requires moderation|(input|prompt) was flagged",
 )
 # The provider counts the reply cap towards a limit that one request must fit in.
 OVER_RATE_LIMIT = _any_of(r"request too large for")
@@ -45,10 +45,15 @@ REPLY_CAP = _any_of(
     OVER_RATE_LIMIT.pattern,
 )
 NEWER_CAP_NAME = _any_of(r"max_completion_tokens\W+instead")
+NO_SCHEMA = _any_of(
+    r"response_format.{0,30} is unavailable|json_schema.{0,40}not supported",  # DeepSeek, OpenAI
+)
 NO_REASONING_STATE = _any_of(r"encrypted content is not supported")
 BAD_KEY = _any_of(r"api.key.(not valid|invalid)|(invalid|incorrect|valid) api.key")
+EFFORT = _any_of(r"\beffort\b|reasoning_effort")
 BAD_SETTING = _any_of(
-    r"\beffort\b|reasoning_effort|unsupported (parameter|value)|response_format|output_config",
+    EFFORT.pattern,
+    r"unsupported (parameter|value)|response_format|output_config",
     r"model.{0,80}(not found|not exist)|(invalid|unknown|not a valid) model|api.version",
 )
 NO_CREDIT = _any_of(r"insufficient_quota|credit balance|billing_(error|hard_limit)")

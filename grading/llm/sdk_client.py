@@ -74,6 +74,9 @@ class SdkClient(ABC):
         """Change the request as a refusal asks. False if there is nothing to change."""
         if not provider_errors.REPLY_CAP.search(words):
             return False
+        # A limit on tokens a minute names them too, and only waiting helps with that.
+        if status == 429 and not provider_errors.OVER_RATE_LIMIT.search(words):
+            return False
         least = _LEAST_SHARED_CAP if provider_errors.OVERFLOW.search(words) else _LEAST_CAP
         if self._cap <= least:
             return False

@@ -71,11 +71,12 @@ def _hold_back(lease: Lease, fault: PlatformFault) -> None:
     faults = lease.job.faults + 1
     stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
     pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10) * (1 if fault.transient else 30))
+    waits = fault.waits_for_maintainer or (stalled and fault.costs_tokens)
     with lease.ending(
         Job.State.WAITING,
         faults=faults,
         stalled=stalled,
-        due_at=None if fault.waits_for_maintainer else in_seconds(pause),
+        due_at=None if waits else in_seconds(pause),
         fault_code=fault.code,
         fault_message=without_controls(str(fault)),
         fault_detail=without_controls(fault.detail),

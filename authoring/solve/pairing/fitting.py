@@ -46,7 +46,7 @@ class Fitter:
         if agent.url == OPENAI.url and ApiFormat.RESPONSES in wires:
             wires = (ApiFormat.RESPONSES,)
         key = agent.launch.environment[api.key_variable]
-        offer = ask_server(agent.url, key, agent.model, wires, agent.name)
+        offer = ask_server(agent.url, key, agent.model, wires, agent.name, self._asked.effort)
         return Model(
             agent.model,
             offer.wire,

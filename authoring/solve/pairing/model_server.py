@@ -11,7 +11,7 @@ from PIL import Image
 
 from authoring.solve.harnesses import ApiFormat, anthropic_root, versioned
 from fullpass_formats.problems import InvalidInput
-from grading.llm.provider_errors import NO_IMAGES, NO_TOOLS, WANTS_RESPONSES, without_keys
+from grading.llm.provider_errors import EFFORT, NO_IMAGES, NO_TOOLS, WANTS_RESPONSES, without_keys
 
 _SECONDS = 60
 # The reply is not read. This is the least that OpenAI accepts.
@@ -27,7 +27,9 @@ class Offer:
     sees_images: bool = True
 
 
-def ask_server(url: str, key: str, model: str, wires: tuple[ApiFormat, ...], harness: str) -> Offer:
+def ask_server(
+    url: str, key: str, model: str, wires: tuple[ApiFormat, ...], harness: str, effort: str = ""
+) -> Offer:
     """The first of the harness's `wires` that works. Refuses a pair that plainly cannot work.
 
     Any other failure is left for the harness to meet: some servers accept only streaming, or only
@@ -35,17 +37,20 @@ def ask_server(url: str, key: str, model: str, wires: tuple[ApiFormat, ...], har
     """
     wire, *others = wires
     sees_images = True
-    status, said = _post(url, key, wire, _request(wire, model, picture=True))
+    status, said = _post(url, key, wire, _request(wire, model, effort, picture=True))
     if NO_IMAGES.search(said):
         sees_images = False
-        status, said = _post(url, key, wire, _request(wire, model, picture=False))
+        status, said = _post(url, key, wire, _request(wire, model, effort, picture=False))
     # The server does not know an alias such as "opus", which Claude Code would resolve.
     may_be_alias = wire == ApiFormat.MESSAGES and model in said
     missing = status in (404, 405, 501) and not may_be_alias
     if not missing and not _refuses_tools(said):
+        if effort and status in (400, 422) and EFFORT.search(said):
+            message = f'{model} refuses the effort "{effort}", so nothing was run: {said}'
+            raise InvalidInput.because("unusable_pair", message)
         return Offer(wire, sees_images)
     if others and (missing or WANTS_RESPONSES.search(said)):
-        return ask_server(url, key, model, tuple(others), harness)
+        return ask_server(url, key, model, tuple(others), harness, effort)
     message = (
         f"{harness} cannot work with {model}, so nothing was run. It needs tool calls through "
         f"{_address(url, wire)}, and that answered HTTP {status}: {said}"
@@ -84,24 +89,28 @@ def _post(url: str, key: str, wire: ApiFormat, body: dict[str, Any]) -> tuple[in
     return response.status_code, re.sub(r"\s+", " ", said)[:600]
 
 
-def _request(wire: ApiFormat, model: str, picture: bool) -> dict[str, Any]:
+def _request(wire: ApiFormat, model: str, effort: str, picture: bool) -> dict[str, Any]:
     data = base64.b64encode(small_png()).decode()
     address = f"data:image/png;base64,{data}"
     text: dict[str, Any] = {"type": "text", "text": _PROMPT}
     image: dict[str, Any]
     tool: dict[str, Any]
+    thinking: dict[str, Any]
     match wire:
         case ApiFormat.MESSAGES:
             source = {"type": "base64", "media_type": "image/png", "data": data}
             image, tool = {"type": "image", "source": source}, {**_TOOL, "input_schema": _SCHEMA}
+            thinking = {"output_config": {"effort": effort}}
         case ApiFormat.CHAT:
             image = {"type": "image_url", "image_url": {"url": address}}
             tool = {"type": "function", "function": {**_TOOL, "parameters": _SCHEMA}}
+            thinking = {"reasoning_effort": effort}
         case ApiFormat.RESPONSES:
             text["type"], image = "input_text", {"type": "input_image", "image_url": address}
             tool = {"type": "function", **_TOOL, "parameters": _SCHEMA}
+            thinking = {"reasoning": {"effort": effort}}
     messages = [{"role": "user", "content": [text, image] if picture else [text]}]
-    request = {"model": model, "tools": [tool]}
+    request = {"model": model, "tools": [tool], **(thinking if effort else {})}
     if wire == ApiFormat.RESPONSES:
         return request | {"input": messages, "max_output_tokens": _REPLY_TOKENS, "store": False}
     # OpenAI's reasoning models refuse the older name, which would hide their other answers.

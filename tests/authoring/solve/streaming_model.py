@@ -147,6 +147,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _refusal(self, stream, body):
         if stream is _completions and body["model"].startswith("gpt-6") and body.get("tools"):
             return [_NEEDS_RESPONSES]
+        if stream is _completions and body["model"] == "gpt-5.4" and effort_of(body):
+            return [_NEEDS_RESPONSES]
+        if effort_of(body) == "extreme":
+            return ["Unsupported value: 'reasoning_effort' does not support 'extreme'."]
         if has_image(body) and not self.server.sees_images:
             return ["This model does not support image input."]
         return self.server.error if "scripted step" in json.dumps(body) else None

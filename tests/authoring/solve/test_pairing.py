@@ -15,9 +15,9 @@ from tests.authoring.solve.streaming_model import KEY, streaming_model
 BOTH = (ApiFormat.CHAT, ApiFormat.RESPONSES)
 
 
-def offer(name, wires, key=KEY, **server):
+def offer(name, wires, key=KEY, effort="", **server):
     with streaming_model("", **server) as model:
-        return ask_server(model.url, key, name, wires, "Harness H")
+        return ask_server(model.url, key, name, wires, "Harness H", effort)
 
 
 @pytest.mark.parametrize("wire", ApiFormat)
@@ -34,6 +34,17 @@ def test_a_model_that_refuses_tools_on_chat_completions_is_called_through_respon
 def test_a_pair_with_no_api_in_common_is_refused(name, wires):
     with pytest.raises(InvalidInput, match=r"Harness H cannot work .*/v1/responses.* HTTP 404"):
         offer(name, wires, routes=["/v1/chat/completions"])
+
+
+def test_an_effort_can_decide_the_api():
+    assert offer("gpt-5.4", BOTH).wire == ApiFormat.CHAT
+    assert offer("gpt-5.4", BOTH, effort="high").wire == ApiFormat.RESPONSES
+
+
+@pytest.mark.parametrize("wire", ApiFormat)
+def test_an_effort_that_the_model_lacks_is_refused(wire):
+    with pytest.raises(InvalidInput, match='refuses the effort "extreme"'):
+        offer("example", (wire,), effort="extreme")
 
 
 def test_another_failure_is_left_for_the_harness_to_meet():

@@ -182,9 +182,10 @@ def test_codex_with_gpt_6_leaves_a_log_that_is_read_whole(programs, benchmark):
     [
         (["Function call is missing a thought_signature."], False),
         (["prompt is too long: 210000 tokens > 200000 maximum", "context_length_exceeded"], True),
+        (["Invalid Responses API request", "invalid_prompt"], False),
         (["Your prompt was flagged as violating our usage policy.", "invalid_prompt"], True),
     ],
-    ids=["other", "overflow", "refusal"],
+    ids=["other", "overflow", "malformed", "refusal"],
 )
 def test_a_400_in_mid_task_is_an_attempt_only_if_it_is_the_models_doing(
     programs, pictured, error, counts

@@ -83,6 +83,12 @@ def test_what_is_wrong_is_named(doctor, capsys, script, advice):
     assert KEY not in printed
 
 
+def test_a_colour_inside_another_word_is_not_seen(doctor):
+    blind = say("Nothing rendered: no evergreen, blueprint, yellowing or blackboard.")
+    with pytest.raises(CommandError, match="Not ready: Judge"):
+        doctor(lambda request: blind if request.turn else sighted(request))
+
+
 def test_with_no_judge_it_says_so(capsys):
     with pytest.raises(CommandError, match="Not ready: Judge"):
         call_command("doctor", "--judge")

@@ -72,6 +72,7 @@ def test_shedding_leaves_a_history_that_the_provider_accepts(provider, name, roo
     with scripted_model(steps(5, overflow)) as server:
         assert converse(server.endpoint(provider, name=name)) == "{}"
     assert "Removed to save room" in server.requests[-1].text
+    assert "r" * 1000 in server.requests[-1].last_text
     assert not [
         words for words in server.refusals if "signature" in words or "reasoning_c" in words
     ]
@@ -148,6 +149,48 @@ def test_the_reply_cap_comes_down_for_a_model_that_cannot_write_so_much(words, m
     ) as server:
         assert connect(server.endpoint()).ask("s", HELLO).text == "Hi"
     assert [request.body["max_tokens"] for request in server.requests] == caps
+
+
+def test_a_limit_on_tokens_a_minute_leaves_the_reply_cap_alone():
+    words = "This would exceed your organization's rate limit of 8,000 output tokens per minute."
+    with scripted_model(lambda _: bad_request(words, 429)) as server:
+        client = connect(server.endpoint("anthropic"))
+        with pytest.raises(JudgeUnavailable):
+            client.ask("s", HELLO)
+    assert {request.body["max_tokens"] for request in server.requests} == {32_000}
+
+
+def test_deepseek_gets_a_schema_in_its_prompt():
+    schema = {"type": "object", "properties": {"cause": {"type": "string"}}}
+    with scripted_model(lambda _: say("{}")) as server:
+        client = connect(server.endpoint(name="deepseek-v4-pro"))
+        assert client.ask("s", HELLO, schema=schema).text == "{}"
+    assert json.dumps(schema) in server.requests[-1].system
+
+
+@pytest.mark.parametrize(("room", "is_judged"), [(4500, True), (1500, False)])
+def test_the_opening_gives_way_to_the_newest_result(room, is_judged):
+    script = steps(2, lambda r: len(r.text) > room and bad_request("prompt is too long"))
+    with scripted_model(script) as server:
+        if is_judged:
+            converse(server.endpoint())
+        else:
+            with pytest.raises(RequestRefused, match="too small"):
+                converse(server.endpoint())
+    assert all("r" * 1000 in request.last_text for request in server.requests if request.turn)
+
+
+@pytest.mark.parametrize(
+    ("words", "fault"),
+    [
+        ('This model requires moderation. Your input was flagged for "x"', ContentFiltered),
+        ("Blocked by the gateway's firewall.", RequestRefused),
+    ],
+)
+def test_a_403_after_an_answer_is_not_a_wrong_key(words, fault):
+    script = steps(5, lambda request: request.turn and bad_request(words, 403))
+    with scripted_model(script) as server, pytest.raises(fault):
+        converse(server.endpoint())
 
 
 def test_a_reply_that_broke_the_schema_is_discarded_with_its_calls():

@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import call_command
 from django.urls import reverse
+from django.utils import timezone
 
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, TaskResult
@@ -14,7 +15,7 @@ from tests import factories
 from tests.factories import run_files, submit, work
 from tests.judge_scripts import passing_judge
 from tests.recordings import record
-from tests.scripted_model import SPEECH, bad_request, scripted_model
+from tests.scripted_model import SPEECH, bad_request, cut_off, scripted_model
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.long]
 
@@ -96,3 +97,15 @@ def test_a_filtered_task_waits_for_a_maintainer(version, maintainer, submitter, 
     assert "PROVIDER-WORDS" not in client_of(submitter).get(run.get_absolute_url()).text
     retry(run, maintainer)
     assert due_jobs().count() == 1
+
+
+def test_replies_that_are_always_cut_off_are_paid_for_in_three_tries_only(
+    version, submitter, server
+):
+    server.script = lambda _: cut_off("Half")
+    run = graded(submitter, version)
+    for _ in range(2):
+        assert run.jobs.filter(faults__gt=0).exclude(due_at=None).update(due_at=timezone.now()) == 1
+        work()
+    job = run.jobs.get(stalled=True)
+    assert (job.fault_code, job.faults, job.due_at) == ("unreadable_reply", 3, None)
