@@ -3,9 +3,11 @@
 import os
 import selectors
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -91,9 +93,8 @@ def _grade_in_child(
             options=options,
         )
         with child_process(job, errors) as child:
-            clock = FairClock(child.pid)
             try:
-                for report in _reports(child.reports, job, clock.now, should_stop):
+                for report in _reports(child.reports, job, child.pid, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
@@ -141,18 +142,25 @@ def _require_judge(task: Task, options: GradingOptions) -> None:
         )
 
 
+def _deadline(pid: int, seconds: float) -> Callable[[], bool]:
+    """Reading a fair clock takes a twentieth of a core, so most tasks end before one is started."""
+    started, unmeasured = time.monotonic(), seconds / 10
+    clock = cache(partial(FairClock, pid))
+    return lambda: time.monotonic() - started > unmeasured and clock().now() >= seconds
+
+
 def _reports(
     output: IO[bytes],
     job: GradingRequest,
-    clock: Callable[[], float],
+    pid: int,
     should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:
     seconds = _seconds_for(job)
-    deadline = clock() + seconds
+    is_overdue = _deadline(pid, seconds)
     unfinished = b""
     with selectors.DefaultSelector() as selector:
         selector.register(output, selectors.EVENT_READ)
-        while clock() < deadline:
+        while not is_overdue():
             if should_stop and should_stop():
                 raise Stopped
             has_output = selector.select(_POLL_SECONDS)

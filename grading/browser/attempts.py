@@ -8,7 +8,7 @@ from grading.browser.chromium import Chromium
 from grading.browser.overlap import require_alone
 from grading.browser.visit import Visit
 from grading.faults import AppTimeout, BrowserFailed
-from grading.sandbox.soundness import Doubt, confirmed
+from grading.sandbox.soundness import Doubt, confirmed, doubt_of_timeout
 from grading.sites.server import ServerDidNotListen
 from grading.sites.site import Site
 
@@ -62,7 +62,7 @@ def observe(
         doubt = made.doubt
         if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
             span = made.visit.span
-            doubt = Doubt.KILLED if span.stopped else Doubt.UNSURE if span.slowed else None
+            doubt = doubt_of_timeout(span) or (Doubt.UNSURE if span.slowed else None)
         if doubt or made.fault:
             require_alone()
         return doubt

@@ -41,6 +41,7 @@ class Builder:
     ) -> None:
         self._sandbox, self._options = sandbox, options
         self._server = task.server if task else None
+        self._starts_with_node = bool(task and (task.starting_app / "package.json").is_file())
         self._entry, self._output = (task.entry, task.output) if task else ("", "")
         self._workspaces = BuildWorkspaces(sandbox, options, runtime)
 
@@ -101,7 +102,8 @@ class Builder:
         self, line: str, app: Path, log: Log, on_stage: Callable[[str], None]
     ) -> ServerSite:
         workspace = self._workspaces.built(app, log, on_stage)
-        with_node = bool(read_manifest(app) or _NODE_PROGRAM.search(line))
+        # Deleting package.json must not turn a missing program of the app's into the grader's.
+        with_node = bool(self._starts_with_node or read_manifest(app) or _NODE_PROGRAM.search(line))
         # As under `npm start`, the app's installed programs are found by name.
         script = f'PATH="$PWD/node_modules/.bin:$PATH"\n{line}' if with_node else line
         command = self._workspaces.command(

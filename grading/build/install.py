@@ -9,7 +9,7 @@ from pathlib import Path
 
 from grading.build.manifest import Json
 from grading.build.node import Node
-from grading.faults import BuildFailed, NodeUnavailable, RegistryOutage
+from grading.faults import BuildFailed, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import Completed, run
@@ -21,6 +21,7 @@ _FLAGS = (
     "--loglevel=http",
 )
 _ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
+_GOT_A_SIGNAL = re.compile(r"^npm (?:error|ERR!) signal SIG", re.MULTILINE)
 _REQUEST_LINE = re.compile(r"^npm http .*\n", re.MULTILINE)
 # npm skips an optional package that it cannot fetch, and the build then fails for lack of it.
 _GAVE_UP = re.compile(
@@ -59,6 +60,9 @@ class Installer:
             log(f"$ npm {' '.join(arguments)}\n{_REQUEST_LINE.sub('', result.output)}")
             if _error_code(result) != "ERESOLVE":
                 break
+        if not result.ok and (result.was_killed or _GOT_A_SIGNAL.search(result.output)):
+            # None of the app's code has run, so it cannot have sent the signal.
+            raise PlatformFault("One of the grader's processes was killed.", result.output[-8000:])
         if refused and not result.ok:
             raise BuildFailed(
                 f"A dependency comes from {', '.join(refused)}. "

@@ -53,6 +53,11 @@ class Completed:
         return self.output.startswith(("bwrap:", "setpriv:", "prlimit:"))
 
     @property
+    def was_killed(self) -> bool:
+        """Whether it was ended by a signal, and not for passing a limit."""
+        return not self.exceeded and self.status in _KILLED_STATUSES
+
+    @property
     def reports_a_kill(self) -> bool:
         return bool(_REPORTS_A_KILL.search(self.output))
 
@@ -62,8 +67,7 @@ class Completed:
         if self.exceeded in ("memory", "disk"):
             return None
         # A command may also hang because a process that it waits for was killed.
-        killed = not self.exceeded and self.status in _KILLED_STATUSES
-        if killed or self.memory_ran_out or self.reports_a_kill:
+        if self.was_killed or self.memory_ran_out or self.reports_a_kill:
             return Doubt.KILLED
         return doubt_of_timeout(self.span) if self.exceeded else None
 

@@ -55,13 +55,17 @@ class Runner:
 
     def run(self, changes: Changes, canary: Canary | None = None) -> SuiteRun:
         """A failure that the machine may have caused counts only if it recurs."""
-        return confirmed(lambda: self._run_once(changes, canary), self._doubt_of)
+        return confirmed(
+            lambda: self._run_once(changes, canary),
+            lambda run: self._doubt_of(run, has_canary=canary is not None),
+        )
 
-    def _doubt_of(self, run: SuiteRun) -> Doubt | None:
+    def _doubt_of(self, run: SuiteRun, has_canary: bool) -> Doubt | None:
         results = ListedTests(self._tests, run.results)
         failures = "\n".join(filter(None, map(results.failure, self._tests.listed)))
         if not (failures or run.no_report or run.process.exceeded):
-            return None
+            # The canary runs last, so a late kill would look like tampering.
+            return run.process.doubt if has_canary and not run.canaries else None
         if run.process.doubt or run.process.exceeded:
             return run.process.doubt
         # Runners time each test by the wall clock, which a busy machine runs down.

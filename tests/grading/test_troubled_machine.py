@@ -10,10 +10,11 @@ from fullpass_formats.grades.verdicts import Outcome, Verdict, encode
 from grading.browser.chromium import open_chromium
 from grading.checks.runner import Check, run_check
 from grading.evidence import Evidence
-from grading.faults import BrowserFailed, DiskFull
+from grading.faults import BrowserFailed, DiskFull, MachineUnsound
 from grading.judging.tools.page_tools import Tab
 from grading.options import GradingOptions
 from grading.sandbox import soundness
+from grading.sandbox.clock import Span
 from grading.sites.static import StaticSite
 from tests.grading.trouble import busy_machine, kill_matching, killing
 
@@ -173,3 +174,25 @@ def test_full_disk_is_our_fault_outside_the_site_too(bench, monkeypatch):
     monkeypatch.setattr(soundness, "LEAST_FREE_BYTES", 2**62)
     with pytest.raises(DiskFull):
         bench.grade()
+
+
+@pytest.fixture
+def starved(monkeypatch):
+    """Too little time for the clock to make up for, which no load on this machine reaches."""
+    monkeypatch.setattr(Span, "starved", True)
+    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.01)
+
+
+@pytest.mark.long
+def test_check_that_fails_on_a_starved_machine_gives_no_verdict(bench, check, starved):
+    bench.submit({"index.html": FETCHING})
+    with pytest.raises(MachineUnsound):
+        check(lambda page: page.click("nav", timeout=100))
+
+
+@pytest.mark.long
+def test_judge_is_not_told_of_a_timeout_on_a_starved_machine(bench, chromium, starved, monkeypatch):
+    monkeypatch.setattr("grading.browser.visit.ACTION_TIMEOUT_MS", 100)
+    bench.submit({"index.html": FETCHING})
+    with pytest.raises(MachineUnsound):
+        Tab(chromium, StaticSite(bench.app)).run("click", {"target": "nav"})

@@ -14,7 +14,7 @@ from grading.browser.visit import Visit
 from grading.faults import AppTimeout, BrowserFailed
 from grading.judging.audit import Shows
 from grading.judging.tools.source_tools import ToolError
-from grading.sandbox.soundness import Doubt, confirmed
+from grading.sandbox.soundness import Doubt, confirmed, doubt_of_timeout
 from grading.sites.site import Site
 
 Arguments = Mapping[str, Any]
@@ -82,9 +82,10 @@ class Tab:
         except (ToolError, AppTimeout, BrowserFailed) as fault:
             outcome = fault
         doubt = self._visit.doubt if self._visit else None
-        was_stopped = isinstance(outcome, ToolError) and self._visit and self._visit.span.stopped
-        if isinstance(outcome, BrowserFailed) or was_stopped:
+        if isinstance(outcome, BrowserFailed):
             doubt = Doubt.KILLED
+        elif isinstance(outcome, ToolError) and self._visit:
+            doubt = doubt or doubt_of_timeout(self._visit.span)
         if doubt:
             self.close()
         return outcome, doubt

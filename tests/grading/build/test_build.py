@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import socket
 import tarfile
 
@@ -11,10 +12,11 @@ from grading.build.builder import Builder
 from grading.build.manifest import install_files
 from grading.build.output import record_base_path
 from grading.cdn.options import CdnOptions
-from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, RegistryOutage
+from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only
 from grading.sites.static_files import answer, base_path
+from tests.grading.trouble import killing
 
 PAGE = "mkdir -p dist && echo built > dist/index.html"
 
@@ -46,6 +48,17 @@ def publish(registry, name, version="1.0.0", contents=None, **fields):
 def build(bench, sandbox, registry):
     options = GradingOptions(npm_registry=registry.url)
     return lambda: Builder(sandbox, options).build(bench.app, print)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_install_that_is_killed_is_our_fault(bench, registry, build, number):
+    publish(registry, "tea")
+    bench.submit_build(PAGE, dependencies={"tea": "1"})
+    with (
+        killing(lambda command: command.startswith("npm install"), number),
+        pytest.raises(PlatformFault, match="was killed"),
+    ):
+        build()
 
 
 def test_install_runs_no_script_and_ignores_npmrc_and_the_authors_mirror(bench, registry, build):

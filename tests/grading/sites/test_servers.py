@@ -167,6 +167,13 @@ def test_python_server_with_no_environment_is_the_tasks_fault(bench):
         bench.grade()
 
 
+@pytest.mark.long
+def test_app_that_lost_its_packages_scores_zero(bench):
+    serve(bench, "next start", {"page.js": ""})
+    bench.write(bench.folder, {"project/package.json": {"private": True}})
+    assert bench.grade().outcome == Outcome.APP_TIMEOUT
+
+
 VISITS = """
     def criterion_1(page):
         expect(page.locator("h1")).to_have_text("Visits: 0")
