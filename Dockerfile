@@ -1,5 +1,9 @@
 # Debian 13 with a current Node. Debian's own is too old for current frameworks.
 ARG BASE=node:24-trixie-slim
+# It installs the versions of Python that test suites name. Debian does not package it.
+ARG MICROMAMBA=mambaorg/micromamba:2
+
+FROM ${MICROMAMBA} AS micromamba
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
@@ -14,11 +18,12 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         bubblewrap ca-certificates chromium-headless-shell ffmpeg fonts-liberation \
-        fonts-noto-cjk fonts-noto-color-emoji git passwd patch python3 tini \
+        fonts-noto-cjk fonts-noto-color-emoji g++ git make passwd patch python3 tini \
     && rm -rf /var/lib/apt/lists/* \
     && /usr/sbin/userdel --remove node \
     && /usr/sbin/useradd --create-home --uid 1000 fullpass \
     && install -d -o fullpass -m 700 /data
+COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 COPY --from=build /opt/fullpass /opt/fullpass
 ENV PATH=/opt/fullpass/bin:/usr/local/bin:/usr/bin:/bin FULLPASS_DATA=/data
 USER 1000

@@ -37,8 +37,15 @@ def interpreter(version: str, store: Store) -> Interpreter:
     program = (entry / "python").resolve()
     if is_system(program):
         return Interpreter(program, ())
-    # A Python finds its libraries by the path that it was installed at, so a copy shows there.
-    return Interpreter(program, (store.share(entry / "prefix", at=program.parent.parent),))
+    prefix = program.parent.parent
+    if prefix.is_relative_to(entry):
+        return Interpreter(program, (store.share(prefix),))
+    # A Python finds its libraries by the path that it was installed at, so the copy shows there.
+    # It is shown piece by piece, or it would hide a Node that has the same prefix.
+    copy = store.within_reach(entry / "prefix")
+    pieces = (p for p in copy.glob("*/*") if p.exists() and p.resolve().is_relative_to(copy))
+    shown = (store.share(piece, at=prefix / piece.relative_to(copy)) for piece in pieces)
+    return Interpreter(program, tuple(shown))
 
 
 def _install(version: str, entry: Path) -> None:

@@ -45,11 +45,15 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     finish = "ln -s /opt/node/bin/n[op][dmx]* /usr/local/bin && /usr/sbin/useradd -m -u 1000 node"
     run("run", "--isolation=chroot", empty, "--", "sh", "-c", finish)
     run("commit", "--quiet", empty, "base")
+    empty = run("from", "scratch")
+    run("add", empty, program("micromamba"), "/bin/micromamba")
+    run("commit", "--quiet", empty, "micromamba")
     # This machine's authorities, in case its package mirror needs them.
     (tmp_path / "pip.conf").write_text("[global]\ncert = /run/authorities.pem\n")
     mounts = {AUTHORITIES: "/run/authorities.pem", tmp_path / "pip.conf": "/etc/pip.conf"}
     trust = [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
     options = ["--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base"]
+    options.append("--build-arg=MICROMAMBA=localhost/micromamba")
     run("bud", *options, *trust, "--tag=fullpass", ROOT)
 
     container = run("from", "--pull-never", "localhost/fullpass")
@@ -58,6 +62,14 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     assert version_in(run(*inside, "node", "--version")) >= OLDEST_NODE
     assert "Emoji" in run(*inside, "find", "/usr/share/fonts")
     assert "Chromium" in run(*inside, "chromium-headless-shell", "--version")
+    assert "Free Software" in run(*inside, "sh", "-c", "make --version && g++ --version")
+    # The example asks for a Python that Debian 13 does not have.
+    example = [f"--volume={ROOT / 'examples/writing-a-benchmark'}:/example:ro", *trust]
+    names = ("SSL_CERT_FILE", "CONDA_SSL_VERIFY")
+    example += [f"--env={name}=/run/authorities.pem" for name in names]
+    # A chroot may not make user namespaces, and the example is our own code.
+    check = ["env", "FULLPASS_NO_SANDBOX=1", "fullpass", "benchmark", "check", "/example"]
+    assert "slugs" in run("run", *example, *inside[1:], *check, "--task=slugs")
     port = free_port()
     serve = [*buildah, *inside, "tini", "-s", "--", "fullpass", "web", f"--port={port}"]
     with process(serve, tmp_path / "web.log", start_new_session=True) as server:
