@@ -37,6 +37,7 @@ class Target:
     require_logs: bool
     limits: Limits
     entry_files: Callable[[str], Collection[str]] = lambda _: APP_FILES
+    is_subset: bool = False
 
     def shape(self, task_id: str) -> AppShape:
         return AppShape(self.entry_files(task_id), self.starting_apps[task_id])
@@ -83,7 +84,10 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
     stated = site.request("GET", "limits/")
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
     apps = _StartingApps(site, path, tasks["results"])
-    return Target(tasks["version"], apps, tasks["require_logs"], limits, apps.entry_files)
+    is_subset = (site.request("GET", path.removesuffix("tasks/")).get("subset_of") or 0) > len(apps)
+    return Target(
+        tasks["version"], apps, tasks["require_logs"], limits, apps.entry_files, is_subset
+    )
 
 
 @contextmanager
@@ -96,7 +100,15 @@ def checked_run(
         try:
             task_ids, bad_entries = list(target.starting_apps), list[Problem]()
             folder = stack.enter_context(opened_run(path, generous, on_warning, bad_entries.append))
-            run = read_run(folder, task_ids, missing_as_zero, generous, bad_entries, target.shape)
+            run = read_run(
+                folder,
+                task_ids,
+                missing_as_zero,
+                generous,
+                bad_entries,
+                target.shape,
+                target.is_subset,
+            )
             require_an_app(run, target.shape)
         except InvalidInput as refusal:
             if _SIGNS_OF_RESULTS.isdisjoint(problem.code for problem in refusal.problems):

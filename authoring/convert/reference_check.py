@@ -118,7 +118,8 @@ def _require_failure(task: Task, tests: Suite, quick_command: str, batch: Batch)
     for command in dict.fromkeys((quick_command, tests.command)):
         tried = tests.model_copy(update={"command": command, "canary": False})
         untouched = _try(replace(task, tests=tried), task.starting_app, batch)
-        if any(_failed(tests, untouched, tests.fail_to_pass)):
+        # With no result at all, as when its server does not start, nothing was cut short.
+        if not untouched.results or any(_failed(tests, untouched, tests.fail_to_pass)):
             return
     # Only a whole run can show that a test is absent, since a quick one may stop before it.
     if not any(map(ListedTests(tests, untouched.results).failure, tests.fail_to_pass)):

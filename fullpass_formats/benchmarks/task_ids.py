@@ -38,7 +38,9 @@ def _numbers(name: str) -> list[str]:
 class TaskIds:
     """A benchmark's ids, found whatever their letter case."""
 
-    def __init__(self, ids: Iterable[str]) -> None:
+    def __init__(self, ids: Iterable[str], is_subset: bool = False) -> None:
+        # Whether the benchmark holds only some tasks of a larger one.
+        self.is_subset = is_subset
         self._by_folded = {folded(task_id): task_id for task_id in ids}
 
     def find(self, name: str) -> str | None:

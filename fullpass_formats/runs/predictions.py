@@ -52,9 +52,12 @@ def read_predictions(
 ) -> dict[str, Patch]:
     """Several files are shards or copies of one run, so they must agree where they overlap."""
     patches: dict[str, Patch] = {}
-    models = set()
+    models, others = set(), set()
     for file in files:
         for prediction in _predictions(file, problems):
+            if ids.is_subset and not ids.find(prediction.instance_id):
+                others.add(prediction.instance_id)
+                continue
             if (task_id := ids.require(prediction.instance_id, file.name, problems)) is None:
                 continue
             patch = patches.setdefault(task_id, Patch(prediction.model_patch, file.name))
@@ -63,6 +66,12 @@ def read_predictions(
                 problems.add("duplicate_task", message, file.name)
             if prediction.model_name_or_path:
                 models.add(str(prediction.model_name_or_path))
+    if others:
+        message = (
+            "This benchmark is a subset, so predictions for other tasks were ignored: "
+            f'{len(others):,}, such as "{min(others)}".'
+        )
+        warnings.add("predictions_ignored", message, files[0].name)
     if len(models) > 1:
         message = f"The predictions name several models: {', '.join(sorted(models)[:5])}."
         warnings.add("several_models", message, files[0].name)

@@ -94,9 +94,10 @@ def read_run(
     limits: Limits = DEFAULT_LIMITS,
     bad_entries: Sequence[Problem] = (),
     shape_of: Callable[[str], AppShape] = lambda _: AppShape(),
+    is_subset: bool = False,
 ) -> RunFolder:
     """`bad_entries` were left out of the run's archive. They are refused with its own problems."""
-    ids, problems, warnings = TaskIds(task_ids), ProblemList(), ProblemList()
+    ids, problems, warnings = TaskIds(task_ids, is_subset), ProblemList(), ProblemList()
     problems.extend(bad_entries)
     listing = list_folder(folder, limits)
     warnings.extend(listing.warnings)

@@ -39,7 +39,9 @@ class AppShape:
         return cls(list(dict.fromkeys([*APP_FILES, *map(str, pages)])), starting_files)
 
     def fits(self, files: Collection[str]) -> bool:
-        return any(path in files for path in self.entry_files or self.starting_files)
+        # A README may also lie beside a wrapper folder, so it counts only if nothing else could.
+        source = [path for path in self.starting_files if not _NOTES.fullmatch(path)]
+        return any(path in files for path in self.entry_files or source or self.starting_files)
 
 
 @dataclass(frozen=True)

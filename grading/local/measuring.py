@@ -82,6 +82,11 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
             say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
     if before[0].trouble:
         say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
+    elif not any(before[0].passed.values()) and not before[0].passed.keys() & after[0].passed:
+        say(
+            f"Warning: {task.id}: Every test counts as failing before, as none of them ran. If "
+            "one import stops pytest, add --continue-on-collection-errors to the command."
+        )
     if not groups["fail_to_pass"]:
         message = "No test fails without the solution and passes with it. Add one to hidden/."
         raise InvalidInput.because("already_solved", message, task.id)

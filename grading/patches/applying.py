@@ -1,6 +1,7 @@
 """Apply a patch in the sandbox, to copies of the files that it names."""
 
 import filecmp
+import re
 import shutil
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -20,9 +21,11 @@ _SECONDS = 120
 _WAYS = (
     ("git", "apply", "--verbose", "--whitespace=nowarn"),
     ("patch", "--batch", "--forward", "--fuzz=5", "-p1", "--no-backup-if-mismatch", "-i"),
-    # For `git diff --no-prefix`, and for `diff -u` run on two files.
+    # For `diff -u` run on two files.
     ("patch", "--batch", "--forward", "--fuzz=0", "-p0", "--no-backup-if-mismatch", "-i"),
 )
+_WITHOUT_PREFIX = (*_WAYS[0], "-p0")
+_SAME_NAME_TWICE = re.compile(rb"^diff --git (.+) \1\r?$", re.MULTILINE)
 
 
 def require_patch_programs() -> None:
@@ -43,7 +46,8 @@ def apply_patch(
     (copy := holder / "submitted.patch").write_bytes(content)
     sandbox.hand_over(holder)
     failures = []
-    for way in _WAYS:
+    # git would take the first folder off a new file's path, and report no error.
+    for way in (_WITHOUT_PREFIX, _WAYS[-1]) if _SAME_NAME_TWICE.search(content) else _WAYS:
         attempt = partial(_attempt, way, copy, before, sandbox)
         result, folder = confirmed(attempt, lambda made: None if made[0].ok else made[0].doubt)
         output = f"$ {' '.join(way)} {copy.name}\n{result.output.replace(f'{holder}/', '')}"

@@ -29,7 +29,12 @@ from grading.suites.running import Runner, SuiteRun
 from grading.suites.submission import changes_of_folder, changes_of_patch
 
 _MOST_LISTED = 50
-_NO_RUNNER = re.compile(r"\S*python[\d.]*: No module named \S+\s*")
+# What Python, pytest and npm print when the runner, its plugin or its script is not there.
+_NO_RUNNER = re.compile(
+    r"^\S*python[\d.]*: (No module named |can't open file )|: error: unrecognized arguments: "
+    r"|^npm (error|ERR!) (Missing script|could not determine executable|code (EAI_AGAIN|ENOT))",
+    re.MULTILINE,
+)
 CANARY_FAILED = "The canary, an added test that must fail, failed as it should."
 
 
@@ -50,7 +55,8 @@ class _SuiteGrading:
         self._clock = StageClock(send, self._grade.seconds_by_stage)
         self._clock.enter("preparing")
         self._runtime = runtime_of(job.task, store, sandbox, job.options)
-        self._runner = Runner(job.task, tests, self._runtime, store, sandbox)
+        self._runner = runner = Runner(job.task, tests, self._runtime, store, sandbox)
+        self._canary = make_canary(tests, runner.hidden, runner.starting) if tests.canary else None
 
     def run(self) -> TaskGrade:
         grade = self._grade
@@ -70,7 +76,8 @@ class _SuiteGrading:
         try:
             changes = self._submitted_changes(log)
             starting, modules = self._runner.starting, self._runtime.modules
-            dropped = dropped_paths(changes, self._tests, starting, modules)
+            canary_file = self._canary.path if self._canary else None
+            dropped = dropped_paths(changes, self._tests, starting, modules, canary_file)
             log.append(f"Files changed: {len(changes)}.")
             if dropped:
                 log.append(_listing("Changes to test and runner files were dropped:", dropped))
@@ -94,8 +101,7 @@ class _SuiteGrading:
 
     def _test(self, changes: Changes) -> None:
         self._clock.enter("testing")
-        tests, runner = self._tests, self._runner
-        canary = make_canary(tests, runner.hidden, runner.starting) if tests.canary else None
+        tests, runner, canary = self._tests, self._runner, self._canary
         if canary and canary.path in changes and canary.path not in runner.hidden:
             # The task lets this file be edited, and the canary's copy would undo the edit.
             canary = None
@@ -190,7 +196,7 @@ def _never_started(run: SuiteRun) -> bool:
     return bool(run.no_report) and (
         run.process.status in (126, 127)
         or run.process.sandbox_failed
-        or bool(_NO_RUNNER.fullmatch(output[:1000]))
+        or bool(_NO_RUNNER.search(output[-4000:]))
     )
 
 

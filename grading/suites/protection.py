@@ -8,7 +8,7 @@ from fullpass_formats.benchmarks.task_settings import Suite
 
 # Names of files, in any folder.
 _NAMES = (
-    *("test_*.py", "*_test.py", "*.test.*", "*.spec.*"),
+    *("test_*.py", "*_test.py", "tests.py", "*_tests.py", "*.test.*", "*.spec.*"),
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("tox.ini", "setup.cfg", "pyproject.toml"),
     *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc"),
@@ -20,6 +20,15 @@ _PATHS = (
     *("test/*", "testing/*", "tests/*", "*/tests/*", "__tests__/*", "*/__tests__/*"),
     *("*.dist-info/*", "*.egg-info/*"),
 )
+# These are a project's source too, so they are the runner's only where the command reads them.
+_READ_BY_COMMANDS = {
+    r"\b(npm|pnpm|yarn) (run|test)\b": "package.json",
+    r"\bvitest\b": "vite.config.*",
+}
+# The file that each command of a shell line starts, directly or with an interpreter.
+_PROGRAM = re.compile(
+    r"(?:^|[;&|\n])\s*(?:\w+=(?:'[^']*'|\S*)\s+)*(?:(?:python[\d.]*|node|bash|sh)\s+)?([\w./-]+)"
+)
 _TOP_MODULE = re.compile(r"(\w+)(?:/.*)?\.(?:py|so|[\w-]+\.so)")
 
 
@@ -28,16 +37,24 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
 
 
 def dropped_paths(
-    changed: Iterable[str], tests: Suite, starting: Collection[str], modules: Collection[str]
+    changed: Iterable[str],
+    tests: Suite,
+    starting: Collection[str],
+    modules: Collection[str],
+    canary_file: str | None = None,
 ) -> list[str]:
     """`modules` are the environment's. A new one of the same name would be imported instead."""
-    names, paths = _any_of(_NAMES), _any_of((*_PATHS, *tests.protected))
+    read = [path for words, path in _READ_BY_COMMANDS.items() if re.search(words, tests.command)]
+    names, paths = _any_of(_NAMES), _any_of((*_PATHS, *read, *tests.protected))
+    # A runner may be a script of the project's own, such as sympy's bin/test.
+    programs = {p.removeprefix("./") for p in _PROGRAM.findall(tests.command) if "test" in p}
     editable = _any_of(tests.editable)
     own = {match[1] for path in starting if (match := _TOP_MODULE.fullmatch(path))}
 
     def is_protected(path: str) -> bool:
         module = _TOP_MODULE.fullmatch(path)
         shadows = module and module[1] in modules and module[1] not in own
-        return bool(shadows or paths.match(path) or names.match(path.rpartition("/")[2]))
+        is_named = paths.match(path) or names.match(path.rpartition("/")[2])
+        return bool(shadows or is_named or path in programs or path == canary_file)
 
     return sorted(path for path in changed if is_protected(path) and not editable.match(path))

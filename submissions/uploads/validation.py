@@ -37,7 +37,10 @@ def validate_upload(lease: Lease) -> None:
             limits, bad_entries = parts.limits(), list[Problem]()
             unpacked = unpack_run(archive, folder, limits, bad_entries.append)
             as_zero = run.upload.missing_as_zero
-            contents = read_run(folder, list(tasks), as_zero, limits, bad_entries, shape_of)
+            is_subset = (run.version.subset_of or 0) > len(tasks)
+            contents = read_run(
+                folder, list(tasks), as_zero, limits, bad_entries, shape_of, is_subset
+            )
             require_an_app(contents, shape_of)
             _check_settings(contents)
             spent = read_effort(contents, run.version.require_logs, limits)

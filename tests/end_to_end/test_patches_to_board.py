@@ -16,7 +16,9 @@ pytestmark = pytest.mark.long
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     site = Site.at(folder)
-    site.run("benchmark", "add", suite_runs.benchmark_folder(folder / "cart"), "--slug=cart")
+    with (suite_runs.benchmark_folder(folder / "cart") / "benchmark.toml").open("a") as settings:
+        settings.write("\nsubset_of = 3")
+    site.run("benchmark", "add", folder / "cart", "--slug=cart")
     with site.serving("--empty"):
         yield site
     assert "Traceback" not in site.log
@@ -65,3 +67,15 @@ def test_an_empty_patch_and_one_that_does_not_apply_score_zero_and_say_so(site, 
     empty, failed = site.api(token).get(f"runs/{run['id']}/tasks/").json()["results"]
     assert "empty" in empty["message"]
     assert "not apply" in failed["message"]
+
+
+def test_the_whole_benchmarks_predictions_score_alike_by_submit_and_by_grade(site, tmp_path):
+    other = json.dumps({"instance_id": "cart-3", "model_patch": suite_runs.RIGHT})
+    file = tmp_path / "preds.jsonl"
+    file.write_text(f"{suite_runs.predictions(suite_runs.WRONG, suite_runs.RIGHT)}\n{other}")
+    run = submit(site, site.token("team", maintainer=False), file, "Whole example")
+    assert (run["scores"]["full_pass"], run["scores"]["strict"]) == (50, 75)
+
+    graded = site.run("grade", site.folder / "cart", file, f"--out={tmp_path / 'out'}")
+    assert 'ignored: 1, such as "cart-3"' in graded.stderr
+    assert "75.0%" in graded.stdout

@@ -22,6 +22,7 @@ from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
 
 # The official harness's limit.
+_VERIFIED_TASKS = 500
 _SECONDS = 1800
 _PARSER_FILE = "log_parser.py"
 _CAVEATS = [
@@ -54,6 +55,9 @@ class SweBenchConverter(Converter):
             "criteria": "public",
             "caveats": _CAVEATS,
         }
+        if verified:
+            # A file may have been cut to some of them, and the board must still say so.
+            self.settings["subset_of"] = max(_VERIFIED_TASKS, len(instances))
 
     def write_case(self, task_id: str, case: Path) -> None:
         instance = self._instances[task_id]

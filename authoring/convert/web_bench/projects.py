@@ -132,7 +132,8 @@ def _command(package: PackageJson, libraries: dict[str, Path]) -> str:
         steps += [f"ln -s {target} {shlex.quote(str(link))}"]
     steps += [f"npm run {script}" for script in ("init", "build") if package.scripts.get(script)]
     milliseconds = 1000 * (SECONDS - _MARGIN_SECONDS)
-    flags = f"--reporter=list,junit --workers=2 --global-timeout={milliseconds}"
+    # A task is given one core, and some specs allow a click only half a second.
+    flags = f"--reporter=list,junit --workers=1 --global-timeout={milliseconds}"
     return " && ".join([*dict.fromkeys(steps), f"playwright test {flags}"])
 
 

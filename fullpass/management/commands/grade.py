@@ -75,7 +75,15 @@ class Command(base.ReportingCommand):
             is_part = len(tasks) < len(task_ids)
             # A run need not have the tasks that were not asked for.
             partial, shapes = missing_as_zero or is_part, shapes_of(benchmark.tasks)
-            run = read_run(folder, task_ids, partial, bad_entries=bad_entries, shape_of=shapes)
+            is_subset = (benchmark.subset_of or 0) > len(task_ids)
+            run = read_run(
+                folder,
+                task_ids,
+                partial,
+                bad_entries=bad_entries,
+                shape_of=shapes,
+                is_subset=is_subset,
+            )
             if is_part:
                 problems = ProblemList()
                 TaskIds([task.id for task in tasks]).missing(run.apps, missing_as_zero, problems)

@@ -129,6 +129,14 @@ def test_only_sound_tasks_are_admitted_and_a_second_run_resumes(convert, tmp_pat
     assert "shop__cart-4 is left out" in capsys.readouterr().err
 
 
+@pytest.mark.long
+def test_a_file_cut_from_verified_is_still_a_subset_of_its_500(convert, tmp_path):
+    first = json.loads((tmp_path / "instances.jsonl").read_text().splitlines()[0])
+    (cut := tmp_path / "cut.jsonl").write_text(json.dumps(first | {"difficulty": "<15 min fix"}))
+    convert(source=cut)
+    assert read_benchmark(tmp_path / "out").subset_of == 500
+
+
 def test_a_folder_with_other_contents_is_not_written_into(convert, tmp_path):
     write_files(tmp_path / "out", {"notes.txt": "Mine."})
     with pytest.raises(CommandError, match="not an empty folder"):

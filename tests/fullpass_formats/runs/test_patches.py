@@ -158,3 +158,22 @@ def test_results_are_not_taken_for_predictions(tmp_path):
     results = write(tmp_path, {"r.json": json.dumps({"resolved": IDS})}) / "r.json"
     with pytest.raises(InvalidInput, match="nor a predictions file"), opened_run(results):
         pass
+
+
+def test_a_subset_takes_the_predictions_for_the_whole_benchmark(tmp_path):
+    whole = LINES + json.dumps({"instance_id": "shop__cart-3", "model_patch": FIX})
+    assert refusal(tmp_path, {"preds.jsonl": whole}).code == "unknown_task"
+    run = read(tmp_path, is_subset=True)
+    assert patches(run) == EXPECTED
+    assert [warning.code for warning in run.warnings] == ["predictions_ignored"]
+    misspelled = {"preds.jsonl": LINES.replace(TWO, "shop__kart-2")}
+    assert refusal(tmp_path, misspelled, is_subset=True).code == "missing_task"
+
+
+def test_a_readme_beside_the_work_is_not_taken_for_the_project(tmp_path):
+    files = {f"{ONE}/project/cart.py": "", f"{TWO}/model.patch": FIX}
+    write(tmp_path, files | {f"{task}/README.md": "My notes." for task in IDS})
+    shape = AppShape(entry_files=(), starting_files=["README.md", "cart.py"])
+    run = read_run(tmp_path, IDS, shape_of=lambda _: shape)
+    assert list(run.apps[ONE].files) == ["cart.py"]
+    assert run.apps[TWO].patch.read() == FIX.encode()

@@ -55,6 +55,11 @@ def test_tests_are_sorted_by_their_results_and_old_lists_are_replaced(tmp_path):
     assert "Warning: a: 2 left out, as the solution fails them: t::broken, t::skipped" in said
 
 
+def test_a_run_that_stopped_at_an_import_is_pointed_out(tmp_path):
+    add_task(tmp_path, "a", report(test_new_module="F"), report(old="P", new="P"))
+    assert any("--continue-on-collection-errors" in line for line in measure(tmp_path))
+
+
 def test_a_test_whose_result_varies_is_left_out(tmp_path, monkeypatch):
     case = add_task(tmp_path, "a", report(fixed="F", coin="P"), report(fixed="P", coin="P"))
     run_tests, runs = measuring._run_tests, count(1)

@@ -88,3 +88,11 @@ def test_a_page_is_graded_from_a_patch(bench, tmp_path):
 
     assert encode(grade("<h1>Old</h1>").verdicts) == "P"
     assert grade("<h1>Other</h1>").outcome == Outcome.BUILD_FAILED
+
+
+def test_a_new_file_stays_in_its_folder_where_git_wrote_no_prefix(apply):
+    patch = (
+        "diff --git src/new.py src/new.py\nnew file mode 100644\n"
+        "--- /dev/null\n+++ src/new.py\n@@ -0,0 +1 @@\n+x = 1\n"
+    )
+    assert apply(patch, {"src/old.py": ""}) == {"src/new.py": b"x = 1\n"}

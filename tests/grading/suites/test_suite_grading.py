@@ -79,6 +79,20 @@ def test_a_runner_that_is_not_installed_is_our_fault(cart):
         cart.grade(RIGHT)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo Starting; python -m no_such_runner $FULLPASS_REPORT",
+        "python -m pytest --ctrf=$FULLPASS_REPORT",
+        "echo {} > package.json && npm run unit -- $FULLPASS_REPORT",
+    ],
+)
+def test_a_command_that_no_submission_could_start_is_our_fault(cart, command):
+    cart.environment["node"], cart.tests["command"] = "20", command
+    with pytest.raises(EnvironmentFailed, match="cannot start"):
+        cart.grade(RIGHT)
+
+
 def test_a_submission_cannot_pass_its_failure_off_as_a_missing_runner(cart):
     assert cart.letters(cart.with_code("import os; os._exit(127)")) == "FFF"
 

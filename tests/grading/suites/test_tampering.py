@@ -1,8 +1,13 @@
 """Ways to pass a pytest run without doing the work, and what the second pass makes of them."""
 
+import shutil
+
 import pytest
 
+from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.verdicts import encode
+from grading.suites.protection import dropped_paths
+from tests.grading.trouble import killing
 
 pytestmark = pytest.mark.long
 
@@ -21,6 +26,25 @@ cases = "".join(f'<testcase name="test_{name}"/>' for name in ("total", "empty",
 with open(os.environ["FULLPASS_REPORT"], "w") as report:
     report.write(f"<testsuite>{cases}</testsuite>")
 os._exit(0)
+"""
+# It prints each result at once, and pauses before the canary.
+RUN_SLOWLY = """
+import subprocess, test_cart
+
+for number, name in enumerate(name for name in vars(test_cart) if name.startswith("test_")):
+    if number == 3 and subprocess.run(["sleep", "1.5"]).returncode:
+        raise SystemExit(137)
+    try:
+        print(name, "...", getattr(test_cart, name)() or "PASSED")
+    except AssertionError:
+        print(name, "... FAILED")
+"""
+NODE_TESTS = """const { total } = require("./cart.js");
+const { test } = require("node:test");
+test("adds", () => require("node:assert").equal(total([1, 2]), 3));
+"""
+EMPTY_NODE_TESTS = """const runner = require("node:test"), test = runner.test;
+runner.test = (name) => test(name, () => {});
 """
 
 
@@ -77,3 +101,54 @@ def test_a_runner_that_stops_at_the_canary_still_runs_the_later_tests(cart):
     cart.tests["command"] += " -x"
     cart.tests["pass_to_pass"].append("test_later")
     assert cart.letters({"cart.py": cart.solved}) == "PPP"
+
+
+@pytest.mark.parametrize("name", ["tests.py", "testcart.py"])
+def test_the_projects_own_tests_cannot_be_rewritten(cart, name):
+    (cart.folder / "hidden/test_cart.py").rename(cart.folder / "project" / name)
+    cart.tests["command"] += f" {name}"
+    emptied = "".join(f"def test_{test}(): pass\n" for test in ("total", "empty", "count"))
+    assert cart.letters({name: emptied}) == "FFP"
+    assert "failed as it should" in cart.read("tamper-check")
+
+
+@pytest.mark.parametrize(
+    ("command", "dropped"),
+    [
+        ("export A=1\nWARN='a b' bin/test -C cart.py", ["bin/test"]),
+        ("python cart.py && python ./runtests.py", ["runtests.py"]),
+        ("npm test", ["package.json"]),
+        ("vitest run cart.py", ["vite.config.js"]),
+        ("python -m pytest cart.py", []),
+    ],
+)
+def test_what_the_command_starts_or_reads_belongs_to_the_runner(command, dropped):
+    changed = ["bin/test", "cart.py", "package.json", "runtests.py", "vite.config.js"]
+    assert dropped_paths(changed, Suite(command=command), changed, ()) == dropped
+
+
+def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
+    lines = "(line.split() for line in log.splitlines() if ' ... ' in line)"
+    cart.write(
+        {
+            "parser.py": f"def parse(log): return {{w[0]: w[2] for w in {lines}}}",
+            "project/run.py": RUN_SLOWLY,
+        }
+    )
+    cart.tests |= {"command": "python -u run.py", "log_parser": "parser.py"}
+    with killing(lambda command: command == "sleep 1.5"):
+        assert cart.letters({"cart.py": cart.solved, "run.py": RUN_SLOWLY}) == "PPP"
+    assert "failed as it should" in cart.read("tamper-check")
+
+
+def test_javascript_that_swallows_every_failure_loses_to_the_canary(cart):
+    shutil.rmtree(cart.folder / "hidden")
+    cart.write({"project/cart.js": "exports.total = () => 0", "hidden/cart.test.js": NODE_TESTS})
+    cart.environment = {"node": "20"}
+    cart.tests = {
+        "command": "node --test --test-reporter=junit --test-reporter-destination=$FULLPASS_REPORT",
+        "fail_to_pass": ["adds"],
+    }
+    assert cart.letters({"cart.js": "exports.total = ([a, b]) => a + b"}) == "P"
+    grade = cart.grade({"cart.js": EMPTY_NODE_TESTS})
+    assert (encode(grade.first_verdicts), encode(grade.verdicts)) == ("P", "F")

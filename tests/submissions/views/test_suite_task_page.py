@@ -47,6 +47,8 @@ def test_a_marker_in_a_hidden_test_reaches_only_maintainers(
         client = client_of(user)
         return b"".join(client.get(page).getvalue() for page in pages)
 
+    # A page that does not exist would hide nothing.
+    assert {client_of(maintainer).get(page).status_code for page in pages} == {200}
     visitor, owner = seen_by(None), seen_by(submitter)
     assert b"SECRET" not in visitor
     assert b"SECRET" not in owner
