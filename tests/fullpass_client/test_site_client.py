@@ -91,6 +91,7 @@ def test_submit_outlasts_faults_and_says_why_there_is_no_score(
     url = serve(
         (200, tasks | {"require_logs": False}),
         (200, dict.fromkeys(limits, 10_000)),
+        (200, {"subset_of": None}),
         (502, ""),
         (200, {"run": run, "offset": 0, "part_size": 10_000}),
         (400, {"errors": errors("part_cut")}),
