@@ -10,6 +10,7 @@ from playwright.sync_api import Error, Playwright
 from grading.browser import socks
 from grading.faults import BrowserFailed
 from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.interfaces import netlink_filter
 from grading.sandbox.network import join_network
 from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc, stat_fields
 
@@ -35,6 +36,8 @@ for flag; do
 done
 exec "$0" "$@"
 """
+# Playwright passes descriptors 3 and 4 to the browser.
+_FILTER_DESCRIPTOR = 9
 # These live as long as the browser. It replaces a dead one silently, and pages break meanwhile.
 _SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)\.mojom")
 
@@ -46,10 +49,17 @@ class BrowserProcess:
         self._sandbox = sandbox
         downloads = sandbox.new_folder()
         launcher, pid_file = sandbox.scratch / "chromium", sandbox.scratch / "chromium.pid"
-        command = Command(["sh", "-c", _START, str(program)], downloads, readable=[program.parent])
+        (filter_file := sandbox.scratch / "chromium.bpf").write_bytes(netlink_filter())
+        command = Command(
+            ["sh", "-c", _START, str(program)],
+            downloads,
+            readable=[program.parent],
+            filter_descriptor=_FILTER_DESCRIPTOR,
+        )
         launcher.write_text(
             f"#!/bin/sh\necho $$ > {shlex.quote(str(pid_file))}\n"
-            f'exec {shlex.join(sandbox.command_line(command))} "$@"\n'
+            f'exec {shlex.join(sandbox.command_line(command))} "$@" '
+            f"{_FILTER_DESCRIPTOR}< {shlex.quote(str(filter_file))}\n"
         )
         launcher.chmod(0o700)
         # Some systems forbid a user namespace inside another, and then only our sandbox holds.

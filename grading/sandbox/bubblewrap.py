@@ -62,6 +62,8 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=dict)
     # A `folder` or `writable` that is the source of one of these shows only at its target.
     mounts: Sequence[Mount] = ()
+    # The open file that holds a seccomp program, which whoever starts the command passes on.
+    filter_descriptor: int | None = None
 
 
 def is_system(path: Path) -> bool:
@@ -127,6 +129,8 @@ class Sandbox:
         line += [find_program("bwrap"), "--unshare-all", "--unshare-user", "--die-with-parent"]
         line += ["--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"]
         line += ["--uid", str(NOBODY), "--gid", str(NOBODY), "--proc", "/proc", "--dev", "/dev"]
+        if command.filter_descriptor is not None:
+            line += ["--seccomp", str(command.filter_descriptor)]
         for folder in ("/tmp", "/dev/shm"):
             line += ["--size", str(self.limits.temporary_bytes), "--tmpfs", folder]
         for path in _SYSTEM:

@@ -63,6 +63,13 @@ def test_routes_get_the_app_and_missing_assets_stay_missing(chromium, site):
         assert page.goto("/about").text() == "About"
 
 
+def test_page_is_told_that_it_is_online_until_a_check_says_otherwise(chromium, site):
+    with chromium.visit(site) as visit:
+        assert visit.page.evaluate("navigator.onLine") is True
+        visit.page.context.set_offline(True)
+        visit.page.wait_for_function("navigator.onLine === false")
+
+
 @pytest.mark.parametrize(
     ("wanted", "status", "body"),
     [
