@@ -11,7 +11,7 @@ from pathlib import Path
 from perf.report import Result
 
 # A board's rows, and the requests whose median is taken.
-SIZES = {43: 9, 5000: 2}
+SIZES = {43: 21, 5000: 3}
 WORKER = Path(__file__).with_name("timed_pages.py")
 
 

@@ -92,6 +92,12 @@ class RowGenerator:
         )
         revisions.bump(self.benchmark.id)
 
+    def replace_a_row(self) -> None:
+        """Publish one and retire one, so that the board keeps its size."""
+        current = models.Entry.objects.filter(retired_at=None)
+        current.filter(id=current.earliest("created_at").id).update(retired_at=timezone.now())
+        self.publish(1)
+
     def _source(self) -> dict[str, Any]:
         return {"provenance": "graded", "grader": self.grader}
 
@@ -159,9 +165,7 @@ def main(rows: int, rounds: int) -> None:
     found: dict[str, float] = {"runs": models.Run.objects.count()}
     for name, path in PAGES.items():
         visitor.get(path)
-        found[f"{name}, after a publish"] = seconds(
-            visitor, path, lambda: generator.publish(1), rounds
-        )
+        found[f"{name}, after a publish"] = seconds(visitor, path, generator.replace_a_row, rounds)
         found[f"{name}, signed in"] = seconds(member, path, lambda: None, rounds)
         found[f"{name}, with every cache empty"] = seconds(visitor, path, forget_everything, rounds)
     visitor.get("/graders/")

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from fullpass_formats.control_characters import one_line
-from leaderboard.api.rows import row_data
+from leaderboard.api.rows import entry_data, row_data
 from leaderboard.boards.ranking import Board, RankedRow
 from leaderboard.exports import wording
 from leaderboard.formatting import (
@@ -44,6 +44,8 @@ CSV_COLUMNS = [
     *("cost_per_task_usd", "cost_per_finished_task_usd", "seconds_per_task", "tokens_per_task"),
     "caveats",
 ]
+
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 @dataclass(frozen=True)
@@ -93,13 +95,22 @@ def as_json(export: Export) -> str:
         "count": len(board.rows),
     }
     opening = json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}")
-    return f'{opening},\n  "results": {json_list(export.rows())}\n}}\n'
+    records = ",\n".join(_json_record(export, row) for row in board.rows)
+    return f'{opening},\n  "results": [\n{records}\n]\n}}\n'
+
+
+def _json_record(export: Export, row: RankedRow) -> str:
+    """A board loads an entry afresh when it changes, so the entry can keep its own part."""
+    kept = vars(row.entry)
+    if "exported_json" not in kept:
+        kept["exported_json"] = _encode(entry_data(row.entry))
+    rest = {"rank": row.rank, "rank_range": row.rank_range, "cite_url": export.cite_url(row.entry)}
+    return f"{kept['exported_json'][:-1]}, {_encode(rest)[1:]}"
 
 
 def json_list(records: list[dict[str, Any]]) -> str:
     """With a record on each line. Indenting within them would take five times as long."""
-    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-    return "[\n" + ",\n".join(map(encode, records)) + "\n]"
+    return "[\n" + ",\n".join(map(_encode, records)) + "\n]"
 
 
 def as_csv(export: Export) -> str:

@@ -88,6 +88,8 @@ def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
 def test_rows_kept_in_memory_follow_every_change(client, version, maintainer):
     def shown():
         [row] = client.get("/api/v1/benchmarks/demo/leaderboard/?harness=kept").json()["results"]
+        [exported] = client.get("/b/demo/export.json?harness=kept").json()["results"]
+        assert exported == row | {"cite_url": exported["cite_url"]}
         return row
 
     run = graded_run(version, maintainer, harness="Kept")
