@@ -146,7 +146,7 @@ def _deadline(pid: int, seconds: float) -> Callable[[], bool]:
     """Reading a fair clock takes a twentieth of a core, so most tasks end before one is started."""
     started, unmeasured = time.monotonic(), seconds / 10
     clock = cache(partial(FairClock, pid))
-    return lambda: time.monotonic() - started > unmeasured and clock().now() >= seconds
+    return lambda: time.monotonic() - started > unmeasured and unmeasured + clock().now() >= seconds
 
 
 def _reports(

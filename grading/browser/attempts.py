@@ -62,7 +62,7 @@ def observe(
         doubt = made.doubt
         if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
             span = made.visit.span
-            doubt = doubt_of_timeout(span) or (Doubt.UNSURE if span.slowed else None)
+            doubt = doubt_of_timeout(span) or (Doubt.SLOWED if span.slowed else None)
         if doubt or made.fault:
             require_alone()
         return doubt

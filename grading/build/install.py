@@ -60,7 +60,9 @@ class Installer:
             log(f"$ npm {' '.join(arguments)}\n{_REQUEST_LINE.sub('', result.output)}")
             if _error_code(result) != "ERESOLVE":
                 break
-        if not result.ok and (result.was_killed or _GOT_A_SIGNAL.search(result.output)):
+        # With an error code, npm may be quoting the app's own words.
+        caught_a_signal = _GOT_A_SIGNAL.search(result.output) and not _error_code(result)
+        if not result.ok and (result.was_killed or caught_a_signal):
             # None of the app's code has run, so it cannot have sent the signal.
             raise PlatformFault("One of the grader's processes was killed.", result.output[-8000:])
         if refused and not result.ok:

@@ -2,6 +2,7 @@
 // Usage: node bridge.cjs SOCKET PROGRAM [ARGUMENT...]
 const { spawn } = require("node:child_process");
 const net = require("node:net");
+const { signals } = require("node:os").constants;
 
 const [socketPath, program, ...args] = process.argv.slice(2);
 
@@ -32,5 +33,8 @@ for (const address of process.env.FULLPASS_LOOPBACK?.split(" ") ?? []) {
 server.listen(0, "127.0.0.1", () => {
   const url = `http://127.0.0.1:${server.address().port}`;
   const env = { ...process.env, HTTP_PROXY: url, HTTPS_PROXY: url, http_proxy: url, https_proxy: url };
-  spawn(program, args, { env, stdio: "inherit" }).on("exit", (status) => process.exit(status ?? 1));
+  spawn(program, args, { env, stdio: "inherit" }).on("exit", (status, signal) => {
+    // As a shell does, so that a kill is not taken for the command's own failure.
+    process.exit(status ?? 128 + signals[signal]);
+  });
 });

@@ -26,9 +26,9 @@ _PROBE_SECONDS = 1.0
 class Doubt(Enum):
     """Why a failure may not be the submission's."""
 
-    # The machine was busy, or may have ended a helper process that left no sign.
+    # The machine may have ended a helper process that left no sign.
     UNSURE = auto()
-    # The machine was busy, and a test runner times its tests by the wall clock.
+    # The machine was busy, and a test runner's or a page's own timers run by the wall clock.
     SLOWED = auto()
     # A process was ended or stopped by a signal that we did not send. It may have sent that itself.
     KILLED = auto()

@@ -25,6 +25,11 @@ from grading.suites.workspaces import Workspaces
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
 _TIMEOUT = re.compile(r"\b(Timeout|[Tt]imed out)\b|\bTimeout(Error|Expired)|\btimeout (of )?\d")
+# What tests say when a server or a browser that they started has gone.
+_HELPER_GONE = re.compile(
+    r"ECONN(REFUSED|RESET)|ERR_(CONNECTION_(REFUSED|RESET)|EMPTY_RESPONSE)|socket hang up"
+    r"|Connection ?(Refused|refused|Reset|reset)|RemoteDisconnected|browser has been closed"
+)
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,11 @@ class Runner:
             return run.process.doubt if has_canary and not run.canaries else None
         if run.process.doubt or run.process.exceeded:
             return run.process.doubt
+        said = failures + run.process.output
         # Runners time each test by the wall clock, which a busy machine runs down.
-        if run.process.span.slowed and _TIMEOUT.search(failures + run.process.output):
+        if run.process.span.slowed and _TIMEOUT.search(said):
             return Doubt.SLOWED
-        return Doubt.UNSURE if run.no_report else None
+        return Doubt.UNSURE if run.no_report or _HELPER_GONE.search(said) else None
 
     def _run_once(self, changes: Changes, canary: Canary | None) -> SuiteRun:
         tests, sandbox = self._tests, self._sandbox

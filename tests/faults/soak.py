@@ -128,7 +128,7 @@ def grade_disturbed(case, cache, seed, number):
     killer = threading.Thread(target=_kill_in_turn, args=(kills, record.killed, finished))
     with ExitStack() as stack:
         if record.starved:
-            stack.enter_context(busy_machine(chance.choice((2, 4, 8)), chance.randint(1, 3)))
+            stack.enter_context(busy_machine(chance.choice((2, 4, 8)), chance.randint(3, 12)))
         killer.start()
         stack.callback(killer.join)
         stack.callback(finished.set)

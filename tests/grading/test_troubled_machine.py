@@ -196,3 +196,12 @@ def test_judge_is_not_told_of_a_timeout_on_a_starved_machine(bench, chromium, st
     bench.submit({"index.html": FETCHING})
     with pytest.raises(MachineUnsound):
         Tab(chromium, StaticSite(bench.app)).run("click", {"target": "nav"})
+
+
+@pytest.mark.long
+def test_check_that_fails_twice_on_a_busy_machine_gives_no_verdict(bench, check, monkeypatch):
+    monkeypatch.setattr(Span, "slowed", True)
+    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.12)
+    bench.submit({"index.html": FETCHING})
+    with pytest.raises(MachineUnsound):
+        check(lambda page: page.click("nav", timeout=100))

@@ -61,6 +61,12 @@ def test_an_install_that_is_killed_is_our_fault(bench, registry, build, number):
         build()
 
 
+def test_an_app_cannot_pass_its_bad_version_off_as_a_kill(bench, build):
+    bench.submit_build(PAGE, dependencies={"tea": "a\nsignal SIGTERM"})
+    with pytest.raises(BuildFailed):
+        build()
+
+
 def test_install_runs_no_script_and_ignores_npmrc_and_the_authors_mirror(bench, registry, build):
     publish(registry, "tea", scripts={"postinstall": "touch ran"})
     locked = {"version": "1.0.0", "resolved": f"{registry.url}/mirror/tea/-/tea-1.0.0.tgz"}
