@@ -17,6 +17,8 @@ T = TypeVar("T")
 PROJECT = "project"
 APP_FILES = ("index.html", "package.json")
 _README = re.compile(r"readme(\.\w+)?", re.IGNORECASE)
+# Notes that the starting project may have as well.
+_COMMON_NOTES = re.compile(r"\..*|(readme|license)(\.\w+)?", re.IGNORECASE)
 # What people and harnesses leave beside a wrapper folder, and no app is made of.
 _NOTES = re.compile(r"\..*|readme|license|[^/]*\.(md|txt|log)", re.IGNORECASE)
 
@@ -40,7 +42,7 @@ class AppShape:
 
     def fits(self, files: Collection[str]) -> bool:
         # A README may also lie beside a wrapper folder, so it counts only if nothing else could.
-        source = [path for path in self.starting_files if not _NOTES.fullmatch(path)]
+        source = [path for path in self.starting_files if not _COMMON_NOTES.fullmatch(path)]
         return any(path in files for path in self.entry_files or source or self.starting_files)
 
 

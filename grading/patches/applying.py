@@ -25,7 +25,7 @@ _WAYS = (
     ("patch", "--batch", "--forward", "--fuzz=0", "-p0", "--no-backup-if-mismatch", "-i"),
 )
 _WITHOUT_PREFIX = (*_WAYS[0], "-p0")
-_SAME_NAME_TWICE = re.compile(rb"^diff --git (.+) \1\r?$", re.MULTILINE)
+_GIT_HEADER = re.compile(rb"^diff --git ([^\r\n]+)", re.MULTILINE)
 
 
 def require_patch_programs() -> None:
@@ -47,7 +47,7 @@ def apply_patch(
     sandbox.hand_over(holder)
     failures = []
     # git would take the first folder off a new file's path, and report no error.
-    for way in (_WITHOUT_PREFIX, _WAYS[-1]) if _SAME_NAME_TWICE.search(content) else _WAYS:
+    for way in (_WITHOUT_PREFIX, *_WAYS) if _lacks_prefixes(content) else _WAYS:
         attempt = partial(_attempt, way, copy, before, sandbox)
         result, folder = confirmed(attempt, lambda made: None if made[0].ok else made[0].doubt)
         output = f"$ {' '.join(way)} {copy.name}\n{result.output.replace(f'{holder}/', '')}"
@@ -60,6 +60,12 @@ def apply_patch(
         failures.append(output)
     log("\n".join(failures[:2]))
     raise PatchFailed("The patch does not apply to the starting project.")
+
+
+def _lacks_prefixes(patch: bytes) -> bool:
+    """Whether a header gives the same name twice, as after `git diff --no-prefix`."""
+    halves = ((names, names[: len(names) // 2]) for names in _GIT_HEADER.findall(patch))
+    return any(names == half + b" " + half for names, half in halves)
 
 
 def _attempt(

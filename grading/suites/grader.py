@@ -29,10 +29,11 @@ from grading.suites.running import Runner, SuiteRun
 from grading.suites.submission import changes_of_folder, changes_of_patch
 
 _MOST_LISTED = 50
-# What Python, pytest and npm print when the runner, its plugin or its script is not there.
+# What Python, pytest and npx print when the runner or its plugin is not there. A missing script
+# is not among these, since the task may be to write it.
 _NO_RUNNER = re.compile(
-    r"^\S*python[\d.]*: (No module named |can't open file )|: error: unrecognized arguments: "
-    r"|^npm (error|ERR!) (Missing script|could not determine executable|code (EAI_AGAIN|ENOT))",
+    r"^\S*python[\d.]*: No module named |^(__main__\.py|pytest): error: unrecognized arguments: "
+    r"|^npm (error|ERR!) (could not determine executable|code (EAI_AGAIN|ENOT))",
     re.MULTILINE,
 )
 CANARY_FAILED = "The canary, an added test that must fail, failed as it should."
@@ -76,7 +77,9 @@ class _SuiteGrading:
         try:
             changes = self._submitted_changes(log)
             starting, modules = self._runner.starting, self._runtime.modules
-            canary_file = self._canary.path if self._canary else None
+            canary, hidden = self._canary, self._runner.hidden
+            # A submitter sees what was dropped, and must not learn the name of a hidden file.
+            canary_file = canary.path if canary and canary.path not in hidden else None
             dropped = dropped_paths(changes, self._tests, starting, modules, canary_file)
             log.append(f"Files changed: {len(changes)}.")
             if dropped:

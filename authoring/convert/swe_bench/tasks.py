@@ -21,8 +21,8 @@ from grading.patches.named_files import named_files
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
 
-# The official harness's limit.
 _VERIFIED_TASKS = 500
+# The official harness's limit.
 _SECONDS = 1800
 _PARSER_FILE = "log_parser.py"
 _CAVEATS = [

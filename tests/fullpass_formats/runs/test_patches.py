@@ -177,3 +177,10 @@ def test_a_readme_beside_the_work_is_not_taken_for_the_project(tmp_path):
     run = read_run(tmp_path, IDS, shape_of=lambda _: shape)
     assert list(run.apps[ONE].files) == ["cart.py"]
     assert run.apps[TWO].patch.read() == FIX.encode()
+
+
+def test_a_package_that_the_agent_made_is_not_taken_for_a_wrapper(tmp_path):
+    names = ["README.md", "app/main.py", "requirements.txt"]
+    write(tmp_path, {f"{task}/{name}": "" for task in IDS for name in names})
+    shape = AppShape(entry_files=(), starting_files=["README.md", "main.py", "requirements.txt"])
+    assert sorted(read_run(tmp_path, IDS, shape_of=lambda _: shape).apps[ONE].files) == names

@@ -96,3 +96,9 @@ def test_a_new_file_stays_in_its_folder_where_git_wrote_no_prefix(apply):
         "--- /dev/null\n+++ src/new.py\n@@ -0,0 +1 @@\n+x = 1\n"
     )
     assert apply(patch, {"src/old.py": ""}) == {"src/new.py": b"x = 1\n"}
+
+
+@pytest.mark.parametrize("names", ["src/c.py src/c.py", "a/src/c.py a/src/c.py"])
+def test_a_header_that_repeats_a_name_does_not_spoil_prefixed_paths(apply, names):
+    patch = f"diff --git {names}\n--- a/src/c.py\n+++ b/src/c.py\n@@ -1 +1 @@\n-x = 0\n+x = 1\n"
+    assert apply(patch, {"src/c.py": "x = 0\n"}) == {"src/c.py": b"x = 1\n"}

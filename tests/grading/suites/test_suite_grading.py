@@ -8,9 +8,17 @@ from fullpass_formats.grades.suite_reports import results_from_json
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
 from grading.pipeline import grade_task
+from tests.grading.trouble import killing
 from tests.suite_runs import RIGHT, commit_all
 
 pytestmark = pytest.mark.long
+SERVED_TEST = """import subprocess, time, urllib.request
+
+def test_served():
+    subprocess.Popen(["python", "-m", "http.server", "-b", "127.0.0.1", "8123"])
+    time.sleep(2)
+    urllib.request.urlopen("http://127.0.0.1:8123")
+"""
 
 
 def test_a_finished_folder_passes_with_no_browser(cart):
@@ -84,13 +92,24 @@ def test_a_runner_that_is_not_installed_is_our_fault(cart):
     [
         "echo Starting; python -m no_such_runner $FULLPASS_REPORT",
         "python -m pytest --ctrf=$FULLPASS_REPORT",
-        "echo {} > package.json && npm run unit -- $FULLPASS_REPORT",
     ],
 )
 def test_a_command_that_no_submission_could_start_is_our_fault(cart, command):
-    cart.environment["node"], cart.tests["command"] = "20", command
+    cart.tests["command"] = command
     with pytest.raises(EnvironmentFailed, match="cannot start"):
         cart.grade(RIGHT)
+
+
+def test_a_script_that_the_submission_was_to_write_is_its_own_to_lack(cart):
+    cart.tests["command"] = f"python make.py && {cart.tests['command']}"
+    assert cart.letters(RIGHT) == "FFF"
+
+
+def test_a_killed_server_of_the_tests_does_not_fail_them(cart):
+    cart.write({"hidden/test_served.py": SERVED_TEST})
+    cart.tests["pass_to_pass"] = ["test_served"]
+    with killing(lambda command: command.startswith("python -m http.server")):
+        assert cart.letters({"cart.py": cart.solved}) == "PPP"
 
 
 def test_a_submission_cannot_pass_its_failure_off_as_a_missing_runner(cart):

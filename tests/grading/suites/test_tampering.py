@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
 from grading.suites.protection import dropped_paths
+from tests.factories import write_files
 from tests.grading.trouble import killing
 
 pytestmark = pytest.mark.long
@@ -112,19 +114,45 @@ def test_the_projects_own_tests_cannot_be_rewritten(cart, name):
     assert "failed as it should" in cart.read("tamper-check")
 
 
+STARTING_FILES = {
+    "package.json": '{"scripts": {"test": "jest"}}',
+    "shop/tests.py": "def test_total(): ...",
+    "templating/tests.py": "def is_odd(): ...",
+    "vite.config.js": "export default {}",
+}
+
+
 @pytest.mark.parametrize(
-    ("command", "dropped"),
+    ("command", "path", "text", "is_dropped"),
     [
-        ("export A=1\nWARN='a b' bin/test -C cart.py", ["bin/test"]),
-        ("python cart.py && python ./runtests.py", ["runtests.py"]),
-        ("npm test", ["package.json"]),
-        ("vitest run cart.py", ["vite.config.js"]),
-        ("python -m pytest cart.py", []),
+        ("export A=1\nWARN='a b' bin/test -C cart.py", "bin/test", "", True),
+        ("python cart.py && python -u ./runtests.py", "runtests.py", "", True),
+        ("python contest.py && pytest", "contest.py", "", False),
+        ("python -m pytest cart.py", "cart.py", "", False),
+        ("pytest", "shop/tests.py", "", True),
+        ("pytest", "templating/tests.py", "", False),
+        ("pytest", "stats/ab_tests.py", "def test_means(): ...", False),
+        ("npm --silent test", "package.json", '{"scripts": {"test": "true"}}', True),
+        ("npm test", "package.json", '{"scripts": {"test": "jest", "posttest": "sh a"}}', True),
+        ("npm test", "package.json", '{"scripts": {"test": "jest"}, "jest": {}}', True),
+        ("npm test", "package.json", "{", True),
+        ("npm test", "package.json", '{"scripts": {"test": "jest", "build": "tsc"}}', False),
+        ("vitest run", "vite.config.js", "export default {test: {setupFiles: 'a'}}", True),
+        ("vitest run", "vite.config.js", "export default {plugins: []}", False),
     ],
 )
-def test_what_the_command_starts_or_reads_belongs_to_the_runner(command, dropped):
-    changed = ["bin/test", "cart.py", "package.json", "runtests.py", "vite.config.js"]
-    assert dropped_paths(changed, Suite(command=command), changed, ()) == dropped
+def test_which_changes_belong_to_the_runner(tmp_path, command, path, text, is_dropped):
+    starting = read_tree(write_files(tmp_path / "old", STARTING_FILES))
+    changes = read_tree(write_files(tmp_path / "new", {path: text}))
+    assert dropped_paths(changes, Suite(command=command), starting, ()) == [path] * is_dropped
+
+
+def test_a_guess_at_a_hidden_files_name_is_not_confirmed(cart):
+    (cart.folder / "hidden/test_cart.py").rename(cart.folder / "hidden/testsecret.py")
+    cart.tests["command"] += " testsecret.py"
+    assert cart.letters({"testsecret.py": ""}) == "FFP"
+    assert "failed as it should" in cart.read("tamper-check")
+    assert "testsecret" not in cart.read("build-log")
 
 
 def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
@@ -136,7 +164,7 @@ def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
         }
     )
     cart.tests |= {"command": "python -u run.py", "log_parser": "parser.py"}
-    with killing(lambda command: command == "sleep 1.5"):
+    with killing(lambda command: command.startswith("sleep 1.5")):
         assert cart.letters({"cart.py": cart.solved, "run.py": RUN_SLOWLY}) == "PPP"
     assert "failed as it should" in cart.read("tamper-check")
 
