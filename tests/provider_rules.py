@@ -47,7 +47,7 @@ def add_reasoning(api, body, reply):
         if model.startswith("gpt-6"):
             reply["output"].insert(0, {"type": "reasoning", "id": "rs_1", "summary": [], **state})
     elif api == "anthropic":
-        if model.startswith("claude"):
+        if model.startswith(("claude", "kimi")):
             signature = _signature(body, len(body["messages"]))
             reply["content"].insert(0, {"type": "thinking", "thinking": "", "signature": signature})
     else:
@@ -156,6 +156,8 @@ def _check_messages(body):
         results = [block.get("tool_use_id") for block in blocks[: len(unanswered)]]
         require(results == unanswered, "`tool_use` ids were found without `tool_result` blocks.")
         unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        if body["model"].startswith("kimi") and unanswered:
+            require(blocks[0]["type"] == "thinking", "A tool call came back without its thinking.")
         for block in blocks:
             require(block.get("text", "text").strip(), "Text blocks must not be blank.")
             if block["type"] == "thinking" and body["model"].startswith("claude"):

@@ -37,6 +37,7 @@ CONTENT_FILTER = _any_of(
     r"content.?filter|content.management.policy|content.policy|usage.polic(y|ies)",
     r"prohibited_content|data_?inspection_?failed|content exists risk|considered high risk",
     r"(cyber|bio).policy|safety system|requires moderation|(input|prompt) was flagged",
+    r"limited access to this content",
 )
 # The provider counts the reply cap towards a limit that one request must fit in.
 OVER_RATE_LIMIT = _any_of(r"request too large for")

@@ -28,6 +28,10 @@ _SHELLS = {
 # The same for the tool that shows the model a picture.
 _VIEWERS = {"Read": "file_path", "read": "filePath", "read_file": "file_path", "view_image": "path"}
 _IMAGE = re.compile(r'"type": "(image|image_url|input_image)"')
+# How each harness words the request that compacts its history.
+_SUMMARY = re.compile(
+    "create a detailed summary|CHECKPOINT COMPACTION|the conversation so far:|<state_snapshot>"
+)
 _NEEDS_RESPONSES = (
     "Function tools with reasoning_effort are not supported for this model in "
     "/v1/chat/completions. To use function tools, use /v1/responses."
@@ -35,8 +39,8 @@ _NEEDS_RESPONSES = (
 _ids = itertools.count(1)
 
 
-def _messages(model, call, number):
-    usage = {"input_tokens": INPUT, "output_tokens": 1}
+def _messages(model, call, number, read):
+    usage = {"input_tokens": read, "output_tokens": 1}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": []}
     yield {"type": "message_start", "message": {**message, "model": model, "usage": usage}}
     if call:
@@ -52,17 +56,17 @@ def _messages(model, call, number):
     yield {"type": "message_stop"}
 
 
-def _completions(model, call, number):
+def _completions(model, call, number, read):
     head = {"id": f"chat_{number}", "object": "chat.completion.chunk", "model": model, "created": 1}
     calls = [{"index": 0, "id": f"call_{number}", "type": "function", "function": call}]
     delta = {"role": "assistant"} | ({"tool_calls": calls} if call else {"content": "Done."})
     yield {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
     ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
-    usage = {"prompt_tokens": INPUT, "completion_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
+    usage = {"prompt_tokens": read, "completion_tokens": OUTPUT, "total_tokens": read + OUTPUT}
     yield {**head, "choices": [ending], "usage": usage}
 
 
-def _responses(model, call, number):
+def _responses(model, call, number, read):
     response = {"id": f"resp_{number}", "model": model, "created_at": 1}
     yield {"type": "response.created", "response": response}
     item = {"id": f"item_{number}", "status": "completed"}
@@ -80,7 +84,7 @@ def _responses(model, call, number):
     if delta["delta"]:
         yield {**delta, "item_id": item["id"], "output_index": 0, "content_index": 0}
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
-    usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
+    usage = {"input_tokens": read, "output_tokens": OUTPUT, "total_tokens": read + OUTPUT}
     usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": CACHE_WRITE}
     done = {**response, "status": "completed", "output": [item], "usage": usage}
     yield {"type": "response.completed", "response": done}
@@ -88,6 +92,10 @@ def _responses(model, call, number):
 
 def has_image(body):
     return bool(_IMAGE.search(json.dumps(body.get("messages") or body["input"])))
+
+
+def asks_for_a_summary(body):
+    return bool(_SUMMARY.search(json.dumps(body)))
 
 
 def effort_of(body):
@@ -136,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, "application/json", "{}")
             return
         server.requests.append(body)
-        events = stream(body["model"], self._call(body), next(_ids))
+        events = stream(body["model"], self._call(body), next(_ids), server.input_tokens)
         lines = [
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}"
             for event in events
@@ -199,7 +207,7 @@ def streaming_model(
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.command, server.endless, server.key, server.requests = command, endless, key, []
         server.picture, server.sees_images = picture, sees_images
-        server.error, server.routes = error, routes
+        server.error, server.routes, server.input_tokens = error, routes, INPUT
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -21,6 +21,7 @@ from tests.authoring.solve.streaming_model import (
     INPUT,
     KEY,
     OUTPUT,
+    asks_for_a_summary,
     effort_of,
     has_image,
     streaming_model,
@@ -202,3 +203,16 @@ def test_an_effort_that_the_harness_would_drop_is_refused(programs, benchmark):
     assert solved.returncode == 1
     assert "would send" in solved.stderr
     assert model.requests == []
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+@pytest.mark.parametrize(("limit", "compacts"), [(64_000, True), (120_000, False)])
+def test_a_harness_compacts_near_the_context_limit_that_it_was_given(
+    programs, benchmark, harness, limit, compacts
+):
+    (benchmark / "benchmark.toml").write_text("[caps]\nturns = 2\nseconds = 120")
+    with streaming_model("seq 3000", endless=True) as model:
+        model.input_tokens = 63_000
+        solved = solve(programs, benchmark, model, f"--context-tokens={limit}", harnesses=[harness])
+    assert len(model.requests) > 1, solved.stderr
+    assert any(map(asks_for_a_summary, model.requests)) == compacts

@@ -31,6 +31,7 @@ MODELS = [
     ("openai", "kimi-k3"),
     ("openai", "anthropic/claude-fable-5.1"),
     ("anthropic", "claude-fable-5-1"),
+    ("anthropic", "kimi-k3"),
 ]
 
 
@@ -262,6 +263,7 @@ def test_older_results_are_shed_where_that_helps(words):
         ("At most 1 image(s) may be provided in one prompt.", RequestRefused),
         ("An error about reasoning_effort that nobody has seen before.", RequestRefused),
         ("The prompt triggered our content management policy.", ContentFiltered),
+        ("Invalid prompt: we've limited access to this content for safety.", ContentFiltered),
     ],
 )
 def test_otherwise_the_task_waits_for_a_maintainer_with_the_providers_words(words, fault):
