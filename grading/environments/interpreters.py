@@ -55,8 +55,9 @@ def _install(version: str, entry: Path) -> None:
             _copy_installation(program, prefix)
     elif conda := find_conda():
         channel = ["--override-channels", "--channel", "conda-forge"]
+        # With --quiet, micromamba would not even say why it failed.
         run_tool(
-            [conda, "create", "--yes", "--quiet", "-p", prefix, *channel, f"python={version}"],
+            [conda, "create", "--yes", "-p", prefix, *channel, f"python={version}"],
             f"Python {version} could not be installed from conda-forge.",
         )
         program = prefix / "bin/python"

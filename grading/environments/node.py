@@ -73,7 +73,7 @@ def _download(version: str, entry: Path) -> None:
             f"This machine has no Node {version} or later, and no micromamba or conda to "
             "install it with."
         )
-    flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    flags = ["--yes", "--override-channels", "--channel", "conda-forge"]
     run_tool(
         [conda, "create", *flags, "-p", entry / "prefix", f"nodejs={version}"],
         f"Node {version} could not be installed from conda-forge.",

@@ -65,11 +65,11 @@ def test_the_image_builds_and_serves_the_front_page_as_an_ordinary_user(tmp_path
     assert "Free Software" in run(*inside, "sh", "-c", "make --version && g++ --version")
     # The example asks for a Python that Debian 13 does not have.
     example = [f"--volume={ROOT / 'examples/writing-a-benchmark'}:/example:ro", *trust]
-    names = ("SSL_CERT_FILE", "CONDA_SSL_VERIFY")
+    names = ("SSL_CERT_FILE", "MAMBA_SSL_VERIFY")
     example += [f"--env={name}=/run/authorities.pem" for name in names]
     # A chroot may not make user namespaces, and the example is our own code.
     check = ["env", "FULLPASS_NO_SANDBOX=1", "fullpass", "benchmark", "check", "/example"]
-    assert "slugs" in run("run", *example, *inside[1:], *check, "--task=slugs")
+    assert "solution passes (1 graded)" in run("run", *example, *inside[1:], *check, "--task=slugs")
     port = free_port()
     serve = [*buildah, *inside, "tini", "-s", "--", "fullpass", "web", f"--port={port}"]
     with process(serve, tmp_path / "web.log", start_new_session=True) as server:
