@@ -72,7 +72,7 @@ class GraderIdentity:
     def __str__(self) -> str:
         details = [f"{name} {value}" for name, value in self.settings_in_words]
         if self.mode == CHECKS:
-            return "Browser checks" + (f" ({', '.join(details)})" if details else "")
+            return "Tests and checks" + (f" ({', '.join(details)})" if details else "")
         details = [f"{self.mode} mode", f"prompts {self.prompt_digest[:8]}", *details]
         return f"Judge {self.judge_model}, refuter {self.refuter_model} ({', '.join(details)})"
 

@@ -188,7 +188,7 @@ def test_the_sentence(client, run, hostile):
     assert meta(text(client, f"/cite/{entry.id}/"), "og:description") == (
         "On Demo (version 1, all tasks), Model A in Harness H 1.0 fully completed 1 of 3 tasks "
         "(33.3%; 95% interval 6.1% to 79.2%) and met 50.0% of the criteria in an average task; "
-        "graded by Fullpass (grader: Browser checks), "
+        "graded by Fullpass (grader: Tests and checks), "
         f"as listed on {entry.created_at.day} {entry.created_at:%B %Y}."
     )
     cited = meta(text(client, f"/cite/{hostile.id}/"), "og:description")

@@ -67,7 +67,7 @@ def test_a_grader_without_a_published_run_is_for_maintainers(client_of, run, mai
     for url in (PAGE, API):
         assert (public.get(url).status_code, keeper.get(url).status_code) == (404, 200)
     for url in ("/graders/", "/api/v1/graders/"):
-        assert "Browser checks" in public.get(url).text
+        assert "Tests and checks" in public.get(url).text
         assert "example-judge" not in public.get(url).text
         assert "example-judge" in keeper.get(url).text
 
@@ -83,5 +83,5 @@ def test_running_totals_equal_a_count_from_nothing(client, run):
 
 def test_a_report_card_reads_no_results_but_those_reviewed(client, run):
     with CaptureQueriesContext(connection) as queries:
-        assert "Browser checks" in client.get("/graders/").text
+        assert "Tests and checks" in client.get("/graders/").text
     assert [q["sql"] for q in queries if 'FROM "leaderboard_taskresult"' in q["sql"]] == []

@@ -78,7 +78,7 @@ def test_checks_depend_on_time_limits_and_on_no_judge(version):
     assert grader_for(version, options(**JUDGE, FULLPASS_JUDGE_STEPS="2")).slug == "checks"
     hurried = grader_for(version, options(FULLPASS_PAGE_SECONDS="1"))
     assert hurried.slug.startswith("checks-")
-    assert str(hurried) == "Browser checks (page seconds 1)"
+    assert str(hurried) == "Tests and checks (page seconds 1)"
 
 
 def test_one_run_is_not_checked_under_two_time_limits(version, submitter):
