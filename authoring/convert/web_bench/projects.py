@@ -31,6 +31,11 @@ _NEED_INSTALL_SCRIPTS = ("sqlite3",)
 _INIT_SPEC = "init.spec.js"
 _TEST_FOLDERS = ("test/", "test-utils/")
 _NOT_COPIED = re.compile(r"(src|src-init|eval)/.*|tasks\.(yml|jsonl)|(?i:readme\.md)|\.\w+ignore")
+_LIBRARY_PATH = b"../../../libraries/"
+# Repeats the checkout's layout in the sandbox's home, for specs that import by that path.
+_INTO_CHECKOUT = (
+    'mkdir ~/projects && cp -a . ~/projects/app && ln -s "$PWD/libraries" ~ && cd ~/projects/app'
+)
 _INSTALLS = re.compile(r"\bnpm (i|install)\b")
 
 
@@ -93,6 +98,7 @@ def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
     starting = _below("src", project / "src-init") | _below("src/assets", project / "assets")
     write_tree(setup | starting, case / "project")
     write_tree(_below("src", project / "src"), case / "solution")
+    needs_layout = any(_LIBRARY_PATH in file.read_bytes() for file in tests.values())
     for folder in libraries.values():
         tests |= _below(f"libraries/{folder.name}", folder)
     write_tree(tests, case / "hidden")
@@ -108,7 +114,7 @@ def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
             "install_scripts": [name for name in _NEED_INSTALL_SCRIPTS if name in versions],
         },
         "tests": {
-            "command": _command(package, libraries),
+            "command": _command(package, libraries, needs_layout),
             "seconds": SECONDS,
             "unit": "file",
             "fail_to_pass": specs,
@@ -122,14 +128,16 @@ def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
     write_json(case / TASK_FILE, settings)
 
 
-def _command(package: PackageJson, libraries: dict[str, Path]) -> str:
+def _command(package: PackageJson, libraries: dict[str, Path], needs_layout: bool) -> str:
     """The evaluator's steps for the last request: init, build, and the specs of every request."""
-    steps = ['export EVAL_PROJECT_ROOT="$PWD/src" PLAYWRIGHT_JUNIT_OUTPUT_FILE="$FULLPASS_REPORT"']
+    steps = []
     for name, folder in libraries.items():
         link = Path("node_modules", name)
         target = f'"$PWD"/libraries/{shlex.quote(folder.name)}'
         steps += [f"mkdir -p {shlex.quote(str(link.parent))}"]
         steps += [f"ln -s {target} {shlex.quote(str(link))}"]
+    steps += [_INTO_CHECKOUT] if needs_layout else []
+    steps += ['export EVAL_PROJECT_ROOT="$PWD/src" PLAYWRIGHT_JUNIT_OUTPUT_FILE="$FULLPASS_REPORT"']
     steps += [f"npm run {script}" for script in ("init", "build") if package.scripts.get(script)]
     milliseconds = 1000 * (SECONDS - _MARGIN_SECONDS)
     # A task is given one core, and some specs allow a click only half a second.

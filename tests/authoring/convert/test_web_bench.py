@@ -35,8 +35,8 @@ exports.says = (word) => async ({ page }) => {
 };"""
 
 
-def spec(word):
-    return f'require("@playwright/test").test("{word}", require("helper").says("{word}"));'
+def spec(word, helper="helper"):
+    return f'require("@playwright/test").test("{word}", require("{helper}").says("{word}"));'
 
 
 def project(name, stable=True, **scripts):
@@ -133,7 +133,9 @@ def test_a_project_with_unusable_requests_is_left_out(checkout, case, requests, 
 
 
 @pytest.mark.long
-def test_a_converted_project_is_graded_by_its_specs_in_chromium(checkout, tmp_path):
+@pytest.mark.parametrize("helper", ["helper", "../../../libraries/helper"])
+def test_a_converted_project_is_graded_by_its_specs_in_chromium(checkout, tmp_path, helper):
+    write_files(checkout, {"projects/count/test/task-2.spec.js": spec("two", helper)})
     out, said = tmp_path / "out", io.StringIO()
     call_command("benchmark", "convert", checkout, "--out", out, stdout=said)
     assert "Left out bundler: Its tests install the app's own packages" in said.getvalue()
