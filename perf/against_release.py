@@ -42,7 +42,7 @@ def against_release(python: Path) -> Iterator[Result]:
                 f"{1000 * seconds:,.1f} ms",
                 f"{1000 * then[work]:,.1f} ms in the release",
                 seconds / then[work],
-                at_most=None if "every cache" in work else 0.25,
+                at_most=0.25,
             )
     few, many = (f"{1000 * seconds:.1f} ms at {runs:,.0f} runs" for seconds, runs in graders)
     yield Result("/graders/", many, few, graders[1][0] / graders[0][0], at_most=1.5)
