@@ -63,6 +63,9 @@ def observe(
         if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
             span = made.visit.span
             doubt = doubt_of_timeout(span) or (Doubt.SLOWED if span.slowed else None)
+        if made.visit and made.fault and not doubt:
+            # A browser that has lost a helper process unnoticed can hang just as a page does.
+            doubt = Doubt.UNSURE
         if doubt or made.fault:
             require_alone()
         return doubt

@@ -169,6 +169,22 @@ def test_build_that_always_kills_itself_scores_zero(bench):
     assert bench.grade().outcome == Outcome.BUILD_FAILED
 
 
+@pytest.mark.long
+def test_hang_counts_only_if_it_recurs_in_a_new_browser(bench, sandbox):
+    bench.submit({"index.html": FETCHING})
+    browsers = []
+
+    def hang_once(page):
+        browsers.append(page.context.browser)
+        if len(browsers) == 1:
+            page.evaluate("for (;;);")
+
+    with open_chromium(sandbox, GradingOptions(page_seconds=3)) as chromium:
+        site, evidence = StaticSite(bench.app), Evidence(bench.evidence)
+        assert run_check(Check("c", hang_once), site, chromium, evidence).verdict == Verdict.PASS
+    assert browsers[0] is not browsers[1]
+
+
 def test_full_disk_is_our_fault_outside_the_site_too(bench, monkeypatch):
     bench.submit({"index.html": "Hello"})
     monkeypatch.setattr(soundness, "LEAST_FREE_BYTES", 2**62)
