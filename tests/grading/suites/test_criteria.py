@@ -78,6 +78,7 @@ def test_anything_else_is_no_report(content):
         ("setup.cfg", False),
     ],
 )
-def test_which_changes_are_dropped(path, is_dropped):
+def test_which_changes_are_dropped(tmp_path, path, is_dropped):
     tests = Suite(command="x", protected=("locked.*",), editable=("setup.cfg",))
-    assert bool(dropped_paths([path], tests, {"queue.py"}, {"json", "queue"})) == is_dropped
+    changes, starting = {path: tmp_path / path}, {"queue.py": tmp_path / "queue.py"}
+    assert bool(dropped_paths(changes, tests, starting, {"json", "queue"})) == is_dropped
