@@ -95,7 +95,10 @@ class Chromium:
 
     def load(self, visit: Visit) -> None:
         waits = visit.site not in self._blank_sites
+        # A page can load and meet a kill before the watchdog first looks.
+        visit.process.note_services()
         visit.load(blank_seconds=min(BLANK_SECONDS, self._page_seconds / 2) if waits else 0)
+        visit.process.note_services()
 
     def require_working(self) -> None:
         """Raise BrowserFailed unless a page of our own works. Call this before blaming a crash."""

@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from playwright.sync_api import Error, Playwright
+from playwright.sync_api import CDPSession, Error, Playwright
 
 from grading.browser import socks
 from grading.faults import BrowserFailed
@@ -82,18 +82,22 @@ class BrowserProcess:
         self.is_killed = False
         self._processes = ProcessTree(self.pid)
         self._services: set[int] = set()
+        self._session: CDPSession | None = None
         # None if the browser shares our network.
         self.network = join_network(self.pid, sandboxed=True) if sandbox.enabled else None
 
-    def lost_a_service(self) -> bool:
-        """It knows only the services that an earlier call saw."""
+    def note_services(self) -> set[int]:
+        """Those alive now. One that dies before any call has seen it is never missed."""
         alive = set()
         for pid in self._processes.members():
             with suppress(OSError):
                 if _SERVICE.search(read_proc(f"{pid}/cmdline")):
                     alive.add(pid)
         self._services |= alive
-        return self._services != alive
+        return alive
+
+    def lost_a_service(self) -> bool:
+        return self.note_services() != self._services
 
     def is_running(self) -> bool:
         """For threads that cannot ask it. The launcher ends when the main process does."""
@@ -106,7 +110,8 @@ class BrowserProcess:
 
     def answers(self) -> bool:
         try:
-            self.browser.new_browser_cdp_session().detach()
+            self._session = self._session or self.browser.new_browser_cdp_session()
+            self._session.send("Browser.getVersion")
         except Error:
             return False
         return True

@@ -120,11 +120,16 @@ def test_app_that_first_renders_after_six_seconds_is_waited_for(bench, check):
         pytest.param("network.mojom.NetworkService", signal.SIGSTOP, marks=pytest.mark.slow),
     ],
 )
-def test_check_is_repeated_when_part_of_the_browser_is_killed(bench, check, part, number):
+def test_check_is_repeated_when_part_of_the_browser_is_killed(
+    bench, check, part, number, monkeypatch
+):
+    # On a fast machine the kill comes before the watchdog's first look.
+    monkeypatch.setattr("grading.browser.watchdog.TICK_SECONDS", 2)
     bench.submit({"index.html": FETCHING, "answer.txt": "done"})
-    victims = []
+    victims, browsers = [], []
 
     def click(page):
+        browsers.append(page.context.browser)
         if not victims:
             victims.extend(kill_matching(lambda command: part in command, number))
         page.click("button")
@@ -132,6 +137,7 @@ def test_check_is_repeated_when_part_of_the_browser_is_killed(bench, check, part
 
     finding = check(click)
     assert victims
+    assert browsers[-1] is not browsers[0]
     assert finding.verdict == Verdict.PASS, finding.reason
 
 
