@@ -79,7 +79,8 @@ class _Overlap(Generic[Result]):
         return self._results
 
     async def _schedule(self) -> None:
-        width, last = 1, self._timers.tick()
+        # A lone visit leaves even one core idle at times, while it waits for frames.
+        width, last = 2, self._timers.tick()
         while self._waiting or self._running:
             if self._waiting and len(self._running) < width and self._admits_another():
                 self._start(*self._waiting.popleft())
