@@ -10,8 +10,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.analysis.leads import find_lead
-from leaderboard.boards.ranking import Board, BoardQuery, find_board_for_reader
+from leaderboard.analysis.leads import Lead, find_lead
+from leaderboard.boards.ranking import Board, BoardQuery, RankedRow, find_board_for_reader
+from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.charts.page import board_charts
 from leaderboard.exports import embeds, previews
@@ -79,13 +80,26 @@ def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
     context |= lead_context(lead, len(found.ranking)) | {
         "page": page,
         "pickable": pickable,
-        "table": ranking_table(found, rows, single_run_urls(rows), lead=lead, pickable=pickable),
+        "table": _table(found, rows, page.number, lead, pickable),
         "estimate_note": spending.estimate_note([row.entry for row in rows]),
         "downloads": _downloads(found, page.number),
         "embed_url": embeds.path(found),
         "embed_snippet": embeds.snippet(request, found),
     }
     return render(request, "board/ranking.html", context)
+
+
+def _table(found: Board, rows: list[RankedRow], page: int, lead: Lead, pickable: bool) -> str:
+    """The page cache serves no signed-in reader, but the table is the same for them all."""
+
+    def draw() -> str:
+        return ranking_table(found, rows, single_run_urls(rows), lead=lead, pickable=pickable)
+
+    # Filters are a visitor's own text, so they must not become keys.
+    if found.filters:
+        return draw()
+    key = f"table {found.query()} {page}"
+    return revisions.remembered(found.benchmark, key, draw, rows=len(rows))
 
 
 def _downloads(found: Board, page: int) -> list[tuple[str, str]]:

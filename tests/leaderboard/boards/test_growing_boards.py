@@ -104,3 +104,23 @@ def test_rows_kept_in_memory_follow_every_change(client, version, maintainer):
     User.objects.update(username="someone-else")
     revisions.bump(version.benchmark_id)
     assert shown()["submitter"] == "someone-else"
+
+
+def test_a_signed_in_readers_table_is_drawn_once_for_each_page_order_and_revision(
+    client, version, maintainer, monkeypatch
+):
+    def table(query=""):
+        return client.get(f"/b/demo/?{query}").context["table"]
+
+    monkeypatch.setattr("leaderboard.views.rows.ROWS_PER_PAGE", 1)
+    client.force_login(maintainer)
+    finisher = graded_run(version, maintainer, ["PP", "FF", "FF"], model="Finisher")
+    graded_run(version, maintainer, ["PF", "PF", "PF"], model="Coverer")
+    assert table() is table()
+    assert "Finisher" in table()
+    for query in ("page=2", "sort=strict", "q=cover"):
+        assert "Coverer" in table(query)
+        assert "Finisher" not in table(query)
+    assert table("q=cover") is not table("q=cover")
+    merging.rename(finisher.model, "Renamed", maintainer)
+    assert "Renamed" in table()
