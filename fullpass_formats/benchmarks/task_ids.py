@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.schemas import closest
+from fullpass_formats.spelling import closest
 
 LONGEST_ID = 200
 COUNT_AS_ZERO = "or count missing tasks as zero (--missing zero, or missing=zero in the API)."

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from fullpass_formats.files.file_names import is_absolute, split
-from fullpass_formats.schemas import Document, Name, Prose, field_of
+from fullpass_formats.schemas import Document, Name, Prose
+from fullpass_formats.spelling import field_of
 
 TASK_FILE = "task.json"
 # Beside task.json. It pins what the "npm" packages of the environment depend on.

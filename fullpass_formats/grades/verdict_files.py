@@ -5,15 +5,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from pydantic import BeforeValidator, Field
+from pydantic_core import SchemaValidator, core_schema
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
+from fullpass_formats.core_shapes import NAME, PROSE, checked, object_of
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.schemas import Document, Name, Prose, field_of, validated
+from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import Record, parse_json_records, read_json, read_text
 
 if TYPE_CHECKING:
@@ -35,23 +36,28 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-class _Criterion(Document):
-    req: Prose
+class _Requirement(TypedDict):
+    req: str
+    verdict: Verdict
+    evidence: str
 
 
-class _Case(Document):
-    uuid: Name
-    rubrics: Annotated[list[_Criterion], Field(min_length=1)]
-
-
-class _Requirement(_Criterion):
-    verdict: Annotated[Verdict, BeforeValidator(_verdict)]
-    evidence: Annotated[str, BeforeValidator(_as_text)] = ""
-
-
-class _Result(Document):
-    uuid: Name | None = None
-    requirements: list[_Requirement]
+_CASE = SchemaValidator(
+    object_of(uuid=NAME, rubrics=core_schema.list_schema(object_of(req=PROSE), min_length=1))
+)
+_REQUIREMENT = object_of(
+    req=PROSE,
+    verdict=core_schema.no_info_plain_validator_function(_verdict),
+    evidence=core_schema.with_default_schema(
+        core_schema.no_info_plain_validator_function(_as_text), default=""
+    ),
+)
+_RESULT = SchemaValidator(
+    object_of(
+        uuid=core_schema.with_default_schema(NAME, default=None),
+        requirements=core_schema.list_schema(_REQUIREMENT),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -77,10 +83,10 @@ def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
         items = []
     for number, item in enumerate(items, 1):
         with problems.collecting():
-            cases.append(validated(_Case, item, path.name, f"Case {number}"))
-    check_ids(((case.uuid, path.name) for case in cases), problems)
+            cases.append(checked(_CASE, item, path.name, f"Case {number}"))
+    check_ids(((case["uuid"], path.name) for case in cases), problems)
     problems.refuse_if_any()
-    return {case.uuid: tuple(criterion.req for criterion in case.rubrics) for case in cases}
+    return {case["uuid"]: tuple(each["req"] for each in case["rubrics"]) for case in cases}
 
 
 def read_verdicts(
@@ -111,7 +117,7 @@ def parse_verdicts(
         if task_id is not None:
             places.setdefault(task_id, place)
             with problems.collecting():
-                found[task_id] = validated(_Result, value, name, place).requirements
+                found[task_id] = checked(_RESULT, value, name, place)["requirements"]
                 for code, defect in _differences(found[task_id], cases[task_id]):
                     problems.add(code, f'{place}, task "{task_id}": {defect}', name)
     if not places and not problems:
@@ -120,10 +126,12 @@ def parse_verdicts(
     missing = ids.missing(places, missing_as_zero, problems)
     problems.refuse_if_any()
     for task_id in missing:
-        found[task_id] = [_Requirement(req=req, verdict=Verdict.FAIL) for req in cases[task_id]]
+        found[task_id] = [
+            _Requirement(req=req, verdict=Verdict.FAIL, evidence="") for req in cases[task_id]
+        ]
     return VerdictFile(
-        verdicts={task_id: [item.verdict for item in found[task_id]] for task_id in cases},
-        evidence={task_id: [item.evidence for item in found[task_id]] for task_id in cases},
+        verdicts={task_id: [item["verdict"] for item in found[task_id]] for task_id in cases},
+        evidence={task_id: [item["evidence"] for item in found[task_id]] for task_id in cases},
         missing=missing,
     )
 
@@ -191,7 +199,7 @@ def _differences(given: list[_Requirement], criteria: Sequence[str]) -> Iterator
         message = f"it has {len(given)} verdicts for {len(criteria)} criteria. Give one for each."
         yield "criteria_changed", message
         return
-    texts, expected = [_plain(item.req) for item in given], [_plain(text) for text in criteria]
+    texts, expected = [_plain(item["req"]) for item in given], [_plain(text) for text in criteria]
     if texts != expected and sorted(texts) == sorted(expected):
         yield "criteria_reordered", "the criteria are out of order. Keep the benchmark's order."
         return

@@ -15,7 +15,7 @@ from fullpass_formats.importers.tables.columns import bare, layout_of
 from fullpass_formats.importers.tables.finding import read_tables
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
-from fullpass_formats.schemas import field_of
+from fullpass_formats.spelling import field_of
 
 # A folder with one of these is a task of Harbor, Terminal-Bench 1 or Aider's benchmark.
 _TASK_MARKS = frozenset({"task.toml", "task.yaml", "task.yml", "instruction.md", ".meta", ".docs"})

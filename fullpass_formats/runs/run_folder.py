@@ -24,7 +24,8 @@ from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST, RunLayout, join
 from fullpass_formats.runs.run_settings import respelled
 from fullpass_formats.runs.submitted_apps import AppShape, SubmittedApp
-from fullpass_formats.schemas import Document, Name, closest, validated
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.spelling import closest
 from fullpass_formats.text_files import read_json
 
 

@@ -14,7 +14,7 @@ from fullpass_formats.grades.results import TEST_OUTPUT, TEST_RESULTS
 from fullpass_formats.grades.suite_reports import Status, results_from_json
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.schemas import field_of
+from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import read_json
 from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed

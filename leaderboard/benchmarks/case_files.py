@@ -16,7 +16,7 @@ from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
 from fullpass_formats.files.trees import read_tree, write_file
-from fullpass_formats.schemas import field_of
+from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import read_json
 from grading.options import GradingOptions
 from grading.suites.projects import is_prepared

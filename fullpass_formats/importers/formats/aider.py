@@ -10,7 +10,8 @@ from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.runs.effort import Amount, Count
-from fullpass_formats.schemas import Document, Name, field_of, validated
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.spelling import field_of
 
 _FILE_NAME = ".aider.results.json"
 # The polyglot benchmark keeps an exercise at <language>/exercises/practice/<name>.

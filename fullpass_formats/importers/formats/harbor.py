@@ -33,7 +33,8 @@ from fullpass_formats.importers.rewards import Rewards, with_tests
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.schemas import field_of, validated
+from fullpass_formats.schemas import validated
+from fullpass_formats.spelling import field_of
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _CONFIG_FILE = "config.json"

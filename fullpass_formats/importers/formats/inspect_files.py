@@ -13,7 +13,8 @@ from fullpass_formats.importers.sources import INSPECT_ENTRIES, Source
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Amount, Count
-from fullpass_formats.schemas import Document, Name, field_of, validated
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, parse_json
 
 _Options = Annotated[dict[str, Any], BeforeValidator(without_secrets)]

@@ -14,7 +14,7 @@ from fullpass_formats.importers.importer import Candidate, Importer, Reading, so
 from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problems import InvalidInput
-from fullpass_formats.schemas import field_of
+from fullpass_formats.spelling import field_of
 
 _JUNIT_START = re.compile(r"\s*+(?:<[?!][^>]*+>\s*+)*+<testsuites?\b")
 _REPORT_WORDS = re.compile(r"^(?:test|junit|ctrf|report)[-_.]|[-_.](?:junit|ctrf|report|results?)$")

@@ -15,7 +15,8 @@ from fullpass_formats.importers.sources import Source
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Amount, Count
-from fullpass_formats.schemas import Document, Name, field_of, validated
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.spelling import field_of
 
 # What a summary's list means, by its name. The first list to name a task says why it failed.
 _MEANINGS = (

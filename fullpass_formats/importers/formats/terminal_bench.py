@@ -24,7 +24,8 @@ from fullpass_formats.importers.rewards import with_tests
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.runs.effort import Count
-from fullpass_formats.schemas import Document, Name, field_of, validated
+from fullpass_formats.schemas import Document, Name, validated
+from fullpass_formats.spelling import field_of
 
 _METADATA, _LOCK = "run_metadata.json", "tb.lock"
 _NEVER_RAN = "agent_installation_failed"
