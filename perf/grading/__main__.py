@@ -13,7 +13,7 @@ from typing import Any
 
 from grading.process.cpu_slots import core_count
 from perf.grading.runners import checks, suite
-from perf.grading.runs import by_command, by_upload, first_start, mean, new_site, require_alike
+from perf.grading.runs import by_command, by_upload, first_start, mirrored, new_site, require_alike
 from perf.grading.tasks import judged_tasks, starter_tasks, vite_tasks
 from perf.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
@@ -56,11 +56,10 @@ def vite(folder: Path, tasks: int = 12) -> Result:
 
 def queue(folder: Path, tasks: int = 12) -> Result:
     benchmark, run = starter_tasks(folder, tasks)
-    # Each side twice, in mirrored order, since the machine's speed drifts by more than the gap.
-    first = by_command(new_site(folder / "first"), benchmark, run, core_count())
-    uploads = [by_upload(folder / name, benchmark, run, core_count()) for name in ("a", "b")]
-    last = by_command(new_site(folder / "last"), benchmark, run, core_count())
-    direct, queued = mean(first, last), mean(*uploads)
+    direct, queued = mirrored(
+        lambda turn: by_command(new_site(folder / f"command-{turn}"), benchmark, run, core_count()),
+        lambda turn: by_upload(folder / f"upload-{turn}", benchmark, run, core_count()),
+    )
     require_alike(direct, queued)
     work = "Upload to ranked, against `fullpass grade`"
     return Result(work, str(queued), str(direct), queued.seconds / direct.seconds, at_most=1.2)
@@ -87,8 +86,10 @@ def changed(folder: Path, tasks: int = 12) -> Result:
 
 
 def examples(folder: Path, release: str) -> Result:
-    theirs = first_start(new_site(folder / "release", release))
-    ours = first_start(new_site(folder / "ours"))
+    theirs, ours = mirrored(
+        lambda turn: first_start(new_site(folder / f"release-{turn}", release)),
+        lambda turn: first_start(new_site(folder / f"ours-{turn}")),
+    )
     require_alike(theirs, ours)
     work = "The starter's three examples from a first start, against the other release"
     return Result(work, str(ours), str(theirs), ours.seconds / theirs.seconds, at_most=0.4)

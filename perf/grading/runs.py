@@ -57,7 +57,13 @@ def require_alike(one: Timing, other: Timing) -> None:
         raise SystemExit(f"Nothing passed, so the apps cannot have run:\n{one.verdicts}")
 
 
-def mean(one: Timing, other: Timing) -> Timing:
+def mirrored(one: Callable[[int], Timing], other: Callable[[int], Timing]) -> tuple[Timing, Timing]:
+    """Each side's mean of two turns, in mirrored order, since a machine's speed drifts."""
+    first, others, last = one(1), [other(1), other(2)], one(2)
+    return _mean(first, last), _mean(*others)
+
+
+def _mean(one: Timing, other: Timing) -> Timing:
     require_alike(one, other)
     seconds, cpu_seconds = one.seconds + other.seconds, one.cpu_seconds + other.cpu_seconds
     return Timing(one.verdicts, seconds / 2, cpu_seconds / 2)
@@ -115,7 +121,9 @@ def first_start(site: Site) -> Timing:
 
     def start() -> Verdicts:
         stack.enter_context(site.serving())
-        while len(_starter_rows(site)) < len(EXAMPLE_RUNS):
+        # Making a client for each request would take a fiftieth of the machine.
+        client = stack.enter_context(httpx.Client(base_url=site.url, timeout=60))
+        while len(_starter_rows(client)) < len(EXAMPLE_RUNS):
             if "Traceback" in site.log:
                 raise SystemExit(site.log)
             time.sleep(1)
@@ -132,8 +140,8 @@ def first_start(site: Site) -> Timing:
     return replace(timing, verdicts=verdicts)
 
 
-def _starter_rows(site: Site) -> list[Any]:
-    reply = httpx.get(f"{site.url}/api/v1/benchmarks/starter/leaderboard/", timeout=60)
+def _starter_rows(client: httpx.Client) -> list[Any]:
+    reply = client.get("/api/v1/benchmarks/starter/leaderboard/")
     return list(reply.json()["results"]) if reply.is_success else []
 
 
