@@ -116,6 +116,16 @@ class BrowserProcess:
             return False
         return True
 
+    def fail_waiting_calls(self) -> None:
+        """For any thread. Playwright waits for ever for a page that opens as the browser dies."""
+
+        def fail() -> None:
+            for call in list(self.browser._impl_obj._connection._callbacks.values()):
+                if not call.future.done():
+                    call.future.set_exception(Error("The browser has ended."))
+
+        self.browser._loop.call_soon_threadsafe(fail)
+
     def kill(self) -> None:
         if not self.is_killed:
             self.is_killed = True

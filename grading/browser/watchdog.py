@@ -1,5 +1,6 @@
 """End the browser when a page passes a limit, since some calls never return from a hung page."""
 
+import math
 import sys
 import threading
 import traceback
@@ -10,6 +11,9 @@ from enum import Enum, auto
 from grading.browser.process import BrowserProcess
 from grading.browser.timers import Timers
 from grading.sandbox.clock import TICK_SECONDS, Span
+
+# How long Playwright is given to end its calls to a dead browser by itself.
+_CALLS_END_SECONDS = 2
 
 
 class Ended(Enum):
@@ -46,12 +50,17 @@ class Watchdog:
             self._timers.rest()
 
     def _watch(self) -> None:
+        ended_at = math.inf
         while not self._finished.wait(TICK_SECONDS):
             span = self._timers.tick() - self._start
             if self._process and not self.ended:
                 self.ended = self._reason_to_end(self._process, span)
                 if self.ended:
                     self._process.kill()
+                    ended_at = span.counted
+            elif self._process and span.counted > ended_at + _CALLS_END_SECONDS:
+                self._process.fail_waiting_calls()
+                ended_at = span.counted
 
     def _reason_to_end(self, process: BrowserProcess, span: Span) -> Ended | None:
         if process.lost_a_service():

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import pytest
 from PIL import Image
@@ -139,6 +140,26 @@ def test_check_is_repeated_when_part_of_the_browser_is_killed(
     assert victims
     assert browsers[-1] is not browsers[0]
     assert finding.verdict == Verdict.PASS, finding.reason
+
+
+@pytest.mark.long
+def test_check_is_repeated_when_the_browser_is_killed_as_its_page_opens(bench, chromium, check):
+    bench.submit({"index.html": "Hello"})
+    # If Playwright waits for ever, the death of its driver fails this test.
+    give_up = threading.Timer(120, kill_matching, [lambda command: "run-driver" in command])
+    give_up.start()
+    try:
+        # The moment that matters depends on the machine's speed.
+        for delay in (0.02, 0.035, 0.05, 0.075):
+            chromium.kill()
+            chromium.version()
+            kill = threading.Timer(delay, kill_matching, [lambda line: "debugging-pipe" in line])
+            kill.start()
+            finding = check(lambda page: None)
+            kill.join()
+            assert finding.verdict == Verdict.PASS, finding.reason
+    finally:
+        give_up.cancel()
 
 
 @pytest.mark.long
