@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import pytest
 from PIL import Image
@@ -149,10 +150,13 @@ def test_check_is_repeated_when_the_browser_is_killed_as_its_page_opens(bench, c
     give_up = threading.Timer(120, kill_matching, [lambda command: "run-driver" in command])
     give_up.start()
     try:
-        # The moment that matters depends on the machine's speed.
-        for delay in (0.02, 0.035, 0.05, 0.075):
-            chromium.kill()
-            chromium.version()
+        # The moment that matters is late in the opening, however fast the machine is.
+        for share in (0.4, 0.55, 0.7, 0.85):
+            chromium.require_working()
+            began = time.monotonic()
+            visit = chromium.open(StaticSite(bench.app))
+            delay = share * (time.monotonic() - began)
+            chromium.close(visit)
             kill = threading.Timer(delay, kill_matching, [lambda line: "debugging-pipe" in line])
             kill.start()
             finding = check(lambda page: None)
