@@ -1,4 +1,4 @@
-"""Time a site's pages in its own process, and print the seconds as JSON.
+"""Time a site's pages in its own process: a line of input names one, and a line of output times it.
 
 This runs under today's code and under an earlier release's, so it uses only what both have.
 Rows are stored directly, with ten task results for each run: no page timed here reads those.
@@ -7,13 +7,11 @@ Rows are stored directly, with ten task results for each run: no page timed here
 # Django has to be set up before its models are imported.
 # ruff: noqa: E402
 
-import json
 import sys
 import time
 import uuid
 from collections.abc import Callable
 from importlib import import_module
-from statistics import median
 from typing import Any
 
 import django
@@ -39,12 +37,6 @@ except ModuleNotFoundError:
 TASKS, CRITERIA, HARNESSES, STORED_RESULTS = 273, 8, 6, 10
 # How many runs a row averages, and how often. That makes two runs for each row.
 REPEATS = {1: 0.6, 2: 0.1, 3: 0.15, 5: 0.15}
-PAGES = {
-    "board": "/b/generated/",
-    "grid": "/b/generated/grid/",
-    "CSV": "/b/generated/export.csv",
-    "JSON": "/b/generated/export.json",
-}
 
 
 class RowGenerator:
@@ -133,17 +125,13 @@ class RowGenerator:
         )
 
 
-def seconds(client: Client, path: str, before: Callable[[], object], rounds: int) -> float:
-    """The median processor time of a request, with `before` left out of it."""
-    times = []
-    for _ in range(rounds):
-        before()
-        began = time.process_time()
-        reply = client.get(path)
-        times.append(time.process_time() - began)
-        if reply.status_code != 200:
-            sys.exit(f"{path} answered {reply.status_code}.")
-    return median(times)
+def seconds(client: Client, path: str) -> float:
+    """The processor time of one request."""
+    began = time.process_time()
+    reply = client.get(path)
+    if reply.status_code != 200:
+        sys.exit(f"{path} answered {reply.status_code}.")
+    return time.process_time() - began
 
 
 def forget_everything() -> None:
@@ -151,7 +139,7 @@ def forget_everything() -> None:
     revisions.memory.clear()
 
 
-def main(rows: int, rounds: int) -> None:
+def main(rows: int) -> None:
     settings.STORAGES["staticfiles"] = {
         "BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"
     }
@@ -162,16 +150,18 @@ def main(rows: int, rounds: int) -> None:
         generator.publish(rows)
     visitor, member = (Client(headers={"Host": "localhost"}) for _ in range(2))
     member.force_login(generator.owners[0])
-    found: dict[str, float] = {"runs": models.Run.objects.count()}
-    for name, path in PAGES.items():
-        visitor.get(path)
-        found[f"{name}, after a publish"] = seconds(visitor, path, generator.replace_a_row, rounds)
-        found[f"{name}, signed in"] = seconds(member, path, lambda: None, rounds)
-        found[f"{name}, with every cache empty"] = seconds(visitor, path, forget_everything, rounds)
-    visitor.get("/graders/")
-    found["graders"] = seconds(visitor, "/graders/", forget_everything, rounds)
-    print(json.dumps(found))
+    cases: dict[str, tuple[Client, Callable[[], object]]] = {
+        "after a publish": (visitor, generator.replace_a_row),
+        "signed in": (member, lambda: None),
+        "with every cache empty": (visitor, forget_everything),
+    }
+    print(models.Run.objects.count(), flush=True)
+    for line in sys.stdin:
+        path, case = line.strip().split(" ", 1)
+        client, before = cases[case]
+        before()
+        print(seconds(client, path), flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]))
