@@ -20,7 +20,7 @@ SLOWEST_RATE = 1 / 20
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _HAS_WAIT_TIMES = Path("/proc/self/schedstat").exists()
 # Positions among the fields that `stat_fields` returns.
-_STATE, _CHILDREN_TIMES, _NICE, _POLICY = 0, slice(13, 15), 16, 38
+_STATE, _ALL_TIMES, _CHILDREN_TIMES, _NICE, _POLICY = 0, slice(11, 15), slice(13, 15), 16, 38
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,9 @@ class FairClock:
         self._lost = self._forced = self._stopped = self._carried_wait = 0.0
         self._one_is_stopped = False
         self._threads: dict[str, tuple[int, int]] = {}
+        # By process, the ticks of its children that have ended, and those with its own added.
         self._ended: dict[int, int] = {}
+        self._spent: dict[int, int] = {}
         self._usage()
 
     def now(self) -> float:
@@ -99,7 +101,7 @@ class FairClock:
 
     def _usage(self) -> tuple[float, float]:
         """Seconds on a core and seconds waiting for one since the last call, over all threads."""
-        threads, ended = {}, {}
+        threads, ended, spent = {}, {}, {}
         ran = waited = ended_ticks = 0
         newcomer_waits = self._one_is_stopped = False
         # Nothing that is being timed waits for the thread that reads the clock.
@@ -110,6 +112,7 @@ class FairClock:
                 process = stat_fields(pid)
                 self._one_is_stopped |= process[_STATE] == b"T"
                 ended[pid] = sum(map(int, process[_CHILDREN_TIMES]))
+                spent[pid] = sum(map(int, process[_ALL_TIMES]))
                 ended_ticks += ended[pid] - self._ended.get(pid, 0)
                 for thread in list_proc(f"{pid}/task"):
                     path = f"{pid}/task/{thread}"
@@ -124,11 +127,13 @@ class FairClock:
                             if not self._gave_way(fields):
                                 waited += wait_ns - wait_before
                                 newcomer_waits |= is_new and fields[_STATE] == b"R"
-        self._threads, self._ended = threads, ended
+        # A parent is told of all its child's time, including what was counted while that ran.
+        counted_ticks = sum(ticks for pid, ticks in self._spent.items() if pid not in spent)
+        self._threads, self._ended, self._spent = threads, ended, spent
         # Short processes take their waits with them, but their parents learn their time on a core.
         unseen_waits = bool(ended_ticks) and newcomer_waits
         return (
-            ran / 1e9 + ended_ticks / _TICKS_PER_SECOND,
+            ran / 1e9 + max(0, ended_ticks - counted_ticks) / _TICKS_PER_SECOND,
             math.inf if unseen_waits else waited / 1e9,
         )
 

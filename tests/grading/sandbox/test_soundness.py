@@ -14,8 +14,10 @@ from grading.sandbox.execution import run
 from grading.sandbox.soundness import Doubt, confirmed
 from tests.grading.trouble import busy_machine, killing
 
-HALF_A_SECOND_OF_WORK = "perl -e '1 while (times)[0] < 0.5'"
-MANY_SHORT_PROCESSES = "for _ in $(seq 20); do perl -e '1 while (times)[0] < 0.02'; done"
+# Asking for the time is a system call, so a large share of this work is the kernel's.
+WORK = "perl -e '1 while (times)[0] + (times)[1] < {seconds}'"
+HALF_A_SECOND_OF_WORK = WORK.format(seconds=0.5)
+MANY_SHORT_PROCESSES = f"for _ in $(seq 20); do {WORK.format(seconds=0.02)}; done"
 
 
 def run_script(sandbox, script, seconds):
@@ -29,6 +31,14 @@ def test_waiting_for_a_core_does_not_count(sandbox, script):
         result = run_script(sandbox, script, seconds=2)
     assert result.ok
     assert result.span.wall > 2
+
+
+@pytest.mark.slow
+def test_work_of_a_process_that_has_ended_counts_once(sandbox):
+    script = f"for _ in $(seq 15); do {WORK.format(seconds=0.1)}; done"
+    with busy_machine(processes_per_core=8):
+        result = run_script(sandbox, script, seconds=60)
+    assert 1.3 < result.span.counted < 2.3
 
 
 @pytest.mark.slow
