@@ -67,7 +67,7 @@ def observe(
             # A browser that has lost a helper process unnoticed can hang just as a page does.
             doubt = Doubt.UNSURE
         if doubt or made.fault:
-            require_alone()
+            require_alone(was_only_slowed=doubt is Doubt.SLOWED)
         return doubt
 
     final = confirmed(attempt, doubt_of)

@@ -1,7 +1,7 @@
-"""Run several visits at once in one browser, while none of them has to wait for a core.
+"""Run several visits at once in one browser, and fewer while they have to wait for a core.
 
 Each runs in a greenlet, as Playwright's own event handlers do, so they take turns only inside
-Playwright's calls. A visit that met any trouble beside another is discarded and made again alone.
+Playwright's calls. A visit that met any trouble beside another is discarded and made again.
 """
 
 import asyncio
@@ -33,25 +33,31 @@ class _Disturbed(Exception):
     pass
 
 
+class _Slowed(_Disturbed):
+    """The browser is sound, so the visit may have company once more, when others have ended."""
+
+
 @dataclass(eq=False)
 class _Turn:
     has_had_company: bool = False
     wants_to_be_alone: bool = False
+    # It ran through a calm tick, as one does that waits for something that never comes.
+    has_been_calm: bool = False
 
 
 _turn: ContextVar[_Turn | None] = ContextVar("turn", default=None)
 
 
-def require_alone() -> None:
+def require_alone(*, was_only_slowed: bool = False) -> None:
     """Call this at any sign of trouble. It abandons the visit if another may have caused that."""
     if turn := _turn.get():
         if turn.has_had_company:
-            raise _Disturbed
+            raise _Slowed if was_only_slowed else _Disturbed
         turn.wants_to_be_alone = True
 
 
 def overlapping(chromium: Chromium, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Each job's result, in order. A job may be started twice, so it must keep nothing."""
+    """Each job's result, in order. A job may be started again, so it must keep nothing."""
     results = _Overlap(chromium, jobs).run() if len(jobs) > 1 else {}
     return [results[number] if number in results else job() for number, job in enumerate(jobs)]
 
@@ -61,12 +67,13 @@ class _Overlap(Generic[Result]):
         self._chromium, self._timers = chromium, chromium.timers
         self._waiting = deque(enumerate(jobs))
         self._running: list[_Turn] = []
+        self._may_repeat = set(range(len(jobs)))
         self._results: dict[int, Result] = {}
         self._error: Exception | None = None
         self._one_ended = asyncio.Event()
 
     def run(self) -> dict[int, Result]:
-        """The undisturbed results. After the first disturbance, no further job is started."""
+        """The undisturbed results. After any trouble but slowness, no further job is started."""
         try:
             self._chromium.playwright._sync(self._schedule())
         except Error as error:
@@ -92,7 +99,11 @@ class _Overlap(Generic[Result]):
             if (span := now - last).wall >= TICK_SECONDS:
                 last, is_calm = now, span.lost < _CALM_LOSS * span.wall
                 width = min(width + 1, len(self._running) + 2) if is_calm else width - 1
-                width = max(1, min(width, MOST_AT_ONCE))
+                for turn in self._running:
+                    turn.has_been_calm |= is_calm
+                # Visits that only wait must leave a place for one that works.
+                least = 1 + sum(turn.has_been_calm for turn in self._running)
+                width = min(max(width, least), MOST_AT_ONCE)
 
     def _admits_another(self) -> bool:
         if not self._running:
@@ -116,7 +127,12 @@ class _Overlap(Generic[Result]):
                 require_alone()
             self._results[number] = result
         except Exception as error:
+            if isinstance(error, _Slowed) and number in self._may_repeat:
+                self._may_repeat.remove(number)
+                self._waiting.append((number, job))
+                return
             self._waiting.clear()
+            self._may_repeat.clear()
             if not turn.has_had_company:
                 self._error = error
         finally:

@@ -11,6 +11,7 @@ from grading.checks.independence import are_independent
 from grading.checks.runner import Check, Checks
 from grading.evidence import Evidence
 from grading.options import GradingOptions
+from grading.sandbox.clock import Span
 from grading.sites.static import StaticSite
 
 
@@ -75,6 +76,47 @@ def test_page_that_crashes_beside_another_fails_its_own_check_alone(run_together
     crashed, other = run_together(crashing, bystander)
     assert crashed.reason == "The page crashed its browser tab."
     assert other.verdict == Verdict.PASS
+
+
+@pytest.mark.long
+def test_failure_that_company_slowed_is_repeated_without_waiting_for_the_rest(
+    run_together, monkeypatch
+):
+    monkeypatch.setattr(Span, "slowed", True)
+    attempts, waits = [], []
+
+    def fails_at_first(page):
+        attempts.append(page.url)
+        assert len(attempts) > 1
+
+    def bystander(page):
+        waits.append(page.url)
+        wait_for(page, lambda: len(attempts) > 1)
+
+    findings = run_together(fails_at_first, bystander)
+    assert encode(finding.verdict for finding in findings) == "PP"
+    assert (len(attempts), len(waits)) == (2, 1)
+
+
+@pytest.mark.long
+def test_check_that_only_waits_leaves_a_place_for_the_next(run_together, monkeypatch):
+    worked, waits = [], []
+
+    def waiting(page):
+        waits.append(page.url)
+        wait_for(page, lambda: len(worked) == 4)
+
+    def working(page):
+        page.wait_for_timeout(600)
+        # From here on no tick is calm.
+        monkeypatch.setattr(overlap, "_CALM_LOSS", -1)
+        page.wait_for_timeout(0 if worked else 1500)
+        worked.append(page.url)
+
+    monkeypatch.setattr(overlap, "MOST_AT_ONCE", 2)
+    findings = run_together(waiting, *[working] * 4)
+    assert encode(finding.verdict for finding in findings) == "PPPPP"
+    assert len(waits) == 1
 
 
 @pytest.mark.parametrize(
