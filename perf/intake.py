@@ -43,8 +43,8 @@ from django.core.files import File
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.names.aliases import Tags
-from submissions import intake
 from submissions.jobs.performing import perform
+from submissions.uploads import intake
 owner = User.objects.get_or_create(username="bench", is_maintainer=True)[0]
 submission = intake.Submission(owner, find_version("generated"), Tags("Generated", "Generated"))
 run = intake.submit(submission, File(open("{path}", "rb")))
