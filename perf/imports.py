@@ -19,23 +19,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import httpx
+
 from perf.report import Result, report
 from tests.live import FULLPASS, Site
 
 MB = 10**6
 RUNS, TASKS = 200, [f"task-{number}" for number in range(500)]
+# The body is streamed from a file, as from a socket, so that no copy of the client's is counted.
+# The peak is read from /proc, since getrusage would start from this process's own.
 POSTING = """
-import json, resource, time
+import json, pathlib, time
 from django.test import Client
 client = Client(headers={{"Authorization": "Bearer {token}", "Host": "127.0.0.1"}})
 client.get("/api/v1/runs/")
 start = time.process_time()
-with open("{path}", "rb") as file:
-    fields = {{"benchmark": "generated", "file": file, "publish": True, "harness": "Generated"}}
-    status = client.post("/api/v1/imports/", fields).status_code
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+with open("{path}", "rb") as body:
+    sent = {{"wsgi.input": body, "CONTENT_TYPE": "{kind}", "CONTENT_LENGTH": "{size}"}}
+    status = client.post("/api/v1/imports/", **sent).status_code
+peak = int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 print(json.dumps([status, time.process_time() - start, peak]))
 """
+FIELDS = {"benchmark": "generated", "publish": "true", "harness": "Generated"}
 
 
 class Measured(NamedTuple):
@@ -54,6 +59,13 @@ class Bench:
         self._token, self._database = self._site.token(), folder / "data/db.sqlite3"
 
     def post(self, path: Path) -> Measured:
+        form = httpx.Request(
+            "POST", "/", data=FIELDS, files={"file": (path.name, path.read_bytes())}
+        )
+        body = path.with_name("body")
+        size = body.write_bytes(form.read())
+        kind = form.headers["Content-Type"]
+        code = POSTING.format(token=self._token, path=body, kind=kind, size=size)
         waits, done = [0.0], threading.Event()
 
         def write_meanwhile() -> None:
@@ -67,7 +79,6 @@ class Bench:
         writer = threading.Thread(target=write_meanwhile)
         writer.start()
         try:
-            code = POSTING.format(token=self._token, path=path)
             printed = self._site.run("shell", "--no-imports", "-c", code).stdout
         finally:
             done.set()
