@@ -19,6 +19,9 @@ _ESCAPE = re.compile(
     r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
 )
 _STRING_OR_BRACKET = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[\[\]{}]')
+_OBJECT_ON_FIRST_LINE = re.compile(r"\s*+\{.*\}[^\S\n]*+\n\s*+\S")
+# Not splitlines(), which also splits at characters that JSON allows inside a string.
+_LINE = re.compile("^.*", re.MULTILINE)
 
 
 class Record(NamedTuple):
@@ -95,21 +98,29 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 
 def parse_json_records(text: str, name: str) -> list[Record]:
     """The values of a JSON Lines file, or the one value of a JSON file."""
-    first, _, rest = text.strip().partition("\n")
+    return list(iter_json_records(text, name))
+
+
+def iter_json_records(text: str, name: str) -> Iterator[Record]:
+    """Damaged lines are refused together, after the last sound one."""
     try:
-        return [Record(parse_json(text, name), None)]
+        whole = parse_json(text, name)
     except InvalidInput:
-        if not (rest and first.startswith("{") and first.rstrip().endswith("}")):
+        if not _OBJECT_ON_FIRST_LINE.match(text):
             raise
-    records, problems = [], ProblemList()
-    # Not splitlines(), which also splits at characters that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), 1):
+    else:
+        yield Record(whole, None)
+        return
+    problems, keys = ProblemList(), dict[str, str]()
+    for number, found in enumerate(_LINE.finditer(text), 1):
         # Files joined with cat keep each one's byte-order mark.
-        if (line := line.lstrip("\ufeff")).strip():
+        if (line := found[0].lstrip("\ufeff")).strip():
             with problems.collecting():
-                records.append(Record(parse_json(line, name, number), number))
+                if isinstance(value := parse_json(line, name, number), dict):
+                    # Lines repeat their keys, whose copies would take more memory than the values.
+                    value = {keys.setdefault(key, key): item for key, item in value.items()}
+                yield Record(value, number)
     problems.refuse_if_any()
-    return records
 
 
 def _cause_of(error: json.JSONDecodeError) -> str:

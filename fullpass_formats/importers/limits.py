@@ -48,9 +48,12 @@ class Allowance:
         self._details = 0.0
 
     def count_results(self, count: int = 1) -> None:
+        self.check_room_for(count)
         self._results += count
+
+    def check_room_for(self, results: int) -> None:
         # Twice the limit, because a summary may list the same results as the files beside it.
-        if self._results > 2 * self._limits.results:
+        if self._results + results > 2 * self._limits.results:
             raise _too_many(f"{self._limits.results:,} task results")
 
     def count_rows(self, count: int = 1) -> None:

@@ -16,7 +16,7 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.files.file_names import is_skipped, require_storable
 from fullpass_formats.importers.limits import ImportLimits
 from fullpass_formats.problems import InvalidInput
-from fullpass_formats.text_files import decode_text, parse_json, parse_json_records, read_text
+from fullpass_formats.text_files import decode_text, iter_json_records, parse_json, read_text
 
 # `pack_results` joins small files into one of this name, as an archive may have few entries.
 # Each is a line of JSON with its name and size, followed by its bytes.
@@ -61,7 +61,7 @@ class Source:
 
     def json_values(self, text: str) -> list[Any]:
         """The file's one value, or one for each line."""
-        records = parse_json_records(self.within_json_limit(text), self.name)
+        records = iter_json_records(self.within_json_limit(text), self.name)
         return [record.value for record in records]
 
     def within_json_limit(self, text: str) -> str:

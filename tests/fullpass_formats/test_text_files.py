@@ -71,3 +71,9 @@ def test_any_bytes_give_storable_values_or_a_reason(data):
         result = [problem.message for problem in refusal.problems]
     assert result
     assert not re.search("[\0\ud800-\udfff]", "".join(texts_in(result)))
+
+
+def test_json_lines_share_their_keys_and_keep_their_line_numbers():
+    first, second = parse_json_records('\n {"task": 1} \n\n{"task": "a\u2028b"}', "f")
+    assert (first, second) == (({"task": 1}, 2), ({"task": "a\u2028b"}, 4))
+    assert next(iter(first.value)) is next(iter(second.value))

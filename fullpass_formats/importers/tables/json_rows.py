@@ -47,6 +47,9 @@ def read_json_tables(file: Candidate, reading: Reading) -> list[Table]:
             continue
         check_layout(layout, name, "Each row", reading)
         reading.allowance.count_rows(len(rows))
+        if "criterion" not in layout.positions:
+            # Each row is a result, so too many are refused before they are copied into a table.
+            reading.allowance.check_room_for(len(rows))
         # Only the cells that are read are turned into text.
         read = set(layout.positions.values())
         keys = [key if n in read else None for n, key in enumerate([*header, *shared])]

@@ -290,6 +290,21 @@ def test_too_much_is_refused_while_it_is_read(read, files, limit):
         read(files, limits=replace(UPLOADED, **limit))
 
 
+def test_too_many_json_rows_are_refused_before_their_cells_are_read(read):
+    rows = [{"task": "a", "resolved": 1}] + [{"task": "a", "resolved": "perhaps"}] * 6
+    with pytest.raises(InvalidInput, match="more than 3 task results"):
+        read({"r.json": rows}, limits=replace(UPLOADED, results=3))
+
+
+def test_json_rows_of_criteria_do_not_each_count_as_a_result(read):
+    rows = [
+        {"task": task, "criterion": number, "verdict": "pass"}
+        for task in CASES
+        for number in range(1, 4)
+    ]
+    assert outcomes(read({"r.json": rows}, limits=replace(UPLOADED, results=3))) == ["yyy"]
+
+
 @pytest.mark.parametrize(
     "stated",
     [
