@@ -21,15 +21,14 @@ from typing import NamedTuple
 
 import httpx
 
+from perf.peak_memory import PEAK, memory_result
 from perf.report import Result, report
 from tests.live import FULLPASS, Site
 
-MB = 10**6
 RUNS, TASKS = 200, [f"task-{number}" for number in range(500)]
 # The body is streamed from a file, as from a socket, so that no copy of the client's is counted.
-# The peak is read from /proc, since getrusage would start from this process's own.
 POSTING = """
-import json, pathlib, time
+import json, time
 from django.test import Client
 client = Client(headers={{"Authorization": "Bearer {token}", "Host": "127.0.0.1"}})
 client.get("/api/v1/runs/")
@@ -37,8 +36,7 @@ start = time.process_time()
 with open("{path}", "rb") as body:
     sent = {{"wsgi.input": body, "CONTENT_TYPE": "{kind}", "CONTENT_LENGTH": "{size}"}}
     status = client.post("/api/v1/imports/", **sent).status_code
-peak = int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-print(json.dumps([status, time.process_time() - start, peak]))
+print(json.dumps([status, time.process_time() - start, {peak}]))
 """
 FIELDS = {"benchmark": "generated", "publish": "true", "harness": "Generated"}
 
@@ -65,7 +63,7 @@ class Bench:
         body = path.with_name("body")
         size = body.write_bytes(form.read())
         kind = form.headers["Content-Type"]
-        code = POSTING.format(token=self._token, path=body, kind=kind, size=size)
+        code = POSTING.format(token=self._token, path=body, kind=kind, size=size, peak=PEAK)
         waits, done = [0.0], threading.Event()
 
         def write_meanwhile() -> None:
@@ -98,16 +96,11 @@ def write_table(path: Path, models: int) -> Path:
     return path
 
 
-def memory_of(work: str, measured: Measured) -> Result:
-    megabytes = measured.memory / MB
-    return Result(f"{work}: memory", f"{megabytes:.0f} MB", "300 MB", megabytes / 300, at_most=1)
-
-
 def stored(folder: Path, release: str | None, models: int) -> Iterator[Result]:
     work, table = f"100,000 results in {models} row(s)", write_table(folder / "r.csv", models)
     now = Bench(folder / "now", FULLPASS).post(table)
     assert now.status == 201, now
-    yield memory_of(work, now)
+    yield memory_result(work, now.memory)
     wait = now.longest_wait
     yield Result(f"{work}: another writer's wait", f"{wait:.2f} s", "2 s", wait / 2, at_most=1)
     if not release:
@@ -132,7 +125,8 @@ def refused(folder: Path, release: str | None) -> Iterator[Result]:
         (folder / name).write_text(text)
         measured = bench.post(folder / name)
         assert measured.status == 400, measured
-        yield memory_of(f"Refusing {name.split('.')[0]}, in {measured.seconds:.1f} s", measured)
+        work = f"Refusing {name.split('.')[0]}, in {measured.seconds:.1f} s"
+        yield memory_result(work, measured.memory)
 
 
 PARTS = {

@@ -18,24 +18,24 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from perf.peak_memory import MB, PEAK, memory_result
 from perf.report import Result, report
 from tests.live import Site, process
 from tests.services import listens, wait_for
 
-MB = 10**6
 TASKS = [f"task-{number:02}" for number in range(96)]
 SOURCE_FILES = 20
 REPEATS = 3
 TAGS = ["--model=Generated", "--harness=Generated", "--harness-version=1"]
 
 TIMED = """
-import json, resource, time
+import json, time
 {before}
 start = time.perf_counter()
 {work}
 seconds = time.perf_counter() - start
 {after}
-print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]))
+print(json.dumps([seconds, {peak}]))
 """
 VALIDATION = {
     "before": """
@@ -66,7 +66,7 @@ request = Import(None, find_version("generated"), Tags("", "", ""), publish=True
 
 
 def timed(site: Site, parts: dict[str, str], **values: object) -> tuple[float, int]:
-    code = TIMED.format(**{name: part.format(**values) for name, part in parts.items()})
+    code = TIMED.format(peak=PEAK, **{name: part.format(**values) for name, part in parts.items()})
     seconds, memory = json.loads(site.run("shell", "--no-imports", "-c", code).stdout)
     return seconds, memory
 
@@ -116,12 +116,6 @@ def unzip_and_hash(archive: Path) -> float:
         subprocess.run(["unzip", "-q", archive, "-d", folder], check=True)
         subprocess.run(["sha256sum", archive], check=True, capture_output=True)
         return time.perf_counter() - start
-
-
-def memory_result(what: str, memory: int) -> Result:
-    return Result(
-        f"Memory, {what}", f"{memory / MB:.0f} MB", "300 MB", memory / 300 / MB, at_most=1
-    )
 
 
 def upload(folder: Path) -> Iterator[Result]:
