@@ -4,6 +4,7 @@ import io
 import json
 import math
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -190,3 +191,11 @@ def _structure_defects(text: str, line: int) -> Iterator[tuple[str, int, str]]:
             if key in open_keys[-1]:
                 yield "duplicate_key", line, f"repeats the key {token[1]}. Keep one."
             open_keys[-1].add(key)
+
+
+def read_toml(file: Path, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file))
+    except (ValueError, RecursionError) as error:
+        message = f"This is not valid TOML: {error}. Fix it there."
+        raise InvalidInput.because("invalid_toml", message, name) from None

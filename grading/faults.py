@@ -141,6 +141,19 @@ class EnvironmentFailed(PlatformFault):
     code = "environment_failed"
 
 
+class EngineUnavailable(PlatformFault):
+    """The container engine cannot be reached, or failed at something that it should do."""
+
+    code = "engine_unavailable"
+
+
+class NeedsRunningProcess(PlatformFault):
+    """Even the reference passes only while its processes run, so no upload can be graded."""
+
+    code = "needs_running_process"
+    transient = False
+
+
 class DiskFull(PlatformFault):
     code = "disk_full"
 

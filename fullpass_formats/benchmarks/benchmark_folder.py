@@ -1,7 +1,6 @@
 """Read a benchmark from its folder, running none of its code."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, PositiveInt
 
 from fullpass_formats.benchmarks.funnel import read_funnel
+from fullpass_formats.benchmarks.harbor_tasks import is_harbor_task
 from fullpass_formats.benchmarks.task_folder import DRAFT_FILE as DRAFT_FILE
 from fullpass_formats.benchmarks.task_folder import id_of, read_public_task
 from fullpass_formats.benchmarks.task_folder import read_task as read_task
@@ -21,7 +21,7 @@ from fullpass_formats.files.file_names import is_skipped
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, Name, Prose, validated
-from fullpass_formats.text_files import read_text
+from fullpass_formats.text_files import read_text, read_toml
 
 
 class _Caps(Document):
@@ -46,12 +46,11 @@ class _Settings(Document):
 
 
 def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark:
-    cases = _find_cases(folder)
+    top, case_folders = _find_tasks(folder)
     problems = ProblemList()
     settings = _Settings()
     with problems.collecting():
-        settings = _read_settings(cases.parent / "benchmark.toml")
-    case_folders = _subfolders(cases)
+        settings = _read_settings(top / "benchmark.toml")
     check_ids(((id_of(case), f"cases/{case.name}") for case in case_folders), problems)
     tasks = []
     for case in case_folders:
@@ -64,9 +63,16 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
         problems.add("invalid_field", message, "benchmark.toml")
     problems.refuse_if_any()
     caps = Caps(settings.caps.seconds, settings.caps.turns)
-    tasks = [replace(task, caps=caps, requires_log=settings.require_logs) for task in tasks]
+    tasks = [
+        replace(
+            task,
+            caps=replace(caps, seconds=caps.seconds or task.caps.seconds),
+            requires_log=settings.require_logs,
+        )
+        for task in tasks
+    ]
     return Benchmark(
-        name=settings.name or cases.resolve().parent.name,
+        name=settings.name or top.resolve().name,
         tasks=_with_tracks_spelled_alike(tasks, settings.tracks),
         description=settings.description.strip(),
         version=settings.version,
@@ -74,9 +80,9 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
         caps=caps,
         require_logs=settings.require_logs,
         caveats=tuple(settings.caveats),
-        has_settings=(cases.parent / "benchmark.toml").exists(),
+        has_settings=(top / "benchmark.toml").exists(),
         track_names=settings.tracks,
-        funnel=read_funnel(cases.parent),
+        funnel=read_funnel(top),
         subset_of=settings.subset_of,
         warnings=tuple(warning for task in tasks for warning in warnings_of(task)),
     )
@@ -84,9 +90,9 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
 
 def read_public_tasks(folder: Path) -> Benchmark:
     """Only the benchmark's name, version, caps and tasks. It opens no criteria."""
-    cases, problems, found = _find_cases(folder), ProblemList(), []
-    settings = _read_settings(cases.parent / "benchmark.toml")
-    if not (case_folders := _subfolders(cases)):
+    (top, case_folders), problems, found = _find_tasks(folder), ProblemList(), []
+    settings = _read_settings(top / "benchmark.toml")
+    if not case_folders:
         problems.add("no_tasks", "There are no tasks. Add a folder for each.", "cases")
     check_ids(((id_of(case), f"cases/{case.name}") for case in case_folders), problems)
     for case in case_folders:
@@ -94,7 +100,7 @@ def read_public_tasks(folder: Path) -> Benchmark:
             found.append(read_public_task(case))
     problems.refuse_if_any()
     caps = Caps(settings.caps.seconds, settings.caps.turns)
-    name = settings.name or cases.resolve().parent.name
+    name = settings.name or top.resolve().name
     return Benchmark(name, tuple(found), version=settings.version, caps=caps)
 
 
@@ -131,28 +137,32 @@ def _subfolders(folder: Path) -> list[Path]:
     )
 
 
-def _find_cases(folder: Path) -> Path:
-    """The cases/ folder nearest the top, below any wrapper folders."""
+def _find_tasks(folder: Path) -> tuple[Path, list[Path]]:
+    """The benchmark's top folder, below any wrapper folders, and its tasks' folders."""
+    if is_harbor_task(folder):
+        return folder, [folder.resolve()]
     level = [folder] if folder.is_dir() else []
     while level:
-        if len(found := [parent / "cases" for parent in level if (parent / "cases").is_dir()]) > 1:
-            places = ", ".join(str(cases.relative_to(folder)) for cases in found[:5])
+        found = [top for top in level if (top / "cases").is_dir() or _harbor_tasks(top)]
+        if len(found) > 1:
+            places = ", ".join(str(top.relative_to(folder)) for top in found[:5])
             message = f"There are several benchmarks here ({places}). Give one of them."
             raise InvalidInput.because("several_benchmarks", message)
+        if level == [folder] and folder.name == "cases" and not (folder / "cases").is_dir():
+            return folder.resolve().parent, _subfolders(folder)
         if found:
-            return found[0]
-        if level == [folder] and folder.name == "cases":
-            return folder
+            return found[0], _harbor_tasks(found[0]) or _subfolders(found[0] / "cases")
         level = [sub for parent in level for sub in _subfolders(parent) if not sub.is_symlink()]
-    message = "There is no cases/ folder. A benchmark keeps each task in cases/<id>/."
+    message = (
+        "There is no cases/ folder and no task.toml. A benchmark keeps each task in cases/<id>/, "
+        "or is a folder of Harbor tasks."
+    )
     raise InvalidInput.because("no_tasks", message, folder.name)
 
 
+def _harbor_tasks(top: Path) -> list[Path]:
+    return list(filter(is_harbor_task, _subfolders(top)))
+
+
 def _read_settings(file: Path) -> _Settings:
-    if not file.exists():
-        return _Settings()
-    try:
-        return validated(_Settings, tomllib.loads(read_text(file)), file.name)
-    except (ValueError, RecursionError) as error:
-        message = f"This is not valid TOML: {error}. Fix it there."
-        raise InvalidInput.because("invalid_toml", message, file.name) from None
+    return validated(_Settings, read_toml(file, file.name) if file.exists() else {}, file.name)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from fullpass_formats.benchmarks.git_snapshots import require_commit
+from fullpass_formats.benchmarks.harbor_tasks import is_harbor_task, read_harbor_task
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.benchmarks.task_settings import NPM_LOCK_FILE, TASK_FILE, Suite, TaskSettings
 from fullpass_formats.benchmarks.tasks import Task
@@ -39,6 +40,8 @@ def read_task(
     case_folder: Path, *, allow_draft: bool = False, allow_unmeasured: bool = False
 ) -> Task:
     """`allow_unmeasured` accepts a test suite whose lists of tests are not filled in yet."""
+    if is_harbor_task(case_folder):
+        return read_harbor_task(case_folder, id_of(case_folder))
     if not allow_draft:
         require_approved(case_folder)
     problems, place = ProblemList(), f"cases/{case_folder.name}"
@@ -67,6 +70,8 @@ def read_task(
 
 def read_public_task(case_folder: Path) -> Task:
     """A task with no criteria, as a download that hides them has it. It opens no rubric."""
+    if is_harbor_task(case_folder):
+        return read_harbor_task(case_folder, id_of(case_folder), public=True)
     require_approved(case_folder)
     problems = ProblemList()
     task, _ = _read_public_part(case_folder, problems)

@@ -85,6 +85,10 @@ class Repository(_Section):
 class Environment(_Section):
     """What the tests run in. Tasks with equal environments share one."""
 
+    # A container's image: its name in a registry, or a Dockerfile in the task's folder.
+    image: Prose | None = None
+    dockerfile: FilePath | None = None
+    # The rest describe what the sandbox is given, where there is no image.
     python: Version | None = None
     pip: tuple[Annotated[str, AfterValidator(_pinned)], ...] = ()
     # False installs exactly the listed packages, for a list that `pip freeze` wrote.
@@ -98,11 +102,17 @@ class Environment(_Section):
 
     @model_validator(mode="after")
     def _names_its_languages(self) -> Self:
+        if sum(map(bool, (self.image, self.dockerfile, self.python or self.node))) > 1:
+            raise ValueError('should have one of "image", "dockerfile", and "python" or "node"')
         if self.pip and not self.python:
             raise ValueError('has "pip" packages, so it needs a "python" version')
         if (self.npm or self.install_scripts) and not self.node:
             raise ValueError('has npm packages, so it needs a "node" version')
         return self
+
+    @property
+    def is_container(self) -> bool:
+        return bool(self.image or self.dockerfile)
 
 
 class Suite(_Section):
@@ -172,6 +182,8 @@ class TaskSettings(_Section):
         for key in ("server", "entry", "output", "viewport"):
             if self.tests and getattr(self, key):
                 raise ValueError(f'has "tests", so it cannot have "{key}", which is for pages')
+        if self.environment and self.environment.is_container and not self.tests:
+            raise ValueError('names an image, so it needs "tests" to run in it')
         return self
 
 

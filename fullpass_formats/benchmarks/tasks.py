@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from fullpass_formats.benchmarks.funnel import Funnel
+from fullpass_formats.benchmarks.harbor_config import HarborConfig
 from fullpass_formats.benchmarks.task_settings import (
     Environment,
     Repository,
@@ -20,10 +21,11 @@ ATTACHMENT_FOLDERS = ("_annotations/", "_attachments/")
 
 
 class Kind(StrEnum):
-    """How a task is graded: in a browser by checks and judges, or by its own test suite."""
+    """How a task is graded: in a browser, by its own test suite, or by a script with a reward."""
 
     BROWSER = "browser"
     SUITE = "suite"
+    SCRIPT = "script"
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,17 @@ class Task:
     # The folder of the app that is served, after any build.
     output: str = ""
     viewport: Viewport | None = None
+    # Of a Harbor task, which has none of the settings above.
+    harbor: HarborConfig | None = None
 
     @property
     def kind(self) -> Kind:
-        return Kind.SUITE if self.tests else Kind.BROWSER
+        return Kind.SCRIPT if self.harbor else Kind.SUITE if self.tests else Kind.BROWSER
+
+    @property
+    def needs_engine(self) -> bool:
+        """Whether it runs in a container, and so takes a layer as a submission."""
+        return bool(self.harbor or (self.environment and self.environment.is_container))
 
     @property
     def starting_app(self) -> Path:
@@ -89,6 +98,8 @@ class Task:
 
     @property
     def has_solution(self) -> bool:
+        if self.harbor and (steps := self.harbor.steps):
+            return all((self.folder / "steps" / step.name / "solution").is_dir() for step in steps)
         return self.solution_folder.is_dir() or self.solution_patch.is_file()
 
     @property

@@ -32,6 +32,8 @@ class Finding(BaseModel):
 
 
 class CriterionGrade(BaseModel):
+    # Given where the task does not list its criteria: the name of a test in a verifier's report.
+    text: str = ""
     first: Finding
     refutation: Finding | None = None
     # The model judge's view of a criterion that a check decided. It counts for nothing.
@@ -56,6 +58,22 @@ class Attribution(BaseModel):
     reason: str
 
 
+class Flag(BaseModel):
+    """Something in a submission that no run can prove wrong, and that a person should read."""
+
+    kind: Literal["special_case", "reads_tests", "touches_runner"]
+    # It may quote a hidden test, so all of a flag is as hidden as the criteria.
+    reason: str
+    path: str
+    # Counted from 1, in the submitted file. Zero where the whole file is meant.
+    line: int = 0
+    text: str = ""
+    # The line of a hidden test that it seems to be aimed at, if any.
+    test_path: str = ""
+    test_line: int = 0
+    test_text: str = ""
+
+
 class TaskGrade(BaseModel):
     format: Literal[1] = 1
     task_id: str
@@ -78,6 +96,15 @@ class TaskGrade(BaseModel):
     # Passages of the submission that seem to address the judge, for a maintainer to read.
     addresses_judge: list[str] = []
     attribution: Attribution | None = None
+    # The submitted changes that were not graded, since they would subvert the tests.
+    dropped: list[str] = []
+    flags: list[Flag] = []
+    # What a verifier script gave, by name, and after refutation.
+    rewards: dict[str, float] = {}
+    # A reward between 0 and 1 that came with no tests. It is the task's coverage, exactly.
+    partial_reward: float | None = None
+    # The digest of the image that the task ran in. Empty in the sandbox.
+    image: str = ""
 
     @classmethod
     def zero(cls, task_id: str, criteria: int, outcome: Outcome, message: str) -> "TaskGrade":

@@ -89,7 +89,7 @@ def test_there_must_be_one_benchmark(tmp_path):
         read_benchmark(tmp_path)
     benchmark(tmp_path / "a")
     benchmark(tmp_path / "b")
-    with pytest.raises(InvalidInput, match="a/cases, b/cases"):
+    with pytest.raises(InvalidInput, match="a, b"):
         read_benchmark(tmp_path)
 
 

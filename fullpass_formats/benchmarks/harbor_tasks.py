@@ -1,0 +1,102 @@
+"""Read a Harbor task from its folder, as it is, running none of its code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from fullpass_formats.benchmarks.harbor_config import (
+    CONFIG_FILE,
+    AgentConfig,
+    Artifact,
+    HarborConfig,
+    Healthcheck,
+    VerifierConfig,
+)
+from fullpass_formats.benchmarks.tasks import Caps, Task
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.schemas import validated
+from fullpass_formats.text_files import read_text, read_toml
+
+# A verifier's tests are known only once it has run. Until then, this stands for them.
+FULL_REWARD = "The verifier gives full reward."
+_LABELS = ("category", "difficulty", "language")
+
+P = TypeVar("P", AgentConfig, VerifierConfig)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One request and its verifier. A task with no `steps` is one step with no name."""
+
+    name: str
+    folder: Path
+    agent: AgentConfig
+    verifier: VerifierConfig
+    artifacts: tuple[Artifact, ...]
+    min_reward: float | dict[str, float] | None = None
+    healthcheck: Healthcheck | None = None
+
+    @property
+    def instruction(self) -> str:
+        return read_text(self.folder / "instruction.md").strip()
+
+    @property
+    def solution(self) -> Path:
+        return self.folder / "solution"
+
+
+def is_harbor_task(folder: Path) -> bool:
+    return (folder / CONFIG_FILE).is_file()
+
+
+def is_public(path: str) -> bool:
+    """Whether an agent may see the file at this path within a Harbor task's folder."""
+    parts = path.split("/")
+    inner = parts[2:] if parts[0] == "steps" else parts
+    return path == CONFIG_FILE or inner[:1] in (["instruction.md"], ["environment"], ["workdir"])
+
+
+def steps_of(folder: Path, config: HarborConfig) -> list[Step]:
+    return [
+        Step(
+            step.name,
+            folder / "steps" / step.name,
+            _overridden(config.agent, step.agent),
+            _overridden(config.verifier, step.verifier),
+            (*config.artifacts, *step.artifacts),
+            step.min_reward,
+            step.healthcheck,
+        )
+        for step in config.steps
+    ] or [Step("", folder, config.agent, config.verifier, config.artifacts)]
+
+
+def _overridden(whole: P, step: P) -> P:
+    given = {key: getattr(step, key) for key in step.model_fields_set}
+    return whole.model_copy(update=given | {"env": whole.env | step.env})
+
+
+def read_harbor_task(folder: Path, task_id: str, *, public: bool = False) -> Task:
+    """With `public`, the tests may be absent, as they are from a download that hides them."""
+    name = f"{folder.name}/{CONFIG_FILE}"
+    config = validated(HarborConfig, read_toml(folder / CONFIG_FILE, name), name)
+    steps, problems = steps_of(folder, config), ProblemList()
+    for step in steps:
+        place = step.folder.relative_to(folder.parent)
+        if not (step.folder / "instruction.md").is_file():
+            problems.add("not_found", "The request is missing. Add it.", f"{place}/instruction.md")
+        has_script = any((top / "tests/test.sh").is_file() for top in (folder, step.folder))
+        if not (has_script or public or step.verifier.is_separate):
+            problems.add("not_found", "The verifier is missing. Add it.", f"{place}/tests/test.sh")
+    problems.refuse_if_any()
+    seconds = [step.agent.timeout_sec for step in steps]
+    return Task(
+        task_id,
+        folder,
+        request="\n\n".join(step.instruction for step in steps),
+        criteria=() if public else (FULL_REWARD,),
+        checked=frozenset() if public else frozenset({1}),
+        labels={key: str(config.metadata[key])[:100] for key in _LABELS if key in config.metadata},
+        caps=Caps(round(sum(filter(None, seconds))) if all(seconds) else None),
+        harbor=config,
+    )
