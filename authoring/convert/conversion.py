@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from authoring.convert.converter import Converter, LeftOut, Request
+from authoring.convert.converter import Converter, HarborConverter, LeftOut, Request
 from authoring.convert.output import BenchmarkOutput
 from authoring.convert.reference_check import admit
 from authoring.convert.sources import converter_for
@@ -18,6 +18,8 @@ class Conversion:
     source_tasks: int
     # Why each task was left out, by its id.
     left_out: dict[str, str]
+    # Whether each task's reference was run before it was admitted.
+    checked: bool
 
     @property
     def not_tried(self) -> int:
@@ -46,7 +48,9 @@ def convert(request: Request, progress: Progress) -> Conversion:
         with progress.counting(len(wanted) - len(waiting), len(wanted)):
             batch.map(convert_one, waiting)
     admitted = sum(map(output.has, converter.task_ids))
-    return Conversion(admitted, len(converter.task_ids), dict(sorted(output.left_out.items())))
+    left_out = dict(sorted(output.left_out.items()))
+    checked = not isinstance(converter, HarborConverter)
+    return Conversion(admitted, len(converter.task_ids), left_out, checked)
 
 
 def _wanted(request: Request, converter: Converter) -> list[str]:

@@ -2,11 +2,14 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
+from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
 from grading.options import GradingOptions
 
 
@@ -44,17 +47,37 @@ class Converter(ABC):
     task_ids: Sequence[str]
     # Whether a listed test that the reference skips may be skipped by submissions too.
     excuses_skips = False
+    # Where in the benchmark's folder the tasks go.
+    tasks_folder = "cases"
 
     @abstractmethod
     def write_case(self, task_id: str, case: Path) -> None:
         """Fill the empty folder `case` with a task and its solution, or raise LeftOut.
 
-        The folder is two levels below the benchmark's, as it will be in cases/.
+        The folder is two levels below the benchmark's, as a task in cases/ is.
         """
 
     def first_failure_command(self, task_id: str, command: str) -> str:
         """The test command, made to stop at its first failure. It is for the untouched project."""
         return command
+
+
+class HarborConverter(Converter):
+    """Writes Harbor tasks at DIR/<id>/. It runs none, so it needs no container engine."""
+
+    tasks_folder = "."
+
+
+def write_harbor_task(
+    folder: Path, instruction: str, config: Mapping[str, Any], scripts: Mapping[str, str]
+) -> None:
+    """`config` is task.toml's tables. `scripts` are by path, such as "tests/test.sh"."""
+    files = {"instruction.md": f"{instruction.rstrip()}\n", CONFIG_FILE: tomli_w.dumps(config)}
+    for path, text in {**files, **scripts}.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8")
+    for path in scripts:
+        (folder / path).chmod(0o755)
 
 
 def write_json(file: Path, value: object) -> None:

@@ -26,10 +26,11 @@ class _Record(Document):
 
 
 class BenchmarkOutput:
-    """A task appears in cases/ by one rename, once it is admitted."""
+    """A task appears in the benchmark by one rename, once it is admitted."""
 
     def __init__(self, folder: Path, converter: Converter) -> None:
         self._folder, self._drafts = folder, folder / ".converting"
+        self._tasks = folder / converter.tasks_folder
         self._converter, self._lock = converter, threading.Lock()
         self._record = _Record(
             source=converter.settings["name"], source_tasks=len(converter.task_ids)
@@ -39,7 +40,7 @@ class BenchmarkOutput:
     @contextmanager
     def opened(self) -> Iterator[None]:
         self._require_own_folder()
-        (self._folder / "cases").mkdir(parents=True, exist_ok=True)
+        self._tasks.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self._folder / ".lock", blocking=False).acquire()
         except Timeout:
@@ -58,14 +59,14 @@ class BenchmarkOutput:
                 remove_tree(self._drafts)
 
     def has(self, task_id: str) -> bool:
-        return (self._folder / "cases" / task_id).is_dir()
+        return (self._tasks / task_id).is_dir()
 
     def new_draft(self, task_id: str) -> Path:
         (draft := self._drafts / task_id).mkdir(parents=True)
         return draft
 
     def admit(self, task_id: str) -> None:
-        (self._drafts / task_id).rename(self._folder / "cases" / task_id)
+        (self._drafts / task_id).rename(self._tasks / task_id)
         self._log_of(task_id).unlink(missing_ok=True)
         with self._lock:
             self.left_out.pop(task_id, None)

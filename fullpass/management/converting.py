@@ -21,7 +21,7 @@ from grading.process.cpu_slots import core_count
 
 def add_convert_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE", help="SWE-bench instances, or a Web-Bench checkout")
+    add("source", type=Path, metavar="SOURCE", help="another benchmark's data file or checkout")
     add("--out", type=Path, required=True, metavar="DIR", help="the same folder again resumes")
     add("--task", action="append", default=[], metavar="ID", help="only this task (repeatable)")
     add("--tasks", type=Path, metavar="FILE", help="only these tasks, with one id on each line")
@@ -55,4 +55,6 @@ def run_conversion(options: Mapping[str, Any], write: Callable[[str], None]) -> 
     write(f"{done.admitted} of the {done.source_tasks} tasks are in {out}.{untried}")
     if not done.admitted:
         raise CommandError("No task was admitted.")
+    if not done.checked:
+        write(f"No task was run. To try their references: fullpass benchmark check {out}")
     write(f"To load them: fullpass benchmark add {out} --slug SLUG")
