@@ -1,7 +1,6 @@
 """A harness and a model, with all that the pair may touch, from what the user asked for."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +9,10 @@ from urllib.parse import urlsplit
 
 from authoring.modes import AGENTIC
 from authoring.solve.harnesses import ADAPTERS, COMMAND, HarnessLaunch, Model
+from authoring.solve.redaction import Secrets
 from authoring.solve.visibility import Visible
 from fullpass_formats.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of
-
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
-# Anything shorter is a placeholder, and would match ordinary text.
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class Agent:
     url: str
     api: Address | None
     allowed: frozenset[Address]
-    secrets: tuple[str, ...]
+    secrets: Secrets
     sandbox: bool
     # Variables that are the same however the harness is set up: its key, and those of --env.
     given: Mapping[str, str]
@@ -98,7 +94,7 @@ def make_agent(
         url=url,
         api=api,
         allowed=frozenset([*registry, *hosts, *([api] if api else [])]),
-        secrets=_secrets(given),
+        secrets=Secrets(given),
         sandbox=asked.sandbox,
         given=given,
     )
@@ -154,11 +150,3 @@ def _address(url: str) -> Address:
         pass
     message = f'"{url}" is not an address such as https://example.com or http://127.0.0.1:8000.'
     raise InvalidInput.because("invalid_field", message)
-
-
-def _secrets(environment: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(
-        value
-        for name, value in environment.items()
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
-    )

@@ -9,7 +9,8 @@ from authoring.solve.agent import Agent
 from authoring.solve.changes import Changes
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.output import Output
-from authoring.solve.transcript import Transcript, redacted
+from authoring.solve.redaction import Secrets
+from authoring.solve.transcript import Transcript
 from authoring.solve.watching import Ending, watch
 from authoring.solve.workspace import Workspace, workspace
 from fullpass_formats.benchmarks.task_files import starting_files
@@ -152,12 +153,12 @@ def _finished_app(folder: Path) -> tuple[Tree, list[str]]:
     return files, notes
 
 
-def _keep(files: Tree, folder: Path, secrets: tuple[str, ...]) -> list[str]:
+def _keep(files: Tree, folder: Path, secrets: Secrets) -> list[str]:
     write_tree(files, folder)
     notes = []
-    for path in files if secrets else ():
+    for path in files:
         content = (folder / path).read_bytes()
-        if (clean := redacted(content, secrets)) != content:
+        if (clean := secrets.out_of_file(content)) != content:
             (folder / path).write_bytes(clean)
             notes.append(f"A key was taken out of {path}.")
     return notes[:5]

@@ -21,7 +21,6 @@ from grading.sandbox.scratch import remove_tree
 # Readers of a run skip a folder whose name starts with a dot.
 NOTES = ".solve"
 UNSTATED = "unstated"
-_NO_OPTIONS = {"effort_option": UNSTATED, "context_tokens": UNSTATED}
 
 
 @contextmanager
@@ -130,8 +129,7 @@ class Output:
         return dict(read_json(file, str(file))) if file.exists() else {}
 
     def _require_same_setup(self) -> None:
-        # A run that release 0.1.0 began has no record of these options, as it had none.
-        earlier = {"effort": self._setup["effort"], **_NO_OPTIONS} | self._earlier_setup()
+        earlier = self._earlier_setup()
         differences = [
             f'its {key.replace("_", " ")} is "{earlier.get(key)}", not "{value}"'
             for key, value in self._setup.items()

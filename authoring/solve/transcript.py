@@ -1,14 +1,13 @@
 """Keep what a harness writes, less its keys, and read it as it comes."""
 
-import json
 import os
 import stat
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from authoring.solve.redaction import Secrets
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import Failure, LoggedToolCall, Message
@@ -20,17 +19,10 @@ _TAIL_CHARACTERS = 600
 _REFUSALS_BELIEVED = 3
 
 
-def redacted(content: bytes, secrets: Sequence[str]) -> bytes:
-    for secret in secrets:
-        for form in (secret, json.dumps(secret)[1:-1]):
-            content = content.replace(os.fsencode(form), b"[redacted]")
-    return content
-
-
 class Transcript:
     """Written a line at a time, so that a key split between two reads is still found."""
 
-    def __init__(self, file: IO[bytes], secrets: Sequence[str]) -> None:
+    def __init__(self, file: IO[bytes], secrets: Secrets) -> None:
         self.summary = LogSummary()
         self.size = 0
         self.tail = ""
@@ -58,7 +50,7 @@ class Transcript:
             self._pending += rest
 
     def flush(self) -> None:
-        line = redacted(bytes(self._pending), self._secrets)
+        line = self._secrets.out_of_log(bytes(self._pending))
         self._pending.clear()
         self._file.write(line)
         text = line.decode(errors="replace")

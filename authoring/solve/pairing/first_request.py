@@ -54,7 +54,7 @@ def _start(agent: Agent, asked: threading.Event) -> None:
     with workspace(agent, agent.launch.arguments) as space, suppress(Stopped):
         (space.command.folder / _PICTURE).write_bytes(small_png())
         space.sandbox.hand_over(space.command.folder)
-        unkept = Transcript(io.BytesIO(), ()), Transcript(io.BytesIO(), ())
+        unkept = Transcript(io.BytesIO(), agent.secrets), Transcript(io.BytesIO(), agent.secrets)
         watch(space, f"Describe @{_PICTURE}", Caps(seconds=_SECONDS), "", unkept, asked)
 
 

@@ -21,6 +21,7 @@ from fullpass_client.exits import stoppable
 from fullpass_formats.files.archives import opened
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
 from grading.doctor import require_sandbox
+from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from leaderboard.names.aliases import alias_keys
 
@@ -36,6 +37,7 @@ class Command(base.ReportingCommand):
         add("--harness", action="append", required=True, choices=[*ADAPTERS, COMMAND])
         add("--model", action="append", required=True, help="this and --harness may be repeated")
         add("--out", type=Path, required=True, metavar="DIR", help="the run, or a folder of runs")
+        add("--task", action="append", default=[], metavar="ID", help="only this task (repeatable)")
         add("--repeats", type=int, default=1, metavar="N", help="runs of each model and harness")
         add("--jobs", type=int, default=4, metavar="N", help="tasks at once (default: 4)")
         add("--base-url", default="", metavar="URL", help="the address of the model's API")
@@ -94,11 +96,12 @@ class Command(base.ReportingCommand):
         study = Study(harnesses, models, options["repeats"], options["out"])
         progress = Progress(sys.stderr)
         with opened(options["benchmark"]) as folder:
-            benchmark = read_open_tasks(folder)
+            whole = read_open_tasks(folder)
+            benchmark = replace(whole, tasks=tuple(select_tasks(whole.tasks, options["task"])))
             if study.out.resolve().is_relative_to(benchmark.tasks[0].folder.parent.resolve()):
                 raise CommandError("--out is among the benchmark's tasks. Use another folder.")
             with locked(study.out):
-                runs = plan_runs(study, benchmark, options["benchmark"], asked, progress.say)
+                runs = plan_runs(study, whole, options["benchmark"], asked, progress.say)
                 solve(runs, benchmark, options["jobs"], progress)
         for run in runs:
             if not unfinished([run], benchmark):

@@ -14,6 +14,7 @@ from django.core.management import CommandError, call_command
 
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.harnesses import ADAPTERS
+from authoring.solve.redaction import Secrets
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort
@@ -150,6 +151,29 @@ def test_what_comes_out_is_cleaned(solve, out, monkeypatch):
     assert sorted(os.listdir(out / "one")) == ["index.html", "key.txt"]  # noqa: PTH208
     assert (out / "logs/one.jsonl").read_text().startswith("[redacted]\n")
     assert not any(SECRET in file.read_text() for file in out.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("value", ["placeholder", "not-needed", "YOUR_API_KEY", "10000000"])
+def test_a_key_that_is_an_ordinary_word_stays_in_the_app(solve, out, monkeypatch, value):
+    monkeypatch.setenv("MY_KEY", value)
+    solve(f"echo '<input {value}>' | tee form.html; env | grep MY_KEY", "--env=MY_KEY")
+    assert (out / "one/form.html").read_text() == f"<input {value}>\n"
+    assert (out / ".solve/one.out").read_text() == f"<input {value}>\nMY_KEY=[redacted]\n"
+
+
+@pytest.mark.parametrize("key", ["x7Kq2mPz", "aBxQZpLmKr", "qwhzkxnvbrtypsdf", 'a"b\\c-1d2'])
+def test_a_short_key_that_is_no_word_is_taken_out(key):
+    content = f"{key} {json.dumps(key)}".encode()
+    assert Secrets({"MY_KEY": key}).out_of_file(content) == b'[redacted] "[redacted]"'
+
+
+def test_only_the_named_tasks_are_solved_and_the_rest_can_follow(solve, out):
+    solve("true", "--task=two")
+    assert list(manifest(out)["effort"]) == ["two"]
+    with pytest.raises(CommandError, match="three"):
+        solve("true", "--task=one", "--task=three")
+    solve("true")
+    assert list(manifest(out)["effort"]) == ["one", "two"]
 
 
 def test_a_task_stopped_at_the_time_cap_is_over_it_though_its_log_is_short(solve, benchmark, out):
