@@ -18,7 +18,7 @@ def main() -> None:
     if words in client.ASKS_FOR_HELP:
         print(client.overview(_summaries()))
         print("\nDjango's own commands work too: see `fullpass help --commands`.")
-    elif words[0] == "import" and not client.parse(words).site:
+    elif words[0] == "import" and not client.parse(words)["site"]:
         _run_with_django(words)
     elif words[0] in client.COMMANDS or words in client.ASKS_FOR_VERSION:
         client.main(words)
@@ -28,7 +28,7 @@ def main() -> None:
 
 def _summaries() -> dict[str, str]:
     """Each site command's `help` is read from its source, as importing it would set Django up."""
-    summaries = {name: command.summary for name, command in client.COMMANDS.items()}
+    summaries = {}
     for source in _SITE_COMMANDS.glob("*.py"):
         tree = ast.parse(source.read_bytes())
         classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]

@@ -1,5 +1,6 @@
 """Check a run on this machine, with the readers and the limits of the site it is meant for."""
 
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_files import opened_run
 from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
 from fullpass_formats.runs.submitted_apps import APP_FILES, AppShape
+from fullpass_formats.secret_patterns import CREDENTIALS, is_environment_file, search_file
 
 IMPORT_INSTEAD = Problem(
     "not_a_run",
@@ -47,15 +49,12 @@ class _StartingApps(Mapping[str, StartingApp]):
     """Fetched when first needed: they list whole repositories, and patches need none of them."""
 
     def __init__(self, site: SiteClient, path: str, listed: list[dict[str, Any]]) -> None:
-        self._site, self._path, self._listed = site, path, listed
+        self._site, self._path = site, path
         self._task_ids = [task["id"] for task in listed]
 
     @cached_property
     def _tasks(self) -> dict[str, Any]:
-        # A site of release 0.1.0 has sent the files already, and states no entry files.
-        is_brief = "entry_files" in self._listed[0]
-        listed = self._site.whole_list(self._path)["results"] if is_brief else self._listed
-        tasks = {task["id"]: task for task in listed}
+        tasks = {task["id"]: task for task in self._site.whole_list(self._path)["results"]}
         if list(tasks) != self._task_ids:
             message = "The benchmark has just changed. Run the command again."
             raise InvalidInput.because("version_changed", message)
@@ -72,7 +71,7 @@ class _StartingApps(Mapping[str, StartingApp]):
         return len(self._task_ids)
 
     def entry_files(self, task_id: str) -> Collection[str]:
-        return tuple(self._tasks[task_id].get("entry_files", APP_FILES))
+        return tuple(self._tasks[task_id]["entry_files"])
 
 
 def fetch_target(site: SiteClient, benchmark: str) -> Target:
@@ -135,3 +134,12 @@ def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
         task_ids = list(target.starting_apps)
         run = read_run(folder, task_ids, missing_as_zero, target.limits, shape_of=target.shape)
         read_effort(run, target.require_logs, target.limits)
+
+
+def find_secrets(path: str, file: Path, token: str) -> Iterator[Problem]:
+    """Warnings that say where a secret is, and never what it is."""
+    if is_environment_file(path):
+        yield Problem("possible_secret", "Files like this one often hold secrets.", path)
+    patterns = CREDENTIALS | {"your Fullpass token": re.escape(token.encode())}
+    for kind, line in search_file(file, patterns):
+        yield Problem("possible_secret", f"Line {line} seems to hold {kind}.", path)

@@ -3,11 +3,14 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from itertools import count
 from typing import Any, Self
 
 import httpx
 
+from fullpass_client.progress import say
 from fullpass_formats.problems import InvalidInput, Problem
 
 # The pauses between attempts outlast a restart of the site: two and a half minutes in all.
@@ -91,6 +94,15 @@ class SiteClient:
             page = self.request("GET", path, params={**query, "page": next(numbers)})
             reply["results"] += page["results"]
         return reply
+
+    def warn_if_outdated(self) -> None:
+        """An older client works, but checks files by older rules. The full package is exempt."""
+        with suppress(PackageNotFoundError, Refused):
+            installed = version("fullpass-client")
+            wheel = self.request("GET", "client/")["wheel"]
+            if f"-{installed}-" not in wheel:
+                remedy = f"Run: pip install {wheel}"
+                say(f"Warning: This site has another version of the client. {remedy}")
 
     def _pause(self, seconds: int, reason: str) -> None:
         if self._on_retry:

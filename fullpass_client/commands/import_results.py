@@ -2,7 +2,7 @@
 
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -10,10 +10,10 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 
+from fullpass_client.arguments import TAGS, add_reading_arguments, add_run_arguments
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.progress import say, warn
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
-from fullpass_client.version import warn_if_outdated
 from fullpass_formats.importers.packing import pack_results
 from fullpass_formats.importers.tables.columns import choices_in
 from fullpass_formats.problems import InvalidInput, Problem
@@ -41,16 +41,43 @@ class ImportedRow(NamedTuple):
         return [self.model, self.harness, str(self.runs), *percents]
 
 
-def run(options: Namespace) -> None:
-    if not options.site:
-        raise CommandFailed("Give --site URL, as only the full package, on Linux, holds a site.")
-    if options.create:
-        raise CommandFailed("--create works on the site's own machine. Leave out --site or it.")
-    try:
-        with stoppable("Stopped. The same command can be run again: it adds no run twice."):
-            print_rows(_send(options))
-    except OSError as error:
-        raise CommandFailed(f"The results could not be read: {error}") from error
+class Command:
+    help = "Publish self-reported results: verdict files, SWE-bench, Harbor, CSV or xlsx."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="a file, folder or archive")
+        parser.add_argument("--benchmark", required=True, metavar="SLUG")
+        for flag in TAGS.values():
+            parser.add_argument(flag, default="", help="default: as in the files")
+        add_run_arguments(parser)
+        add_reading_arguments(parser)
+        parser.add_argument(
+            "--earlier",
+            choices=["replace", "repeat", "ask"],
+            help="about your earlier runs under the same tags: withdraw them, add to them even "
+            "equal results, or stop (default: ask at a terminal, or else average them with a warning)",
+        )
+        parser.add_argument(
+            "--create",
+            action="store_true",
+            help="make the benchmark too, if the files state their whole task list",
+        )
+        parser.add_argument("--citation", default="", help="the source of published figures")
+        parser.add_argument("--citation-url", default="", metavar="URL")
+        parser.add_argument("--site", metavar="URL", help="import there, with FULLPASS_TOKEN")
+        parser.add_argument("--publish", action="store_true", help="with --site: publish the runs")
+
+    def handle(self, **flags: Any) -> None:
+        options = Namespace(**flags)
+        if not options.site:
+            raise CommandFailed("Give --site URL. Only the full package, on Linux, holds a site.")
+        if options.create:
+            raise CommandFailed("--create works on the site's own machine. Leave out --site or it.")
+        try:
+            with stoppable("Stopped. The same command can be run again: it adds no run twice."):
+                print_rows(_send(options))
+        except OSError as error:
+            raise CommandFailed(f"The results could not be read: {error}") from error
 
 
 def asking_about_earlier(earlier: str | None, attempt: Callable[[str], Result]) -> Result:
@@ -106,7 +133,7 @@ def _send(options: Namespace) -> list[ImportedRow]:
         SiteClient(options.site, token_from_environment(), say) as site,
         TemporaryDirectory(prefix="fullpass-import-") as scratch,
     ):
-        warn_if_outdated(site)
+        site.warn_if_outdated()
         archive = Path(scratch, "results.zip")
         warnings = pack_results(options.path, archive, choices_in(vars(options)))
         files = {"file": (archive.name, archive.read_bytes())}

@@ -1,16 +1,29 @@
 """`fullpass score`: the report of a verdict file."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser
+from pathlib import Path
 
+from fullpass_client.arguments import add_missing_argument
 from fullpass_client.progress import say
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.grades.verdict_files import read_cases, read_verdicts
 
 
-def run(options: Namespace) -> None:
-    cases = read_cases(options.cases)
-    results = read_verdicts(options.results, cases, options.missing == "zero")
-    if results.missing:
-        say(f"Missing, so counted as zero: {', '.join(results.missing)}")
-    print(json.dumps(report(results.verdicts), indent=2))
+class Command:
+    help = "Print the scores of a verdict file, as JSON."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--cases", type=Path, required=True, help="cases.json, or a benchmark folder"
+        )
+        parser.add_argument(
+            "--results", type=Path, required=True, help="verdicts, as JSON or JSON Lines"
+        )
+        add_missing_argument(parser)
+
+    def handle(self, *, cases: Path, results: Path, missing: str | None) -> None:
+        found = read_verdicts(results, read_cases(cases), missing == "zero")
+        if found.missing:
+            say(f"Missing, so counted as zero: {', '.join(found.missing)}")
+        print(json.dumps(report(found.verdicts), indent=2))

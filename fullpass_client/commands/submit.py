@@ -1,20 +1,18 @@
 """`fullpass submit`: check a run, upload it to a site, and follow its grading."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fullpass_client.arguments import TAGS
-from fullpass_client.checking import check_archive, checked_run, fetch_target
+from fullpass_client.arguments import TAGS, add_run_arguments
+from fullpass_client.checking import check_archive, checked_run, fetch_target, find_secrets
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_client.progress import say, warn
-from fullpass_client.secret_scan import find_secrets
 from fullpass_client.sending import follow, send
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
-from fullpass_client.version import warn_if_outdated
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.runs.run_folder import Manifest
 
@@ -25,21 +23,35 @@ FAILURES = {
 }
 
 
-def run(options: Namespace) -> None:
-    token = token_from_environment()
-    try:
-        with (
-            stoppable("Stopped. The same command carries on from here."),
-            SiteClient(options.site, token, say) as site,
-        ):
-            warn_if_outdated(site)
-            submitted = _upload(site, token, options)
-            if options.wait:
-                say(f"Following {submitted['url']}")
-                submitted = follow(site, submitted, say)
-    except OSError as error:
-        raise CommandFailed(f"The run could not be read or packed: {error}") from error
-    _report(submitted, options)
+class Command:
+    help = "Check a run and upload it to a site. The token is read from FULLPASS_TOKEN."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="a run folder or archive")
+        parser.add_argument("--site", required=True, metavar="URL")
+        parser.add_argument("--benchmark", required=True, metavar="SLUG")
+        for flag in TAGS.values():
+            parser.add_argument(flag, help="default: as in run.json")
+        add_run_arguments(parser)
+        parser.add_argument("--publish", action="store_true", help="publish once graded")
+        parser.add_argument("--wait", action="store_true", help="follow grading, print the scores")
+        parser.add_argument("--json", action="store_true", help="print the run as JSON")
+
+    def handle(self, **flags: Any) -> None:
+        options, token = Namespace(**flags), token_from_environment()
+        try:
+            with (
+                stoppable("Stopped. The same command carries on from here."),
+                SiteClient(options.site, token, say) as site,
+            ):
+                site.warn_if_outdated()
+                submitted = _upload(site, token, options)
+                if options.wait:
+                    say(f"Following {submitted['url']}")
+                    submitted = follow(site, submitted, say)
+        except OSError as error:
+            raise CommandFailed(f"The run could not be read or packed: {error}") from error
+        _report(submitted, options)
 
 
 def _upload(site: SiteClient, token: str, options: Namespace) -> dict[str, Any]:

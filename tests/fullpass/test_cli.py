@@ -8,7 +8,7 @@ import pytest
 from django.core.management import get_commands, load_command_class
 
 from fullpass import cli
-from fullpass_client.cli import COMMANDS
+from fullpass_client.cli import COMMANDS, load
 from tests.live import Site
 
 WITHOUT_THE_SITE = """
@@ -58,14 +58,8 @@ def test_the_overview_has_every_command_with_its_own_summary(monkeypatch, capsys
     lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
     ours = [name for name, app in get_commands().items() if app == "fullpass"]
     expected = {name: load_command_class("fullpass", name).help for name in ours}
-    expected |= {name: command.summary for name, command in COMMANDS.items()}
+    expected |= {name: load(name).help for name in COMMANDS}
     assert dict(line.split(maxsplit=1) for line in lines) == expected
-
-
-def test_the_flags_that_django_gave_every_command_are_still_taken(monkeypatch, capsys, score):
-    flags = ["-v", "0", "--no-color", "--traceback", "--settings=fullpass.settings"]
-    fullpass(monkeypatch, *score, *flags, "--pythonpath=.")
-    assert json.loads(capsys.readouterr().out)["summary"]["strict"] == 50
 
 
 def test_bad_input_exits_with_a_message(monkeypatch, capsys, score):

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from fullpass_client.checking import find_secrets
 from fullpass_client.packing import delta_of, write_archive
-from fullpass_client.secret_scan import find_secrets
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import MIB

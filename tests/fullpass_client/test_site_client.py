@@ -85,13 +85,15 @@ def test_following_says_once_that_there_is_no_worker(serve):
 def test_submit_outlasts_faults_and_says_why_there_is_no_score(
     serve, tmp_path, monkeypatch, capsys, status
 ):
-    tasks = {"version": "1", "gradable": True, "next": None, "results": [{"id": "a", "files": {}}]}
+    task = {"id": "a", "files": {}, "entry_files": ["index.html"]}
+    tasks = {"version": "1", "gradable": True, "next": None, "results": [task]}
     limits = ["archive_bytes", "unpacked_bytes", "entries", "depth", "json_bytes"]
     run = {"id": "r", "url": "/runs/r/", "status": "uploading", "warnings": []}
     url = serve(
         (200, tasks | {"require_logs": False}),
         (200, dict.fromkeys(limits, 10_000)),
         (200, {"subset_of": None}),
+        (200, tasks),
         (502, ""),
         (200, {"run": run, "offset": 0, "part_size": 10_000}),
         (400, {"errors": errors("part_cut")}),

@@ -1,16 +1,13 @@
 """`fullpass import`: results that were graded elsewhere, onto this machine's site."""
 
-from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandError
 
 from fullpass.management import base
 from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
-from fullpass_client.arguments import add_import_arguments
-from fullpass_client.cli import COMMANDS
 from fullpass_client.commands import import_results
 from fullpass_client.commands.import_results import ImportedRow
 from fullpass_client.exits import stoppable
@@ -24,15 +21,12 @@ from submissions.imports.serializers import import_from
 from submissions.imports.storing import store
 
 
-class Command(base.ReportingCommand):
-    help = COMMANDS["import"].summary
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        add_import_arguments(parser)
+class Command(import_results.Command, base.ReportingCommand):
+    """The client's command, which with no `--site` imports here."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["site"]:
-            import_results.run(Namespace(**options))
+            super().handle(**options)
             return
         prepare_site()
         try:
