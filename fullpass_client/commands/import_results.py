@@ -55,7 +55,7 @@ class Command:
             "--earlier",
             choices=["replace", "repeat", "ask"],
             help="about your earlier runs under the same tags: withdraw them, add to them even "
-            "equal results, or stop (default: ask at a terminal, or else average them with a warning)",
+            "equal results, or stop (default: ask at a terminal, else average with a warning)",
         )
         parser.add_argument(
             "--create",
