@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from authoring.convert.converter import Converter, Request
 from authoring.convert.swe_bench.tasks import open_swe_bench
+from authoring.convert.terminal_bench import open_terminal_bench
 from authoring.convert.web_bench.checkout import open_web_bench
 from fullpass_formats.problems import InvalidInput
 
@@ -11,6 +12,7 @@ from fullpass_formats.problems import InvalidInput
 _CONVERTERS: dict[str, Callable[[Request], Converter | None]] = {
     "a file of SWE-bench instances (parquet or JSON Lines)": open_swe_bench,
     "a checkout of Web-Bench": open_web_bench,
+    "a folder of Terminal-Bench 1 tasks": open_terminal_bench,
 }
 
 
