@@ -71,7 +71,10 @@ def _metadata(label: str) -> dict[str, str]:
         "WHEEL": (
             "Wheel-Version: 1.0\nGenerator: fullpass\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         ),
-        "entry_points.txt": "[console_scripts]\nfullpass = fullpass_client.cli:main\n",
+        "entry_points.txt": (
+            "[console_scripts]\nfullpass = fullpass_client.cli:main\n"
+            "[harbor.plugins]\nfullpass = fullpass_client.harbor_plugin:SaveChanges\n"
+        ),
     }
 
 

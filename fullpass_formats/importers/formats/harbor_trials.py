@@ -12,6 +12,8 @@ from fullpass_formats.runs.effort import Amount, Count
 from fullpass_formats.schemas import Document, Name
 
 TRIAL_FILE = "result.json"
+# In a trial's folder, what `harbor run --plugin fullpass` saved.
+LAYER_FILE = "changes.layer.tar.gz"
 # The marks of a task from `fullpass harbor export`, whose verifier grades nothing.
 EXPORTED_PREFIX, UNGRADED_REWARD = "fullpass-export/", "not_graded_see_fullpass"
 # The exceptions after which Harbor 0.26 holds a reward invalid. Any other leaves it valid.

@@ -37,7 +37,8 @@ def test_the_wheel_requires_exactly_what_its_code_imports():
     needed = {canonicalize_name(providers[name][0]) for name in others if name in providers}
     required = map(Requirement, wheel.REQUIREMENTS)
     assert needed == {each.name for each in required if not each.marker or each.marker.evaluate()}
-    assert others - providers.keys() <= {"backports"}
+    # Harbor is imported only by the plug-in, and only once Harbor has started it.
+    assert others - providers.keys() <= {"backports", "harbor"}
 
 
 def test_its_code_imports_nothing_that_windows_lacks():
