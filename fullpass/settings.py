@@ -164,6 +164,9 @@ if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     # A process that sends a message gives up at once. Workers keep reconnecting, as set below.
     CELERY_BROKER_TRANSPORT_OPTIONS = {**_timeouts, "max_retries": 0}
+    # kombu never frees the slot of a message that it failed to acknowledge in Redis, so an outage
+    # would leave a busy worker full for ever. Leases and the sweep replace its acknowledgements.
+    CELERY_BROKER_TRANSPORT_OPTIONS["ack_emulation"] = False
 else:
     CELERY_BROKER_URL = "localhost"
     CELERY_BROKER_TRANSPORT = "fullpass.backends.file_broker:Transport"
