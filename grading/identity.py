@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from grading.judging.options import JudgeOptions
@@ -16,7 +16,6 @@ Settings = Mapping[str, str | float]
 
 # The settings that apply to checks as well as judges.
 TIME_LIMITS = ("page_seconds", "build_seconds")
-_IMAGE_SETTINGS = ("judge_images", "refuter_images")
 _LONGEST_NAME = 200
 
 
@@ -28,17 +27,14 @@ class GraderIdentity:
     judge_model: str = ""
     refuter_model: str = ""
     prompt_digest: str = ""
-    # Only those that differ from their default, so that a new setting renames no grader.
+    # Defaults too, so that a new default makes a new grader. A new setting needs a migration that
+    # gives the stored graders the value that they worked with.
     settings: Settings = field(default_factory=dict)
 
     @classmethod
     def of(cls, options: GradingOptions, *, judged: bool) -> Self:
         """`judged` is whether any criterion goes to the model judge that `options` names."""
-        limits = {
-            name: float(getattr(options, name))
-            for name in TIME_LIMITS
-            if getattr(options, name) != getattr(GradingOptions, name)
-        }
+        limits = {name: float(getattr(options, name)) for name in TIME_LIMITS}
         if not judged or (judging := options.judging) is None:
             return cls(settings=limits)
         return cls(
@@ -51,22 +47,24 @@ class GraderIdentity:
 
     @property
     def digest(self) -> str:
-        """Released slugs end in the start of this, so the layout of the first two items stays."""
-        models = {
-            "judge_model": self.judge_model,
-            "refuter_model": self.refuter_model,
-            "mode": self.mode,
-            "prompt_digest": self.prompt_digest,
+        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
+
+    @property
+    def changed_settings(self) -> Settings:
+        """Those that are not today's defaults, which are enough to tell a reader which it is."""
+        defaults = {name: getattr(GradingOptions, name) for name in TIME_LIMITS} | {
+            "steps": JudgeOptions.max_steps,
+            "context_characters": JudgeOptions.context_characters,
+            "judge_output_tokens": Endpoint.max_output_tokens,
+            "refuter_output_tokens": Endpoint.max_output_tokens,
         }
-        sees_images = [name not in self.settings for name in _IMAGE_SETTINGS]
-        others = sorted(item for item in self.settings.items() if item[0] not in _IMAGE_SETTINGS)
-        return hashlib.sha256(json.dumps([models, sees_images, *others]).encode()).hexdigest()
+        return {name: value for name, value in self.settings.items() if value != defaults.get(name)}
 
     @property
     def settings_in_words(self) -> list[tuple[str, str]]:
         return [
             (name.replace("_", " "), value if isinstance(value, str) else f"{value:,.10g}")
-            for name, value in sorted(self.settings.items())
+            for name, value in sorted(self.changed_settings.items())
         ]
 
     def __str__(self) -> str:
@@ -78,19 +76,17 @@ class GraderIdentity:
 
 
 def _judge_settings(judging: JudgeOptions) -> dict[str, str | float]:
-    settings: dict[str, str | float] = {}
+    """A missing key means no transcriber, no effort sent or images shown, whatever the default."""
+    settings: dict[str, str | float] = {"context_characters": judging.context_characters}
     # Evidence mode takes no steps.
-    if judging.mode == "agent" and judging.max_steps != JudgeOptions.max_steps:
+    if judging.mode == "agent":
         settings["steps"] = judging.max_steps
-    if judging.context_characters != JudgeOptions.context_characters:
-        settings["context_characters"] = judging.context_characters
     if judging.transcriber:
         settings["transcriber"] = judging.transcriber.name[:_LONGEST_NAME]
     for role, endpoint in (("judge", judging.judge), ("refuter", judging.refuter)):
+        settings[f"{role}_output_tokens"] = endpoint.max_output_tokens
         if not endpoint.sees_images:
             settings[f"{role}_images"] = "off"
         if endpoint.effort:
             settings[f"{role}_effort"] = endpoint.effort
-        if endpoint.max_output_tokens != Endpoint.max_output_tokens:
-            settings[f"{role}_output_tokens"] = endpoint.max_output_tokens
     return settings

@@ -12,6 +12,8 @@ from django.test import Client
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, decode
+from grading.identity import GraderIdentity
+from grading.options import GradingOptions
 from leaderboard import blobs
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading
@@ -130,7 +132,11 @@ def graded_run(
         status=RunStatus.GRADING,
         publish_when_graded=publish,
     )
-    grader, _ = Grader.objects.get_or_create(slug=grader, defaults={"mode": grader})
+    identity = {
+        "mode": grader,
+        "settings": GraderIdentity.of(GradingOptions(), judged=False).settings,
+    }
+    grader, _ = Grader.objects.get_or_create(slug=grader, defaults=identity)
     assessment = run.assessments.create(provenance=Provenance.GRADED, grader=grader)
     for task, before, after in zip(version.tasks.all(), first or verdicts, verdicts, strict=True):
         result = _result(task, before, after)

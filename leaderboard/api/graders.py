@@ -30,7 +30,8 @@ class ReportCardSerializer(serializers.Serializer[Any]):
     mode = serializers.CharField(source="grader.mode")
     prompt_digest = serializers.CharField(source="grader.prompt_digest", allow_blank=True)
     settings = serializers.DictField(
-        source="grader.settings", help_text="Those that can change a verdict and are not default."
+        source="grader.identity.changed_settings",
+        help_text="Those that can change a verdict and are not default.",
     )
     overturned = ShareSerializer(source="measures.overturned")
     unreadable_replies = ShareSerializer(source="measures.unreadable")

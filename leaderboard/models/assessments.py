@@ -33,7 +33,7 @@ class Grader(models.Model):
     prompt_digest = models.CharField(max_length=64, blank=True)
     # Totals for its report card, kept by reviews/grader_counts.py. Null until first counted.
     counts = models.JSONField(null=True)
-    # The settings that can change a verdict, where they are not the default.
+    # The settings that can change a verdict.
     settings = models.JSONField(default=dict, blank=True)
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """Tie an assessment to one grader, and hold it to its token budget."""
 
+from collections.abc import Container
 from dataclasses import asdict
 from typing import Any
 
@@ -29,12 +30,18 @@ def grader_for(version: BenchmarkVersion, options: GradingOptions) -> Grader:
             "configured: the operator has to set FULLPASS_JUDGE_MODEL."
         )
     identity = GraderIdentity.of(options, judged=judged)
-    return Grader.objects.get_or_create(slug=_slug(identity), defaults=asdict(identity))[0]
+    stored = {grader.slug: grader for grader in Grader.objects.defer("counts")}
+    if known := next((each for each in stored.values() if each.identity == identity), None):
+        return known
+    slug = _slug(identity, taken=stored)
+    return Grader.objects.get_or_create(slug=slug, defaults=asdict(identity))[0]
 
 
-def _slug(identity: GraderIdentity) -> str:
+def _slug(identity: GraderIdentity, taken: Container[str]) -> str:
+    """Links hold it, so it is given once and never worked out again."""
     if identity.mode == Grader.CHECKS:
-        return f"{Grader.CHECKS}-{identity.digest[:8]}" if identity.settings else Grader.CHECKS
+        is_plain = not identity.changed_settings and Grader.CHECKS not in taken
+        return Grader.CHECKS if is_plain else f"{Grader.CHECKS}-{identity.digest[:8]}"
     model = identity.judge_model.partition(":")[2]
     name = name_key(model).encode("ascii", "ignore").decode()[:60] or "judge"
     return f"{name}-{identity.digest[:8]}"
@@ -46,8 +53,8 @@ def bind_grader(job: Job, assessment: Assessment, options: GradingOptions) -> No
 
     Until it has given a verdict another may take its place, as when its name was mistyped.
     """
-    grader = grader_for(job.run.version, options)
-    lock(job.run)
+    grader = grader_for(assessment.run.version, options)
+    lock(assessment.run)
     assessment.refresh_from_db(fields=["grader"])
     if assessment.grader == grader:
         return

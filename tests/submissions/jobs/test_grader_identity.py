@@ -4,13 +4,17 @@ import pytest
 
 from grading.faults import GraderChanged
 from grading.options import GradingOptions
-from leaderboard.models import Criterion
+from leaderboard.models import Criterion, Grader
 from submissions.jobs.judges import bind_grader, grader_for
 from submissions.models import Job
 from tests.factories import graded_run
+from tests.migrating import run_data_migration
 
 JUDGE = {"FULLPASS_JUDGE_MODEL": "openai:GPT-5.5"}
-RELEASED_SLUG = "gpt-5.5-7ee7b558"
+RELEASED_PROMPTS = {
+    "agent": "a3e1018a43f924a6b3c07603d69c52b55e5e2d040d7c1e5e873c712fba9e1003",
+    "evidence": "6f3b5453f0f8f09096679de046dfb91df69cbe97cf3f7f5fd650b52fae1401b7",
+}
 
 
 def options(**environment):
@@ -26,17 +30,31 @@ def judged(version):
 
 
 @pytest.mark.parametrize(
-    ("settings", "slug"),
+    ("environment", "stored"),
     [
-        ({}, RELEASED_SLUG),
-        ({"FULLPASS_JUDGE_MODE": "evidence"}, "gpt-5.5-46c7dca9"),
-        ({"FULLPASS_JUDGE_IMAGES": "0"}, "gpt-5.5-6d7d3e39"),
-        ({"FULLPASS_REFUTER_MODEL": "anthropic:claude-opus-5"}, "gpt-5.5-b3a84d50"),
+        ({}, {}),
+        ({"FULLPASS_JUDGE_STEPS": "2"}, {"settings": {"steps": 2}}),
+        ({"FULLPASS_REFUTER_IMAGES": "0"}, {"settings": {"refuter_images": "off"}}),
+        ({"FULLPASS_JUDGE_MODE": "evidence"}, {"mode": "evidence"}),
     ],
 )
-def test_a_grader_keeps_the_slug_that_the_first_release_gave_it(judged, settings, slug):
-    """This also fails if a prompt, a note or a tool's description is reworded."""
-    assert grader_for(judged, options(**JUDGE, **settings)).slug == slug
+def test_a_grader_of_an_earlier_release_keeps_its_slug_and_grades_on(judged, environment, stored):
+    """This also fails if a default changes, or a prompt, a note or a tool's description."""
+    model, mode = "openai:GPT-5.5", stored.get("mode", "agent")
+    fields = {"judge_model": model, "refuter_model": model, "prompt_digest": RELEASED_PROMPTS[mode]}
+    Grader.objects.create(slug="gpt-5.5-7ee7b558", **{"mode": mode, **fields, **stored})
+    run_data_migration("leaderboard", "0011_whole_grader_settings")
+    assert grader_for(judged, options(**JUDGE, **environment)).slug == "gpt-5.5-7ee7b558"
+
+
+def test_a_new_default_makes_another_grader(version, monkeypatch):
+    earlier = grader_for(version, options())
+    monkeypatch.setattr(GradingOptions, "page_seconds", 45)
+    later = grader_for(version, options(FULLPASS_PAGE_SECONDS="45"))
+    assert later != earlier
+    assert str(later) == "Tests and checks"
+    assert str(earlier) == "Tests and checks (page seconds 30)"
+    assert grader_for(version, options(FULLPASS_PAGE_SECONDS="30")).slug == "checks"
 
 
 @pytest.mark.parametrize(
@@ -56,7 +74,7 @@ def test_a_grader_keeps_the_slug_that_the_first_release_gave_it(judged, settings
 def test_a_setting_that_changes_verdicts_makes_another_grader(judged, variable, value, words):
     grader = grader_for(judged, options(**JUDGE, **{variable: value}))
     grader.refresh_from_db()
-    assert grader.slug != RELEASED_SLUG
+    assert grader != grader_for(judged, options(**JUDGE))
     assert words in str(grader)
     assert grader.identity.digest.startswith(grader.slug[-8:])
 
@@ -71,7 +89,7 @@ def test_a_setting_that_changes_verdicts_makes_another_grader(judged, variable, 
     ],
 )
 def test_other_settings_do_not(judged, settings):
-    assert grader_for(judged, options(**JUDGE, **settings)).slug == RELEASED_SLUG
+    assert grader_for(judged, options(**JUDGE, **settings)) == grader_for(judged, options(**JUDGE))
 
 
 def test_checks_depend_on_time_limits_and_on_no_judge(version):
