@@ -39,8 +39,8 @@ class PlatformFault(Exception):
     transient = True
     # True where only a maintainer may try again, since each try would be paid for and fail alike.
     waits_for_maintainer = False
-    # True where each try is paid for, so that tries end when the task stalls.
-    costs_tokens = False
+    # True where the machine or a service is down, so that a later try may well succeed.
+    is_outage = False
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
@@ -54,6 +54,7 @@ class SandboxUnavailable(PlatformFault):
 
 class RegistryOutage(PlatformFault):
     code = "registry_outage"
+    is_outage = True
 
 
 class BrokenCheck(PlatformFault):
@@ -67,6 +68,7 @@ class JudgeNotConfigured(PlatformFault):
 
 class JudgeUnavailable(PlatformFault):
     code = "judge_unavailable"
+    is_outage = True
 
 
 class JudgeMisconfigured(PlatformFault):
@@ -90,7 +92,6 @@ class ContentFiltered(RequestRefused):
 
 class UnreadableReply(PlatformFault):
     code = "unreadable_reply"
-    costs_tokens = True
 
 
 class BudgetSpent(PlatformFault):
@@ -105,6 +106,7 @@ class GraderChanged(PlatformFault):
 
 class CdnOutage(PlatformFault):
     code = "cdn_outage"
+    is_outage = True
 
 
 class BrowserUnavailable(PlatformFault):
@@ -139,12 +141,14 @@ class EnvironmentFailed(PlatformFault):
     """A task's packages did not install, or its setup command failed. No submitted code had run."""
 
     code = "environment_failed"
+    is_outage = True
 
 
 class EngineUnavailable(PlatformFault):
     """The container engine cannot be reached, or failed at something that it should do."""
 
     code = "engine_unavailable"
+    is_outage = True
 
 
 class NeedsRunningProcess(PlatformFault):
@@ -156,12 +160,14 @@ class NeedsRunningProcess(PlatformFault):
 
 class DiskFull(PlatformFault):
     code = "disk_full"
+    is_outage = True
 
 
 class MachineUnsound(PlatformFault):
     """A failure recurred, but on a machine that was out of memory or far too busy."""
 
     code = "machine_unsound"
+    is_outage = True
 
 
 class TaskDeadline(PlatformFault):

@@ -97,7 +97,8 @@ def queue_places(runs: Sequence[Run]) -> dict[UUID, int]:
         return {}
     begun = Job.objects.filter(run__in=[run_id for run_id, _ in wanted], attempt__gt=0)
     wanted -= set(begun.values_list("run", "queue").distinct())
-    waiting = due_jobs().values_list("queue", "run", "run__owner").annotate(first=Min("id"))
+    of_runs = due_jobs().exclude(run=None)
+    waiting = of_runs.values_list("queue", "run", "run__owner").annotate(first=Min("id"))
     turns, lines = Counter[tuple[str, int | None]](), defaultdict(list)
     for queue, run_id, owner_id, first_job in waiting.order_by("first"):
         turns[queue, owner_id] += 1

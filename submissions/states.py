@@ -9,6 +9,7 @@ from leaderboard import events
 from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.events import Tag
 from leaderboard.models import Assessment, Run, RunStatus, User
+from leaderboard.results.entries import recount_unpublished
 
 UPLOADING, VALIDATING, GRADING = RunStatus.UPLOADING, RunStatus.VALIDATING, RunStatus.GRADING
 GRADED, REJECTED = RunStatus.GRADED, RunStatus.REJECTED
@@ -46,6 +47,9 @@ def move(
     run.save(update_fields=["status", "errors"])
     if changes and status == REJECTED:
         tell_owner(run, MailTopic.REJECTED)
+    # A stalled run's other tasks go on, so its first result may come after it has stalled.
+    if status in (CANCELLED, STALLED) and run.assessment_id:
+        recount_unpublished(run)
 
 
 def finish_staged(runs: Sequence[Run], owner: User | None) -> None:

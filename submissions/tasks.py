@@ -1,14 +1,12 @@
-"""The Celery tasks, and what a worker does as it starts and stops."""
+"""The Celery task, and what a worker does as it starts and stops."""
 
 from typing import Any
-from uuid import UUID
 
 from celery import shared_task, signals
 from django.db import connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
-from submissions.imports import jobs as imports
 from submissions.jobs.dispatch import TASK_NAME
 from submissions.jobs.leases import shutting_down
 from submissions.jobs.performing import perform
@@ -19,14 +17,6 @@ from submissions.jobs.sweep import wake_stalled_jobs
 def perform_job(job_id: int) -> None:
     try:
         perform(job_id)
-    finally:
-        connection.close()
-
-
-@shared_task(name=imports.TASK_NAME)
-def perform_import(job_id: str) -> None:
-    try:
-        imports.perform(UUID(job_id))
     finally:
         connection.close()
 

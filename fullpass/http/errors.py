@@ -7,8 +7,8 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from fullpass.operations.outages import outage_behind
 from fullpass_formats.problems import Problem
+from leaderboard.outages import outage_behind
 
 RETRY_SECONDS = 15
 

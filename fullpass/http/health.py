@@ -1,4 +1,4 @@
-"""Health checks: whether this web server is running, and whether it can serve pages."""
+"""Health checks: whether this web server runs and can serve pages, and whether jobs are done."""
 
 from functools import cache
 
@@ -9,7 +9,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 
-from fullpass.operations.outages import outage_behind
+from leaderboard.outages import outage_behind
+from submissions.jobs.missing_workers import unattended_queues
 
 
 @never_cache
@@ -19,16 +20,19 @@ def alive(request: HttpRequest) -> HttpResponse:
 
 @never_cache
 def ready(request: HttpRequest) -> HttpResponse:
-    """Redis is not asked, as the boards stay up without it."""
+    """Stuck jobs fail only `?check=workers`, or a load balancer would take the boards down too."""
     try:
         applied = MigrationRecorder(connection).applied_migrations()
+        if not _needed_migrations() <= applied.keys():
+            return HttpResponse("The database is not migrated.\n", "text/plain", status=503)
+        stuck = unattended_queues()
     except DatabaseError as error:
         if not (outage := outage_behind(error)):
             raise
         return HttpResponse(f"{outage.value}\n", "text/plain", status=503)
-    if not _needed_migrations() <= applied.keys():
-        return HttpResponse("The database is not migrated.\n", "text/plain", status=503)
-    return HttpResponse("ok\n", "text/plain")
+    report = "".join(f"Jobs wait, and no {queue} worker takes them.\n" for queue in stuck)
+    fails = stuck and request.GET.get("check") == "workers"
+    return HttpResponse(report or "ok\n", "text/plain", status=503 if fails else 200)
 
 
 @cache

@@ -8,12 +8,12 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
-from fullpass.operations.outages import Outage, advice_on, outage_behind
 from fullpass.operations.redaction import redact
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import CommandFailed
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
+from leaderboard.outages import Outage, advice_on, outage_behind
 
 
 @contextmanager

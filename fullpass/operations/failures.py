@@ -7,8 +7,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from django.core.management import CommandError
 from django.db import Error as DatabaseError
 
-from fullpass.operations.outages import advice_on
 from fullpass.operations.redaction import redact
+from leaderboard.outages import advice_on
 
 
 @contextmanager

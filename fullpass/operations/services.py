@@ -7,10 +7,10 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from redis import Redis, RedisError
 
-from fullpass.operations.outages import Outage, data_folder_outage
 from fullpass.operations.redaction import redact
 from fullpass.operations.storage_check import diagnose_storage
 from grading.doctor import Diagnosis
+from leaderboard.outages import Outage, data_folder_outage
 
 _CERTIFICATE_REMEDY = (
     "Use the host name on Redis's certificate. For a private authority, add "

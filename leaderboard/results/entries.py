@@ -9,15 +9,17 @@ from statistics import fmean
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome
+from leaderboard import events
 from leaderboard.caching import revisions
 from leaderboard.models import (
     BenchmarkVersion,
     Entry,
+    Event,
     Run,
     RunStatus,
     Score,
@@ -66,7 +68,8 @@ def refresh_rows(
             outdated.append(entry_id)
     Entry.objects.filter(id__in=outdated).update(retired_at=timezone.now(), retired_because=because)
     _add_entries(wanted, because, ahead or {})
-    _count_unpublished(siblings, current)
+    for count, ids in _outdated_counts(siblings, current).items():
+        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
 
 
 def figures_ahead(
@@ -83,17 +86,42 @@ def figures_ahead(
     }
 
 
-def _count_unpublished(siblings: QuerySet[Run], current: QuerySet[Entry]) -> None:
-    """Over all versions and settings of a harness, or a new label would hide the attempts."""
+def recount_unpublished(run: Run) -> None:
+    """For a locked run that has stopped short. It bumps the revision only if a row changes."""
+    siblings = Run.objects.filter(version=run.version_id, owner=run.owner_id, model=run.model_id)
+    current = Entry.objects.filter(
+        task_set__version=run.version_id, owner=run.owner_id, model=run.model_id, retired_at=None
+    )
+    if _outdated_counts(siblings, current):
+        refresh_entries(run, Entry.Change.PUBLISHED)
+
+
+def _outdated_counts(
+    siblings: QuerySet[Run], current: QuerySet[Entry]
+) -> dict[int, list[uuid.UUID]]:
+    """The ids of entries, by the count of unpublished runs that they should show and do not.
+
+    Over all versions and settings of a harness, or a new label would hide the attempts.
+    """
     agent = ("model_id", "harness_version__harness_id")
-    graded = siblings.filter(status=RunStatus.GRADED)
-    counts = Counter(graded.exclude(visibility=Visibility.PUBLISHED).values_list(*agent))
+    attempts = siblings.filter(Q(status=RunStatus.GRADED) | _stopped_after_a_result())
+    counts = Counter(attempts.exclude(visibility=Visibility.PUBLISHED).values_list(*agent))
     by_count = defaultdict(list)
     for entry_id, shown, *its_agent in current.values_list("id", "unpublished_runs", *agent):
         if shown != (count := counts[tuple(its_agent)]):
             by_count[count].append(entry_id)
-    for count, ids in by_count.items():
-        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+    return by_count
+
+
+def _stopped_after_a_result() -> Q:
+    """Its owner has seen how it was going. One that a maintainer replaced or refunded is no try."""
+    results = TaskResult.objects.filter(assessment__run=OuterRef("id"))
+    excuses = [events.Tag.RUN_CARRIED_OVER, events.Tag.RUN_REFUNDED]
+    return Q(
+        Exists(results.exclude(outcome=Outcome.MISSING)),
+        ~Exists(Event.objects.filter(run=OuterRef("id"), tag__in=excuses)),
+        status__in=[RunStatus.CANCELLED, RunStatus.STALLED],
+    )
 
 
 def _scores_by_row(runs: QuerySet[Run], owner: User | None) -> dict[uuid.UUID, list[Score]]:

@@ -1,20 +1,15 @@
-"""Store a held import: at once if it is small, and otherwise in a worker, with its progress.
+"""Store a held import: at once if it is small, and otherwise as a job, with its progress."""
 
-As with grading, the row is the truth. A worker claims it with one UPDATE, which gives it a new
-`batch`, and the runs are shown only in a transaction in which that batch is still the row's.
-"""
-
-import logging
 import time
 import uuid
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
-from celery import current_app
 from django.core.exceptions import PermissionDenied
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import F, Q
-from django.db.models.functions import Now
+from django.db.models import QuerySet
 
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.faults import Stopped
@@ -23,16 +18,11 @@ from submissions.imports import import_limits, staging, uploads
 from submissions.imports.planning import Plan
 from submissions.imports.request import Imported
 from submissions.imports.storing import store
-from submissions.jobs.leases import in_seconds, shutting_down
+from submissions.jobs.dispatch import dispatch_on_commit
+from submissions.jobs.leases import Lease
 from submissions.models import ImportJob, Job
 
-logger = logging.getLogger(__name__)
-
-TASK_NAME = "fullpass.perform_import"
-# Longer than reading the largest upload takes, during which the lease is not renewed.
-LEASE_SECONDS = 180
-RESEND_SECONDS = 60
-MOST_ATTEMPTS = 3
+_PROGRESS_SECONDS = 0.5
 _OUR_FAULT = Problem(
     "import_failed", "The import failed on this site's side, and nothing was stored. Try it again."
 )
@@ -40,52 +30,67 @@ _OUR_FAULT = Problem(
 State = ImportJob.State
 
 
-def start(job: ImportJob, plan: Plan | None = None) -> None:
+def start(held: ImportJob, plan: Plan | None = None) -> None:
     """Starting a draft twice does nothing more. Pass `plan` if the file has just been read."""
-    if job.is_large and job.state == State.DRAFT:
-        import_limits.check_unfinished(job.owner)
-    draft = ImportJob.objects.filter(id=job.id, state=State.DRAFT)
-    # `sent_at` keeps the sweep from sending a small one to a worker too.
-    if draft.update(state=State.WAITING, options=job.options, sent_at=Now()):
-        if job.is_large:
-            transaction.on_commit(partial(_send, job.id), robust=True)
-        else:
-            perform(job.id, plan)
-    job.refresh_from_db()
+    draft = ImportJob.objects.filter(id=held.id, state=State.DRAFT)
+    if held.state == State.DRAFT and held.is_large:
+        import_limits.check_unfinished(held.owner)
+        with transaction.atomic():
+            if draft.update(state=State.WAITING, options=held.options):
+                held.jobs.create(queue=Job.Queue.VALIDATION)
+                dispatch_on_commit(None, Job.Queue.VALIDATION)
+    elif held.state == State.DRAFT:
+        # It is one transaction, so a failure leaves the draft as it was.
+        with suppress(Stopped):
+            _store(held, draft, plan)
+    held.refresh_from_db()
 
 
-def outcome_of(job: ImportJob) -> Imported | None:
-    if job.state != State.DONE:
+def outcome_of(held: ImportJob) -> Imported | None:
+    if held.state != State.DONE:
         return None
-    outcome, ids = job.outcome, list(map(uuid.UUID, job.outcome["runs"]))
-    runs = access.visible_runs(job.owner).in_bulk(ids)
+    outcome, ids = held.outcome, list(map(uuid.UUID, held.outcome["runs"]))
+    runs = access.visible_runs(held.owner).in_bulk(ids)
     warnings = [Problem(**warning) for warning in outcome["warnings"]]
     shown = [runs[run_id] for run_id in ids if run_id in runs]
     return Imported(outcome["format"], shown, outcome["created"], warnings)
 
 
-def perform(job_id: uuid.UUID, plan: Plan | None = None) -> None:
-    batch = uuid.uuid4()
-    claimed = ImportJob.objects.filter(id=job_id, state=State.WAITING).update(
-        state=State.RUNNING,
-        batch=batch,
-        attempts=F("attempts") + 1,
-        lease_until=in_seconds(LEASE_SECONDS),
-        done=0,
-    )
-    if not claimed:
-        return
-    job = ImportJob.objects.select_related("owner", "version__benchmark").get(id=job_id)
-    held = ImportJob.objects.filter(id=job_id, batch=batch, state=State.RUNNING)
-    reported = 0.0
+def store_import(lease: Lease) -> None:
+    held = lease.job.import_job
+    assert held, "An import's job has an import."
+    _discard_staged(held)
+    held.batch, reported = uuid.uuid4(), 0.0
+    row = ImportJob.objects.filter(id=held.id, state__in=ImportJob.UNFINISHED)
+    row.update(state=State.RUNNING, batch=held.batch, done=0)
 
     def progress(done: int, total: int) -> None:
         nonlocal reported
-        if shutting_down.is_set():
+        if lease.should_stop():
             raise Stopped
-        if done == total or time.monotonic() - reported > 0.5:
+        if done == total or time.monotonic() - reported > _PROGRESS_SECONDS:
             reported = time.monotonic()
-            if not held.update(done=done, total=total, lease_until=in_seconds(LEASE_SECONDS)):
+            row.update(done=done, total=total)
+
+    _store(held, row, None, progress, partial(lease.ending, Job.State.DONE))
+
+
+def _store(
+    held: ImportJob,
+    row: QuerySet[ImportJob],
+    plan: Plan | None,
+    progress: staging.Progress | None = None,
+    ending: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
+    """Raises Stopped, and shows no run, if another process has ended the import in `row`."""
+    counts = {}
+
+    def count(done: int, total: int) -> None:
+        counts.update(done=done, total=total)
+
+    def end(**changes: object) -> None:
+        with ending():
+            if not row.update(options=held.options, **changes):
                 raise Stopped
 
     def finish(imported: Imported) -> None:
@@ -93,51 +98,44 @@ def perform(job_id: uuid.UUID, plan: Plan | None = None) -> None:
             "format": imported.format,
             "created": imported.created,
             "runs": [str(run.id) for run in imported.runs],
-            "warnings": [warning.as_json() for warning in imported.warnings],
+            "warnings": _as_json(imported.warnings),
         }
-        if not held.update(state=State.DONE, outcome=outcome):
-            raise Stopped
+        end(state=State.DONE, outcome=outcome, **counts)
 
     try:
-        if not job.owner.is_active:
+        if not held.owner.is_active:
             raise PermissionDenied("This account can no longer import results.")
-        store(plan or uploads.plan_held(job), progress, batch=batch, on_commit=finish)
-    except Stopped:
-        held.update(state=State.WAITING, attempts=F("attempts") - 1, sent_at=None)
+        plan = plan or uploads.plan_held(held)
+        store(plan, progress or count, batch=held.batch, on_commit=finish)
     except (InvalidInput, PermissionDenied) as refusal:
+        # It keeps its file, so that the form can ask its question without a new upload.
         problems = getattr(refusal, "problems", [Problem("denied", str(refusal))])
-        held.update(state=State.FAILED, errors=[problem.as_json() for problem in problems])
-    except Exception:
-        logger.exception("Import %s failed", job_id)
-        held.update(state=State.FAILED, errors=[_OUR_FAULT.as_json()])
-    # A refused import keeps its file, so that the form can ask its question without a new upload.
-    if ImportJob.objects.filter(id=job_id, state=State.DONE).exists():
-        default_storage.delete(job.storage_name)
+        end(state=State.FAILED, errors=_as_json(problems))
+    else:
+        default_storage.delete(held.storage_name)
+
+
+def _as_json(problems: Sequence[Problem]) -> list[object]:
+    return [problem.as_json() for problem in problems]
+
+
+def _discard_staged(held: ImportJob) -> None:
+    if held.batch:
+        staging.discard(staging.staged_runs().filter(imported__batch=held.batch))
+
+
+def fail_given_up() -> None:
+    """An import that has had its tries fails: its owner can start it again, unlike a run's."""
+    given_up = Job.objects.filter(state=Job.State.WAITING, due_at=None)
+    for held in ImportJob.objects.filter(jobs__in=given_up):
+        with transaction.atomic():
+            if given_up.filter(import_job=held).update(state=Job.State.CANCELLED):
+                failed = ImportJob.objects.filter(id=held.id)
+                failed.update(state=State.FAILED, errors=_as_json([_OUR_FAULT]))
+        _discard_staged(held)
 
 
 def sweep_imports() -> None:
-    """Take back the imports of workers that died, send lost messages again, and clean up."""
-    for job in ImportJob.objects.filter(state=State.RUNNING, lease_until__lt=Now()):
-        lost = ImportJob.objects.filter(id=job.id, batch=job.batch, state=State.RUNNING)
-        if job.attempts < MOST_ATTEMPTS:
-            taken = lost.update(state=State.WAITING, sent_at=None)
-        else:
-            taken = lost.update(state=State.FAILED, errors=[_OUR_FAULT.as_json()])
-        if taken and job.batch:
-            staging.discard(staging.staged_runs().filter(imported__batch=job.batch))
-    due = Q(sent_at=None) | Q(sent_at__lt=in_seconds(-RESEND_SECONDS))
-    unsent = ImportJob.objects.filter(due, state=State.WAITING)
-    for job_id in unsent.values_list("id", flat=True):
-        if unsent.filter(id=job_id).update(sent_at=Now()):
-            _send(job_id)
+    fail_given_up()
     staging.discard_abandoned()
     uploads.forget_old()
-
-
-def _send(job_id: uuid.UUID) -> None:
-    try:
-        current_app.send_task(TASK_NAME, args=[str(job_id)], queue=Job.Queue.VALIDATION)
-    # Each transport fails in its own way, and none of them may fail the caller.
-    except Exception as error:
-        logger.warning("Import %s was not sent; the sweep will send it: %s", job_id, error)
-        ImportJob.objects.filter(id=job_id).update(sent_at=None)

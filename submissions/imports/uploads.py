@@ -57,9 +57,7 @@ def revise(job: ImportJob, version: BenchmarkVersion, options: dict[str, Any]) -
     if not job.owner.is_maintainer:
         import_limits.count_attempt(job.owner)
     idle = ImportJob.objects.filter(id=job.id, state__in=ImportJob.REVISABLE)
-    idle.update(
-        state=ImportJob.State.DRAFT, version=version, options=options, errors=[], attempts=0
-    )
+    idle.update(state=ImportJob.State.DRAFT, version=version, options=options, errors=[])
     job.refresh_from_db()
     return job
 

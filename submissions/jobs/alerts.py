@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 
 
 def alert_workers_lost(job: Job) -> None:
+    assert job.run, "An import fails instead of waiting for a maintainer."
     work = f"task {job.task.key}" if job.task else "the validation"
     text = (
         f"{job.lost_workers} workers died on {work} of run {job.run_id}. Find out why, then retry "

@@ -17,6 +17,7 @@ _TICK_SECONDS = 0.2
 
 class WorkerPaused(PlatformFault):
     code = "worker_paused"
+    is_outage = True
 
 
 class HostMonitor:

@@ -19,12 +19,13 @@ job_fields: ContextVar[Mapping[str, object] | None] = ContextVar("job_fields", d
 def logged(job: "Job") -> Iterator[None]:
     """Tags every line logged in the block, and adds one that says how the attempt ended."""
     task = job.task.key if job.task else None
-    fields = {"run": str(job.run_id), "task": task, "job": job.id, "attempt": job.attempt}
+    run = str(job.run_id) if job.run_id else None
+    fields = {"run": run, "task": task, "job": job.id, "attempt": job.attempt}
     outer = job_fields.set(fields)
     started, state = time.monotonic(), "interrupted"
     try:
         yield
-        attempt = job.run.jobs.filter(id=job.id, attempt=job.attempt)
+        attempt = type(job).objects.filter(id=job.id, attempt=job.attempt)
         state = attempt.values_list("state", flat=True).first() or "superseded"
     finally:
         seconds = round(time.monotonic() - started, 3)

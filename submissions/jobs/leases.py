@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from datetime import timedelta
+from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
@@ -17,6 +18,7 @@ from django.db.models.functions import Now
 from grading.faults import Stopped
 from leaderboard.connections import release_connection
 from leaderboard.locks import lock
+from leaderboard.models import Run
 from submissions.jobs import counters
 from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
@@ -25,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 # Set when this worker is told to stop: its jobs are then handed back.
 shutting_down = threading.Event()
+_RELEASE = version("fullpass")
 
 
 def in_seconds(seconds: float) -> Any:
@@ -63,11 +66,17 @@ class Lease:
                     state=Job.State.RUNNING,
                     attempt=F("attempt") + 1,
                     lease_until=in_seconds(settings.JOB_LEASE_SECONDS),
+                    release=_RELEASE,
                     sent_at=None,
                     stage="",
                 )
             )
             return cls(Job.objects.select_related("run").get(id=job_id)) if claimed else None
+
+    @property
+    def run(self) -> Run:
+        assert self.job.run, "Only an import's job has no run."
+        return self.job.run
 
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(id=self.job.id, attempt=self.job.attempt, state=Job.State.RUNNING)
@@ -120,13 +129,14 @@ class Lease:
 
     @contextmanager
     def ending(self, state: Job.State, **changes: Any) -> Iterator[None]:
-        """The transaction that ends this attempt, with the run locked.
+        """The transaction that ends this attempt, with its run locked.
 
         Raises Stopped, and writes nothing, if the job has passed to another worker.
         """
         await_database()
         with transaction.atomic():
-            lock(self.job.run)
+            if self.job.run:
+                lock(self.job.run)
             if not self._held().update(state=state, lease_until=None, stage="", **changes):
                 raise Stopped
             yield

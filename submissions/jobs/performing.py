@@ -10,13 +10,15 @@ from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
 from leaderboard.connections import release_connection
 from leaderboard.locks import lock
+from leaderboard.outages import outage_behind
+from submissions.imports.jobs import fail_given_up, store_import
 from submissions.jobs import counters
 from submissions.jobs.dispatch import dispatch
 from submissions.jobs.job_logging import logged
 from submissions.jobs.leases import Lease, await_database, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
 from submissions.jobs.task_grading import grade_one_task
-from submissions.models import Job
+from submissions.models import Job, TokenUse
 from submissions.uploads.validation import validate_upload
 
 logger = logging.getLogger(__name__)
@@ -36,51 +38,81 @@ def perform(job_id: int) -> None:
         except Stopped:
             # The job has been cancelled, or has passed to another worker.
             lease.report_alive()
-        settle(job.run)
+        if job.run:
+            settle(job.run)
+        else:
+            fail_given_up()
+
+
+def _work(lease: Lease) -> None:
+    if lease.job.import_job_id:
+        store_import(lease)
+    elif lease.job.queue == Job.Queue.VALIDATION:
+        validate_upload(lease)
+    else:
+        grade_one_task(lease)
 
 
 def _attempt(lease: Lease) -> None:
     job = lease.job
-    work = validate_upload if job.queue == Job.Queue.VALIDATION else grade_one_task
+    calls_before = _paid_calls(job)
     try:
         with lease.kept_alive():
-            dispatch(job.run.owner_id, job.queue)
+            dispatch(job.run.owner_id if job.run else None, job.queue)
             release_connection()
             remove_orphans()
             await_database()
-            work(lease)
+            _work(lease)
     except Stopped:
         with lease.ending(Job.State.WAITING):
             logger.info("Handed back %s", job)
-    except PlatformFault as fault:
-        _hold_back(lease, fault)
-    except Exception:
-        logger.exception("Unexpected failure in %s", job)
-        message = "Something failed on our side. It does not count against the run."
-        _hold_back(lease, PlatformFault(message, traceback.format_exc()))
+    except Exception as error:
+        fault = error if isinstance(error, PlatformFault) else _unexpected(error, job)
+        _hold_back(lease, fault, paid=_paid_calls(job) > calls_before)
     else:
-        if job.stalled:
+        if job.stalled and job.run:
             # The cause of the stall is fixed, so jobs with the same fault are retried now.
             with transaction.atomic():
                 lock(job.run)
                 resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
 
 
-def _hold_back(lease: Lease, fault: PlatformFault) -> None:
-    """Record a fault of ours, and retry after a growing pause if a retry can help."""
-    faults = lease.job.faults + 1
-    stalled = faults >= FAULTS_BEFORE_STALLING or not fault.transient
+def _paid_calls(job: Job) -> int:
+    await_database()
+    return TokenUse.objects.filter(assessment=job.assessment_id, task=job.task_id).count()
+
+
+def _unexpected(error: Exception, job: Job) -> PlatformFault:
+    logger.error("Unexpected failure in %s", job, exc_info=error)
+    message = "Something failed on our side. It does not count against the run."
+    fault = PlatformFault(message, "".join(traceback.format_exception(error)))
+    fault.is_outage = outage_behind(error) is not None
+    return fault
+
+
+def _hold_back(lease: Lease, fault: PlatformFault, *, paid: bool) -> None:
+    """Record a fault of ours, and retry after a growing pause until the job has had its tries.
+
+    Only a try that paid no judge and met an outage, or a lack that the operator must fix, is cheap.
+    """
+    is_cheap = not paid and (fault.is_outage or not fault.transient)
+    faults, costly = lease.job.faults + 1, lease.job.costly_faults + (not is_cheap)
+    if fault.waits_for_maintainer:
+        costly = Job.MOST_COSTLY_FAULTS
+    waits = costly >= Job.MOST_COSTLY_FAULTS or faults >= Job.MOST_FAULTS
     pause = min(LONGEST_PAUSE_SECONDS, 2 ** min(faults, 10) * (1 if fault.transient else 30))
-    waits = fault.waits_for_maintainer or (stalled and fault.costs_tokens)
     with lease.ending(
         Job.State.WAITING,
         faults=faults,
-        stalled=stalled,
+        costly_faults=costly,
+        stalled=waits or faults >= FAULTS_BEFORE_STALLING or not fault.transient,
         due_at=None if waits else in_seconds(pause),
         fault_code=fault.code,
         fault_message=without_controls(str(fault)),
         fault_detail=without_controls(fault.detail),
     ):
         counters.count_fault(fault.code)
-        if faults == 1 or fault.transient:
+        if waits:
+            logger.error("Gave up on %s after %s faults: %s", lease.job, faults, fault)
+        elif faults == 1 or fault.transient:
             logger.warning("Held back %s for %s s: %s", lease.job, pause, fault)

@@ -79,6 +79,7 @@ def resume(jobs: QuerySet[Job]) -> None:
 def retry(run: Run, actor: User | None) -> None:
     """Try a run's stalled jobs now, as when a maintainer has fixed the cause."""
     lock(run)
+    run.jobs.filter(stalled=True).update(costly_faults=0)
     resume(run.jobs.all())
     events.record(events.Tag.RUN_RETRIED, run, actor)
     settle(run)

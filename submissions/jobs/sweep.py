@@ -19,13 +19,13 @@ from submissions.uploads import parts
 logger = logging.getLogger(__name__)
 
 RESEND_SECONDS = 10
-LOST_WORKERS_BEFORE_STALLING = 3
 
 
 def sweep() -> None:
     for job in _reclaim_expired_leases():
-        alert_workers_lost(job)
-        _settle(job.run)
+        if job.run:
+            alert_workers_lost(job)
+            _settle(job.run)
     for queue in Job.Queue:
         _forget_lost_messages(queue)
     dispatch_all()
@@ -82,7 +82,7 @@ def _reclaim_expired_leases() -> list[Job]:
             stage="",
             lost_workers=F("lost_workers") + 1,
         )
-        fatal = expired.filter(lost_workers__gte=LOST_WORKERS_BEFORE_STALLING)
+        fatal = expired.filter(lost_workers__gte=Job.MOST_LOST_WORKERS)
         fatal.update(
             stalled=True,
             due_at=None,
@@ -111,5 +111,11 @@ def _forget_lost_messages(queue: str) -> None:
 @transaction.atomic
 def wake_stalled_jobs() -> None:
     """Retry stalled jobs when a worker starts, since it may have the missing judge or program."""
-    paused = Job.objects.filter(state=Job.State.WAITING, stalled=True, due_at__gt=Now())
+    paused = Job.objects.filter(
+        Q(due_at__gt=Now()) | Q(due_at=None),
+        state=Job.State.WAITING,
+        stalled=True,
+        costly_faults__lt=Job.MOST_COSTLY_FAULTS,
+        lost_workers__lt=Job.MOST_LOST_WORKERS,
+    )
     _seize(paused).update(due_at=Now())

@@ -59,16 +59,16 @@ def grade_one_task(lease: Lease) -> None:
     assert assessment, "A grading job has an assessment."
     options = GradingOptions.from_environment()
     judges.bind_grader(job, assessment, options)
-    solution = job.run.solutions.get(task=task)
+    solution = lease.run.solutions.get(task=task)
     # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
-    if excess := over_cap(effort_of(solution), caps_of(job.run.version)):
+    if excess := over_cap(effort_of(solution), caps_of(lease.run.version)):
         with lease.ending(Job.State.DONE):
             score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
     key = earlier_results.key_of(task, solution, options)
     # A draft belongs to a regrade, which must not reuse an earlier result.
     may_reuse = options.reuse_results and not assessment.is_draft
-    if result := earlier_results.copy_of_earlier(key, job.run) if may_reuse else None:
+    if result := earlier_results.copy_of_earlier(key, lease.run) if may_reuse else None:
         grade = None
     else:
         grade, result = _grade_afresh(lease, assessment, solution, options)
@@ -81,7 +81,9 @@ def grade_one_task(lease: Lease) -> None:
             counters.count_outcome(result.outcome)
         if result.addresses_judge:
             events.record(
-                events.Tag.RUN_FLAGGED, job.run, reason=f"Possible prompt injection in {task.key}."
+                events.Tag.RUN_FLAGGED,
+                lease.run,
+                reason=f"Possible prompt injection in {task.key}.",
             )
 
 

@@ -43,11 +43,8 @@ class ImportJob(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
-    # Marks the runs that the current attempt stages. Each claim sets a new one.
+    # Marks the runs that the current attempt stages. Each attempt sets a new one.
     batch = models.UUIDField(null=True)
-    attempts = models.PositiveIntegerField(default=0)
-    lease_until = models.DateTimeField(null=True)
-    sent_at = models.DateTimeField(null=True)
     # Progress, counted in task results.
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=0)

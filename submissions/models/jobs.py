@@ -1,10 +1,11 @@
-"""The jobs that turn uploads into grades, and what they spend."""
+"""The jobs that turn uploads into grades and store imports, and what they spend."""
 
 from django.db import models
 from django.db.models.functions import Now
 
 from leaderboard.models import Assessment, Run, Task
 from leaderboard.models.fields import BlobField
+from submissions.models.imports import ImportJob
 
 
 class Job(models.Model):
@@ -21,8 +22,14 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     UNFINISHED = (State.WAITING, State.RUNNING)
+    MOST_COSTLY_FAULTS = 3
+    # With pauses of 15 minutes, this is about a day.
+    MOST_FAULTS = 100
+    MOST_LOST_WORKERS = 3
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    # A job has a run, or else an import, whose runs do not exist yet.
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="jobs")
+    import_job = models.ForeignKey(ImportJob, models.CASCADE, null=True, related_name="jobs")
     queue = models.CharField(max_length=12, choices=Queue)
     # Both are null for validation.
     assessment = models.ForeignKey(Assessment, models.CASCADE, null=True, related_name="jobs")
@@ -33,6 +40,8 @@ class Job(models.Model):
     # Bumped by each claim. Only the worker that holds the current number may write a result.
     attempt = models.PositiveIntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
+    # The version of Fullpass that made the last attempt. Empty up to 0.2.0.
+    release = models.CharField(max_length=40, blank=True)
     # Null while it waits for a maintainer.
     due_at = models.DateTimeField(null=True, db_default=Now())
     sent_at = models.DateTimeField(null=True)
@@ -44,6 +53,8 @@ class Job(models.Model):
     unreadable_replies = models.PositiveIntegerField(default=0)
 
     faults = models.PositiveIntegerField(default=0)
+    # Those that the task itself may have caused, or that came after the judge was paid.
+    costly_faults = models.PositiveIntegerField(default=0)
     lost_workers = models.PositiveIntegerField(default=0)
     stalled = models.BooleanField(default=False)
     fault_code = models.CharField(max_length=40, blank=True)
@@ -56,7 +67,8 @@ class Job(models.Model):
         constraints = [models.UniqueConstraint("assessment", "task", name="one_job_per_task")]
 
     def __str__(self) -> str:
-        return f"job {self.id} ({self.queue}) of run {self.run_id}"
+        subject = f"run {self.run_id}" if self.run_id else f"import {self.import_job_id}"
+        return f"job {self.id} ({self.queue}) of {subject}"
 
 
 class TokenUse(models.Model):

@@ -27,7 +27,7 @@ SETTINGS_CHARACTERS = 1000
 
 
 def validate_upload(lease: Lease) -> None:
-    run = lease.job.run
+    run = lease.run
     tasks = {task.key: task for task in run.version.tasks.all()}
     shape_of = cache(lambda key: app_shape(tasks[key]))
     with private_folder() as scratch:

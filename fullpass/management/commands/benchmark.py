@@ -14,7 +14,6 @@ from django.db import OperationalError, connection
 from authoring.curate.drafts import approve
 from fullpass.management.base import ReportingCommand
 from fullpass.management.converting import add_convert_arguments, run_conversion
-from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
@@ -30,6 +29,7 @@ from leaderboard.benchmarks.case_files import write_case
 from leaderboard.benchmarks.changes import preview_load
 from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
+from leaderboard.outages import advice_on
 from submissions.jobs.judges import grader_for
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from django.core.management import CommandError
 
 from fullpass.management import base
-from fullpass.operations.outages import advice_on
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.commands import import_results
 from fullpass_client.commands.import_results import ImportedRow
@@ -14,6 +13,7 @@ from fullpass_client.exits import stoppable
 from fullpass_client.progress import say
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import Benchmark, Entry, TaskSet
+from leaderboard.outages import advice_on
 from submissions.imports.new_benchmark import create_benchmark
 from submissions.imports.planning import plan_import
 from submissions.imports.request import Earlier, Imported

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from fullpass.operations.outages import Outage, outage_behind
+from leaderboard.outages import Outage, outage_behind
 from submissions.uploads import parts
 from tests.live import Site
 from tests.services import free_port

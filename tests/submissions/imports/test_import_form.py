@@ -1,21 +1,23 @@
 """The form's preview and corrections, and large imports in a worker."""
 
-import importlib
 import sys
 from datetime import timedelta
 
 import pytest
-from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import OperationalError
 from django.utils import timezone
 
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, LanguageModel, Run, TaskResult
 from leaderboard.results import entries
 from submissions.imports import jobs, planning, staging
-from submissions.models import ImportJob
+from submissions.jobs.performing import perform
+from submissions.jobs.sweep import sweep
+from submissions.models import ImportJob, Job
 from tests import factories
-from tests.factories import api_client, write_files
+from tests.factories import api_client, work, write_files
+from tests.migrating import run_data_migration
 
 pytestmark = pytest.mark.usefixtures("ids", "stored_files")
 TASKS = "abcde"
@@ -151,15 +153,18 @@ def test_the_migration_gives_stored_runs_their_own_warnings(submitter):
     api_client(submitter).post("/api/v1/imports/", fields(TWO_MODELS, harness="H"))
     message = "Task results that are empty or errored, and so count as zero: 9."
     Run.objects.update(warnings=[{"code": "no_result", "message": message, "path": None}])
-    importlib.import_module("submissions.migrations.0005_own_import_warnings").count_each_run_apart(
-        apps, None
-    )
+    run_data_migration("submissions", "0005_own_import_warnings")
     assert warnings_by_model() == {"m1": [], "m2": [" 1."]}
 
 
 def send(user, content=TWO_MODELS):
     sent = fields(content, harness="H", publish=True)
     return api_client(user).post("/api/v1/imports/jobs/", sent).json()
+
+
+def retry_now():
+    Job.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(hours=1))
+    work()
 
 
 def test_a_small_import_needs_no_worker(maintainer):
@@ -172,8 +177,8 @@ def test_a_large_import_waits_for_a_worker_and_shows_its_progress(maintainer, cl
     page = confirm(browser, preview(browser, TWO_MODELS, harness="H", publish="true"))
     assert "Waiting for a worker" in page.text
     job = ImportJob.objects.get()
-    jobs.perform(job.id)
-    jobs.perform(job.id)
+    perform(job.jobs.get().id)
+    perform(job.jobs.get().id)
     reply = api_client(maintainer).get(f"/api/v1/imports/jobs/{job.id}/").json()
     assert reply["done"] == reply["total"] == 10
     assert "Added 2 runs." in browser.get(job.get_absolute_url()).text
@@ -182,33 +187,59 @@ def test_a_large_import_waits_for_a_worker_and_shows_its_progress(maintainer, cl
 
 @pytest.mark.usefixtures("every_import_is_large")
 def test_nobody_sees_a_staged_run_and_a_failure_leaves_none(maintainer, monkeypatch):
-    job, seen = send(maintainer), []
+    send(maintainer)
+    seen = []
 
     def fail(*args):
         seen.append(TaskResult.objects.count())
         seen.append(api_client(maintainer).get("/api/v1/runs/").json()["count"])
-        raise OSError("The disk is full.")
+        raise KeyError("A bug.")
 
     monkeypatch.setattr(entries, "figures_ahead", fail)
-    jobs.perform(job["id"])
-    assert seen == [10, 0]
+    for _ in range(5):
+        retry_now()
+    assert seen == [10, 0] * Job.MOST_COSTLY_FAULTS
     assert not Run.objects.exists()
     assert ImportJob.objects.get().errors[0]["code"] == "import_failed"
 
 
 @pytest.mark.usefixtures("every_import_is_large")
 def test_the_import_of_a_dead_worker_is_cleaned_up_and_done_again(maintainer, monkeypatch):
-    job = send(maintainer)
+    send(maintainer)
     with monkeypatch.context() as killed:
         killed.setattr(staging, "discard", lambda runs: None)
         killed.setattr(entries, "figures_ahead", lambda *args: sys.exit())
         with pytest.raises(SystemExit):
-            jobs.perform(job["id"])
+            work()
     assert staging.staged_runs().count() == 2
-    ImportJob.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
-    jobs.sweep_imports()
-    assert not Run.objects.exists()
-    jobs.perform(job["id"])
+    Job.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
+    sweep()
+    retry_now()
+    assert Run.objects.count() == 2
+    assert board() == [(20, 1), (60, 1)]
+
+
+@pytest.mark.usefixtures("every_import_is_large")
+def test_an_import_outlasts_an_outage_of_the_database(maintainer, monkeypatch):
+    def fail(*args):
+        raise OperationalError("The database system is shutting down.")
+
+    send(maintainer)
+    with monkeypatch.context() as down:
+        down.setattr(entries, "figures_ahead", fail)
+        for _ in range(5):
+            retry_now()
+    retry_now()
+    assert board() == [(20, 1), (60, 1)]
+
+
+@pytest.mark.usefixtures("every_import_is_large")
+def test_an_import_that_was_running_before_the_upgrade_gets_a_job(maintainer):
+    send(maintainer)
+    Job.objects.all().delete()
+    ImportJob.objects.update(state="running")
+    run_data_migration("submissions", "0007_jobs_for_imports")
+    retry_now()
     assert board() == [(20, 1), (60, 1)]
 
 
@@ -218,11 +249,11 @@ def test_of_two_equal_imports_at_once_only_one_is_stored(maintainer, monkeypatch
 
     def meanwhile(*args):
         monkeypatch.setattr(entries, "figures_ahead", lambda *args: {})
-        jobs.perform(second["id"])
+        perform(Job.objects.get(import_job=second["id"]).id)
         return {}
 
     monkeypatch.setattr(entries, "figures_ahead", meanwhile)
-    jobs.perform(first["id"])
+    perform(Job.objects.get(import_job=first["id"]).id)
     assert ImportJob.objects.get(id=first["id"]).outcome["created"] == 0
     assert Run.objects.count() == 2
 

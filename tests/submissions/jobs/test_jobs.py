@@ -1,11 +1,16 @@
 """Leases, retries and the sweep. The browser is left out: tests/end_to_end has the real one."""
 
+import errno
+
 import pytest
 from celery import current_app
 from django.db.models.functions import Now
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
-from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped
+from fullpass_formats.grades.usage import Usage
+from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped, TaskDeadline
+from leaderboard.models import Entry
+from leaderboard.publishing import publish
 from submissions.jobs import task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER
 from submissions.jobs.leases import Lease, in_seconds
@@ -25,9 +30,11 @@ class Pipeline:
     """Passes every task, unless told to raise."""
 
     def __init__(self):
-        self.graded, self.raises = [], None
+        self.graded, self.raises, self.pays = [], None, False
 
     def __call__(self, task, *arguments, **options):
+        if self.pays:
+            options["on_usage"]("judging", Usage(output=1))
         if self.raises:
             raise self.raises
         self.graded.append(task.id)
@@ -109,7 +116,9 @@ def test_a_task_that_keeps_killing_workers_waits_for_a_maintainer(run, pipeline,
     assert status(run) == "graded"
 
 
-@pytest.mark.parametrize("fault", [RegistryOutage("No registry.", "detail"), KeyError("detail")])
+@pytest.mark.parametrize(
+    "fault", [RegistryOutage("No registry.", "detail"), OSError(errno.ENOSPC, "detail")]
+)
 def test_our_fault_stalls_the_run_scores_nothing_and_passes(run, pipeline, fault):
     pipeline.raises = fault
     for _ in range(3):
@@ -123,6 +132,69 @@ def test_our_fault_stalls_the_run_scores_nothing_and_passes(run, pipeline, fault
     work()
     assert (status(run), run.errors) == ("graded", [])
     assert run.assessment.scores.first().full_pass == 100
+
+
+@pytest.mark.parametrize(
+    ("fault", "pays", "tries"),
+    [
+        (TaskDeadline("Too long."), False, 3),
+        (BrokenCheck("It raised."), True, 3),
+        (KeyError("A bug."), False, 3),
+        (JudgeUnavailable("It broke off."), True, 3),
+        (JudgeUnavailable("It is down."), False, 6),
+    ],
+)
+def test_retries_end_until_a_maintainer_asks_for_more(
+    run, pipeline, maintainer, monkeypatch, fault, pays, tries
+):
+    monkeypatch.setattr(Job, "MOST_FAULTS", 6)
+    pipeline.raises, pipeline.pays = fault, pays
+    for _ in range(8):
+        skip_pauses()
+        work()
+    assert first_job(run).attempt == tries
+    assert status(run) == "stalled"
+    pipeline.raises = None
+    wake_stalled_jobs()
+    work()
+    # Only an outage may have ended with a worker's restart.
+    assert status(run) == ("graded" if tries == 6 else "stalled")
+    retry(run, maintainer)
+    work()
+    assert status(run) == "graded"
+
+
+@pytest.mark.parametrize(
+    ("tasks_graded", "ending", "counted"),
+    [(0, "cancel", 0), (2, "cancel", 1), (2, "stall", 1), (2, "refund", 0)],
+)
+def test_a_run_that_stops_after_a_result_counts_as_unpublished(
+    version, pipeline, submitter, maintainer, client_of, tasks_graded, ending, counted
+):
+    publish(factories.graded_run(version, submitter), maintainer)
+    run = submit(submitter, version)
+    work("validation")
+    for job in run.jobs.filter(queue="grading")[:tasks_graded]:
+        perform(job.id)
+    if ending == "cancel":
+        client_of(submitter).post(f"/runs/{run.id}/cancel/")
+    else:
+        for _ in range(3):
+            lose_worker(run.jobs.get(state="waiting"))
+    if ending == "refund":
+        client_of(maintainer).post(f"/maintain/runs/{run.id}/refund/")
+    assert Entry.objects.get(task_set__key="all").unpublished_runs == counted
+    assert ("1 more not public" in client_of(None).get("/b/demo/").text) == bool(counted)
+
+
+def test_health_names_a_queue_that_no_worker_takes(run, pipeline, client):
+    assert client.get("/healthz?check=workers").text == "ok\n"
+    Job.objects.update(due_at=in_seconds(-600))
+    assert client.get("/healthz?check=workers").status_code == 503
+    assert client.get("/healthz").status_code == 200
+    assert "no grading worker" in client.get("/healthz").text
+    work()
+    assert client.get("/healthz?check=workers").status_code == 200
 
 
 def test_a_criterion_without_a_check_stalls_its_run_and_says_why(tmp_path, maintainer):
