@@ -15,7 +15,7 @@ from fullpass.backends.redis_address import verified_by_default
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 from grading.variables import AtLeast, Flag, Variables, Words, address, expecting
 
 _ESCAPED = "with any / # ? or @ in its password percent-encoded"

@@ -16,7 +16,7 @@ from grading.faults import BrowserUnavailable, NodeUnavailable, PlatformFault, S
 from grading.options import GradingOptions
 from grading.patches.applying import require_patch_programs
 from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.execution import run
+from grading.sandbox.execution import run_soundly
 from grading.sandbox.remedies import (
     bubblewrap_version,
     dotted,
@@ -25,7 +25,6 @@ from grading.sandbox.remedies import (
     version_in,
 )
 from grading.sandbox.scratch import scratch_folder
-from grading.sandbox.soundness import confirmed
 
 _PROBE_SECONDS = 60
 # Current Astro, Angular and React Router refuse an older one.
@@ -142,7 +141,7 @@ def _try_sandbox() -> str:
     with scratch_folder() as scratch:
         sandbox = Sandbox(scratch)
         command = Command(["true"], sandbox.new_folder())
-        result = confirmed(lambda: run(sandbox, command, _PROBE_SECONDS), lambda done: done.doubt)
+        result = run_soundly(sandbox, command, _PROBE_SECONDS)
     if not result.ok:
         raise SandboxUnavailable(f"bubblewrap cannot make a sandbox ({result.output.strip()}).")
     return f"Version {dotted(bubblewrap_version())}. A sandbox starts."
@@ -151,7 +150,7 @@ def _try_sandbox() -> str:
 def _try_chromium(sandbox: Sandbox, options: GradingOptions) -> str:
     program = find_chromium(options)
     command = Command([str(program), "--version"], sandbox.new_folder(), readable=[program.parent])
-    result = run(sandbox, command, _PROBE_SECONDS)
+    result = run_soundly(sandbox, command, _PROBE_SECONDS)
     if not result.ok or not result.output.strip():
         raise BrowserUnavailable(f"{program} does not run.", result.output)
     return f"{result.output.strip().splitlines()[-1]} at {program}"

@@ -164,7 +164,7 @@ class DiskFull(PlatformFault):
 
 
 class MachineUnsound(PlatformFault):
-    """A failure recurred, but on a machine that was out of memory or far too busy."""
+    """Each attempt at a step was spoiled by a machine that was busy, short of memory or failing."""
 
     code = "machine_unsound"
     is_outage = True

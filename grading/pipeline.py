@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -30,7 +29,6 @@ from grading.process.launcher import child_process, last_words
 from grading.process.listener import Listener
 from grading.process.protocol import GradingRequest, Report
 from grading.sandbox.bubblewrap import is_system
-from grading.sandbox.clock import FairClock
 from grading.sandbox.scratch import scratch_folder
 from grading.sandbox.soundness import require_room
 
@@ -94,7 +92,7 @@ def _grade_in_child(
         )
         with child_process(job, errors) as child:
             try:
-                for report in _reports(child.reports, job, child.pid, should_stop):
+                for report in _reports(child.reports, job, should_stop):
                     if report.grade:
                         return report.grade
                     if report.fault:
@@ -142,25 +140,17 @@ def _require_judge(task: Task, options: GradingOptions) -> None:
         )
 
 
-def _deadline(pid: int, seconds: float) -> Callable[[], bool]:
-    """Reading a fair clock takes a twentieth of a core, so most tasks end before one is started."""
-    started, unmeasured = time.monotonic(), seconds / 10
-    clock = cache(partial(FairClock, pid))
-    return lambda: time.monotonic() - started > unmeasured and unmeasured + clock().now() >= seconds
-
-
 def _reports(
     output: IO[bytes],
     job: GradingRequest,
-    pid: int,
     should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:
     seconds = _seconds_for(job)
-    is_overdue = _deadline(pid, seconds)
+    deadline = time.monotonic() + seconds
     unfinished = b""
     with selectors.DefaultSelector() as selector:
         selector.register(output, selectors.EVENT_READ)
-        while not is_overdue():
+        while time.monotonic() < deadline:
             if should_stop and should_stop():
                 raise Stopped
             has_output = selector.select(_POLL_SECONDS)

@@ -1,7 +1,10 @@
+import math
+
 import pytest
 from django.core.cache import cache
 from django.test import Client
 
+from grading.sandbox import monitor
 from leaderboard.caching import revisions
 from tests import factories, tiers
 
@@ -18,6 +21,12 @@ def _empty_cache():
     # Each test's database starts its ids and revisions anew.
     cache.clear()
     revisions.memory.clear()
+
+
+@pytest.fixture(autouse=True)
+def _calm_machine(monkeypatch):
+    # Only a task's own process can take a core from the other tests. It is not affected by this.
+    monkeypatch.setattr(monitor, "MOST_WAIT_SECONDS", math.inf)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from fullpass_client.exits import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_task_ids
 from fullpass_formats.control_characters import one_line
 from grading.options import GradingOptions
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 
 
 def add_convert_arguments(parser: ArgumentParser) -> None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from grading.browser.chromium import Chromium
-from grading.browser.overlap import require_alone
 from grading.browser.visit import Visit
 from grading.faults import AppTimeout, BrowserFailed
-from grading.sandbox.soundness import Doubt, confirmed, doubt_of_timeout
+from grading.sandbox.soundness import on_sound_machine, spoil_attempt
 from grading.sites.server import ServerDidNotListen
 from grading.sites.site import Site
 
@@ -20,13 +19,7 @@ class VisitAttempt(Generic[Seen]):
     # None if the app or the browser did not start.
     visit: Visit | None = None
     seen: Seen | None = None
-    fault: AppTimeout | BrowserFailed | None = None
-
-    @property
-    def doubt(self) -> Doubt | None:
-        if isinstance(self.fault, BrowserFailed):
-            return Doubt.KILLED
-        return self.visit.doubt if self.visit else None
+    fault: AppTimeout | None = None
 
     @property
     def server_log(self) -> str:
@@ -41,11 +34,7 @@ def observe(
     look: Callable[[Visit], Seen],
     is_failure: Callable[[Seen], bool] = lambda _: False,
 ) -> VisitAttempt[Seen]:
-    """What `look` saw on a fresh visit, or the confirmed AppTimeout.
-
-    A failure on a busy machine is tried once more, since a page's own timers run by the wall.
-    Raises BrowserFailed if the browser keeps dying.
-    """
+    """What `look` saw on a fresh visit, or the AppTimeout that it met on a sound machine."""
 
     def attempt() -> VisitAttempt[Seen]:
         made: VisitAttempt[Seen] = VisitAttempt()
@@ -54,25 +43,19 @@ def observe(
             with chromium.deadline(visit, then_close=True):
                 chromium.load(visit)
                 made.seen = look(visit)
-        except (AppTimeout, BrowserFailed) as fault:
+        except AppTimeout as fault:
             made.fault = fault
+        except BrowserFailed as fault:
+            spoil_attempt(fault)
         return made
 
-    def doubt_of(made: VisitAttempt[Seen]) -> Doubt | None:
-        doubt = made.doubt
-        if made.visit and made.seen and not (doubt or made.fault) and is_failure(made.seen):
-            span = made.visit.span
-            doubt = doubt_of_timeout(span) or (Doubt.SLOWED if span.slowed else None)
-        if made.visit and made.fault and not doubt:
-            # A browser that has lost a helper process unnoticed can hang just as a page does.
-            doubt = Doubt.UNSURE
-        if doubt or made.fault:
-            require_alone(was_only_slowed=doubt is Doubt.SLOWED)
-        return doubt
+    def stayed_blank(made: VisitAttempt[Seen]) -> bool:
+        return made.visit is not None and made.visit.stayed_blank
 
-    final = confirmed(attempt, doubt_of)
-    if isinstance(final.fault, BrowserFailed):
-        raise final.fault
-    if final.fault and final.doubt is Doubt.KILLED:
-        chromium.require_working()
+    def failed(made: VisitAttempt[Seen]) -> bool:
+        return bool(made.fault or stayed_blank(made) or (made.seen and is_failure(made.seen)))
+
+    final = on_sound_machine(attempt, failed)
+    if stayed_blank(final):
+        chromium.blank_sites.add(site)
     return final

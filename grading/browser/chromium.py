@@ -1,23 +1,22 @@
 """One sandboxed Chromium for a task: its visits to apps, and whose fault a failed one is."""
 
-import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
-from playwright.sync_api import Error, Playwright
+from playwright.sync_api import Error, Playwright, sync_playwright
 
 from fullpass_formats.benchmarks.task_settings import Viewport
 from grading.browser.locate import find_chromium
 from grading.browser.process import BrowserProcess
-from grading.browser.timers import Timers
 from grading.browser.visit import Visit
 from grading.browser.watchdog import Ended, Watchdog
 from grading.cdn.gateway import Gateway
-from grading.faults import AppTimeout, BrokenCheck, BrowserFailed, PlatformFault
+from grading.faults import AppTimeout, BrokenCheck, BrowserFailed
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.soundness import Doubt, doubt_of_timeout
 from grading.sites.site import Site
 from grading.sites.static import StaticSite
 
@@ -26,6 +25,8 @@ DEFAULT_VIEWPORT = Viewport(width=1280, height=800)
 BLANK_SECONDS = 15
 _OPENING_SECONDS = 20
 _CONTROL_PAGE = "<h1>A page of the grader's own</h1><input>"
+# A page can bring down a service too. One that does so this often is not the victim of a kill.
+_MOST_SERVICES_LOST = 2
 _STOPPED = "The grader's browser stopped working."
 
 
@@ -34,9 +35,8 @@ def open_chromium(
     sandbox: Sandbox, options: GradingOptions, viewport: Viewport | None = None
 ) -> Iterator["Chromium"]:
     program = find_chromium(options)
-    timers = Timers(sandbox.scratch / "clock")
-    with timers.playwright() as playwright:
-        chromium = Chromium(playwright, timers, program, sandbox, options, viewport)
+    with sync_playwright() as playwright:
+        chromium = Chromium(playwright, program, sandbox, options, viewport)
         try:
             yield chromium
         finally:
@@ -49,13 +49,12 @@ class Chromium:
     def __init__(
         self,
         playwright: Playwright,
-        timers: Timers,
         program: Path,
         sandbox: Sandbox,
         options: GradingOptions,
         viewport: Viewport | None,
     ) -> None:
-        self.playwright, self.timers = playwright, timers
+        self._playwright = playwright
         self._program, self._sandbox = program, sandbox
         self.cdn = Gateway(options.cdn)
         self._page_seconds = options.page_seconds
@@ -63,7 +62,8 @@ class Chromium:
         self._process: BrowserProcess | None = None
         self._visits: list[Visit] = []
         # A site that stayed blank once is not waited for again in each of its checks.
-        self._blank_sites: set[Site] = set()
+        self.blank_sites: set[Site] = set()
+        self._services_lost: Counter[Site] = Counter()
 
     @contextmanager
     def visit(self, site: Site) -> Iterator[Visit]:
@@ -84,8 +84,8 @@ class Chromium:
             running = site.start()
             on_error.callback(running.stop)
             try:
-                with Watchdog(self.timers, process, _OPENING_SECONDS).watching():
-                    visit = Visit(process, site, running, self.cdn, self._viewport, self.timers.now)
+                with Watchdog(process, _OPENING_SECONDS).watching():
+                    visit = Visit(process, site, running, self.cdn, self._viewport)
             except (Error, OSError) as error:
                 self.kill()
                 raise BrowserFailed(_STOPPED, str(error)) from error
@@ -94,27 +94,14 @@ class Chromium:
         return visit
 
     def load(self, visit: Visit) -> None:
-        waits = visit.site not in self._blank_sites
+        waits = visit.site not in self.blank_sites
         # A page can load and meet a kill before the watchdog first looks.
         visit.process.note_services()
         visit.load(blank_seconds=min(BLANK_SECONDS, self._page_seconds / 2) if waits else 0)
         visit.process.note_services()
 
-    def require_working(self) -> None:
-        """Raise BrowserFailed unless a page of our own works. Call this before blaming a crash."""
-        folder = self._sandbox.new_folder()
-        (folder / "index.html").write_text(_CONTROL_PAGE)
-        try:
-            with self.visit(StaticSite(folder)) as visit:
-                visit.screenshot()
-        except AppTimeout as fault:
-            raise BrowserFailed(_STOPPED, f"Even with a page of our own: {fault}") from fault
-
     def version(self) -> str:
         return (self._process or self._start()).browser.version
-
-    def is_up(self) -> bool:
-        return self._process is not None and not self._process.is_killed
 
     def holds(self, visit: Visit) -> bool:
         """False once any page has hung, as that ends every visit."""
@@ -134,8 +121,8 @@ class Chromium:
 
     @contextmanager
     def deadline(self, visit: Visit, *, then_close: bool = False) -> Iterator[None]:
-        """Allow the block the time for one page. Sets `visit.doubt`, and raises as `visit` does."""
-        watchdog = Watchdog(self.timers, visit.process, self._page_seconds)
+        """Allow the block the time for one page. Raises as `visit` does."""
+        watchdog = Watchdog(visit.process, self._page_seconds)
         failure: Exception | None = None
         with watchdog.watching():
             try:
@@ -146,58 +133,76 @@ class Chromium:
             if then_close:
                 visit.close_pages()
             answers = visit.process.answers()
-        if answers and visit.process.lost_a_service():
-            watchdog.ended = watchdog.ended or Ended.LOST_SERVICE
+        ended = watchdog.ended or _damage(visit.process, answers)
         try:
-            self._assign_blame(visit, watchdog, answers, crashed, failure)
+            self._assign_blame(visit, ended, crashed, failure)
         finally:
-            # Whatever killed one of its processes may have damaged the browser in other ways.
-            if not answers or watchdog.ended or visit.doubt is Doubt.KILLED:
+            # Whatever ended one of its processes may have damaged the browser in other ways.
+            if ended or crashed:
                 self.kill()
-            elif then_close:
+            elif then_close and visit in self._visits:
                 self._visits.remove(visit)
                 visit.stop_site()
 
     def _start(self) -> BrowserProcess:
         if self._process is None or self._process.is_killed or self._process.lost_a_service():
             self.kill()
-            with Watchdog(self.timers, None, math.inf).watching():
-                self._process = BrowserProcess(self.playwright, self._program, self._sandbox)
+            self._process = BrowserProcess(self._playwright, self._program, self._sandbox)
         return self._process
 
     def _assign_blame(
-        self,
-        visit: Visit,
-        watchdog: Watchdog,
-        answers: bool,
-        crashed: bool,
-        failure: Exception | None,
+        self, visit: Visit, ended: Ended | None, crashed: bool, failure: Exception | None
     ) -> None:
         # The messages quote nothing from the page, so they are safe for its submitter.
-        ended = watchdog.ended
-        visit.cdn.rule_out(timed_out=ended in (Ended.PAGE_TIME, Ended.OWN_TIME))
-        visit.doubt, visit.span = visit.running.doubt(), watchdog.span
+        visit.cdn.rule_out(timed_out=ended is Ended.TIME)
+        server_has_ended = visit.running.has_ended()
+        self._services_lost[visit.site] += ended is Ended.LOST_SERVICE
+        if ended is Ended.KILLED or (
+            ended is Ended.LOST_SERVICE and self._services_lost[visit.site] <= _MOST_SERVICES_LOST
+        ):
+            raise BrowserFailed(_STOPPED, str(failure or ""))
         if crashed or ended is Ended.LOST_SERVICE:
-            visit.doubt = Doubt.KILLED
+            self._require_working(visit.site)
             raise AppTimeout("The page crashed its browser tab.")
-        if ended is Ended.OWN_TIME:
-            raise PlatformFault("A check or the grader itself used up the time allowed for a page.")
-        if ended is Ended.PAGE_TIME:
-            visit.doubt = visit.doubt or doubt_of_timeout(watchdog.span)
+        if (
+            isinstance(failure, BrokenCheck)
+            and not server_has_ended
+            and ended in (None, Ended.TIME)
+        ):
+            raise failure
+        if ended is Ended.TIME:
             raise AppTimeout(f"The page did not respond within {self._page_seconds:g} seconds.")
         if ended is Ended.MEMORY:
             mebibytes = self._sandbox.limits.memory_bytes // 2**20
             raise AppTimeout(f"The page used more than {mebibytes} MiB of memory.")
-        if ended or not answers:
-            raise BrowserFailed(_STOPPED, str(failure or ""))
         if isinstance(failure, Error):
-            # A renderer that is killed as it starts fails the navigation, and reports no crash.
-            visit.doubt = Doubt.KILLED
+            self._require_working(visit.site)
             raise AppTimeout("The page closed itself or did not stay loaded.") from failure
-        if isinstance(failure, BrokenCheck) and visit.doubt:
+        if isinstance(failure, BrokenCheck):
             # A check need not cope with whatever a dying server leaves it.
             raise AppTimeout("The server ended during the check.") from failure
         if failure:
             raise failure
-        if visit.stayed_blank and not visit.doubt:
-            self._blank_sites.add(visit.site)
+
+    def _require_working(self, blamed: Site) -> None:
+        """A browser that crashes on a page of our own is no app's fault."""
+        if blamed is self._control_site:
+            raise BrowserFailed(_STOPPED, "It crashes even on a page of our own.")
+        self.kill()
+        try:
+            with self.visit(self._control_site) as visit:
+                visit.screenshot()
+        except AppTimeout as fault:
+            raise BrowserFailed(_STOPPED, f"Even with a page of our own: {fault}") from fault
+
+    @cached_property
+    def _control_site(self) -> Site:
+        folder = self._sandbox.new_folder()
+        (folder / "index.html").write_text(_CONTROL_PAGE)
+        return StaticSite(folder)
+
+
+def _damage(process: BrowserProcess, answers: bool) -> Ended | None:
+    if not answers or process.was_signalled():
+        return Ended.KILLED
+    return Ended.LOST_SERVICE if process.lost_a_service() else None

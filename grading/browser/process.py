@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from playwright.sync_api import CDPSession, Error, Playwright
+from playwright.sync_api import Error, Playwright
 
 from grading.browser import socks
 from grading.faults import BrowserFailed
@@ -57,7 +57,7 @@ class BrowserProcess:
             filter_descriptor=_FILTER_DESCRIPTOR,
         )
         launcher.write_text(
-            f"#!/bin/sh\necho $$ > {shlex.quote(str(pid_file))}\n"
+            f"#!/bin/sh\necho $$ $PPID > {shlex.quote(str(pid_file))}\n"
             f'exec {shlex.join(sandbox.command_line(command))} "$@" '
             f"{_FILTER_DESCRIPTOR}< {shlex.quote(str(filter_file))}\n"
         )
@@ -78,11 +78,18 @@ class BrowserProcess:
                 if not attempts_left:
                     message = "The grader's browser did not start."
                     raise BrowserFailed(message, str(error)) from error
-        self.pid = int(pid_file.read_text())
+        self.pid, self.driver = map(int, pid_file.read_text().split())
         self.is_killed = False
         self._processes = ProcessTree(self.pid)
         self._services: set[int] = set()
-        self._session: CDPSession | None = None
+        self._renderer_was_killed = False
+        try:
+            self._session = self.browser.new_browser_cdp_session()
+            self._session.on("Target.targetCrashed", self._note_crash)
+            self._session.send("Target.setDiscoverTargets", {"discover": True})
+        except Error as error:
+            kill_group(self.pid)
+            raise BrowserFailed("The grader's browser did not start.", str(error)) from error
         # None if the browser shares our network.
         self.network = join_network(self.pid, sandboxed=True) if sandbox.enabled else None
 
@@ -110,21 +117,21 @@ class BrowserProcess:
 
     def answers(self) -> bool:
         try:
-            self._session = self._session or self.browser.new_browser_cdp_session()
             self._session.send("Browser.getVersion")
         except Error:
             return False
         return True
 
-    def fail_waiting_calls(self) -> None:
-        """For any thread. Playwright waits for ever for a page that opens as the browser dies."""
+    def was_signalled(self) -> bool:
+        """Whether one of its processes was killed or stopped, which is beyond a page's power."""
+        for pid in self._processes.members():
+            with suppress(OSError, IndexError):
+                if stat_fields(pid)[0] == b"T":
+                    return True
+        return self._renderer_was_killed
 
-        def fail() -> None:
-            for call in list(self.browser._impl_obj._connection._callbacks.values()):
-                if not call.future.done():
-                    call.future.set_exception(Error("The browser has ended."))
-
-        self.browser._loop.call_soon_threadsafe(fail)
+    def _note_crash(self, event: dict[str, object]) -> None:
+        self._renderer_was_killed |= event["status"] == "killed"
 
     def kill(self) -> None:
         if not self.is_killed:

@@ -1,9 +1,8 @@
 """One visit to a running app, in fresh browser contexts: connecting, loading and observing."""
 
 import re
-from collections.abc import Callable
+import time
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any
 
 from playwright.sync_api import (
@@ -23,9 +22,7 @@ from grading.browser.rendering import is_blank
 from grading.browser.socks import Serve, SocksProxy
 from grading.cdn.gateway import Gateway
 from grading.evidence import MAX_TEXT_CHARACTERS
-from grading.sandbox.clock import Span
 from grading.sandbox.proxy import address_of
-from grading.sandbox.soundness import Doubt
 from grading.sites.site import RunningSite, Site
 
 ACTION_TIMEOUT_MS = 5000
@@ -38,9 +35,6 @@ _AFTER_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(
 # These keep their request open for as long as they like.
 _STREAMS = ("media", "eventsource")
 
-# Checks that run at the same time share one browser, and each has its own value here.
-_borrower: ContextVar["Visit"] = ContextVar("borrower")
-
 
 class Visit:
     def __init__(
@@ -50,10 +44,9 @@ class Visit:
         running: RunningSite,
         gateway: Gateway,
         viewport: Viewport,
-        clock: Callable[[], float],
     ) -> None:
         self.process, self.site, self.running = process, site, running
-        self._viewport, self._clock = viewport, clock
+        self._viewport = viewport
         self._contexts: list[BrowserContext] = []
         self._in_flight: set[Request] = set()
         self._requests = 0
@@ -61,9 +54,6 @@ class Visit:
         self.console: list[str] = []
         self.cdn = CdnRequests(gateway, self._note)
         self.crashed = self.stayed_blank = False
-        # These two describe the last block that ran under `Chromium.deadline`.
-        self.doubt: Doubt | None = None
-        self.span = Span()
         own = "|".join(re.escape(origin.removeprefix("http:")) for origin in running.origins)
         self._elsewhere = re.compile(f"^(?!(http|ws):({own})/)")
         routes: dict[tuple[str, int], Serve] = {
@@ -101,13 +91,9 @@ class Visit:
 
     def lend_browser(self) -> None:
         """From now on, what this check opens through `page.context.browser` joins this visit."""
-        _borrower.set(self)
-
-        def new_context(**options: Any) -> BrowserContext:
-            return _borrower.get(self).new_context(**options)
-
         vars(self.process.browser).update(
-            new_context=new_context, new_page=lambda **options: new_context(**options).new_page()
+            new_context=self.new_context,
+            new_page=lambda **options: self.new_context(**options).new_page(),
         )
 
     def load(self, blank_seconds: float = 0) -> None:
@@ -147,7 +133,7 @@ class Visit:
         self.running.stop()
 
     def _page_time(self) -> float:
-        return self._clock() - self.cdn.seconds
+        return time.monotonic() - self.cdn.seconds
 
     def _settle(self) -> None:
         give_up = self._page_time() + _SETTLE_SECONDS

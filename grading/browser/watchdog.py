@@ -1,44 +1,38 @@
 """End the browser when a page passes a limit, since some calls never return from a hung page."""
 
-import math
-import sys
+import os
+import signal
 import threading
-import traceback
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 
 from grading.browser.process import BrowserProcess
-from grading.browser.timers import Timers
-from grading.sandbox.clock import TICK_SECONDS, Span
 
-# How long Playwright is given to end its calls to a dead browser by itself.
-_CALLS_END_SECONDS = 2
+TICK_SECONDS = 0.2
+# How long Playwright is given to end its calls to a dead browser.
+CALLS_END_SECONDS = 20
 
 
 class Ended(Enum):
-    """Why the watchdog ended the browser."""
+    """Why the browser had to be ended."""
 
-    PAGE_TIME = auto()
-    # The time ran out while the grader, and not the page, was at work.
-    OWN_TIME = auto()
+    TIME = auto()
     MEMORY = auto()
     LOST_SERVICE = auto()
-    LOST_BROWSER = auto()
+    # It died, or one of its processes got a signal that we did not send.
+    KILLED = auto()
 
 
 class Watchdog:
-    def __init__(self, timers: Timers, process: BrowserProcess | None, seconds: float) -> None:
-        self._timers, self._process, self._seconds = timers, process, seconds
-        self._watched_thread = threading.get_ident()
+    def __init__(self, process: BrowserProcess, seconds: float) -> None:
+        self._process, self._deadline = process, time.monotonic() + seconds
         self._finished = threading.Event()
-        self._start = timers.tick()
-        self.span = Span()
         self.ended: Ended | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Playwright's timeouts are fair only within this block."""
         thread = threading.Thread(target=self._watch, daemon=True)
         thread.start()
         try:
@@ -46,30 +40,25 @@ class Watchdog:
         finally:
             self._finished.set()
             thread.join()
-            self.span = self._timers.tick() - self._start
-            self._timers.rest()
 
     def _watch(self) -> None:
-        ended_at = math.inf
-        while not self._finished.wait(TICK_SECONDS):
-            span = self._timers.tick() - self._start
-            if self._process and not self.ended:
-                self.ended = self._reason_to_end(self._process, span)
-                if self.ended:
-                    self._process.kill()
-                    ended_at = span.counted
-            elif self._process and span.counted > ended_at + _CALLS_END_SECONDS:
-                self._process.fail_waiting_calls()
-                ended_at = span.counted
+        while not self.ended:
+            if self._finished.wait(TICK_SECONDS):
+                return
+            self.ended = self._reason_to_end()
+        self._process.kill()
+        if not self._finished.wait(CALLS_END_SECONDS):
+            # Playwright waits for ever for a page that opens as the browser dies. Without its
+            # driver it gives up, and the task is graded again.
+            with suppress(ProcessLookupError):
+                os.kill(self._process.driver, signal.SIGKILL)
 
-    def _reason_to_end(self, process: BrowserProcess, span: Span) -> Ended | None:
+    def _reason_to_end(self) -> Ended | None:
+        process = self._process
         if process.lost_a_service():
-            return Ended.LOST_SERVICE if process.is_running() else Ended.LOST_BROWSER
+            return Ended.LOST_SERVICE if process.is_running() else Ended.KILLED
         if process.holds_too_much():
             return Ended.MEMORY
-        if span.counted < self._seconds:
-            return None
-        stack = traceback.walk_stack(sys._current_frames()[self._watched_thread])
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
-        waits_for_page = any(name.startswith("playwright.") for name in modules)
-        return Ended.PAGE_TIME if waits_for_page else Ended.OWN_TIME
+        if time.monotonic() > self._deadline:
+            return Ended.KILLED if process.was_signalled() else Ended.TIME
+        return None

@@ -15,7 +15,7 @@ from grading.environments.runtime import Runtime
 from grading.faults import BuildFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.execution import run
+from grading.sandbox.execution import run_soundly
 from grading.sandbox.scratch import remove_tree
 from grading.sites.server import ServerSite
 from grading.sites.site import Site
@@ -132,7 +132,7 @@ class Builder:
                 continue
             search = ["sh", "-c", f"command -v {program}"]
             probe = replace(command, arguments=search, folder=self._sandbox.new_folder())
-            if not run(self._sandbox, probe, 60).ok:
+            if not run_soundly(self._sandbox, probe, 60).ok:
                 raise EnvironmentUnavailable(
                     f'The task\'s server needs {program}. Name it under "environment" in '
                     "task.json, or install it on the grader's machine."

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from grading.faults import NodeUnavailable, PlatformFault
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, is_system
-from grading.sandbox.execution import run
-from grading.sandbox.soundness import confirmed
+from grading.sandbox.execution import run_soundly
 
 _ENVIRONMENT = {
     "NO_COLOR": "1",
@@ -56,7 +55,7 @@ class Node:
         """Prove that both run in the sandbox, and return their versions."""
         script = 'npm=$(npm --version) && echo "Node $(node --version), npm $npm"'
         command = self.command(["sh", "-c", script], self._sandbox.new_folder())
-        result = confirmed(lambda: run(self._sandbox, command, 60), lambda done: done.doubt)
+        result = run_soundly(self._sandbox, command, 60)
         if not result.ok:
             raise NodeUnavailable("Node does not run in the grader's sandbox.", result.output)
         return result.output.strip().splitlines()[-1]

@@ -19,7 +19,7 @@ from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
 from grading.sandbox.scratch import remove_tree
-from grading.sandbox.soundness import Doubt, confirmed
+from grading.sandbox.soundness import on_sound_machine
 
 Log = Callable[[str], None]
 
@@ -39,12 +39,8 @@ class BuildWorkspace:
     result: Completed | None = None
 
     @property
-    def doubt(self) -> Doubt | None:
-        if self.result is None:
-            return None
-        # A bundler whose helper process was killed reports an ordinary failure.
-        unexplained = not self.result.ok and not self.result.exceeded
-        return self.result.doubt or (Doubt.UNSURE if unexplained else None)
+    def failed(self) -> bool:
+        return self.result is not None and not self.result.ok
 
 
 class BuildWorkspaces:
@@ -69,7 +65,7 @@ class BuildWorkspaces:
             return attempts[-1]
 
         try:
-            workspace = confirmed(attempt, lambda workspace: workspace.doubt)
+            workspace = on_sound_machine(attempt, lambda workspace: workspace.failed)
             self._require_success(workspace)
         except BaseException:
             remove_tree(attempts[-1].folder)
@@ -78,7 +74,7 @@ class BuildWorkspaces:
             for text in (*attempts[-1].install_log, *attempts[-1].build_log):
                 log(text)
             if len(attempts) > 1:
-                log(f"This was attempt {len(attempts)}, to rule out trouble on the grader.")
+                log(f"This was attempt {len(attempts)}, after trouble on the grader's machine.")
         return workspace
 
     def command(self, arguments: Sequence[str], folder: Path, *, with_node: bool) -> Command:

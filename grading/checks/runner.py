@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,16 +17,13 @@ from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.actions import recording_actions
 from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
-from grading.browser.overlap import overlapping
 from grading.browser.visit import Visit
 from grading.checks.assertions import compile_explained
 from grading.checks.errors import caused_by_page
 from grading.checks.helper_modules import allow_importing
-from grading.checks.independence import are_independent
 from grading.evidence import Evidence, printable
 from grading.faults import BrokenCheck
 from grading.sites.site import Site
-from grading.sites.static import StaticSite
 
 _BROKEN = "One of the benchmark's checks is broken. A maintainer has to fix it."
 _MAX_REASON_CHARACTERS = 2000
@@ -52,7 +48,6 @@ class Checks:
             exec(compile_explained(task.checks_file), self._names)
         except (Exception, SystemExit) as error:
             raise BrokenCheck(_BROKEN, traceback.format_exc()) from error
-        self._are_independent = are_independent([task.checks_file, *task.helper_modules])
 
     def criterion(self, number: int) -> Check:
         if check := self._find(f"criterion_{number}"):
@@ -66,24 +61,13 @@ class Checks:
         self, checks: Mapping[int, Check], site: Site, chromium: Chromium, evidence: Evidence
     ) -> dict[int, Finding]:
         """A broken check is only noted, so that `raise_if_broken` can report them all at once."""
-
-        def perform(check: Check) -> _Performed | BrokenCheck:
-            try:
-                return _perform(check, site, chromium)
-            except BrokenCheck as fault:
-                return fault
-
-        jobs = [partial(perform, check) for check in checks.values()]
-        # Starting a server would hold up the other checks.
-        may_overlap = self._are_independent and isinstance(site, StaticSite)
-        results = overlapping(chromium, jobs) if may_overlap else (job() for job in jobs)
         findings = {}
-        for (number, check), result in zip(checks.items(), results, strict=True):
-            if isinstance(result, BrokenCheck):
-                self._broken.append(result.detail)
+        for number, check in checks.items():
+            try:
+                findings[number] = run_check(check, site, chromium, evidence)
+            except BrokenCheck as fault:
+                self._broken.append(fault.detail)
                 findings[number] = Finding(verdict=Verdict.FAIL, source="rule", reason=_BROKEN)
-            else:
-                findings[number] = _finding(check, result, evidence)
         return findings
 
     def raise_if_broken(self) -> None:

@@ -14,7 +14,7 @@ from grading.patches.changes import Changes, lay_changes
 from grading.patches.named_files import named_files
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
-from grading.sandbox.soundness import confirmed
+from grading.sandbox.soundness import on_sound_machine
 
 _SECONDS = 120
 # The second forgives context lines that differ a little, as SWE-bench's harness does.
@@ -49,7 +49,7 @@ def apply_patch(
     # git would take the first folder off a new file's path, and report no error.
     for way in (_WITHOUT_PREFIX, *_WAYS) if _lacks_prefixes(content) else _WAYS:
         attempt = partial(_attempt, way, copy, before, sandbox)
-        result, folder = confirmed(attempt, lambda made: None if made[0].ok else made[0].doubt)
+        result, folder = on_sound_machine(attempt, lambda made: bool(made[0].exceeded))
         output = f"$ {' '.join(way)} {copy.name}\n{result.output.replace(f'{holder}/', '')}"
         if result.ok:
             log(output)

@@ -19,6 +19,7 @@ from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
 from grading.process.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Report
 from grading.process.stage_clock import Send
+from grading.sandbox.monitor import TASK
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
 
@@ -36,6 +37,7 @@ def main(go_ahead: int) -> NoReturn:
     tempfile.tempdir = None
     # Orphans come to us and not to init, so none escapes by leaving its parent or session.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    TASK.start_here()
     grader_ended, held_by_grader = os.pipe()
     if os.fork() == 0:
         _grade(launch.job, go_ahead)

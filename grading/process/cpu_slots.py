@@ -4,26 +4,14 @@ An app's own timers run by the wall clock, so tasks that crowd each other have t
 failures. A task that waits for a model needs no core, and any number may do so.
 """
 
-import math
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 from grading.faults import Stopped
+from grading.sandbox.monitor import core_count
 
 _POLL_SECONDS = 0.5
-
-
-def core_count(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
-    """The cores that this process may run on, or its container's quota if that is less."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):
-        quota, period = map(int, quota_file.read_text().split())
-        return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
 
 
 class Cores:

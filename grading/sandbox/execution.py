@@ -1,36 +1,20 @@
 """Run a confined command to its end, within limits on time, memory, disk and output."""
 
 import os
-import re
 import select
-import signal
 import subprocess
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.clock import FairClock, Span
 from grading.sandbox.processes import kill_group, resident_bytes
-from grading.sandbox.soundness import Doubt, doubt_of_timeout, out_of_memory_kills
+from grading.sandbox.soundness import on_sound_machine, spoil_attempt
 
 KEPT_OUTPUT_BYTES = 2**20
 
 Exceeded = Literal["time", "memory", "disk"]
-
-# A shell, like bubblewrap, ends with 128 more than the signal that ended its program.
-_KILLED_STATUSES = {
-    status
-    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
-    for status in (-number, 128 + number)
-}
-# What shells, Node, Python, pytest-xdist and Playwright print when a process below them is killed.
-_REPORTS_A_KILL = re.compile(
-    r"(?m)(^|\d )(Killed|Terminated)($|  )|SIGKILL|signal:? (9|killed)\b|(code|status):? (137|-9)\b"
-    r"|(Page|Target|worker '\w+') crashed|[Ww]orker (process )?exited unexpectedly"
-)
 
 
 @dataclass(frozen=True)
@@ -39,9 +23,6 @@ class Completed:
     # The end of standard output and standard error, where failures are reported.
     output: str
     exceeded: Exceeded | None
-    span: Span = field(default_factory=Span)
-    # Whether the kernel ended any process on this machine meanwhile, for lack of memory.
-    memory_ran_out: bool = False
 
     @property
     def ok(self) -> bool:
@@ -52,36 +33,15 @@ class Completed:
         """Whether the output is that of the sandbox's own programs, which a command can imitate."""
         return self.output.startswith(("bwrap:", "setpriv:", "prlimit:"))
 
-    @property
-    def was_killed(self) -> bool:
-        """Whether it was ended by a signal, and not for passing a limit."""
-        return not self.exceeded and self.status in _KILLED_STATUSES
-
-    @property
-    def reports_a_kill(self) -> bool:
-        return bool(_REPORTS_A_KILL.search(self.output))
-
-    @property
-    def doubt(self) -> Doubt | None:
-        """Why a failure of this command may be the machine's. Pass it to `confirmed`."""
-        if self.exceeded in ("memory", "disk"):
-            return None
-        # A command may also hang because a process that it waits for was killed.
-        if self.was_killed or self.memory_ran_out or self.reports_a_kill:
-            return Doubt.KILLED
-        return doubt_of_timeout(self.span) if self.exceeded else None
-
 
 def run(
     sandbox: Sandbox, command: Command, seconds: float, kept_bytes: int = KEPT_OUTPUT_BYTES
 ) -> Completed:
-    """`seconds` are those of a `FairClock`, so waits for a core do not count."""
-    output, memory_kills = Tail(kept_bytes), out_of_memory_kills()
+    output = Tail(kept_bytes)
     with start(sandbox, command) as process:
         assert process.stdout is not None
         pipe = process.stdout.fileno()
-        clock = FairClock(process.pid)
-        meter = ResourceSampler(sandbox, command, process.pid, seconds, clock.now)
+        meter = ResourceSampler(sandbox, command, process.pid, seconds)
         exceeded = None
         try:
             while process.poll() is None and not (exceeded := meter.exceeded()):
@@ -90,8 +50,20 @@ def run(
         finally:
             kill_group(process.pid)
         output.drain(pipe)
-    memory_ran_out = out_of_memory_kills() > memory_kills
-    return Completed(process.returncode, output.text(), exceeded, clock.elapsed(), memory_ran_out)
+    if not exceeded:
+        note_ending(sandbox, process.returncode)
+    return Completed(process.returncode, output.text(), exceeded)
+
+
+def run_soundly(sandbox: Sandbox, command: Command, seconds: float) -> Completed:
+    """For a command that changes nothing, and so can simply be run again."""
+    return on_sound_machine(lambda: run(sandbox, command, seconds), lambda done: not done.ok)
+
+
+def note_ending(sandbox: Sandbox, status: int) -> None:
+    """bubblewrap's first process is out of a command's reach, so a signal to it is not its own."""
+    if sandbox.enabled and status < 0:
+        spoil_attempt()
 
 
 def start(sandbox: Sandbox, command: Command) -> subprocess.Popen[bytes]:
@@ -135,25 +107,17 @@ class Tail:
 class ResourceSampler:
     """The kernel limits each process and file alone, so the totals are sampled."""
 
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        command: Command,
-        pid: int,
-        seconds: float,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, command: Command, pid: int, seconds: float) -> None:
         self._limits = sandbox.limits
         self._folders = [command.folder, *command.writable]
         self._pid = pid
-        self._clock = clock
-        self._deadline = clock() + seconds
+        self._deadline = time.monotonic() + seconds
         self._next_sample = time.monotonic() + 0.5
 
     def exceeded(self) -> Exceeded | None:
-        if self._clock() > self._deadline:
-            return "time"
         now = time.monotonic()
+        if now > self._deadline:
+            return "time"
         if now < self._next_sample:
             return None
         if resident_bytes(self._pid) > self._limits.memory_bytes:

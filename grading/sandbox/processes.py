@@ -8,7 +8,7 @@ from contextlib import suppress
 
 
 def read_proc(name: str) -> bytes:
-    """A small file under /proc. Clocks read hundreds a second, so this avoids a file object."""
+    """A small file under /proc. A monitor reads hundreds a second, so this avoids a file object."""
     descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
     try:
         return os.read(descriptor, 16384)
@@ -17,7 +17,7 @@ def read_proc(name: str) -> bytes:
 
 
 def list_proc(name: str) -> list[str]:
-    return os.listdir(f"/proc/{name}")  # noqa: PTH208 (paths would triple a clock's cost)
+    return os.listdir(f"/proc/{name}")  # noqa: PTH208 (paths would triple a monitor's cost)
 
 
 def stat_fields(process: int | str) -> list[bytes]:

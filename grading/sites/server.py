@@ -11,14 +11,13 @@ from functools import cached_property
 from grading.faults import AppTimeout, SandboxUnavailable
 from grading.sandbox import execution
 from grading.sandbox.bubblewrap import Command, Mount, Sandbox
-from grading.sandbox.clock import FairClock
 from grading.sandbox.copies import copy_folder, has_overlays, overlay
 from grading.sandbox.execution import Completed, Exceeded, ResourceSampler, Tail
 from grading.sandbox.network import Network, NetworkGone, join_network
 from grading.sandbox.processes import kill_group
 from grading.sandbox.proxy import relay
 from grading.sandbox.scratch import remove_tree
-from grading.sandbox.soundness import Doubt, confirmed, out_of_memory_kills
+from grading.sandbox.soundness import spoil_attempt
 from grading.sites.site import ORIGIN
 
 # Each server has a network of its own, so all can have the same port.
@@ -53,32 +52,20 @@ class ServerSite:
         self.entry = f"/{entry}"
 
     def start(self) -> "RunningServer":
-        started: list[RunningServer] = []
-
-        def attempt() -> RunningServer:
-            # A server that listened, and was doubted all the same, is still running.
-            if started and started[-1].is_listening:
-                started[-1].stop()
-            started.append(self._start_once())
-            return started[-1]
-
-        server = confirmed(attempt, lambda server: server.doubt())
-        if server.is_listening:
-            return server
-        if isinstance(server.network_error, NetworkGone) and server.ending.exceeded == "time":
-            message = "The grader cannot connect to a server in its sandbox."
-            raise SandboxUnavailable(message, str(server.network_error))
-        self._rule_out_our_fault(server.log())
-        raise ServerDidNotListen(self._explain(server.ending), server.log())
-
-    def _start_once(self) -> "RunningServer":
         server = RunningServer(self._sandbox, self._on_fresh_copy())
         try:
             server.wait_until_listening(self._seconds)
         finally:
             if not server.is_listening:
                 server.stop()
-        return server
+        if server.is_listening:
+            return server
+        execution.note_ending(self._sandbox, server.ending.status)
+        if isinstance(server.network_error, NetworkGone) and server.ending.exceeded == "time":
+            message = "The grader cannot connect to a server in its sandbox."
+            raise SandboxUnavailable(message, str(server.network_error))
+        self._rule_out_our_fault(server.log())
+        raise ServerDidNotListen(self._explain(server.ending), server.log())
 
     def _on_fresh_copy(self) -> Command:
         sandbox, built = self._sandbox, self._command.folder
@@ -119,17 +106,16 @@ class RunningServer:
         self._output = Tail(_KEPT_LOG_BYTES)
         self._exceeded: Exceeded | None = None
         self._ended_by_itself = False
-        self._memory_kills = out_of_memory_kills()
         variables = {**command.environment, "PORT": str(self._port)}
         self._process = execution.start(sandbox, replace(command, environment=variables))
-        self._clock = FairClock(self._process.pid)
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
     def wait_until_listening(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         while self._watcher.is_alive():
-            if self._clock.now() > seconds:
+            if time.monotonic() > deadline:
                 self._exceeded = "time"
                 return
             pid, sandboxed = self._process.pid, self._sandbox.enabled
@@ -149,21 +135,17 @@ class RunningServer:
     @property
     def ending(self) -> Completed:
         status = self._process.returncode if self._ended_by_itself else 0
-        memory_ran_out = out_of_memory_kills() > self._memory_kills
-        return Completed(status, self.log(), self._exceeded, self._clock.elapsed(), memory_ran_out)
+        return Completed(status, self.log(), self._exceeded)
 
-    def doubt(self) -> Doubt | None:
-        stopped_listening = self.is_listening and not self._accepts()
-        if stopped_listening:
-            # The server's exit status and last output come a moment later.
-            self._watcher.join(_DYING_SECONDS)
-        if self._ended_by_itself:
-            return self.ending.doubt or Doubt.UNSURE
-        if self._exceeded:
-            return self.ending.doubt
-        # Its way in was killed, or a worker process that it then replaced.
-        lost_a_part = isinstance(self.network_error, NetworkGone) or self.ending.reports_a_kill
-        return Doubt.KILLED if lost_a_part or stopped_listening else None
+    def has_ended(self) -> bool:
+        if self._watcher.is_alive() and self._accepts():
+            return False
+        # The server's exit status and last output come a moment later.
+        self._watcher.join(_DYING_SECONDS)
+        execution.note_ending(self._sandbox, self.ending.status)
+        if isinstance(self.network_error, NetworkGone) and self._watcher.is_alive():
+            spoil_attempt()
+        return True
 
     def log(self) -> str:
         passed = self.is_listening and self._exceeded
@@ -219,7 +201,7 @@ class RunningServer:
                     if not self._output.read(pipe, wait=0.1):
                         time.sleep(0.005)
             finally:
-                # If the watching itself failed, the server shows as killed, which is doubted.
+                # If the watching itself failed, the server shows as killed from outside.
                 self._ended_by_itself = not (self._stopping.is_set() or self._exceeded)
                 kill_group(process.pid)
             self._output.drain(pipe)

@@ -3,8 +3,6 @@
 import socket
 from typing import Protocol
 
-from grading.sandbox.soundness import Doubt
-
 # Every app answers here, and a static app's pages are opened here.
 ORIGIN = "http://app.localhost"
 
@@ -20,8 +18,8 @@ class RunningSite(Protocol):
     def serve(self, connection: socket.socket) -> None:
         """Speak HTTP on a connection until either end closes it. Each has its own thread."""
 
-    def doubt(self) -> Doubt | None:
-        """Why what it showed may be the machine's doing. Raises a PlatformFault if it surely is."""
+    def has_ended(self) -> bool:
+        """Whether it has stopped answering. If that is our doing, this spoils the attempt."""
 
     def log(self) -> str:
         """What it has printed."""

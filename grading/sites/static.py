@@ -30,9 +30,10 @@ class FileServer:
     def serve(self, connection: socket.socket) -> None:
         _Requests(connection, self)
 
-    def doubt(self) -> None:
+    def has_ended(self) -> bool:
         if self.read_error:
             raise PlatformFault("The grader could not read the app.", str(self.read_error))
+        return False
 
     def log(self) -> str:
         return ""

@@ -1,6 +1,5 @@
 """Run a task's tests once, in the sandbox, on the project with some changes."""
 
-import re
 from dataclasses import dataclass, replace
 
 from fullpass_formats.benchmarks.task_settings import Suite
@@ -14,7 +13,7 @@ from grading.evidence import printable
 from grading.patches.changes import Changes, with_emptied_folders
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
-from grading.sandbox.soundness import Doubt, confirmed
+from grading.sandbox.soundness import on_sound_machine
 from grading.suites.canary import Canary
 from grading.suites.commands import shell_command
 from grading.suites.criteria import ListedTests
@@ -24,12 +23,6 @@ from grading.suites.workspaces import Workspaces
 
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
-_TIMEOUT = re.compile(r"\b(Timeout|[Tt]imed out)\b|\bTimeout(Error|Expired)|\btimeout (of )?\d")
-# What tests say when a server or a browser that they started has gone.
-_HELPER_GONE = re.compile(
-    r"ECONN(REFUSED|RESET)|ERR_(CONNECTION_(REFUSED|RESET)|EMPTY_RESPONSE)|socket hang up"
-    r"|Connection ?(Refused|refused|Reset|reset)|RemoteDisconnected|browser has been closed"
-)
 
 
 @dataclass(frozen=True)
@@ -59,25 +52,21 @@ class Runner:
         self.hidden = read_tree(task.hidden_folder) if task.hidden_folder.is_dir() else {}
 
     def run(self, changes: Changes, canary: Canary | None = None) -> SuiteRun:
-        """A failure that the machine may have caused counts only if it recurs."""
-        return confirmed(
+        """A failure counts only if the machine was sound while it happened."""
+        return on_sound_machine(
             lambda: self._run_once(changes, canary),
-            lambda run: self._doubt_of(run, has_canary=canary is not None),
+            lambda run: self._has_failed(run, has_canary=canary is not None),
         )
 
-    def _doubt_of(self, run: SuiteRun, has_canary: bool) -> Doubt | None:
+    def _has_failed(self, run: SuiteRun, has_canary: bool) -> bool:
         results = ListedTests(self._tests, run.results)
-        failures = "\n".join(filter(None, map(results.failure, self._tests.listed)))
-        if not (failures or run.no_report or run.process.exceeded):
+        return bool(
+            run.no_report
+            or run.process.exceeded
+            or any(map(results.failure, self._tests.listed))
             # The canary runs last, so a late kill would look like tampering.
-            return run.process.doubt if has_canary and not run.canaries else None
-        if run.process.doubt or run.process.exceeded:
-            return run.process.doubt
-        said = failures + run.process.output
-        # Runners time each test by the wall clock, which a busy machine runs down.
-        if run.process.span.slowed and _TIMEOUT.search(said):
-            return Doubt.SLOWED
-        return Doubt.UNSURE if run.no_report or _HELPER_GONE.search(said) else None
+            or (has_canary and not run.canaries)
+        )
 
     def _run_once(self, changes: Changes, canary: Canary | None) -> SuiteRun:
         tests, sandbox = self._tests, self._sandbox

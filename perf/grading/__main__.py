@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 from perf.grading.runners import checks, suite
 from perf.grading.runs import by_command, by_upload, first_start, mirrored, new_site, require_alike
 from perf.grading.tasks import judged_tasks, starter_tasks, vite_tasks

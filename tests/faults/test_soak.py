@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import django
 import pytest
 
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 from tests.faults import soak
 
 

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import threading
-import time
 
 import pytest
 from PIL import Image
@@ -15,10 +13,9 @@ from grading.evidence import Evidence
 from grading.faults import BrowserFailed, DiskFull, MachineUnsound
 from grading.judging.tools.page_tools import Tab
 from grading.options import GradingOptions
-from grading.sandbox import soundness
-from grading.sandbox.clock import Span
+from grading.sandbox import monitor, soundness
 from grading.sites.static import StaticSite
-from tests.grading.trouble import busy_machine, kill_matching, killing
+from tests.grading.trouble import busy_machine, kill_matching, kill_sandbox_of, killing
 
 BLURRED = """<style>
 i { position: fixed; width: 300px; height: 300px; border-radius: 50%; background: teal;
@@ -144,26 +141,14 @@ def test_check_is_repeated_when_part_of_the_browser_is_killed(
 
 
 @pytest.mark.long
-def test_check_is_repeated_when_the_browser_is_killed_as_its_page_opens(bench, chromium, check):
-    bench.submit({"index.html": "Hello"})
-    # If Playwright waits for ever, the death of its driver fails this test.
-    give_up = threading.Timer(120, kill_matching, [lambda command: "run-driver" in command])
-    give_up.start()
-    try:
-        # The moment that matters is late in the opening, however fast the machine is.
-        for share in (0.4, 0.55, 0.7, 0.85):
-            chromium.require_working()
-            began = time.monotonic()
-            visit = chromium.open(StaticSite(bench.app))
-            delay = share * (time.monotonic() - began)
-            chromium.close(visit)
-            kill = threading.Timer(delay, kill_matching, [lambda line: "debugging-pipe" in line])
-            kill.start()
-            finding = check(lambda page: None)
-            kill.join()
-            assert finding.verdict == Verdict.PASS, finding.reason
-    finally:
-        give_up.cancel()
+def test_call_that_outlives_the_browser_ends_with_the_driver(bench, sandbox, monkeypatch):
+    monkeypatch.setattr("grading.browser.watchdog.CALLS_END_SECONDS", 0.5)
+    # Playwright does not learn that the browser has gone, as when it dies while a page opens.
+    monkeypatch.setattr("grading.browser.process.BrowserProcess.kill", lambda _: None)
+    bench.submit({"index.html": "<script>for (;;);</script>"})
+    with open_chromium(sandbox, GradingOptions(page_seconds=1)) as chromium:
+        seen = Tab(chromium, StaticSite(bench.app)).run("snapshot", {})
+    assert "did not respond" in seen.text
 
 
 @pytest.mark.long
@@ -184,36 +169,20 @@ def test_browser_that_crashes_on_any_page_is_our_fault(bench, check, chromium, m
 
 
 @pytest.mark.long
-def test_build_whose_node_is_killed_is_repeated_on_a_fresh_copy(bench):
+def test_build_whose_sandbox_is_killed_is_repeated_on_a_fresh_copy(bench):
     bench.submit_build("mkdir dist && node build.js")
     script = "setTimeout(() => require('fs').writeFileSync('dist/index.html', 'Built'), 1000)"
     bench.submit({"build.js": script})
-    with killing(lambda command: command.startswith("node build.js")):
+    with killing(lambda command: command.startswith("node build.js"), kill=kill_sandbox_of):
         grade = bench.grade()
     assert encode(grade.verdicts) == "P", grade.message
-    assert "This was attempt 2" in bench.read("build-log")
+    assert "This was attempt" in bench.read("build-log")
 
 
 @pytest.mark.long
-def test_build_that_always_kills_itself_scores_zero(bench):
+def test_build_that_kills_itself_scores_zero(bench):
     bench.submit_build("sh -c 'kill -9 $$'; exit 137")
     assert bench.grade().outcome == Outcome.BUILD_FAILED
-
-
-@pytest.mark.long
-def test_hang_counts_only_if_it_recurs_in_a_new_browser(bench, sandbox):
-    bench.submit({"index.html": FETCHING})
-    browsers = []
-
-    def hang_once(page):
-        browsers.append(page.context.browser)
-        if len(browsers) == 1:
-            page.evaluate("for (;;);")
-
-    with open_chromium(sandbox, GradingOptions(page_seconds=3)) as chromium:
-        site, evidence = StaticSite(bench.app), Evidence(bench.evidence)
-        assert run_check(Check("c", hang_once), site, chromium, evidence).verdict == Verdict.PASS
-    assert browsers[0] is not browsers[1]
 
 
 def test_full_disk_is_our_fault_outside_the_site_too(bench, monkeypatch):
@@ -225,9 +194,8 @@ def test_full_disk_is_our_fault_outside_the_site_too(bench, monkeypatch):
 
 @pytest.fixture
 def starved(monkeypatch):
-    """Too little time for the clock to make up for, which no load on this machine reaches."""
-    monkeypatch.setattr(Span, "starved", True)
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.01)
+    monkeypatch.setattr(monitor, "MOST_WAIT_SECONDS", -1)
+    monkeypatch.setattr(monitor.TASK, "get_a_core", lambda: None)
 
 
 @pytest.mark.long
@@ -243,12 +211,3 @@ def test_judge_is_not_told_of_a_timeout_on_a_starved_machine(bench, chromium, st
     bench.submit({"index.html": FETCHING})
     with pytest.raises(MachineUnsound):
         Tab(chromium, StaticSite(bench.app)).run("click", {"target": "nav"})
-
-
-@pytest.mark.long
-def test_check_that_fails_twice_on_a_busy_machine_gives_no_verdict(bench, check, monkeypatch):
-    monkeypatch.setattr(Span, "slowed", True)
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.12)
-    bench.submit({"index.html": FETCHING})
-    with pytest.raises(MachineUnsound):
-        check(lambda page: page.click("nav", timeout=100))

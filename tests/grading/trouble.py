@@ -42,14 +42,27 @@ def kill_matching(matches, number=signal.SIGKILL):
     return victims
 
 
+def kill_sandbox_of(matches, number=signal.SIGKILL):
+    """Signal, from outside, the sandboxes in which a matching command runs."""
+    commands, victims = own_processes(), []
+    for pid in (pid for pid, command in commands.items() if "bwrap " in command):
+        if any(matches(commands.get(inside, "")) for inside in descendants(pid)):
+            victims.append(pid)
+    # The first is the outermost.
+    for pid in victims[:1]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+    return victims[:1]
+
+
 @contextmanager
-def killing(matches, number=signal.SIGKILL):
+def killing(matches, number=signal.SIGKILL, kill=kill_matching):
     """Signal matching descendants once, as soon as there are any. Fails if none appears."""
     victims, finished = [], threading.Event()
 
     def watch():
         while not victims and not finished.wait(0.05):
-            victims.extend(kill_matching(matches, number))
+            victims.extend(kill(matches, number))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -11,7 +11,7 @@ from fullpass_formats.runs.run_folder import read_run
 from grading.local.calibration import calibrate
 from grading.local.calibration_report import report_on
 from grading.options import GradingOptions
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 from submissions.examples import EXAMPLE_RUNS, starter_folder
 
 

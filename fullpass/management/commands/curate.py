@@ -10,7 +10,7 @@ from authoring.curate.queries import DROPPED_FILE
 from fullpass.management import base
 from fullpass_client.exits import stoppable
 from grading.options import GradingOptions
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 
 STEPS = ("queries", "deduplicated", "filtered", "selected", "recovered", "written")
 

@@ -24,7 +24,7 @@ from grading.local.local_run import grade_run
 from grading.local.run_summary import summarise
 from grading.local.selection import select_tasks
 from grading.options import GradingOptions
-from grading.process.cpu_slots import core_count
+from grading.sandbox.monitor import core_count
 
 
 class Command(base.ReportingCommand):

@@ -1,5 +1,6 @@
 """Drive an app for a model: one page, kept between calls, with a deadline on each."""
 
+import itertools
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ from grading.browser.visit import Visit
 from grading.faults import AppTimeout, BrowserFailed
 from grading.judging.audit import Shows
 from grading.judging.tools.source_tools import ToolError
-from grading.sandbox.soundness import Doubt, confirmed, doubt_of_timeout
+from grading.sandbox.soundness import on_sound_machine, spoil_attempt
 from grading.sites.site import Site
 
 Arguments = Mapping[str, Any]
@@ -55,16 +56,18 @@ class Tab:
         self._calls_so_far: list[tuple[str, Arguments]] = []
 
     def run(self, name: str, arguments: Arguments) -> Seen:
-        outcome, doubt = confirmed(lambda: self._attempt(name, arguments), lambda found: found[1])
+        attempts = itertools.count()
+        outcome = on_sound_machine(
+            lambda: self._attempt(name, arguments, afresh=next(attempts) > 0),
+            lambda outcome: isinstance(outcome, ToolError | AppTimeout),
+        )
         if name in _ACTIONS or name in ("go", "wait") or "click" in arguments:
             self._calls_so_far.append((name, arguments))
-        if doubt or isinstance(outcome, AppTimeout):
+        if isinstance(outcome, AppTimeout) or (self._visit and self._visit.running.has_ended()):
             # These calls end the app, so repeating them would only end it again.
             self._calls_so_far.clear()
             self.close()
         if isinstance(outcome, AppTimeout):
-            if doubt is Doubt.KILLED:
-                self._chromium.require_working()
             return Seen("page", f"{outcome} It will be opened afresh for the next call.")
         if isinstance(outcome, Exception):
             raise outcome
@@ -75,20 +78,16 @@ class Tab:
         if visit:
             self._chromium.close(visit)
 
-    def _attempt(self, name: str, arguments: Arguments) -> tuple[_Outcome, Doubt | None]:
-        outcome: _Outcome
-        try:
-            outcome = self._call(self._open(), name, arguments)
-        except (ToolError, AppTimeout, BrowserFailed) as fault:
-            outcome = fault
-        doubt = self._visit.doubt if self._visit else None
-        if isinstance(outcome, BrowserFailed):
-            doubt = Doubt.KILLED
-        elif isinstance(outcome, ToolError) and self._visit:
-            doubt = doubt or doubt_of_timeout(self._visit.span)
-        if doubt:
+    def _attempt(self, name: str, arguments: Arguments, afresh: bool) -> _Outcome:
+        if afresh:
             self.close()
-        return outcome, doubt
+        try:
+            return self._call(self._open(), name, arguments)
+        except (ToolError, AppTimeout) as fault:
+            return fault
+        except BrowserFailed as fault:
+            spoil_attempt(fault)
+            return fault
 
     def _call(self, visit: Visit, name: str, arguments: Arguments) -> Seen:
         failure = None

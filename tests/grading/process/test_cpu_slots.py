@@ -3,7 +3,8 @@
 import pytest
 
 from grading.faults import Stopped
-from grading.process.cpu_slots import Cores, CpuSlot, core_count
+from grading.process.cpu_slots import Cores, CpuSlot
+from grading.sandbox.monitor import core_count
 
 
 def test_cores_go_to_those_who_came_first():

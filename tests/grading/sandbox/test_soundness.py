@@ -1,113 +1,150 @@
-"""Time limits leave out waits for a core, and a doubtful failure has to recur."""
+"""A failure counts only if the machine was sound, and a submission has no say in that."""
 
 import os
-import signal
 import time
+from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
-from grading.faults import MachineUnsound
-from grading.sandbox import soundness
+from fullpass_formats.benchmarks.benchmark_folder import read_task
+from fullpass_formats.grades.verdicts import encode
+from grading.faults import BrowserFailed, MachineUnsound
+from grading.options import GradingOptions
+from grading.pipeline import grade_task
+from grading.sandbox import monitor
 from grading.sandbox.bubblewrap import Command
-from grading.sandbox.clock import FairClock
 from grading.sandbox.execution import run
-from grading.sandbox.soundness import Doubt, confirmed
-from tests.grading.trouble import busy_machine, killing
+from grading.sandbox.monitor import MOST_WAIT_SECONDS, Monitor
+from grading.sandbox.soundness import MOST_REPEATS, on_sound_machine, spoil_attempt
+from tests.factories import write_files
+from tests.grading.trouble import busy_machine, kill_sandbox_of, killing
 
-# Asking for the time is a system call, so a large share of this work is the kernel's.
-WORK = "perl -e '1 while (times)[0] + (times)[1] < {seconds}'"
-HALF_A_SECOND_OF_WORK = WORK.format(seconds=0.5)
-MANY_SHORT_PROCESSES = f"for _ in $(seq 20); do {WORK.format(seconds=0.02)}; done"
-
-
-def run_script(sandbox, script, seconds):
-    return run(sandbox, Command(["sh", "-c", script], sandbox.new_folder()), seconds)
+# Its children are reaped by the kernel, which then counts their time towards nobody.
+HIDDEN_LOAD = """perl -e '$SIG{CHLD} = "IGNORE"; alarm 2; fork for 1..2;
+while (1) { if (!fork) { $n++ while $n < 3e5; exit } select undef, undef, undef, 0.01 }'"""
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("script", [HALF_A_SECOND_OF_WORK, MANY_SHORT_PROCESSES])
-def test_waiting_for_a_core_does_not_count(sandbox, script):
-    with busy_machine(processes_per_core=8):
-        result = run_script(sandbox, script, seconds=2)
-    assert result.ok
-    assert result.span.wall > 2
+def attempts_at(sandbox, script):
+    made = []
+
+    def attempt():
+        made.append(run(sandbox, Command(["sh", "-c", script], sandbox.new_folder()), 60))
+        return made[-1]
+
+    on_sound_machine(attempt, lambda done: not done.ok)
+    return made
 
 
-@pytest.mark.slow
-def test_work_of_a_process_that_has_ended_counts_once(sandbox):
-    script = f"for _ in $(seq 15); do {WORK.format(seconds=0.1)}; done"
-    with busy_machine(processes_per_core=8):
-        result = run_script(sandbox, script, seconds=60)
-    assert 1.3 < result.span.counted < 2.3
+def play(monkeypatch, story):
+    """Capitals are attempts on a sound machine: P passes, and F fails. Returns those made."""
+    kills, made = [0], []
+    monkeypatch.setattr(monitor, "_out_of_memory_kills", lambda: kills[0])
+
+    def attempt():
+        made.append(story[len(made)])
+        kills[0] += made[-1].islower()
+        return made[-1]
+
+    assert on_sound_machine(attempt, lambda letter: letter in "Ff") == made[-1]
+    return "".join(made)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "script",
-    [
-        "sleep 600",
-        "while :; do :; done",
-        "for _ in $(seq 40); do while :; do :; done & done; wait",
-        "chrt --idle 0 sh -c 'while :; do :; done'",
-    ],
-)
-def test_program_that_hangs_or_starves_itself_runs_out_of_time_on_a_busy_machine(sandbox, script):
-    with busy_machine(processes_per_core=2):
-        result = run_script(sandbox, script, seconds=1)
-    assert result.exceeded == "time"
-    assert result.doubt is None
+@pytest.mark.parametrize("story", ["P", "p", "F", "fF", "fPP", "fPF", "fpfF", "fffPP"])
+def test_attempts_end_at_a_sound_failure_or_at_enough_passes(monkeypatch, story):
+    assert play(monkeypatch, story + "PPP") == story
 
 
-def test_time_in_which_the_grader_stood_still_does_not_count():
-    clock = FairClock(os.getpid())
-    time.sleep(1.5)
-    assert clock.elapsed().lost > 0.9
-
-
-@pytest.mark.parametrize("script", ["exec sleep 61.5", "sleep 61.5; exit 1"])
-def test_command_killed_from_outside_is_in_doubt(sandbox, script):
-    with killing(lambda command: command.startswith("sleep 61.5"), signal.SIGKILL):
-        assert run_script(sandbox, script, seconds=60).doubt is Doubt.KILLED
-
-
-def test_ordinary_failure_is_not_in_doubt(sandbox):
-    assert run_script(sandbox, "exit 1", seconds=60).doubt is None
-
-
-@pytest.mark.parametrize(
-    ("doubts", "attempts"),
-    [
-        ([None], 1),
-        ([Doubt.KILLED, Doubt.KILLED, None], 3),
-        ([Doubt.KILLED] * 9, 3),
-        ([Doubt.UNSURE] * 9, 2),
-        ([Doubt.KILLED, Doubt.UNSURE, Doubt.STARVED, Doubt.KILLED, Doubt.KILLED], 5),
-    ],
-)
-def test_attempts_end_when_a_result_is_sure_or_has_recurred(doubts, attempts):
-    results = enumerate(doubts, 1)
-    number, _ = confirmed(lambda: next(results), lambda result: result[1])
-    assert number == attempts
-
-
-def test_kills_that_recur_for_lack_of_memory_are_our_fault(monkeypatch):
-    counts = iter(range(100))
-    monkeypatch.setattr(soundness, "out_of_memory_kills", lambda: next(counts))
+def test_failures_that_are_all_spoiled_give_no_verdict(monkeypatch):
     with pytest.raises(MachineUnsound, match="out of memory"):
-        confirmed(lambda: None, lambda _: Doubt.KILLED)
+        play(monkeypatch, "f" * (MOST_REPEATS + 1))
 
 
-def test_starvation_that_recurs_stands_only_if_the_machine_has_time_for_others(monkeypatch):
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.9)
-    assert confirmed(lambda: "timeout", lambda _: Doubt.STARVED) == "timeout"
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.02)
-    with pytest.raises(MachineUnsound, match="too busy"):
-        confirmed(lambda: "timeout", lambda _: Doubt.STARVED)
+def test_spoiled_attempt_is_discarded_whatever_its_result():
+    numbers = count(1)
+
+    def attempt():
+        next(numbers)
+        spoil_attempt(BrowserFailed("It died."))
+
+    with pytest.raises(BrowserFailed):
+        on_sound_machine(attempt, lambda _: False)
+    assert next(numbers) == MOST_REPEATS + 2
 
 
-def test_a_failure_that_recurs_on_a_starved_machine_does_not_stand(monkeypatch):
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.12)
-    with pytest.raises(MachineUnsound, match="too busy"):
-        confirmed(lambda: "failed", lambda _: Doubt.SLOWED)
-    monkeypatch.setattr(soundness, "share_of_a_core", lambda: 0.9)
-    assert confirmed(lambda: "failed", lambda _: Doubt.SLOWED) == "failed"
+@pytest.mark.parametrize(
+    "script", ["echo Killed SIGKILL Timeout ECONNREFUSED; exit 137", "kill -9 $$", "kill -9 0"]
+)
+def test_nothing_that_a_command_says_or_does_to_itself_buys_an_attempt(
+    sandbox, monkeypatch, script
+):
+    # Other tests pass their containers' memory limits.
+    monkeypatch.setattr(monitor, "_out_of_memory_kills", lambda: 0)
+    assert len(attempts_at(sandbox, script)) == 1
+
+
+def test_sandbox_that_is_killed_from_outside_is_run_again(sandbox):
+    with killing(lambda command: command.startswith("sleep 0.61"), kill=kill_sandbox_of):
+        made = attempts_at(sandbox, "sleep 0.61")
+    assert [done.ok for done in made] == [False, True, True]
+
+
+@pytest.mark.slow
+def test_load_that_a_command_hides_is_not_put_down_to_others(sandbox, monkeypatch):
+    """This needs a machine on which nothing else runs."""
+    monkeypatch.setattr(monitor, "MOST_WAIT_SECONDS", MOST_WAIT_SECONDS)
+    assert len(attempts_at(sandbox, f"{HIDDEN_LOAD}; exit 1")) == 1
+
+
+@pytest.mark.parametrize(("others_are_busy", "starved"), [(True, True), (False, False)])
+def test_waits_count_only_while_others_use_the_cores(
+    sandbox, monkeypatch, others_are_busy, starved
+):
+    monkeypatch.setattr(monitor, "MOST_WAIT_SECONDS", MOST_WAIT_SECONDS)
+    monkeypatch.setattr(monitor, "_is_busy", lambda *_: others_are_busy)
+    crowd = f"for _ in $(seq {4 * os.cpu_count()}); do while :; do :; done & done; wait"
+    with Monitor() as watched:
+        run(sandbox, Command(["sh", "-c", crowd], sandbox.new_folder()), 1.5)
+    assert watched.was_starved is starved
+
+
+def test_machine_that_stood_still_was_not_sound(monkeypatch):
+    clock = time.monotonic
+    with Monitor() as watched:
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 60)
+    assert "stood still" in watched.trouble
+
+
+SHELF = """import time
+def f():
+    start = time.process_time()
+    while time.process_time() - start < 0.4: pass
+    return {}
+"""
+TIGHT_TASK = {
+    "task.json": """{
+        "environment": {"python": "3.11", "pip": ["pytest==8.3.4", "pytest-timeout==2.3.1"]},
+        "tests": {"command": "python -m pytest test_shelf.py --junitxml=$FULLPASS_REPORT",
+                  "fail_to_pass": ["test_it"]}}""",
+    "user_queries.json": '[{"text": "Make the change."}]',
+    "project/shelf.py": "def f(): return 0\n",
+    "hidden/test_shelf.py": "import pytest, shelf\n\n\n@pytest.mark.timeout(1)\n"
+    "def test_it():\n    assert shelf.f() == 1\n",
+}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can take a core from others.")
+@pytest.mark.parametrize(
+    ("answer", "verdict"), [(1, "P"), pytest.param(2, "F", marks=pytest.mark.slow)]
+)
+def test_runners_own_timeout_changes_no_verdict_on_a_busy_machine(tmp_path, answer, verdict):
+    task = read_task(write_files(tmp_path / "tight", TIGHT_TASK))
+    app = write_files(tmp_path / "app", {"shelf.py": SHELF.format(answer)})
+    with ExitStack() as stack:
+
+        def on_stage(stage):
+            if stage == "testing":
+                stack.enter_context(busy_machine(processes_per_core=3, seconds=30))
+
+        grade = grade_task(task, app, tmp_path / "evidence", GradingOptions(), on_stage)
+    assert encode(grade.verdicts) == verdict

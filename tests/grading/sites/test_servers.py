@@ -10,7 +10,7 @@ from grading.faults import EnvironmentUnavailable
 from grading.judging.tools.page_tools import Tab
 from grading.options import GradingOptions
 from grading.sites import server as server_module
-from tests.grading.trouble import kill_matching
+from tests.grading.trouble import kill_sandbox_of
 
 # A guest book that keeps its entries in a file, and tells open pages of each by a WebSocket.
 GUEST_BOOK = """
@@ -107,7 +107,7 @@ def test_judge_keeps_its_state_when_the_server_is_killed(
         tab = Tab(chromium, site)
         tab.run("type", {"target": "input", "text": "Ada"})
         assert "user=Ada" in tab.run("click", {"target": "button"}).text
-        assert kill_matching(lambda command: command.startswith("node server.js"))
+        assert kill_sandbox_of(lambda command: command.startswith("node server.js"))
         seen = tab.run("go", {"path": "/"}).text
     assert "your actions were repeated" in seen
     assert seen.endswith(("paragraph: Ada;", "paragraph: Ada;\n  - paragraph: connected")), seen

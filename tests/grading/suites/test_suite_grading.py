@@ -8,7 +8,7 @@ from fullpass_formats.grades.suite_reports import results_from_json
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
 from grading.pipeline import grade_task
-from tests.grading.trouble import killing
+from tests.grading.trouble import kill_sandbox_of, killing
 from tests.suite_runs import RIGHT, commit_all
 
 pytestmark = pytest.mark.long
@@ -105,10 +105,10 @@ def test_a_script_that_the_submission_was_to_write_is_its_own_to_lack(cart):
     assert cart.letters(RIGHT) == "FFF"
 
 
-def test_a_killed_server_of_the_tests_does_not_fail_them(cart):
+def test_a_killed_sandbox_does_not_fail_the_tests(cart):
     cart.write({"hidden/test_served.py": SERVED_TEST})
     cart.tests["pass_to_pass"] = ["test_served"]
-    with killing(lambda command: command.startswith("python -m http.server")):
+    with killing(lambda command: command.startswith("python -m http.server"), kill=kill_sandbox_of):
         assert cart.letters({"cart.py": cart.solved}) == "PPP"
 
 

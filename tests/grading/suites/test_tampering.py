@@ -9,7 +9,7 @@ from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
 from grading.suites.protection import dropped_paths
 from tests.factories import write_files
-from tests.grading.trouble import killing
+from tests.grading.trouble import kill_sandbox_of, killing
 
 pytestmark = pytest.mark.long
 
@@ -164,7 +164,7 @@ def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
         }
     )
     cart.tests |= {"command": "python -u run.py", "log_parser": "parser.py"}
-    with killing(lambda command: command.startswith("sleep 1.5")):
+    with killing(lambda command: command.startswith("sleep 1.5"), kill=kill_sandbox_of):
         assert cart.letters({"cart.py": cart.solved, "run.py": RUN_SLOWLY}) == "PPP"
     assert "failed as it should" in cart.read("tamper-check")
 
