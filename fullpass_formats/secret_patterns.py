@@ -1,4 +1,7 @@
-"""What credentials look like, and the search for them in a file."""
+"""The common shapes of credentials, and the search for them in a file.
+
+The client is too small to carry a scanner. The site adds one, in `leaderboard.masking`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,7 +21,7 @@ CREDENTIALS = {
     "a Slack token": rb"xox[abprs]-[\w-]{20}",
 }
 _LONGEST_MATCH = 200
-_ENVIRONMENT_FILE = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?")
+_ENVIRONMENT_FILE = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|.+\.env|\.envrc")
 
 
 def is_environment_file(path: str) -> bool:

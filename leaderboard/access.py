@@ -28,8 +28,13 @@ def is_maintainer(viewer: Viewer) -> bool:
     return isinstance(viewer, User) and viewer.is_maintainer
 
 
+def is_owner(viewer: Viewer, run: Run) -> bool:
+    """Only its owner sees a run's secrets. They are masked for maintainers too."""
+    return isinstance(viewer, User) and run.owner_id == viewer.id
+
+
 def may_change(viewer: Viewer, run: Run) -> bool:
-    return is_maintainer(viewer) or (isinstance(viewer, User) and run.owner_id == viewer.id)
+    return is_maintainer(viewer) or is_owner(viewer, run)
 
 
 def may_read_log(viewer: Viewer, run: Run) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import OuterRef, Subquery
 
 from fullpass_formats.problems import InvalidInput, Problem
-from leaderboard import events
+from leaderboard import events, masking
 from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.events import Tag
 from leaderboard.models import Assessment, Run, RunStatus, User
@@ -42,8 +42,8 @@ def move(
         if status not in TRANSITIONS[run.status]:
             message = f"This run is {run.status}, so it cannot be {status}."
             raise InvalidInput.because("wrong_state", message)
-        events.record(TAGS[status], run, actor, errors[0].message if errors else "")
-    run.status, run.errors = status, [error.as_json() for error in errors]
+        events.record(TAGS[status], run, actor, masking.masked(errors[0].message) if errors else "")
+    run.status, run.errors = status, masking.masked_json([error.as_json() for error in errors])
     run.save(update_fields=["status", "errors"])
     if changes and status == REJECTED:
         tell_owner(run, MailTopic.REJECTED)

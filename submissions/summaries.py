@@ -8,6 +8,7 @@ from django.db.models import Count, Max
 
 from fullpass_formats.problems import Problem
 from leaderboard.events import Tag
+from leaderboard.masking import masked_json
 from leaderboard.models import Event, Run, Score, Task, TaskResult, TaskSet
 from leaderboard.publishing import decisions
 from submissions.jobs.missing_workers import worker_warnings
@@ -53,7 +54,7 @@ def summaries_of(listed: Iterable[Run]) -> list[RunSummary]:
             queue_place=places.get(run.id),
             warnings=[
                 *(problem.as_json() for problem in waiting.get(run.id, []) + _outdated(run)),
-                *run.warnings,
+                *masked_json(run.warnings),
             ],
             decision=last.get(run.id),
         )

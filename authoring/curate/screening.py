@@ -36,9 +36,9 @@ _PERSONAL = {
 }
 _PRIVATE_NAME = re.compile(
     r"(?:^|/)(?:\.(?:ssh|aws|gnupg|claude|codex|vercel|netlify)/"
-    r"|(?:\.(?:npmrc|netrc|pypirc|envrc|htpasswd|git-credentials|dev\.vars|mcp\.json|yarnrc\.yml)"
+    r"|(?:\.(?:npmrc|netrc|pypirc|htpasswd|git-credentials|dev\.vars|mcp\.json|yarnrc\.yml)"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)|(?:credentials|secrets)\.(?:json|ya?ml|toml)"
-    r"|[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore))$)",
+    r"|[^/]*\.(?:pem|key|p12|pfx|jks|keystore))$)",
     re.I,
 )
 # These files list package authors' addresses, which are public and need no warning.

@@ -7,15 +7,17 @@ from pathlib import Path
 from django.utils import timezone
 
 from fullpass_formats.control_characters import without_controls
-from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
+from fullpass_formats.grades.results import PATCH, CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict, decode, encode
 from fullpass_formats.problems import InvalidInput
-from leaderboard import blobs
+from leaderboard import blobs, masking
 from leaderboard.access import Detail
 from leaderboard.models import Assessment, TaskResult
 
 GRADE_FILE = "grade.json"
+# The fields of a grade that only we write, and that pages depend on.
+_NEVER_MASKED = {"id", "kind", "file", "source", "verdict", "outcome", "cause", "task_id"}
 _SOURCES = {"check": "C", "model": "M", "rule": "R"}
 
 
@@ -73,9 +75,13 @@ def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None
 
 def drop_files(assessment: Assessment) -> None:
     """Keep only each task's grade, with its reasons. The clean-up then deletes the files."""
-    for tree in assessment.results.exclude(evidence="").values_list("evidence", flat=True):
-        bare = blobs.put_tree({GRADE_FILE: blobs.read_tree(tree)[GRADE_FILE]})
-        assessment.results.filter(evidence=tree).update(evidence=bare)
+    for result in assessment.results.exclude(evidence=""):
+        # Without the diff, nothing would know its secrets where a reason quotes them.
+        (grade, files), mask = _read(result), mask_of(result)
+        if grade and (masked := _masked(grade, mask)) != grade:
+            files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
+        bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
+        assessment.results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
     Assessment.objects.filter(id=assessment.id).update(evidence_dropped_at=timezone.now())
 
 
@@ -96,43 +102,84 @@ class ShownCriterion:
 
 
 @dataclass(frozen=True)
+class ShownFile:
+    digest: str
+    mask: masking.Mask
+
+    def text(self) -> str:
+        return self.mask(blobs.read_bytes(self.digest).decode(errors="replace"))
+
+
+@dataclass(frozen=True)
 class ShownEvidence:
     """Holds nothing that its viewer may not see, so a page can print all of it."""
 
     message: str = ""
     criteria: list[ShownCriterion] = field(default_factory=list)
     observations: dict[str, Observation] = field(default_factory=dict)
-    blobs: dict[str, str] = field(default_factory=dict)
+    files: dict[str, ShownFile] = field(default_factory=dict)
     tokens_by_stage: dict[str, Usage] = field(default_factory=dict)
     attribution_reason: str = ""
     not_shown: list[str] = field(default_factory=list)
     addresses_judge: list[str] = field(default_factory=list)
     dropped: Dropped | None = None
+    # Whether the submitted changes seem to hold a secret.
+    has_secret: bool = False
 
 
-def show(result: TaskResult, detail: Detail, *, to_maintainer: bool = False) -> ShownEvidence:
+def submitted_diff(result: TaskResult) -> str:
+    """As it was stored, with any secret in it."""
+    digest = blobs.read_tree(result.evidence).get(f"files/{PATCH}") if result.evidence else None
+    return blobs.read_bytes(digest).decode(errors="replace") if digest else ""
+
+
+def mask_of(result: TaskResult, *, to_owner: bool = False) -> masking.Mask:
+    """For any text that comes of a task's submission."""
+    return masking.unmasked if to_owner else masking.mask_for(submitted_diff(result))
+
+
+def _masked(grade: TaskGrade, mask: masking.Mask) -> TaskGrade:
+    fields = masking.masked_json(grade.model_dump(mode="json"), mask, _NEVER_MASKED)
+    return TaskGrade.model_validate(fields)
+
+
+def show(
+    result: TaskResult, detail: Detail, *, to_maintainer: bool = False, to_owner: bool = False
+) -> ShownEvidence:
     if detail == Detail.COUNTS:
         return ShownEvidence()
     grade, files = _read(result)
+    mask = mask_of(result, to_owner=to_owner)
+    grade = _masked(grade, mask) if grade else None
     with_criteria = detail == Detail.CRITERIA
     criteria = criteria_of(result, grade) if with_criteria else []
     if grade is None:
         owner = result.assessment.run.owner
         dropped = Dropped.EVERYTHING if owner and owner.is_deleted else None
-        return ShownEvidence(message=result.message, criteria=criteria, dropped=dropped)
+        return ShownEvidence(message=mask(result.message), criteria=criteria, dropped=dropped)
     kept = [o for o in grade.observations if f"files/{o.id}" in files]
     observations = {o.id: o for o in kept if detail.shows(o)}
+    has_secret = masking.holds_secret(submitted_diff(result))
+    if has_secret and not to_owner and _page_showed_key(kept, files):
+        observations = {name: o for name, o in observations.items() if o.kind != "screenshot"}
     return ShownEvidence(
-        message=result.message,
+        message=mask(result.message),
         criteria=criteria,
         observations=observations,
-        blobs={name: files[f"files/{name}"] for name in observations},
+        files={name: ShownFile(files[f"files/{name}"], mask) for name in observations},
         tokens_by_stage=grade.tokens_by_stage,
         attribution_reason=grade.attribution.reason if grade.attribution and with_criteria else "",
         not_shown=grade.not_shown if with_criteria else [],
         addresses_judge=grade.addresses_judge if to_maintainer else [],
         dropped=Dropped.FILES if len(kept) < len(grade.observations) else None,
+        has_secret=has_secret,
     )
+
+
+def _page_showed_key(observations: list[Observation], files: dict[str, str]) -> bool:
+    """A picture cannot be masked, so the text of the page decides whether it is shown."""
+    texts = (files[f"files/{o.id}"] for o in observations if o.kind == "text")
+    return any(masking.holds_key(blobs.read_bytes(digest)) for digest in texts)
 
 
 def criteria_of(result: TaskResult, grade: TaskGrade | None = None) -> list[ShownCriterion]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fullpass_formats.grades.results import ObservationKind
-from leaderboard.results.evidence import ShownEvidence
+from leaderboard.results.evidence import ShownEvidence, ShownFile
 
 _KIND_NAMES = {"dom": "Page source", "diff": "Changes to the source"}
 
@@ -14,7 +14,7 @@ class ReviewEvidence:
     position: int
     kind: ObservationKind
     label: str
-    blob: str
+    blob: ShownFile
 
 
 def evidence_for_review(shown: ShownEvidence, number: int, *, blind: bool) -> list[ReviewEvidence]:
@@ -32,5 +32,5 @@ def evidence_for_review(shown: ShownEvidence, number: int, *, blind: bool) -> li
             kind = observation.kind
             plain = _KIND_NAMES.get(kind, kind.replace("_", " ").capitalize())
             label = plain if blind and not is_general else observation.caption
-            found.append(ReviewEvidence(len(found) + 1, kind, label, shown.blobs[name]))
+            found.append(ReviewEvidence(len(found) + 1, kind, label, shown.files[name]))
     return found

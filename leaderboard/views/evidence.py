@@ -1,16 +1,17 @@
 """Put evidence in a page or a reply. The caller has decided that the viewer may see it."""
 
 from dataclasses import dataclass
+from io import BytesIO
 
 from django.http import FileResponse
 
 from fullpass_formats.grades.results import Finding, Observation, ObservationKind
 from leaderboard import blobs
 from leaderboard.results.diffs import Diff, read_diff
-from leaderboard.results.evidence import ShownCriterion, ShownEvidence
+from leaderboard.results.evidence import ShownCriterion, ShownEvidence, ShownFile
 from leaderboard.reviews.attachments import Attachment
 
-EXCERPT_BYTES = 60_000
+EXCERPT_CHARACTERS = 60_000
 # A submitted page must never run, or even render, on this origin.
 _INERT = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 
@@ -33,11 +34,10 @@ class LostPass:
     by_model: bool
 
 
-def excerpt(blob: str, kind: ObservationKind) -> Excerpt:
-    with blobs.open_blob(blob) as content:
-        start = content.read(EXCERPT_BYTES + 1)
-    text = start[:EXCERPT_BYTES].decode(errors="replace")
-    return Excerpt(text, len(start) > EXCERPT_BYTES, read_diff(text) if kind == "diff" else None)
+def excerpt(file: ShownFile, kind: ObservationKind) -> Excerpt:
+    whole = file.text()
+    text = whole[:EXCERPT_CHARACTERS]
+    return Excerpt(text, len(whole) > len(text), read_diff(text) if kind == "diff" else None)
 
 
 def lost_pass(criterion: ShownCriterion, shown: ShownEvidence) -> LostPass | None:
@@ -53,10 +53,10 @@ def lost_pass(criterion: ShownCriterion, shown: ShownEvidence) -> LostPass | Non
     return LostPass(screenshot(grade.first), screenshot(grade.refutation), by_model)
 
 
-def file_response(blob: str, kind: ObservationKind, name: str) -> FileResponse:
+def file_response(file: ShownFile, kind: ObservationKind, name: str) -> FileResponse:
     is_image = kind == "screenshot"
     return FileResponse(
-        blobs.open_blob(blob),
+        blobs.open_blob(file.digest) if is_image else BytesIO(file.text().encode()),
         content_type="image/png" if is_image else "text/plain; charset=utf-8",
         filename=f"{name}.{'png' if is_image else 'txt'}",
         headers=_INERT,

@@ -167,7 +167,9 @@ class TaskSerializer(serializers.Serializer[Any]):
 
     def get_message(self, progress: TaskProgress) -> str:
         may_see = self.context["detail"] >= Detail.OWN_APP
-        return progress.result.message if progress.result and may_see else ""
+        if not (may_see and (result := progress.result) and result.message):
+            return ""
+        return evidence.mask_of(result, to_owner=self.context["is_owner"])(result.message)
 
     @extend_schema_field(CriterionSerializer(many=True, allow_null=True))
     def get_criteria(self, progress: TaskProgress) -> Any:

@@ -76,6 +76,7 @@ class RunTasks(generics.GenericAPIView[Task]):
         page = task_progress(run.assessment, tasks)
         context = {
             "detail": access.detail_for(request.user, run),
+            "is_owner": access.is_owner(request.user, run),
             "efforts": efforts_by_task(run, tasks),
         }
         return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)

@@ -10,6 +10,7 @@ from grading.faults import PlatformFault, Stopped
 from grading.sandbox.scratch import remove_orphans
 from leaderboard.connections import release_connection
 from leaderboard.locks import lock
+from leaderboard.masking import masked
 from leaderboard.outages import outage_behind
 from submissions.imports.jobs import fail_given_up, store_import
 from submissions.jobs import counters
@@ -109,7 +110,7 @@ def _hold_back(lease: Lease, fault: PlatformFault, *, paid: bool) -> None:
         due_at=None if waits else in_seconds(pause),
         fault_code=fault.code,
         fault_message=without_controls(str(fault)),
-        fault_detail=without_controls(fault.detail),
+        fault_detail=masked(without_controls(fault.detail)),
     ):
         counters.count_fault(fault.code)
         if waits:

@@ -7,11 +7,12 @@ from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.problems import Problem
 from fullpass_formats.runs.effort import over_cap
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, events
+from leaderboard import blobs, events, masking
 from leaderboard.benchmarks.case_files import task_to_grade
 from leaderboard.connections import release_connection
 from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult
@@ -72,7 +73,10 @@ def grade_one_task(lease: Lease) -> None:
         grade = None
     else:
         grade, result = _grade_afresh(lease, assessment, solution, options)
+    has_secret = masking.holds_secret(evidence.submitted_diff(result))
     with lease.ending(Job.State.DONE, checkpoint=""):
+        if has_secret:
+            _warn_of_secret(job.run, task)
         result.assessment, result.task, result.reuse_key = assessment, task, key
         result.save()
         if grade:
@@ -85,6 +89,16 @@ def grade_one_task(lease: Lease) -> None:
                 lease.run,
                 reason=f"Possible prompt injection in {task.key}.",
             )
+
+
+def _warn_of_secret(run: Run, task: Task) -> None:
+    message = (
+        "The changes to this task seem to hold a key or a password. It is masked for everyone but "
+        "the run's owner, who should revoke it if it is real."
+    )
+    if (warning := Problem("secret_masked", message, task.key).as_json()) not in run.warnings:
+        run.warnings.append(warning)
+        run.save(update_fields=["warnings"])
 
 
 def _grade_afresh(

@@ -12,7 +12,7 @@ from fullpass_formats.runs.run_files import unpack_run
 from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, events
+from leaderboard import blobs, events, masking
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import Run, RunStatus, Solution, Task
@@ -61,7 +61,7 @@ def validate_upload(lease: Lease) -> None:
     warnings = flags + unpacked.warnings + contents.warnings + spent.warnings
     with lease.ending(Job.State.DONE):
         Solution.objects.bulk_create(solutions)
-        run.settings = contents.manifest.settings | run.settings
+        run.settings = masking.masked_settings(contents.manifest.settings) | run.settings
         run.warnings = [warning.as_json() for warning in warnings]
         if flags:
             events.record(events.Tag.RUN_FLAGGED, run, reason=" ".join(f.message for f in flags))

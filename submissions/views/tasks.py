@@ -58,17 +58,26 @@ def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
 @never_cache
 @require_safe
 def evidence_file(request: HttpRequest, id: UUID, key: str, observation: str) -> FileResponse:
-    shown = evidence.show(*find_result(request, id, key))
+    shown = _shown_to(request.user, *find_result(request, id, key))
     if observation not in shown.observations:
         raise Http404
     kind = shown.observations[observation].kind
-    return file_response(shown.blobs[observation], kind, observation)
+    return file_response(shown.files[observation], kind, observation)
 
 
 def find_result(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.Detail]:
     assessment = get_object_or_404(access.visible_assessments(request.user), id=id)
     result = get_object_or_404(assessment.results.select_related("task"), task__key=key)
     return result, access.detail_for(request.user, assessment.run)
+
+
+def _shown_to(
+    viewer: access.Viewer, result: TaskResult, detail: access.Detail
+) -> evidence.ShownEvidence:
+    is_owner = access.is_owner(viewer, result.assessment.run)
+    return evidence.show(
+        result, detail, to_maintainer=access.is_maintainer(viewer), to_owner=is_owner
+    )
 
 
 def _has_other_data(task: Task) -> bool:
@@ -78,7 +87,7 @@ def _has_other_data(task: Task) -> bool:
 
 def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -> dict[str, Any]:
     run = result.assessment.run
-    shown = evidence.show(result, detail, to_maintainer=access.is_maintainer(viewer))
+    shown = _shown_to(viewer, result, detail)
     observations = shown.observations
     diff = next((o for o in observations.values() if o.kind == "diff"), None)
     solution = run.solutions.filter(task=result.task).first()
@@ -108,7 +117,7 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
             if name in observations
         ],
         "excerpts": [
-            (o, excerpt(shown.blobs[o.id], o.kind))
+            (o, excerpt(shown.files[o.id], o.kind))
             for o in (diff, *map(observations.get, (BUILD_LOG, TEST_OUTPUT, TAMPER_CHECK)))
             if o
         ],

@@ -1,5 +1,6 @@
 """A task's log, as a timeline beside its verdicts."""
 
+from dataclasses import replace
 from uuid import UUID
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -39,14 +40,18 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
             problems = refusal.problems
     if page > 1 and not steps:
         raise Http404
+    is_owner = access.is_owner(request.user, run)
+    shown = evidence.show(result, detail, to_owner=is_owner)
+    mask = evidence.mask_of(result, to_owner=is_owner)
     context = {
         "run": run,
         "assessment": result.assessment,
         "task": result.task,
         "result": result,
-        "criteria": evidence.show(result, detail).criteria,
+        "criteria": shown.criteria,
+        "message": shown.message,
         "effort": effort_of(solution),
-        "steps": steps,
+        "steps": [replace(step, title=mask(step.title), text=mask(step.text)) for step in steps],
         "problems": problems,
         "page": page,
         "has_next": has_next,
