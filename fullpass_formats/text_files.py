@@ -20,7 +20,10 @@ _ESCAPE = re.compile(
     r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\u0000|\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
 )
 _STRING_OR_BRACKET = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[\[\]{}]')
-_OBJECT_ON_FIRST_LINE = re.compile(r"\s*+\{.*\}[^\S\n]*+\n\s*+\S")
+# A whole object on the first line, or on the second after a damaged one.
+_JSON_LINES = re.compile(
+    r"\s*+(\{.*\}[^\S\n]*+\n\s*+\S|[^\[`].*[^\[\s][^\S\n]*+\n++\{.*\}[^\S\n]*+(\n|$))"
+)
 # Not splitlines(), which also splits at characters that JSON allows inside a string.
 _LINE = re.compile("^.*", re.MULTILINE)
 
@@ -107,7 +110,7 @@ def iter_json_records(text: str, name: str) -> Iterator[Record]:
     try:
         whole = parse_json(text, name)
     except InvalidInput:
-        if not _OBJECT_ON_FIRST_LINE.match(text):
+        if not _JSON_LINES.match(text):
             raise
     else:
         yield Record(whole, None)

@@ -9,12 +9,14 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
 
 from fullpass_client.arguments import TAGS, add_reading_arguments, add_run_arguments
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.progress import say, warn
-from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_client.site import Refused, SiteClient, problem_in, token_from_environment
 from fullpass_formats.importers.packing import pack_results
+from fullpass_formats.importers.reading import stated_tasks
 from fullpass_formats.importers.tables.columns import choices_in
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import settings_text
@@ -71,8 +73,6 @@ class Command:
         options = Namespace(**flags)
         if not options.site:
             raise CommandFailed("Give --site URL. Only the full package, on Linux, holds a site.")
-        if options.create:
-            raise CommandFailed("--create works on the site's own machine. Leave out --site or it.")
         try:
             with stoppable("Stopped. The same command can be run again: it adds no run twice."):
                 print_rows(_send(options))
@@ -135,7 +135,10 @@ def _send(options: Namespace) -> list[ImportedRow]:
     ):
         site.warn_if_outdated()
         archive = Path(scratch, "results.zip")
-        warnings = pack_results(options.path, archive, choices_in(vars(options)))
+        choices = choices_in(vars(options))
+        warnings = pack_results(options.path, archive, choices)
+        if options.create and not _has_benchmark(site, options.benchmark):
+            fields["tasks"] = "\n".join(stated_tasks(options.path, choices))
         files = {"file": (archive.name, archive.read_bytes())}
         reply = asking_about_earlier(
             options.earlier, lambda earlier: _stored(site, fields | {"earlier": earlier}, files)
@@ -152,6 +155,16 @@ def _send(options: Namespace) -> list[ImportedRow]:
         ImportedRow(model, harness, len(runs), _mean(runs, "full_pass"), _mean(runs, "strict"))
         for (model, harness), runs in scores.items()
     ]
+
+
+def _has_benchmark(site: SiteClient, slug: str) -> bool:
+    try:
+        site.request("GET", f"benchmarks/{quote(slug, safe='')}/")
+    except Refused as refusal:
+        if refusal.problems[0].code != "not_found":
+            raise
+        return False
+    return True
 
 
 def _stored(site: SiteClient, fields: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,10 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
+from fullpass_formats.control_characters import one_line
 from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, RunSettings
 
@@ -35,7 +37,9 @@ USAGE_COLUMNS = frozenset({"thinking_tokens", "reasoning_tokens", "memory_mb", "
 # Holds a digest of all the options that are not known by name.
 OTHER_OPTIONS = "other_options"
 # These differ between equal runs, and may be secret.
-_INCIDENTAL = re.compile(r"key|token$|secret|password|url|base$|dir$|path$|seed", re.IGNORECASE)
+_INCIDENTAL = re.compile(
+    r"key|token$|secret|password|credential|header|url|proxy|base$|dir$|path$|seed", re.IGNORECASE
+)
 
 
 def with_conditions(claim: StatedTags, options: Mapping[str, Any]) -> StatedTags:
@@ -65,6 +69,24 @@ def without_secrets(options: Any) -> dict[str, Any]:
         if key not in kept and value is not None and not _INCIDENTAL.search(key)
     }
     return kept | {OTHER_OPTIONS: digest_of(others)[:12]} if others else kept
+
+
+def summary_of(given: Any) -> str:
+    """Names a list of skills or servers, or an object of variables, with no value that is secret.
+
+    A digest tells apart two that have the same names. A summary is its own summary.
+    """
+    if not isinstance(given, list | dict):
+        return _as_text(given)
+    if isinstance(given, dict):
+        items = [{"name": k, "value": v} for k, v in given.items() if not _INCIDENTAL.search(k)]
+    else:
+        items = [item if isinstance(item, dict) else {"name": item} for item in given]
+    names = sorted(PurePosixPath(str(item.get("name"))).name for item in items)
+    kept = [{k: v for k, v in item.items() if not _INCIDENTAL.search(k)} for item in items]
+    digest = digest_of(sorted(map(digest_of, kept)))[:6]
+    shown = one_line(" + ".join(names))[: EFFORT_LENGTH - len(digest) - 2].rstrip()
+    return f"{shown} #{digest}" if items else ""
 
 
 def digest_of(value: object) -> str:

@@ -15,6 +15,7 @@ from fullpass_formats.problems import InvalidInput, Problem
 
 Content = TypeVar("Content")
 _NAMES_SHOWN = 5
+_MOST_SLIPS = 10
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,11 @@ class Importer(Protocol[Content]):
     ) -> Iterator[tuple[str, Source | str]]:
         """The files to send to a site in its place, by name, with no keys or transcripts."""
         yield source.name, source
+
+
+def is_other_benchmark(unknown_tasks: int, tasks: int) -> bool:
+    """A few unknown ids are taken for slips, if most of the others are known."""
+    return unknown_tasks > min(_MOST_SLIPS, tasks / 2)
 
 
 def some_of(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:

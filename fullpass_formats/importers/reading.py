@@ -9,7 +9,7 @@ from pathlib import Path
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
 from fullpass_formats.grades.verdict_files import Cases
 from fullpass_formats.grades.verdicts import Outcome
-from fullpass_formats.importers.importer import Choices, Reading, some_of
+from fullpass_formats.importers.importer import Choices, Reading, is_other_benchmark, some_of
 from fullpass_formats.importers.limits import LOCAL, Allowance, ImportLimits, TooLarge
 from fullpass_formats.importers.recognition import Found, recognise
 from fullpass_formats.importers.shapes import Aggregate, ReportedRun, Results, TaskReport
@@ -19,8 +19,6 @@ from fullpass_formats.problems import InvalidInput, Problem
 
 NO_CHOICES = Choices()
 LEFT_OUT = "The imported results leave this task out."
-# Up to this many unknown ids are taken for slips, if most of the others are known.
-_MOST_SLIPS = 10
 
 
 class OtherBenchmark(InvalidInput):
@@ -144,7 +142,7 @@ def zero_warnings(left_out: int, without_result: int) -> list[Problem]:
 def _check_benchmark(runs: Sequence[ReportedRun], cases: Cases, ids: TaskIds) -> None:
     names = list(dict.fromkeys(report.task for run in runs for report in run.tasks))
     unknown = [name for name in names if not ids.find(name)]
-    if len(unknown) > min(_MOST_SLIPS, len(names) / 2):
+    if is_other_benchmark(len(unknown), len(names)):
         message = (
             f"The benchmark does not have {len(unknown):,} of the {len(names):,} tasks in these "
             f"results: {some_of(unknown, 3)}. Its own are {some_of(list(cases), 3)}. Is this the "

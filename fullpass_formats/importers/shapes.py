@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from fullpass_formats.grades.verdicts import Outcome, Verdict
@@ -64,6 +65,8 @@ class TaskReport:
     outcome: Outcome = Outcome.GRADED
     message: str = ""
     spent: Spending = field(default=Spending())
+    # The day on which the agent ran, where the files say.
+    day: str | None = None
 
     @classmethod
     def of(cls, task: str, place: str, verdicts: Sequence[Verdict]) -> "TaskReport":
@@ -80,7 +83,12 @@ class TaskReport:
 
     @property
     def effort(self) -> Effort | None:
-        return self.spent.effort
+        effort = self.spent.effort
+        return effort.model_copy(update={"day": self.day}) if effort and self.day else effort
+
+
+def day_of(moment: datetime | None) -> str | None:
+    return moment.date().isoformat() if moment else None
 
 
 @dataclass(frozen=True)

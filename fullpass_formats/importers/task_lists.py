@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from fullpass_formats.spelling import field_of
 _TASK_MARKS = frozenset({"task.toml", "task.yaml", "task.yml", "instruction.md", ".meta", ".docs"})
 # In a data file, "task" and "problem" often hold the request itself, so these come first.
 _ID_HEADERS = ("instanceid", "taskid", "problemid", "caseid", "sampleid", "uuid", "id", "taskname")
+# With one of these columns, a table has several rows for a task. Otherwise a repeat is refused.
+_WITHIN_A_TASK = ("criterion", "model", "harness", "run", "attempt")
 _LAST_RESORTS = ("name", "slug")
 _LISTS = ("tasks", "task_ids", "instances", "instance_ids", "cases", "samples", "problems", "data")
 
@@ -29,17 +31,18 @@ def ids_in_data_file(path: Path) -> list[str] | None:
     """None for a file that is neither JSON nor a table with a header: a plain list, perhaps."""
     file = Candidate(Source(path, path.name, LOCAL))
     if file.values:
-        return checked_ids(_json_ids(file.values, path.name), path.name)
+        return _json_ids(file.values, path.name)
     if file.damage and path.suffix.lower() in (".json", ".jsonl"):
         raise file.damage
     is_table = path.suffix.lower() in (".csv", ".tsv", ".xlsx")
     if not (is_table or file.zip_entries or any(mark in file.text for mark in ",;\t|")):
         return None
     reading = Reading(Sources([]), None, Choices(), Allowance(LOCAL))
-    for choice in [{"task": header} for header in _ID_HEADERS] + [{}]:
-        reading.choices = Choices(choice)
+    for header in (*_ID_HEADERS, None, *_LAST_RESORTS):
+        reading.choices = Choices({"task": header} if header else {})
         if tables := read_tables(file, reading, lambda layout: "task" in layout.positions):
-            return checked_ids([row["task"] for row in tables[0].rows], path.name)
+            rows = [{column: row[column] for column in tables[0].columns} for row in tables[0].rows]
+            return ids_in_rows(rows, path.name)
     return None
 
 
@@ -54,7 +57,7 @@ def id_header(headers: Sequence[str], name: str) -> str:
     raise InvalidInput.because("no_tasks", message, name)
 
 
-def _json_ids(values: list[Any], name: str) -> list[Any]:
+def _json_ids(values: list[Any], name: str) -> list[str]:
     items = values[0] if len(values) == 1 else values
     if isinstance(items, dict):
         inner = (field_of(items, key) for key in _LISTS)
@@ -65,28 +68,41 @@ def _json_ids(values: list[Any], name: str) -> list[Any]:
         if not all(isinstance(item, dict | bool) for item in items.values()):
             message = "This object is neither a task nor keyed by task. Give the benchmark's data."
             raise InvalidInput.because("no_tasks", message, name)
-        return list(items)
+        return checked_ids(list(items), name)
     if not isinstance(items, list) or not items or not isinstance(items[0], dict):
-        return items if isinstance(items, list) else [items]
-    header = id_header(list(items[0]), name)
-    return [item.get(header) if isinstance(item, dict) else None for item in items]
+        return checked_ids(items if isinstance(items, list) else [items], name)
+    return ids_in_rows([item if isinstance(item, dict) else {} for item in items], name)
+
+
+def ids_in_rows(rows: Sequence[Mapping[str, Any]], name: str) -> list[str]:
+    """A name that is in several languages becomes "language/name", as Aider's folders do."""
+    headers = list(rows[0]) if rows else ["task"]
+    header, layout = id_header(headers, name), layout_of(headers, {})
+    ids = [row.get(header) for row in rows]
+    if not all(type(id) in (str, int) for id in ids):
+        return checked_ids(ids, name)
+    if "language" in layout.positions:
+        languages = [row.get(headers[layout.positions["language"]]) for row in rows]
+        qualified = [f"{language}/{id}" for language, id in zip(languages, ids, strict=True)]
+        ids = list(qualified) if all(languages) and len(set(qualified)) > len(set(ids)) else ids
+    has_several_rows = not layout.positions.keys().isdisjoint(_WITHIN_A_TASK)
+    return checked_ids(list(dict.fromkeys(ids)) if has_several_rows else ids, name)
 
 
 def checked_ids(given: Sequence[Any], name: str) -> list[str]:
-    """A table may have several rows for a task, such as one for each criterion."""
-    problems, ids = ProblemList(), {}
+    problems, ids = ProblemList(), []
     for number, value in enumerate(given, 1):
         if type(value) in (str, int):
-            ids[unicodedata.normalize("NFC", str(value)).strip()] = f"{name}, task {number}"
+            ids.append((unicodedata.normalize("NFC", str(value)).strip(), f"{name}, task {number}"))
         else:
             problems.add(
                 "bad_task_id", "This task has no id. Give it one.", f"{name}, task {number}"
             )
-    check_ids(ids.items(), problems)
+    check_ids(ids, problems)
     if not given:
         problems.add("no_tasks", "There are no tasks in this file.", name)
     problems.refuse_if_any()
-    return list(ids)
+    return [task for task, _ in ids]
 
 
 def ids_in_task_folder(root: Path) -> list[str] | None:

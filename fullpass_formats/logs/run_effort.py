@@ -53,6 +53,7 @@ def read_effort(
             efforts[task_id] = Effort(
                 source="parsed" if figures == parsed else "declared",
                 has_log=bool(parsed),
+                day=logs[task_id].day if task_id in logs else None,
                 **figures,
             )
     if require_logs:

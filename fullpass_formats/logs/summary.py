@@ -84,6 +84,11 @@ class LogSummary:
         return self._models.most_common(1)[0][0] if self._models else self.session.model
 
     @property
+    def day(self) -> str | None:
+        """That of the last event."""
+        return self._clock.date().isoformat() if self._clock else None
+
+    @property
     def effort(self) -> Effort:
         if self.session.partial:
             return Effort(source="parsed")

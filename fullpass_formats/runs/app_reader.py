@@ -76,13 +76,13 @@ class AppReader:
             if in_run and name != MANIFEST and name.lower().endswith(PREDICTIONS_SUFFIXES):
                 candidates.append((len(folders), path))
         found: list[PredictionsFile] = []
+        others: list[PredictionsFile] = []
         for depth, path in sorted(candidates)[:_MOST_FILES_TRIED]:
             if found and depth > found[0].name.count("/"):
                 break
-            with self._problems.collecting():
-                if file := as_predictions(self._layout.files[path], path, self._limits):
-                    found.append(file)
-        return found
+            if file := as_predictions(self._layout.files[path], path, self._limits):
+                (found if file.is_standard else others).append(file)
+        return found or [f for f in others if f.name.count("/") == others[0].name.count("/")]
 
     def _read_predictions(self) -> dict[str, SubmittedApp]:
         patches = read_predictions(self._predictions, self._ids, self._problems, self._warnings)

@@ -22,6 +22,8 @@ class Effort(BaseModel):
     source: Literal["parsed", "declared"]
     # Whether a log was read, though it may not have given every figure.
     has_log: bool = False
+    # The day on which the agent ran, in ISO 8601. Its tokens are priced as of then.
+    day: str | None = None
     # Calls to the model by the main agent.
     turns: Count | None = None
     # Tokens. The four do not overlap.
@@ -43,7 +45,7 @@ class Effort(BaseModel):
     @property
     def figures(self) -> dict[str, Any]:
         """Those that are known."""
-        return self.model_dump(exclude={"source", "has_log"}, exclude_none=True)
+        return self.model_dump(exclude={"source", "has_log", "day"}, exclude_none=True)
 
 
 def over_cap(effort: Effort | None, caps: Caps) -> str | None:

@@ -14,7 +14,8 @@ from fullpass_formats.runs.predictions import PREDICTIONS_SUFFIXES, as_predictio
 
 _NOT_A_RUN = (
     "This is not a zip, tar or tar.gz archive, nor a predictions file with an "
-    '"instance_id" and a "model_patch" for each task. Pack the run\'s folder as a zip.'
+    '"instance_id" and a "model_patch" for each task. Pack a run\'s folder as a zip, or give '
+    "the predictions those two keys."
 )
 
 

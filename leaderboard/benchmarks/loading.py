@@ -60,9 +60,9 @@ def read_candidate(path: Path, slug: str) -> UnloadedBenchmark:
     return UnloadedBenchmark(slug, source, Contents.APPS, trees)
 
 
-def add_task_list(slug: str, ids: Sequence[str]) -> BenchmarkVersion:
+def add_task_list(slug: str, ids: Sequence[str], actor: User | None = None) -> BenchmarkVersion:
     _check_slug(slug)
-    return _task_list(slug, ids).load()
+    return _task_list(slug, ids).load(actor)
 
 
 def _check_slug(slug: str) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fullpass_formats.benchmarks.benchmark_folder import read_task_ids
-from fullpass_formats.importers.task_lists import checked_ids, id_header, ids_in_data_file
+from fullpass_formats.importers.task_lists import id_header, ids_in_data_file, ids_in_rows
 from fullpass_formats.problems import InvalidInput
 
 
@@ -25,8 +25,9 @@ def _parquet_ids(path: Path) -> list[str]:
     try:
         with parquet.ParquetFile(path) as file:
             header = id_header(file.schema_arrow.names, path.name)
-            ids = file.read(columns=[header]).column(header).to_pylist()
+            wanted = [name for name in file.schema_arrow.names if name in (header, "language")]
+            rows = file.read(columns=wanted).to_pylist()
     except (ArrowException, OSError) as error:
         message = "This Parquet file is damaged. Download it again."
         raise InvalidInput.because("invalid_parquet", message, path.name) from error
-    return checked_ids(ids, path.name)
+    return ids_in_rows(rows, path.name)

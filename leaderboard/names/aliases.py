@@ -8,6 +8,7 @@ from typing import TypeVar
 from django.db import transaction
 from django.db.models import QuerySet
 
+from fullpass_formats.control_characters import is_printable
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel, Run, RunStatus
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
@@ -73,7 +74,7 @@ def _complaint(name: str) -> str:
         return "This has no letter or digit."
     if len(name) > NAME_LENGTH or len(name_key(name)) > 2 * NAME_LENGTH:
         return f"This is longer than {NAME_LENGTH} characters."
-    if not " ".join(name.split()).isprintable():
+    if not is_printable(" ".join(name.split())):
         return "This holds a control character."
     return ""
 

@@ -1,6 +1,8 @@
 """Effort over many tasks, as a score or a board row shows it."""
 
 from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from functools import cache
 from importlib import metadata
 from statistics import fmean, median
 from typing import Any
@@ -47,10 +49,17 @@ def attempts(assessments: Sequence[Assessment], task_set: TaskSet) -> list[Effor
         results = results.filter(task__track=task_set.key)
     solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
     # As text, which pydantic reads in less time and memory than it takes to make dictionaries.
-    texts = results.values_list(Cast(Subquery(solution.values("effort")), TextField()), flat=True)
-    return [
-        None if text in (None, "null", "{}") else Effort.model_validate_json(text) for text in texts
-    ]
+    text = Cast(Subquery(solution.values("effort")), TextField())
+    return [_dated(*row) for row in results.values_list(text, "assessment__run__created_at")]
+
+
+def _dated(text: str | None, sent_at: datetime) -> Effort | None:
+    """Where the files do not say when the agent ran, the day that they were sent stands for it."""
+    if text is None or text in ("null", "{}"):
+        return None
+    effort, sent = Effort.model_validate_json(text), sent_at.date().isoformat()
+    is_dated = effort.cost_usd or (effort.day and effort.day <= sent)
+    return effort if is_dated else effort.model_copy(update={"day": sent})
 
 
 def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:
@@ -97,15 +106,21 @@ def _costs(
     efforts: Sequence[Effort], model: LanguageModel
 ) -> tuple[list[float | None], dict[str, Any]]:
     """Each attempt's cost, and the keys that mark a summary as estimated, if any cost is."""
-    # A harness with no price for a model reports zero, which would make it the cheapest.
-    given = [effort.cost_usd or None for effort in efforts]
-    unpriced = sum(bool(effort.tokens) and not effort.cost_usd for effort in efforts)
+    costs, days = list[float | None](), []
     today = timezone.now().date()
-    if not unpriced or not (prices := prices_of(model, today)):
-        return given, {}
-    costs = [effort.cost_usd or prices.cost(effort) for effort in efforts]
+    prices_on = cache(lambda day: prices_of(model, day))
+    for effort in efforts:
+        day = date.fromisoformat(effort.day) if effort.day else today
+        # A harness with no price for a model reports zero, which would make it the cheapest.
+        if not effort.cost_usd and effort.tokens and (prices := prices_on(day)):
+            costs.append(prices.cost(effort))
+            days.append(day)
+        else:
+            costs.append(effort.cost_usd or None)
+    if not days:
+        return costs, {}
     return costs, {
-        "cost_estimated_for": unpriced,
-        "prices_as_of": today.isoformat(),
+        "cost_estimated_for": len(days),
+        "prices_as_of": max(days).isoformat(),
         "price_list": f"genai-prices {metadata.version('genai-prices')}",
     }

@@ -8,6 +8,7 @@ const status = form.querySelector("[data-upload-status]");
 const LONGEST_PAUSE_SECONDS = 30;
 const SILENCE_MS = 120_000;
 const ATTEMPTS = 30;
+const HASHED_AT_ONCE = 2 ** 23;
 const PASSING_FAULTS = [0, 408, 500, 502, 503, 504];
 const hints = new Map([...form.querySelectorAll(".note[id$=-help]")].map((help) => [help, help.textContent]));
 
@@ -63,12 +64,23 @@ async function call(...request) {
   throw new Error("The site cannot be reached. Upload the file again within a day to resume.");
 }
 
-// Browsers cannot hash a file piece by piece. A zip or gzip ends in checksums of its contents,
-// so its last bytes tell it from another of the same name and date.
+// Browsers cannot take a SHA-256 piece by piece, so this is a quick hash of the whole file. It
+// leaves out the name and the date, which a copy does not keep.
 async function keyOf(file) {
-  const tail = new Uint8Array(await file.slice(-(2 ** 20)).arrayBuffer());
-  const hash = tail.reduce((sum, byte) => (Math.imul(sum, 31) + byte) >>> 0, 0);
-  return `${file.name} ${file.lastModified} ${hash}`;
+  let [low, high] = [1, 2];
+  for (let start = 0; start < file.size; start += HASHED_AT_ONCE) {
+    say(`Reading the file: ${Math.floor((100 * start) / file.size)}%`);
+    const bytes = new Uint8Array(await file.slice(start, start + HASHED_AT_ONCE).arrayBuffer());
+    const words = new Int32Array(Math.ceil(bytes.length / 4));
+    new Uint8Array(words.buffer).set(bytes);
+    for (let n = 0; n < words.length; n++) {
+      low = Math.imul(low ^ words[n], 0x85ebca6b);
+      low ^= low >>> 15;
+      high = Math.imul(high ^ low, 0xc2b2ae35);
+      high ^= high >>> 13;
+    }
+  }
+  return `${low} ${high}`;
 }
 
 function showProgress(sent, size) {

@@ -47,6 +47,8 @@ class ImportJobSerializer(serializers.Serializer[ImportJob]):
 def _planned(request: Request) -> tuple[ImportSerializer, Plan]:
     form, owner = ImportSerializer(data=request.data), cast(User, request.user)
     form.is_valid(raise_exception=True)
+    if tasks := form.validated_data.get("tasks"):
+        uploads.create_if_new(owner, form.options, tasks, form.validated_data["file"])
     asked = import_from(form.options, owner, find_version(form.options["benchmark"]))
     uploads.admit(owner, form.validated_data["file"])
     return form, uploads.plan_upload(asked, form.validated_data["file"])

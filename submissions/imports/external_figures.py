@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 
 from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.control_characters import is_printable
 from fullpass_formats.importers.shapes import Aggregate, StatedTags
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -20,7 +21,7 @@ Agent = tuple[aliases.Tags, RunSettings]
 
 
 def check_citation(citation: Citation) -> None:
-    if not 0 < len(citation.text) <= LONGEST_CITATION or not citation.text.isprintable():
+    if not 0 < len(citation.text) <= LONGEST_CITATION or not is_printable(citation.text):
         message = (
             f"Published figures need their source, on one line of up to {LONGEST_CITATION} "
             "characters (--citation, or `citation` in the form and the API)."

@@ -31,6 +31,7 @@ from submissions.imports.tags import settings_for, tags_for
 # Above this many task results, an import is stored in many short transactions, and by a worker.
 LARGE_RESULTS = 5000
 _TASKS_LOOKED_UP = 200
+_HOW_READ = ("partial_rewards", "several_tries", "counts_not_criteria")
 
 _encoded = lru_cache(maxsize=4096)(encode)
 
@@ -119,7 +120,7 @@ def _own_warnings(
     run: ReportedRun, results: Results, contradictions: Sequence[Problem]
 ) -> list[Problem]:
     named = {"model": run.claim.models, **vars(run.claim)}
-    how_read = [w for w in results.warnings if w.code in ("partial_rewards", "several_tries")]
+    how_read = [warning for warning in results.warnings if warning.code in _HOW_READ]
     return [*(w for w in contradictions if named.get(w.path or "")), *how_read, *run.warnings]
 
 

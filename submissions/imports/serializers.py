@@ -34,6 +34,11 @@ class ImportSerializer(RunOptionsSerializer):
         max_length=len(CHOOSABLE),
         help_text="Each such as `task=case`: one of our columns, and the header to read it from.",
     )
+    tasks = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        help_text="For maintainers: makes the benchmark if it is new, with a task id on each line.",
+    )
     full_reward = serializers.FloatField(
         required=False,
         allow_null=True,
@@ -59,8 +64,9 @@ class ImportSerializer(RunOptionsSerializer):
 
     @property
     def options(self) -> dict[str, Any]:
-        """All but the file, as JSON can hold it."""
-        return {name: value for name, value in self.validated_data.items() if name != "file"}
+        """All but the file and the task list, as JSON can hold it."""
+        given = self.validated_data.items()
+        return {name: value for name, value in given if name not in ("file", "tasks")}
 
 
 def import_from(options: dict[str, Any], owner: User | None, version: BenchmarkVersion) -> Import:

@@ -1,6 +1,8 @@
 """Read results that were uploaded, and hold the file for a confirmation or a worker."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +14,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullpass_formats.files import file_names
+from fullpass_formats.importers.task_lists import checked_ids
 from fullpass_formats.problems import InvalidInput
-from leaderboard.models import BenchmarkVersion, User
+from leaderboard.models import Benchmark, BenchmarkVersion, User
 from submissions.imports import import_limits
+from submissions.imports.new_benchmark import create_benchmark
 from submissions.imports.planning import Plan, plan_import
 from submissions.imports.request import Import
 from submissions.imports.serializers import import_from
@@ -32,12 +36,26 @@ def admit(owner: User, upload: File[bytes]) -> None:
 
 
 def plan_upload(request: Import, upload: File[bytes], name: str | None = None) -> Plan:
+    with _on_disk(upload, name) as path:
+        return plan_import(request, path)
+
+
+def create_if_new(owner: User, options: dict[str, Any], tasks: str, upload: File[bytes]) -> None:
+    """Make the import's benchmark from `tasks`, which has an id on each line."""
+    if not Benchmark.objects.filter(slug=options["benchmark"]).exists():
+        import_limits.check_size(upload.size)
+        with _on_disk(upload) as path:
+            create_benchmark(path, checked_ids(tasks.splitlines(), "tasks"), options, owner)
+
+
+@contextmanager
+def _on_disk(upload: File[bytes], name: str | None = None) -> Iterator[Path]:
     with TemporaryDirectory(prefix="fullpass-") as scratch:
         path = Path(scratch, name or _file_name(upload))
         upload.seek(0)
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)
-        return plan_import(request, path)
+        yield path
 
 
 def hold(

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from django.core.files import File
 from django.db import transaction
@@ -59,7 +60,8 @@ def receive(submission: Submission, archive: File[bytes]) -> Receipt:
     for chunk in archive.chunks(MIB):
         digest.update(chunk)
     with parts.stored_part(archive) as name, transaction.atomic():
-        upload = _find_or_open(submission, archive.size, digest.hexdigest())
+        file_name = Path(archive.name or "").name[:255]
+        upload = _find_or_open(submission, archive.size, digest.hexdigest(), file_name=file_name)
         if is_new := upload.run.status == RunStatus.UPLOADING:
             # The same archive may have been begun in parts.
             parts.discard_parts(upload.run)

@@ -1,6 +1,7 @@
 """An upload's bytes, kept in storage from their arrival until they are validated."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from django.utils import timezone
 
 from fullpass_formats.limits import MIB, Limits
 from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.predictions import PREDICTIONS_SUFFIXES
 from leaderboard.locks import lock_runs
 from leaderboard.models import Run, RunStatus, User
 from submissions.models import Upload, UploadPart
@@ -133,6 +135,13 @@ def checksum(upload: Upload) -> str:
     for chunk in _chunks(upload):
         digest.update(chunk)
     return digest.hexdigest()
+
+
+def name_for(upload: Upload) -> str:
+    """What to call the joined parts, so that problems in predictions name the sender's file."""
+    name = upload.file_name
+    is_plain = re.fullmatch(r"\w[\w .()+-]{0,60}", name)
+    return name if is_plain and name.endswith(PREDICTIONS_SUFFIXES) else "archive"
 
 
 def assemble(upload: Upload, target: Path) -> None:

@@ -31,7 +31,7 @@ def validate_upload(lease: Lease) -> None:
     tasks = {task.key: task for task in run.version.tasks.all()}
     shape_of = cache(lambda key: app_shape(tasks[key]))
     with private_folder() as scratch:
-        archive, folder = Path(scratch, "archive"), Path(scratch, "run")
+        archive, folder = Path(scratch, parts.name_for(run.upload)), Path(scratch, "run")
         try:
             parts.assemble(run.upload, archive)
             limits, bad_entries = parts.limits(), list[Problem]()

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -95,7 +96,8 @@ def test_the_form_retries_and_resumes_after_a_reload(site, token, tmp_path):
         assert page.evaluate("sessionStorage.length + localStorage.length") == 0
         offsets.clear()
         online = True
-        page.set_input_files("[name=archive]", archive)
+        # A copy has another name and date.
+        page.set_input_files("[name=archive]", shutil.copyfile(archive, tmp_path / "copy.zip"))
         upload.click()
         page.wait_for_url("**/runs/*/")
 

@@ -11,6 +11,8 @@ from fullpass_client.commands import import_results
 from fullpass_client.commands.import_results import ImportedRow
 from fullpass_client.exits import stoppable
 from fullpass_client.progress import say
+from fullpass_formats.importers.reading import stated_tasks
+from fullpass_formats.importers.tables.columns import choices_in
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import Benchmark, Entry, TaskSet
 from leaderboard.outages import advice_on
@@ -40,7 +42,8 @@ class Command(import_results.Command, base.ReportingCommand):
 def _import_here(options: dict[str, Any]) -> list[ImportedRow]:
     slug = options["benchmark"]
     if options["create"] and not Benchmark.objects.filter(slug=slug).exists():
-        version = create_benchmark(options["path"], options)
+        tasks = stated_tasks(options["path"], choices_in(options))
+        version = create_benchmark(options["path"], tasks, options)
         say(f"Made {version}: {version.tasks.count():,} tasks.")
     request = import_from(options | {"publish": True}, None, find_version(slug))
     plan = plan_import(request, options["path"])

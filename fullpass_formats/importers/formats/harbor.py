@@ -30,7 +30,7 @@ from fullpass_formats.importers.importer import (
 )
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards, with_tests
-from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.schemas import validated
@@ -38,6 +38,7 @@ from fullpass_formats.spelling import field_of
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _CONFIG_FILE = "config.json"
+_NO_REPORT = "The verifier gave a reward of 0 and no test report, so it may never have started."
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +72,15 @@ class Harbor(Importer[_Trial]):
         result = validated(TrialResult, value, source.name)
         agent = result.agent_info
         models = (agent.model_info.name,) if agent.model_info.name else ()
+        equipment = tuple(result.equipment.items())
+        named = StatedTags(models, agent.name, agent.version, conditions=equipment)
         trial = _Trial(
             task=intern(result.task_name),
             place=source.name,
             job=intern(source.folder.rpartition("/")[0]),
             name=result.trial_name[:200],
             started_at=result.started_at or _EARLIEST,
-            claim=with_conditions(StatedTags(models, agent.name, agent.version), result.options),
+            claim=with_conditions(named, result.options),
             configured_model=intern(result.config.agent.model_name),
             setup=str(result.options.get(OTHER_OPTIONS, "")),
             rewards=tuple(result.verifier_result.rewards.items())[:50],
@@ -149,7 +152,8 @@ def _parts(
     has_tests = any(trial.tests is not None for trial in trials)
     by_task: dict[str, list[tuple[_Trial, TaskReport]]] = defaultdict(list)
     for trial, spent in zip(trials, with_cache_apart([t.usage for t in trials]), strict=True):
-        report = replace(_report(trial, has_tests, rewards, reading), spent=spent)
+        day = day_of(None if trial.started_at == _EARLIEST else trial.started_at)
+        report = replace(_report(trial, has_tests, rewards, reading), spent=spent, day=day)
         by_task[folded(report.task)].append((trial, report))
     for number, nth in enumerate(zip_longest(*by_task.values()), 1):
         held = [pair for pair in nth if pair]
@@ -162,7 +166,19 @@ def _parts(
             for trial, _ in held
         )
         reports = [report for _, report in held]
-        yield ReportedRun(claim, reports, ", ".join(filter(None, label)), origin=digest_of(names))
+        run = ReportedRun(claim, reports, ", ".join(filter(None, label)), origin=digest_of(names))
+        yield replace(run, warnings=_untested(reports))
+
+
+def _untested(reports: Sequence[TaskReport]) -> tuple[Problem, ...]:
+    if not (tasks := sorted(report.task for report in reports if report.message == _NO_REPORT)):
+        return ()
+    message = (
+        f"These tasks have a reward of 0 and no test report, though others have one: "
+        f"{some_of(tasks, 20)}. Their verifier may never have started. Read their "
+        "verifier/test-stdout.txt, and replace any trial that the machine failed."
+    )
+    return (Problem("no_test_report", message),)
 
 
 def _report(trial: _Trial, has_tests: bool, rewards: Rewards, reading: Reading) -> TaskReport:
@@ -180,7 +196,9 @@ def _report(trial: _Trial, has_tests: bool, rewards: Rewards, reading: Reading) 
     if trial.outage and not report.full_pass:
         message = f"The trial ended with {trial.outage}, so Harbor holds its reward invalid."
         return TaskReport.errored(task, trial.place, message)
-    return report
+    # A test script writes a reward of 0 even when it could not install its test runner.
+    is_untested = has_tests and reward == 0 and not trial.tests
+    return replace(report, message=_NO_REPORT) if is_untested else report
 
 
 def _reward(trial: _Trial, reading: Reading) -> float | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from fullpass_formats.importers.conditions import without_secrets
+from fullpass_formats.importers.conditions import summary_of, without_secrets
 from fullpass_formats.importers.shapes import Spending
 from fullpass_formats.runs.effort import Amount, Count
 from fullpass_formats.schemas import Document, Name
@@ -41,6 +41,7 @@ _VOIDING = VERIFIER_ERRORS.union(_OF_PROVIDER.split(), _OF_CLUSTER.split())
 
 Moment = Annotated[datetime, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
 _Number = Annotated[float, Field(allow_inf_nan=False)]
+_Summary = Annotated[str, BeforeValidator(summary_of)]
 
 
 class _Model(Document):
@@ -59,6 +60,9 @@ class _AgentSettings(Document):  # type: ignore[no-redef]
     override_timeout_sec: _Number | None = None
     max_timeout_sec: _Number | None = None
     kwargs: Annotated[dict[str, Any], BeforeValidator(without_secrets)] = {}
+    skills: _Summary = ""
+    mcp_servers: _Summary = ""
+    env: _Summary = ""
 
 
 class _Machine(Document):
@@ -145,6 +149,13 @@ class TrialResult(_Step):
             **vars(config.environment),
             **config.agent.kwargs,
         }
+
+    @property
+    def equipment(self) -> dict[str, str]:
+        """What the agent was given. Agents that differ in it have rows of their own."""
+        agent = self.config.agent
+        given = {"skills": agent.skills, "MCP_servers": agent.mcp_servers, "variables": agent.env}
+        return {name: summary for name, summary in given.items() if summary}
 
     @property
     def usage(self) -> Spending:

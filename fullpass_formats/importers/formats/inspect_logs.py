@@ -18,8 +18,9 @@ from fullpass_formats.importers.importer import (
 )
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards
-from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
 from fullpass_formats.importers.sources import Source
+from fullpass_formats.logs.values import moment
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 
@@ -168,6 +169,7 @@ def _epochs(
     source: Source, log: _Log, score: str, rewards: Rewards, reading: Reading
 ) -> Iterator[ReportedRun]:
     spec, by_epoch, problems = log.header.eval, defaultdict(list), ProblemList()
+    day = day_of(moment(spec.created))
     for sample in log.samples:
         scores = dict(sample.scores)
         is_chosen = "resolved" in reading.choices.columns
@@ -181,7 +183,7 @@ def _epochs(
         if report is None or (sample.errored and not report.full_pass):
             cause = "ended in an error" if sample.errored else "was left unscored"
             report = TaskReport.errored(task, source.name, f"The sample {cause}.")
-        by_epoch[sample.epoch].append(replace(report, spent=sample.spent))
+        by_epoch[sample.epoch].append(replace(report, spent=sample.spent, day=day))
     problems.refuse_if_any()
     options = (spec.task_args, spec.solver_args, log.header.plan.config, spec.model_generate_config)
     claim = StatedTags((spec.model,), spec.solver.rpartition("/")[2])

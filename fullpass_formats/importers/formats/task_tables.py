@@ -7,7 +7,13 @@ from collections.abc import Iterator, Sequence
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.conditions import with_conditions
-from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
+from fullpass_formats.importers.importer import (
+    Candidate,
+    Importer,
+    Reading,
+    is_other_benchmark,
+    some_of,
+)
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
@@ -16,18 +22,12 @@ from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, holds_t
 from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
 from fullpass_formats.importers.tables.json_rows import KEY, merged, read_json_tables
 from fullpass_formats.importers.tables.outcomes import Outcomes
+from fullpass_formats.importers.tables.tokens import TOKEN_COLUMNS, Tokens
 from fullpass_formats.importers.tables.words import TOTALS
 from fullpass_formats.problem_list import MOST_LISTED, ProblemList
 from fullpass_formats.problems import InvalidInput
 
-# Each column's figure of Spending, and whether it is a whole number.
-_EFFORT = {
-    "cost_usd": ("cost_usd", False),
-    "seconds": ("seconds", False),
-    "turns": ("turns", True),
-    "input_tokens": ("fresh_input", True),
-    "output_tokens": ("output", True),
-}
+_EFFORT = ("cost_usd", "seconds", "turns", *TOKEN_COLUMNS)
 _NAMING = ("task", "model", "harness", "harness_version", "effort", "mode", "run", "attempt")
 _NOTHING_SPENT = Spending()
 
@@ -54,7 +54,9 @@ class JsonRows(Importer[Table]):
     def read(self, found: Sequence[tuple[Source, Table]], reading: Reading) -> list[ReportedRun]:
         tables = merged([table for _, table in found])
         # A summary by model looks like results by task, but it is keyed, and names no task.
-        of_tasks = [t for t in tables if any(reading.knows(row["task"]) for row in t.rows)]
+        of_tasks = [
+            t for t in tables if any(reading.knows(_task_of(row, reading)) for row in t.rows)
+        ]
         listed = [table for table in tables if table.layout.header_of("task") != KEY]
         kept = of_tasks or listed or tables
         for table in tables:
@@ -69,7 +71,7 @@ def _runs(tables: Sequence[Table], reading: Reading) -> list[ReportedRun]:
     claims, problems = Claims(tables), ProblemList()
     conditions = _conditions(tables)
     parts: dict[_Part, list[TaskReport]] = defaultdict(list)
-    used = {*_NAMING, *_EFFORT, *conditions, "criterion"}
+    used = {*_NAMING, *_EFFORT, *conditions, "criterion", "language"}
     for table in tables:
         outcomes = Outcomes(table, reading)
         used |= outcomes.columns
@@ -77,11 +79,33 @@ def _runs(tables: Sequence[Table], reading: Reading) -> list[ReportedRun]:
         for part, report in _reports(table, rows, outcomes, reading, problems):
             reading.allowance.count_results()
             parts[part].append(report)
+    if problems:
+        _note_unknown_tasks(tables, reading, problems)
     problems.refuse_if_any()
     note_columns(tables, used, reading)
     agents = {claim: n for n, claim in enumerate(dict.fromkeys(claim for claim, _, _ in parts))}
     order = sorted(parts, key=lambda p: (agents[p[0]], len(p[1]), p[1], len(p[2]), p[2]))
     return runs_from([_run(part, parts[part]) for part in order], reading)
+
+
+def _task_of(row: Row, reading: Reading) -> str:
+    """A benchmark that has one name in several languages calls its tasks "language/name"."""
+    name = row["task"]
+    if row["language"] and (task := reading.ids.find(f"{row['language']}/{name}")):
+        return task
+    if not reading.cases or name in reading.cases:
+        return name
+    in_folders = (reading.ids.find(f"{folder}/{name}") for folder in row.where.split("/")[:-1])
+    return next(filter(None, in_folders), None) or reading.task_named(name)
+
+
+def _note_unknown_tasks(tables: Sequence[Table], reading: Reading, problems: ProblemList) -> None:
+    """Bad cells end an import before its tasks are checked, and one refusal should have both."""
+    places = {_task_of(row, reading): row.place for table in tables for row in table.rows}
+    unknown = [t for t in places if t and not reading.knows(t) and t.casefold() not in TOTALS]
+    if reading.cases and not is_other_benchmark(len(unknown), len(places)):
+        for task in unknown:
+            reading.ids.require(task, places[task], problems)
 
 
 def _without_guesses(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
@@ -144,9 +168,13 @@ def _reports(
 ) -> Iterator[tuple[_Part, TaskReport]]:
     figures = [column for column in _EFFORT if column in table.columns]
     numbers = Numbers(table, figures)
-    by_task = defaultdict(list)
+    tokens, by_task = Tokens(table, numbers, reading), defaultdict(list)
+
+    def spent(rows: Sequence[Row]) -> Spending:
+        return _spent(rows, figures, numbers, tokens) if figures else _NOTHING_SPENT
+
     for part, row in rows:
-        task = reading.task_named(row["task"])
+        task = _task_of(row, reading)
         if task.casefold() in TOTALS and not reading.knows(task):
             message = f'"{task}" is no task of the benchmark. Remove a line of totals.'
             problems.add("unknown_task", message, row.place)
@@ -155,14 +183,14 @@ def _reports(
             by_task[part, task].append(row)
             continue
         try:
-            yield part, outcomes.report(task, row).having_spent(_spent([row], figures, numbers))
+            yield part, outcomes.report(task, row).having_spent(spent([row]))
         except InvalidInput as refused:
             problems.extend(refused.problems)
     for (part, task), its_rows in by_task.items():
         with problems.collecting():
             verdicts = _verdicts(table, its_rows, reading.criteria_of(task))
             report = TaskReport.of(task, its_rows[0].place, verdicts)
-            yield part, report.having_spent(_spent(its_rows, figures, numbers))
+            yield part, report.having_spent(spent(its_rows))
 
 
 def _run(part: _Part, reports: list[TaskReport]) -> ReportedRun:
@@ -199,12 +227,14 @@ def _plain(criterion: str) -> str:
     return folded(" ".join(criterion.split()))
 
 
-def _spent(rows: Sequence[Row], columns: Sequence[str], numbers: Numbers) -> Spending:
-    figures: dict[str, float] = {}
+def _spent(
+    rows: Sequence[Row], columns: Sequence[str], numbers: Numbers, tokens: Tokens
+) -> Spending:
+    given: dict[str, float] = {}
     for row in rows:
         for column in columns:
-            field, whole = _EFFORT[column]
-            value = numbers.read(row, column, whole)
-            if value is not None and figures.setdefault(field, value) != value:
+            value = numbers.read(row, column, whole=column not in ("cost_usd", "seconds"))
+            if value is not None and given.setdefault(column, value) != value:
                 raise refusal(row, column, "unlike the task's other lines. Give the task's total.")
-    return Spending(**figures) if figures else _NOTHING_SPENT
+    counts = {column: given.pop(column) for column in TOKEN_COLUMNS if column in given}
+    return Spending(**given, **tokens.parts(rows[0], counts))

@@ -21,7 +21,7 @@ from fullpass_formats.importers.formats.harbor_trials import Moment, seconds_bet
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import with_tests
-from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
+from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
 from fullpass_formats.importers.sources import Source, joined
 from fullpass_formats.runs.effort import Count
 from fullpass_formats.schemas import Document, Name, validated
@@ -176,7 +176,8 @@ def _trial(result: _Result, source: Source, reading: Reading) -> _Trial:
         output=result.total_output_tokens if is_metered else None,
         seconds=seconds_between(result.agent_started_at, result.agent_ended_at),
     )
-    return _Trial(result.trial_name[:400], result.id, replace(report, spent=spent))
+    report = replace(report, spent=spent, day=day_of(result.agent_started_at))
+    return _Trial(result.trial_name[:400], result.id, report)
 
 
 def _attempts(
@@ -209,7 +210,7 @@ def _with_criteria(report: TaskReport) -> TaskReport:
     if report.message:
         return report
     scored = with_tests(report.task, report.place, report.full_pass, report.verdicts)
-    return replace(scored, spent=report.spent)
+    return replace(scored, spent=report.spent, day=report.day)
 
 
 def _metadata(folder: str, reading: Reading) -> _Metadata:

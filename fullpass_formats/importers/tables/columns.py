@@ -29,6 +29,7 @@ PUBLISHED_EFFORT = (
 CONDITION_COLUMNS = tuple(sorted(CONDITIONS.keys() - USAGE_COLUMNS))
 # Headers of the result that hold a number in place of a yes or no.
 REWARD_HEADERS = ("reward", "score")
+_PASSED = "tests_passed passed_tests n_passed num_passed passed_count pass_count n_pass"
 # A header goes to the first column here that wants it.
 COLUMNS: dict[str, _Names] = {
     "model": _Names("model_name", "model_id model_name_or_path llm"),
@@ -43,13 +44,16 @@ COLUMNS: dict[str, _Names] = {
         "instance_id task_id task_name uuid case_id case problem_id problem instance sample_id "
         "test_case exercise id key",
     ),
+    "language": _Names("lang"),
     "verdict": _Names(),
     "full_pass": _Names("completion"),
     "resolved": _Names(
         "passed solved success",
-        "is_resolved is_solved pass is_correct correct tests_passed passed_tests n_passed "
-        "num_passed passed_count pass_count n_pass reward outcome result status score",
+        f"is_resolved is_solved pass is_correct correct {_PASSED} reward outcome result status "
+        "score",
     ),
+    # Beside a result, the count of tests that passed.
+    "passed": _Names("", _PASSED),
     "failed": _Names(
         "",
         "fail failures n_failed num_failed tests_failed "
@@ -67,9 +71,17 @@ COLUMNS: dict[str, _Names] = {
     "errored": _Names("", "invalid_run infra_error infra_failure is_error"),
     "criterion": _Names("criterion_number req requirement test"),
     "cost_usd": _Names("cost"),
-    "input_tokens": _Names(),
-    "output_tokens": _Names(),
-    "turns": _Names(),
+    "input_tokens": _Names("", "prompt_tokens n_input_tokens total_input_tokens"),
+    "output_tokens": _Names("", "completion_tokens n_output_tokens total_output_tokens"),
+    "cache_read_tokens": _Names(
+        "", "cache_read_input_tokens cache_read cached_tokens cached_input_tokens n_cache_tokens"
+    ),
+    "cache_write_tokens": _Names(
+        "", "cache_creation_tokens cache_creation_input_tokens cache_write_input_tokens cache_write"
+    ),
+    "reasoning_tokens": _Names("", "reasoning_output_tokens thinking_tokens thoughts_tokens"),
+    "total_tokens": _Names("", "tokens"),
+    "turns": _Names("", "num_turns n_turns api_calls"),
     "seconds": _Names("duration_seconds duration_s"),
     "track": _Names(),
     "tasks": _Names(),
@@ -92,6 +104,9 @@ CHOOSABLE = {
     "turns": "turns",
     "input_tokens": "input tokens",
     "output_tokens": "output tokens",
+    "cache_read_tokens": "tokens read from a cache",
+    "cache_write_tokens": "tokens written to a cache",
+    "total_tokens": "all tokens",
 }
 OUTCOME_COLUMNS = ("resolved", "full_pass", "verdict")
 _USUAL_TASK_HEADERS = ("task", "taskid", "instanceid", "taskname", "uuid")

@@ -5,24 +5,30 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from fullpass_formats.importers.importer import Candidate, Reading
+from fullpass_formats.importers.importer import Candidate, Reading, some_of
 from fullpass_formats.importers.tables import words
 from fullpass_formats.importers.tables.columns import OUTCOME_COLUMNS, bare, holds_tasks, layout_of
 from fullpass_formats.importers.tables.finding import Table, check_layout
 
 # The header under which the keys of an object of rows are read.
 KEY = "key"
+# Among the fields above a list, the key that it lies under.
+_UNDER = "\0"
+# These say only that rows follow, so the key above them counts.
+_ROWS = ("results", "tasks", "instances", "rows")
 _MOST_KEYS = 200
 _MOST_LISTS = 200
 _DEPTH = 2
 # A document may give these once, above its rows.
-_INHERITED = ("model", "harness", "harness_version", "effort", "mode", "run")
+_INHERITED = ("model", "harness", "harness_version", "effort", "mode", "run", "language")
 
 JsonRow = dict[str, Any]
+# A header, its rows, and the fields above them.
+RowList = tuple[list[str], list[JsonRow], JsonRow]
 
 
-def row_lists_in(file: Candidate) -> Iterator[tuple[list[str], list[JsonRow], JsonRow]]:
-    """Each list of objects that may be a table: its header, its rows, and the fields above it."""
+def row_lists_in(file: Candidate) -> Iterator[RowList]:
+    """Each list of objects that may be a table."""
     values = file.values
     found = _lists(values[0], {}, _DEPTH) if len(values) == 1 else _lists(values, {}, 0)
     for rows, above in islice(found, _MOST_LISTS):
@@ -32,7 +38,11 @@ def row_lists_in(file: Candidate) -> Iterator[tuple[list[str], list[JsonRow], Js
 
 def read_json_tables(file: Candidate, reading: Reading) -> list[Table]:
     tables, chosen, name = list[Table](), reading.choices.columns, file.source.name
-    for header, rows, above in row_lists_in(file):
+    lists = list(row_lists_in(file))
+    named_by_keys = _what_keys_name(lists, reading)
+    for header, rows, above in lists:
+        if named_by_keys and _UNDER in above:
+            above = {named_by_keys: above[_UNDER]} | above
         own, outer = layout_of(header, chosen), layout_of(list(above), {})
         inherited = [c for c in _INHERITED if c in outer.positions and c not in own.positions]
         shared = {c: above[list(above)[outer.positions[c]]] for c in inherited}
@@ -60,6 +70,24 @@ def read_json_tables(file: Candidate, reading: Reading) -> list[Table]:
         tables.append(Table(name, layout))
         tables[-1].add_rows(lines, f"{name}, row")
     return tables
+
+
+def _what_keys_name(lists: Sequence[RowList], reading: Reading) -> str:
+    """Lists under several keys are a language's if the ids say so, and models' if they overlap."""
+    tasks_under: dict[str, set[str]] = {}
+    for header, rows, above in lists:
+        layout = layout_of(header, reading.choices.columns)
+        if _UNDER in above and holds_tasks(layout):
+            key = header[layout.positions["task"]]
+            if any(reading.ids.find(f"{above[_UNDER]}/{row.get(key)}") for row in rows[:5]):
+                return "language"
+            if "model" not in layout_of([*header, *above], reading.choices.columns).positions:
+                tasks_under.setdefault(above[_UNDER], set()).update(str(r.get(key)) for r in rows)
+    if sum(map(len, tasks_under.values())) == len(set().union(*tasks_under.values())):
+        return ""
+    message = f"Each key was read as the name of a model: {some_of(list(tasks_under))}."
+    reading.warnings.add("wide_table", message)
+    return "model"
 
 
 def merged(tables: Sequence[Table]) -> list[Table]:
@@ -91,8 +119,9 @@ def _inner_lists(
     layout = layout_of(list(given), {})
     # An object that is itself a result holds details, such as its tests, and no further results.
     if depth and (layout.is_guess or not holds_tasks(layout)):
-        for inner in given.values():
-            yield from _lists(inner, above | given, depth - 1)
+        for key, inner in given.items():
+            under = above.get(_UNDER, key) if key in _ROWS else key
+            yield from _lists(inner, above | given | {_UNDER: under}, depth - 1)
 
 
 def _from_columns(value: JsonRow) -> list[JsonRow]:
@@ -108,6 +137,9 @@ def _from_columns(value: JsonRow) -> list[JsonRow]:
 
 def _keyed_by_task(value: JsonRow) -> list[JsonRow]:
     if not all(isinstance(item, dict) for item in value.values()):
+        return []
+    # Objects of nothing but objects are groups of rows, such as one for each model.
+    if all(isinstance(inner, dict) for item in value.values() for inner in item.values()):
         return []
     first = layout_of(list(islice(next(iter(value.values())), _MOST_KEYS)), {})
     if first.positions.keys().isdisjoint(OUTCOME_COLUMNS) and len(value) < 3:

@@ -1,11 +1,11 @@
 """Read each row's result: a yes or no, a reward, or counts of tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.importers.importer import ColumnsNeeded, Reading
-from fullpass_formats.importers.rewards import Rewards, counted
+from fullpass_formats.importers.rewards import Rewards, counted, with_tests
 from fullpass_formats.importers.shapes import TaskReport
 from fullpass_formats.importers.tables import words
 from fullpass_formats.importers.tables.cells import Numbers, is_blank, refusal
@@ -17,10 +17,16 @@ _COUNT = re.compile(r"(\d{1,6})(?:[.,]0)?")
 _SHARE = re.compile(r"(\d{1,6}) ?(?:/|of) ?(\d{1,6})")
 _NOT_PASSED = ("failed", "errors", "skipped")
 _SIGNS_OF_OUTAGE = ("status", "error", "errored")
+# By itself, "success" may say only that the agent ran to its end, so it needs a chosen column.
+_REWARD_WORDS = words.ANSWERS | {"success": True, "ok": True, "failure": False}
 
 
 class Outcomes:
-    """How one table gives its results, which its headers and its whole column show."""
+    """How one table gives its results.
+
+    A column of passes beside a total, or beside failures, counts tests. One that is called a
+    reward, or that a person chose, is a reward. Any other is a yes or no.
+    """
 
     def __init__(self, table: Table, reading: Reading) -> None:
         self._table, self._reading = table, reading
@@ -30,9 +36,10 @@ class Outcomes:
         self._counts = self._count_columns(is_chosen)
         self._numbers = Numbers(table, [self._column])
         self._rewards = None
-        if not self._counts and (is_chosen or bare(self._header) in REWARD_HEADERS):
+        if self._column not in self._counts and (is_chosen or bare(self._header) in REWARD_HEADERS):
             self._rewards = Rewards(self._numeric_cells(), reading)
         self._signs = [column for column in _SIGNS_OF_OUTAGE if column in table.columns]
+        self._has_warned = False
         # The columns that this class reads.
         self.columns = {*OUTCOME_COLUMNS, *self._counts, *self._signs}
 
@@ -50,13 +57,16 @@ class Outcomes:
         if word in words.NO_VALUE:
             message = "The imported table gives no result for this task."
             return TaskReport(task, row.place, outcome=Outcome.MISSING, message=message)
-        if (self._counts and not words.is_outage(word)) or _SHARE.fullmatch(word):
-            return self._from_counts(task, row)
+        if (self._column in self._counts and not words.is_outage(word)) or _SHARE.fullmatch(word):
+            passed, total = self._passed_and_total(row)
+            tests = self._tests(task, passed, total)
+            return with_tests(task, row.place, passed == total, tests) if total else None
         answer = words.ANSWERS.get(word, False if word in words.TIMED_OUT else None)
         if answer is None and words.is_outage(word):
             return None
+        tests = self._tests(task, *self._passed_and_total(row)) if self._counts else None
         if self._rewards:
-            return self._rewards.report(task, row.place, self._reward(row))
+            return self._rewards.report(task, row.place, self._reward(row), tests)
         if answer is None:
             raise refusal(
                 row,
@@ -65,12 +75,12 @@ class Outcomes:
                 '"total" column. If it is a reward, say so (--column resolved=HEADER).',
                 self._header,
             )
-        return TaskReport(task, row.place, answer)
+        return with_tests(task, row.place, answer, tests)
 
     def _reward(self, row: Row) -> float:
         word = row[self._column].casefold()
         if word[:1].isalpha() or word[:1] > "z":
-            answer = words.ANSWERS.get(word, _CHOSEN_WORDS.get(word))
+            answer = _REWARD_WORDS.get(word, False if word in words.TIMED_OUT else None)
             if answer is not None:
                 return (self._reading.choices.full_reward or 1) * answer
         if re.fullmatch(r"-\d[\d.,]*", word):
@@ -84,58 +94,61 @@ class Outcomes:
                 yield self._reward(row)
 
     def _count_columns(self, is_chosen: bool) -> list[str]:
-        """The columns beside "passed" that show it to count tests, though it be 0 or 1."""
-        table = self._table
-        held = [c for c in (self._column, "total", *_NOT_PASSED) if c in table.columns]
-        counts = [c for c in held if len(held) > 1 and _is_mostly_counts(table, c)]
-        if self._column not in counts or not {"total", "failed"} & set(counts):
+        """The column of passes, then its total or else the columns that add up to one with it."""
+        table, layout = self._table, self._table.layout
+        passed = "passed" if "passed" in table.columns else self._column
+        held = [column for column in ("total", *_NOT_PASSED) if _holds_counts(table, column)]
+        if not ({"total", "failed"} & set(held) and _holds_counts(table, passed)):
             return []
-        beside = ["total"] if "total" in counts else counts[1:]
-        rows = (row for row in table.rows if not is_blank(row, self._column))
-        if all(_total(row, self._column, beside) == 1 for row in rows):
-            return []
-        header = bare(self._header)
+        counts = [passed, *(["total"] if "total" in held else held)]
+        filled = (row for row in table.rows if not is_blank(row, passed))
+        # A one and a zero under "passed" and "failed" are a yes and a no.
+        is_single = all(_total(row, counts) == 1 for row in filled)
+        header = bare(layout.header_of(passed))
         if "pass" in header and header != "fullpass" and not (is_chosen and header == "pass"):
-            return counts[1:]
-        if header in ("solved", "success", "correct") and not is_chosen:
+            return [] if is_single and "total" not in counts else counts
+        if header in ("solved", "success", "correct") and not (is_chosen or is_single):
             message = (
-                f'"{self._header}" stands beside "{table.layout.header_of(beside[0])}", so it may '
+                f'"{self._header}" stands beside "{layout.header_of(counts[1])}", so it may '
                 'be a count. If it counts tests, call it "passed". If it counts attempts, give a '
                 f"row for each. If it is a yes or no, say so (--column resolved={self._header})."
             )
-            problem = Problem("ambiguous_column", message, table.name)
-            raise ColumnsNeeded([problem], table.layout.headers)
+            raise ColumnsNeeded([Problem("ambiguous_column", message, table.name)], layout.headers)
         return []
 
-    def _from_counts(self, task: str, row: Row) -> TaskReport | None:
+    def _passed_and_total(self, row: Row) -> tuple[int, int]:
+        header_of = self._table.layout.header_of
         if share := _SHARE.fullmatch(row[self._column].casefold()):
-            passed, total = map(int, share.groups())
+            column, (passed, total) = self._column, map(int, share.groups())
         else:
-            beside = ["total"] if "total" in self._counts else self._counts
-            for column in (self._column, *beside):
+            for column in self._counts:
                 if not (is_blank(row, column) or _COUNT.fullmatch(row[column])):
-                    header = self._table.layout.header_of(column)
-                    raise refusal(row, column, "but should be a number of tests.", header)
-            passed, total = _count(row, self._column), _total(row, self._column, beside)
+                    defect = "but should be a number of tests."
+                    raise refusal(row, column, defect, header_of(column))
+            column = self._counts[0]
+            passed, total = _count(row, column), _total(row, self._counts)
         if passed > total:
-            raise refusal(row, self._column, f"but there are {total} tests in all.", self._header)
-        if total == 0:
-            return None
-        # Counts do not say which of a benchmark's own criteria were met.
-        if self._reading.criteria_of(task):
-            return TaskReport(task, row.place, passed == total)
-        self._reading.allowance.count_verdicts(total)
-        return TaskReport(task, row.place, passed == total, counted(passed, total - passed))
+            raise refusal(row, column, f"but there are {total} tests in all.", header_of(column))
+        return passed, total
+
+    def _tests(self, task: str, passed: int, total: int) -> Sequence[Verdict] | None:
+        if not self._reading.criteria_of(task):
+            self._reading.allowance.count_verdicts(total)
+            return counted(passed, total - passed)
+        if not self._has_warned:
+            self._has_warned = True
+            message = (
+                "Coverage is not reported, as counts of tests do not say which of this benchmark's "
+                'own criteria were met. For coverage, give a row for each "criterion".'
+            )
+            self._reading.warnings.add("counts_not_criteria", message, self._table.name)
+        return None
 
 
-# By itself, "success" may say only that the agent ran to its end.
-_CHOSEN_WORDS = {"success": True, "ok": True, "failure": False} | dict.fromkeys(
-    words.TIMED_OUT, False
-)
-
-
-def _is_mostly_counts(table: Table, column: str) -> bool:
-    """One mistyped cell must not turn a column of counts into one of yes and no."""
+def _holds_counts(table: Table, column: str) -> bool:
+    """Most cells decide, so that a mistyped one is refused and does not make all a yes or no."""
+    if column not in table.columns:
+        return False
     filled = [row[column] for row in table.rows if not is_blank(row, column)]
     return 2 * sum(bool(_COUNT.fullmatch(cell)) for cell in filled) >= len(filled) > 0
 
@@ -145,10 +158,8 @@ def _count(row: Row, column: str) -> int:
     return int(count[1]) if count else 0
 
 
-def _total(row: Row, passed: str, beside: list[str]) -> int:
-    return sum(
-        _count(row, column) for column in (beside if "total" in beside else [passed, *beside])
-    )
+def _total(row: Row, counts: Sequence[str]) -> int:
+    return _count(row, "total") if "total" in counts else sum(_count(row, c) for c in counts)
 
 
 def _shows_outage(row: Row) -> bool:

@@ -19,6 +19,67 @@ from fullpass_formats.logs.values import Record, name, record, records
 
 # No model answers twice within this time.
 _ONE_REPLY = timedelta(milliseconds=500)
+_CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_input_tokens", "cache_write_tokens")
+_REASONING = ("reasoning_tokens", "reasoning_output_tokens", "thoughts_tokens")
+# The format counts cache writes as prompt tokens, and reasoning as completion tokens. For these
+# agents, Harbor has them only under "extra".
+_WRITES_APART = ("opencode", "mimo", "openclaw", "rovodev-cli")
+_REASONING_APART = ("opencode", "mimo")
+
+
+class _Tokens:
+    """How one trajectory counts. A part that exceeds its whole in any step lies outside it."""
+
+    def __init__(self, agent: str, steps: list[Record]) -> None:
+        writes = [_extra(metrics, _CACHE_WRITES) for metrics in steps]
+        reasoning = [_extra(metrics, _REASONING) or 0 for metrics in steps]
+        known_writes = [count for count in writes if count is not None]
+        self._writes = sum(known_writes) if known_writes else None
+        self._reasoning = sum(reasoning)
+        self._writes_apart = agent in _WRITES_APART or any(
+            0 <= _count(step, "prompt_tokens") - _count(step, "cached_tokens") < (count or 0)
+            for step, count in zip(steps, writes, strict=True)
+        )
+        self._reasoning_apart = agent in _REASONING_APART or any(
+            _count(step, "completion_tokens") < count
+            for step, count in zip(steps, reasoning, strict=True)
+        )
+
+    def in_step(self, metrics: Record) -> dict[str, float]:
+        return self._spent(metrics, _extra(metrics, _CACHE_WRITES), _extra(metrics, _REASONING))
+
+    def in_all(self, final: Record) -> dict[str, float]:
+        """Most writers total only the format's own fields, so the steps give the rest."""
+        totals = {key.removeprefix("total_"): value for key, value in final.items()}
+        writes = _extra(totals, _CACHE_WRITES)
+        if writes is None and "prompt_tokens" in totals:
+            writes = self._writes
+        return self._spent(totals, writes, _extra(totals, _REASONING) or self._reasoning)
+
+    def _spent(
+        self, metrics: Record, writes: int | None, reasoning: int | None
+    ) -> dict[str, float]:
+        spent = values.tokens(
+            metrics.get("prompt_tokens"),
+            metrics.get("cached_tokens"),
+            None if self._writes_apart else writes,
+            metrics.get("completion_tokens"),
+            includes_cache=True,
+        )
+        if self._reasoning_apart and "output" in spent:
+            spent["output"] += reasoning or 0
+        cost = values.amount(metrics.get("cost_usd"))
+        return spent | values.known(cache_write=writes, cost_usd=cost)
+
+
+def _count(metrics: Record, key: str) -> int:
+    return values.count(metrics.get(key)) or 0
+
+
+def _extra(metrics: Record, keys: tuple[str, ...]) -> int | None:
+    extra = record(metrics.get("extra"))
+    given = (values.count(extra.get(f"total_{key}", extra.get(key))) for key in keys)
+    return next((count for count in given if count is not None), None)
 
 
 class Atif:
@@ -46,11 +107,12 @@ class Atif:
             partial=bool(line.get("continued_trajectory_ref") or continuation),
         )
         steps = _own_steps(line)
+        tokens = _Tokens(name(agent.get("name")), [record(step.get("metrics")) for step in steps])
         for step, calls in zip(steps, _model_calls(steps), strict=True):
             time = values.moment(step.get("timestamp"))
-            for event in _events(step, calls):
+            for event in _events(step, calls, tokens):
                 yield replace(event, time=time, delegated=_is_delegated(step))
-        totals = _spent(record(line.get("final_metrics")), "total_")
+        totals = tokens.in_all(record(line.get("final_metrics")))
         if any(totals.values()):
             yield Totals(totals, with_sub_agents=True)
 
@@ -86,14 +148,14 @@ def _is_delegated(step: Record) -> bool:
     return bool(record(step.get("extra")).get("is_sidechain"))
 
 
-def _events(step: Record, calls: int) -> Iterator[LogEvent]:
+def _events(step: Record, calls: int, tokens: _Tokens) -> Iterator[LogEvent]:
     said = values.prose(step.get("message"))
     if step.get("source") == "user" and said:
         yield Message("user", said)
     if step.get("source") == "agent":
         if calls:
             yield Turn(name(step.get("model_name")), calls)
-        yield LoggedUsage(_spent(record(step.get("metrics")), ""))
+        yield LoggedUsage(tokens.in_step(record(step.get("metrics"))))
         if said:
             yield Message("assistant", said)
     for call in records(step.get("tool_calls")):
@@ -101,17 +163,6 @@ def _events(step: Record, calls: int) -> Iterator[LogEvent]:
     for result in records(record(step.get("observation")).get("results")):
         if output := values.prose(result.get("content")):
             yield LoggedToolResult(name(result.get("source_call_id")), output)
-
-
-def _spent(metrics: Record, prefix: str) -> dict[str, float]:
-    tokens = values.tokens(
-        metrics.get(f"{prefix}prompt_tokens"),
-        metrics.get(f"{prefix}cached_tokens"),
-        record(metrics.get("extra")).get(f"{prefix}cache_creation_input_tokens"),
-        metrics.get(f"{prefix}completion_tokens"),
-        includes_cache=True,
-    )
-    return tokens | values.known(cost_usd=values.amount(metrics.get(f"{prefix}cost_usd")))
 
 
 def _own_steps(line: Record) -> list[Record]:

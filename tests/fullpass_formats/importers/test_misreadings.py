@@ -158,6 +158,18 @@ READINGS = {
         ["yyn"],
     ),
     "objects keyed by task": ({"r.json": {t: {"passed": t == "b"} for t in "abc"}}, ["nyn"]),
+    "tasks nested by model": (
+        {"r.json": {m: {t: {"resolved": t == m, "api_calls": 2} for t in "abc"} for m in "abc"}},
+        ["ynn", "nyn", "nny"],
+    ),
+    "lists under each model": (
+        {"r.json": {"x": rows(task="abc", passed="110"), "y": rows(task="abc", passed="001")}},
+        ["yyn", "nny"],
+    ),
+    "lists that divide the tasks": (
+        {"r.json": {"easy": rows(task="ab", passed="11"), "hard": rows(task="c", passed="0")}},
+        ["yyn"],
+    ),
     "a map beside settings": (
         {"m.json": {"a": True, "b": False, "c": None}, "c.json": {"debug": True}},
         ["ynm"],
@@ -239,6 +251,82 @@ def test_a_time_limit_makes_a_row_and_other_options_a_warning(read):
         (("timeout_multiplier", "3"),),
     ]
     assert [warning.code for warning in results.warnings] == ["unlike_runs"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"skills": ["/v2/review"]},
+        {"mcp_servers": [{"name": "search", "headers": {"Authorization": "hunter2"}}]},
+        {"env": {"THINKING": "0", "API_KEY": "hunter2"}},
+    ],
+)
+def test_what_an_agent_was_given_makes_a_row_and_shows_no_secret(read, given):
+    usual = {"skills": ["/v1/review"]}
+    files = job(REWARDS, "x", config={"agent": usual})
+    first, second = read(files | job(REWARDS, "y", config={"agent": usual | given})).runs
+    assert first.claim != second.claim
+    assert "hunter2" not in str(second.claim)
+
+
+def test_agents_that_differ_only_in_a_key_are_repeats(read):
+    def configured(name):
+        return job(REWARDS, name, config={"agent": {"env": {"API_KEY": name}}})
+
+    first, second = read(configured("x") | configured("y")).runs
+    assert first.claim == second.claim
+
+
+@pytest.mark.parametrize(
+    ("headers", "cells", "tokens"),
+    [
+        ("cache_read_tokens,cache_creation_tokens", "900,50", 1060),
+        ("cached_input_tokens", "60", 110),
+        ("cache_read_tokens,total_tokens", "60,170", 170),
+        ("cache_read_tokens,total_tokens", "60,110", 110),
+        ("reasoning_tokens", "5", 110),
+        ("reasoning_tokens", "50", 160),
+        ("max_tokens", "4096", 110),
+        ("tool_tokens,total_tokens", "5,110", 110),
+        ("cache_read_tokens", "60", None),
+        ("total_tokens", "5000", None),
+        ("reused_tokens", "5000", None),
+    ],
+)
+def test_tokens_are_whole_or_unknown(read, headers, cells, tokens):
+    lines = "".join(f"{task},1,3,100,10,{cells}\n" for task in "abc")
+    results = read({"r.csv": f"task,resolved,turns,input_tokens,output_tokens,{headers}\n{lines}"})
+    assert results.runs[0].tasks[0].effort.tokens == tokens
+    assert ("tokens_unknown" in [warning.code for warning in results.warnings]) == (tokens is None)
+
+
+def test_tasks_nested_by_language_get_it_in_their_ids(read):
+    nested = {"go": {"a": {"passed": True}}, "rust": {"a": {"passed": False}}}
+    cases = {"go/a": (), "rust/a": ()}
+    assert outcomes(read({"r.json": nested}, cases)) == ["yn"]
+
+
+@pytest.mark.parametrize(
+    ("table", "verdicts"),
+    [
+        ("task,resolved,passed,total\na,yes,2,2\nb,no,1,3\nc,no,0,1", ["PP", "PFF", "F"]),
+        ("task,passed,total\na,1,1\nb,0,1\nc,0,1", ["P", "F", "F"]),
+    ],
+)
+def test_counts_of_tests_give_coverage(read, table, verdicts):
+    (run,) = read({"r.csv": table}).runs
+    assert [encode(task.verdicts) for task in run.tasks] == verdicts
+
+
+def test_counts_that_cannot_give_coverage_say_why(read):
+    results = read({"r.csv": "task,passed,total\na,1,2"}, {"a": ("First", "Second")})
+    assert [warning.code for warning in results.warnings] == ["counts_not_criteria"]
+
+
+def test_a_bad_cell_and_a_misspelt_task_are_refused_together(read):
+    with pytest.raises(InvalidInput) as refusal:
+        read({"r.csv": "task,resolved\na,perhaps\nbb,1\nc,0"})
+    assert [problem.code for problem in refusal.value.problems] == ["invalid_field", "unknown_task"]
 
 
 def test_a_trials_tests_are_found_by_their_content(read):

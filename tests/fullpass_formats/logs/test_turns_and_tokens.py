@@ -135,3 +135,23 @@ def test_a_bare_list_of_mini_swe_agents_messages_is_read(read):
     messages = made.mini_trajectory()["messages"]
     messages[0]["content"] = "Put each command in a mswea_bash_command block."
     assert read(messages).effort.turns == 2
+
+
+@pytest.mark.parametrize("name", ["opencode-extra-tokens.jsonl", "atif-extra-tokens.json"])
+def test_a_trajectory_has_the_tokens_of_the_log_that_it_was_made_from(name):
+    summary = fixture(name)
+    assert summary.effort.fresh_input == 30
+    assert summary.effort.cache_write == 27_000
+    assert summary.effort.output == 3000
+    assert summary.day == "2026-09-21"
+
+
+def test_codex_counts_cache_writes_and_reasoning_within_its_totals(read):
+    extra = {"cache_write_input_tokens": 30, "reasoning_output_tokens": 5}
+    metrics = {"prompt_tokens": 100, "cached_tokens": 60, "completion_tokens": 20, "extra": extra}
+    steps = [{"source": "agent", "message": "Done.", "metrics": metrics}]
+    effort = read(
+        {"schema_version": "ATIF-v1.7", "agent": {"name": "codex"}, "steps": steps}
+    ).effort
+    assert effort.cache_write == 30
+    assert effort.tokens == 120

@@ -184,3 +184,47 @@ def test_a_package_that_the_agent_made_is_not_taken_for_a_wrapper(tmp_path):
     write(tmp_path, {f"{task}/{name}": "" for task in IDS for name in names})
     shape = AppShape(entry_files=(), starting_files=["README.md", "main.py", "requirements.txt"])
     assert sorted(read_run(tmp_path, IDS, shape_of=lambda _: shape).apps[ONE].files) == names
+
+
+def problems_in(folder, files, **options):
+    with pytest.raises(InvalidInput) as caught:
+        read(folder, files, **options)
+    return caught.value.problems
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        lambda patch: {"prediction": patch},
+        lambda patch: {"patch": patch, "prefix": "m"},
+        lambda patch: {"test_result": {"git_patch": patch}, "instance": {"patch": "--- other"}},
+    ],
+)
+def test_predictions_may_have_the_patch_under_another_tools_key(tmp_path, entry):
+    entries = [{"instance_id": ONE} | entry(FIX), {"instance_id": TWO} | entry("")]
+    write(tmp_path, {"output.jsonl": "\n".join(map(json.dumps, entries))})
+    with opened_run(tmp_path / "output.jsonl") as folder:
+        assert patches(read(folder)) == EXPECTED
+
+
+def test_a_benchmarks_own_data_is_never_taken_for_predictions(tmp_path):
+    data = json.dumps([{"instance_id": task, "patch": FIX, "test_patch": FIX} for task in IDS])
+    assert 'no "model_patch"' in refusal(tmp_path, {"test.json": data}).message
+    assert patches(read(tmp_path, {"run/preds.jsonl": LINES})) == EXPECTED
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_damaged_line_hides_no_other_problem_and_makes_no_task_missing(tmp_path, position):
+    lines = [json.dumps(ENTRIES[0]), json.dumps({"instance_id": "other", "model_patch": ""})]
+    lines.insert(position, json.dumps(ENTRIES[1])[:-5])
+    problems = problems_in(tmp_path, {"preds.jsonl": "\n".join(lines)})
+    assert [problem.code for problem in problems] == ["invalid_json", "unknown_task"]
+    assert problems[0].message.startswith(f"Line {position + 1},")
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_a_file_that_is_too_large_names_the_task_with_the_largest_patch(tmp_path, sort_keys):
+    entries = [{"model_patch": FIX * n, "instance_id": task} for task, n in ((ONE, 1), (TWO, 50))]
+    files = {"preds.json": json.dumps(entries, sort_keys=sort_keys)}
+    (problem,) = problems_in(tmp_path, files, limits=Limits(json_bytes=1000))
+    assert f'largest patch is that of task "{TWO}"' in problem.message

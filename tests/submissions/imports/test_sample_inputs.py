@@ -1,14 +1,17 @@
 """Small files in the shapes that real tools write, each with its right result on the board."""
 
+import json
 from pathlib import Path
 
 import pytest
 from django.core.cache import cache
 from django.core.management import CommandError, call_command
 
+from fullpass_formats.problems import InvalidInput
+from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading
-from leaderboard.models import Benchmark, Entry, Run
-from tests.factories import api_client
+from leaderboard.models import Benchmark, Entry, Run, TaskResult
+from tests.factories import api_client, write_files
 
 SAMPLES = Path(__file__).parents[2] / "fixtures/imports"
 MODEL, HARNESS = "--model=example-model", "--harness=example-agent"
@@ -59,6 +62,12 @@ RIGHT_RESULTS = [
     ("harbor-rate-limited/job", [], {"completion": 25, "errored": 3}),
     ("harbor-reward-scale/job", ["--full-reward=100"], {"completion": 25, "coverage": 37.5}),
     ("harbor-shards/jobs", [], {"completion": 75, "runs": 1}),
+    (
+        "results-per-language/results",
+        [MODEL, HARNESS, "--column=task=exercise", "--column=resolved=pass_2"],
+        {"completion": 75, "runs": 1},
+    ),
+    ("rows-cache-tokens/results.json", [], {"tokens_per_task": 100_000, "median_turns": 20}),
     ("inspect-log/log.json", [HARNESS], {"completion": 50}),
     ("json-rows/results.jsonl", [MODEL, HARNESS], {"completion": 50}),
     ("junit-per-task/run", [MODEL, HARNESS], {"completion": 50, "coverage": 75}),
@@ -161,6 +170,55 @@ def test_each_effort_has_its_own_row(run):
     assert {row.settings["effort"]: row.full_pass for row in rows()} == {"high": 100, "low": 25}
 
 
+def test_an_agent_with_a_skill_has_its_own_row(run):
+    run("harbor-agents-differ/job")
+    skilled, plain = rows()
+    assert skilled.full_pass == 100
+    assert skilled.settings["skills"].startswith("x #")
+    assert plain.full_pass == 0
+    assert plain.settings == {}
+
+
+def test_a_zero_with_no_test_report_is_named(run):
+    warned = run("harbor-verifier-never-ran/job")
+    assert 'no test report, though others have one: "bravo".' in warned
+    assert "may never have started" in TaskResult.objects.get(task__key="bravo").message
+
+
+def test_one_name_in_two_languages_is_two_tasks():
+    version = loading.add_benchmark(SAMPLES / "task-list-same-name/list.json", "languages")
+    keys = version.tasks.values_list("key", flat=True)
+    assert sorted(keys) == ["go/clock", "go/queue", "rust/clock", "rust/queue"]
+
+
+def test_a_name_that_a_task_list_has_twice_is_refused(tmp_path):
+    (tmp_path / "list.json").write_text('[{"name": "a", "in": "go"}, {"name": "a", "in": "c"}]')
+    with pytest.raises(InvalidInput, match='Task "a" is there twice'):
+        loading.add_benchmark(tmp_path / "list.json", "twice")
+
+
+def test_a_name_may_hold_a_joined_emoji(run):
+    name = "Agent \N{WOMAN}\N{ZERO WIDTH JOINER}\N{PERSONAL COMPUTER}"
+    run("json-rows/results.jsonl", MODEL, f"--harness={name}")
+    assert rows()[0].harness_version.harness.name == name
+
+
+def test_tokens_are_priced_as_of_the_day_of_the_trial(run, tmp_path):
+    trial = {
+        "task_name": "a",
+        "started_at": "2025-05-01T10:00:00Z",
+        "agent_info": {"name": "h", "model_info": {"name": "o3"}},
+        "agent_result": {"n_input_tokens": 1_000_000, "n_output_tokens": 0},
+        "verifier_result": {"rewards": {"reward": 1}},
+    }
+    write_files(tmp_path, {"job/a__1/result.json": json.dumps(trial)})
+    loading.add_task_list("dated", ["a"])
+    call_command("import", str(tmp_path), "--benchmark=dated")
+    # OpenAI cut this price from $10 to $2 in June 2025.
+    assert rows()[0].effort["cost_per_task"] == pytest.approx(10)
+    assert rows()[0].effort["prices_as_of"] == "2025-05-01"
+
+
 def test_a_repeat_with_equal_outcomes_counts_and_a_copy_does_not(run):
     for name in ("run1", "run2", "run3", "run2"):
         run(f"repeat-with-same-outcomes/{name}.json", MODEL, HARNESS)
@@ -187,6 +245,20 @@ def test_create_makes_the_benchmark_from_a_stated_task_list(run):
     (row,) = rows()
     assert row.task_set.size == 4
     assert row.model.name == "example-model"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_create_works_on_another_site_for_its_maintainers(
+    run, live_server, maintainer, submitter, monkeypatch
+):
+    flags = ["--create", f"--site={live_server.url}", "--publish"]
+    monkeypatch.setenv("FULLPASS_TOKEN", issue_token(submitter))
+    with pytest.raises(CommandError, match="Only a maintainer"):
+        run("tb1-one-run/run", *flags)
+    assert not Benchmark.objects.exists()
+    monkeypatch.setenv("FULLPASS_TOKEN", issue_token(maintainer))
+    run("tb1-one-run/run", *flags)
+    assert rows()[0].task_set.size == 4
 
 
 @pytest.mark.parametrize(
