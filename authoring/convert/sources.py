@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from authoring.convert.aider.exercises import open_aider
 from authoring.convert.converter import Converter, Request
 from authoring.convert.swe_bench.tasks import open_swe_bench
 from authoring.convert.terminal_bench import open_terminal_bench
@@ -12,6 +13,7 @@ from fullpass_formats.problems import InvalidInput
 _CONVERTERS: dict[str, Callable[[Request], Converter | None]] = {
     "a file of SWE-bench instances (parquet or JSON Lines)": open_swe_bench,
     "a checkout of Web-Bench": open_web_bench,
+    "a checkout of Aider's polyglot benchmark": open_aider,
     "a folder of Terminal-Bench 1 tasks": open_terminal_bench,
 }
 

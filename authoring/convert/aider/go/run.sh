@@ -1,0 +1,1 @@
+gotestsum --junitfile /logs/verifier/junit.xml -- -count=1 .
