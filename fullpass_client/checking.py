@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -13,18 +13,18 @@ from urllib.parse import quote
 
 from fullpass_client.packing import StartingApp
 from fullpass_client.site import SiteClient
-from fullpass_formats.files.archives import opened
+from fullpass_formats.files.trees import EXECUTABLE, Entry
 from fullpass_formats.limits import Limits
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_files import opened_run
 from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
-from fullpass_formats.runs.submitted_apps import APP_FILES, AppShape
+from fullpass_formats.runs.submitted_apps import AppShape
 from fullpass_formats.secret_patterns import CREDENTIALS, is_environment_file, search_file
 
 IMPORT_INSTEAD = Problem(
     "not_a_run",
-    "This command takes finished apps or patches. For results that were graded elsewhere, "
+    "This command takes finished apps, patches or layers. For results that were graded elsewhere, "
     "use `fullpass import`.",
 )
 _SIGNS_OF_RESULTS = {"no_tasks", "no_app", "not_an_archive"}
@@ -38,11 +38,9 @@ class Target:
     starting_apps: Mapping[str, StartingApp]
     require_logs: bool
     limits: Limits
-    entry_files: Callable[[str], Collection[str]] = lambda _: APP_FILES
+    shape: Callable[[str], AppShape]
     is_subset: bool = False
-
-    def shape(self, task_id: str) -> AppShape:
-        return AppShape(self.entry_files(task_id), self.starting_apps[task_id])
+    has_harbor_tasks: bool = False
 
 
 class _StartingApps(Mapping[str, StartingApp]):
@@ -61,8 +59,10 @@ class _StartingApps(Mapping[str, StartingApp]):
         return tasks
 
     def __getitem__(self, task_id: str) -> StartingApp:
-        files: StartingApp = self._tasks[task_id]["files"]
-        return files
+        task = self._tasks[task_id]
+        modes = dict.fromkeys(task.get("executable", ()), EXECUTABLE)
+        files = {path: Entry(digest, modes.get(path, 0)) for path, digest in task["files"].items()}
+        return files | {path: Entry(link=target) for path, target in task.get("links", {}).items()}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._task_ids)
@@ -70,8 +70,12 @@ class _StartingApps(Mapping[str, StartingApp]):
     def __len__(self) -> int:
         return len(self._task_ids)
 
-    def entry_files(self, task_id: str) -> Collection[str]:
-        return tuple(self._tasks[task_id]["entry_files"])
+    def shape(self, task_id: str) -> AppShape:
+        task = self._tasks[task_id]
+        rules = {
+            key: task.get(key, False) for key in ("keeps_links", "takes_layer", "changes_only")
+        }
+        return AppShape(task["entry_files"], task["files"], **rules)
 
 
 def fetch_target(site: SiteClient, benchmark: str) -> Target:
@@ -84,8 +88,15 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
     limits = Limits(**{limit.name: stated[limit.name] for limit in fields(Limits)})
     apps = _StartingApps(site, path, tasks["results"])
     is_subset = (site.request("GET", path.removesuffix("tasks/")).get("subset_of") or 0) > len(apps)
+    has_harbor_tasks = any(task.get("changes_only") for task in tasks["results"])
     return Target(
-        tasks["version"], apps, tasks["require_logs"], limits, apps.entry_files, is_subset
+        tasks["version"],
+        apps,
+        tasks["require_logs"],
+        limits,
+        apps.shape,
+        is_subset,
+        has_harbor_tasks,
     )
 
 
@@ -98,7 +109,9 @@ def checked_run(
     with ExitStack() as stack:
         try:
             task_ids, bad_entries = list(target.starting_apps), list[Problem]()
-            folder = stack.enter_context(opened_run(path, generous, on_warning, bad_entries.append))
+            exact = target.has_harbor_tasks
+            opening = opened_run(path, generous, on_warning, bad_entries.append, exact=exact)
+            folder = stack.enter_context(opening)
             run = read_run(
                 folder,
                 task_ids,
@@ -107,6 +120,7 @@ def checked_run(
                 bad_entries,
                 target.shape,
                 target.is_subset,
+                target.limits,
             )
             require_an_app(run, target.shape)
         except InvalidInput as refusal:
@@ -130,7 +144,7 @@ def _with_patch_files(run: RunFolder, folder: Path) -> RunFolder:
 
 def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
     """Read the packed run as the site will."""
-    with opened(archive, target.limits) as folder:
+    with opened_run(archive, target.limits, exact=target.has_harbor_tasks) as folder:
         task_ids = list(target.starting_apps)
         run = read_run(folder, task_ids, missing_as_zero, target.limits, shape_of=target.shape)
         read_effort(run, target.require_logs, target.limits)
@@ -138,6 +152,8 @@ def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
 
 def find_secrets(path: str, file: Path, token: str) -> Iterator[Problem]:
     """Warnings that say where a secret is, and never what it is."""
+    if file.is_symlink() or file.is_dir():
+        return
     if is_environment_file(path):
         yield Problem("possible_secret", "Files like this one often hold secrets.", path)
     patterns = CREDENTIALS | {"your Fullpass token": re.escape(token.encode())}

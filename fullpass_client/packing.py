@@ -7,21 +7,36 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import Tree
+from fullpass_formats.files.archives import zip_info
+from fullpass_formats.files.layers import layer_stem
+from fullpass_formats.files.trees import Entry, Tree, entry_of
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import Manifest, RunFolder
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST, join
 from fullpass_formats.runs.submitted_apps import PROJECT, SubmittedApp, is_wrapped
 
-# Each starting file's path and SHA-256.
-StartingApp = Mapping[str, str]
-_COMPRESSED = (".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".png", ".webm", ".webp", ".zip")
+StartingApp = Mapping[str, Entry]
+_COMPRESSED = (
+    ".gif",
+    ".gz",
+    ".jpeg",
+    ".jpg",
+    ".mp3",
+    ".mp4",
+    ".png",
+    ".webm",
+    ".webp",
+    ".zip",
+    ".zst",
+)
+_PLAIN_FILE = Entry("any digest")
 
 
 @dataclass(frozen=True)
 class Delta:
     files: Tree
+    # Of the apps' files, links and folders. The other files are plain.
+    entries: dict[str, Entry]
     manifest: dict[str, object]
     # How many of the apps' files the site has already.
     unchanged: int
@@ -35,30 +50,37 @@ def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | N
 
 def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
     files = {f"{LOGS}/{task}{log.suffix.lower()}": log for task, log in run.logs.items()}
+    entries: dict[str, Entry] = {}
     deleted, as_changes, unchanged = {}, [], 0
     for task, app in run.apps.items():
         if app.patch:
             assert isinstance(app.patch.source, Path), "`checked_run` gives each patch a file."
             files[f"{task}.patch"] = app.patch.source
             continue
+        if app.layer:
+            ending = app.layer.name.removeprefix(layer_stem(app.layer.name) or "")
+            files[f"{task}{ending.lower()}"] = app.layer
+            continue
         as_changes.append(task)
+        if app.exact:
+            files |= {join(task, path): file for path, file in app.files.items()}
+            entries |= {join(task, p): entry_of(file, exact=True) for p, file in app.files.items()}
+            continue
         starting = starting_apps[task]
         finished = finished_app(app, starting)
-        changed = {
-            path: file
-            for path, file in finished.items()
-            if file and (path not in starting or sha256_of(file) != starting[path])
-        }
+        found = {path: entry_of(file) for path, file in finished.items() if file}
+        changed = {p: file for p, file in finished.items() if file and found[p] != starting.get(p)}
         unchanged += len(finished) - len(changed)
         folder = join(task, PROJECT) if _would_be_unwrapped(changed, starting) else task
         files |= {join(folder, path): file for path, file in changed.items()}
+        entries |= {join(folder, path): found[path] for path in changed}
         if gone := sorted(starting.keys() - finished.keys()):
             deleted[task] = gone
     manifest = run.manifest.model_dump(
         mode="json", include=set(Manifest.model_fields), exclude_defaults=True
     )
     manifest |= {"format": 1, "delta": True, "tasks": sorted(as_changes), "deleted": deleted}
-    return Delta(files, manifest, unchanged)
+    return Delta(files, entries, manifest, unchanged)
 
 
 def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
@@ -72,18 +94,20 @@ def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
 
 def write_archive(delta: Delta, target: Path) -> None:
     with zipfile.ZipFile(target, "w") as archive:
-        archive.writestr(_entry(MANIFEST), json.dumps(delta.manifest, sort_keys=True))
+        archive.writestr(_entry(MANIFEST, _PLAIN_FILE), json.dumps(delta.manifest, sort_keys=True))
         for path, file in sorted(delta.files.items()):
-            entry = _entry(path)
+            found = delta.entries.get(path, _PLAIN_FILE)
+            entry = _entry(path, found)
+            if not found.digest:
+                archive.writestr(entry, found.link)
+                continue
             entry.file_size = file.stat().st_size
             with file.open("rb") as content, archive.open(entry, "w") as output:
                 shutil.copyfileobj(content, output, MIB)
 
 
-def _entry(path: str) -> zipfile.ZipInfo:
-    """A zip entry with a fixed date and mode, so that equal files give equal archives."""
-    entry = zipfile.ZipInfo(path)
-    entry.external_attr = 0o100644 << 16
-    if not path.lower().endswith(_COMPRESSED):
+def _entry(path: str, found: Entry) -> zipfile.ZipInfo:
+    entry = zip_info(path, found)
+    if found.digest and not path.lower().endswith(_COMPRESSED):
         entry.compress_type = zipfile.ZIP_DEFLATED
     return entry

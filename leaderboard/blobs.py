@@ -1,4 +1,7 @@
-"""Files stored once, under their SHA-256. A tree is a blob that maps paths to blobs."""
+"""Files stored once, under their SHA-256. A tree is a blob that maps paths to blobs.
+
+A tree also has its links and its unusual modes. A path with only a mode is a folder.
+"""
 
 import hashlib
 import json
@@ -12,7 +15,7 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from fullpass_formats.files.trees import write_file
+from fullpass_formats.files.trees import Entry, entry_of, place_for, write_content, write_entry
 from leaderboard.models import UnusedFile
 
 _WRITERS = 32
@@ -76,31 +79,68 @@ def read_bytes(digest: str) -> bytes:
         return content.read()
 
 
-def _encoded_tree(digests: Mapping[str, str]) -> bytes:
-    return json.dumps({"format": 1, "files": digests}, sort_keys=True).encode()
+def _encoded_tree(tree: Mapping[str, str | Entry]) -> bytes:
+    entries = {path: Entry(e) if isinstance(e, str) else e for path, e in tree.items()}
+    files = {path: entry.digest for path, entry in entries.items() if entry.digest}
+    modes = {path: entry.mode for path, entry in entries.items() if entry.mode}
+    links = {path: entry.link for path, entry in entries.items() if entry.link}
+    # Only where there are any, so that a tree of plain files keeps the digest that it always had.
+    extras = {key: value for key, value in (("modes", modes), ("links", links)) if value}
+    return json.dumps({"format": 1, "files": files, **extras}, sort_keys=True).encode()
 
 
-def put_tree(digests: Mapping[str, str]) -> str:
-    return put_bytes(_encoded_tree(digests))
+def put_tree(tree: Mapping[str, str | Entry]) -> str:
+    """A plain file may be given as its digest."""
+    return put_bytes(_encoded_tree(tree))
 
 
-def digest_of_tree(digests: Mapping[str, str]) -> str:
+def digest_of_tree(tree: Mapping[str, str | Entry]) -> str:
     """What `put_tree` would return, with nothing stored."""
-    return hashlib.sha256(_encoded_tree(digests)).hexdigest()
+    return hashlib.sha256(_encoded_tree(tree)).hexdigest()
+
+
+def put_entries(files: Mapping[str, Path], *, exact: bool = False) -> dict[str, Entry]:
+    entries = {path: entry_of(file, exact=exact) for path, file in files.items()}
+    for path, entry in entries.items():
+        if entry.digest:
+            put_file(files[path], entry.digest)
+    return entries
 
 
 def put_files(files: Mapping[str, Path]) -> str:
     """Store the files and the tree that lists them."""
-    return put_tree({path: put_file(file) for path, file in files.items()})
+    return put_tree(put_entries(files))
 
 
 def read_tree(digest: str) -> dict[str, str]:
+    """The digest of each regular file."""
     files: dict[str, str] = json.loads(read_bytes(digest))["files"]
     return files
 
 
+def read_entries(digest: str) -> dict[str, Entry]:
+    tree = json.loads(read_bytes(digest))
+    files, modes, links = (tree.get(key, {}) for key in ("files", "modes", "links"))
+    return {
+        path: Entry(files.get(path, ""), modes.get(path, 0), links.get(path, ""))
+        for path in sorted({*files, *modes, *links})
+    }
+
+
 def write_out(tree: str, folder: Path) -> None:
     folder.mkdir(parents=True)
-    for path, digest in read_tree(tree).items():
-        with open_blob(digest) as content:
-            write_file(content, folder, path)
+    write_entries(read_entries(tree), folder)
+
+
+def write_entries(entries: Mapping[str, Entry], folder: Path) -> None:
+    # Links last, so that nothing is written through one.
+    for path, entry in sorted(entries.items(), key=lambda item: bool(item[1].link)):
+        if entry.digest:
+            write_blob(entry.digest, place_for(folder, path), entry.mode)
+        else:
+            write_entry(entry, place_for(folder, path))
+
+
+def write_blob(digest: str, file: Path, mode: int = 0) -> None:
+    with open_blob(digest) as content:
+        write_content(content, file, mode)

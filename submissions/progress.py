@@ -12,9 +12,9 @@ from submissions.jobs.dispatch import due_jobs
 from submissions.models import Job
 
 STATES = ("waiting", "running", "stalled", "cancelled", "done")
-_QUEUES: dict[str, Job.Queue] = {
-    RunStatus.VALIDATING: Job.Queue.VALIDATION,
-    RunStatus.GRADING: Job.Queue.GRADING,
+_QUEUES: dict[str, list[Job.Queue]] = {
+    RunStatus.VALIDATING: [Job.Queue.VALIDATION],
+    RunStatus.GRADING: [Job.Queue.GRADING, Job.Queue.CONTAINERS],
 }
 
 
@@ -92,7 +92,7 @@ def queue_places(runs: Sequence[Run]) -> dict[UUID, int]:
     Submitters take turns, so everyone's first run comes before anyone's second, and a run can be
     passed by a newcomer's. Those ahead need not finish before it starts.
     """
-    wanted = {(run.id, _QUEUES[run.status]) for run in runs if run.status in _QUEUES}
+    wanted = {(run.id, queue) for run in runs for queue in _QUEUES.get(run.status, ())}
     if not wanted:
         return {}
     begun = Job.objects.filter(run__in=[run_id for run_id, _ in wanted], attempt__gt=0)

@@ -158,6 +158,7 @@ def _result(task, before, after):
         Observation(
             id="build-log", kind="build_log", file="log", caption="Log", safe_for_submitter=True
         ),
+        Observation(id="diff", kind="diff", file="diff", caption="Diff", safe_for_submitter=True),
         Observation(id="dom", kind="dom", file="dom", caption=SECRET),
     ]
     grade = TaskGrade(
@@ -165,4 +166,5 @@ def _result(task, before, after):
     )
     with tempfile.TemporaryDirectory() as folder:
         files = {"log": "Nothing to build.", "dom": f"<script>alert('{SECRET}')</script>"}
+        files["diff"] = "No file differs."
         return evidence.result_from(grade, write_files(Path(folder), files))

@@ -46,7 +46,7 @@ def _drop_contents(run: Run) -> None:
     run.jobs.update(checkpoint="", fault_detail="")
     for regrade in Regrade.objects.filter(state=Regrade.State.OPEN, drafts__run=run):
         regrade.drafts.remove(*run.assessments.all())
-    run.solutions.update(tree="", patch="", log="")
+    run.solutions.update(tree="", patch="", layer="", log="")
     TaskResult.objects.filter(assessment__run=run).update(evidence="", message="")
     run.assessments.update(evidence_dropped_at=timezone.now())
     Review.objects.filter(result__assessment__run=run, answer="").delete()

@@ -15,6 +15,7 @@ from typing import NoReturn
 from django.conf import settings
 
 from fullpass.http.slow_senders import SERVER_THREADS
+from grading.environments.engine import has_engine
 from submissions.models import Job
 
 logger = logging.getLogger(__name__)
@@ -35,11 +36,14 @@ def web_command(host: str, port: int, workers: int) -> list[str]:
 
 
 def worker_commands() -> dict[str, list[str]]:
-    slots = {Job.Queue.VALIDATION: VALIDATION_SLOTS, Job.Queue.GRADING: settings.GRADING_SLOTS}
-    return {f"{queue} worker": _worker_command(queue, count) for queue, count in slots.items()}
+    return {f"{q} worker": worker_command(q) for q in (Job.Queue.VALIDATION, Job.Queue.GRADING)}
 
 
-def _worker_command(queue: str, slots: int) -> list[str]:
+def worker_command(queue: str) -> list[str]:
+    slots = VALIDATION_SLOTS if queue == Job.Queue.VALIDATION else settings.GRADING_SLOTS
+    if queue == Job.Queue.GRADING and has_engine():
+        # One process takes both, so that they share its slots and its cores.
+        queue = f"{queue},{Job.Queue.CONTAINERS}"
     # Threads are enough: the heavy work of a job happens in its own child process.
     return [
         *(sys.executable, "-m", "celery", "--quiet", "--app=fullpass.celery", "worker"),

@@ -26,4 +26,4 @@ class Command:
         found = read_verdicts(results, read_cases(cases), missing == "zero")
         if found.missing:
             say(f"Missing, so counted as zero: {', '.join(found.missing)}")
-        print(json.dumps(report(found.verdicts), indent=2))
+        print(json.dumps(report(found.tallies), indent=2))

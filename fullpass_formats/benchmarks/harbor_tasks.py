@@ -13,12 +13,11 @@ from fullpass_formats.benchmarks.harbor_config import (
     VerifierConfig,
 )
 from fullpass_formats.benchmarks.tasks import Caps, Task
+from fullpass_formats.grades.verdicts import FULL_REWARD as FULL_REWARD
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_text, read_toml
 
-# A verifier's tests are known only once it has run. Until then, this stands for them.
-FULL_REWARD = "The verifier gives full reward."
 _LABELS = ("category", "difficulty", "language")
 
 P = TypeVar("P", AgentConfig, VerifierConfig)

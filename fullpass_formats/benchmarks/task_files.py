@@ -1,20 +1,23 @@
 """A task's starting files and its reference solution, whichever way they are stored."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from fullpass_formats.benchmarks.git_snapshots import write_commit
-from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files.trees import Tree, lay_over, read_tree, write_tree
+
+_SOLUTION = re.compile(r"solution\.patch$|(steps/[^/]+/)?solution(/|$)")
 
 
 @contextmanager
-def starting_files(task: Task) -> Iterator[Tree]:
+def starting_files(task: Task, *, links: bool = False) -> Iterator[Tree]:
     """The starting project's files, which can be read until the block ends. No git history."""
     if task.repository is None:
-        yield read_tree(task.starting_app)
+        yield read_tree(task.starting_app, links=links)
         return
     with tempfile.TemporaryDirectory(prefix="fullpass-project-") as folder:
         yield write_commit(task.repository_folder, task.repository.commit, Path(folder))
@@ -34,11 +37,13 @@ def reference_solution(task: Task) -> Iterator[Path | None]:
     if task.solution_patch.is_file():
         yield task.solution_patch
     elif task.solution_folder.is_dir():
+        links = task.kind is Kind.SUITE
         with (
-            starting_files(task) as starting,
+            starting_files(task, links=links) as starting,
             tempfile.TemporaryDirectory(prefix="fullpass-solution-") as folder,
         ):
-            write_tree(lay_over(starting, read_tree(task.solution_folder)), Path(folder))
+            solution = read_tree(task.solution_folder, links=links)
+            write_tree(lay_over(starting, solution), Path(folder))
             yield Path(folder)
     else:
         yield None
@@ -46,4 +51,4 @@ def reference_solution(task: Task) -> Iterator[Path | None]:
 
 def is_solution(path: str) -> bool:
     """Whether a path within a task's folder is part of the reference solution."""
-    return path == "solution.patch" or path.startswith("solution/")
+    return bool(_SOLUTION.match(path))

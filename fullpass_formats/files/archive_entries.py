@@ -4,6 +4,7 @@ import errno
 import gzip
 import stat
 import struct
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -19,23 +20,34 @@ from fullpass_formats.limits import KIB, MIB, Limits, size_in_words
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 _CHUNK_BYTES = 256 * KIB
 _LONGEST_LINK_BYTES = 1000
 _TAR_HEADER_BYTES = 64 * KIB
 _TAR_PADDING_BYTES = 2 * MIB
+_MOST_GLOBAL_HEADERS = 64
+_GZIP_MARK, _ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _ZIP_ENTRY_MARK = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _ZIP_UNICODE_PATH = 0x7075
+# Unix and macOS.
+_ZIP_UNIX_SYSTEMS = (3, 19)
 # The standard library raises any of these for a damaged archive.
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
+    zstd.ZstdError,
     struct.error,
     EOFError,
     IndexError,
     NotImplementedError,
     OverflowError,
+    RecursionError,
     ValueError,
 )
 
@@ -54,7 +66,9 @@ class ArchiveEntry:
     kind: EntryKind
     size: int
     open: Callable[[], IO[bytes] | None]
-    tar_link: str | None = None
+    # The permission bits. Zero where the archive does not say.
+    mode: int = 0
+    tar_header: tarfile.TarInfo | None = None
 
     def chunks(self) -> Iterator[bytes]:
         left = self.size
@@ -66,7 +80,7 @@ class ArchiveEntry:
             raise _broken(self.name)
 
     def link_target(self) -> str:
-        target = self.tar_link
+        target = self.tar_header.linkname if self.tar_header else None
         if target is None and self.size <= _LONGEST_LINK_BYTES:
             target = b"".join(self.chunks()).decode(errors="replace")
         if target is None or len(target) > _LONGEST_LINK_BYTES:
@@ -79,10 +93,8 @@ def read_entries(file: BufferedIOBase, limits: Limits) -> Iterable[ArchiveEntry]
     """A zip has an index, so it gives a list. A tar entry can be read only until the next."""
     start = file.read(tarfile.BLOCKSIZE)
     file.seek(0)
-    if start.startswith(b"\x1f\x8b"):
-        return _tar_entries(gzip.GzipFile(fileobj=file, mode="rb"), limits)
-    if start[257:262] == b"ustar":
-        return _tar_entries(file, limits)
+    if start.startswith((_GZIP_MARK, _ZSTD_MARK)) or start[257:262] == b"ustar":
+        return tar_entries(file, limits)
     if start.startswith(b"PK"):
         return _zip_entries(file, limits)
     message = "This is not a zip, tar or tar.gz archive. Pack the folder as one of those."
@@ -196,7 +208,14 @@ def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> ArchiveEntry:
     kind = kinds.get(stat.S_IFMT(info.external_attr >> 16), EntryKind.SPECIAL)
     if name.endswith(("/", "\\")):
         kind = EntryKind.FOLDER
-    return ArchiveEntry(name, kind, info.file_size, partial(archive.open, info))
+    return ArchiveEntry(name, kind, info.file_size, partial(archive.open, info), _zip_mode(info))
+
+
+def _zip_mode(info: zipfile.ZipInfo) -> int:
+    """Windows has no modes, and Python's `writestr` makes one up, with no file type in it."""
+    mode = info.external_attr >> 16
+    is_real = info.create_system in _ZIP_UNIX_SYSTEMS and (stat.S_IFMT(mode) or mode & stat.S_IXUSR)
+    return mode & 0o777 if is_real else 0
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
@@ -222,7 +241,18 @@ def _unicode_path(extra: bytes, stored_name: bytes) -> bytes:
     return b""
 
 
-def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[ArchiveEntry]:
+def _decompressed(file: BufferedIOBase) -> BufferedIOBase:
+    start = file.read(len(_ZSTD_MARK))
+    file.seek(0)
+    if start.startswith(_GZIP_MARK):
+        return gzip.GzipFile(fileobj=file, mode="rb")
+    # pzstd starts a file with a frame that is to be skipped.
+    return zstd.ZstdFile(file) if start in (_ZSTD_MARK, b"P*M\x18") else file
+
+
+def tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[ArchiveEntry]:
+    """Of a tar file, which may be compressed with gzip or Zstandard."""
+    file = _decompressed(file)
     source = _Metered(file, _broken())
     source.allowance = _TAR_HEADER_BYTES
     content_bytes = 0
@@ -235,6 +265,8 @@ def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[ArchiveEntry]
             archive.members.clear()  # type: ignore[attr-defined]
             if info.size < 0 or archive.offset < source.tell():
                 raise _broken(info.name)
+            if len(archive.pax_headers) > _MOST_GLOBAL_HEADERS:
+                raise _broken(info.name)
             if count > limits.listed_entries:
                 raise too_many_entries(limits.listed_entries)
             # Skipped files and headers count too: they are decompressed to get past them.
@@ -243,7 +275,9 @@ def _tar_entries(file: BufferedIOBase, limits: Limits) -> Iterator[ArchiveEntry]
                 raise too_large(limits, info.name)
             source.allowance = None
             opener = partial(archive.extractfile, info)
-            yield ArchiveEntry(info.name, _tar_kind(info), info.size, opener, info.linkname)
+            yield ArchiveEntry(
+                info.name, _tar_kind(info), info.size, opener, info.mode & 0o777, info
+            )
             source.allowance = _TAR_HEADER_BYTES
         # tarfile takes a cut or damaged header for the end, and stops short of gzip's checksum.
         ended = source.last_read == bytes(tarfile.BLOCKSIZE)

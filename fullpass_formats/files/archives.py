@@ -1,8 +1,11 @@
-"""Unpack a stranger's archive into plain files and folders, or refuse it and leave nothing."""
+"""Unpack a stranger's archive, or refuse it and leave nothing. And write a tree as a zip."""
 
 import hashlib
+import os
 import re
 import shutil
+import stat
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.files import file_names
 from fullpass_formats.files.archive_entries import (
     ArchiveEntry,
@@ -18,12 +22,13 @@ from fullpass_formats.files.archive_entries import (
     too_large,
     too_many_entries,
 )
-from fullpass_formats.files.symlinks import Links
+from fullpass_formats.files.symlinks import Links, reach
+from fullpass_formats.files.trees import EXECUTABLE, PLAIN, Entry, usual_mode, write_entry
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.problem_list import MOST_LISTED, ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 
-__all__ = ["Limits", "Unpacked", "opened", "unpack"]
+__all__ = ["Limits", "Unpacked", "opened", "unpack", "zip_info"]
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,17 @@ def unpack(
     destination: Path,
     limits: Limits = DEFAULT_LIMITS,
     on_bad_entry: Callable[[Problem], None] | None = None,
+    *,
+    links_within: Callable[[str], object] = lambda _: False,
+    exact: bool = False,
 ) -> Unpacked:
     """Unpack into a new or empty folder. An OSError, such as a full disk, is raised unchanged.
 
     With `on_bad_entry`, bad entries are reported to it and skipped, so that the caller can check
     the rest before it refuses. An archive that is damaged or over a limit is still refused here.
+
+    A link becomes a copy, unless `links_within` accepts the folder that it stays within. With
+    `exact`, nothing is skipped and every link is kept, so the caller must follow none.
     """
     if (size := source.stat().st_size) > limits.archive_bytes:
         message = (
@@ -55,10 +66,10 @@ def unpack(
         raise FileExistsError(f"{destination} is not empty")
     destination.mkdir(parents=True, exist_ok=True)
     try:
-        return _Unpacker(destination, limits, on_bad_entry).unpack(source)
+        return _Unpacker(destination, limits, on_bad_entry, links_within, exact).unpack(source)
     except BaseException:
         for child in list(destination.iterdir()):
-            if child.is_dir():
+            if child.is_dir() and not child.is_symlink():
                 shutil.rmtree(child)
             else:
                 child.unlink()
@@ -95,12 +106,33 @@ def opened(
         yield Path(scratch, name)
 
 
+def zip_info(path: str, entry: Entry) -> zipfile.ZipInfo:
+    """With a fixed date, so that equal trees give equal archives."""
+    is_folder = not (entry.digest or entry.link)
+    info = zipfile.ZipInfo(f"{path}/" if is_folder else path)
+    kind = stat.S_IFDIR if is_folder else stat.S_IFLNK if entry.link else stat.S_IFREG
+    info.external_attr = (kind | (0o777 if entry.link else entry.mode or PLAIN)) << 16
+    return info
+
+
 class _Unpacker:
-    """Writes only regular files, under checked names. It stops writing once refusal is certain."""
+    """Writes under checked names, and stops once refusal is certain.
+
+    Links are made last, so nothing is ever written through one.
+    """
 
     def __init__(
-        self, destination: Path, limits: Limits, on_bad_entry: Callable[[Problem], None] | None
+        self,
+        destination: Path,
+        limits: Limits,
+        on_bad_entry: Callable[[Problem], None] | None,
+        links_within: Callable[[str], object],
+        exact: bool,
     ) -> None:
+        self.links_within, self.exact = links_within, exact
+        self.is_skipped = file_names.is_added_by_macos if exact else file_names.is_skipped
+        self.kept_links: dict[str, str] = {}
+        self.folder_modes: dict[str, int] = {}
         self.destination, self.limits, self.on_bad_entry = destination, limits, on_bad_entry
         self.problems, self.warnings = ProblemList(), ProblemList()
         self.folders: set[str] = set()
@@ -122,7 +154,10 @@ class _Unpacker:
             for problem in self.problems.listed():
                 self.on_bad_entry(problem)
         for folder in self.folders:
-            (self.destination / folder).mkdir(parents=True, exist_ok=True)
+            mode = self.folder_modes.get(folder) or EXECUTABLE
+            write_entry(Entry(mode=mode), self._place_for(folder))
+        for path, target in self.kept_links.items():
+            (self.destination / path).symlink_to(target)
         return Unpacked(self.digests, self.warnings.listed())
 
     @property
@@ -154,7 +189,7 @@ class _Unpacker:
         """Note an entry. Returns its path if it is a file to write."""
         parts, kind = file_names.safe_parts(entry.name), entry.kind
         for position, part in enumerate(parts):
-            if file_names.is_skipped(part):
+            if self.is_skipped(part):
                 parts, kind = parts[:position], EntryKind.FOLDER
                 break
         path = "/".join(parts)
@@ -165,6 +200,8 @@ class _Unpacker:
             if path and path not in self.folders:
                 self._claim(path)
                 self.folders.add(path)
+            if self.exact and entry.kind is kind:
+                self.folder_modes.setdefault(path, entry.mode)
             return None
         if not path:
             raise InvalidInput.because("bad_name", "A file has no name. Pack the folder again.")
@@ -176,7 +213,16 @@ class _Unpacker:
         if kind is EntryKind.HARD_LINK and not file_names.is_absolute(target):
             target = "../" * path.count("/") + target  # Hard links are relative to the top.
         self.links[path] = target
+        if kind is EntryKind.SYMLINK and self._keeps(path, target):
+            self.kept_links[path] = target
         return None
+
+    def _keeps(self, link: str, target: str) -> bool:
+        # Most people on Windows may not make links.
+        if os.name != "posix" or not target or storable(target) != target:
+            return False
+        folder = reach(link, target)
+        return self.exact or (folder is not None and bool(self.links_within(folder)))
 
     def _claim(self, path: str) -> None:
         """Make sure that nothing else is at this path, or in the way of it."""
@@ -209,24 +255,29 @@ class _Unpacker:
             raise too_large(self.limits, path)
 
     def _write(self, path: str, entry: ArchiveEntry) -> None:
-        digest = hashlib.sha256()
-        with self._place_for(path).open("xb") as file:
+        digest, place, start = hashlib.sha256(), self._place_for(path), b""
+        with place.open("xb") as file:
             for chunk in entry.chunks():
+                start = start or chunk
                 digest.update(chunk)
                 file.write(chunk)
         self.digests[path] = digest.hexdigest()
+        mode = entry.mode or usual_mode(start)
+        place.chmod(mode | stat.S_IRUSR if self.exact else EXECUTABLE if mode & 0o100 else PLAIN)
 
     def _copy_links(self) -> None:
-        links, self.links = Links(frozenset(self.sizes), self.links), {}
+        links, self.links = Links(frozenset(self.sizes), self.links, self.kept_links), {}
         copies = {}
         for path, original in links.copies(self.problems, self.warnings):
-            self._claim(path)
+            if self.kept_links.keys().isdisjoint([path, *file_names.parents(path)]):
+                self._claim(path)
+                copies[path] = original
+            # A link that is kept counts too, since a later reader may make the copy.
             self._count_file(path, self.sizes[original])
             self._enforce_totals(path)
-            copies[path] = original
         if not self._must_refuse:
             for path, original in copies.items():
-                shutil.copyfile(self.destination / original, self._place_for(path))
+                shutil.copy(self.destination / original, self._place_for(path))
                 self.digests[path] = self.digests[original]
 
     def _place_for(self, path: str) -> Path:

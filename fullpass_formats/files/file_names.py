@@ -7,15 +7,19 @@ from collections.abc import Iterator
 from fullpass_formats.control_characters import storable
 from fullpass_formats.problems import InvalidInput
 
-_SKIPPED = frozenset({"node_modules", ".git", "__MACOSX", ".DS_Store"})
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _LONGEST_NAME_BYTES = 255
 _LONGEST_PATH_BYTES = 1000
 
 
 def is_skipped(name: str) -> bool:
-    """Whether a file or folder is no part of an app. macOS's tar adds a `._name` for each file."""
-    return name in _SKIPPED or name.startswith("._")
+    """Whether a file or folder is no part of an app."""
+    return name in ("node_modules", ".git") or is_added_by_macos(name)
+
+
+def is_added_by_macos(name: str) -> bool:
+    """Its tar adds a `._name` for each file."""
+    return name in ("__MACOSX", ".DS_Store") or name.startswith("._")
 
 
 def is_absolute(path: str) -> bool:

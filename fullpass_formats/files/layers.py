@@ -3,30 +3,23 @@
 A layer is untrusted. It is read as a stream, and unpacked nowhere but in a container.
 """
 
-import gzip
 import posixpath
-import sys
 import tarfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from fullpass_formats.files.archive_entries import too_many_entries
-from fullpass_formats.limits import DEFAULT_LIMITS, MIB, Limits, size_in_words
+from fullpass_formats.files.archive_entries import ArchiveEntry, EntryKind, tar_entries
+from fullpass_formats.limits import DEFAULT_LIMITS, KIB, Limits, size_in_words
+from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 LAYER_ENDINGS = (".layer.tar", ".layer.tar.gz", ".layer.tar.zst")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open}
-_DAMAGE = (tarfile.TarError, EOFError, OSError, ValueError, zlib.error, zstd.ZstdError)
-_EXTENDED_HEADERS = (b"x", b"X", b"g", b"L", b"K")
+# Linux allows no more.
+_LONGEST_PATH_BYTES, _LONGEST_NAME_BYTES = 4095, 255
+_BLOCK_BYTES = 4 * KIB
 
 
 @dataclass(frozen=True)
@@ -39,24 +32,13 @@ class LayerEntry:
     content: IO[bytes] | None = None
 
 
-class _StrictHeader(tarfile.TarInfo):
-    """tarfile takes a cut or damaged header for the archive's end, and reads a long one whole."""
-
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_StrictHeader":
-        try:
-            header = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if buf == bytes(tarfile.BLOCKSIZE):
-                raise
-            raise ValueError(error) from None
-        if header.type in _EXTENDED_HEADERS and header.size > MIB:
-            raise ValueError("an extended header is larger than 1 MiB")
-        return header
-
-
 def is_layer(name: str) -> bool:
     return name.lower().endswith(LAYER_ENDINGS)
+
+
+def layer_stem(name: str) -> str | None:
+    """A layer's name without its ending, or None for any other file."""
+    return next((name[: -len(end)] for end in LAYER_ENDINGS if name.lower().endswith(end)), None)
 
 
 def whiteout(path: str) -> tarfile.TarInfo:
@@ -67,44 +49,69 @@ def whiteout(path: str) -> tarfile.TarInfo:
 
 def read_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> Iterator[LayerEntry]:
     """Devices and pipes are left out. `name` is what problems call the file."""
-    name, size = name or file.name, 0
+    for entry in _checked_entries(file, name or file.name, limits):
+        path = posixpath.normpath(f"/{entry.name.lstrip('/')}")
+        folder, last = posixpath.split(path)
+        if last == _OPAQUE:
+            yield LayerEntry(f"{folder.rstrip('/')}/", None)
+        elif last.startswith(_WHITEOUT):
+            if (deleted := last.removeprefix(_WHITEOUT)) not in ("", ".", ".."):
+                yield LayerEntry(posixpath.join(folder, deleted), None)
+        elif path != "/" and entry.kind is not EntryKind.SPECIAL:
+            content = entry.open() if entry.kind is EntryKind.FILE else None
+            yield LayerEntry(path, entry.tar_header, content)
+
+
+def check_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> int:
+    """Read a layer to its end, and refuse it if need be. Returns the room that it takes on disk."""
+    entries = _checked_entries(file, name or file.name, limits)
+    return sum(max(entry.size, _BLOCK_BYTES) for entry in entries)
+
+
+def _checked_entries(file: Path, name: str, limits: Limits) -> Iterator[ArchiveEntry]:
     try:
-        with _opened(file) as stream, _as_tar(stream) as archive:
-            for count, header in enumerate(iter(archive.next, None), 1):
+        with file.open("rb") as stream:
+            for count, entry in enumerate(tar_entries(stream, limits), 1):
                 if count > limits.entries:
-                    raise too_many_entries(limits.entries)
-                if (size := size + header.size) > limits.unpacked_bytes:
-                    limit = size_in_words(limits.unpacked_bytes)
-                    message = f"The layer unpacks to more than {limit}. Leave out caches."
-                    raise InvalidInput.because("too_large", message, name)
-                yield from _entry(header, archive, name)
-            # A compressed file's checksum is at its very end.
-            stream.read(MIB)
-    except _DAMAGE as error:
-        message = f"The layer is damaged or is not a tar file ({error}). Write it again."
-        raise InvalidInput.because("damaged_layer", message, name) from None
+                    message = (
+                        f"The layer has more than {limits.entries:,} files and folders, the limit "
+                        "on entries. Leave out caches."
+                    )
+                    raise InvalidInput.because("too_many_entries", message)
+                _check_names(entry)
+                yield entry
+    except InvalidInput as refusal:
+        problems = ProblemList()
+        problems.add(*_about_layer(refusal, limits), name)
+        raise InvalidInput(problems.listed()) from refusal
 
 
-def _opened(file: Path) -> Any:
-    with file.open("rb") as start:
-        return _OPENERS.get(start.read(2), open)(file, "rb")
+def _about_layer(refusal: InvalidInput, limits: Limits) -> tuple[str, str]:
+    """The code and the message. The tar reader's own messages speak of a run's archive."""
+    problem = refusal.problems[0]
+    if problem.code == "broken_archive":
+        cause = f" ({refusal.__cause__})" if refusal.__cause__ else ""
+        message = f"The layer is damaged, was cut short or is no tar file{cause}. Write it again."
+        return "damaged_layer", message
+    if problem.code == "unpacked_too_large":
+        limit = size_in_words(limits.unpacked_bytes)
+        message = f"The layer unpacks to more than {limit}, the limit on unpacked size."
+        return problem.code, f"{message} Leave out caches."
+    return problem.code, problem.message
 
 
-def _as_tar(stream: IO[bytes]) -> tarfile.TarFile:
-    return tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=_StrictHeader)
-
-
-def _entry(header: tarfile.TarInfo, archive: tarfile.TarFile, name: str) -> Iterator[LayerEntry]:
-    for path in (header.name, header.linkname if header.islnk() else ""):
+def _check_names(entry: ArchiveEntry) -> None:
+    assert entry.tar_header, "A layer is a tar file."
+    target = entry.tar_header.linkname
+    for path in (entry.name, target if entry.kind is EntryKind.HARD_LINK else ""):
         if ".." in path.split("/"):
             message = f'The path "{path}" has ".." in it. Spell it from the root.'
-            raise InvalidInput.because("escaping_path", message, name)
-    path = posixpath.normpath(f"/{header.name.lstrip('/')}")
-    folder, last = posixpath.split(path)
-    if last == _OPAQUE:
-        yield LayerEntry(f"{folder.rstrip('/')}/", None)
-    elif last.startswith(_WHITEOUT):
-        if (deleted := last.removeprefix(_WHITEOUT)) not in ("", ".", ".."):
-            yield LayerEntry(posixpath.join(folder, deleted), None)
-    elif path != "/" and not header.isdev():
-        yield LayerEntry(path, header, archive.extractfile(header) if header.isreg() else None)
+            raise InvalidInput.because("escaping_path", message)
+    for path in (entry.name, target):
+        if "\0" in path:
+            raise InvalidInput.because("bad_name", f'The path "{path}" has a NUL. Rename it.')
+        encoded = path.encode(errors="surrogateescape")
+        names = (name.removeprefix(_WHITEOUT.encode()) for name in encoded.split(b"/"))
+        if len(encoded) > _LONGEST_PATH_BYTES or max(map(len, names)) > _LONGEST_NAME_BYTES:
+            message = f'The path "{path}" is longer than Linux allows. Shorten it.'
+            raise InvalidInput.because("name_too_long", message)

@@ -1,43 +1,102 @@
-"""A folder's files as a mapping, which can be laid over another without copying a byte."""
+"""A folder's files as a mapping, which can be laid over another without copying a byte.
+
+A web app's links are read as copies, and a project's are kept where they stay inside it. Of their
+modes, only whether a file is executable counts, as in git. What goes into a container is `exact`:
+it has every link, mode and folder, and nothing is skipped.
+"""
 
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+import stat
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from fullpass_formats.files import file_names
 from fullpass_formats.files.archive_entries import too_many_entries
-from fullpass_formats.files.symlinks import Links
+from fullpass_formats.files.digests import sha256_of
+from fullpass_formats.files.symlinks import Links, reach
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB, Limits
 from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import Problem
+from fullpass_formats.problems import InvalidInput, Problem
 
 T = TypeVar("T")
-# Each relative POSIX path, and the file that holds its bytes.
+# Each relative POSIX path, and the file that holds its bytes. Where links are kept, a link's value
+# is itself a link. An exact tree has its folders too.
 Tree = dict[str, Path]
+EXECUTABLE, PLAIN = 0o755, 0o644
+SCRIPT_START = b"#!"
+
+
+class Entry(NamedTuple):
+    """What is at a path: a file's SHA-256, or a link's target, or else a folder."""
+
+    digest: str = ""
+    # Zero is the usual mode: executable for a file that starts with #!, and plain for others.
+    mode: int = 0
+    link: str = ""
 
 
 @dataclass(frozen=True)
 class Listing:
+    # With each link read as a copy of what it leads to.
     files: Tree
     folders: set[str]
-    # What was left out: links that lead outside, special files, names that cannot be stored.
-    warnings: list[Problem]
+    # Where each real folder and each link is on disk.
+    places: dict[str, Path]
+    links: Links
+    # Special files, and names that cannot be stored.
+    left_out: list[Problem]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return self.warnings_keeping(())
+
+    def warnings_keeping(self, links: Collection[str]) -> list[Problem]:
+        """What is left out if these links are kept, and the others become copies."""
+        found = ProblemList()
+        list(replace(self.links, kept=links).copies(found, found))
+        return [*self.left_out, *found.listed()]
+
+    def links_within(self, folder: str = "") -> Tree:
+        """The links below a folder that cannot lead out of it, by their paths from there."""
+        links = below({path: self.places[path] for path in self.links.targets}, folder)
+        return {p: link for p, link in links.items() if reach(p, str(link.readlink())) is not None}
 
 
-def read_tree(folder: Path) -> Tree:
+def read_tree(folder: Path, *, links: bool = False) -> Tree:
     """The files below a folder, without skipped ones such as node_modules.
 
-    No link is followed out of the folder.
+    No link is followed out of the folder. With `links`, those that stay inside are kept as links.
     """
-    return list_folder(folder).files
+    listing = list_folder(folder)
+    return lay_over(listing.files, listing.links_within()) if links else listing.files
+
+
+def read_exact(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Tree:
+    """Every file, folder and link below a folder. Its links may lead anywhere, so follow none."""
+    tree: Tree = {}
+    ahead = [folder]
+    while ahead:
+        for place in ahead.pop().iterdir():
+            file_names.require_storable(path := place.relative_to(folder).as_posix())
+            mode = place.lstat().st_mode
+            if stat.S_ISDIR(mode):
+                ahead.append(place)
+            elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+                message = "This is a device, pipe or socket. Remove it."
+                raise InvalidInput.because("special_file", message, f"{folder.name}/{path}")
+            tree[path] = place
+        if len(tree) > limits.entries:
+            raise too_many_entries(limits.entries)
+    return dict(sorted(tree.items()))
 
 
 def list_folder(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Listing:
     files: Tree = {}
     folders: set[str] = set()
+    places: dict[str, Path] = {}
     links: dict[str, str] = {}
     problems, left_out = ProblemList(), ProblemList()
     ahead = [("", folder)]
@@ -53,12 +112,13 @@ def list_folder(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Listing:
                     file_names.require_storable(path)
                     if entry.is_dir(follow_symlinks=False):
                         folders.add(path)
+                        places[path] = Path(entry)
                         ahead.append((path, Path(entry)))
                     elif path in files or path in links or not path:
                         message = "Two files have this name, once it is normalised. Keep one."
                         problems.add("duplicate_name", message, path)
                     elif entry.is_symlink():
-                        links[path] = _link_target(Path(entry), folder)
+                        links[path], places[path] = _link_target(Path(entry), folder), Path(entry)
                     elif entry.is_file():
                         files[path] = Path(entry)
                     else:
@@ -70,7 +130,8 @@ def list_folder(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Listing:
         if len(files) + len(folders) + len(links) > limits.entries:
             raise too_many_entries(limits.entries)
 
-    for path, original in Links(frozenset(files), links).copies(left_out, left_out):
+    found = Links(frozenset(files), links)
+    for path, original in found.copies(ProblemList(), ProblemList()):
         files[path] = files[original]
         folders.update(file_names.parents(path))
         if len(files) > limits.entries:
@@ -78,35 +139,94 @@ def list_folder(folder: Path, limits: Limits = DEFAULT_LIMITS) -> Listing:
     for path in sorted(folders & files.keys()):
         problems.add("duplicate_name", "A file and a folder have this name. Keep one.", path)
     problems.refuse_if_any()
-    return Listing(dict(sorted(files.items())), folders, left_out.listed())
+    return Listing(dict(sorted(files.items())), folders, places, found, left_out.listed())
 
 
-def write_tree(tree: Mapping[str, Path], folder: Path) -> None:
+def mode_of(place: Path, *, exact: bool = False) -> int:
+    """As an `Entry` has it. Windows keeps no modes."""
+    mode = place.stat().st_mode
+    if stat.S_ISDIR(mode):
+        return mode & 0o777 if os.name == "posix" else EXECUTABLE
+    if os.name != "posix" or not (exact or mode & stat.S_IXUSR):
+        return 0
+    if exact:
+        return mode & 0o777
+    with place.open("rb") as content:
+        return 0 if content.read(2) == SCRIPT_START else EXECUTABLE
+
+
+def entry_of(place: Path, digest: str | None = None, *, exact: bool = False) -> Entry:
+    """Pass `digest` where the file was hashed as it was written."""
+    if place.is_symlink():
+        return Entry(link=place.readlink().as_posix())
+    digest = "" if place.is_dir() else digest or sha256_of(place)
+    return Entry(digest, mode_of(place, exact=exact))
+
+
+def write_tree(tree: Mapping[str, Path], folder: Path, *, exact: bool = False) -> None:
     """Copy the files into a folder, which is made if need be."""
     folder.mkdir(parents=True, exist_ok=True)
     for path, source in tree.items():
-        with source.open("rb") as content:
-            write_file(content, folder, path)
+        copy_file(source, place_for(folder, path), exact=exact)
+
+
+def copy_file(source: Path, target: Path, *, exact: bool = False) -> None:
+    """Copy one value of a tree. A link stays a link."""
+    if source.is_symlink() or source.is_dir():
+        write_entry(entry_of(source), target)
+        return
+    with source.open("rb") as content:
+        write_content(content, target, mode_of(source, exact=exact))
+
+
+def place_for(folder: Path, path: str) -> Path:
+    """Where a path of a tree goes, with the folders above it made."""
+    if ".." in Path(path).parts or Path(path).anchor:
+        raise InvalidInput.because("escaping_path", "The path leaves its folder.", path)
+    place = folder / path
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return place
+
+
+def write_entry(entry: Entry, place: Path) -> None:
+    """Make a link or a folder. We must be able to fill a folder, and to delete it."""
+    if entry.link:
+        place.unlink(missing_ok=True)
+        place.symlink_to(entry.link)
+    else:
+        place.mkdir(exist_ok=True)
+        place.chmod(entry.mode | stat.S_IRWXU)
 
 
 def write_file(content: IO[bytes], folder: Path, path: str) -> None:
-    place = folder.joinpath(*file_names.safe_parts(path))
-    place.parent.mkdir(parents=True, exist_ok=True)
+    write_content(content, place_for(folder, "/".join(file_names.safe_parts(path))))
+
+
+def write_content(content: IO[bytes], place: Path, mode: int = 0) -> None:
     start = content.read(2)
-    with place.open("wb") as output:
+    place.unlink(missing_ok=True)
+    with place.open("xb") as output:
         output.write(start)
         shutil.copyfileobj(content, output, MIB)
-    # An upload loses file modes, so scripts are made executable for builds that run them.
-    if start == b"#!":
-        place.chmod(0o755)
+    place.chmod(mode or usual_mode(start))
 
 
-def lay_over(below: Mapping[str, T], above: Mapping[str, T]) -> dict[str, T]:
+def usual_mode(start: bytes) -> int:
+    """Windows and many zip tools lose modes, so a script is made executable."""
+    return EXECUTABLE if start.startswith(SCRIPT_START) else PLAIN
+
+
+def below(files: Mapping[str, T], folder: str) -> dict[str, T]:
+    prefix = f"{folder}/" if folder else ""
+    return {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
+
+
+def lay_over(lower: Mapping[str, T], above: Mapping[str, T]) -> dict[str, T]:
     """Merge two trees. Where a file meets a file or a folder, `above` wins."""
     folders_above = {folder for path in above for folder in file_names.parents(path)}
     kept = {
         path: value
-        for path, value in below.items()
+        for path, value in lower.items()
         if path not in folders_above and not any(p in above for p in file_names.parents(path))
     }
     return {**kept, **above}

@@ -1,9 +1,11 @@
 """What grading one task found. Stored as JSON, so fields are added and never changed."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
+from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
 
@@ -111,6 +113,10 @@ class TaskGrade(BaseModel):
         failed = CriterionGrade(first=Finding(verdict=Verdict.FAIL, source="rule", reason=message))
         return cls(task_id=task_id, outcome=outcome, message=message, criteria=[failed] * criteria)
 
+    def texts(self, listed: Sequence[str]) -> list[str]:
+        """The name of each criterion: its own, or else the one that its task lists."""
+        return [c.text or listed[min(at, len(listed) - 1)] for at, c in enumerate(self.criteria)]
+
     def add_usage(self, stage: str, usage: Usage) -> None:
         self.tokens_by_stage[stage] = self.tokens_by_stage.get(stage, Usage()) + usage
 
@@ -125,6 +131,10 @@ class TaskGrade(BaseModel):
     @property
     def verdicts(self) -> list[Verdict]:
         return [criterion.verdict for criterion in self.criteria]
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.of(self.verdicts, self.partial_reward)
 
 
 # Observation ids that pages look for.

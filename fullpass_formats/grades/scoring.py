@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fullpass_formats.grades.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from fullpass_formats.grades.results import TaskGrade
 
 
 @dataclass(frozen=True)
@@ -15,9 +18,14 @@ class Tally:
     n_pass: int
     n_partial: int
     n_fail: int
+    # A reward between 0 and 1 that came with no tests. It is the coverage.
+    reward: float | None = None
 
     @classmethod
-    def of(cls, verdicts: Sequence[Verdict]) -> "Tally":
+    def of(cls, verdicts: Sequence[Verdict], partial_reward: float | None = None) -> "Tally":
+        """Such a reward stands beside one failed verdict, and lapses if a reviewer changes that."""
+        if partial_reward is not None and list(verdicts) == [Verdict.FAIL]:
+            return cls(0, 0, 1, partial_reward)
         return cls(
             verdicts.count(Verdict.PASS),
             verdicts.count(Verdict.PARTIAL),
@@ -34,11 +42,11 @@ class Tally:
 
     @property
     def strict(self) -> float:
-        return self.n_pass / self.criterion_count
+        return self.reward or self.n_pass / self.criterion_count
 
     @property
     def graded(self) -> float:
-        return (self.n_pass + self.n_partial / 2) / self.criterion_count
+        return self.reward or (self.n_pass + self.n_partial / 2) / self.criterion_count
 
 
 def percent(shares: Sequence[float]) -> float:
@@ -46,9 +54,20 @@ def percent(shares: Sequence[float]) -> float:
     return 100 * fmean(shares)
 
 
-def report(verdicts_by_task: Mapping[str, Sequence[Verdict]]) -> dict[str, Any]:
-    """The report that `fullpass score` and `fullpass grade --json` print."""
-    tallies = {task_id: Tally.of(verdicts) for task_id, verdicts in verdicts_by_task.items()}
+def _tally(found: "Sequence[Verdict] | Tally | TaskGrade") -> Tally:
+    if isinstance(found, Tally):
+        return found
+    return Tally.of(found) if isinstance(found, Sequence) else found.tally
+
+
+def report(
+    verdicts_by_task: Mapping[str, "Sequence[Verdict] | Tally | TaskGrade"],
+) -> dict[str, Any]:
+    """The report that `fullpass score` and `fullpass grade --json` print.
+
+    A task's whole grade may be given in place of its verdicts, which keeps a partial reward.
+    """
+    tallies = {task_id: _tally(found) for task_id, found in verdicts_by_task.items()}
     return {
         "summary": {
             "task_count": len(tallies),

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -11,7 +11,8 @@ from pydantic_core import SchemaValidator, core_schema
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
 from fullpass_formats.core_shapes import NAME, PROSE, checked, object_of
-from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.grades.scoring import Tally
+from fullpass_formats.grades.verdicts import FULL_REWARD, Verdict
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.spelling import field_of
@@ -56,6 +57,9 @@ _RESULT = SchemaValidator(
     object_of(
         uuid=core_schema.with_default_schema(NAME, default=None),
         requirements=core_schema.list_schema(_REQUIREMENT),
+        partial_reward=core_schema.with_default_schema(
+            core_schema.nullable_schema(core_schema.float_schema(ge=0, lt=1)), default=None
+        ),
     )
 )
 
@@ -67,6 +71,12 @@ class VerdictFile:
     verdicts: dict[str, list[Verdict]]
     evidence: dict[str, list[str]]
     missing: list[str]
+    partial_rewards: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def tallies(self) -> dict[str, Tally]:
+        rewards = self.partial_rewards
+        return {task: Tally.of(found, rewards.get(task)) for task, found in self.verdicts.items()}
 
 
 def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
@@ -102,6 +112,7 @@ def parse_verdicts(
     ids, problems = TaskIds(cases), ProblemList()
     places: dict[str, str] = {}
     found: dict[str, list[_Requirement]] = {}
+    rewards: dict[str, float] = {}
     for place, key, value in _results(parse_json_records(text, name)):
         # The id is read first, so that a task with a flawed result is not also called missing.
         stated = field_of(value, "uuid") if isinstance(value, dict) else None
@@ -117,7 +128,10 @@ def parse_verdicts(
         if task_id is not None:
             places.setdefault(task_id, place)
             with problems.collecting():
-                found[task_id] = checked(_RESULT, value, name, place)["requirements"]
+                result = checked(_RESULT, value, name, place)
+                found[task_id] = result["requirements"]
+                if result["partial_reward"] and tuple(cases[task_id]) == (FULL_REWARD,):
+                    rewards[task_id] = result["partial_reward"]
                 for code, defect in _differences(found[task_id], cases[task_id]):
                     problems.add(code, f'{place}, task "{task_id}": {defect}', name)
     if not places and not problems:
@@ -133,6 +147,7 @@ def parse_verdicts(
         verdicts={task_id: [item["verdict"] for item in found[task_id]] for task_id in cases},
         evidence={task_id: [item["evidence"] for item in found[task_id]] for task_id in cases},
         missing=missing,
+        partial_rewards=rewards,
     )
 
 
@@ -144,7 +159,7 @@ def cases_json(tasks: Iterable["Task"]) -> str:
 def journal_line(grade: "TaskGrade", criteria: Sequence[str]) -> str:
     """A result that any reader of verdict files accepts, with our own fields beside its fields."""
     requirements = []
-    for text, criterion in zip(criteria, grade.criteria, strict=True):
+    for text, criterion in zip(grade.texts(criteria), grade.criteria, strict=True):
         overturned = criterion.verdict != criterion.first.verdict
         deciding = criterion.refutation if overturned and criterion.refutation else criterion.first
         requirements.append(
@@ -190,11 +205,14 @@ def _is_total(key: str, item: Any) -> bool:
 
 
 def _is_one_record(value: dict[str, Any]) -> bool:
-    found = (field_of(value, field) for field in ("uuid", "type", "requirements"))
+    found = (field_of(value, key) for key in ("uuid", "type", "requirements"))
     return any(item is not None and not isinstance(item, dict) for item in found)
 
 
 def _differences(given: list[_Requirement], criteria: Sequence[str]) -> Iterator[tuple[str, str]]:
+    # A verifier script names its own tests, and they may differ from one run to the next.
+    if given and tuple(criteria) == (FULL_REWARD,):
+        return
     if len(given) != len(criteria):
         message = f"it has {len(given)} verdicts for {len(criteria)} criteria. Give one for each."
         yield "criteria_changed", message

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+# A verifier's tests are known only once it has run. Until then, this criterion stands for them.
+FULL_REWARD = "The verifier gives full reward."
+
 
 class Verdict(StrEnum):
     PASS = "PASS"

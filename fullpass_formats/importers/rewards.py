@@ -1,16 +1,12 @@
 """Turn a numeric reward, and any tests beside it, into completion and criteria."""
 
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from functools import lru_cache
 
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.importer import Reading
 from fullpass_formats.importers.shapes import TaskReport
 from fullpass_formats.problems import InvalidInput
-
-# Coverage is stored as verdicts, so a partial reward becomes a share of at most this many.
-_FINEST = 100
 
 
 class Rewards:
@@ -37,9 +33,9 @@ class Rewards:
         # A benchmark's own criteria cannot be told from a number.
         if self._are_partial and not tests and not self._reading.criteria_of(task):
             self._warn()
-            verdicts = _shared(share)
-            self._reading.allowance.count_verdicts(len(verdicts))
-            return TaskReport(task, place, share == 1, verdicts)
+            verdicts = counted(1, 0) if share == 1 else counted(0, 1)
+            partial = share if 0 < share < 1 else None
+            return TaskReport(task, place, share == 1, verdicts, partial_reward=partial)
         if self._are_partial and tests is None:
             self._warn(as_coverage=False)
         return with_tests(task, place, share == 1, tests)
@@ -47,7 +43,7 @@ class Rewards:
     def _warn(self, as_coverage: bool = True) -> None:
         if not self._warned:
             self._warned = True
-            use = "The others count as coverage: 0.9 shows as 9 of 10 criteria."
+            use = "The others count as coverage: 0.9 of a full reward is 90%."
             message = (
                 f"Some rewards lie between 0 and {self._full:g}. Only a full reward completes a "
                 f"task. {use if as_coverage else 'The others get no credit.'}"
@@ -71,10 +67,3 @@ def with_tests(
 @lru_cache(maxsize=4096)
 def counted(passed: int, failed: int) -> tuple[Verdict, ...]:
     return (Verdict.PASS,) * passed + (Verdict.FAIL,) * failed
-
-
-@lru_cache(maxsize=4096)
-def _shared(share: float) -> tuple[Verdict, ...]:
-    below_full = share if share == 1 else min(share, 1 - 1 / _FINEST)
-    fraction = Fraction(below_full).limit_denominator(_FINEST)
-    return counted(fraction.numerator, fraction.denominator - fraction.numerator)

@@ -67,6 +67,8 @@ class TaskReport:
     spent: Spending = field(default=Spending())
     # The day on which the agent ran, where the files say.
     day: str | None = None
+    # Between 0 and 1, beside one failed verdict. It is the task's coverage.
+    partial_reward: float | None = None
 
     @classmethod
     def of(cls, task: str, place: str, verdicts: Sequence[Verdict]) -> "TaskReport":
@@ -79,7 +81,7 @@ class TaskReport:
     def having_spent(self, spent: Spending) -> "TaskReport":
         """`dataclasses.replace` is too slow for a table of 100,000 rows."""
         result = self.full_pass, self.verdicts, self.outcome, self.message
-        return TaskReport(self.task, self.place, *result, spent)
+        return TaskReport(self.task, self.place, *result, spent, self.day, self.partial_reward)
 
     @property
     def effort(self) -> Effort | None:

@@ -1,6 +1,6 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,8 +15,9 @@ from pydantic import (
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.file_names import safe_parts, split
+from fullpass_formats.files.layers import check_layer
 from fullpass_formats.files.trees import list_folder
-from fullpass_formats.limits import DEFAULT_LIMITS, Limits
+from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.app_reader import AppReader
@@ -96,31 +97,36 @@ def read_run(
     bad_entries: Sequence[Problem] = (),
     shape_of: Callable[[str], AppShape] = lambda _: AppShape(),
     is_subset: bool = False,
+    upload_limits: Limits | None = None,
 ) -> RunFolder:
-    """`bad_entries` were left out of the run's archive. They are refused with its own problems."""
+    """`bad_entries` were left out of the run's archive. They are refused with its own problems.
+
+    `limits` hold for each layer, and a site's `upload_limits` for all of them together.
+    """
     ids, problems, warnings = TaskIds(task_ids, is_subset), ProblemList(), ProblemList()
     problems.extend(bad_entries)
     listing = list_folder(folder, limits)
-    warnings.extend(listing.warnings)
     layout = RunLayout(listing, ids, problems)
     manifest = Manifest()
     with problems.collecting():
         manifest = _read_manifest(layout, limits, warnings)
     reader = AppReader(layout, ids, shape_of, limits, problems, warnings)
     found = reader.read(_deltas(manifest, list(reader.folders), ids, problems))
+    warnings.extend(listing.warnings_keeping(reader.kept_links))
     apps = {task_id: found[task_id] for task_id in task_ids if task_id in found}
     # A task whose files were left out is not missing as well.
     named = (ids.find(part) for entry in bad_entries for part in split(entry.path or ""))
     sent = {*apps, *filter(None, named)}
     if not sent:
         message = (
-            "No task of this benchmark was found. A run has a folder or patch for each, named "
-            f'after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
+            "No task of this benchmark was found. A run has a folder, patch or layer for each, "
+            f'named after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
         )
         problems.add("no_tasks", message)
     missing = ids.missing(sent, missing_as_zero, problems)
     declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
+    _check_layers(apps.values(), upload_limits or limits, together=bool(upload_limits))
     logs = reader.logs | _logs(layout, ids, warnings)
     return RunFolder(manifest, apps, missing, logs, warnings.listed(), declared, by_harness=True)
 
@@ -128,7 +134,7 @@ def read_run(
 def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
     """Refuse a run in which no task has anything to grade: it is mispacked, not a score of 0."""
     for task_id, app in run.apps.items():
-        if app.patch or app.delta:
+        if app.patch or app.delta or app.layer or app.exact:
             return
         shape = shape_of(task_id)
         if shape.fits(app.files) if shape.entry_files else app.files:
@@ -136,6 +142,19 @@ def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
     message = "No task has an app to grade. Put each app at the top of its task's folder."
     causes = [warning for warning in run.warnings if warning.code == "no_app"]
     raise InvalidInput([Problem("no_app", message), *causes[:3]])
+
+
+def _check_layers(apps: Iterable[SubmittedApp], limits: Limits, *, together: bool) -> None:
+    """The first bad one ends the reading, which bounds the time that a run can cost."""
+    size = 0
+    for app in apps:
+        size += check_layer(app.layer, limits=limits) if app.layer else 0
+        if together and size > limits.unpacked_bytes:
+            message = (
+                f"The layers together unpack to more than {size_in_words(limits.unpacked_bytes)}, "
+                "the limit on unpacked size. Leave out caches."
+            )
+            raise InvalidInput.because("unpacked_too_large", message)
 
 
 def _read_manifest(layout: RunLayout, limits: Limits, warnings: ProblemList) -> Manifest:

@@ -1,9 +1,11 @@
-"""Find where a run's task folders and patches are, below whatever it was wrapped in."""
+"""Find where a run's task folders, patches and layers are, below whatever it was wrapped in."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.file_names import parents
+from fullpass_formats.files.layers import layer_stem
 from fullpass_formats.files.trees import Listing, Tree
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.runs.patches import patch_stem
@@ -21,7 +23,7 @@ class RunLayout:
     """Folders are relative POSIX paths, and the top one is the empty string."""
 
     def __init__(self, listing: Listing, ids: TaskIds, problems: ProblemList) -> None:
-        self.files, self._ids = listing.files, ids
+        self.listing, self.files, self._ids = listing, listing.files, ids
         self._subfolders: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(listing.folders):
             above, _, name = folder.rpartition("/")
@@ -45,13 +47,13 @@ class RunLayout:
                 trees[name][rest] = file
         return trees
 
-    def patch_files(self) -> Tree:
-        """Those in the root, by their names."""
+    def root_files(self, stem_of: Callable[[str], str | None]) -> Tree:
+        """The patches or the layers in the root, by their names."""
         places = ((path.rpartition("/"), file) for path, file in self.files.items())
         return {
             name: file
             for (folder, _, name), file in places
-            if folder == self.root and patch_stem(name)
+            if folder == self.root and stem_of(name)
         }
 
     def _holds_app(self, folder: str) -> bool:
@@ -65,11 +67,11 @@ class RunLayout:
         return self.subfolders(folder) == [name] and self._is_finished_task(join(folder, name))
 
     def _count_patches(self) -> Counter[str]:
-        """By folder. A patch in its own task's folder does not make that folder a root."""
+        """By folder, layers too. One in its own task's folder does not make that folder a root."""
         counts: Counter[str] = Counter()
         for path in self.files:
             folder, _, name = path.rpartition("/")
-            task_id = self._ids.find(patch_stem(name) or "")
+            task_id = self._ids.find(patch_stem(name) or layer_stem(name) or "")
             if task_id and task_id != self._ids.find(folder.rpartition("/")[2]):
                 counts[folder] += 1
         return counts

@@ -1,4 +1,4 @@
-"""What a run hands in for one task: a folder or a patch."""
+"""What a run hands in for one task: a folder, a patch or a layer."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from fullpass_formats.benchmarks.task_settings import TaskSettings
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.files.trees import Tree, lay_over
+from fullpass_formats.files.trees import Tree, below, lay_over
 from fullpass_formats.runs.patches import Patch
 
 T = TypeVar("T")
@@ -30,15 +30,27 @@ class AppShape:
     # The app must have one of these. Empty for a task with its own tests or server.
     entry_files: Collection[str] = APP_FILES
     starting_files: Collection[str] = ()
+    # A project with its own tests keeps the links that stay inside it. A web app has copies.
+    keeps_links: bool = False
+    takes_layer: bool = False
+    # A Harbor task starts from an image, so its folder has only changes, and they are exact.
+    changes_only: bool = False
 
     @classmethod
     def of(cls, task: Task | TaskSettings, starting_files: Collection[str]) -> Self:
+        if isinstance(task, Task) and task.harbor:
+            return cls.of_harbor_task()
         if task.tests or task.server:
-            return cls((), starting_files)
+            in_container = bool(task.environment and task.environment.is_container)
+            return cls((), starting_files, keeps_links=bool(task.tests), takes_layer=in_container)
         folder = PurePosixPath(task.output or "")
         page = urlsplit(task.entry).path
         pages = [folder / "index.html", *([folder / page] if page else [])]
         return cls(list(dict.fromkeys([*APP_FILES, *map(str, pages)])), starting_files)
+
+    @classmethod
+    def of_harbor_task(cls) -> Self:
+        return cls((), keeps_links=True, takes_layer=True, changes_only=True)
 
     def fits(self, files: Collection[str]) -> bool:
         # A README may also lie beside a wrapper folder, so it counts only if nothing else could.
@@ -56,6 +68,12 @@ class SubmittedApp:
     unwrapped: bool = False
     # In place of files: the changes as a diff, which only the grader's sandbox applies.
     patch: Patch | None = None
+    # Or the changes to a container's whole file system.
+    layer: Path | None = None
+    # Whether the files are an exact tree, to lay over a container's working directory.
+    exact: bool = False
+    # The folder that holds the files, within the task's own.
+    inner: str = ""
 
     def over(self, starting: Mapping[str, T], files: Mapping[str, T]) -> dict[str, T]:
         """The finished app. `files` has the keys of `self.files`, with values of any kind."""
@@ -72,11 +90,6 @@ class SubmittedApp:
         return lay_over(kept, files)
 
 
-def below(files: Mapping[str, Path], folder: str) -> Tree:
-    prefix = f"{folder}/"
-    return {p.removeprefix(prefix): file for p, file in files.items() if p.startswith(prefix)}
-
-
 def is_wrapped(changes: Collection[str]) -> bool:
     """Whether a delta's files lie in an extra project/ level, with at most a README beside it."""
     outside = [path for path in changes if not path.startswith(f"{PROJECT}/")]
@@ -86,7 +99,9 @@ def is_wrapped(changes: Collection[str]) -> bool:
 def delta_app(files: Tree, deleted: Collection[str]) -> SubmittedApp:
     unwrapped = is_wrapped(files)
     changes = below(files, PROJECT) if unwrapped else files
-    return SubmittedApp(changes, True, frozenset(deleted), unwrapped)
+    return SubmittedApp(
+        changes, True, frozenset(deleted), unwrapped, inner=PROJECT if unwrapped else ""
+    )
 
 
 def whole_app(files: Tree, shape: AppShape) -> SubmittedApp | None:
@@ -94,10 +109,12 @@ def whole_app(files: Tree, shape: AppShape) -> SubmittedApp | None:
     if shape.fits(files):
         return SubmittedApp(files)
     if shape.fits(inner := below(files, PROJECT)):
-        return SubmittedApp(inner, unwrapped=True)
+        return SubmittedApp(inner, unwrapped=True, inner=PROJECT)
+    wrappers = []
     while wrapper := only_folder(files):
+        wrappers.append(wrapper)
         if shape.fits(files := below(files, wrapper)):
-            return SubmittedApp(files)
+            return SubmittedApp(files, inner="/".join(wrappers))
     return None
 
 

@@ -92,8 +92,10 @@ def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
     yield f"Harness: {harness if manifest.harness else 'not named in run.json'}"
     yield f"{'':<17}  Full-task completion  Criterion coverage  Graded"
     passes = {
-        "Before refutation": {grade.task_id: grade.first_verdicts for grade in grades},
-        "Final": {grade.task_id: grade.verdicts for grade in grades},
+        "Before refutation": {
+            g.task_id: Tally.of(g.first_verdicts, g.partial_reward) for g in grades
+        },
+        "Final": {grade.task_id: grade.tally for grade in grades},
     }
     for label, verdicts in passes.items():
         score = report(verdicts)["summary"]

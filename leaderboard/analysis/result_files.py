@@ -135,7 +135,7 @@ def _side(results: Results) -> Side:
 
 
 def _covered(report: TaskReport) -> float:
-    return Tally.of(report.verdicts).strict if report.verdicts else 0.0
+    return Tally.of(report.verdicts, report.partial_reward).strict if report.verdicts else 0.0
 
 
 def _gaps(base: Side, new: Side, tasks: Sequence[int]) -> tuple[Difference, Difference | None]:

@@ -80,6 +80,10 @@ def rows_on_task(board: Board, task: Task) -> list[RowOnTask]:
 def blockers(board: Board, task: Task) -> list[Blocker]:
     """The criteria that the board's runs missed. Those most often the only miss come first."""
 
+    if task.is_harbor:
+        # Each run has its own tests, so the same number need not mean the same test.
+        return []
+
     def count() -> list[Blocker]:
         missed: Counter[int] = Counter()
         alone: Counter[int] = Counter()

@@ -6,18 +6,22 @@ blobs of their equal files, and neither the site nor a worker ever holds the rep
 
 import json
 import os
+import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.benchmarks.git_snapshots import list_commit, read_objects
+from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
+from fullpass_formats.benchmarks.harbor_tasks import is_public, steps_of
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
-from fullpass_formats.files.trees import read_tree, write_file
+from fullpass_formats.files.trees import Entry, Tree, below, lay_over, list_folder, read_exact
+from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.spelling import field_of
-from fullpass_formats.text_files import read_json
+from fullpass_formats.text_files import decode_text, read_json
 from grading.options import GradingOptions
 from grading.suites.projects import is_prepared
 from leaderboard import blobs
@@ -26,6 +30,10 @@ from leaderboard.models import Task
 PROJECT = "project/"
 # In the tree of a task whose project came from a repository. It holds the commit's id.
 COMMIT_FILE = ".fullpass-commit"
+_FOLLOWED = (
+    *("task.toml", "instruction.md", "tests/test.sh", "tests/Dockerfile", "solution/solve.sh"),
+    *("environment/Dockerfile", "environment/docker-compose.yaml", "workdir"),
+)
 
 
 def store_cases(tasks: Iterable[folder.Task]) -> dict[str, str]:
@@ -34,39 +42,102 @@ def store_cases(tasks: Iterable[folder.Task]) -> dict[str, str]:
     return {task.id: blobs.put_tree(_store_case(task, stored)) for task in tasks}
 
 
-def _store_case(task: folder.Task, stored: dict[str, str]) -> dict[str, str]:
+def _store_case(task: folder.Task, stored: dict[str, str]) -> dict[str, Entry]:
     """`stored` has the blob of each git object that an earlier task brought."""
-    files = read_tree(task.folder)
+    if task.harbor:
+        return blobs.put_entries(_harbor_files(task), exact=True)
+    files = _case_files(task)
     files.pop(COMMIT_FILE, None)
     if task.repository is None:
-        return {path: blobs.put_file(file) for path, file in files.items()}
+        return blobs.put_entries(files)
     repository, commit = task.repository_folder.resolve(), task.repository.commit
     # A repository may lie in the task's own folder, and its history must not be stored.
     within = f"{os.path.relpath(repository, task.folder.resolve())}/"
-    digests = {
-        path: blobs.put_file(file)
-        for path, file in files.items()
-        if path != TASK_FILE and not path.startswith(within)
-    }
+    entries = blobs.put_entries(
+        {p: file for p, file in files.items() if p != TASK_FILE and not p.startswith(within)}
+    )
     settings = read_json(task.folder / TASK_FILE)
     place = field_of(settings, "repository")
     others = {key: value for key, value in settings.items() if value is not place}
-    digests[TASK_FILE] = blobs.put_bytes(json.dumps(others, indent=2).encode())
-    digests[COMMIT_FILE] = blobs.put_bytes(commit.encode())
+    entries[TASK_FILE] = Entry(blobs.put_bytes(json.dumps(others, indent=2).encode()))
+    entries[COMMIT_FILE] = Entry(blobs.put_bytes(commit.encode()))
     objects = list_commit(repository, commit)
     new = sorted(set(objects.values()) - stored.keys())
     stored.update(zip(new, blobs.put_many(read_objects(repository, new)), strict=True))
-    return digests | {PROJECT + path: stored[object_id] for path, object_id in objects.items()}
+    return entries | {PROJECT + path: Entry(stored[name]) for path, name in objects.items()}
+
+
+def _case_files(task: folder.Task) -> Tree:
+    listing = list_folder(task.folder)
+    if not task.tests:
+        return listing.files
+    # Each of these is laid by itself, so a link from one to another is stored as a copy.
+    parts = {path.partition("/")[0] for path in listing.links.targets}
+    links = {
+        f"{part}/{p}": link for part in parts for p, link in listing.links_within(part).items()
+    }
+    return lay_over(listing.files, links)
+
+
+def _harbor_files(task: folder.Task) -> Tree:
+    """A link may name a path in the container. One that we would follow must stay in the task."""
+    assert task.harbor, "It is a Harbor task."
+    files, top, problems = read_exact(task.folder), task.folder.resolve(), ProblemList()
+    places = [task.folder, *(step.folder for step in steps_of(task.folder, task.harbor))]
+    followed = {at for place in places for name in _FOLLOWED for at in _way_to(place / name)}
+    for path, link in files.items():
+        if link.is_symlink() and link in followed:
+            is_inside = Path(os.path.realpath(link)).is_relative_to(top)
+            if link.readlink().is_absolute() or not is_inside:
+                message = "This link leads outside its task. Put a copy of its target in its place."
+                problems.add("escaping_link", message, f"{task.folder.name}/{path}")
+    problems.refuse_if_any()
+    return files
+
+
+def _way_to(file: Path) -> list[Path]:
+    return [file, *file.parents]
+
+
+def graded_entries(tree: str) -> dict[str, Entry]:
+    """What makes a task the same task. Its solution changes no score, and nor does a umask."""
+    return {
+        path: entry._replace(mode=entry.mode & ~0o022)
+        for path, entry in blobs.read_entries(tree).items()
+        if not is_solution(path)
+    }
+
+
+def given_to_agent(task: Task) -> dict[str, Entry]:
+    """The starting app, or what a Harbor task's image is made from."""
+    if not task.is_harbor:
+        return starting_entries(task)
+    entries = {path: entry for path, entry in graded_entries(task.tree).items() if is_public(path)}
+    if (config := entries.pop(CONFIG_FILE)).digest:
+        table = tomllib.loads(decode_text(blobs.read_bytes(config.digest), CONFIG_FILE))
+        entries[CONFIG_FILE] = Entry(table.get("environment", {}).get("docker_image", ""))
+    return entries
+
+
+def starting_entries(task: Task) -> dict[str, Entry]:
+    """A Harbor task has none: it starts from an image."""
+    return {} if task.is_harbor else below(blobs.read_entries(task.tree), PROJECT.rstrip("/"))
 
 
 def write_case(task: Task, cases: Path) -> Path:
     """Write the task's whole folder below `cases`."""
-    return _write(blobs.read_tree(task.tree), cases / task.key, lambda _: True)
+    if task.is_harbor:
+        blobs.write_out(task.tree, cases / task.key)
+        return cases / task.key
+    return _write(blobs.read_entries(task.tree), cases / task.key, lambda _: True)
 
 
 def task_to_grade(task: Task, cases: Path, options: GradingOptions) -> folder.Task:
-    """Write what grading needs: never the solution, nor a project that this machine has ready."""
-    files, case = blobs.read_tree(task.tree), cases / task.key
+    """Write what grading needs: not the solution, nor a project that this machine has ready."""
+    if task.is_harbor:
+        # Only its solution can show that a task needs a process left running.
+        return read_task(write_case(task, cases))
+    files, case = blobs.read_entries(task.tree), cases / task.key
     _write(files, case, lambda path: not is_solution(path) and not path.startswith(PROJECT))
     found = read_task(case)
     if found.tests and COMMIT_FILE in files:
@@ -78,10 +149,8 @@ def task_to_grade(task: Task, cases: Path, options: GradingOptions) -> folder.Ta
     return found
 
 
-def _write(files: dict[str, str], case: Path, is_wanted: Callable[[str], bool]) -> Path:
+def _write(files: dict[str, Entry], case: Path, is_wanted: Callable[[str], bool]) -> Path:
     # A tree lists only files, and a starting app may have none.
     (case / PROJECT).mkdir(parents=True, exist_ok=True)
-    for path in filter(is_wanted, files):
-        with blobs.open_blob(files[path]) as content:
-            write_file(content, case, path)
+    blobs.write_entries({path: files[path] for path in filter(is_wanted, files)}, case)
     return case

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
-from fullpass_formats.benchmarks.task_files import is_solution
-from leaderboard import blobs
+from leaderboard.benchmarks.case_files import graded_entries
 from leaderboard.benchmarks.loading import UnloadedBenchmark
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Task
 
@@ -28,11 +27,7 @@ class LoadPreview:
 
 def is_same_task(one: str, other: str) -> bool:
     """Takes the trees of two task folders. A reference solution changes no score."""
-    return one == other or bool(one and other and _graded_files(one) == _graded_files(other))
-
-
-def _graded_files(tree: str) -> dict[str, str]:
-    return {path: digest for path, digest in blobs.read_tree(tree).items() if not is_solution(path)}
+    return one == other or bool(one and other and graded_entries(one) == graded_entries(other))
 
 
 def preview_load(candidate: UnloadedBenchmark) -> LoadPreview:

@@ -2,23 +2,37 @@
 
 import io
 import json
+import tomllib
 import zipfile
 from collections.abc import Iterator
-from functools import partial
-from typing import IO
+from typing import Any
 
 import tomli_w
 
+from fullpass_formats.benchmarks import harbor_tasks
+from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.benchmarks.task_settings import TASK_FILE, without_hidden_keys
+from fullpass_formats.files.archives import zip_info
+from fullpass_formats.files.trees import Entry, below, usual_mode
 from fullpass_formats.limits import MIB
+from fullpass_formats.text_files import decode_text
 from leaderboard import blobs
 from leaderboard.benchmarks.case_files import COMMIT_FILE, PROJECT
-from leaderboard.benchmarks.git_export import GitExport
+from leaderboard.benchmarks.git_export import File, GitExport
 from leaderboard.benchmarks.task_settings import stored_settings
 from leaderboard.models import BenchmarkVersion, Task, TaskSet
 
 _REPOSITORY = "repositories/projects.git"
+# Of a task.toml, where criteria are hidden. Its other keys may describe or hold the tests.
+_AGENT_KEYS = {
+    *("version", "schema_version", "task", "metadata", "environment", "agent", "verifier"),
+    *("artifacts", "steps", "multi_step_reward_strategy", "name", "healthcheck"),
+}
+_OPEN_KEYS = {
+    "verifier": {"timeout_sec"},
+    "metadata": {"category", "difficulty", "language", "tags"},
+}
 
 
 class _Pipe(io.RawIOBase):
@@ -44,36 +58,82 @@ def tasks_zip(version: BenchmarkVersion) -> Iterator[bytes]:
     def chunks() -> Iterator[bytes]:
         with zipfile.ZipFile(pipe, "w") as archive:
             archive.writestr(f"{top}/benchmark.toml", settings)
-            for path, content in _public_files(tasks, version.criteria_public):
-                with content, archive.open(f"{top}/{path}", "w") as entry:
-                    for chunk in iter(partial(content.read, MIB), b""):
-                        entry.write(chunk)
-                        yield pipe.take()
+            for path, content, entry in _public_files(tasks, version.criteria_public):
+                if content is None:
+                    archive.writestr(zip_info(f"{top}/{path}", entry), entry.link)
+                    continue
+                with content:
+                    chunk = content.read(MIB)
+                    mode = entry.mode or usual_mode(chunk)
+                    with archive.open(zip_info(f"{top}/{path}", Entry(path, mode)), "w") as output:
+                        while chunk:
+                            output.write(chunk)
+                            yield pipe.take()
+                            chunk = content.read(MIB)
         yield pipe.take()
 
     return chunks()
 
 
-def _public_files(tasks: list[Task], criteria_public: bool) -> Iterator[tuple[str, IO[bytes]]]:
+def _public_files(tasks: list[Task], criteria_public: bool) -> Iterator[File]:
     export = GitExport(_REPOSITORY)
+    # Harbor looks for its tasks directly in the folder that it is given.
+    cases = "" if all(task.is_harbor for task in tasks) else "cases/"
     for task in tasks:
-        case, files = f"cases/{task.key}", blobs.read_tree(task.tree)
+        case, entries = f"{cases}{task.key}", blobs.read_entries(task.tree)
+        if task.is_harbor:
+            yield from _harbor_files(case, entries, criteria_public)
+            continue
         added = {}
-        if files.pop(COMMIT_FILE, None):
-            project = {
-                p.removeprefix(PROJECT): d for p, d in files.items() if p.startswith(PROJECT)
-            }
-            files = {path: digest for path, digest in files.items() if not path.startswith(PROJECT)}
+        if entries.pop(COMMIT_FILE, None):
+            project = {p: e.digest for p, e in below(entries, PROJECT.rstrip("/")).items()}
+            entries = {path: e for path, e in entries.items() if not path.startswith(PROJECT)}
             commit = yield from export.commit(project)
             added["repository"] = {"path": f"../../{_REPOSITORY}", "commit": commit}
-        for path, digest in files.items():
+        for path, entry in entries.items():
             if path == TASK_FILE and (added or not criteria_public):
-                settings = stored_settings(digest) | added
+                settings = stored_settings(entry.digest) | added
                 settings = settings if criteria_public else without_hidden_keys(settings)
                 text = json.dumps(settings, indent=2, ensure_ascii=False)
-                yield f"{case}/{path}", io.BytesIO(text.encode())
+                yield File(f"{case}/{path}", io.BytesIO(text.encode()))
             elif _is_public(path, criteria_public):
-                yield f"{case}/{path}", blobs.open_blob(digest)
+                yield _stored(f"{case}/{path}", entry)
+
+
+def _stored(path: str, entry: Entry) -> File:
+    return File(path, blobs.open_blob(entry.digest) if entry.digest else None, entry)
+
+
+def _harbor_files(case: str, entries: dict[str, Entry], criteria_public: bool) -> Iterator[File]:
+    for path, entry in entries.items():
+        if path == CONFIG_FILE and entry.digest:
+            text = decode_text(blobs.read_bytes(entry.digest), path)
+            config = tomllib.loads(text)
+            shown = _without_solution(config if criteria_public else _for_agents(config))
+            text = text if shown == config and criteria_public else tomli_w.dumps(shown)
+            yield File(f"{case}/{path}", io.BytesIO(text.encode()))
+        # A repository in the task's own folder has the solution in its history.
+        elif harbor_tasks.is_public(path) or (
+            criteria_public and not is_solution(path) and path.partition("/")[0] != ".git"
+        ):
+            yield _stored(f"{case}/{path}", entry)
+
+
+def _for_agents(table: dict[str, Any]) -> dict[str, Any]:
+    """A task.toml, or one of its steps, with nothing that only the verifier is given."""
+    shown = {key: value for key, value in table.items() if key in _AGENT_KEYS}
+    for name in _OPEN_KEYS.keys() & shown.keys():
+        shown[name] = {key: value for key, value in shown[name].items() if key in _OPEN_KEYS[name]}
+    return shown | ({"steps": list(map(_for_agents, shown["steps"]))} if "steps" in shown else {})
+
+
+def _without_solution(table: dict[str, Any]) -> dict[str, Any]:
+    """Such as [solution], and "solution_explanation" in [metadata]."""
+    return {
+        key: _without_solution(value) if key == "metadata" else value
+        for key, value in table.items()
+        if not key.startswith("solution")
+    }
 
 
 def _is_public(path: str, criteria_public: bool) -> bool:

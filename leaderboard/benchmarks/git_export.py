@@ -7,13 +7,19 @@ import hashlib
 import io
 import zlib
 from collections.abc import Generator, Mapping
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+from fullpass_formats.files.trees import Entry
 from leaderboard import blobs
 
-# A file's path and its content.
-File = tuple[str, IO[bytes]]
 _SIGNATURE = "Fullpass <> 0 +0000"
+
+
+class File(NamedTuple):
+    path: str
+    # None for a link or a folder.
+    content: IO[bytes] | None
+    entry: Entry = Entry()
 
 
 class GitExport:
@@ -69,4 +75,4 @@ class GitExport:
         return object_id
 
     def _file(self, path: str, content: bytes) -> File:
-        return f"{self._folder}/{path}", io.BytesIO(content)
+        return File(f"{self._folder}/{path}", io.BytesIO(content))

@@ -11,19 +11,22 @@ from pathlib import Path
 from django.db import transaction
 
 from fullpass_formats.benchmarks import tasks as folder
+from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.harbor_tasks import is_harbor_task
 from fullpass_formats.benchmarks.task_files import is_solution
-from fullpass_formats.files.archives import opened
+from fullpass_formats.files.symlinks import Links
 from fullpass_formats.importers.task_lists import ids_in_task_folder
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import blobs, events
-from leaderboard.benchmarks.case_files import store_cases
+from leaderboard.benchmarks.case_files import graded_entries, starting_entries, store_cases
 from leaderboard.benchmarks.task_lists import ids_in_file
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 
 Contents = BenchmarkVersion.Contents
-ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz")
+ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz", ".zst")
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,30 @@ def read_candidate(path: Path, slug: str) -> UnloadedBenchmark:
     _check_slug(slug)
     if path.is_file() and not path.name.lower().endswith(ARCHIVE_ENDINGS):
         return _task_list(slug, ids_in_file(path))
-    with opened(path) as root:
+    with opened_benchmark(path) as root:
         try:
             source = read_benchmark(root)
-        except InvalidInput:
-            if ids := ids_in_task_folder(root):
-                return _task_list(slug, ids)
-            raise
+        except InvalidInput as refusal:
+            return _as_task_list(slug, root, refusal)
         trees = store_cases(source.tasks)
     source = source if source.has_settings else _inherit(slug, source)
     return UnloadedBenchmark(slug, source, Contents.APPS, trees)
+
+
+def _as_task_list(slug: str, root: Path, refusal: InvalidInput) -> UnloadedBenchmark:
+    """Other tools' task folders give their ids. Harbor tasks with verifiers were meant to run."""
+    if not (ids := ids_in_task_folder(root)):
+        raise refusal
+    scripts = root.rglob("tests/test.sh")
+    if not any(is_harbor_task(script.parent.parent) for script in scripts):
+        return _task_list(slug, ids)
+    if refusal.problems[0].code == "several_benchmarks":
+        listed = _task_list(slug, ids)
+        message = "Only the ids were read. To grade these tasks, put them side by side in a folder."
+        source = replace(listed.source, warnings=(Problem("several_benchmarks", message),))
+        return replace(listed, source=source)
+    message = "Mend or remove those tasks. Or, only to import results, load a list of the ids."
+    raise InvalidInput([*refusal.problems, Problem("not_gradable", message)])
 
 
 def add_task_list(slug: str, ids: Sequence[str], actor: User | None = None) -> BenchmarkVersion:
@@ -106,13 +123,14 @@ def add_version(
     trees = trees or {}
     sizes = track_sizes or Counter(task.track for task in source.tasks)
     # A solution changes no score, so adding or fixing one keeps the version and its board.
-    digest = _digest(source, sizes, {key: _without_solution(tree) for key, tree in trees.items()})
-    # Version 0.1.0 counted every file in a task's folder.
-    known = {digest, _digest(source, sizes, trees)}
+    graded = {key: blobs.digest_of_tree(graded_entries(tree)) for key, tree in trees.items()}
+    digest = _digest(source, sizes, graded)
 
     benchmark, _ = Benchmark.objects.get_or_create(slug=slug, defaults={"name": slug})
     revisions.bump(benchmark.id)
-    version = benchmark.versions.filter(digest__in=known).first()
+    version = benchmark.versions.filter(digest=digest).first()
+    if version is None and (older := benchmark.versions.filter(digest_ignores_modes=True)):
+        version = older.filter(digest__in=_older_digests(source, sizes, trees)).first()
     if version is None:
         version = benchmark.versions.create(
             label=_free_label(benchmark, source.version),
@@ -127,7 +145,7 @@ def add_version(
         _add_task_sets(version, sizes, source.track_names)
         events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
     else:
-        _update_solutions(version, trees)
+        _update_trees(version, trees)
     _settle_visibility(version, source.criteria_public)
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
@@ -153,13 +171,23 @@ def _digest(source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[s
     return hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
 
 
-def _without_solution(tree: str) -> str:
-    files = blobs.read_tree(tree)
-    kept = {path: digest for path, digest in files.items() if not is_solution(path)}
-    return tree if len(kept) == len(files) else blobs.digest_of_tree(kept)
+def _older_digests(
+    source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[str, str]
+) -> list[str]:
+    """Up to 0.2.0 a tree had no modes, and copies for links. 0.1.0 counted its solution too."""
+    whole, graded = {}, {}
+    for key, tree in trees.items():
+        files = blobs.read_tree(tree)
+        links = {path: entry.link for path, entry in blobs.read_entries(tree).items() if entry.link}
+        copies = Links(frozenset(files), links).copies(ProblemList(), ProblemList())
+        files |= {path: files[original] for path, original in copies}
+        whole[key] = blobs.digest_of_tree(files)
+        graded[key] = blobs.digest_of_tree({p: d for p, d in files.items() if not is_solution(p)})
+    return [_digest(source, sizes, whole), _digest(source, sizes, graded)]
 
 
-def _update_solutions(version: BenchmarkVersion, trees: Mapping[str, str]) -> None:
+def _update_trees(version: BenchmarkVersion, trees: Mapping[str, str]) -> None:
+    """With what the version's digest does not count, such as solutions."""
     for key, tree in trees.items():
         version.tasks.filter(key=key).exclude(tree=tree).update(tree=tree)
 
@@ -195,6 +223,8 @@ def _add_tasks(
             track=source.track,
             labels=dict(source.labels),
             tree=trees.get(source.id, ""),
+            is_harbor=bool(source.harbor),
+            needs_engine=source.needs_engine,
         )
         for source in sources
     )
@@ -234,8 +264,4 @@ def find_version(slug: str, label: str = "") -> BenchmarkVersion:
 
 def starting_app(task: Task) -> dict[str, str]:
     """The starting app's files, as paths and digests."""
-    return {
-        path.removeprefix("project/"): digest
-        for path, digest in blobs.read_tree(task.tree).items()
-        if path.startswith("project/")
-    }
+    return {path: entry.digest for path, entry in starting_entries(task).items() if entry.digest}

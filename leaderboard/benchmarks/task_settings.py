@@ -20,9 +20,11 @@ def stored_settings(digest: str) -> dict[str, Any]:
 
 
 def task_settings(task: Task) -> TaskSettings:
-    digest = blobs.read_tree(task.tree).get(TASK_FILE)
+    digest = None if task.is_harbor else blobs.read_tree(task.tree).get(TASK_FILE)
     return validated(TaskSettings, stored_settings(digest) if digest else {}, TASK_FILE)
 
 
 def app_shape(task: Task) -> AppShape:
+    if task.is_harbor:
+        return AppShape.of_harbor_task()
     return AppShape.of(task_settings(task), loading.starting_app(task))

@@ -17,6 +17,7 @@ LABELS = {
     Entry.Change.CORRECTED: "Corrected or regraded",
     Entry.Change.WITHDRAWN: "Updated after a run was withdrawn",
     Entry.Change.RENAMED: "Renamed",
+    Entry.Change.LEFT_OUT: "Updated after a task was left out",
 }
 
 

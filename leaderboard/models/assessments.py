@@ -88,6 +88,10 @@ class TaskResult(models.Model):
     verdicts = models.TextField(blank=True)
     # What `verdicts` held before a reviewer changed it. Empty where none did.
     uncorrected_verdicts = models.TextField(blank=True)
+    # A reward between 0 and 1 that came with no tests. It is the task's coverage.
+    partial_reward = models.FloatField(null=True)
+    # The digest of the image that the task ran in. Empty in the sandbox.
+    image = models.CharField(max_length=200, blank=True)
     # On a correction's copies: the result that the grader produced.
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
     # Why the outcome is not `graded`, for the submitter.
@@ -122,7 +126,7 @@ class TaskResult(models.Model):
 
     @property
     def tally(self) -> Tally | None:
-        return Tally.of(decode(self.verdicts)) if self.verdicts else None
+        return Tally.of(decode(self.verdicts), self.partial_reward) if self.verdicts else None
 
     @property
     def grader_verdicts(self) -> str:
@@ -147,6 +151,8 @@ class Figures(models.Model):
     strict = models.FloatField(null=True)
     graded = models.FloatField(null=True)
     effort = models.JSONField(default=dict)
+    # The task set's size when these were worked out. Null where that can never change.
+    task_count = models.PositiveIntegerField(null=True)
 
     class Meta:
         abstract = True

@@ -38,6 +38,8 @@ class BenchmarkVersion(models.Model):
     benchmark = models.ForeignKey(Benchmark, models.CASCADE, related_name="versions")
     label = models.CharField(max_length=60)
     digest = models.CharField(max_length=64)
+    # Loaded by 0.2.0 or earlier, which kept neither modes nor links.
+    digest_ignores_modes = models.BooleanField(default=False)
     contents = models.CharField(max_length=10, choices=Contents)
     criteria_public = models.BooleanField(default=False)
     cap_seconds = models.PositiveIntegerField(null=True)
@@ -73,6 +75,12 @@ class Task(models.Model):
     labels = models.JSONField(default=dict)
     # The whole case folder, with its criteria and checks.
     tree = BlobField()
+    # Its criteria are the tests that its verifier reports, so each result has its own.
+    is_harbor = models.BooleanField(default=False)
+    # It runs in a container, so only a worker with a container engine can grade it.
+    needs_engine = models.BooleanField(default=False)
+    # Even its solution passes only while its processes run, so it counts in no figure.
+    needs_running_process = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["id"]

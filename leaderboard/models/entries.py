@@ -22,6 +22,7 @@ class Entry(Figures):
         WITHDRAWN = "withdrawn", "A run was withdrawn"
         CORRECTED = "corrected", "A grade was corrected"
         RENAMED = "renamed", "Two names were merged"
+        LEFT_OUT = "left_out", "A task that cannot be graded was left out"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # The row's public id: the same for an entry and those that replace it.

@@ -68,9 +68,10 @@ class Solution(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="solutions")
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
-    # The finished app, or else a patch against the task's starting project.
+    # The finished app, or else a patch against the task's starting project, or else a layer.
     tree = BlobField()
     patch = BlobField(is_tree=False)
+    layer = BlobField(is_tree=False)
     log = BlobField(is_tree=False)
     # A fullpass_formats.runs.effort.Effort, or null where nothing is known.
     effort = models.JSONField(null=True)

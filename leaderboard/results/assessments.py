@@ -22,31 +22,33 @@ class Shares(NamedTuple):
     graded: float | None
 
 
+# A result's values for RESULT_COLUMNS.
+ResultRow = tuple[str, bool, str, float | None]
+RESULT_COLUMNS = ("outcome", "full_pass", "verdicts", "partial_reward")
 _UNCOVERED = {passed: Shares(float(passed), None, None) for passed in (False, True)}
 
 
 def shares_of(results: Sequence[TaskResult]) -> list[Shares]:
     """The metrics of each task of one assessment."""
-    return shares_from([(result.outcome, result.full_pass, result.verdicts) for result in results])
+    return shares_from([(r.outcome, r.full_pass, r.verdicts, r.partial_reward) for r in results])
 
 
-def shares_from(results: Sequence[tuple[str, bool, str]]) -> list[Shares]:
-    """The same from the columns `outcome`, `full_pass` and `verdicts`."""
+def shares_from(results: Sequence[ResultRow]) -> list[Shares]:
     # A missing task has no verdicts, yet covers nothing, provided that others report coverage.
-    zero = 0.0 if any(verdicts for _, _, verdicts in results) else None
+    zero = 0.0 if any(verdicts for _, _, verdicts, _ in results) else None
     return [
-        _covered(full_pass, verdicts)
+        _covered(full_pass, verdicts, reward)
         if verdicts
         else _UNCOVERED[full_pass]
         if outcome == Outcome.GRADED
         else Shares(0.0, zero, zero)
-        for outcome, full_pass, verdicts in results
+        for outcome, full_pass, verdicts, reward in results
     ]
 
 
 @lru_cache(maxsize=2**14)
-def _covered(full_pass: bool, verdicts: str) -> Shares:
-    tally = Tally.of(decode(verdicts))
+def _covered(full_pass: bool, verdicts: str, reward: float | None) -> Shares:
+    tally = Tally.of(decode(verdicts), reward)
     return Shares(float(full_pass), tally.strict, tally.graded)
 
 
@@ -62,7 +64,7 @@ def overall_score(assessment: Assessment | None) -> Score | None:
 
 def scores_of(assessment: Assessment) -> list[Score]:
     """Unsaved, for an assessment that has a result for every task."""
-    columns = ("task__track", "outcome", "full_pass", "verdicts")
+    columns = ("task__track", *RESULT_COLUMNS)
     results = list(assessment.results.order_by("task_id").values_list(*columns))
     shares, scores = shares_from([result[1:] for result in results]), []
     for task_set in assessment.run.version.task_sets.all():

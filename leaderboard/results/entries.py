@@ -29,7 +29,7 @@ from leaderboard.models import (
     Visibility,
 )
 from leaderboard.results import effort, row_identity
-from leaderboard.results.assessments import Shares, shares_from
+from leaderboard.results.assessments import RESULT_COLUMNS, ResultRow, Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
 # The figures of rows, by the ids of the scores that each is the mean of. Scores never change, so
@@ -173,7 +173,7 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
     full_pass = fmean(score.full_pass for score in scores)
     results = _results(scores, task_set)
     shares = _task_shares(results, task_set)
-    outcomes = Counter(outcome for outcome, _, _ in results)
+    outcomes = Counter(outcome for outcome, *_ in results)
     if shares:
         tasks_passed = round(sum(shares["full_pass"] or []), 9)
     else:
@@ -209,9 +209,9 @@ def _results_in(scores: Sequence[Score], task_set: TaskSet) -> QuerySet[TaskResu
     return results if task_set.key == TaskSet.ALL else results.filter(task__track=task_set.key)
 
 
-def _results(scores: Sequence[Score], task_set: TaskSet) -> list[tuple[str, bool, str]]:
+def _results(scores: Sequence[Score], task_set: TaskSet) -> list[ResultRow]:
     results = _results_in(scores, task_set).order_by("assessment_id", "task_id")
-    return list(results.values_list("outcome", "full_pass", "verdicts"))
+    return list(results.values_list(*RESULT_COLUMNS))
 
 
 def _unheard_tasks(scores: Sequence[Score], task_set: TaskSet) -> int:
@@ -219,7 +219,7 @@ def _unheard_tasks(scores: Sequence[Score], task_set: TaskSet) -> int:
 
 
 def _task_shares(
-    results: Sequence[tuple[str, bool, str]], task_set: TaskSet
+    results: Sequence[ResultRow], task_set: TaskSet
 ) -> dict[str, list[float] | None] | None:
     if not results:
         return None

@@ -36,6 +36,8 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         full_pass=all(verdict == Verdict.PASS for verdict in grade.verdicts),
         first_verdicts=encode(grade.first_verdicts),
         verdicts=encode(grade.verdicts),
+        partial_reward=grade.partial_reward,
+        image=grade.image,
         message=without_controls(grade.message),
         sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
@@ -48,6 +50,11 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         attribution=grade.attribution.cause if grade.attribution else "",
         evidence=evidence,
     )
+
+
+def grade_of(result: TaskResult) -> TaskGrade | None:
+    """Only for a viewer who may see criteria."""
+    return _read(result)[0]
 
 
 def _read(result: TaskResult) -> tuple[TaskGrade | None, dict[str, str]]:
@@ -119,6 +126,8 @@ class ShownEvidence:
     observations: dict[str, Observation] = field(default_factory=dict)
     files: dict[str, ShownFile] = field(default_factory=dict)
     tokens_by_stage: dict[str, Usage] = field(default_factory=dict)
+    # A reward's name may say what is tested, so they are as hidden as the criteria.
+    rewards: dict[str, float] = field(default_factory=dict)
     attribution_reason: str = ""
     not_shown: list[str] = field(default_factory=list)
     addresses_judge: list[str] = field(default_factory=list)
@@ -168,6 +177,7 @@ def show(
         observations=observations,
         files={name: ShownFile(files[f"files/{name}"], mask) for name in observations},
         tokens_by_stage=grade.tokens_by_stage,
+        rewards=grade.rewards if with_criteria else {},
         attribution_reason=grade.attribution.reason if grade.attribution and with_criteria else "",
         not_shown=grade.not_shown if with_criteria else [],
         addresses_judge=grade.addresses_judge if to_maintainer else [],
@@ -185,6 +195,11 @@ def _page_showed_key(observations: list[Observation], files: dict[str, str]) -> 
 def criteria_of(result: TaskResult, grade: TaskGrade | None = None) -> list[ShownCriterion]:
     """Only for a viewer who may see criteria."""
     texts = {criterion.number: criterion.text for criterion in result.task.criteria.all()}
+    if grade:
+        texts |= {number: c.text for number, c in enumerate(grade.criteria, 1) if c.text}
+    elif result.task.is_harbor and len(result.verdicts) > 1:
+        # An import, or a grade whose evidence is gone, has no names for its tests.
+        texts = {}
     stages = (result.first_verdicts or result.verdicts, result.grader_verdicts, result.verdicts)
     verdicts = zip(*map(decode, stages), strict=True)
     return [

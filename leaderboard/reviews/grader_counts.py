@@ -87,7 +87,7 @@ def _count(grader: Grader, assessments: QuerySet[Assessment]) -> Counter[str]:
             if outcome != Outcome.GRADED:
                 continue
             own = {at: final[at] for at, letter in enumerate(by) if letter == source}
-            finals.append(own)
+            finals.append((own, len(final)))
             counts["reviewable"] += 0 if is_draft else len(own)
             counts.update(f"refuted {first[at]}{final[at]}" for at in own)
             counts.update(
@@ -95,6 +95,8 @@ def _count(grader: Grader, assessments: QuerySet[Assessment]) -> Counter[str]:
                 for at, opinion in enumerate(opinions)
                 if opinion != "-" and by[at] == "C"
             )
-        for earlier, later in pairwise(finals):
-            counts.update(f"repeat {earlier[at]}{later[at]}" for at in earlier.keys() & later)
+        for (earlier, count), (later, later_count) in pairwise(finals):
+            # A verifier script may report other tests the second time, which cannot be paired.
+            if count == later_count:
+                counts.update(f"repeat {earlier[at]}{later[at]}" for at in earlier.keys() & later)
     return counts

@@ -6,6 +6,7 @@ from uuid import UUID
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
@@ -154,6 +155,20 @@ class TaskSerializer(serializers.Serializer[Any]):
         allow_blank=True,
         help_text="Where a low score came from. It never changes the score.",
     )
+    image = serializers.CharField(
+        source="result.image",
+        allow_null=True,
+        allow_blank=True,
+        help_text="The digest of the container image that it was graded in, if any.",
+    )
+    partial_reward = serializers.FloatField(
+        source="result.tally.reward",
+        allow_null=True,
+        help_text="A reward between 0 and 1 that came with no tests. It is the task's coverage.",
+    )
+    rewards = serializers.SerializerMethodField(
+        help_text="What a verifier script gave, by name. Null where criteria are hidden from you."
+    )
     effort = serializers.SerializerMethodField()
     message = serializers.SerializerMethodField()
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
@@ -175,4 +190,19 @@ class TaskSerializer(serializers.Serializer[Any]):
     def get_criteria(self, progress: TaskProgress) -> Any:
         if progress.result is None or self.context["detail"] < Detail.CRITERIA:
             return None
-        return CriterionSerializer(evidence.criteria_of(progress.result), many=True).data
+        criteria = evidence.criteria_of(progress.result, self._script_grade(progress))
+        return CriterionSerializer(criteria, many=True).data
+
+    @extend_schema_field(serializers.DictField(child=serializers.FloatField(), allow_null=True))
+    def get_rewards(self, progress: TaskProgress) -> dict[str, float] | None:
+        if progress.result is None or self.context["detail"] < Detail.CRITERIA:
+            return None
+        grade = self._script_grade(progress)
+        return grade.rewards if grade else {}
+
+    def _script_grade(self, progress: TaskProgress) -> TaskGrade | None:
+        """Other tasks' criteria are in the database, so their grades need not be read."""
+        grades: dict[int, TaskGrade | None] = self.context["grades"]
+        if progress.task.is_harbor and progress.result and progress.task.id not in grades:
+            grades[progress.task.id] = evidence.grade_of(progress.result)
+        return grades.get(progress.task.id)

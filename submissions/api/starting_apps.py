@@ -13,6 +13,7 @@ from rest_framework.views import APIView
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.submitted_apps import AppShape
 from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.case_files import starting_entries
 from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import BenchmarkVersion, Task
 
@@ -26,11 +27,24 @@ class StartingAppSerializer(serializers.Serializer[Any]):
         child=serializers.CharField(),
         help_text="A finished app has one of these at its top. Empty where none is needed.",
     )
+    executable = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="The starting files that are executable, besides those that start with `#!`.",
+    )
+    links = serializers.DictField(
+        child=serializers.CharField(), help_text="The target of each starting link."
+    )
+    keeps_links = serializers.BooleanField(help_text="If not, a link is graded as a copy.")
+    takes_layer = serializers.BooleanField(help_text="Whether it runs in a container.")
+    changes_only = serializers.BooleanField(
+        help_text="A Harbor task's folder holds only files to lay over its working directory."
+    )
 
 
 class _Query(serializers.Serializer[Any]):
     files = serializers.BooleanField(
-        default=True, help_text="`false` leaves `files` and `entry_files` empty, which is faster."
+        default=True,
+        help_text="`false` is faster, and fills only `id`, `takes_layer` and `changes_only`.",
     )
 
 
@@ -72,4 +86,14 @@ class TaskList(APIView):
 
 def _starting_app(task: Task, with_files: bool) -> dict[str, object]:
     shape = app_shape(task) if with_files and task.tree else AppShape((), {})
-    return {"id": task.key, "files": shape.starting_files, "entry_files": shape.entry_files}
+    entries = starting_entries(task) if with_files and task.tree else {}
+    return {
+        "id": task.key,
+        "files": {path: entry.digest for path, entry in entries.items() if entry.digest},
+        "entry_files": shape.entry_files,
+        "executable": [path for path, entry in entries.items() if entry.mode],
+        "links": {path: entry.link for path, entry in entries.items() if entry.link},
+        "keeps_links": shape.keeps_links,
+        "takes_layer": task.needs_engine,
+        "changes_only": task.is_harbor,
+    }

@@ -22,6 +22,7 @@ urlpatterns = [
     path("runs/", views.RunList.as_view(), name="api-runs"),
     path("runs/<uuid:id>/", views.RunDetail.as_view(), name="api-run"),
     path("runs/<uuid:id>/tasks/", views.RunTasks.as_view(), name="api-run-tasks"),
+    path("runs/<uuid:id>/tasks/<path:key>/diff/", views.TaskDiff.as_view(), name="api-task-diff"),
     *(
         path(f"runs/<uuid:id>/{action}/", views.RunAction.as_view(), {"action": action})
         for action in ACTIONS

@@ -3,17 +3,23 @@
 from typing import cast
 from uuid import UUID
 
+from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics
+from rest_framework.exceptions import NotFound
 from rest_framework.parsers import MultiPartParser
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from fullpass_formats.control_characters import storable
+from fullpass_formats.grades.results import PATCH
 from leaderboard import access
-from leaderboard.models import Run, Task, User
+from leaderboard.models import Run, Task, TaskResult, User
+from leaderboard.results import evidence
 from leaderboard.results.effort import efforts_by_task
+from leaderboard.views.evidence import file_response
 from submissions.actions import act
 from submissions.api.serializers import RunSerializer, TaskSerializer
 from submissions.progress import task_progress, tasks_of
@@ -78,5 +84,19 @@ class RunTasks(generics.GenericAPIView[Task]):
             "detail": access.detail_for(request.user, run),
             "is_owner": access.is_owner(request.user, run),
             "efforts": efforts_by_task(run, tasks),
+            "grades": {},
         }
         return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)
+
+
+class TaskDiff(generics.GenericAPIView[TaskResult]):
+    @extend_schema(operation_id="runs_tasks_diff", responses={(200, "text/plain"): str})
+    def get(self, request: Request, id: UUID, key: str) -> FileResponse:
+        """What the run changed in one task. Where criteria are hidden, the public gets a 404."""
+        run = visible_run(request, id)
+        results = TaskResult.objects.filter(assessment=run.assessment_id)
+        result = get_object_or_404(results, task__key=storable(key))
+        shown = evidence.show(result, access.detail_for(request.user, run))
+        if PATCH not in shown.blobs:
+            raise NotFound("This task has no diff that you may see.")
+        return file_response(shown.blobs[PATCH], "diff", PATCH)

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ class StoredResult(NamedTuple):
     outcome: str
     full_pass: bool
     verdicts: str
+    partial_reward: float | None
     message: str
     effort: Effort | None
 
@@ -60,12 +62,10 @@ class PlannedRun:
             effort = report.effort
             if excess := over_cap(effort, caps):
                 failed = "F" * len(report.verdicts)
-                yield StoredResult(Outcome.OVER_CAP, False, failed, excess, effort)
+                yield StoredResult(Outcome.OVER_CAP, False, failed, None, excess, effort)
             else:
-                letters = _encoded(report.verdicts)
-                yield StoredResult(
-                    report.outcome, report.full_pass, letters, report.message, effort
-                )
+                grade = report.full_pass, _encoded(report.verdicts), report.partial_reward
+                yield StoredResult(report.outcome, *grade, report.message, effort)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def plan_import(request: Import, path: Path) -> Plan:
     check_open(request.version.benchmark)
     tasks = dict(request.version.tasks.values_list("key", "id"))
     criteria = defaultdict(list)
-    held = Criterion.objects.filter(task__version=request.version)
+    held = Criterion.objects.filter(task__version=request.version, task__is_harbor=False)
     for task_id, text in held.values_list("task_id", "text"):
         criteria[task_id].append(text)
     cases = {key: criteria.get(task_id, ()) for key, task_id in tasks.items()}
@@ -138,9 +138,15 @@ def _identity(report: TaskReport) -> object:
     return [
         report.outcome,
         report.full_pass,
-        _encoded(report.verdicts),
+        _as_letters(report.partial_reward) if report.partial_reward else _encoded(report.verdicts),
         report.spent.figures or None,
     ]
+
+
+def _as_letters(reward: float) -> str:
+    """As 0.2.0 kept a partial reward, so that a file imported then is still known as a copy."""
+    share = Fraction(min(reward, 0.99)).limit_denominator(100)
+    return "P" * share.numerator + "F" * (share.denominator - share.numerator)
 
 
 def digest(value: object) -> str:

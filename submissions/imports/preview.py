@@ -72,7 +72,7 @@ def _names(tags: Tags) -> Names:
 def _row(plan: Plan, runs: Sequence[PlannedRun]) -> PreviewRow:
     completions, coverages, unanswered = [], [], 0
     for run in runs:
-        results = [result[:3] for result in run.results(caps_of(plan.request.version))]
+        results = [result[:4] for result in run.results(caps_of(plan.request.version))]
         shares = shares_from(results)
         completions.append(percent([task.full_pass for task in shares]))
         coverages.append(percent_if_known([task.strict for task in shares]))

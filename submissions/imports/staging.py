@@ -79,12 +79,12 @@ def discard_abandoned() -> None:
 def _write_results(plan: Plan, planned: PlannedRun, assessment: Assessment) -> None:
     results = zip(plan.task_ids, planned.results(caps_of(plan.request.version)), strict=True)
     while chunk := list(islice(results, ROWS_PER_TRANSACTION)):
-        rows = [(task, str(r.outcome), r.full_pass, r.verdicts, r.message) for task, r in chunk]
+        rows = [(task, str(r.outcome), *r[1:4], r.message) for task, r in chunk]
         efforts = [
             (task, r.effort.model_dump_json(exclude_defaults=True)) for task, r in chunk if r.effort
         ]
         with transaction.atomic():
-            columns = ("task", "outcome", "full_pass", "verdicts", "message")
+            columns = ("task", *assessments.RESULT_COLUMNS, "message")
             _insert(TaskResult(assessment=assessment), columns, rows)
             _insert(Solution(run_id=assessment.run_id), ("task", "effort"), efforts)
 

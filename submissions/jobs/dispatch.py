@@ -6,8 +6,10 @@ and submitters take turns however large their runs are.
 
 import logging
 from functools import partial
+from typing import Any
 
 from celery import current_app
+from celery.signals import celeryd_after_setup
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
@@ -18,6 +20,13 @@ logger = logging.getLogger(__name__)
 
 TASK_NAME = "fullpass.perform_job"
 QUEUED_PER_OWNER = 4
+# Those that this process takes jobs from. While it is busy with one, the others have a worker too.
+consumed_queues: set[str] = set()
+
+
+@celeryd_after_setup.connect
+def _note_queues(instance: Any, **_: Any) -> None:
+    consumed_queues.update(instance.app.amqp.queues.consume_from)
 
 
 def due_jobs() -> QuerySet[Job]:

@@ -9,7 +9,8 @@ from leaderboard.models import Run, Solution, Task, TaskResult, Visibility
 
 def key_of(task: Task, solution: Solution, options: GradingOptions) -> str:
     judged = task.criteria.filter(has_check=False).exists()
-    return reuse_key([task.key, task.tree], [solution.tree, solution.patch], options, judged=judged)
+    app = [solution.tree, solution.patch, solution.layer]
+    return reuse_key([task.key, task.tree], app, options, judged=judged)
 
 
 def copy_of_earlier(key: str, run: Run) -> TaskResult | None:

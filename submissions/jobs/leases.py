@@ -20,7 +20,7 @@ from leaderboard.connections import release_connection
 from leaderboard.locks import lock
 from leaderboard.models import Run
 from submissions.jobs import counters
-from submissions.jobs.dispatch import due_jobs
+from submissions.jobs.dispatch import consumed_queues, due_jobs
 from submissions.models import Job
 
 logger = logging.getLogger(__name__)
@@ -91,7 +91,8 @@ class Lease:
             ):
                 self._lost.set()
             # This record outlasts the lease, so a worker between two jobs does not look missing.
-            counters.note_run(counters.worker_of(self.job.queue))
+            for queue in {self.job.queue, *consumed_queues}:
+                counters.note_run(counters.worker_of(queue))
         except DatabaseError as error:
             # The job continues, since the database may be back before the lease ends.
             logger.warning("The lease on %s was not renewed: %s", self.job, error)

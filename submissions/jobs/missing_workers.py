@@ -55,4 +55,9 @@ def _no_worker(queue: str) -> Problem:
         f"No {queue} worker has taken any work for over a minute, so this run is not moving. It "
         "is kept, and goes on when one does. Tell the site's maintainers."
     )
+    if queue == Job.Queue.CONTAINERS:
+        message = (
+            "This run waits for a worker with a container engine (Docker or Podman), and none has "
+            "taken work for over a minute. It is kept until one does. Tell the site's maintainers."
+        )
     return Problem("no_worker", message)

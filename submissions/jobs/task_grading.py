@@ -33,11 +33,13 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
     jobs = []
     for task in run.version.tasks.all():
         if task.id in solved:
-            jobs.append(Job(run=run, queue=Job.Queue.GRADING, assessment=assessment, task=task))
+            queue = Job.Queue.CONTAINERS if task.needs_engine else Job.Queue.GRADING
+            jobs.append(Job(run=run, queue=queue, assessment=assessment, task=task))
         else:
             score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
     Job.objects.bulk_create(jobs)
-    dispatch_on_commit(run.owner_id, Job.Queue.GRADING)
+    for name in sorted({job.queue for job in jobs}):
+        dispatch_on_commit(run.owner_id, name)
     return assessment
 
 
@@ -123,8 +125,10 @@ def _grade_afresh(
     with private_folder() as scratch, watching(scratch) as watch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         source = task_to_grade(task, Path(scratch, "cases"), options)
-        if solution.patch:
-            app.write_bytes(blobs.read_bytes(solution.patch))
+        if solution.layer:
+            blobs.write_blob(solution.layer, app := app.with_name("app.layer.tar"))
+        elif solution.patch:
+            blobs.write_blob(solution.patch, app)
         else:
             blobs.write_out(solution.tree, app)
         if job.checkpoint:

@@ -14,6 +14,8 @@ class Job(models.Model):
     class Queue(models.TextChoices):
         VALIDATION = "validation"
         GRADING = "grading"
+        # Only a worker with a container engine takes these.
+        CONTAINERS = "containers"
 
     class State(models.TextChoices):
         WAITING = "waiting"

@@ -8,6 +8,7 @@ from fullpass_formats.grades.verdicts import decode
 from leaderboard import events
 from leaderboard.benchmarks.changes import is_same_task
 from leaderboard.models import Run, TaskResult
+from leaderboard.results.evidence import criteria_of, grade_of
 from leaderboard.reviews import corrections
 from submissions.regrading.lineage import lineage_of
 
@@ -37,11 +38,17 @@ def earlier_corrections(run: Run) -> EarlierCorrections:
     applicable, lost_in = defaultdict[TaskResult, dict[int, Finding]](dict), set()
     for old in corrected:
         new = TaskResult.objects.filter(assessment=run.assessment, task__key=old.task.key).first()
-        if new and is_same_task(old.task.tree, new.task.tree) and corrections.is_correctable(new):
+        if new and _has_same_criteria(old, new) and corrections.is_correctable(new):
             applicable[new].update(corrections.corrections_in(old))
         else:
             lost_in.add(old.task.key)
     return EarlierCorrections(dict(applicable), sorted(lost_in))
+
+
+def _has_same_criteria(old: TaskResult, new: TaskResult) -> bool:
+    """A verifier script names its own tests, which may differ even for the same task."""
+    before, after = ([c.text for c in criteria_of(r, grade_of(r))] for r in (old, new))
+    return before == after and is_same_task(old.task.tree, new.task.tree)
 
 
 def carry_corrections(run: Run) -> None:

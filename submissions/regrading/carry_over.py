@@ -120,6 +120,7 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
             task=tasks[s.task.key],
             tree=s.tree,
             patch=s.patch,
+            layer=s.layer,
             log=s.log,
             effort=s.effort,
         )

@@ -4,7 +4,7 @@ from typing import cast
 
 from django.core.cache import cache
 
-from leaderboard.benchmarks.loading import starting_app
+from leaderboard.benchmarks.case_files import given_to_agent
 from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.models import BenchmarkVersion
 
@@ -25,6 +25,6 @@ def _compare(old: BenchmarkVersion, new: BenchmarkVersion) -> str:
     for key, task in before.items():
         if task.request != after[key].request:
             return f"another request in task {key}"
-        if task.tree != after[key].tree and starting_app(task) != starting_app(after[key]):
+        if task.tree != after[key].tree and given_to_agent(task) != given_to_agent(after[key]):
             return f"another starting app in task {key}"
     return ""

@@ -9,6 +9,7 @@ from pathlib import Path
 from django.core.files import File
 from django.db import transaction
 
+from fullpass_formats.files.layers import is_layer
 from fullpass_formats.limits import MIB, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.evidence import printable
@@ -55,7 +56,7 @@ def submit(submission: Submission, archive: File[bytes]) -> Run:
 
 def receive(submission: Submission, archive: File[bytes]) -> Receipt:
     """Queue a whole archive for validation. The same submission again gives the same run."""
-    _check(submission, archive.size)
+    _check(submission, archive.size, archive.name or "")
     digest = hashlib.sha256()
     for chunk in archive.chunks(MIB):
         digest.update(chunk)
@@ -74,7 +75,7 @@ def open_upload(
     submission: Submission, size: int, sha256: str = "", key: str = "", file_name: str = ""
 ) -> Upload:
     """Begin an archive that will come in parts, or find the one begun by the same request."""
-    _check(submission, size)
+    _check(submission, size, file_name)
     with transaction.atomic():
         return _find_or_open(submission, size, sha256.lower(), key, file_name)
 
@@ -97,7 +98,10 @@ def finish_upload(upload: Upload) -> Upload:
     return upload
 
 
-def _check(submission: Submission, size: int) -> None:
+def _check(submission: Submission, size: int, file_name: str) -> None:
+    if is_layer(file_name):
+        message = "This is one task's layer. Pack the run's layers in a zip, and send that."
+        raise InvalidInput.because("not_an_archive", message, "archive")
     if submission.version.contents != BenchmarkVersion.Contents.APPS:
         message = (
             f"This site does not have the tasks and criteria of {submission.version.benchmark}, "

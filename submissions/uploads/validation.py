@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from fullpass_formats.files.trees import entry_of
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.effort import Effort
@@ -13,7 +14,7 @@ from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events, masking
-from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.case_files import starting_entries
 from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import Run, RunStatus, Solution, Task
 from submissions.jobs.leases import Lease
@@ -35,11 +36,12 @@ def validate_upload(lease: Lease) -> None:
         try:
             parts.assemble(run.upload, archive)
             limits, bad_entries = parts.limits(), list[Problem]()
-            unpacked = unpack_run(archive, folder, limits, bad_entries.append)
+            exact = any(task.is_harbor for task in tasks.values())
+            unpacked = unpack_run(archive, folder, limits, bad_entries.append, exact=exact)
             as_zero = run.upload.missing_as_zero
             is_subset = (run.version.subset_of or 0) > len(tasks)
             contents = read_run(
-                folder, list(tasks), as_zero, limits, bad_entries, shape_of, is_subset
+                folder, list(tasks), as_zero, limits, bad_entries, shape_of, is_subset, limits
             )
             require_an_app(contents, shape_of)
             _check_settings(contents)
@@ -84,21 +86,22 @@ def _store_solution(
     return Solution(
         run=run,
         task=task,
-        tree="" if app.patch else _store_app(app, task, digests),
+        tree="" if app.patch or app.layer else _store_app(app, task, digests),
         patch=blobs.put_bytes(app.patch.read()) if app.patch else "",
+        layer=blobs.put_file(app.layer, digests.get(app.layer)) if app.layer else "",
         log=blobs.put_file(log, digests.get(log)) if log else "",
         effort=effort.model_dump() if effort else None,
     )
 
 
 def _store_app(app: SubmittedApp, task: Task, digests: Mapping[Path, str]) -> str:
-    starting = loading.starting_app(task)
-    # Most of a run is the starting app, attachments and all, and that is stored already.
-    stored = set(starting.values())
-    files = {
-        path: digests[file]
-        if digests.get(file) in stored
-        else blobs.put_file(file, digests.get(file))
-        for path, file in app.files.items()
+    starting = starting_entries(task)
+    entries = {
+        p: entry_of(file, digests.get(file), exact=app.exact) for p, file in app.files.items()
     }
-    return blobs.put_tree(app.over(starting, files))
+    # Most of a run is the starting app, attachments and all, and that is stored already.
+    stored = {entry.digest for entry in starting.values()}
+    for path, entry in entries.items():
+        if entry.digest and entry.digest not in stored:
+            blobs.put_file(app.files[path], entry.digest)
+    return blobs.put_tree(app.over(starting, entries))

@@ -85,6 +85,10 @@ def _has_other_data(task: Task) -> bool:
     return bool(task.tree) and any(path.startswith("flip/") for path in blobs.read_tree(task.tree))
 
 
+def _has_tests(task: Task) -> bool:
+    return task.is_harbor or bool(task.tree and task_settings(task).tests)
+
+
 def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -> dict[str, Any]:
     run = result.assessment.run
     shown = _shown_to(viewer, result, detail)
@@ -109,7 +113,9 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         ],
         "is_imported": result.assessment.provenance != Provenance.GRADED,
         "has_other_data": bool(result.overturned) and _has_other_data(result.task),
-        "has_tests": bool(result.task.tree) and bool(task_settings(result.task).tests),
+        "has_tests": _has_tests(result.task),
+        # A template would take a reward named "items" for the dictionary's own.
+        "rewards": list(shown.rewards.items()),
         "tests": shown_tests(shown),
         "screenshots": [
             (title, observations[name])

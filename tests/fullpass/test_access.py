@@ -30,6 +30,7 @@ ADMITTED = {
     ("GET", f"{TASK}log"): (INSIDERS, INSIDERS),
     ("GET", RUN): (INSIDERS, ALL),
     ("GET", f"{RUN}tasks/"): (INSIDERS, ALL),
+    ("GET", f"{RUN}tasks/<path:key>/diff/"): (INSIDERS, INSIDERS),
     ("POST", f"{RUN}publish/"): (INSIDERS, INSIDERS),
     ("POST", f"{RUN}withdraw/"): (INSIDERS, INSIDERS),
     ("POST", f"{RUN}cancel/"): (INSIDERS, INSIDERS),

@@ -8,6 +8,7 @@ from fullpass_client.checking import find_secrets
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.files.archives import opened
 from fullpass_formats.files.digests import sha256_of
+from fullpass_formats.files.trees import Entry
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import read_run
 from tests.factories import write_files
@@ -24,7 +25,9 @@ def under(folder, files):
 
 
 def pack(folder, start=START):
-    delta = delta_of(read_run(folder, ["a"]), {"a": digests(start)})
+    delta = delta_of(
+        read_run(folder, ["a"]), {"a": {p: Entry(d) for p, d in digests(start).items()}}
+    )
     write_archive(delta, folder.with_suffix(".zip"))
     return delta, folder.with_suffix(".zip")
 
@@ -61,12 +64,12 @@ def test_only_changes_logs_and_settings_are_packed(tmp_path):
     assert declared.items() <= delta.manifest.items()
 
 
-def test_dates_modes_and_order_do_not_change_the_bytes(tmp_path):
+def test_dates_umask_and_order_do_not_change_the_bytes(tmp_path):
     files = under("a", {"index.html": "new", "b.js": "b"})
     one = write_files(tmp_path / "one", files)
     two = write_files(tmp_path / "two", dict(reversed(files.items())))
     os.utime(two / "a/b.js", (10**9, 10**9))
-    (two / "a/b.js").chmod(0o700)
+    (two / "a/b.js").chmod(0o600)
     assert pack(one)[1].read_bytes() == pack(two)[1].read_bytes()
 
 

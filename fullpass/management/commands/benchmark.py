@@ -16,8 +16,8 @@ from fullpass.management.base import ReportingCommand
 from fullpass.management.converting import add_convert_arguments, run_conversion
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.exits import stoppable
+from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
-from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
@@ -103,7 +103,7 @@ class Command(ReportingCommand):
     def _check(self, name: str, task_ids: list[str], repeats: int) -> None:
         options = GradingOptions.from_environment()
         version = self._loaded_version(name) if "/" not in name and _means_slug(name) else None
-        with _written_out(version) if version else opened(Path(name)) as folder:
+        with _written_out(version) if version else opened_benchmark(Path(name)) as folder:
             benchmark = read_benchmark(folder)
             tasks = select_tasks(benchmark.tasks, task_ids)
             for warning in benchmark.warnings:

@@ -11,9 +11,9 @@ from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
 from fullpass_client.exits import stoppable
+from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_ids import TaskIds
-from fullpass_formats.files.archives import opened
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
@@ -65,11 +65,14 @@ class Command(base.ReportingCommand):
         if options["no_sandbox"]:
             grading = replace(grading, sandbox=False)
         with ExitStack() as stack:
-            benchmark = read_benchmark(stack.enter_context(opened(options["benchmark"])))
+            benchmark = read_benchmark(stack.enter_context(opened_benchmark(options["benchmark"])))
             tasks = select_tasks(benchmark.tasks, options["task"])
             task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
             archive = opened_run(
-                options["run"], on_warning=self._warn, on_bad_entry=bad_entries.append
+                options["run"],
+                on_warning=self._warn,
+                on_bad_entry=bad_entries.append,
+                exact=any(task.harbor for task in benchmark.tasks),
             )
             folder, missing_as_zero = stack.enter_context(archive), options["missing"] == "zero"
             is_part = len(tasks) < len(task_ids)
@@ -95,7 +98,7 @@ class Command(base.ReportingCommand):
             grades = grade_run(tasks, run, out, grading, options["jobs"], self.stderr.write)
             if not options["json"]:
                 return summarise(tasks, grades, run.manifest, out)
-        return json.dumps(report({grade.task_id: grade.verdicts for grade in grades}), indent=2)
+        return json.dumps(report({grade.task_id: grade for grade in grades}), indent=2)
 
     def _warn(self, warning: Problem) -> None:
         self.stderr.write(f"Warning: {warning}")

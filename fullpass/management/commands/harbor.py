@@ -11,7 +11,7 @@ from authoring.harbor.collect import collect_runs
 from authoring.harbor.export import export_tasks
 from authoring.open_tasks import OpenBenchmark, read_open_tasks
 from fullpass.management import base
-from fullpass_formats.files.archives import opened
+from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.problems import Problem
 
 _MISSING_NAMED = 10
@@ -32,7 +32,7 @@ class Command(base.ReportingCommand):
             )
 
     def handle(self, *, action: str, **options: Any) -> None:
-        with opened(options["benchmark"]) as folder:
+        with opened_benchmark(options["benchmark"]) as folder:
             benchmark = read_open_tasks(folder)
             if action == "export":
                 self._export(benchmark, options["out"])

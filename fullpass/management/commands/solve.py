@@ -18,7 +18,7 @@ from authoring.solve.progress import Progress
 from authoring.solve.solving import solve, unfinished
 from fullpass.management import base
 from fullpass_client.exits import stoppable
-from fullpass_formats.files.archives import opened
+from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
 from grading.doctor import require_sandbox
 from grading.local.selection import select_tasks
@@ -95,7 +95,7 @@ class Command(base.ReportingCommand):
         harnesses, models = (list(dict.fromkeys(options[key])) for key in ("harness", "model"))
         study = Study(harnesses, models, options["repeats"], options["out"])
         progress = Progress(sys.stderr)
-        with opened(options["benchmark"]) as folder:
+        with opened_benchmark(options["benchmark"]) as folder:
             whole = read_open_tasks(folder)
             benchmark = replace(whole, tasks=tuple(select_tasks(whole.tasks, options["task"])))
             if study.out.resolve().is_relative_to(benchmark.tasks[0].folder.parent.resolve()):

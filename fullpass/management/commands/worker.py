@@ -6,9 +6,16 @@ from typing import Any
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
-from fullpass.startup.supervisor import Supervisor, replace_process, stop_signal, worker_commands
+from fullpass.startup.supervisor import (
+    Supervisor,
+    replace_process,
+    stop_signal,
+    worker_command,
+    worker_commands,
+)
 from fullpass.startup.sweeping import keep_sweeping
 from grading.doctor import diagnose, require_linux
+from grading.environments.engine import has_engine
 from grading.options import GradingOptions
 from submissions.models import Job
 
@@ -19,17 +26,20 @@ class Command(SiteCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "--queue", choices=Job.Queue.values, help="default: both, and the sweep"
+            "--queue",
+            choices=Job.Queue.values,
+            help="grading takes containers too, if it has an engine (default: all, and the sweep)",
         )
 
     def handle(self, *, queue: str | None, **_: Any) -> None:
+        if queue == Job.Queue.CONTAINERS and not has_engine():
+            raise CommandError("There is no container engine. Install Podman, or set DOCKER_HOST.")
         if queue != Job.Queue.VALIDATION:
             _require_grading_programs()
-        commands = worker_commands()
         if queue:
-            replace_process(commands[f"{queue} worker"])
+            replace_process(worker_command(queue))
         stop = stop_signal()
-        with Supervisor(commands) as supervisor:
+        with Supervisor(worker_commands()) as supervisor:
             keep_sweeping(stop, supervisor.restart_ended)
 
 

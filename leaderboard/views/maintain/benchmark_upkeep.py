@@ -12,6 +12,7 @@ from django.urls import reverse
 from leaderboard.benchmarks import upkeep
 from leaderboard.benchmarks.changes import board_changes
 from leaderboard.models import Benchmark, BenchmarkVersion, User
+from leaderboard.results.images import mixed_images
 from leaderboard.views.guards import maintainers_only
 from leaderboard.views.maintain.confirmations import (
     Confirmation,
@@ -66,6 +67,7 @@ def benchmark_page(request: HttpRequest, slug: str) -> HttpResponse:
         "versions": versions,
         "is_unused": not any(version.run_count for version in versions),
         "form": form,
+        "mixed_images": mixed_images(benchmark),
     }
     return render(
         request, "maintain/benchmarks/benchmark.html", context, status=400 if form.errors else 200
