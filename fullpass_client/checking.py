@@ -38,7 +38,7 @@ class Target:
     starting_apps: Mapping[str, StartingApp]
     require_logs: bool
     limits: Limits
-    shape: Callable[[str], AppShape]
+    shape: Callable[[str], AppShape] = lambda _: AppShape()
     is_subset: bool = False
     has_harbor_tasks: bool = False
 
