@@ -6,7 +6,6 @@ from uuid import UUID
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
@@ -16,7 +15,7 @@ from leaderboard.api.serializers import (
     ModelSerializer,
     ScoresSerializer,
 )
-from leaderboard.models import Provenance, Run, RunStatus, Visibility
+from leaderboard.models import Provenance, Run, RunStatus, TaskResult, Visibility
 from leaderboard.results import evidence
 from submissions.progress import STATES, TaskProgress
 from submissions.summaries import RunSummary, summaries_of, summary_of
@@ -190,19 +189,22 @@ class TaskSerializer(serializers.Serializer[Any]):
     def get_criteria(self, progress: TaskProgress) -> Any:
         if progress.result is None or self.context["detail"] < Detail.CRITERIA:
             return None
-        criteria = evidence.criteria_of(progress.result, self._script_grade(progress))
+        result = progress.result
+        criteria = (
+            self._shown(result).criteria if result.task.is_harbor else evidence.criteria_of(result)
+        )
         return CriterionSerializer(criteria, many=True).data
 
     @extend_schema_field(serializers.DictField(child=serializers.FloatField(), allow_null=True))
     def get_rewards(self, progress: TaskProgress) -> dict[str, float] | None:
         if progress.result is None or self.context["detail"] < Detail.CRITERIA:
             return None
-        grade = self._script_grade(progress)
-        return grade.rewards if grade else {}
+        return self._shown(progress.result).rewards if progress.task.is_harbor else {}
 
-    def _script_grade(self, progress: TaskProgress) -> TaskGrade | None:
-        """Other tasks' criteria are in the database, so their grades need not be read."""
-        grades: dict[int, TaskGrade | None] = self.context["grades"]
-        if progress.task.is_harbor and progress.result and progress.task.id not in grades:
-            grades[progress.task.id] = evidence.grade_of(progress.result)
-        return grades.get(progress.task.id)
+    def _shown(self, result: TaskResult) -> evidence.ShownEvidence:
+        """Only a Harbor task needs its evidence read. Others' criteria are in the database."""
+        shown: dict[int, evidence.ShownEvidence] = self.context["shown"]
+        if result.id not in shown:
+            detail, is_owner = self.context["detail"], self.context["is_owner"]
+            shown[result.id] = evidence.show(result, detail, to_owner=is_owner)
+        return shown[result.id]

@@ -84,7 +84,7 @@ class RunTasks(generics.GenericAPIView[Task]):
             "detail": access.detail_for(request.user, run),
             "is_owner": access.is_owner(request.user, run),
             "efforts": efforts_by_task(run, tasks),
-            "grades": {},
+            "shown": {},
         }
         return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)
 
@@ -96,7 +96,8 @@ class TaskDiff(generics.GenericAPIView[TaskResult]):
         run = visible_run(request, id)
         results = TaskResult.objects.filter(assessment=run.assessment_id)
         result = get_object_or_404(results, task__key=storable(key))
-        shown = evidence.show(result, access.detail_for(request.user, run))
-        if PATCH not in shown.blobs:
+        is_owner = access.is_owner(request.user, run)
+        shown = evidence.show(result, access.detail_for(request.user, run), to_owner=is_owner)
+        if PATCH not in shown.files:
             raise NotFound("This task has no diff that you may see.")
-        return file_response(shown.blobs[PATCH], "diff", PATCH)
+        return file_response(shown.files[PATCH], "diff", PATCH)

@@ -340,7 +340,7 @@ def test_a_trials_tests_are_found_by_their_content(read):
 
 def test_a_reward_just_under_one_is_not_full_coverage(read):
     (run,) = read(job({"a": 0.9999, "b": 1 / 3, "c": 0})).runs
-    assert [encode(task.verdicts) for task in run.tasks] == ["P" * 99 + "F", "PFF", "F"]
+    assert [task.partial_reward for task in run.tasks] == [0.9999, 1 / 3, None]
 
 
 def test_an_eval_file_may_be_compressed_with_zstandard(tmp_path):
