@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from authoring.convert.converter import Converter, HarborConverter, LeftOut, Request
+from authoring.convert.converter import Converter, LeftOut, Request
 from authoring.convert.output import BenchmarkOutput
 from authoring.convert.reference_check import admit
 from authoring.convert.sources import converter_for
@@ -49,8 +49,7 @@ def convert(request: Request, progress: Progress) -> Conversion:
             batch.map(convert_one, waiting)
     admitted = sum(map(output.has, converter.task_ids))
     left_out = dict(sorted(output.left_out.items()))
-    checked = not isinstance(converter, HarborConverter)
-    return Conversion(admitted, len(converter.task_ids), left_out, checked)
+    return Conversion(admitted, len(converter.task_ids), left_out, converter.runs_references)
 
 
 def _wanted(request: Request, converter: Converter) -> list[str]:

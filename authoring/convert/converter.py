@@ -36,6 +36,8 @@ class Request:
     # For SWE-bench: its harness, and a folder of clones to use in place of GitHub.
     swebench: Path | None = None
     repositories: Path | None = None
+    # For SWE-bench: the registry and namespace of its images, if tasks are to run in those.
+    images: str = ""
 
 
 class Converter(ABC):
@@ -49,6 +51,10 @@ class Converter(ABC):
     excuses_skips = False
     # Where in the benchmark's folder the tasks go.
     tasks_folder = "cases"
+    # False where that would need a container engine. `benchmark check` runs them then.
+    runs_references = True
+    # Tells one way of converting a source from another, so that a folder never holds both.
+    variant = ""
 
     @abstractmethod
     def write_case(self, task_id: str, case: Path) -> None:
@@ -66,6 +72,7 @@ class HarborConverter(Converter):
     """Writes Harbor tasks at DIR/<id>/. It runs none, so it needs no container engine."""
 
     tasks_folder = "."
+    runs_references = False
 
 
 def write_harbor_task(

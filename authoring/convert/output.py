@@ -32,9 +32,8 @@ class BenchmarkOutput:
         self._folder, self._drafts = folder, folder / ".converting"
         self._tasks = folder / converter.tasks_folder
         self._converter, self._lock = converter, threading.Lock()
-        self._record = _Record(
-            source=converter.settings["name"], source_tasks=len(converter.task_ids)
-        )
+        source = f"{converter.settings['name']} {converter.variant}".strip()
+        self._record = _Record(source=source, source_tasks=len(converter.task_ids))
         self.left_out: dict[str, str] = {}
 
     @contextmanager

@@ -42,8 +42,7 @@ def admit(case: Path, converter: Converter, batch: Batch) -> None:
         task = read_task(case)
     except InvalidInput as refusal:
         raise LeftOut(f"It does not load. {refusal.problems[0].message}", str(refusal)) from None
-    if task.harbor:
-        # Its verifier needs no teaching, and `benchmark check` tries it where there is an engine.
+    if not converter.runs_references:
         return
     assert task.tests, "Converted tasks have their own tests."
     with reference_solution(task) as solution:

@@ -29,6 +29,8 @@ def add_convert_arguments(parser: ArgumentParser) -> None:
     add("--jobs", type=int, default=core_count(), metavar="N", help="default: %(default)s")
     add("--swebench", type=Path, metavar="DIR", help="a checkout of SWE-bench's harness, v4.1.0")
     add("--repositories", type=Path, metavar="DIR", help="clones to use in place of GitHub")
+    add("--images", action="store_true", help="SWE-bench's tasks run in their official images")
+    add("--namespace", default="docker.io/swebench", help="of those images (default: %(default)s)")
 
 
 def run_conversion(options: Mapping[str, Any], write: Callable[[str], None]) -> None:
@@ -44,6 +46,7 @@ def run_conversion(options: Mapping[str, Any], write: Callable[[str], None]) -> 
         jobs=options["jobs"],
         swebench=options["swebench"],
         repositories=options["repositories"],
+        images=options["namespace"] if options["images"] else "",
     )
     with stoppable("Stopped. Run the same command again to resume."):
         done = convert(request, Progress(sys.stderr))

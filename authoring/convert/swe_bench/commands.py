@@ -1,4 +1,4 @@
-"""The harness's shell commands, as they can run with no Docker image, network or root."""
+"""The harness's shell commands, for a sandbox with no root or for its own images. No network."""
 
 import re
 import shlex
@@ -30,6 +30,25 @@ def suite_command(
 ) -> str:
     steps = ['export PYTHONPATH="$PWD"'] if instance.repo in _NEED_NO_INSTALL else []
     steps += _usable(specification.get("eval_commands", []))
+    return "\n".join([*steps, _test_line(instance, specification, data_endings)])
+
+
+def image_command(
+    instance: Instance, specification: dict[str, Any], data_endings: tuple[str, ...]
+) -> str:
+    """As in the harness, the project is installed again, and the tests run even if that fails."""
+    steps = ["source /opt/miniconda3/bin/activate", "conda activate testbed"]
+    steps += specification.get("eval_commands", [])
+    if install := specification.get("install"):
+        # pip reads the second as "no build isolation", so it builds with what the image has.
+        offline = "export PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0"
+        steps.append(f"({offline}\n{install}\n) > /tmp/install.log 2>&1")
+    return "\n".join([*steps, _test_line(instance, specification, data_endings)])
+
+
+def _test_line(
+    instance: Instance, specification: dict[str, Any], data_endings: tuple[str, ...]
+) -> str:
     targets = [
         path.removesuffix(".py").removeprefix("tests/").replace("/", ".")
         if instance.repo == _DJANGO
@@ -40,7 +59,7 @@ def suite_command(
     runner = specification["test_cmd"]
     # tox only calls pytest here, and outside conda it loses the environment on the way.
     runner = "python -X dev -m pytest -rA" if runner.startswith("tox ") else runner
-    return "\n".join([*steps, f"{runner} {shlex.join(targets)}"])
+    return f"{runner} {shlex.join(targets)}"
 
 
 def stopping_at_first_failure(command: str) -> str:

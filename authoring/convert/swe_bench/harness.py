@@ -22,14 +22,14 @@ _HOW = (
 
 
 class SweBenchPackage:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, needs_versions: bool) -> None:
         self._package = package = _find_package(folder)
         constants = package / "harness/constants"
         needed = (constants / "python.py", package / "harness/log_parsers/python.py")
         if not all(map(Path.is_file, (*needed, constants / "__init__.py"))):
             message = f"This is not a version of SWE-bench that has its install steps. {_HOW}"
             raise InvalidInput.because("missing_package", message, str(package))
-        if not (package / "resources/swebench-og").is_dir():
+        if needs_versions and not (package / "resources/swebench-og").is_dir():
             message = f"This copy lacks the frozen package versions, as PyPI's does. {_HOW}"
             raise InvalidInput.because("missing_package", message, str(package))
         self._specs = runpy.run_path(str(needed[0]))["MAP_REPO_VERSION_TO_SPECS_PY"]

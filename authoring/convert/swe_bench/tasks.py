@@ -31,6 +31,10 @@ _CAVEATS = [
     "Unlike SWE-bench's own harness, this site drops changes to test and runner files, and counts "
     "a skipped test as not passed.",
 ]
+_CAVEATS_WITH_IMAGES = [
+    "Unlike SWE-bench's own harness, this site runs the tests with no network, and takes a pass "
+    "back if the tests still pass when they are made to fail.",
+]
 
 
 def open_swe_bench(request: Request) -> Converter | None:
@@ -41,7 +45,10 @@ def open_swe_bench(request: Request) -> Converter | None:
 class SweBenchConverter(Converter):
     def __init__(self, instances: list[Instance], request: Request) -> None:
         self._instances = {instance.instance_id: instance for instance in instances}
-        self._harness, self._sandboxed = SweBenchPackage(request.swebench), request.options.sandbox
+        self._namespace, self._sandboxed = request.images, request.options.sandbox
+        self._harness = SweBenchPackage(request.swebench, needs_versions=not request.images)
+        self.runs_references = not request.images
+        self.variant = "with its official images" if request.images else ""
         asked = set(map(folded, request.task_ids))
         wanted = [each for each in instances if not asked or folded(each.instance_id) in asked]
         folder = request.out / "repositories"
@@ -53,7 +60,7 @@ class SweBenchConverter(Converter):
             "name": "SWE-bench Verified" if verified else "SWE-bench",
             "description": "Real GitHub issues, each graded by the tests that came with its fix.",
             "criteria": "public",
-            "caveats": _CAVEATS,
+            "caveats": _CAVEATS_WITH_IMAGES if request.images else _CAVEATS,
         }
         if verified:
             # A file may have been cut to some of them, and the board must still say so.
@@ -64,22 +71,32 @@ class SweBenchConverter(Converter):
         specification = self._harness.specification(instance)
         repository = self._repositories.holding(instance)
         snapshot = _Snapshot(repository, instance.base_commit)
-        setup = commands.setup_command(instance, specification)
-        tests = {
-            "command": commands.suite_command(instance, specification, self._harness.data_endings),
+        passing = sorted(set(instance.pass_to_pass) - set(instance.fail_to_pass))
+        endings = self._harness.data_endings
+        running: dict[str, Any]
+        if self._namespace:
+            environment = {"image": _image_of(instance, self._namespace)}
+            # No reference is run to learn which tests it skips, so the harness's own rule holds.
+            command = commands.image_command(instance, specification, endings)
+            running = {"command": command, "may_skip": passing}
+        else:
+            setup = commands.setup_command(instance, specification)
+            environment = self._environment(instance, snapshot, setup)
+            command = commands.suite_command(instance, specification, endings)
+            running = {"command": command, "setup": setup}
+        tests = running | {
             "seconds": _SECONDS,
-            "setup": setup,
             "log_parser": _PARSER_FILE,
             "removed": self._write_hidden_files(instance, snapshot, case / "hidden"),
             # By name, as imports number them.
             "fail_to_pass": sorted(instance.fail_to_pass),
-            "pass_to_pass": sorted(set(instance.pass_to_pass) - set(instance.fail_to_pass)),
+            "pass_to_pass": passing,
         }
         labels = {"repository": instance.repo, "difficulty": instance.difficulty}
         settings = {
             "labels": {name: label for name, label in labels.items() if label},
             "repository": {"path": os.path.relpath(repository, case), "commit": snapshot.commit},
-            "environment": self._environment(instance, snapshot, setup),
+            "environment": environment,
             "tests": {key: value for key, value in tests.items() if value},
         }
         write_json(case / TASK_FILE, settings)
@@ -132,6 +149,12 @@ class _Snapshot:
         """Those of the files that exist."""
         found = {path: self._files[path] for path in paths if path in self._files}
         return dict(zip(found, read_objects(self._repository, found.values()), strict=True))
+
+
+def _image_of(instance: Instance, namespace: str) -> str:
+    """The harness's name for it. Docker Hub allows no double underscore."""
+    name = instance.instance_id.lower().replace("__", "_1776_")
+    return f"{namespace.rstrip('/')}/sweb.eval.x86_64.{name}:latest"
 
 
 def _sphinx_extensions(instance: Instance, setup: str, metadata: str) -> list[str]:

@@ -137,6 +137,22 @@ def test_a_file_cut_from_verified_is_still_a_subset_of_its_500(convert, tmp_path
     assert read_benchmark(tmp_path / "out").subset_of == 500
 
 
+def test_with_images_each_task_names_its_own_and_none_is_run(convert, tmp_path):
+    (tmp_path / "SWE-bench/swebench/resources").rename(tmp_path / "not needed")
+    assert "No task was run" in convert("--images")
+    tasks = read_benchmark(tmp_path / "out").tasks
+    assert [task.environment.image for task in tasks] == [
+        f"docker.io/swebench/sweb.eval.x86_64.shop_1776_cart-{number}:latest"
+        for number in (1, 2, 3, 4)
+    ]
+
+
+def test_tasks_with_and_without_images_never_share_a_folder(convert):
+    convert("--images", "--task", "shop__cart-1")
+    with pytest.raises(CommandError, match="conversion of SWE-bench with its official images"):
+        convert()
+
+
 def test_a_folder_with_other_contents_is_not_written_into(convert, tmp_path):
     write_files(tmp_path / "out", {"notes.txt": "Mine."})
     with pytest.raises(CommandError, match="not an empty folder"):
