@@ -1,11 +1,14 @@
 """Write each of Aider's exercises as a Harbor task, in the image of its language."""
 
+import gzip
 import re
-import shutil
+import tarfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache
-from pathlib import Path, PurePosixPath
+from io import BytesIO
+from pathlib import Path
 
 from authoring.convert.converter import HarborConverter, LeftOut, Request, write_harbor_task
 from fullpass_formats.problems import InvalidInput
@@ -13,6 +16,7 @@ from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import read_json, read_text
 
 _HERE = Path(__file__).parent
+_APPS = "/app"
 _CONFIG = ".meta/config.json"
 _DOCS = ("introduction.md", "instructions.md", "instructions.append.md")
 # Aider's own limit on an exercise's tests.
@@ -84,12 +88,16 @@ class _Config(Document):
 class AiderPolyglot(HarborConverter):
     def __init__(self, exercises: Iterable[Path]) -> None:
         self._exercises = {f"{_language_of(each)}-{each.name}": each for each in exercises}
+        self._environment = cache(_environment)
         self.task_ids = sorted(self._exercises)
         self.settings = {"name": "Aider polyglot", "criteria": "public", "caveats": _CAVEATS}
 
     def write_case(self, task_id: str, case: Path) -> None:
+        exercise = self._exercises[task_id]
         try:
-            _write_task(self._exercises[task_id], case)
+            _write_task(exercise, case)
+            for path, content in self._environment(exercise.parents[2]).items():
+                _write(case / "environment" / path, content)
         except (InvalidInput, OSError) as error:
             raise LeftOut(f"Its files cannot be read. {error}") from None
 
@@ -112,7 +120,7 @@ def _write_task(exercise: Path, task: Path) -> None:
     language = _LANGUAGES[name]
     files = validated(_Config, read_json(exercise / _CONFIG), _CONFIG).files
     # CMakeLists.txt names the program and its sources after the folder.
-    workdir = f"/app/{exercise.name}"
+    workdir = f"{_APPS}/{exercise.name}"
     scripts = {
         "tests/test.sh": _TEST_SCRIPT.format(workdir=workdir, tests=" ".join(language.tests)),
         "tests/run.sh": read_text(_HERE / name / "run.sh"),
@@ -130,8 +138,7 @@ def _write_task(exercise: Path, task: Path) -> None:
     write_harbor_task(task, _instruction(exercise, files, workdir), config, scripts)
     _write_tests(exercise, language, task / "tests/project")
     for target, source in _reference(exercise, files).items():
-        _copy(source, task / "solution/project" / target)
-    _write_environment(exercise, task / "environment", workdir)
+        _write(task / "solution/project" / target, source.read_bytes())
 
 
 def _instruction(exercise: Path, files: _Files, workdir: str) -> str:
@@ -142,37 +149,46 @@ def _instruction(exercise: Path, files: _Files, workdir: str) -> str:
     return "\n\n".join([*docs, _ADDENDUM.format(files=edited, workdir=f"`{workdir}`")])
 
 
-def _write_environment(exercise: Path, folder: Path, workdir: str) -> None:
-    """All but the Dockerfile's last line is the same for a whole language, and so is built once."""
-    name = _language_of(exercise)
-    language = _LANGUAGES[name]
-    hidden = set(_found(exercise, language.tests))
-    for file in _found(exercise, ("*",)):
-        top = PurePosixPath(file.parts[0])
-        if file not in hidden and not any(map(top.match, _NOT_PROJECT)):
-            _copy(exercise / file, folder / "project" / file)
-    for number, source in enumerate(_with_distinct_shared_files(exercise.parents[2])):
-        for file in _found(source, language.shared):
-            _copy(source / file, folder / "shared" / str(number) / file)
-    recipe = read_text(_HERE / name / "Dockerfile")
-    (folder / "Dockerfile").write_text(f"{recipe}COPY project {workdir}\n", encoding="utf-8")
-
-
-@cache
-def _with_distinct_shared_files(track: Path) -> list[Path]:
-    patterns = _LANGUAGES[track.name].shared
-    by_content = {
-        tuple((each / file).read_bytes() for file in _found(each, patterns)): each
-        for each in _exercises_in(track)
+def _environment(track: Path) -> dict[str, bytes]:
+    """The same files for every exercise of a language, so that one image serves them all."""
+    language, exercises = _LANGUAGES[track.name], _exercises_in(track)
+    recipe = f"{read_text(_HERE / track.name / 'Dockerfile')}ADD projects.tar.gz {_APPS}/\n"
+    shared = dict.fromkeys(
+        tuple((file, (each / file).read_bytes()) for file in _found(each, language.shared))
+        for each in exercises
+    )
+    return {
+        "Dockerfile": recipe.encode(),
+        "projects.tar.gz": _starting_projects(exercises, language),
+        **{f"shared/{n}/{file}": text for n, files in enumerate(shared) for file, text in files},
     }
-    return list(by_content.values())
+
+
+def _starting_projects(exercises: Iterable[Path], language: _Language) -> bytes:
+    """It holds no times, so converting again gives the same tasks."""
+    first_copies: dict[tuple[Path, bytes], str] = {}
+    with tarfile.open(fileobj=(packed := BytesIO()), mode="w") as archive:
+        for exercise in exercises:
+            hidden = set(_found(exercise, language.tests))
+            for file in _found(exercise, ("*",)):
+                if file in hidden or any(fnmatch(file.parts[0], each) for each in _NOT_PROJECT):
+                    continue
+                header = tarfile.TarInfo(f"{exercise.name}/{file}")
+                content = (exercise / file).read_bytes()
+                # Every C++ exercise has the same large header.
+                if (first := first_copies.setdefault((file, content), header.name)) != header.name:
+                    header.type, header.linkname = tarfile.LNKTYPE, first
+                else:
+                    header.size = len(content)
+                archive.addfile(header, BytesIO(content))
+    return gzip.compress(packed.getvalue(), mtime=0)
 
 
 def _write_tests(exercise: Path, language: _Language, folder: Path) -> None:
     if not (tests := _found(exercise, language.tests)):
         raise LeftOut("It has no tests.")
     for file in [*tests, *_found(exercise, language.build_files)]:
-        _copy(exercise / file, folder / file)
+        _write(folder / file, (exercise / file).read_bytes())
     if language.unskip:
         for file in tests:
             text = re.sub(*language.unskip, read_text(folder / file))
@@ -203,6 +219,6 @@ def _found(folder: Path, patterns: Iterable[str]) -> list[Path]:
     return sorted(f.relative_to(folder) for f in below if f.is_file() and not f.is_symlink())
 
 
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)

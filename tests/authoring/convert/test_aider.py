@@ -1,11 +1,14 @@
 """`benchmark convert` on made-up exercises in the layout of Aider's polyglot set."""
 
+import gzip
 import json
+import tarfile
 
 import pytest
 from django.core.management import call_command
 
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_tree
 from tests.factories import write_files
 
@@ -87,7 +90,9 @@ def test_each_language_becomes_a_harbor_task_with_no_network(out):
 
 def test_an_agent_is_given_no_test_hint_or_reference(out):
     for task in read_benchmark(out).tasks:
-        assert "SECRET" not in task.request + json.dumps(texts(task.folder / "environment"))
+        projects = gzip.decompress((task.folder / "environment/projects.tar.gz").read_bytes())
+        assert b"stub" in projects
+        assert b"SECRET" not in projects + task.request.encode()
 
 
 def test_the_request_tells_the_story_and_names_what_to_edit(out):
@@ -96,12 +101,18 @@ def test_the_request_tells_the_story_and_names_what_to_edit(out):
     assert "editing `src/lib.rs` in `/app/sum`" in request
 
 
-def test_exercises_of_one_language_differ_only_in_the_last_layer(out):
-    one, other = (texts(out / name / "environment") for name in ("java-sum", "java-total"))
-    assert one["Dockerfile"].splitlines()[:-1] == other["Dockerfile"].splitlines()[:-1]
+def test_exercises_of_one_language_have_one_image(out):
+    one, other = (read_tree(out / name / "environment") for name in ("java-sum", "java-total"))
+    assert digests_of(one) == digests_of(other)
     shared = {"0/build.gradle": "plain", "1/build.gradle": "with json"}
     assert texts(out / "java-sum/environment/shared") == shared
-    assert texts(out / "java-total/environment/shared") == shared
+
+
+def test_the_image_holds_each_starting_project(out, tmp_path):
+    with tarfile.open(out / "java-sum/environment/projects.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    project = {"build.gradle": "with json", "src/main/java/Sum.java": "stub"}
+    assert texts(tmp_path / "total") == project
 
 
 def test_skipped_tests_are_switched_on_as_aider_does(out):
