@@ -26,6 +26,13 @@ def check_mergeable(source: aliases.Named, target: aliases.Named) -> None:
         raise InvalidInput.because("same_name", "Choose two different names to merge.")
     if not (source.aliases.exists() and target.aliases.exists()):
         raise InvalidInput.because("unknown_name", "One of these names has been merged meanwhile.")
+    if not aliases.runs_of(target).filter(visibility=Visibility.PUBLISHED).exists():
+        # The source's runs, and later ones under its name, would show it to their owners too.
+        message = (
+            f"No public run is named “{target}”, and a merge would show that name to others. "
+            "Merge it into a public name instead, or wait until one of its runs is published."
+        )
+        raise InvalidInput.because("private_name", message)
 
 
 @transaction.atomic

@@ -41,7 +41,8 @@ def names(request: HttpRequest) -> HttpResponse:
         .order_by("slug")
         for kind, rows in KINDS.items()
     }
-    return render(request, "maintain/names.html", {"kinds": listed})
+    public = {*aliases.public_models(), *aliases.public_harnesses()}
+    return render(request, "maintain/names.html", {"kinds": listed, "public": public})
 
 
 def _chosen(form: QueryDict, field: str) -> Any:

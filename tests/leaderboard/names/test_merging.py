@@ -28,6 +28,19 @@ def test_a_merge_joins_the_rows_and_the_spellings(version, maintainer, client_of
     assert resolve(Tags(**tags | {kind: "twin"})) == resolve(Tags(**tags))
 
 
+@pytest.mark.parametrize(("kind", "table"), [("model", LanguageModel), ("harness", Harness)])
+@pytest.mark.parametrize("published", [True, False])
+def test_no_merge_shows_a_private_name_to_others(
+    version, maintainer, submitter, client_of, kind, table, published
+):
+    run = graded_run(version, maintainer, publish=published, **{kind: "Known"})
+    graded_run(version, submitter, publish=False, **{kind: "Unannounced"})
+    source, target = (table.objects.get(name=name).id for name in ("Known", "Unannounced"))
+    form, keeper = {"kind": kind, "source": source, "target": target}, client_of(maintainer)
+    assert "No public run is named" in keeper.post("/maintain/names/", form, follow=True).text
+    assert "Unannounced" not in keeper.get(run.get_absolute_url()).text
+
+
 def test_a_rename_shows_at_once_and_cannot_take_another_name(version, maintainer, client_of):
     keeper = client_of(maintainer)
     model = graded_run(version, maintainer).model
