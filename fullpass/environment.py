@@ -59,7 +59,8 @@ class SiteVariables(Variables):
     secret_key: str = Field("", repr=False)
     url: SiteAddress = ""
     hosts: Words = ()
-    proxies: Count = 0
+    proxies: Count | None = None
+    no_sandbox: Flag = False
     rate_limits: Flag = True
     front_benchmark: str = "co-design-bench"
 

@@ -25,11 +25,13 @@ DEBUG = env.debug
 SECRET_KEY = env.secret_key or lazy(stored_secret, str)(DATA_DIR / "secret")
 
 SITE_URL = env.url.rstrip("/")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.hosts]
+NAMED_HOSTS = list(env.hosts)
 if _site := urlsplit(env.url) if env.url else None:
-    ALLOWED_HOSTS.append(_site.hostname or "")
+    NAMED_HOSTS.append(_site.hostname or "")
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 PROXIES = env.proxies
+NO_SANDBOX = env.no_sandbox
 RATE_LIMITS = env.rate_limits
 SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez|metrics)(/|$)"]
 if _site and _site.scheme == "https":
@@ -53,6 +55,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.github",
     "corsheaders",
@@ -215,10 +218,19 @@ ACCOUNT_USERNAME_BLACKLIST = ["examples", "maintainer"]
 # `request_limits` counts these routes in the database.
 ACCOUNT_RATE_LIMITS = dict.fromkeys(
     [
-        *("login", "login_failed", "reauthenticate", "signup", "manage_email"),
+        *("login", "login_failed", "reauthenticate", "signup", "manage_email", "confirm_email"),
         *("change_password", "reset_password", "reset_password_from_key"),
     ]
 )
+MFA_FORMS = {
+    "authenticate": "fullpass.accounts.signing_in.CodeForm",
+    "reauthenticate": "fullpass.accounts.signing_in.CodeAgainForm",
+}
+MFA_TOTP_ISSUER = "Fullpass"
+# A phone's clock may be half a minute off.
+MFA_TOTP_TOLERANCE = 1
+# An address must be verified before it signs anyone in, so one that is not blocks nobody.
+MFA_ALLOW_UNVERIFIED_EMAIL = True
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 
@@ -235,6 +247,7 @@ if env.smtp_url:
     EMAIL_TIMEOUT = 10
     DEFAULT_FROM_EMAIL = env.mail_from or f"fullpass@{_site.hostname if _site else 'localhost'}"
     ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+    ACCOUNT_LOGIN_METHODS = {"username", "email"}
     ACCOUNT_SIGNUP_FIELDS.insert(1, "email*")
 
 SOCIALACCOUNT_PROVIDERS: dict[str, dict[str, Any]] = {}

@@ -57,7 +57,7 @@ def load(name: str) -> Command:
 
 def overview(other_commands: Mapping[str, str]) -> str:
     summaries = {**other_commands, **{name: load(name).help for name in COMMANDS}}
-    lines = (f"  {name:<13}{summary}" for name, summary in sorted(summaries.items()))
+    lines = (f"  {name:<12} {summary}" for name, summary in sorted(summaries.items()))
     return "\n".join(["Usage: fullpass COMMAND [--help]", "", *lines])
 
 

@@ -45,6 +45,7 @@ class Tag(StrEnum):
     ACCOUNT_SUSPENDED = "account.suspended"
     ACCOUNT_RESTORED = "account.restored"
     RESET_LINK_MADE = "account.reset_link_made"
+    SECOND_FACTOR_REMOVED = "account.second_factor_removed"
     INVITATION_MADE = "invitation.made"
     INVITATION_REVOKED = "invitation.revoked"
 

@@ -2,26 +2,35 @@
 
 import logging
 from collections.abc import Callable
+from datetime import timedelta
 from smtplib import SMTPRecipientsRefused
 from typing import Any, cast
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.stages import EmailVerificationStage
-from allauth.core import context, ratelimit
+from allauth.core import context
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
 
-from fullpass.accounts import invitations
-from leaderboard.models import User
+from fullpass.accounts import invitations, signing_in
+from leaderboard.accounts import rate_limits
+from leaderboard.models import Invitation, User
+from leaderboard.refusals import TooMany
 
 logger = logging.getLogger(__name__)
 
 INVITATION_IN_SESSION = "invitation"
+# The account whose password this browser knows, while its address waits to be verified.
+_UNVERIFIED_IN_SESSION = "unverified_account"
+# As long as allauth's link for verifying an address works.
+_NAME_HELD_FOR = timedelta(days=3)
 _NEW_USER = "fullpass.new_user"
 _SIGN_UP_ROUTES = ("account_signup", "socialaccount_signup")
 
@@ -38,9 +47,27 @@ class VerifyAnyAddress(EmailVerificationStage):  # type: ignore[misc]
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         invitation = request.session.get(INVITATION_IN_SESSION)
-        return not settings.SIGNUP_CLOSED or (
-            invitation is not None and invitations.unused().filter(id=invitation).exists()
+        return (
+            not settings.SIGNUP_CLOSED
+            or invitations.unused().filter(id=invitation).exists()
+            or _never_verified().filter(id=request.session.get(_UNVERIFIED_IN_SESSION)).exists()
         )
+
+    def clean_username(self, username: str, shallow: bool = False) -> str:
+        if not shallow:
+            _release_name(context.request, username)
+        return str(super().clean_username(username, shallow))
+
+    def respond_email_verification_sent(self, request: HttpRequest, user: User | None) -> Any:
+        request.session[_UNVERIFIED_IN_SESSION] = user and user.pk
+        return super().respond_email_verification_sent(request, user)
+
+    def post_login(self, request: HttpRequest, user: User, **details: Any) -> HttpResponse:
+        response: HttpResponse = super().post_login(request, user, **details)
+        signing_in.remember_browser(response, user)
+        site_url = request.build_absolute_uri("/").removesuffix("/")
+        User.objects.filter(id=user.id).update(site_url=site_url)
+        return response
 
     def save_user(self, request: HttpRequest, user: User, form: Any, commit: bool = True) -> User:
         save = super().save_user
@@ -53,11 +80,15 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         ]
 
     def send_mail(self, template_prefix: str, email: str, details: dict[str, Any]) -> None:
+        """Either the mail goes, or the page says that it did not."""
+        request = context.request
         try:
+            rate_limits.spend(rate_limits.MAILS, email.lower())
             super().send_mail(template_prefix, email, details)
-        except OSError as error:
+        except (OSError, TooMany) as error:
             logger.error("A mail about an account was not sent: %s", type(error).__name__)
-            raise ImmediateHttpResponse(_undo_and_explain(context.request, email, error)) from error
+            raise ImmediateHttpResponse(_undo_and_explain(request, email, error)) from error
+        request.session["mailed_to"] = email
 
 
 class GitHubAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
@@ -76,23 +107,44 @@ def _create_account(request: HttpRequest, save: Callable[[], User]) -> User:
     return user
 
 
+def _never_verified() -> QuerySet[User]:
+    """Accounts that signed up with an address, and have nothing else to their name."""
+    unused = User.objects.filter(last_login=None, is_active=True, is_maintainer=False)
+    bare = unused.filter(runs=None, api_tokens=None, account_events=None, socialaccount=None)
+    return bare.filter(emailaddress__verified=False).exclude(emailaddress__verified=True)
+
+
+def _release_name(request: HttpRequest, username: str) -> None:
+    """Whoever mistyped their address signs up again. Anyone else waits until its link is dead."""
+    if (user := _never_verified().filter(username__iexact=username).first()) is None:
+        return
+    is_this_browsers = request.session.get(_UNVERIFIED_IN_SESSION) == user.pk
+    if is_this_browsers or user.check_password(request.POST.get("password1", "")):
+        if invitation := Invitation.objects.filter(used_by=user).first():
+            request.session[INVITATION_IN_SESSION] = invitation.id
+        user.delete()
+    elif user.date_joined < timezone.now() - _NAME_HELD_FOR:
+        user.delete()
+
+
 def invitation_spent(request: HttpRequest) -> HttpResponse:
     return render(request, "account/signup_closed.html", {"is_spent": True}, status=410)
 
 
-def _undo_and_explain(request: HttpRequest, email: str, error: OSError) -> HttpResponse:
+def _undo_and_explain(request: HttpRequest, email: str, error: Exception) -> HttpResponse:
     """An account that nobody can verify would keep its name, and its invitation, for ever."""
     if new_user := request.META.pop(_NEW_USER, None):
         cast(User, new_user).delete()
-    # allauth would skip the next mail as a repeat, and still say that it was sent.
-    ratelimit.clear(request, action="confirm_email", key=email.lower())
     route = request.resolver_match.url_name if request.resolver_match else None
     signing_up = bool(new_user) or route in _SIGN_UP_ROUTES
     is_own_page = route in ("account_email", "account_reset_password", "account_signup")
     details = {
         "email": email,
         "address_refused": isinstance(error, SMTPRecipientsRefused),
+        "too_many": error if isinstance(error, TooMany) else None,
         "signing_up": signing_up,
         "back": request.path if is_own_page else reverse("account_login"),
     }
-    return render(request, "account/mail_not_sent.html", details, status=503)
+    return render(
+        request, "account/mail_not_sent.html", details, status=429 if details["too_many"] else 503
+    )

@@ -1,11 +1,20 @@
 """Delete an account. A nameless row stays, for the event log and for figures that were quoted."""
 
 import secrets
+from typing import cast
 
 from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
+from django.contrib import messages
+from django.contrib.auth import logout
+from django.contrib.auth.decorators import login_required
 from django.db import transaction
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
 
 from fullpass.accounts import invitations, people
 from leaderboard import events
@@ -15,6 +24,32 @@ from leaderboard.publishing import withdraw
 from submissions.imports.uploads import forget as forget_imports
 from submissions.models import Job, Regrade
 from submissions.uploads import intake, parts
+
+
+@login_required
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete_own_account(request: HttpRequest) -> HttpResponse:
+    user, status = cast(User, request.user), 200
+    if request.method == "POST":
+        if not (mistake := _mistake(user, request.POST)):
+            delete_account(user, user)
+            logout(request)
+            messages.success(request, "Your account is deleted.")
+            return redirect("home")
+        messages.error(request, f"That is not your {mistake}, so nothing was deleted.")
+        status = 400
+    context = {"is_last_maintainer": people.is_last_maintainer(user)}
+    return render(request, "account_pages/delete.html", context, status=status)
+
+
+def _mistake(user: User, form: QueryDict) -> str | None:
+    """The name of the wrong field, if any. A person who signs in with GitHub has no password."""
+    if form.get("username", "").strip() != user.username:
+        return "username"
+    if user.has_usable_password() and not user.check_password(form.get("password", "")):
+        return "password"
+    return None
 
 
 @transaction.atomic
@@ -61,12 +96,14 @@ def _sign_out_everywhere(user: User) -> None:
     user.api_tokens.all().delete()
     EmailAddress.objects.filter(user=user).delete()
     SocialAccount.objects.filter(user=user).delete()
+    Authenticator.objects.filter(user=user).delete()
+    user.unsent_mails.all().delete()
     people.end_sessions(user)
 
 
 def _anonymise(user: User) -> None:
     user.username = f"deleted-{secrets.token_hex(6)}"
-    user.email = user.first_name = user.last_name = ""
+    user.email = user.first_name = user.last_name = user.site_url = ""
     user.is_active = user.is_maintainer = user.is_staff = user.is_superuser = False
     user.suspended_at = None
     user.last_login, user.date_joined = None, timezone.now()

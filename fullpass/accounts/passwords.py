@@ -15,7 +15,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.accounts.tokens import revoke_all_tokens
+from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.models import User
 from leaderboard.reviews import reasons
 
@@ -42,7 +42,7 @@ class OffersToRevokeTokens(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if self.user and (count := self.user.api_tokens.filter(revoked_at=None).count()):
+        if self.user and (count := valid_tokens().filter(user=self.user).count()):
             label = f"Also revoke my API tokens ({count}), in case someone else has one"
             self.fields["revoke_tokens"] = forms.BooleanField(
                 label=label, required=False, initial=True

@@ -1,5 +1,6 @@
 """Promote, demote, suspend and restore people. The site always keeps a maintainer."""
 
+from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
@@ -11,7 +12,7 @@ from django.utils import timezone
 from fullpass.accounts import invitations
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
-from leaderboard.accounts.tokens import revoke_all_tokens
+from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
 from leaderboard.models import ApiToken, User, Visibility
@@ -25,11 +26,17 @@ def everyone() -> QuerySet[User]:
     return User.objects.exclude(is_active=False, suspended_at=None)
 
 
+def named(username: str) -> User:
+    if user := User.objects.filter(username=username).first():
+        return user
+    raise InvalidInput.because("unknown_user", f"No user is named {username!r}.")
+
+
 def is_last_maintainer(user: User) -> bool:
     """An account that nobody can sign in to, such as the owner of the examples, does not count."""
     usable = (
         ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX)
-        | Q(id__in=ApiToken.objects.filter(revoked_at=None).values("user"))
+        | Q(id__in=valid_tokens().filter(scope=ApiToken.Scope.MAINTAIN).values("user"))
         | Q(id__in=SocialAccount.objects.values("user"))
     )
     others = User.objects.filter(usable, is_maintainer=True, is_active=True).exclude(id=user.id)
@@ -113,6 +120,21 @@ def restore(user: User, actor: User, reason: str) -> None:
         user.is_active, user.suspended_at = True, None
         user.save(update_fields=["is_active", "suspended_at"])
         events.record(Tag.ACCOUNT_RESTORED, user, actor, reason)
+
+
+def has_second_factor(user: User) -> bool:
+    return bool(Authenticator.objects.filter(user=user).exists())
+
+
+@transaction.atomic
+def remove_second_factor(user: User, actor: User | None, reason: str) -> None:
+    """For someone who has lost both their authenticator and their recovery codes."""
+    reason = _begin(user, actor, reason)
+    if user == actor:
+        raise InvalidInput.because("own_account", "Change your own on your account's pages.")
+    if not Authenticator.objects.filter(user=user).delete()[0]:
+        raise InvalidInput.because("no_second_factor", f"{user} has no second factor.")
+    events.record(Tag.SECOND_FACTOR_REMOVED, user, actor, reason)
 
 
 def _end_duties(user: User) -> None:

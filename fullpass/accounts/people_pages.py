@@ -16,6 +16,7 @@ from fullpass.accounts import invitations, passwords, people
 from fullpass.accounts.adapters import INVITATION_IN_SESSION, invitation_spent
 from grading.evidence import printable
 from leaderboard import access
+from leaderboard.accounts.tokens import valid_tokens
 from leaderboard.exports.links import absolute
 from leaderboard.models import Invitation, User, Visibility
 from leaderboard.views.guards import maintainers_only
@@ -32,7 +33,12 @@ from submissions.summaries import summaries_of
 
 PEOPLE_PER_PAGE = 50
 RUNS_SHOWN = 10
-_CHANGES = {"promote": people.promote, "demote": people.demote, "restore": people.restore}
+_CHANGES = {
+    "promote": people.promote,
+    "demote": people.demote,
+    "restore": people.restore,
+    "remove-second-factor": people.remove_second_factor,
+}
 
 
 @never_cache
@@ -92,7 +98,8 @@ def _person_page(request: HttpRequest, person: User, reset_link: str = "") -> Ht
         "reset_link": reset_link,
         "run_count": runs.count(),
         "runs": summaries_of(runs[:RUNS_SHOWN]),
-        "token_count": person.api_tokens.filter(revoked_at=None).count(),
+        "token_count": valid_tokens().filter(user=person).count(),
+        "has_second_factor": people.has_second_factor(person),
         "events": person.account_events.select_related("actor").order_by("-id"),
     }
     return render(request, "maintain/people/person.html", context)
@@ -152,6 +159,11 @@ def _confirmation(person: User, action: str) -> Confirmation:
             f"Restore {person}?",
             "Restore",
             ["They can sign in and submit again. They have to make new API tokens."],
+        ),
+        "remove-second-factor": (
+            f"Remove the second factor of {person}?",
+            "Remove it",
+            ["Their password alone will sign them in. Make sure that it is they who ask."],
         ),
         "reset": (
             f"Make a password link for {person}?",

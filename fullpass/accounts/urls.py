@@ -8,7 +8,7 @@ from django.conf import settings
 from django.urls import include, path
 
 from fullpass.accounts import people_pages
-from fullpass.accounts.deletion_page import delete_own_account
+from fullpass.accounts.deletion import delete_own_account
 from fullpass.accounts.passwords import ResetByLink
 
 _NEED_MAIL = ("account_reset_password", "account_email", "account_confirm_email")
@@ -21,6 +21,7 @@ def _allauth_routes() -> list[Any]:
         for route in allauth_urls.urlpatterns
         if settings.MAIL_CONFIGURED or not route.name.startswith(_NEED_MAIL)
     ]
+    routes.append(path("2fa/", include("allauth.mfa.urls")))
     routes.append(path("3rdparty/", include("allauth.socialaccount.urls")))
     return routes + (build_provider_urlpatterns() if settings.SOCIALACCOUNT_PROVIDERS else [])
 

@@ -71,4 +71,4 @@ class AccountScriptsFinder(AppDirectoriesFinder):
     """Offers the scripts of allauth's account pages, and no other package's static files."""
 
     def __init__(self) -> None:
-        super().__init__(app_names=["allauth.account"])
+        super().__init__(app_names=["allauth.account", "allauth.mfa"])

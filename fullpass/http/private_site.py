@@ -11,7 +11,7 @@ from django.utils.cache import patch_cache_control
 
 from fullpass.http.errors import error_response
 from fullpass.http.middleware import View
-from leaderboard.accounts.tokens import user_for_token
+from leaderboard.accounts.tokens import use_token
 
 # The metrics ask for a token of their own.
 OPEN_PATHS = {"/healthz", "/livez", "/metrics"}
@@ -25,6 +25,8 @@ OPEN_ROUTES = {
     "account_reset_password_done",
     "account_reset_password_from_key",
     "account_reset_password_from_key_done",
+    "account_logout",
+    "mfa_authenticate",
     "github_login",
     "github_callback",
     "socialaccount_signup",
@@ -65,13 +67,13 @@ def _has_token(request: HttpRequest) -> bool:
             token = b64decode(token).decode().partition(":")[2]
         except (binascii.Error, ValueError):
             return False
-    return scheme.lower() in ("basic", "bearer") and user_for_token(token.strip()) is not None
+    return scheme.lower() in ("basic", "bearer") and use_token(token.strip()) is not None
 
 
 def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
     if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/v1/"):
         return redirect_to_login(request.get_full_path())
-    message = "This site is private. Sign in, or send an API token that has not been revoked."
+    message = "This site is private. Sign in, or send an API token that is still valid."
     response = error_response(request, 401, "not_authenticated", message)
     response["WWW-Authenticate"] = "Bearer"
     return response

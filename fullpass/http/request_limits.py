@@ -8,9 +8,10 @@ from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.deprecation import MiddlewareMixin
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 
+from fullpass.accounts import signing_in
 from fullpass.http.errors import error_response
 from fullpass.http.middleware import refusal_response
 from leaderboard.access import Viewer, is_maintainer
@@ -104,7 +105,7 @@ def _refuse_body(request: HttpRequest, route: str) -> HttpResponse | None:
 
 
 def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
-    message = "Sign in, or send a token that has not been revoked, and upload again."
+    message = "Sign in, or send a valid token that may submit, and upload again."
     response = error_response(request, 401, "not_authenticated", message)
     response["WWW-Authenticate"] = BearerAuthentication.keyword
     return response
@@ -116,8 +117,18 @@ def _count(request: HttpRequest, route: str) -> None:
         rate_limits.charge(limit, _sender(request), request)
     if reads:
         return
-    if route in SIGN_INS:
-        rate_limits.spend(rate_limits.SIGN_INS, rate_limits.address_of(request))
+    if route == "account_login":
+        # A form with no password guesses none.
+        if not request.POST.get("password"):
+            return
+        # A browser that has signed in before has a count of its own, which no stranger can spend.
+        if user := signing_in.known_account(request, request.POST.get("login", "")):
+            rate_limits.spend(rate_limits.SIGN_INS, f"known browser of user {user.pk}")
+            return
+    if route in SIGN_INS and request.user.is_authenticated:
+        rate_limits.spend(rate_limits.SIGN_INS, f"user {request.user.pk}")
+    elif route in SIGN_INS:
+        rate_limits.charge_address(rate_limits.SIGN_INS, request)
     if route in BY_FIELD:
         field, limit = BY_FIELD[route]
         account = unicodedata.normalize("NFKC", request.POST.get(field, ""))
@@ -130,6 +141,6 @@ def _sender(request: HttpRequest) -> Viewer:
         return request.user
     try:
         found = BearerAuthentication().authenticate(Request(request))
-    except AuthenticationFailed:
+    except APIException:
         return AnonymousUser()
     return found[0] if found else request.user

@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Summa
 from prometheus_client.registry import Collector
 
 from fullpass_formats.grades.verdicts import Outcome
-from leaderboard.accounts.tokens import user_for_token
+from leaderboard.accounts.tokens import use_token
 from submissions.jobs.counters import Name
 from submissions.models import Chore, Counter, Job
 
@@ -38,8 +38,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
 def _may_read(token: str) -> bool:
     if token and hmac.compare_digest(token.encode(), settings.METRICS_TOKEN.encode()):
         return True
-    user = user_for_token(token)
-    return user is not None and user.is_maintainer
+    found = use_token(token)
+    return found is not None and found.user.is_maintainer
 
 
 class _Site(Collector):

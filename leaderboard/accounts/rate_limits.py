@@ -1,7 +1,7 @@
 """Rate limits, counted in the database: every web worker shares it, with or without Redis."""
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from math import ceil
 
@@ -16,6 +16,12 @@ from leaderboard.access import Viewer, is_maintainer
 from leaderboard.models import RateCount
 from leaderboard.refusals import TooMany
 
+# Set in `request.META` where the connection is a proxy's whose word cannot be trusted: to the
+# address that it forwarded, or to nothing.
+CLAIMED_ADDRESS = "fullpass.claimed_address"
+# All who come through such a proxy share this many times a limit.
+PROXY_CEILING = 20
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -29,9 +35,11 @@ class Limit:
 SIGN_INS = Limit("attempts to sign in", 30, 10)
 # More than one address can spend, so that nobody locks another out from one machine.
 SIGN_INS_TO_ACCOUNT = Limit("attempts to sign in to this account", 250, 60)
+CODES = Limit("codes for this account", 20, 60)
 SIGN_UPS = Limit("attempts to sign up", 30, 60)
 RESETS = Limit("password resets", 20, 60)
 RESETS_OF_ACCOUNT = Limit("password resets for this address", 5, 60)
+MAILS = Limit("mails to this address", 10, 60)
 ACCOUNT_CHANGES = Limit("changes to an account", 20, 60)
 TOKENS = Limit("new tokens", 30, 60)
 UPLOADS = Limit("uploads", 120, 60)
@@ -45,14 +53,26 @@ TASK_LISTS = Limit("requests for task lists and logs", 1500, 10)
 
 def charge(limit: Limit, viewer: Viewer, request: HttpRequest) -> None:
     """Count a request against its user or, for a visitor, its address. Maintainers go free."""
-    if not is_maintainer(viewer):
-        spend(limit, f"user {viewer.pk}" if viewer.is_authenticated else address_of(request))
+    if not viewer.is_authenticated:
+        charge_address(limit, request)
+    elif not is_maintainer(viewer):
+        spend(limit, f"user {viewer.pk}")
 
 
-def address_of(request: HttpRequest) -> str:
+def charge_address(limit: Limit, request: HttpRequest) -> None:
+    """An address that may be forged only narrows a limit, so forging one gains nothing."""
+    connection = _subscriber(request.META.get("REMOTE_ADDR", ""))
+    if CLAIMED_ADDRESS in request.META:
+        if claimed := request.META[CLAIMED_ADDRESS]:
+            spend(limit, f"{_subscriber(claimed)} through {connection}")
+        limit = replace(limit, most=limit.most * PROXY_CEILING)
+    spend(limit, connection)
+
+
+def _subscriber(text: str) -> str:
     """An IPv6 subscriber has a whole /64 to choose from, so that counts as one address."""
     try:
-        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", ""))
+        address = ipaddress.ip_address(text)
     except ValueError:
         return "unknown address"
     if isinstance(address, ipaddress.IPv4Address):

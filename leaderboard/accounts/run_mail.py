@@ -1,6 +1,7 @@
-"""Tell a run's owner what became of it, where mail is configured."""
+"""Mail people about runs, where mail is configured. What cannot be sent is tried again."""
 
 import logging
+from datetime import timedelta
 from enum import Enum
 from functools import partial
 
@@ -8,11 +9,19 @@ from django.conf import settings
 from django.core.mail import send_mail
 from django.db import transaction
 from django.template.loader import render_to_string
+from django.utils import timezone
 
-from leaderboard.models import Run
+from leaderboard.models import Run, UnsentMail, User
 from leaderboard.results.assessments import overall_score
 
 logger = logging.getLogger(__name__)
+
+# Where `serve` listens unless it is told otherwise.
+_FIRST_ADDRESS = "http://127.0.0.1:8000"
+# Each pause is as long as the mail is old, within these bounds.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=1)
+_TRIED_FOR = timedelta(days=5)
+_MOST_AT_ONCE = 20
 
 
 class MailTopic(Enum):
@@ -26,24 +35,58 @@ class MailTopic(Enum):
 
 
 def tell_owner(run: Run, news: MailTopic, note: str = "") -> None:
-    """The mail goes once the transaction commits. A mail server that fails undoes nothing."""
-    owner = run.owner
-    if not (settings.MAIL_CONFIGURED and owner and owner.is_active and owner.email):
+    if (owner := run.owner) is None or not _can_be_mailed(owner):
         return
     context = {
         "news": news.name,
         "run": run,
         "score": overall_score(run.assessment),
         "note": note,
-        "url": settings.SITE_URL + run.get_absolute_url(),
+        "url": link_for(owner, run),
     }
-    text = render_to_string("mail/run.txt", context)
-    transaction.on_commit(partial(_send, f"{news.value}: {run}", text, owner.email), robust=True)
+    send_to(owner, f"{news.value}: {run}", render_to_string("mail/run.txt", context))
 
 
-def _send(subject: str, text: str, address: str) -> None:
+def link_for(user: User, run: Run) -> str:
+    """A worker has no request from which to take the site's address."""
+    known = User.objects.filter(is_maintainer=True).exclude(site_url="").order_by("-last_login")
+    site = settings.SITE_URL or user.site_url or known.values_list("site_url", flat=True).first()
+    return (site or _FIRST_ADDRESS) + run.get_absolute_url()
+
+
+def send_to(user: User, subject: str, text: str) -> None:
+    """The mail goes once the transaction commits. A mail server that fails undoes nothing."""
+    if _can_be_mailed(user):
+        mail = user.unsent_mails.create(subject=subject, text=text, due_at=timezone.now())
+        transaction.on_commit(partial(_try_sending, mail), robust=True)
+
+
+def send_due_mail() -> None:
+    """Stops at a failure, so that a server that is down costs the sweep one timeout."""
+    due = UnsentMail.objects.filter(due_at__lte=timezone.now()).select_related("user")
+    for mail in due.order_by("due_at")[:_MOST_AT_ONCE]:
+        if not _try_sending(mail):
+            return
+
+
+def _can_be_mailed(user: User) -> bool:
+    return bool(settings.MAIL_CONFIGURED and user.is_active and user.email)
+
+
+def _try_sending(mail: UnsentMail) -> bool:
+    """False if the server failed. Setting the next try is also the claim, so one process sends."""
+    now, row = timezone.now(), UnsentMail.objects.filter(id=mail.id)
+    age = now - mail.created_at
+    pause = min(max(age, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+    if not row.filter(due_at=mail.due_at).update(due_at=now + pause):
+        return True
     try:
-        send_mail(subject, text, None, [address])
+        if _can_be_mailed(mail.user):
+            send_mail(mail.subject, mail.text, None, [mail.user.email])
     except OSError as error:
         # The server's reply may quote the address, which has no place in the log.
-        logger.error("A mail to a run's owner was not sent: %s", type(error).__name__)
+        logger.error("Mail %s was not sent: %s", mail.id, type(error).__name__)
+        if age < _TRIED_FOR:
+            return False
+    row.delete()
+    return True

@@ -2,12 +2,20 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
+from datetime import timedelta
 from uuid import UUID
 
+from django.db import OperationalError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import ApiToken, User
+
+DEFAULT_DAYS, MOST_DAYS = 90, 366
+# A token's use is written at most this often, so that reading the API seldom writes.
+_USE_NOTED_EVERY = timedelta(minutes=1)
 
 
 def digest_of(secret: str) -> str:
@@ -15,10 +23,33 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def issue_token(user: User, name: str = "", form_id: UUID | None = None) -> str:
-    """A form that is sent twice, as by a reload, makes one token."""
+def scopes_for(user: User) -> list[ApiToken.Scope]:
+    """From the narrowest to the widest."""
+    return [scope for scope in ApiToken.Scope if user.is_maintainer or scope != scope.MAINTAIN]
+
+
+def issue_token(
+    user: User,
+    name: str = "",
+    form_id: UUID | None = None,
+    scope: str = "",
+    days: int = DEFAULT_DAYS,
+) -> str:
+    """With no scope, it can do what its user can now. A form that is sent twice makes one token."""
+    scopes = scopes_for(user)
+    if scope and scope not in scopes:
+        raise InvalidInput.because("bad_scope", f"Choose one of the scopes {', '.join(scopes)}.")
+    if not 1 <= days <= MOST_DAYS:
+        raise InvalidInput.because("bad_expiry", f"A token lasts from 1 to {MOST_DAYS} days.")
     token = f"fp_{secrets.token_urlsafe(32)}"
-    fields = {"user": user, "name": name, "digest": digest_of(token), "prefix": token[:9]}
+    fields = {
+        "user": user,
+        "name": name,
+        "digest": digest_of(token),
+        "prefix": token[:9],
+        "scope": scope or scopes[-1],
+        "expires_at": timezone.now() + timedelta(days=days),
+    }
     if form_id is None:
         ApiToken.objects.create(**fields)
     elif not ApiToken.objects.get_or_create(form_id=form_id, defaults=fields)[1]:
@@ -27,10 +58,23 @@ def issue_token(user: User, name: str = "", form_id: UUID | None = None) -> str:
     return token
 
 
-def user_for_token(token: str) -> User | None:
-    return User.objects.filter(
-        api_tokens__digest=digest_of(token), api_tokens__revoked_at=None, is_active=True
-    ).first()
+def valid_tokens() -> QuerySet[ApiToken]:
+    usable = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    return usable.exclude(expires_at__lte=timezone.now())
+
+
+def use_token(secret: str) -> ApiToken | None:
+    """The token, if it is valid. Its `user` has no more rights than its scope: never save that."""
+    token = valid_tokens().select_related("user").filter(digest=digest_of(secret)).first()
+    if token is None:
+        return None
+    now = timezone.now()
+    if not token.last_used_at or now - token.last_used_at > _USE_NOTED_EVERY:
+        # A database that cannot be written, as on a full disk, can still be read.
+        with suppress(OperationalError):
+            ApiToken.objects.filter(id=token.id).update(last_used_at=now)
+    token.user.is_maintainer &= token.scope == ApiToken.Scope.MAINTAIN
+    return token
 
 
 def revoke_token(token: ApiToken) -> None:

@@ -1,6 +1,6 @@
 """The records. They hold no rules: changes go through the named operations beside this package."""
 
-from leaderboard.models.accounts import ApiToken, Invitation, User
+from leaderboard.models.accounts import ApiToken, Invitation, UnsentMail, User
 from leaderboard.models.agents import (
     Harness,
     HarnessAlias,
@@ -45,6 +45,7 @@ __all__ = [
     "Task",
     "TaskResult",
     "TaskSet",
+    "UnsentMail",
     "UnusedFile",
     "User",
     "Visibility",

@@ -1,4 +1,4 @@
-"""People, their invitations, and the tokens that their scripts use."""
+"""People, their invitations, the tokens that their scripts use, and the mail that they are due."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -8,6 +8,8 @@ class User(AbstractUser):
     is_maintainer = models.BooleanField(default=False)
     # A suspended account is inactive like a deleted one, but keeps its name and its runs.
     suspended_at = models.DateTimeField(null=True, blank=True)
+    # Where they last signed in. Links in their mail start with it, if FULLPASS_URL is unset.
+    site_url = models.CharField(max_length=300, blank=True)
 
     @property
     def is_deleted(self) -> bool:
@@ -15,6 +17,12 @@ class User(AbstractUser):
 
 
 class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        READ = "read", "Read"
+        SUBMIT = "submit", "Read and submit"
+        # Tokens from before there were scopes have this one, whoever owns them.
+        MAINTAIN = "maintain", "All that you can do"
+
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
     name = models.CharField(max_length=100, blank=True)
     # The token itself is never stored; its first characters let its owner recognise it.
@@ -24,6 +32,10 @@ class ApiToken(models.Model):
     form_id = models.UUIDField(null=True, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True)
+    scope = models.CharField(max_length=10, choices=Scope, default=Scope.MAINTAIN)
+    # Null on tokens from before they expired.
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
@@ -44,3 +56,16 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return self.note or f"Invitation {self.id}"
+
+
+class UnsentMail(models.Model):
+    """Written with the change that it tells of, and deleted once the mail server has taken it."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="unsent_mails")
+    subject = models.TextField()
+    text = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    due_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.subject

@@ -7,11 +7,12 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from grading.evidence import printable
-from leaderboard.accounts.tokens import issue_token, revoke_token
+from leaderboard.accounts.tokens import DEFAULT_DAYS, issue_token, revoke_token, scopes_for
 from leaderboard.models import User
 from leaderboard.views.maintain.confirmations import (
     Confirmation,
@@ -20,6 +21,8 @@ from leaderboard.views.maintain.confirmations import (
     get_or_post,
     refusals_as_messages,
 )
+
+_LIFETIMES = {str(days): days for days in (7, 30, DEFAULT_DAYS, 365)}
 
 
 @login_required
@@ -31,11 +34,17 @@ def tokens(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         with refusals_as_messages(request):
             name = printable(request.POST.get("name", "")[:100])
-            new_token = issue_token(user, name, form_id_in(request))
+            days = _LIFETIMES.get(request.POST.get("days", str(DEFAULT_DAYS)), 0)
+            scope = request.POST.get("scope", "")
+            new_token = issue_token(user, name, form_id_in(request), scope, days)
     context = {
         "tokens": user.api_tokens.filter(revoked_at=None).order_by("-id"),
         "new_token": new_token,
         "form_id": uuid4(),
+        "scopes": scopes_for(user),
+        "lifetimes": _LIFETIMES.values(),
+        "default_days": DEFAULT_DAYS,
+        "now": timezone.now(),
     }
     return render(request, "account_pages/tokens.html", context)
 

@@ -153,6 +153,8 @@ def test_no_get_changes_anything_or_shows_what_is_not_the_viewers(site, viewers)
 
 SIGNING_IN = {
     "accounts/login/",
+    "accounts/logout/",
+    "accounts/2fa/authenticate/",
     "accounts/inactive/",
     "accounts/signup/",
     "accounts/confirm-email/",

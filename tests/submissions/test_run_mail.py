@@ -1,11 +1,16 @@
+from datetime import timedelta
+
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from leaderboard import publishing
-from leaderboard.models import User
+from leaderboard.accounts.run_mail import send_due_mail
+from leaderboard.models import UnsentMail, User
 from leaderboard.reviews import disputes
 from tests import factories
 from tests.factories import SECRET, graded_run
+from tests.fullpass.accounts.stand_ins import mail_server
 from tests.services import free_port
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -68,3 +73,28 @@ def test_a_mail_server_that_is_down_changes_no_decision(
     run.refresh_from_db()
     assert run.visibility == "published"
     assert "was not sent: ConnectionRefusedError" in caplog.text
+
+
+def test_a_mail_that_met_a_failing_server_is_sent_later_and_once(owner, version, settings):
+    with mail_server() as server:
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
+        server.handler.is_full = True
+        graded_run(version, owner)
+        server.handler.is_full = False
+        send_due_mail()
+        assert not server.handler, "It waits a minute first."
+        for _ in range(2):
+            UnsentMail.objects.update(due_at=timezone.now())
+            send_due_mail()
+        assert [mail["To"] for mail in server.handler] == ["lab@x.example"]
+
+
+def test_a_mail_is_given_up_after_days(owner, version, settings):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    graded_run(version, owner)
+    long_ago = timezone.now() - timedelta(days=6)
+    assert UnsentMail.objects.update(created_at=long_ago, due_at=long_ago) == 1
+    send_due_mail()
+    assert not UnsentMail.objects.exists()

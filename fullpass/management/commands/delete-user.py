@@ -3,11 +3,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import CommandError
-
+from fullpass.accounts import people
 from fullpass.accounts.deletion import delete_account
 from fullpass.management.base import SiteCommand
-from leaderboard.models import User
 
 
 class Command(SiteCommand):
@@ -17,8 +15,6 @@ class Command(SiteCommand):
         parser.add_argument("username", metavar="USER")
 
     def handle(self, *, username: str, **_: Any) -> None:
-        user = User.objects.filter(username=username).first()
-        if user is None:
-            raise CommandError(f"No user is named {username!r}.")
+        user = people.named(username)
         delete_account(user, None)
         self.stdout.write(f"Deleted {username}. The event log now says {user.username}.")

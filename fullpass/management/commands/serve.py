@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from fullpass.http.proxies import has_public_name
 from fullpass.management.base import SiteCommand, reporting_failures
 from fullpass.startup.starting import add_web_arguments, free_address, only_server, prepare_web
 from fullpass.startup.supervisor import Supervisor, stop_signal, web_command, worker_commands
@@ -25,7 +26,7 @@ class Command(SiteCommand):
         parser.add_argument(
             "--no-sandbox",
             action="store_true",
-            help="run submitted code unconfined; only on a loopback address",
+            help="run submitted code unconfined; only for a site that no other machine reaches",
         )
 
     def execute(self, *args: Any, **options: Any) -> str | None:
@@ -39,8 +40,13 @@ class Command(SiteCommand):
             os.environ["FULLPASS_NO_SANDBOX"] = "1"
         options = GradingOptions.from_environment()
         address = free_address(host, port)
-        if not options.sandbox and not address.is_loopback:
-            raise CommandError("--no-sandbox lets any submitter run code here. Use 127.0.0.1.")
+        if not options.sandbox and (
+            not address.is_loopback or settings.PROXIES or has_public_name()
+        ):
+            raise CommandError(
+                "--no-sandbox lets any submitter run code here, so no other machine may reach the "
+                "site. Use 127.0.0.1, and unset FULLPASS_URL, FULLPASS_HOSTS and FULLPASS_PROXIES."
+            )
         for finding in diagnose(options):
             if finding.required and not finding.ok:
                 self.stderr.write(f"Runs cannot be graded: {finding.detail}\n  {finding.remedy}")

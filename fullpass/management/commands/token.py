@@ -6,11 +6,12 @@ from typing import Any
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
+from django.db import transaction
 
 from fullpass.accounts import people
 from fullpass.management.base import SiteCommand
-from leaderboard.accounts.tokens import issue_token
-from leaderboard.models import User
+from leaderboard.accounts.tokens import DEFAULT_DAYS, issue_token
+from leaderboard.models import ApiToken, User
 
 
 class Command(SiteCommand):
@@ -19,15 +20,22 @@ class Command(SiteCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("username", metavar="USER")
         parser.add_argument("--maintainer", action="store_true", help="make the user a maintainer")
+        parser.add_argument(
+            "--scope", choices=ApiToken.Scope.values, default="", help="default: the user's widest"
+        )
+        parser.add_argument(
+            "--days", type=int, default=DEFAULT_DAYS, metavar="N", help="default: %(default)s"
+        )
 
-    def handle(self, *, username: str, maintainer: bool, **_: Any) -> None:
+    @transaction.atomic
+    def handle(self, *, username: str, maintainer: bool, scope: str, days: int, **_: Any) -> None:
         user = User.objects.filter(username__iexact=username).first() or self._create(username)
         if not user.is_active:
             raise CommandError(f"{user} is suspended or deleted, so a token would not work.")
         if maintainer and not user.is_maintainer:
             people.promote(user, None, "On the command line")
             self.stderr.write(f"{user} is now a maintainer.")
-        self.stdout.write(issue_token(user, "Made on the command line"))
+        self.stdout.write(issue_token(user, "Made on the command line", scope=scope, days=days))
 
     def _create(self, username: str) -> User:
         user = User(username=username, password=make_password(None))

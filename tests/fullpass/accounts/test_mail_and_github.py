@@ -6,8 +6,11 @@ import re
 import httpx
 import pytest
 
+from tests import factories
+from tests.every_route import TAGS
 from tests.fullpass.accounts import stand_ins
 from tests.live import Site
+from tests.services import wait_for
 
 pytestmark = pytest.mark.long
 
@@ -90,11 +93,58 @@ def test_an_address_is_verified_before_the_first_sign_in(site):
     assert sign_in(browser(site), "ada").url.path == "/submit/"
 
 
+def test_a_verified_address_signs_in(site):
+    member(site, "abe")
+    assert sign_in(browser(site), "Abe@x.example").url.path == "/submit/"
+
+
+def test_a_mistyped_address_is_corrected_under_the_same_name_and_invitation(site):
+    client = invited(site)
+    assert "al@x.exmaple" in sign_up(client, "al", "al@x.exmaple").text
+    mistyped = site.mailbox.last_link()
+    assert "al@x.example" in sign_up(client, "al").text
+    assert "expired or is invalid" in browser(site).get(mistyped).text
+    post_form(browser(site), site.mailbox.last_link())
+    assert sign_in(browser(site), "al@x.example").url.path == "/submit/"
+
+
+def test_an_unverified_name_goes_only_to_whoever_knows_its_password(site):
+    sign_up(invited(site), "amy", "amy@x.exmaple")
+    form = {"username": "amy", "email": "b@x.example", **dict.fromkeys(PASSWORDS, "another one")}
+    assert "already exists" in post_form(invited(site), "/accounts/signup/", **form).text
+    later = browser(site)
+    assert "Sign up again" in sign_in(later, "amy").text
+    assert "by invitation" in sign_up(later, "a-friend").text
+    assert "amy@x.example" in sign_up(later, "amy").text
+
+
+def test_a_verified_name_is_never_given_away(site):
+    member(site, "ann")
+    assert "already exists" in sign_up(invited(site), "ann", "ann@y.example").text
+
+
+def test_a_page_says_that_a_mail_was_sent_only_if_one_was(site):
+    sent = len(site.mailbox)
+    assert "We have sent" not in browser(site).get("/accounts/confirm-email/").text
+    assert "We have sent" in sign_up(invited(site), "art").text
+    assert "We have sent" in sign_in(browser(site), "art").text
+    assert [mail["To"] for mail in site.mailbox[sent:]] == ["art@x.example"] * 2
+
+
+def test_a_runs_mail_links_to_the_site_with_no_address_set(site, tmp_path):
+    site.run("benchmark", "add", factories.benchmark_folder(tmp_path), "--slug=demo")
+    token = re.search(r"fp_[\w-]{40,}", post_form(member(site, "ava"), "/account/tokens/").text)[0]
+    files = {"archive": ("run.zip", factories.zip_bytes(factories.run_files(["a"])))}
+    run = site.api(token).post("runs/", data=TAGS, files=files).json()
+    wait_for(lambda: "rejected" in site.mailbox[-1]["Subject"], what="the mail")
+    assert f"{site.url}/runs/{run['id']}/" in site.mailbox[-1].get_content()
+
+
 def test_every_account_page_opens_with_its_scripts(site):
     for client in (member(site, "bea"), site.keeper):
         tabs = re.search(r'aria-label="Account">(.*?)</nav>', client.get("/account/").text, re.S)
         paths = re.findall(r'href="([^"]+)"', tabs[1])
-        assert len(paths) == 7
+        assert len(paths) == 8
         for path in paths:
             page = client.get(path)
             assert page.status_code == 200, path

@@ -105,6 +105,26 @@ def test_many_addresses_cannot_guess_on_at_one_account(maintainer):
     assert sign_in("192.0.2.3", login="other") == 200
 
 
+def test_empty_sign_in_forms_cost_nothing(maintainer):
+    assert sign_in("192.0.2.1", password="") == 200
+    assert not RateCount.objects.exists()
+
+
+def test_nobody_locks_out_a_browser_that_has_signed_in_before(maintainer, submitter):
+    def send(browser, login):
+        form = {"login": login, "password": factories.PASSWORD}
+        status = browser.post("/accounts/login/", form).status_code
+        browser.post("/accounts/logout/")
+        return status
+
+    known, anothers = Client(), Client()
+    send(known, "keeper"), send(anothers, "lab")
+    RateCount.objects.update(used=rate_limits.SIGN_INS_TO_ACCOUNT.most)
+    assert send(Client(), "keeper") == 429
+    assert send(anothers, "keeper") == 429
+    assert send(known, "keeper") == 302
+
+
 def test_only_new_comparisons_count_and_other_reads_never(version, maintainer, client):
     runs = [factories.graded_run(version, maintainer, model=f"Model {name}") for name in "ABC"]
     for url in ("/", "/b/demo/export.csv", "/api/v1/benchmarks/demo/leaderboard/"):
