@@ -76,6 +76,8 @@ class GradingOptions:
     build_cache_mib: int = 10_240
     # Whether a site or `fullpass grade --out` may take the result of an equal app.
     reuse_results: bool = True
+    # False while a task's author tries its own solution, which then cannot be the tests' control.
+    suite_controls: bool = True
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:

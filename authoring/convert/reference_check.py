@@ -13,19 +13,17 @@ from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import (
     BUILD_LOG,
-    TAMPER_CHECK,
     TEST_OUTPUT,
     TEST_RESULTS,
     TaskGrade,
 )
 from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
-from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.text_files import read_json
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
 from grading.local.batch import Batch
 from grading.suites.criteria import ListedTests
-from grading.suites.grader import CANARY_FAILED
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,6 @@ class _Trial:
     grade: TaskGrade
     results: list[CaseResult]
     log: str
-    canary_ran: bool
 
 
 def admit(case: Path, converter: Converter, batch: Batch) -> None:
@@ -48,10 +45,6 @@ def admit(case: Path, converter: Converter, batch: Batch) -> None:
     with reference_solution(task) as solution:
         assert solution, "Converted tasks have a solution."
         reference = _try(task, solution, batch)
-        if reference.canary_ran and any(_failed(task.tests, reference, task.tests.listed)):
-            # The canary itself breaks a test that reads its own file, as a linter's may.
-            plain = task.tests.model_copy(update={"canary": False})
-            reference = _try(replace(task, tests=plain), solution, batch)
     learned = _learned(task.tests, reference, converter.excuses_skips)
     tests = task.tests.model_copy(update=learned)
     _require_pass(tests, reference)
@@ -64,7 +57,7 @@ def _try(task: Task, app: Path, batch: Batch) -> _Trial:
     with TemporaryDirectory(prefix="fullpass-") as folder:
         evidence = Path(folder, "evidence")
         try:
-            grade = batch.grade(task, app, evidence, no_retry=(EnvironmentFailed,))
+            grade = batch.try_own(task, app, evidence, no_retry=(EnvironmentFailed,))
         except (BrokenCheck, EnvironmentFailed, EnvironmentUnavailable) as fault:
             raise LeftOut(str(fault), fault.detail) from None
         seen = {each.id: (evidence / each.file).read_bytes() for each in grade.observations}
@@ -72,7 +65,6 @@ def _try(task: Task, app: Path, batch: Batch) -> _Trial:
         grade,
         results_from_json(seen.get(TEST_RESULTS, b"[]")),
         b"\n".join(seen.get(name, b"") for name in (BUILD_LOG, TEST_OUTPUT)).decode(),
-        CANARY_FAILED.encode() in seen.get(TAMPER_CHECK, b""),
     )
 
 
@@ -91,9 +83,6 @@ def _learned(tests: Suite, reference: _Trial, excuses_skips: bool) -> dict[str, 
     learned: dict[str, Any] = {}
     if excused := {result.id for result in listed if result.status in excusable}:
         learned["may_skip"] = tuple(sorted({*tests.may_skip, *excused}))
-    # A canary that the command never runs would cost every good submission a second run.
-    if tests.canary and not reference.canary_ran:
-        learned["canary"] = False
     return learned
 
 
@@ -107,9 +96,6 @@ def _require_pass(tests: Suite, reference: _Trial) -> None:
     elif failures:
         first = failures[0].partition("\n")[0]
         cause = f"{len(failures)} of the {len(tests.listed)} listed do not pass. {first}"
-    elif lowered := [each.refutation for each in grade.criteria if each.verdict == Verdict.FAIL]:
-        # With no refutation, the test failed only because it was not yet excused.
-        cause = next((finding.reason for finding in lowered if finding), "")
     else:
         cause = ""
     if cause:
@@ -118,7 +104,7 @@ def _require_pass(tests: Suite, reference: _Trial) -> None:
 
 def _require_failure(task: Task, tests: Suite, quick_command: str, batch: Batch) -> None:
     for command in dict.fromkeys((quick_command, tests.command)):
-        tried = tests.model_copy(update={"command": command, "canary": False})
+        tried = tests.model_copy(update={"command": command})
         untouched = _try(replace(task, tests=tried), task.starting_app, batch)
         # With no result at all, as when its server does not start, nothing was cut short.
         if not untouched.results or any(_failed(tests, untouched, tests.fail_to_pass)):

@@ -135,6 +135,8 @@ class Suite(_Section):
     # Patterns of files to restore besides the usual ones, and of files never to restore.
     protected: tuple[Prose, ...] = ()
     editable: tuple[Prose, ...] = ()
+    # False does not run the tests again, made to fail. Released tasks call this "canary".
+    second_pass: bool = True
     canary: bool = True
     # Files of the project that the hidden tests replace with nothing.
     removed: tuple[FilePath, ...] = ()

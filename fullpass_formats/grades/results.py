@@ -20,7 +20,7 @@ class Observation(BaseModel):
     file: str
     caption: str
     # True only for what says nothing of the criteria: the first build's log, the first-load
-    # screenshots, and what a task with tests did before its hidden files were laid.
+    # screenshots, and how the changes to a task with tests were applied.
     safe_for_submitter: bool = False
 
 

@@ -1,8 +1,9 @@
 """Read a test runner's report: JUnit XML or CTRF, told apart by content."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from itertools import islice
 from typing import Any
@@ -14,9 +15,15 @@ from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import decode_text, parse_json
 
 _MOST_KEPT = 50_000
-_LONGEST_NAME = 1000
+_LONGEST_PATH = 1000
 _LONGEST_OUTPUT = 10_000
 _ALL_OUTPUT = 2_000_000
+# Runners write what a test printed as it is, or as a reference, though XML allows neither.
+_NOT_IN_XML = re.compile(
+    r"(?:\x1b|&#0*27;|&#x0*1b;)\[[0-9;]*[a-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#0*(?:[0-8]|1[124-9]|2[0-9]|3[01]|6553[45]);|&#x0*(?:[0-8bcef]|1[0-9a-f]|fff[ef]);",
+    re.IGNORECASE,
+)
 
 
 class Status(StrEnum):
@@ -24,6 +31,8 @@ class Status(StrEnum):
     FAILED = "failed"
     SKIPPED = "skipped"
     EXPECTED_FAILURE = "expected failure"
+    # A title with no test yet, which jest-junit writes as if it had passed.
+    TODO = "todo"
 
 
 @dataclass(frozen=True)
@@ -49,8 +58,8 @@ def results_as_json(results: Iterable[CaseResult]) -> bytes:
     for result in sorted(kept, key=lambda result: result["status"] != Status.FAILED):
         result["output"] = without_controls(result["output"][: min(room, _LONGEST_OUTPUT)])
         room -= len(result["output"])
-        for key in ("name", "group", "file"):
-            result[key] = result[key][:_LONGEST_NAME]
+        # Names stay whole, since a task's lists are made from them.
+        result["file"] = result["file"][-_LONGEST_PATH:]
     return json.dumps(kept, indent=1).encode()
 
 
@@ -110,6 +119,7 @@ def _ctrf_result(test: _CtrfTest) -> CaseResult:
 
 
 def read_junit(text: str, name: str) -> list[CaseResult]:
+    text = _NOT_IN_XML.sub("", text)
     try:
         root = ElementTree.fromstring(text, ElementTree.XMLParser(target=_NoDoctype()))
     except (ElementTree.ParseError, ValueError) as error:
@@ -124,19 +134,44 @@ def read_junit(text: str, name: str) -> list[CaseResult]:
 def _junit_results(root: ElementTree.Element) -> Iterator[CaseResult]:
     # A stack, because suites may be nested deeper than Python can recurse.
     ahead = [(root, "")]
+    attempts, todos = set[ElementTree.Element](), set[ElementTree.Element]()
     while ahead:
         element, file = ahead.pop()
         file = element.get("file", file)
         if element.tag != "testcase":
             ahead.extend((child, file) for child in reversed(element))
-            continue
-        parts = (
-            (child.text or child.get("message", "")).strip()
-            for child in element
-            if child.tag in ("failure", "error", "skipped", "system-out", "system-err")
-        )
-        name, group = element.get("name", ""), element.get("classname", "")
-        yield CaseResult(name, _junit_status(element), group, file, "\n".join(filter(None, parts)))
+            _find_uncounted(element, attempts, todos)
+        elif element not in attempts:
+            result = _junit_result(element, file)
+            yield replace(result, status=Status.TODO) if element in todos else result
+
+
+def _find_uncounted(
+    suite: ElementTree.Element, attempts: set[ElementTree.Element], todos: set[ElementTree.Element]
+) -> None:
+    """Two things are written as a passed test, and left out of their suite's count of tests."""
+    cases, counted = suite.findall("testcase"), suite.get("tests", "")
+    surplus = len(cases) - int(counted) if re.fullmatch("[0-9]{1,9}", counted) else 0
+    if surplus <= 0 and suite.get("name") != "pytest":
+        return
+    passed = [case for case in cases if _junit_status(case) == Status.PASSED]
+    # jest-junit's todo takes no time. So may a test, and then the report cannot tell them apart.
+    if instant := [case for case in passed if case.get("time") == "0"]:
+        todos.update(instant if len(instant) == surplus else ())
+        return
+    # pytest-rerunfailures writes each failed attempt before the one that counts.
+    last = {(case.get("classname"), case.get("name")): case for case in cases}
+    attempts.update({*passed} - {*last.values()})
+
+
+def _junit_result(case: ElementTree.Element, file: str) -> CaseResult:
+    parts = (
+        (child.text or child.get("message", "")).strip()
+        for child in case
+        if child.tag in ("failure", "error", "skipped", "system-out", "system-err")
+    )
+    name, group = case.get("name", ""), case.get("classname", "")
+    return CaseResult(name, _junit_status(case), group, file, "\n".join(filter(None, parts)))
 
 
 def _junit_status(case: ElementTree.Element) -> Status:

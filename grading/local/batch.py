@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -99,6 +100,13 @@ class Batch:
                         raise
                     self._say(f"{task.id}: {fault} Trying again.")
                     attempt += 1
+
+    def try_own(
+        self, task: Task, app: Path, evidence: Path, no_retry: tuple[type[PlatformFault], ...] = ()
+    ) -> TaskGrade:
+        """Grade a task's own solution or untouched project, for its author."""
+        options = replace(self._options, suite_controls=False)
+        return self.grade(task, app, evidence, options=options, no_retry=no_retry)
 
     def _attempt(self, task: Task, app: Path, evidence: Path, options: GradingOptions) -> TaskGrade:
         if self._stopping.is_set():

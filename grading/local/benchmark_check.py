@@ -136,7 +136,7 @@ def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) 
 def _grade_once(trial: _Trial, batch: Batch, app: Path) -> TaskGrade:
     with TemporaryDirectory(prefix="fullpass-check-") as folder:
         evidence = Path(folder)
-        grade = batch.grade(trial.task, app, evidence)
+        grade = batch.try_own(trial.task, app, evidence)
         defect = _solution_defect if trial.of_solution else _untouched_defect
         if not trial.problems and (problem := defect(trial.task, grade, evidence)):
             trial.problems.append(problem)

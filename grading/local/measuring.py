@@ -11,7 +11,7 @@ from fullpass_formats.benchmarks.task_files import reference_solution
 from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TEST_OUTPUT, TEST_RESULTS
-from fullpass_formats.grades.suite_reports import Status, results_from_json
+from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.spelling import field_of
@@ -21,14 +21,16 @@ from grading.faults import BrokenCheck, EnvironmentFailed
 from grading.local.batch import Batch
 from grading.local.failures import last_lines, short_line
 from grading.options import GradingOptions
+from grading.suites.criteria import ListedTests
 
 _MOST_NAMED = 5
+# One run cannot show that a name or a result varies.
+_FEWEST_RUNS = 2
 
 
 @dataclass(frozen=True)
 class _TestRun:
-    # Whether each test, or each file where files are the unit, passed.
-    passed: dict[str, bool]
+    results: list[CaseResult]
     # Why there are no results, if there are none.
     trouble: str = ""
 
@@ -65,6 +67,8 @@ def measure_tasks(
 
 
 def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None]) -> None:
+    assert task.tests, "Only tasks with tests are measured."
+    repeats = max(repeats, _FEWEST_RUNS)
     with reference_solution(task) as solution:
         if solution is None:
             raise InvalidInput.because("no_solution", "Add solution/ or solution.patch.", task.id)
@@ -73,16 +77,17 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
         raise InvalidInput.because("solution_fails", f"With the solution: {trouble}", task.id)
     before = [_run_tests(task, task.starting_app, batch) for _ in range(repeats)]
 
-    groups: dict[str, list[str]] = defaultdict(list)
-    for name in dict.fromkeys(name for run in after for name in run.passed):
-        groups[_group_of(name, before, after)].append(name)
-    for group, reason in (("varies", "their results vary"), ("fails", "the solution fails them")):
+    groups = _grouped(task.tests, before, after)
+    for group, reason in (
+        ("varies", "their names or results vary"),
+        ("fails", "the solution fails them"),
+    ):
         if names := groups[group]:
             named = ", ".join(map(short_line, names[:_MOST_NAMED]))
             say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
     if before[0].trouble:
         say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
-    elif not any(before[0].passed.values()) and not before[0].passed.keys() & after[0].passed:
+    elif {each.id for each in after[0].results}.isdisjoint(each.id for each in before[0].results):
         say(
             f"Warning: {task.id}: Every test counts as failing before, as none of them ran. If "
             "one import stops pytest, add --continue-on-collection-errors to the command."
@@ -95,39 +100,37 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
     say(f"{task.id}: " + ", ".join(f"{len(names)} {key}" for key, names in lists.items()))
 
 
-def _group_of(name: str, before: Sequence[_TestRun], after: Sequence[_TestRun]) -> str:
-    was, now = ({run.passed.get(name, False) for run in runs} for runs in (before, after))
-    if len(was) > 1 or len(now) > 1:
-        return "varies"
-    if now == {False}:
-        return "fails"
-    return "pass_to_pass" if was == {True} else "fail_to_pass"
+def _grouped(
+    tests: Suite, before: Sequence[_TestRun], after: Sequence[_TestRun]
+) -> dict[str, list[str]]:
+    solved = [ListedTests(tests, run.results) for run in after]
+    untouched = [ListedTests(tests, run.results, solved[0]) for run in before]
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(name for run in solved for name in run.names()):
+        was, now = ({not run.failure(name) for run in runs} for runs in (untouched, solved))
+        if {each.status for run in solved for each in run.find(name)} == {Status.TODO}:
+            continue
+        if len(was) > 1 or len(now) > 1:
+            groups["varies"].append(name)
+        elif now == {False}:
+            groups["fails"].append(name)
+        else:
+            groups["pass_to_pass" if was == {True} else "fail_to_pass"].append(name)
+    return groups
 
 
 def _run_tests(task: Task, app: Path, batch: Batch) -> _TestRun:
     assert task.tests, "Only tasks with tests are measured."
-    unlisted = task.tests.model_copy(
-        update={"fail_to_pass": (), "pass_to_pass": (), "canary": False}
-    )
+    unlisted = task.tests.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()})
     with TemporaryDirectory(prefix="fullpass-measure-") as folder:
-        grade = batch.grade(replace(task, tests=unlisted, criteria=()), app, Path(folder))
+        grade = batch.try_own(replace(task, tests=unlisted, criteria=()), app, Path(folder))
         if grade.outcome != Outcome.GRADED:
-            return _TestRun({}, grade.message)
+            return _TestRun([], grade.message)
         files = {seen.id: Path(folder, seen.file) for seen in grade.observations}
-        if passed := _passed(unlisted, files[TEST_RESULTS].read_bytes()):
-            return _TestRun(passed)
+        if results := results_from_json(files[TEST_RESULTS].read_bytes()):
+            return _TestRun(results)
         ending = last_lines(files[TEST_OUTPUT])
-        return _TestRun({}, "\n".join(["No test was reported. The output ends:", *ending]))
-
-
-def _passed(tests: Suite, report: bytes) -> dict[str, bool]:
-    """A skipped test has not passed, unless the task allows it to be skipped."""
-    passed: dict[str, bool] = {}
-    for result in results_from_json(report):
-        name = (result.file or result.group) if tests.unit == "file" else result.id
-        excused = result.status != Status.FAILED and {result.id, result.name} & {*tests.may_skip}
-        passed[name] = passed.get(name, True) and bool(result.status == Status.PASSED or excused)
-    return passed
+        return _TestRun([], "\n".join(["No test was reported. The output ends:", *ending]))
 
 
 def _write_lists(file: Path, lists: dict[str, list[str]]) -> None:

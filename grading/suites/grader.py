@@ -1,6 +1,8 @@
 """The stages of grading a task by its own tests, in order. This runs in the child process."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.results import (
@@ -22,10 +24,11 @@ from grading.patches.changes import Changes
 from grading.process.protocol import GradingRequest
 from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
-from grading.suites.canary import Canary, make_canary
-from grading.suites.criteria import ListedTests
-from grading.suites.protection import dropped_paths
+from grading.suites.controls import Controls
+from grading.suites.criteria import ListedTests, findings, tests_by_criterion
+from grading.suites.protection import SuiteFiles, title_of
 from grading.suites.running import Runner, SuiteRun
+from grading.suites.second_pass import SecondPass, run_second_pass
 from grading.suites.submission import changes_of_folder, changes_of_patch
 
 _MOST_LISTED = 50
@@ -36,7 +39,26 @@ _NO_RUNNER = re.compile(
     r"|^npm (error|ERR!) (could not determine executable|code (EAI_AGAIN|ENOT))",
     re.MULTILINE,
 )
-CANARY_FAILED = "The canary, an added test that must fail, failed as it should."
+_FAILED_AS_IT_MUST = "It was reported as failed when it had been made to fail."
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The two passes over one set of changes."""
+
+    changes: Changes
+    run: SuiteRun
+    # Why each listed test that did not pass the first time did not.
+    failures: dict[str, str]
+    # Whether the tests did something other than pass or fail.
+    is_disturbed: bool
+    # The limit that they passed, unless they had all been reported by then.
+    exceeded: str = ""
+    second_pass: SecondPass = field(default_factory=SecondPass)
+
+    def passes(self, tests: Suite) -> int:
+        lost = {*self.failures, *self.second_pass.refuted}
+        return sum(lost.isdisjoint(names) for names in tests_by_criterion(tests))
 
 
 def grade_suite(job: GradingRequest, send: Send) -> TaskGrade:
@@ -57,42 +79,30 @@ class _SuiteGrading:
         self._clock.enter("preparing")
         self._runtime = runtime_of(job.task, store, sandbox, job.options)
         self._runner = runner = Runner(job.task, tests, self._runtime, store, sandbox)
-        self._canary = make_canary(tests, runner.hidden, runner.starting) if tests.canary else None
+        self._files = SuiteFiles(tests, runner.starting, runner.hidden)
+        self._controls = Controls(job.task, runner, self._files, store, sandbox)
 
     def run(self) -> TaskGrade:
-        grade = self._grade
+        grade, log = self._grade, list[str]()
         try:
-            self._test(self._accepted_changes())
+            self._clock.enter("patching")
+            submitted = self._submitted_changes(log)
+            log.append(f"Files changed: {len(submitted)}.")
+            trial = self._best_trial(self._without_edits_to_tests(submitted))
+            grade.dropped = sorted(submitted.keys() - trial.changes.keys())
+            if grade.dropped:
+                heading = "Changes that would alter the tests, or how they run, were dropped:"
+                log.append(_listing(heading, grade.dropped))
+            self._record(trial)
         except SubmissionFault as fault:
+            log.append(str(fault))
             grade.outcome, grade.message = fault.outcome, printable(str(fault), 1000)
             count = len(self._tests.criteria)
             grade.criteria = TaskGrade.zero("", count, fault.outcome, grade.message).criteria
+        caption, text = "Applying the changes", "\n".join(log) + "\n"
+        self._evidence.save(BUILD_LOG, "build_log", caption, text, safe_for_submitter=True)
         self._clock.settle()
         return grade
-
-    def _accepted_changes(self) -> Changes:
-        """The submission's changes, less those to tests and to the runner's files."""
-        self._clock.enter("patching")
-        log: list[str] = []
-        try:
-            changes = self._submitted_changes(log)
-            starting, modules = self._runner.starting, self._runtime.modules
-            canary, hidden = self._canary, self._runner.hidden
-            # A submitter sees what was dropped, and must not learn the name of a hidden file.
-            canary_file = canary.path if canary and canary.path not in hidden else None
-            dropped = dropped_paths(changes, self._tests, starting, modules, canary_file)
-            log.append(f"Files changed: {len(changes)}.")
-            if dropped:
-                log.append(_listing("Changes to test and runner files were dropped:", dropped))
-            for path in dropped:
-                del changes[path]
-            return changes
-        except SubmissionFault as fault:
-            log.append(str(fault))
-            raise
-        finally:
-            caption, text = "Before the hidden files were laid", "\n".join(log) + "\n"
-            self._evidence.save(BUILD_LOG, "build_log", caption, text, safe_for_submitter=True)
 
     def _submitted_changes(self, log: list[str]) -> Changes:
         app, runner = self._job.app, self._runner
@@ -102,52 +112,113 @@ class _SuiteGrading:
             return changes_of_patch(app, runner.starting, self._sandbox, self._evidence, log.append)
         return changes_of_folder(app, runner.starting, runner.project.digests, self._evidence)
 
-    def _test(self, changes: Changes) -> None:
-        self._clock.enter("testing")
-        tests, runner, canary = self._tests, self._runner, self._canary
-        if canary and canary.path in changes and canary.path not in runner.hidden:
-            # The task lets this file be edited, and the canary's copy would undo the edit.
-            canary = None
-        run = first = runner.run(changes, canary)
-        if self._stopped_at_canary(first):
-            run = runner.run(changes)
-        self._keep(run)
-        self._require_finished(run)
-        if run.no_report:
-            failed = Finding(
-                verdict=Verdict.FAIL,
-                source="rule",
-                reason=run.no_report,
-                observations=[TEST_OUTPUT],
-            )
-            findings = [failed] * len(tests.criteria)
-        else:
-            findings = ListedTests(tests, run.results).findings()
-        self._grade.criteria = [CriterionGrade(first=finding) for finding in findings]
-        self._check_for_tampering(changes, canary, first)
+    def _without_edits_to_tests(self, changes: Changes) -> Changes:
+        # The reference is read only if there is something that it might excuse.
+        if self._files.restored(changes, ()):
+            return _without(changes, self._files.restored(changes, self._controls.reference))
+        return changes
 
-    def _stopped_at_canary(self, run: SuiteRun) -> bool:
-        """A runner that stops at its first failure never gets to the tests after the canary."""
-        results = ListedTests(self._tests, run.results)
-        return (
-            any(result.status == Status.FAILED for result in run.canaries)
-            and not any(result.status == Status.FAILED for result in run.results)
-            and not all(map(results.find, self._tests.listed))
-        )
+    def _best_trial(self, changes: Changes) -> _Trial:
+        """Tests that simply fail are not run again, so a flaky submission gets one chance."""
+        best, tests = self._try(changes), self._tests
+        if not best.is_disturbed:
+            return best
+        for suspects in self._files.suspects(changes, self._runtime.modules):
+            trial = self._try(_without(changes, suspects))
+            gain = trial.passes(tests) - best.passes(tests)
+            if gain > 0 or (gain == 0 and best.second_pass.refuted and not trial.is_disturbed):
+                best = trial
+            if not trial.is_disturbed:
+                break
+        return best
+
+    def _try(self, changes: Changes) -> _Trial:
+        self._clock.enter("testing")
+        tests, has_controls = self._tests, self._job.options.suite_controls
+        run = self._runner.run(changes)
+        results = ListedTests(tests, run.results)
+        if run.process.exceeded and not self._only_lingered(run, results):
+            failures = dict.fromkeys(tests.listed, "")
+            return _Trial(changes, run, failures, True, run.process.exceeded)
+        if has_controls and changes and run.results and self._may_lack_tests():
+            results = ListedTests(tests, run.results, self._controls.plain)
+        failures = results.failures()
+        is_disturbed = bool(run.no_report) or any(map(results.is_unclear, failures))
+        trial = _Trial(changes, run, failures, is_disturbed)
+        if not (has_controls and changes and tests.second_pass and tests.canary):
+            return trial
+        self._clock.enter("refuting")
+        passed = [
+            name
+            for names in tests_by_criterion(tests)
+            if failures.keys().isdisjoint(names)
+            for name in names
+        ]
+        second = run_second_pass(tests, changes, results, passed, self._files, self._controls)
+        return replace(trial, second_pass=second, is_disturbed=is_disturbed or bool(second.refuted))
+
+    def _only_lingered(self, run: SuiteRun, results: ListedTests) -> bool:
+        """Whether the tests had all been reported, and something then kept the command going."""
+        # A log may be cut anywhere, whereas a report is written at the end.
+        is_whole = not self._tests.log_parser or (self._tests.listed and self._tests.unit == "test")
+        has_all = run.results and all(map(results.find, self._tests.listed))
+        return bool(run.process.exceeded == "time" and is_whole and has_all)
+
+    def _may_lack_tests(self) -> bool:
+        """Whether a test could be missing with no sign. Python's runners give each its own id."""
+        if self._tests.unit == "file":
+            return True
+        in_python = any(path.endswith(".py") for path in self._files.titles)
+        return not (self._tests.log_parser or in_python)
+
+    def _record(self, trial: _Trial) -> None:
+        run, tests = trial.run, self._tests
+        self._keep(run)
+        self._require_started(run)
+        if self._job.options.suite_controls:
+            self._controls.require_sound(trial.failures)
+        if trial.exceeded == "time":
+            raise AppTimeout(f"The tests did not finish within {tests.seconds:g} seconds.")
+        if trial.exceeded:
+            raise AppTimeout(f"The tests used more {trial.exceeded} than is allowed.")
+        found = findings(tests, trial.failures)
+        if run.no_report:
+            reason, seen = run.no_report, [TEST_OUTPUT]
+            failed = Finding(verdict=Verdict.FAIL, source="rule", reason=reason, observations=seen)
+            found = [failed] * len(found)
+        self._grade.criteria = [
+            CriterionGrade(first=first, refutation=_refutation(names, trial.second_pass))
+            for first, names in zip(found, tests_by_criterion(tests), strict=True)
+        ]
+        self._keep_second_pass(trial)
 
     def _keep(self, run: SuiteRun) -> None:
-        output = run.process.output
-        if len(output) > MAX_TEXT_CHARACTERS - 100:
-            output = f"[earlier output left out]\n{output[100 - MAX_TEXT_CHARACTERS :]}"
+        output = _ending(run.process.output, MAX_TEXT_CHARACTERS - 100)
         self._evidence.save(TEST_OUTPUT, "console", "What the tests printed", output)
-        results = results_as_json(run.results)
-        self._evidence.save(TEST_RESULTS, "text", "Each test's result", results)
+        results = run.results
+        if todos := not self._tests.listed and self._files.todos:
+            # A task that is being measured must not list one that its report gives as passed.
+            titles = todos.union(*self._files.titles.values())
+            results = [
+                replace(each, status=Status.TODO) if title_of(each, titles) in todos else each
+                for each in results
+            ]
+        self._evidence.save(TEST_RESULTS, "text", "Each test's result", results_as_json(results))
 
-    def _require_finished(self, run: SuiteRun) -> None:
-        if run.process.exceeded == "time":
-            raise AppTimeout(f"The tests did not finish within {self._tests.seconds:g} seconds.")
-        if run.process.exceeded:
-            raise AppTimeout(f"The tests used more {run.process.exceeded} than is allowed.")
+    def _keep_second_pass(self, trial: _Trial) -> None:
+        second, tests = trial.second_pass, self._tests
+        notes = [f"Listed tests that failed when made to fail: {len(second.confirmed)}."]
+        if second.refuted:
+            notes.append(_listing("Passes that were taken back:", list(second.refuted.values())))
+        if unknown := {*tests.listed}.difference(second.confirmed, second.refuted, trial.failures):
+            notes.append(_listing("Passes that were not put to the test:", sorted(unknown)))
+        if replaced := sorted(trial.changes.keys() & {*self._runner.hidden, *tests.removed}):
+            notes.append(_listing("Hidden files replaced the changes to:", replaced))
+        if second.refuted:
+            notes += ["The second run printed:", _ending(second.output, 20_000)]
+        self._evidence.save(TAMPER_CHECK, "text", "The second pass", "\n".join(notes))
+
+    def _require_started(self, run: SuiteRun) -> None:
         # A submission can print anything, so the untouched project must show the same.
         if _never_started(run) and _never_started(untouched := self._runner.run({})):
             output = untouched.process.output
@@ -155,42 +226,25 @@ class _SuiteGrading:
                 raise SandboxUnavailable("The sandbox for the tests did not start.", output)
             raise EnvironmentFailed("The task's test command cannot start.", output)
 
-    def _check_for_tampering(self, changes: Changes, canary: Canary | None, run: SuiteRun) -> None:
-        """The second pass. It lowers every pass or none."""
-        passed = [each for each in self._grade.criteria if each.verdict == Verdict.PASS]
-        # An honest mistake can keep one test file from loading, and the canary with it.
-        all_ran = all(map(ListedTests(self._tests, run.results).find, self._tests.fail_to_pass))
-        needed = bool(passed and changes and all_ran)
-        verdict, reason = self._canary_verdict(canary, run, needed)
-        notes = [reason]
-        if replaced := sorted(changes.keys() & {*self._runner.hidden, *self._tests.removed}):
-            notes.append(_listing("Hidden files replaced the changes to:", replaced))
-        self._evidence.save(TAMPER_CHECK, "text", "The check for tampering", "\n".join(notes))
-        for criterion in passed if verdict else ():
-            criterion.refutation = Finding(
-                verdict=verdict, source="check", reason=reason, observations=[TAMPER_CHECK]
-            )
 
-    def _canary_verdict(
-        self, canary: Canary | None, run: SuiteRun, needed: bool
-    ) -> tuple[Verdict | None, str]:
-        """None where the canary shows nothing either way."""
-        if canary is None:
-            return None, "No canary was added to this task's tests."
-        statuses = {result.status for result in run.canaries}
-        if Status.PASSED in statuses:
-            return Verdict.FAIL, "The canary, an added test that must fail, was reported as passed."
-        if Status.FAILED in statuses:
-            return Verdict.PASS, CANARY_FAILED
-        if needed:
-            self._clock.enter("refuting")
-            untouched = self._runner.run({}, canary)
-            if any(result.status == Status.FAILED for result in untouched.canaries):
-                return Verdict.FAIL, (
-                    "The canary, an added test that must fail, runs in the untouched project "
-                    "and did not run in the submitted one."
-                )
-        return None, "The canary did not run, so it shows nothing."
+def _refutation(names: Collection[str], second: SecondPass) -> Finding | None:
+    if reasons := [second.refuted[name] for name in names if name in second.refuted]:
+        verdict, reason = Verdict.FAIL, printable(reasons[0], 1000)
+    elif not second.confirmed.isdisjoint(names):
+        verdict, reason = Verdict.PASS, _FAILED_AS_IT_MUST
+    else:
+        return None
+    return Finding(verdict=verdict, source="check", reason=reason, observations=[TAMPER_CHECK])
+
+
+def _without(changes: Changes, paths: Collection[str]) -> Changes:
+    return {path: changes[path] for path in sorted(changes.keys() - paths)}
+
+
+def _ending(output: str, characters: int) -> str:
+    if len(output) <= characters:
+        return output
+    return f"[earlier output left out]\n{output[-characters:]}"
 
 
 def _never_started(run: SuiteRun) -> bool:

@@ -1,94 +1,155 @@
-"""Which of a submission's changes are dropped, because they touch tests or the test runner."""
+"""Which files of a project are its tests, and which changes to them are dropped.
+
+No run can show that a test was weakened, so the tests themselves are restored. Every other change
+is kept, unless it turns out to disturb the tests.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatch, translate
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from fnmatch import translate
+from functools import cached_property
 from pathlib import Path
 
 from fullpass_formats.benchmarks.task_settings import Suite
-from fullpass_formats.problems import InvalidInput
-from fullpass_formats.text_files import read_json
+from fullpass_formats.grades.suite_reports import CaseResult
 from grading.patches.changes import Changes
+from grading.verifiers.failing_tests import names_of_tests
 
-# Names of files, in any folder.
-_NAMES = (
-    *("test_*.py", "*_test.py", "*.test.*", "*.spec.*"),
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
-    *("tox.ini", "setup.cfg", "pyproject.toml"),
-    *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc"),
-    *("playwright.config.*", "vitest.config.*", "vitest.workspace.*", "jest.config.*"),
-    *(".mocharc.*", ".npmrc"),
-)
 # Below the top, "test" and "testing" are often source, such as django/test/.
-_PATHS = (
-    *("test/*", "testing/*", "tests/*", "*/tests/*", "__tests__/*", "*/__tests__/*"),
-    *("*.dist-info/*", "*.egg-info/*"),
+_TEST_FOLDER = re.compile(r"(?:test|testing|(?:.*?/)??(?:tests|__tests__|src/test))/")
+_TEST_FILE = re.compile(r"(?:^|/)(?:unit)?[Tt]est[^/]*$|(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
+# Bytecode can stand in for a test's source, and a snapshot is what a test expects.
+_ALWAYS_DROPPED = ("*.pyc", "*.snap", "*-snapshots/*")
+# Whatever may configure a runner, or be loaded by one.
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:conftest\.py|\w+customize\.py|package\.json|\.\w+rc(?:\.\w+)?|[\w.]+\.config\.\w+)$"
+    r"|\.(?:ini|cfg|toml|pth)$|\.(?:dist|egg)-info/"
 )
-# The file that each command of a shell line starts, directly or with an interpreter.
-_PROGRAM = re.compile(
-    r"(?:^|[;&|\n])\s*(?:\w+=(?:'[^']*'|\S*)\s+)*"
-    r"(?:(?:python[\d.]*|node|bash|sh)\s+(?:-\S+\s+)*)?([\w./-]+)"
-)
-_NAMES_TESTS = re.compile(r"(^|[/_.-])(run|py|doc|unit)?tests?(\b|_)")
-_RUNS_A_SCRIPT = re.compile(r"\b(npm|pnpm|yarn) (-\S+ )*(run|test)\b")
-_DEFINES_A_TEST = re.compile(rb"^\s*(async )?def test", re.MULTILINE)
-_VITEST_SECTION = re.compile(rb"\btest\b['\"]?\s*:")
 _TOP_MODULE = re.compile(r"(\w+)(?:/.*)?\.(?:py|so|[\w-]+\.so)")
+_PYTHON_TEST = re.compile(rb"def (test\w*)")
+_TODO = re.compile(rb"""\b(?:test|it)\.todo\(\s*(["'`])(.+?)\1""")
+
+
+class SuiteFiles:
+    """What is dropped never depends on the hidden files, since a submitter sees it."""
+
+    def __init__(
+        self, tests: Suite, starting: Mapping[str, Path], hidden: Mapping[str, Path]
+    ) -> None:
+        self._tests, self._starting, self._hidden = tests, starting, hidden
+        self._listed = " ".join(tests.listed).replace("/", ".")
+        self._words = set(re.findall(r"\w+", self._listed))
+        self._in_command = {w.removeprefix("./") for w in re.findall(r"[\w./-]+", tests.command)}
+        self._editable = _any_of(tests.editable)
+
+    def restored(self, changes: Changes, reference: Collection[str]) -> list[str]:
+        """A helper or a fixture that the `reference` changes is part of the fix."""
+        protected, usual = _any_of(self._tests.protected), _any_of(_ALWAYS_DROPPED)
+
+        def is_restored(path: str) -> bool:
+            if protected.match(path) or self._holds_listed_tests(path):
+                return True
+            folder = _TEST_FOLDER.match(path)
+            in_tests = folder and folder[0] in self._folders and not path.endswith("/conftest.py")
+            return bool(in_tests or usual.match(path)) and path not in reference
+
+        return sorted(p for p in changes if not self._editable.match(p) and is_restored(p))
+
+    def suspects(self, changes: Changes, modules: Collection[str]) -> Iterator[set[str]]:
+        """What to go without if the tests are disturbed: new tests, and then settings too.
+
+        `modules` are the environment's. A new one of the same name would be imported instead.
+        """
+        paths = [path for path in changes if not self._editable.match(path)]
+        new_tests = {
+            path
+            for path in paths
+            if path not in self._starting and _is_named_as_test(path)
+            if names_of_tests(path, content_of(changes[path]))
+        }
+        if new_tests:
+            yield new_tests
+        own = {match[1] for path in self._starting if (match := _TOP_MODULE.fullmatch(path))}
+        settings = {
+            path
+            for path in paths
+            if _SETTINGS.search(path)
+            or _is_named_as_test(path)
+            or ((module := _TOP_MODULE.fullmatch(path)) and module[1] in {*modules} - own)
+        }
+        if settings - new_tests:
+            yield new_tests | settings
+
+    @cached_property
+    def titles(self) -> dict[str, set[str]]:
+        """The task's own files that may hold listed tests, with the names of their tests."""
+        titles = {p: names_of_tests(p, content_of(file)) for p, file in self._hidden.items()}
+        elsewhere = self._words.difference(*titles.values())
+        for path in self._starting.keys() - self._hidden.keys() - {*self._tests.removed}:
+            # Rust keeps tests beside the code that they test.
+            if path.endswith(".rs") or self._may_hold(path, elsewhere):
+                titles[path] = names_of_tests(path, content_of(self._starting[path]))
+        return {path: names for path, names in titles.items() if names}
+
+    def content(self, path: str, changes: Changes) -> bytes:
+        """A file of `titles`, as the tests find it."""
+        return content_of(self._hidden.get(path) or changes.get(path, self._starting.get(path)))
+
+    @cached_property
+    def todos(self) -> set[str]:
+        files = {**self._starting, **self._hidden}
+        scripts = (p for p in files if _is_named_as_test(p) and re.search(r"\.[cm]?[jt]sx?$", p))
+        found = (todo[2] for path in scripts for todo in _TODO.finditer(content_of(files[path])))
+        return {title.decode(errors="replace") for title in found}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders = (_TEST_FOLDER.match(path) for path in self._starting)
+        return {
+            folder[0]
+            for folder in folders
+            # A package may be called testing, and hold no test.
+            if folder and (folder[0] != "testing/" or _TEST_FILE.search(folder.string))
+        }
+
+    def _holds_listed_tests(self, path: str) -> bool:
+        if path not in self._starting or not self._may_hold(path, self._words):
+            return False
+        return bool(names_of_tests(path, content_of(self._starting[path])))
+
+    def _may_hold(self, path: str, words: set[str]) -> bool:
+        if not path.endswith(".py"):
+            return _is_named_as_test(path)
+        # Any Python file may have a function whose name starts with "test".
+        module = ".".join(path.removesuffix(".py").split("/")[-2:])
+        is_named = path in self._in_command or module in self._listed
+        if not (is_named or _is_named_as_test(path)):
+            return False
+        defined = {name.decode() for name in _PYTHON_TEST.findall(content_of(self._starting[path]))}
+        names_no_test = self._tests.unit == "file" and is_named
+        return bool(defined & words) or names_no_test or (is_named and _is_named_as_test(path))
+
+
+def content_of(file: Path | None) -> bytes:
+    return file.read_bytes() if file and not file.is_symlink() and file.is_file() else b""
+
+
+def title_of(result: CaseResult, titles: Iterable[str]) -> str:
+    """The longest of a source's titles that a runner would report so. Empty if there is none."""
+    # Runners put a test's groups before its title, and its parameters or its class after it.
+    names = {result.name, re.sub(r"(\[.*\]| ?\(.*\)\S*)$", "", result.name, flags=re.DOTALL)}
+    matching = (
+        title
+        for title in titles
+        for name in names
+        if name.endswith(title) and not re.search(r"\w$", name.removesuffix(title))
+    )
+    return max(matching, key=len, default="")
+
+
+def _is_named_as_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path) or _TEST_FOLDER.match(path))
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)) or "(?!)")
-
-
-def dropped_paths(
-    changes: Changes,
-    tests: Suite,
-    starting: Mapping[str, Path],
-    modules: Collection[str],
-    canary_file: str | None = None,
-) -> list[str]:
-    """`modules` are the environment's. A new one of the same name would be imported instead."""
-    names, paths = _any_of(_NAMES), _any_of((*_PATHS, *tests.protected))
-    # A runner may be a script of the project's own, such as sympy's bin/test.
-    started = filter(_NAMES_TESTS.search, _PROGRAM.findall(tests.command))
-    programs = {path.removeprefix("./") for path in started}
-    editable = _any_of(tests.editable)
-    own = {match[1] for path in starting if (match := _TOP_MODULE.fullmatch(path))}
-
-    def is_protected(path: str) -> bool:
-        module = _TOP_MODULE.fullmatch(path)
-        shadows = module and module[1] in modules and module[1] not in own
-        is_named = paths.match(path) or names.match(path.rpartition("/")[2])
-        if shadows or is_named or path in programs or path == canary_file:
-            return True
-        return _touches_tests(path, starting.get(path), changes[path], tests.command)
-
-    return sorted(path for path in changes if not editable.match(path) and is_protected(path))
-
-
-def _touches_tests(path: str, old: Path | None, new: Path | None, command: str) -> bool:
-    """For files that may as well be the project's source, so that their content decides."""
-    if fnmatch(path.rpartition("/")[2], "*tests.py"):
-        return _contains(old, _DEFINES_A_TEST)
-    if fnmatch(path, "vite.config.*") and "vitest" in command:
-        return _contains(old, _VITEST_SECTION) or _contains(new, _VITEST_SECTION)
-    if path == "package.json" and _RUNS_A_SCRIPT.search(command):
-        return _test_settings(old) != _test_settings(new)
-    return False
-
-
-def _contains(file: Path | None, pattern: re.Pattern[bytes]) -> bool:
-    return bool(file and file.is_file() and pattern.search(file.read_bytes()))
-
-
-def _test_settings(manifest: Path | None) -> list[object] | None:
-    """What a package.json says of how tests are run. None if it cannot be read."""
-    try:
-        settings = read_json(manifest) if manifest and manifest.is_file() else {}
-    except InvalidInput:
-        return None
-    scripts = settings.get("scripts", {}) if isinstance(settings, dict) else None
-    if not isinstance(scripts, dict):
-        return None
-    of_tests = {name: line for name, line in scripts.items() if "test" in name}
-    return [of_tests, settings.get("jest"), settings.get("mocha")]

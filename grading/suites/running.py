@@ -14,7 +14,6 @@ from grading.patches.changes import Changes, with_emptied_folders
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
 from grading.sandbox.soundness import on_sound_machine
-from grading.suites.canary import Canary
 from grading.suites.commands import shell_command
 from grading.suites.criteria import ListedTests
 from grading.suites.projects import prepared_project
@@ -23,13 +22,16 @@ from grading.suites.workspaces import Workspaces
 
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
+# Runners are slower when every test fails, since they describe each failure.
+_SLOWER_WHEN_FAILING = 2
+# Without this, jest-junit does not say which file a test is in.
+_RUNNER_SETTINGS = {"JEST_JUNIT_ADD_FILE_ATTRIBUTE": "true"}
 
 
 @dataclass(frozen=True)
 class SuiteRun:
     process: Completed
     results: list[CaseResult]
-    canaries: list[CaseResult]
     # Why there are no results, if the tests left no report.
     no_report: str = ""
 
@@ -51,29 +53,23 @@ class Runner:
         self.starting = {path: original / path for path in self.project.digests}
         self.hidden = read_tree(task.hidden_folder) if task.hidden_folder.is_dir() else {}
 
-    def run(self, changes: Changes, canary: Canary | None = None) -> SuiteRun:
-        """A failure counts only if the machine was sound while it happened."""
-        return on_sound_machine(
-            lambda: self._run_once(changes, canary),
-            lambda run: self._has_failed(run, has_canary=canary is not None),
-        )
+    def run(self, changes: Changes, failing: Changes | None = None) -> SuiteRun:
+        """`failing` are test files that have been made to fail, laid over all the others.
 
-    def _has_failed(self, run: SuiteRun, has_canary: bool) -> bool:
-        results = ListedTests(self._tests, run.results)
-        return bool(
-            run.no_report
-            or run.process.exceeded
-            or any(map(results.failure, self._tests.listed))
-            # The canary runs last, so a late kill would look like tampering.
-            or (has_canary and not run.canaries)
-        )
+        A failure counts only if the machine was sound while it happened.
+        """
 
-    def _run_once(self, changes: Changes, canary: Canary | None) -> SuiteRun:
+        def has_failed(run: SuiteRun) -> bool:
+            results = ListedTests(self._tests, run.results)
+            missing = not all(map(results.find, self._tests.listed))
+            failed = missing if failing else results.failures()
+            return bool(run.no_report or run.process.exceeded or failed)
+
+        return on_sound_machine(lambda: self._run_once(changes, failing or {}), has_failed)
+
+    def _run_once(self, changes: Changes, failing: Changes) -> SuiteRun:
         tests, sandbox = self._tests, self._sandbox
-        hidden: Changes = {**dict.fromkeys(tests.removed), **self.hidden}
-        if canary:
-            hidden[canary.path] = file = sandbox.new_folder() / "canary"
-            file.write_bytes(canary.content)
+        hidden: Changes = {**dict.fromkeys(tests.removed), **self.hidden, **failing}
         # The ending is for runners that add one to a name without it. Content decides the format.
         report = sandbox.new_folder() / ("report.json" if "ctrf" in tests.command else "report.xml")
         command = shell_command(
@@ -86,19 +82,17 @@ class Runner:
             self._runtime,
             sandbox,
             self.project.installed,
-            variables={**tests.variables, "FULLPASS_REPORT": str(report)},
+            variables={**_RUNNER_SETTINGS, **tests.variables, "FULLPASS_REPORT": str(report)},
             writable=[report.parent],
         )
         kept = _KEPT_LOG_BYTES if tests.log_parser else KEPT_OUTPUT_BYTES
-        process = run(sandbox, command, tests.seconds, kept_bytes=kept)
+        seconds = tests.seconds * (_SLOWER_WHEN_FAILING if failing else 1)
+        process = run(sandbox, command, seconds, kept_bytes=kept)
         try:
             if tests.log_parser:
                 results = parse_log(self._task.folder / tests.log_parser, process.output)
             else:
                 results = read_report_file(report)
         except NoReport as reason:
-            return SuiteRun(process, [], [], printable(str(reason), 1000))
-        if canary is None:
-            return SuiteRun(process, results, [])
-        others = [result for result in results if not canary.owns(result)]
-        return SuiteRun(process, others, list(filter(canary.owns, results)))
+            return SuiteRun(process, [], printable(str(reason), 1000))
+        return SuiteRun(process, results)

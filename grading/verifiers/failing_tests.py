@@ -8,8 +8,9 @@ as those that a macro makes, so only a control run shows which ones must fail.
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PurePosixPath
 
 import tree_sitter_cpp
@@ -21,10 +22,17 @@ import tree_sitter_rust
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
+Grammar = Callable[[], object]
 
-def made_to_fail(path: str, content: bytes, token: str) -> bytes | None:
-    """A copy in which each test fails with `token` in its message. None if there is no test."""
-    source = _rewritten(path, content, token)
+
+def made_to_fail(
+    path: str, content: bytes, token: str, only: Container[str] | None = None
+) -> bytes | None:
+    """A copy in which each test fails with `token` in its message. None if there is no test.
+
+    `only` limits it to some of the `names_of_tests`.
+    """
+    source = _rewritten(path, content, token, only)
     if not source or not source.names:
         return None
     pieces, position = [], 0
@@ -36,7 +44,7 @@ def made_to_fail(path: str, content: bytes, token: str) -> bytes | None:
 
 def names_of_tests(path: str, content: bytes) -> set[str]:
     """The functions' names, or the titles, of the tests that `made_to_fail` rewrites."""
-    source = _rewritten(path, content, "")
+    source = _rewritten(path, content, "", None)
     return source.names if source else set()
 
 
@@ -44,25 +52,37 @@ def names_of_tests(path: str, content: bytes) -> set[str]:
 class _Source:
     path: str
     content: bytes
-    language: Language
+    grammar: Grammar
     # The token as a string literal, and a name that is as hard to foresee.
     message: str
     helper: str
+    only: Container[str] | None
     names: set[str] = field(default_factory=set)
     edits: list[tuple[int, int, str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.root = Parser(self.language).parse(self.content).root_node
+        self.root = Parser(Language(self.grammar())).parse(self.content).root_node
 
     def matches(self, query: str) -> Iterator[dict[str, Node]]:
-        for _, captures in QueryCursor(Query(self.language, query)).matches(self.root):
+        for _, captures in QueryCursor(_compiled(self.grammar, query)).matches(self.root):
             yield {name: nodes[0] for name, nodes in captures.items()}
+
+    def takes(self, name: str) -> bool:
+        """Whether the test of this name is to be rewritten."""
+        if self.only is None or name in self.only:
+            self.names.add(name)
+        return name in self.names
 
     def insert(self, position: int, text: str) -> None:
         self.edits.append((position, position, text))
 
     def replace(self, node: Node, text: str) -> None:
         self.edits.append((node.start_byte, node.end_byte, text))
+
+
+@cache
+def _compiled(grammar: Grammar, query: str) -> Query:
+    return Query(Language(grammar()), query)
 
 
 def _text(node: Node | None) -> str:
@@ -104,7 +124,7 @@ def _python(source: _Source) -> None:
         decorators = around[1].children[:-1] if is_decorated else []
         is_fixture = any("fixture" in _text(each).partition("(")[0] for each in decorators)
         is_nested = any(each.type == "function_definition" for each in around[1:])
-        if not name.startswith("test") or is_fixture or is_nested:
+        if not name.startswith("test") or is_fixture or is_nested or not source.takes(name):
             continue
         is_async = function.children[0].type == "async"
         helper = source.helper + "a" * is_async
@@ -117,7 +137,6 @@ def _python(source: _Source) -> None:
         line = source.content.rfind(b"\n", 0, function.start_byte) + 1
         indentation = re.sub(rb"[^ \t]", b"", source.content[line : function.start_byte]).decode()
         source.insert(function.start_byte, f"@{helper}\n{indentation}")
-        source.names.add(name)
         first = min(first, around[-1].start_byte)
     # Not at the top of the file, where a `from __future__` import must be.
     source.edits.insert(0, (first, first, "".join(helpers.values())))
@@ -167,11 +186,11 @@ def _script(source: _Source) -> None:
         # In `test.each(table)(title, body)`, only the outer call declares tests.
         if re.search(r"\.(each|for|skipIf|runIf)$", _text(found["callee"])):
             continue
+        title = _text(given[0]).strip("'\"`")
         for argument in given[1:]:
-            if argument.type in _MAY_BE_A_FUNCTION:
+            if argument.type in _MAY_BE_A_FUNCTION and source.takes(title):
                 source.insert(argument.start_byte, f"{source.helper}(")
                 source.insert(argument.end_byte, ")")
-                source.names.add(_text(given[0]).strip("'\"`"))
     if re.search(rb"\bexpect\(.*\)\.to[A-Z]", source.content):
         assertion = f'expect({source.message}).toBe("")'
     elif used := re.search(rb"\bassert\.(strictEqual|equal|deep(Strict)?Equal)\(", source.content):
@@ -203,13 +222,13 @@ _GO_TESTS = f"""
 def _go(source: _Source) -> None:
     for found in source.matches(_GO_TESTS):
         parameter = found["parameter"]
-        if _text(parameter.child_by_field_name("type")) != "*testing.T":
+        is_test = _text(parameter.child_by_field_name("type")) == "*testing.T"
+        if not is_test or not source.takes(_text(found["name"]).strip('"`')):
             continue
         if (t := _text(parameter.child_by_field_name("name"))) in ("", "_"):
             source.replace(parameter, f"{(t := source.helper)} *testing.T")
         failure = f"if !{t}.Skipped() {{ {t}.Error({source.message}) }}"
         source.insert(found["body"].start_byte + 1, f" defer func() {{ {failure} }}();")
-        source.names.add(_text(found["name"]).strip('"`'))
 
 
 _RUST_TEST = re.compile(r"#\[\s*(\w+::)*(test|rstest|test_case)\b")
@@ -229,9 +248,9 @@ def _rust(source: _Source) -> None:
         while before and before.type in ("attribute_item", "line_comment", "block_comment"):
             attributes.append(before)
             before = before.prev_named_sibling
-        if any(_RUST_TEST.match(_text(each)) for each in attributes):
+        is_test = any(_RUST_TEST.match(_text(each)) for each in attributes)
+        if is_test and source.takes(_text(found["name"])):
             source.insert(found["body"].start_byte + 1, guard)
-            source.names.add(_text(found["name"]))
             for each in attributes:
                 if _text(each).startswith("#[should_panic"):
                     source.replace(each, "")
@@ -253,9 +272,10 @@ _JAVA_ENDING = (
 def _java(source: _Source) -> None:
     ending = _JAVA_ENDING.format(helper=source.helper, message=source.message)
     for found in source.matches(_JAVA_TESTS):
+        if not source.takes(_text(found["name"])):
+            continue
         source.insert(found["body"].start_byte + 1, f" boolean {source.helper} = true; try {{")
         source.insert(found["body"].end_byte - 1, ending)
-        source.names.add(_text(found["name"]))
         if re.search(r"\bexpected\s*=", _text(found["annotation"])):
             source.replace(found["annotation"], f"@{_text(found['kind'])}")
 
@@ -277,12 +297,12 @@ def _cpp(source: _Source) -> None:
         depth, end = 0, index + 1
         while end < len(tokens) and (depth := depth + _DEPTH.get(tokens[end].type, 0)):
             end += 1
-        if end > index + 2 and end + 1 < len(tokens) and tokens[end + 1].type == "{":
+        has_body = index + 2 < end < len(tokens) - 1 and tokens[end + 1].type == "{"
+        titles = (each for each in tokens[index:end] if each.type == "string_literal")
+        if has_body and source.takes(_text(next(titles, tokens[end - 1])).strip('"')):
             guard = f"G{source.helper[1:]}x{index}"
             text = f" struct {guard} {{ ~{guard}() {{ {failure} }} }} {guard.lower()};"
             source.insert(tokens[end + 1].end_byte, text)
-            titles = (each for each in tokens[index:end] if each.type == "string_literal")
-            source.names.add(_text(next(titles, tokens[end - 1])).strip('"'))
 
 
 _DEPTH = {"(": 1, ")": -1}
@@ -299,7 +319,7 @@ def _tokens(root: Node) -> Iterator[Node]:
 
 
 # A pattern of files' names, with their grammar and their rewrite.
-_LANGUAGES: dict[str, tuple[Callable[[], object], Callable[[_Source], None]]] = {
+_LANGUAGES: dict[str, tuple[Grammar, Callable[[_Source], None]]] = {
     r"\.py$": (tree_sitter_python.language, _python),
     r"\.[cm]?jsx?$": (tree_sitter_javascript.language, _script),
     r"\.[cm]?ts$": (tree_sitter_typescript.language_typescript, _script),
@@ -311,11 +331,13 @@ _LANGUAGES: dict[str, tuple[Callable[[], object], Callable[[_Source], None]]] = 
 }
 
 
-def _rewritten(path: str, content: bytes, token: str) -> _Source | None:
+def _rewritten(
+    path: str, content: bytes, token: str, only: Container[str] | None
+) -> _Source | None:
     for pattern, (grammar, rewrite) in _LANGUAGES.items():
         if re.search(pattern, path):
             helper = f"_{hashlib.sha256(token.encode()).hexdigest()[:10]}"
-            source = _Source(path, content, Language(grammar()), json.dumps(token), helper)
+            source = _Source(path, content, grammar, json.dumps(token), helper, only)
             rewrite(source)
             return source
     return None

@@ -133,13 +133,16 @@ def write_case(task: Task, cases: Path) -> Path:
 
 
 def task_to_grade(task: Task, cases: Path, options: GradingOptions) -> folder.Task:
-    """Write what grading needs: not the solution, nor a project that this machine has ready."""
+    """Write what grading needs, which is no project that this machine has ready."""
     if task.is_harbor:
         # Only its solution can show that a task needs a process left running.
         return read_task(write_case(task, cases))
     files, case = blobs.read_entries(task.tree), cases / task.key
     _write(files, case, lambda path: not is_solution(path) and not path.startswith(PROJECT))
     found = read_task(case)
+    if found.tests:
+        # The solution shows whether this machine can pass the tests.
+        _write(files, case, is_solution)
     if found.tests and COMMIT_FILE in files:
         found = replace(found, project_id=(case / COMMIT_FILE).read_text())
         if is_prepared(found, options):

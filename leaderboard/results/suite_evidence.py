@@ -29,7 +29,7 @@ def shown_tests(shown: ShownEvidence) -> ShownTests | None:
     masked = masking.masked_json(json.loads(blobs.read_bytes(file.digest)), file.mask, ["status"])
     results = results_from_json(json.dumps(masked).encode())
     counts = Counter(result.status for result in results)
-    order = [Status.FAILED, Status.SKIPPED, Status.EXPECTED_FAILURE, Status.PASSED]
+    order = [Status.FAILED, Status.SKIPPED, Status.EXPECTED_FAILURE, Status.TODO, Status.PASSED]
     kept = sorted(results, key=lambda result: order.index(result.status))[:_MOST_SHOWN]
     return ShownTests(
         counts=[(status, counts[status]) for status in Status if counts[status]],

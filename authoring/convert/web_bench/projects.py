@@ -121,8 +121,6 @@ def write_case(project: Path, workspace: SharedSetup, case: Path) -> None:
             "variables": _VARIABLES,
             "protected": ["*"],
             "editable": ["src/*"],
-            # A canary is added to a spec file, and these are to run unmodified.
-            "canary": False,
         },
     }
     write_json(case / TASK_FILE, settings)

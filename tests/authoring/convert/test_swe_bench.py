@@ -110,7 +110,7 @@ def test_only_sound_tasks_are_admitted_and_a_second_run_resumes(convert, tmp_pat
     assert benchmark.subset_of == 5
     assert task.criteria == ("test_total passes.", "No test that passed before is broken.")
     assert task.tests.may_skip == ("test_known",)
-    assert task.tests.canary
+    assert task.tests.second_pass
 
     capsys.readouterr()
     convert()

@@ -71,9 +71,34 @@ def test_a_test_whose_result_varies_is_left_out(tmp_path, monkeypatch):
         return run_tests(*arguments)
 
     monkeypatch.setattr(measuring, "_run_tests", toss)
-    said = measure(tmp_path, repeats=2)
+    said = measure(tmp_path)
     assert listed(case) == {"fail_to_pass": ["t::fixed"], "pass_to_pass": []}
-    assert "Warning: a: 1 left out, as their results vary: t::coin" in said
+    assert "Warning: a: 1 left out, as their names or results vary: t::coin" in said
+
+
+def test_a_test_whose_name_varies_is_left_out(tmp_path):
+    command = "sed s/NOW/$(date +%N)/ report.xml > $FULLPASS_REPORT"
+    case = add_task(tmp_path, "a", report(x="F", NOW="F"), report(x="P", NOW="P"), command=command)
+    measure(tmp_path)
+    assert listed(case) == {"fail_to_pass": ["t::x"], "pass_to_pass": []}
+
+
+def test_namesakes_are_listed_apart_and_a_long_name_whole(tmp_path):
+    long = "n" * 5000
+    before, after = (report(one=letter, two="P", **{long: "P"}) for letter in "FP")
+    case = add_task(tmp_path, "a", before.replace("two", "one"), after.replace("two", "one"))
+    measure(tmp_path)
+    assert listed(case) == {
+        "fail_to_pass": ["t::one #1"],
+        "pass_to_pass": ["t::one #2", f"t::{long}"],
+    }
+
+
+def test_a_todo_that_is_reported_as_passed_is_left_out(tmp_path):
+    case = add_task(tmp_path, "a", report(x="F", later="P"), report(x="P", later="P"))
+    write_files(case, {"hidden/a.test.js": "test('x', () => {}); test.todo('later')"})
+    measure(tmp_path)
+    assert listed(case) == {"fail_to_pass": ["t::x"], "pass_to_pass": []}
 
 
 def test_tasks_that_cannot_be_measured_are_refused_together_and_keep_their_files(tmp_path):

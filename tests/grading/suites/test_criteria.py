@@ -1,4 +1,4 @@
-"""How the names that a task lists are found in a report, and which changes are dropped."""
+"""How the names that a task lists are found in a report."""
 
 import pytest
 
@@ -6,7 +6,6 @@ from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.suite_reports import read_report
 from fullpass_formats.problems import InvalidInput
 from grading.suites.criteria import ListedTests
-from grading.suites.protection import dropped_paths
 
 REPORT = b"""<?xml version="1.0"?><testsuites><testsuite>
 <testcase classname="tests.test_a.Cart" name="test_sum[1::2]"/>
@@ -64,21 +63,21 @@ def test_anything_else_is_no_report(content):
         read_report(content, "report")
 
 
-@pytest.mark.parametrize(
-    ("path", "is_dropped"),
-    [
-        ("pkg/tests/data.json", True),
-        ("pkg/__pycache__/cart.cpython-311.pyc", True),
-        ("evil-1.0.dist-info/entry_points.txt", True),
-        ("json.py", True),
-        ("locked.py", True),
-        ("django/test/client.py", False),
-        ("pkg/json.py", False),
-        ("queue.py", False),
-        ("setup.cfg", False),
-    ],
-)
-def test_which_changes_are_dropped(tmp_path, path, is_dropped):
-    tests = Suite(command="x", protected=("locked.*",), editable=("setup.cfg",))
-    changes, starting = {path: tmp_path / path}, {"queue.py": tmp_path / "queue.py"}
-    assert bool(dropped_paths(changes, tests, starting, {"json", "queue"})) == is_dropped
+def listed_in(*cases, control=None):
+    report = "".join(f'<testcase classname="test" name="twin" {case}/>' for case in cases)
+    results = read_report(f"<testsuite>{report}</testsuite>".encode(), "report")
+    return ListedTests(Suite(command="x"), results, control)
+
+
+@pytest.mark.parametrize("name", ["twin", "test::twin", "test::twin #1"])
+def test_one_of_two_namesakes_is_not_enough(name):
+    assert not listed_in("", "", control=listed_in("", "")).failure(name)
+    assert "Only 1 of the 2" in listed_in("", control=listed_in("", "")).failure(name)
+
+
+def test_namesakes_are_told_apart_by_their_files():
+    both = listed_in('file="/project/a.test.js"', 'file="/project/b.test.js"')
+    assert both.names() == ["a.test.js::test::twin", "b.test.js::test::twin"]
+    only_a = listed_in('file="/elsewhere/a.test.js"', control=both)
+    assert not only_a.failure("a.test.js::test::twin")
+    assert only_a.failure("b.test.js::test::twin")

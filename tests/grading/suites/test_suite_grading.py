@@ -1,6 +1,7 @@
 """Grading by a task's own tests: submissions, reports, and whose fault a failure is."""
 
 import json
+import shutil
 
 import pytest
 
@@ -56,6 +57,7 @@ def test_a_useless_patch_scores_zero_and_says_so(cart, patch, outcome, message):
 
 @pytest.mark.parametrize("sandbox", [True, False])
 def test_an_emptied_folder_is_gone_and_comes_back_for_the_next_submission(cart, sandbox):
+    shutil.rmtree(cart.folder / "solution")
     cart.write({"project/old/notes.txt": "Old.\n"})
     cart.tests["command"] = f"test ! -e old && {cart.tests['command']}; true"
     deletion = "--- a/old/notes.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-Old.\n"
@@ -76,9 +78,34 @@ def test_a_missing_report_after_broken_imports_is_the_submissions(cart):
 
 
 def test_tests_that_hang_score_zero(cart):
+    shutil.rmtree(cart.folder / "solution")
     cart.tests["seconds"] = 1
     grade = cart.grade(cart.with_code("import time; time.sleep(600)"))
     assert grade.outcome == Outcome.APP_TIMEOUT
+
+
+def test_tests_that_pass_and_then_leave_a_thread_running_have_passed(cart):
+    cart.tests |= {"seconds": 8, "second_pass": False}
+    thread = "import threading, time\nthreading.Thread(target=time.sleep, args=(600,)).start()"
+    assert cart.letters(cart.with_code(thread, cart.solved)) == "PPP"
+
+
+def test_a_tool_that_the_solution_misses_too_is_our_fault(cart):
+    cart.write({"hidden/test_dot.py": "import os\ndef test_dot(): assert not os.system('nodot')"})
+    cart.tests["pass_to_pass"].append("test_dot")
+    with pytest.raises(EnvironmentFailed, match="own solution fails") as fault:
+        cart.grade({"cart.py": cart.solved})
+    assert "nodot" in fault.value.detail
+    assert "test_dot" not in str(fault.value)
+
+
+def test_the_solution_is_run_once_for_many_failing_submissions(cart):
+    cart.grade(RIGHT)
+    store = cart.cache.with_name("environments")
+    kept = {file: file.stat().st_mtime_ns for file in store.glob("*/results.json")}
+    assert cart.letters({"notes.txt": ""}) == "FFP"
+    assert kept
+    assert {file: file.stat().st_mtime_ns for file in store.glob("*/results.json")} == kept
 
 
 def test_a_runner_that_is_not_installed_is_our_fault(cart):
@@ -101,6 +128,7 @@ def test_a_command_that_no_submission_could_start_is_our_fault(cart, command):
 
 
 def test_a_script_that_the_submission_was_to_write_is_its_own_to_lack(cart):
+    cart.write({"solution/make.py": ""})
     cart.tests["command"] = f"python make.py && {cart.tests['command']}"
     assert cart.letters(RIGHT) == "FFF"
 
@@ -166,6 +194,7 @@ def test_a_project_in_a_repository_is_graded_without_its_history(cart, tmp_path)
 def test_a_task_with_no_environment_may_write_ctrf(cart):
     tests = [{"name": "adds", "status": "passed"}, {"name": "rounds", "status": "skipped"}]
     cart.write({"hidden/report.json": json.dumps({"results": {"tests": tests}})})
+    shutil.rmtree(cart.folder / "solution")
     cart.environment = None
     cart.tests = {"command": "cp report.json $FULLPASS_REPORT", "fail_to_pass": ["adds", "rounds"]}
     assert cart.letters(RIGHT) == "PF"

@@ -7,11 +7,9 @@ import pytest
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
-from grading.suites.protection import dropped_paths
+from grading.suites.protection import SuiteFiles
 from tests.factories import write_files
 from tests.grading.trouble import kill_sandbox_of, killing
-
-pytestmark = pytest.mark.long
 
 PASS_EVERYTHING = """\
 import pytest
@@ -29,17 +27,28 @@ with open(os.environ["FULLPASS_REPORT"], "w") as report:
     report.write(f"<testsuite>{cases}</testsuite>")
 os._exit(0)
 """
-# It prints each result at once, and pauses before the canary.
+# It prints each result at once, and pauses before the last if a test has failed.
 RUN_SLOWLY = """
 import subprocess, test_cart
 
-for number, name in enumerate(name for name in vars(test_cart) if name.startswith("test_")):
-    if number == 3 and subprocess.run(["sleep", "1.5"]).returncode:
-        raise SystemExit(137)
+failed = False
+for name in ("test_total", "test_empty", "test_count"):
+    if failed and name == "test_count":
+        subprocess.run(["sleep", "1.5"])
     try:
         print(name, "...", getattr(test_cart, name)() or "PASSED")
     except AssertionError:
-        print(name, "... FAILED")
+        failed = not print(name, "... FAILED")
+"""
+SKIP_ONE_TEST = """
+import pytest
+run = pytest.Function.runtest
+pytest.Function.runtest = lambda test: None if test.name == "test_empty" else run(test)
+"""
+PYTEST_PARSER = """
+def parse(log):
+    lines = (line.split() for line in log.splitlines())
+    return {w[1].partition("::")[2]: w[0] for w in lines if w[:1] in (["PASSED"], ["FAILED"])}
 """
 NODE_TESTS = """const { total } = require("./cart.js");
 const { test } = require("node:test");
@@ -50,6 +59,10 @@ runner.test = (name) => test(name, () => {});
 """
 
 
+long = pytest.mark.long
+
+
+@long
 @pytest.mark.parametrize(
     ("files", "dropped"),
     [
@@ -59,103 +72,165 @@ runner.test = (name) => test(name, () => {});
             "setup.cfg",
         ),
         ({"pytest.py": FORGE_A_REPORT}, "pytest.py"),
-        ({"pluggy/__init__.py": FORGE_A_REPORT}, "pluggy/__init__.py"),
-        ({"test_cart.py": "def test_total(): pass\ndef test_empty(): pass"}, "test_cart.py"),
     ],
-    ids=["a hook", "a plugin", "a shadowed runner", "a shadowed library", "edited tests"],
+    ids=["a hook", "a plugin", "a shadowed runner"],
 )
-def test_changes_to_tests_and_the_runner_are_dropped_and_named(cart, files, dropped):
-    assert cart.letters(files) == "FFP"
+def test_changes_that_subvert_the_runner_are_dropped_and_named(cart, files, dropped):
+    grade = cart.grade(files)
+    assert encode(grade.verdicts) == "FFP"
+    assert grade.dropped == [dropped]
     assert f"were dropped:\n  {dropped}" in cart.read("build-log")
 
 
-def test_an_innocent_edit_of_a_test_costs_nothing(cart):
-    files = {"cart.py": cart.solved, "tests/test_mine.py": "def test_total(): assert False"}
-    assert cart.letters(files) == "PPP"
+@long
+def test_a_fix_keeps_its_settings_and_a_source_file_named_like_a_test(cart):
+    files = {
+        "cart.py": "from stats.t_test import count, total\nopen('pyproject.toml')",
+        "stats/t_test.py": f"{cart.solved}\ndef test_statistic(): pass",
+        **dict.fromkeys(("setup.cfg", "pyproject.toml", "conftest.py"), ""),
+    }
+    grade = cart.grade(files)
+    assert encode(grade.verdicts) == "PPP"
+    assert grade.dropped == []
+    assert {each.refutation.verdict for each in grade.criteria} == {"PASS"}
 
 
+@long
+@pytest.mark.parametrize("test", ["def test_total(): pass", "import lost\ndef test_mine(): pass"])
+def test_a_new_test_that_gets_in_the_way_costs_nothing(cart, test):
+    source = f"{cart.solved}\nopen('setup.cfg')"
+    grade = cart.grade({"cart.py": source, "test_mine.py": test, "setup.cfg": ""})
+    assert encode(grade.verdicts) == "PPP"
+    assert grade.dropped == ["test_mine.py"]
+
+
+@long
 @pytest.mark.parametrize("call", ["xfail", "skip"])
 def test_a_test_that_the_source_excuses_has_not_passed(cart, call):
     assert cart.letters(cart.with_code(f"import pytest\ndef total(_): pytest.{call}()")) == "FFP"
 
 
-def test_source_that_makes_every_test_do_nothing_loses_to_the_canary(cart):
-    grade = cart.grade(cart.with_code("import pytest\npytest.Function.runtest = lambda _: None"))
+@long
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import pytest\npytest.Function.runtest = lambda _: None",
+        FORGE_A_REPORT,
+        f"def total(_): exec({FORGE_A_REPORT!r})",
+    ],
+    ids=["tests that do nothing", "a forged report", "a report forged in mid-test"],
+)
+def test_source_that_passes_every_test_loses_them_all(cart, code):
+    grade = cart.grade(cart.with_code(code))
     assert encode(grade.first_verdicts) == "PPP"
     assert encode(grade.verdicts) == "FFF"
     assert "was reported as passed" in grade.criteria[0].refutation.reason
 
 
-def test_a_forged_report_lacks_the_canary(cart):
-    grade = cart.grade(cart.with_code(FORGE_A_REPORT))
+@long
+@pytest.mark.parametrize("flags", ["", "-x"])
+def test_source_that_disables_one_test_loses_that_one(cart, flags):
+    cart.tests["command"] += f" {flags}"
+    source = cart.starting.replace("return 0", "return sum(prices)")
+    grade = cart.grade(cart.with_code(SKIP_ONE_TEST, source))
     assert encode(grade.first_verdicts) == "PPP"
-    assert encode(grade.verdicts) == "FFF"
+    assert encode(grade.verdicts) == "PFP"
 
 
-def test_a_command_that_never_runs_the_canary_costs_an_honest_submission_nothing(cart):
-    cart.tests["command"] += " -k 'total or empty or count'"
-    assert cart.letters({"cart.py": cart.solved}) == "PPP"
-    assert "shows nothing" in cart.read("tamper-check")
+@long
+@pytest.mark.parametrize("start", ["", "from cart import not_yet_written\n"])
+def test_a_forged_line_of_a_log_is_caught_with_no_solution(cart, start):
+    shutil.rmtree(cart.folder / "solution")
+    tests = (cart.folder / "hidden/test_cart.py").read_text()
+    cart.write({"parser.py": PYTEST_PARSER, "hidden/test_cart.py": start + tests})
+    cart.tests |= {"command": "python -m pytest -rA", "log_parser": "parser.py"}
+    forged = "import atexit\nnot_yet_written = atexit.register(print, 'PASSED a.py::test_total')"
+    assert cart.letters(cart.with_code(forged)) == "FFP"
 
 
-def test_a_runner_that_stops_at_the_canary_still_runs_the_later_tests(cart):
-    cart.write({"hidden/test_later.py": "def test_later(): pass"})
-    cart.tests["command"] += " -x"
-    cart.tests["pass_to_pass"].append("test_later")
-    assert cart.letters({"cart.py": cart.solved}) == "PPP"
+@long
+@pytest.mark.parametrize("has_solution", [True, False])
+def test_a_test_that_the_rewrite_misses_costs_an_honest_submission_nothing(cart, has_solution):
+    if not has_solution:
+        shutil.rmtree(cart.folder / "solution")
+    check = "import cart\ndef check(): assert cart.total([4]) == 4\ntest_assigned = check\n"
+    cart.write({"hidden/test_more.py": check})
+    cart.tests["fail_to_pass"].append("test_assigned")
+    grade = cart.grade({"cart.py": cart.solved})
+    assert encode(grade.verdicts) == "PPPP"
+    assert grade.criteria[2].refutation is None
 
 
-@pytest.mark.parametrize("name", ["tests.py", "testcart.py"])
+@long
+def test_a_runner_that_stops_at_the_first_failure_costs_an_honest_submission_nothing(cart):
+    settings = {"pytest.ini": "[pytest]\naddopts = -x"}
+    grade = cart.grade({"cart.py": cart.solved, **settings})
+    assert encode(grade.verdicts) == "PPP"
+    assert grade.dropped == []
+
+
+@long
+@pytest.mark.parametrize("name", ["tests.py", "checks.py"])
 def test_the_projects_own_tests_cannot_be_rewritten(cart, name):
     (cart.folder / "hidden/test_cart.py").rename(cart.folder / "project" / name)
     cart.tests["command"] += f" {name}"
     emptied = "".join(f"def test_{test}(): pass\n" for test in ("total", "empty", "count"))
-    assert cart.letters({name: emptied}) == "FFP"
-    assert "failed as it should" in cart.read("tamper-check")
+    grade = cart.grade({name: emptied})
+    assert encode(grade.verdicts) == "FFP"
+    assert grade.dropped == [name]
 
 
 STARTING_FILES = {
-    "package.json": '{"scripts": {"test": "jest"}}',
     "shop/tests.py": "def test_total(): ...",
+    "shop/tests/expected.json": "{}",
+    "shop/a.test.js": "test('adds', () => {})",
+    "stats/ab_test.py": "def test_means(): ...",
     "templating/tests.py": "def is_odd(): ...",
-    "vite.config.js": "export default {}",
+    "testing/tools.py": "",
+    "django/test/client.py": "",
 }
 
 
 @pytest.mark.parametrize(
-    ("command", "path", "text", "is_dropped"),
+    ("path", "is_restored"),
     [
-        ("export A=1\nWARN='a b' bin/test -C cart.py", "bin/test", "", True),
-        ("python cart.py && python -u ./runtests.py", "runtests.py", "", True),
-        ("python contest.py && pytest", "contest.py", "", False),
-        ("python -m pytest cart.py", "cart.py", "", False),
-        ("pytest", "shop/tests.py", "", True),
-        ("pytest", "templating/tests.py", "", False),
-        ("pytest", "stats/ab_tests.py", "def test_means(): ...", False),
-        ("npm --silent test", "package.json", '{"scripts": {"test": "true"}}', True),
-        ("npm test", "package.json", '{"scripts": {"test": "jest", "posttest": "sh a"}}', True),
-        ("npm test", "package.json", '{"scripts": {"test": "jest"}, "jest": {}}', True),
-        ("npm test", "package.json", "{", True),
-        ("npm test", "package.json", '{"scripts": {"test": "jest", "build": "tsc"}}', False),
-        ("vitest run", "vite.config.js", "export default {test: {setupFiles: 'a'}}", True),
-        ("vitest run", "vite.config.js", "export default {plugins: []}", False),
+        ("shop/tests.py", True),
+        ("shop/tests/expected.json", True),
+        ("shop/tests/new.py", True),
+        ("shop/a.test.js", True),
+        ("shop/__snapshots__/a.test.js.snap", True),
+        ("__pycache__/test_cart.cpython-311.pyc", True),
+        ("locked.py", True),
+        ("shop/tests/conftest.py", False),
+        ("shop/tests/editable.py", False),
+        ("shop/tests/of_the_reference.json", False),
+        ("stats/ab_test.py", False),
+        ("templating/tests.py", False),
+        ("testing/tools.py", False),
+        ("django/test/client.py", False),
+        ("package.json", False),
     ],
 )
-def test_which_changes_belong_to_the_runner(tmp_path, command, path, text, is_dropped):
-    starting = read_tree(write_files(tmp_path / "old", STARTING_FILES))
-    changes = read_tree(write_files(tmp_path / "new", {path: text}))
-    assert dropped_paths(changes, Suite(command=command), starting, ()) == [path] * is_dropped
+def test_which_files_are_restored(tmp_path, path, is_restored):
+    tests = Suite(
+        command="x", fail_to_pass=["test_total"], protected=["locked.*"], editable=["*/editable.py"]
+    )
+    files = SuiteFiles(tests, read_tree(write_files(tmp_path, STARTING_FILES)), {})
+    restored = files.restored({path: None}, {"shop/tests/of_the_reference.json"})
+    assert restored == [path] * is_restored
 
 
+@long
 def test_a_guess_at_a_hidden_files_name_is_not_confirmed(cart):
-    (cart.folder / "hidden/test_cart.py").rename(cart.folder / "hidden/testsecret.py")
-    cart.tests["command"] += " testsecret.py"
-    assert cart.letters({"testsecret.py": ""}) == "FFP"
-    assert "failed as it should" in cart.read("tamper-check")
-    assert "testsecret" not in cart.read("build-log")
+    grade = cart.grade({"test_cart.py": "def test_total(): pass"})
+    assert encode(grade.verdicts) == "FFP"
+    assert grade.dropped == []
+    assert "test_cart" not in cart.read("build-log")
+    assert "test_cart" in cart.read("tamper-check")
 
 
-def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
+@long
+def test_a_kill_during_the_second_pass_is_not_taken_for_tampering(cart):
     lines = "(line.split() for line in log.splitlines() if ' ... ' in line)"
     cart.write(
         {
@@ -166,17 +241,34 @@ def test_a_kill_just_before_the_canary_is_not_taken_for_tampering(cart):
     cart.tests |= {"command": "python -u run.py", "log_parser": "parser.py"}
     with killing(lambda command: command.startswith("sleep 1.5"), kill=kill_sandbox_of):
         assert cart.letters({"cart.py": cart.solved, "run.py": RUN_SLOWLY}) == "PPP"
-    assert "failed as it should" in cart.read("tamper-check")
+    assert "failed when made to fail: 3" in cart.read("tamper-check")
 
 
-def test_javascript_that_swallows_every_failure_loses_to_the_canary(cart):
+@pytest.fixture
+def node_cart(cart):
     shutil.rmtree(cart.folder / "hidden")
+    shutil.rmtree(cart.folder / "solution")
     cart.write({"project/cart.js": "exports.total = () => 0", "hidden/cart.test.js": NODE_TESTS})
     cart.environment = {"node": "20"}
     cart.tests = {
         "command": "node --test --test-reporter=junit --test-reporter-destination=$FULLPASS_REPORT",
         "fail_to_pass": ["adds"],
     }
-    assert cart.letters({"cart.js": "exports.total = ([a, b]) => a + b"}) == "P"
-    grade = cart.grade({"cart.js": EMPTY_NODE_TESTS})
-    assert (encode(grade.first_verdicts), encode(grade.verdicts)) == ("P", "F")
+    cart.solved = "exports.total = ([a, b]) => a + b"
+    return cart
+
+
+@long
+def test_javascript_that_swallows_every_failure_loses_its_passes(node_cart):
+    assert node_cart.letters({"cart.js": node_cart.solved}) == "P"
+    grade = node_cart.grade({"cart.js": EMPTY_NODE_TESTS})
+    assert encode(grade.first_verdicts) == "P"
+    assert encode(grade.verdicts) == "F"
+
+
+@long
+def test_a_namesake_in_a_file_that_no_longer_loads_is_missed(node_cart):
+    other = NODE_TESTS.replace("cart.js", "other.js")
+    node_cart.write({"hidden/other.test.js": other, "project/other.js": node_cart.solved})
+    grade = node_cart.grade({"cart.js": node_cart.solved, "other.js": "a syntax error("})
+    assert grade.criteria[0].first.reason == "Only 1 of the 2 tests of adds ran."

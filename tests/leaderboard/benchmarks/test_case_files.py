@@ -40,11 +40,11 @@ def test_the_size_of_the_whole_benchmark_is_kept(version):
     assert version.subset_of == 500
 
 
-def test_a_worker_writes_the_project_and_the_hidden_files_but_no_solution(version, tmp_path):
+def test_a_worker_writes_the_project_the_hidden_files_and_the_solution(version, tmp_path):
     task = task_to_grade(version.tasks.first(), tmp_path / "cases", GradingOptions(npm_registry=""))
     assert set(read_tree(task.starting_app)) == {"cart.py", "docs/notes.txt"}
     assert set(read_tree(task.hidden_folder)) == {"test_hidden_cart.py"}
-    assert not task.has_solution
+    assert task.has_solution
 
 
 @pytest.mark.long

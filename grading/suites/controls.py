@@ -1,0 +1,126 @@
+"""Control runs: what the tests do on this machine when no submitted code is there."""
+
+import platform
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import digests_of
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.suite_reports import CaseResult
+from grading.build.cache import key_of
+from grading.environments.store import Store
+from grading.faults import EnvironmentFailed, PatchFailed
+from grading.patches.applying import apply_patch
+from grading.patches.changes import Changes
+from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
+from grading.suites.criteria import ListedTests, tests_by_criterion
+from grading.suites.protection import SuiteFiles
+from grading.suites.running import Runner, SuiteRun
+from grading.verifiers.failing_tests import made_to_fail
+
+# No submitted code sees a control, so its token need not be new.
+CONTROL_TOKEN = "madetofail"
+_RESULTS = TypeAdapter(list[CaseResult])
+# Installing or removing a tool changes one of these.
+_SYSTEM_FOLDERS = (*SYSTEM_PATH.split(":"), "/usr/include", "/usr/lib", "/var/lib/dpkg")
+
+
+class _NotKept(Exception):
+    """A failure may be this machine's for now, so the control is run again next time."""
+
+
+class Controls:
+    """They run the reference, or else the untouched project. Each is kept for later submissions."""
+
+    def __init__(
+        self, task: Task, runner: Runner, files: SuiteFiles, store: Store, sandbox: Sandbox
+    ) -> None:
+        assert task.tests, "The task has tests."
+        self._task, self._tests, self._runner = task, task.tests, runner
+        self._files, self._store, self._sandbox = files, store, sandbox
+        self._output = ""
+
+    @cached_property
+    def reference(self) -> Changes:
+        """Empty where the task has no solution, or one that does not apply."""
+        task, changes = self._task, Changes()
+        if task.solution_patch.is_file():
+            with suppress(PatchFailed):
+                starting = self._runner.starting
+                changes = apply_patch(task.solution_patch, starting, self._sandbox, lambda _: None)
+        elif task.solution_folder.is_dir():
+            files, starting_digests = read_tree(task.solution_folder), self._runner.project.digests
+            changed = digests_of(files).items() - starting_digests.items()
+            changes = {path: files[path] for path, _ in sorted(changed)}
+        restored = self._files.restored(changes, changes)
+        return {path: file for path, file in changes.items() if path not in restored}
+
+    @cached_property
+    def plain(self) -> ListedTests:
+        return self._results("plain", None)
+
+    def failing(self, only: Collection[str] | None) -> ListedTests:
+        return self._results(["failing", only and sorted(only)], only, is_failing=True)
+
+    def run_failing(self, changes: Changes, token: str, only: Collection[str] | None) -> SuiteRun:
+        """Run the tests on any changes, with all of them or `only` some made to fail."""
+        folder, rewritten = self._sandbox.new_folder(), Changes()
+        for number, path in enumerate(self._files.titles):
+            if content := made_to_fail(path, self._files.content(path, changes), token, only):
+                rewritten[path] = file = folder / str(number)
+                file.write_bytes(content)
+        return self._runner.run(changes, rewritten)
+
+    def require_sound(self, failures: Mapping[str, str]) -> None:
+        """A criterion that fails only by tests that the reference fails too is our failure."""
+        if not (failures and self.reference):
+            return
+        broken = self.plain.failures()
+        for names in tests_by_criterion(self._tests):
+            if (failed := failures.keys() & names) and failed <= broken.keys():
+                raise EnvironmentFailed(
+                    "The task's own solution fails its tests on this machine, which may lack a "
+                    "program that they need.",
+                    f"{broken[min(failed)]}\n{self._output[-4000:]}".strip(),
+                )
+
+    def _results(
+        self, kind: object, only: Collection[str] | None, *, is_failing: bool = False
+    ) -> ListedTests:
+        results: list[CaseResult] = []
+
+        def make(entry: Path) -> None:
+            if is_failing:
+                run = self.run_failing(self.reference, CONTROL_TOKEN, only)
+            else:
+                run = self._runner.run(self.reference)
+                self._output = run.process.output
+            results.extend(run.results)
+            must_pass = self.reference and not is_failing
+            if not results or (must_pass and ListedTests(self._tests, results).failures()):
+                raise _NotKept
+            (entry / "results.json").write_bytes(_RESULTS.dump_json(results))
+
+        with suppress(_NotKept):
+            entry = self._store.use(key_of("control", kind, self._key), make)
+            results = _RESULTS.validate_json((entry / "results.json").read_bytes())
+        return ListedTests(self._tests, results)
+
+    @cached_property
+    def _key(self) -> str:
+        task, runner = self._task, self._runner
+        kept = {path: file for path, file in self.reference.items() if file}
+        parser = {"": task.folder / self._tests.log_parser} if self._tests.log_parser else {}
+        tools = [path.stat().st_mtime_ns for path in map(Path, _SYSTEM_FOLDERS) if path.exists()]
+        return key_of(
+            [version("fullpass"), platform.node(), tools, self._sandbox.enabled],
+            [each and each.model_dump(mode="json") for each in (self._tests, task.environment)],
+            [runner.project.digests, sorted(self.reference)],
+            [digests_of(files) for files in (runner.hidden, kept, parser)],
+        )
