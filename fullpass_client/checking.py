@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -41,6 +41,7 @@ class Target:
     shape: Callable[[str], AppShape] = lambda _: AppShape()
     is_subset: bool = False
     has_harbor_tasks: bool = False
+    left_out: Collection[str] = ()
 
 
 class _StartingApps(Mapping[str, StartingApp]):
@@ -97,6 +98,7 @@ def fetch_target(site: SiteClient, benchmark: str) -> Target:
         apps.shape,
         is_subset,
         has_harbor_tasks,
+        [task["id"] for task in tasks["results"] if task.get("left_out")],
     )
 
 
@@ -121,6 +123,7 @@ def checked_run(
                 target.shape,
                 target.is_subset,
                 target.limits,
+                target.left_out,
             )
             require_an_app(run, target.shape)
         except InvalidInput as refusal:
@@ -146,7 +149,14 @@ def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
     """Read the packed run as the site will."""
     with opened_run(archive, target.limits, exact=target.has_harbor_tasks) as folder:
         task_ids = list(target.starting_apps)
-        run = read_run(folder, task_ids, missing_as_zero, target.limits, shape_of=target.shape)
+        run = read_run(
+            folder,
+            task_ids,
+            missing_as_zero,
+            target.limits,
+            shape_of=target.shape,
+            optional=target.left_out,
+        )
         read_effort(run, target.require_logs, target.limits)
 
 

@@ -35,6 +35,7 @@ class Tag(StrEnum):
     REGRADE_STARTED = "regrade.started"
     REGRADE_APPLIED = "regrade.applied"
     REGRADE_DISCARDED = "regrade.discarded"
+    TASK_LEFT_OUT = "task.left_out"
     TASK_ZEROED = "task.zeroed"
     TASK_DISPUTED = "task.disputed"
     DISPUTE_CLOSED = "dispute.closed"

@@ -14,7 +14,7 @@ class Verdict(StrEnum):
 
 
 class Outcome(StrEnum):
-    """Every outcome but GRADED scores zero."""
+    """LEFT_OUT counts in no figure. Every other outcome but GRADED scores zero."""
 
     GRADED = "graded"
     MISSING = "missing"
@@ -22,6 +22,7 @@ class Outcome(StrEnum):
     APP_TIMEOUT = "app_timeout"
     OVER_CAP = "over_cap"
     ERRORED = "errored"
+    LEFT_OUT = "left_out"
 
 
 # Stored in the database, so these letters never change. H is for half credit.

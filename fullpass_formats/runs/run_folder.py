@@ -1,6 +1,6 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -98,10 +98,12 @@ def read_run(
     shape_of: Callable[[str], AppShape] = lambda _: AppShape(),
     is_subset: bool = False,
     upload_limits: Limits | None = None,
+    optional: Collection[str] = (),
 ) -> RunFolder:
     """`bad_entries` were left out of the run's archive. They are refused with its own problems.
 
-    `limits` hold for each layer, and a site's `upload_limits` for all of them together.
+    `limits` hold for each layer, and a site's `upload_limits` for all of them together. The
+    `optional` tasks count in no score, so they are never missing.
     """
     ids, problems, warnings = TaskIds(task_ids, is_subset), ProblemList(), ProblemList()
     problems.extend(bad_entries)
@@ -123,7 +125,7 @@ def read_run(
             f'named after its id, such as "{next(iter(task_ids), "")}". Check the benchmark too.'
         )
         problems.add("no_tasks", message)
-    missing = ids.missing(sent, missing_as_zero, problems)
+    missing = ids.missing({*sent, *optional}, missing_as_zero, problems)
     declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
     _check_layers(apps.values(), upload_limits or limits, together=bool(upload_limits))

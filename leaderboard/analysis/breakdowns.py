@@ -36,9 +36,9 @@ class Group:
 
 def measured(entries: Sequence[Entry], task_set: TaskSet) -> dict[str, list[Group]]:
     """By label, its groups with the largest first. Each entry must have task results."""
-    tasks = task_set.version.tasks.order_by("id").values_list("track", "labels")
+    tasks = task_set.version.tasks.order_by("id").values_list("key", "track", "labels")
     positions: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for position, labels in enumerate(labels for track, labels in tasks if task_set.holds(track)):
+    for position, labels in enumerate(labels for *task, labels in tasks if task_set.counts(*task)):
         for facet, name in labels.items():
             positions[facet][name].append(position)
     if not positions:

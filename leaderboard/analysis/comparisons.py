@@ -61,7 +61,7 @@ class Comparison:
         if self.tasks_to_settle:
             sentences.append(
                 f"It would take about {self.tasks_to_settle:,} tasks like these to settle a gap "
-                f"of that size, and this board has {self.a.task_set.size:,}."
+                f"of that size, and this board has {self.a.counted.size:,}."
             )
         if self.strict is None:
             return [*sentences, "Criterion coverage is not reported, so it cannot be compared."]
@@ -152,7 +152,7 @@ def _check_comparable(a: Entry, b: Entry) -> None:
 
 def _differing_tasks(a: Entry, b: Entry) -> list[DifferingTask]:
     """Those where A leads most come first."""
-    keys = task_keys(a.task_set)
+    keys = task_keys(a.counted)
     unknown = [np.nan] * len(keys)
     columns = 100 * np.array(
         [row.task_shares[metric] or unknown for metric in ("full_pass", "strict") for row in (a, b)]

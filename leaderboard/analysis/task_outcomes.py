@@ -63,6 +63,9 @@ def finishers(board: Board) -> list[Finishers]:
 def rows_on_task(board: Board, task: Task) -> list[RowOnTask]:
     """Best on this task first. Empty for cited figures, which have no task results."""
 
+    if task.key in board.task_set.omitted:
+        return []
+
     def read() -> dict[UUID, tuple[float, float | None]]:
         position = task_keys(board.task_set).index(task.key)
         columns = [f"task_shares__{metric}__{position}" for metric in ("full_pass", "strict")]

@@ -30,8 +30,8 @@ def task_keys(task_set: TaskSet) -> list[str]:
         if earlier is not None:
             return earlier
         tasks = task_set.version.tasks.values_list("key", "track")
-        return [key for key, track in tasks if task_set.holds(track)]
+        return [key for key, track in tasks if task_set.counts(key, track)]
 
-    key = f"tasks {task_set.key} of {task_set.version.digest}"
+    key = f"{task_set.size} tasks {task_set.key} of {task_set.version.digest}"
     rows = task_set.size // TASKS_PER_ROW
     return revisions.updated(task_set.version.benchmark, key, load, rows=rows)

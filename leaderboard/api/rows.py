@@ -37,7 +37,7 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "missing_results": entry.missing_results,
         "errored_results": entry.errored_results,
         "unheard_tasks": entry.unheard_tasks,
-        "tasks": entry.task_set.size,
+        "tasks": entry.counted.size,
         "tasks_passed": entry.tasks_passed,
         "full_pass_interval": entry.full_pass_interval,
         "strict_interval": entry.strict_interval,

@@ -87,7 +87,8 @@ class EntrySerializer(ScoresSerializer):
     runs = serializers.IntegerField()
     unpublished_runs = serializers.IntegerField()
     missing_results = serializers.IntegerField(
-        allow_null=True, help_text="Over all runs: tasks that were left out, and count as zero."
+        allow_null=True,
+        help_text="Over all runs: tasks that were not handed in, and count as zero.",
     )
     errored_results = serializers.IntegerField(
         allow_null=True, help_text="Likewise, tasks on which an imported run's harness failed."
@@ -95,7 +96,7 @@ class EntrySerializer(ScoresSerializer):
     unheard_tasks = serializers.IntegerField(
         help_text="Tasks whose judge had no transcript of their attached audio or video."
     )
-    tasks = serializers.IntegerField(source="task_set.size")
+    tasks = serializers.IntegerField(source="counted.size")
     tasks_passed = serializers.FloatField()
     full_pass_interval = _pair(serializers.FloatField)
     strict_interval = _pair(serializers.FloatField, allow_null=True)
@@ -144,6 +145,10 @@ class BoardSerializer(serializers.Serializer[Any]):
     provenance = serializers.ChoiceField(Provenance.choices)
     grader = serializers.CharField(allow_null=True, help_text="Null where graded elsewhere.")
     subset_of = serializers.IntegerField(allow_null=True, help_text=SUBSET)
+    left_out = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="Tasks that count in none of these rows, as no upload can be graded on them.",
+    )
     floor = ScoresSerializer(allow_null=True, help_text="What the untouched starting apps score.")
     sort = serializers.ChoiceField(SORTS)
     count = serializers.IntegerField(help_text="Rows that pass the filters. Ranks are among all.")

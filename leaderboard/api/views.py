@@ -51,6 +51,7 @@ class Leaderboard(APIView):
             "provenance": board.provenance,
             "grader": board.grader.slug if board.grader else None,
             "subset_of": board.version.subset_of,
+            "left_out": board.task_set.omitted,
             "floor": board.floor,
             "sort": board.sort,
             "count": len(board.rows),

@@ -17,7 +17,9 @@ def keep_floor(
     revisions.bump(version.benchmark_id)
     tracks = dict(version.tasks.values_list("key", "track"))
     for task_set in version.task_sets.all():
-        held = {key: verdicts[key] for key, track in tracks.items() if task_set.holds(track)}
+        counts = task_set.for_uploads().counts
+        if not (held := {k: verdicts[k] for k, track in tracks.items() if counts(k, track)}):
+            continue
         summary = report(held)["summary"]
         task_set.floors[grader.slug] = {m: summary[m] for m in ("full_pass", "strict", "graded")}
         task_set.save(update_fields=["floors"])

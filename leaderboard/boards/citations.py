@@ -70,7 +70,7 @@ def caveats_of(entry: Entry) -> list[str]:
 
 
 def sentence(entry: Entry) -> str:
-    tasks = entry.task_set.size
+    tasks = entry.counted.size
     passed = formatting.count(entry.tasks_passed)
     low, high = (formatting.percent(bound) for bound in entry.full_pass_interval)
     # The interval is this site's own, so it stays out of what a cited source is said to report.
@@ -81,7 +81,7 @@ def sentence(entry: Entry) -> str:
         coverage = f" and met {formatting.percent(entry.strict)} of the criteria in an average task"
     caveats = "".join(f"{caveat}; " for caveat in caveats_of(entry))
     return (
-        f"On {wording.population(entry.task_set.version, entry.task_set)}, {wording.agent(entry)}"
+        f"On {wording.population(entry.task_set.version, entry.counted)}, {wording.agent(entry)}"
         f"{repeats} fully completed {passed} of {tasks} {'task' if tasks == 1 else 'tasks'} "
         f"({formatting.percent(entry.full_pass)}{bounds}){coverage}; "
         f"{caveats}{wording.origin(entry)}, "
@@ -94,7 +94,7 @@ def quotation(entry: Entry) -> str:
 
 
 def bibtex(entry: Entry, url: str) -> str:
-    where = wording.population(entry.task_set.version, entry.task_set)
+    where = wording.population(entry.task_set.version, entry.counted)
     notes = [f"Listed on {entry.created_at:%Y-%m-%d}", *caveats_of(entry), wording.origin(entry)]
     fields = {
         "author": "{Fullpass}",

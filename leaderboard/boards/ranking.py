@@ -201,7 +201,7 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
     return Board(
         benchmark=benchmark,
         version=boards.version,
-        task_set=task_set,
+        task_set=task_set.for_uploads() if provenance == Provenance.GRADED else task_set,
         provenance=provenance,
         grader=grader,
         sort=sort,

@@ -43,8 +43,7 @@ MARGIN = {"l": 0, "r": 0, "t": 0, "b": 0}
 def count_misses(entries: Sequence[Entry], task_set: TaskSet) -> dict[UUID, list[float]]:
     """By entry, its tasks in each of BINS: the mean over its runs. Each must report coverage."""
     results = TaskResult.objects.filter(assessment__entries__in=[entry.id for entry in entries])
-    if task_set.key != TaskSet.ALL:
-        results = results.filter(task__track=task_set.key)
+    results = results.counted_in(task_set)
     totals = {entry.id: [0] * len(BINS) for entry in entries}
     alike = results.values_list("assessment__entries", "outcome", "verdicts").annotate(Count("id"))
     for entry_id, outcome, verdicts, tasks in alike:

@@ -41,12 +41,12 @@ def _ems(character: str) -> float:
 
 def badge(entry: Entry) -> str:
     """A retired entry shows no figures."""
-    task_set = entry.task_set
+    task_set = entry.counted
     context = [
         _short(task_set.version.benchmark),
         _short(task_set.version.name),
         *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
-        *filter(None, [wording.subset(task_set.version, task_set.size)]),
+        *filter(None, [wording.part_of(task_set.version, task_set)]),
         SOURCES[entry.provenance],
     ]
     name = f"{_short(entry.model)} in {_short(entry.harness_version)}"

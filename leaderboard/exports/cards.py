@@ -109,7 +109,7 @@ def entry_card(entry: Entry, warning: str) -> bytes:
     for name, figure, x, colour in metrics:
         card.write(name, x, 256, 32, colour, bold=True)
         card.metric(figure, x, 300, 120, INNER_WIDTH // 2 - 30, colour)
-    card.write(wording.population(entry.task_set.version, entry.task_set), MARGIN, 500, 30)
+    card.write(wording.population(entry.task_set.version, entry.counted), MARGIN, 500, 30)
     return card.png()
 
 

@@ -59,7 +59,7 @@ def _arrival(entry: Entry) -> News:
 
 
 def _news(entry: Entry, kind: str, at: datetime, label: str, prefix: str) -> News:
-    where = wording.population(entry.task_set.version, entry.task_set)
+    where = wording.population(entry.task_set.version, entry.counted)
     return News(
         id=uuid5(entry.id, kind).urn,
         at=at,

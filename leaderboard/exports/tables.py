@@ -119,7 +119,7 @@ def as_csv(export: Export) -> str:
     writer = csv.writer(content, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(CSV_COLUMNS)
     identity = [_text(value or "") for value in export.identity.values()]
-    part = wording.subset(export.board.version, export.board.task_set.size)
+    part = wording.part_of(export.board.version, export.board.task_set)
     for row in export.board.rows:
         cells = _csv_cells(export, row, identity, [f"only {part}"] if part else [])
         writer.writerow([NOT_REPORTED if cell is None else cell for cell in cells])

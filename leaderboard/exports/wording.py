@@ -41,11 +41,18 @@ def headline(entry: Entry) -> str:
 
 
 def population(version: BenchmarkVersion, task_set: TaskSet) -> str:
-    part = subset(version, task_set.size)
+    part = part_of(version, task_set)
     track = part or "all tasks"
     if task_set.key != TaskSet.ALL:
         track = f"track {task_set.name}{f', {part}' if part else ''}"
     return one_line(f"{version.benchmark} ({version.name}, {track})")
+
+
+def part_of(version: BenchmarkVersion, task_set: TaskSet) -> str:
+    """Like `subset`, and also where tasks were left out because no upload can be graded on them."""
+    whole = task_set.size + len(task_set.omitted)
+    left = f"{task_set.size:,} of the {whole:,} tasks" if task_set.omitted else ""
+    return subset(version, task_set.size) or left
 
 
 def subset(version: BenchmarkVersion, tasks: int) -> str:

@@ -1,6 +1,7 @@
 """Gradings of a run. A finished assessment never changes: a correction adds another."""
 
 import uuid
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 from django.urls import reverse
@@ -75,6 +76,12 @@ class Assessment(models.Model):
         return reverse("assessment", args=[self.id])
 
 
+class TaskResults(models.QuerySet["TaskResult"]):
+    def counted_in(self, task_set: TaskSet) -> Self:
+        counted = self.exclude(outcome=Outcome.LEFT_OUT)
+        return counted if task_set.key == TaskSet.ALL else counted.filter(task__track=task_set.key)
+
+
 class TaskResult(models.Model):
     assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="results")
     task = models.ForeignKey(Task, models.PROTECT, related_name="results")
@@ -112,6 +119,8 @@ class TaskResult(models.Model):
     # Equal where app, task and grader are. Empty where a model judged, or nothing was graded.
     reuse_key = models.CharField(max_length=64, blank=True)
 
+    objects = TaskResults.as_manager()
+
     class Meta:
         constraints = [models.UniqueConstraint("assessment", "task", name="one_result_per_task")]
         indexes = [
@@ -126,7 +135,9 @@ class TaskResult(models.Model):
 
     @property
     def tally(self) -> Tally | None:
-        return Tally.of(decode(self.verdicts), self.partial_reward) if self.verdicts else None
+        if not self.verdicts or self.outcome == Outcome.LEFT_OUT:
+            return None
+        return Tally.of(decode(self.verdicts), self.partial_reward)
 
     @property
     def grader_verdicts(self) -> str:
@@ -151,11 +162,19 @@ class Figures(models.Model):
     strict = models.FloatField(null=True)
     graded = models.FloatField(null=True)
     effort = models.JSONField(default=dict)
-    # The task set's size when these were worked out. Null where that can never change.
+    # How many tasks they are on, where some of the task set's were left out.
     task_count = models.PositiveIntegerField(null=True)
+
+    if TYPE_CHECKING:
+        task_set: "models.ForeignKey[TaskSet, TaskSet]"
 
     class Meta:
         abstract = True
+
+    @property
+    def counted(self) -> TaskSet:
+        """The tasks that these figures are on."""
+        return self.task_set.for_uploads(self.task_count) if self.task_count else self.task_set
 
 
 class Score(Figures):

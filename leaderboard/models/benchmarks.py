@@ -1,5 +1,8 @@
 """Benchmarks. A version and all under it are frozen once loaded."""
 
+from copy import copy
+from typing import Self
+
 from django.db import models
 from django.urls import reverse
 
@@ -79,7 +82,7 @@ class Task(models.Model):
     is_harbor = models.BooleanField(default=False)
     # It runs in a container, so only a worker with a container engine can grade it.
     needs_engine = models.BooleanField(default=False)
-    # Even its solution passes only while its processes run, so it counts in no figure.
+    # Even its solution passes only while its processes run, so it counts for no upload.
     needs_running_process = models.BooleanField(default=False)
 
     class Meta:
@@ -116,6 +119,11 @@ class TaskSet(models.Model):
     size = models.PositiveIntegerField()
     # What the untouched starting apps score, by grader slug. A measurement, so not frozen.
     floors = models.JSONField(default=dict)
+    # The keys of its tasks that need a running process, in the order in which they were found.
+    left_out = models.JSONField(default=list)
+
+    # On the copy that `for_uploads` gives: the keys that its `size` no longer counts.
+    omitted: tuple[str, ...] = ()
 
     class Meta:
         ordering = ["id"]
@@ -126,3 +134,15 @@ class TaskSet(models.Model):
 
     def holds(self, track: str) -> bool:
         return self.key in (self.ALL, track)
+
+    def counts(self, key: str, track: str) -> bool:
+        return self.holds(track) and key not in self.omitted
+
+    def for_uploads(self, size: int | None = None) -> Self:
+        """A copy with the tasks that an upload is scored on, now or when there were `size`."""
+        omitted = self.left_out if size is None else self.left_out[: self.size - size]
+        if not omitted:
+            return self
+        narrowed = copy(self)
+        narrowed.size, narrowed.omitted = self.size - len(omitted), tuple(omitted)
+        return narrowed

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard.models import Assessment, Score, TaskResult, TaskSet
+from leaderboard.models import Assessment, Provenance, Score, TaskResult, TaskSet
 from leaderboard.results import effort
 from leaderboard.reviews import grader_counts
 
@@ -65,15 +65,20 @@ def overall_score(assessment: Assessment | None) -> Score | None:
 def scores_of(assessment: Assessment) -> list[Score]:
     """Unsaved, for an assessment that has a result for every task."""
     columns = ("task__track", *RESULT_COLUMNS)
-    results = list(assessment.results.order_by("task_id").values_list(*columns))
+    counted = assessment.results.exclude(outcome=Outcome.LEFT_OUT)
+    results = list(counted.order_by("task_id").values_list(*columns))
     shares, scores = shares_from([result[1:] for result in results]), []
-    for task_set in assessment.run.version.task_sets.all():
+    for whole in assessment.run.version.task_sets.all():
+        task_set = whole.for_uploads() if assessment.provenance == Provenance.GRADED else whole
+        if not task_set.size:
+            continue
         held = [s for s, (track, *_) in zip(shares, results, strict=True) if task_set.holds(track)]
         if len(held) != task_set.size:
             raise ValueError(f"{assessment} has {len(held)} of {task_set.size} results.")
         score = Score(
             assessment=assessment,
-            task_set=task_set,
+            task_set=whole,
+            task_count=task_set.size if task_set.omitted else None,
             full_pass=percent([task.full_pass for task in held]),
             strict=percent_if_known([task.strict for task in held]),
             graded=percent_if_known([task.graded for task in held]),

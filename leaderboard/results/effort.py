@@ -45,8 +45,7 @@ def efforts_by_task(run: Run, tasks: Sequence[Task]) -> dict[int, Effort | None]
 def attempts(assessments: Sequence[Assessment], task_set: TaskSet) -> list[Effort | None]:
     """The effort on each task of the set, in each run that handed that task in."""
     results = TaskResult.objects.filter(assessment__in=assessments).exclude(outcome=Outcome.MISSING)
-    if task_set.key != TaskSet.ALL:
-        results = results.filter(task__track=task_set.key)
+    results = results.counted_in(task_set)
     solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
     # As text, which pydantic reads in less time and memory than it takes to make dictionaries.
     text = Cast(Subquery(solution.values("effort")), TextField())

@@ -118,7 +118,7 @@ def _stopped_after_a_result() -> Q:
     results = TaskResult.objects.filter(assessment__run=OuterRef("id"))
     excuses = [events.Tag.RUN_CARRIED_OVER, events.Tag.RUN_REFUNDED]
     return Q(
-        Exists(results.exclude(outcome=Outcome.MISSING)),
+        Exists(results.exclude(outcome__in=[Outcome.MISSING, Outcome.LEFT_OUT])),
         ~Exists(Event.objects.filter(run=OuterRef("id"), tag__in=excuses)),
         status__in=[RunStatus.CANCELLED, RunStatus.STALLED],
     )
@@ -169,7 +169,7 @@ def _add_entries(rows: dict[uuid.UUID, list[Score]], because: Entry.Change, ahea
 
 
 def _figures(scores: Sequence[Score]) -> dict[str, Any]:
-    task_set, assessment = scores[0].task_set, scores[0].assessment
+    task_set, assessment = scores[0].counted, scores[0].assessment
     full_pass = fmean(score.full_pass for score in scores)
     results = _results(scores, task_set)
     shares = _task_shares(results, task_set)
@@ -184,6 +184,7 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
     attempts = effort.attempts([s.assessment for s in scores], task_set) if is_needed else []
     return {
         "runs": len(scores),
+        "task_count": scores[0].task_count,
         "missing_results": outcomes[Outcome.MISSING] if results else None,
         "errored_results": outcomes[Outcome.ERRORED] if results else None,
         "unheard_tasks": _unheard_tasks(scores, task_set) if assessment.grader_id else 0,
@@ -206,7 +207,7 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
 
 def _results_in(scores: Sequence[Score], task_set: TaskSet) -> QuerySet[TaskResult]:
     results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
-    return results if task_set.key == TaskSet.ALL else results.filter(task__track=task_set.key)
+    return results.counted_in(task_set)
 
 
 def _results(scores: Sequence[Score], task_set: TaskSet) -> list[ResultRow]:

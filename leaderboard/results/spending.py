@@ -55,7 +55,7 @@ def spent(entry: Entry, key: str) -> Spent | None:
     if (amount := effort.get(stored)) is None:
         return None
     # Quoted figures do not say how many attempts they rest on.
-    attempts = effort.get("attempts") or entry.task_set.size * entry.runs
+    attempts = effort.get("attempts") or entry.counted.size * entry.runs
     known = effort.get("known_for", {}).get(stored, attempts) / attempts
     if key == COST_PER_FINISHED:
         if not entry.tasks_passed or known < ENOUGH_KNOWN:

@@ -29,14 +29,15 @@ def scores(assessment: Assessment) -> dict[str, Any]:
     """An assessment's completion, coverage and harness, overall and by track."""
     lines = []
     for score in assessment.scores.select_related("task_set"):
-        passed = round(score.full_pass * score.task_set.size / 100)
+        passed = round(score.full_pass * score.counted.size / 100)
         lines.append(
             {
                 "task_set": score.task_set,
+                "counted": score.counted,
                 "is_overall": score.task_set.key == TaskSet.ALL,
                 "full_pass": score.full_pass,
                 "tasks_passed": passed,
-                "full_pass_interval": completion_interval(passed, score.task_set.size),
+                "full_pass_interval": completion_interval(passed, score.counted.size),
                 "strict": score.strict,
                 "graded": score.graded,
             }

@@ -36,6 +36,9 @@ class StartingAppSerializer(serializers.Serializer[Any]):
     )
     keeps_links = serializers.BooleanField(help_text="If not, a link is graded as a copy.")
     takes_layer = serializers.BooleanField(help_text="Whether it runs in a container.")
+    left_out = serializers.BooleanField(
+        help_text="It needs a process left running, so it is not graded, and a run may lack it."
+    )
     changes_only = serializers.BooleanField(
         help_text="A Harbor task's folder holds only files to lay over its working directory."
     )
@@ -44,7 +47,7 @@ class StartingAppSerializer(serializers.Serializer[Any]):
 class _Query(serializers.Serializer[Any]):
     files = serializers.BooleanField(
         default=True,
-        help_text="`false` is faster, and fills only `id`, `takes_layer` and `changes_only`.",
+        help_text="`false` is faster, and leaves out `keeps_links` and all that is about files.",
     )
 
 
@@ -95,5 +98,6 @@ def _starting_app(task: Task, with_files: bool) -> dict[str, object]:
         "links": {path: entry.link for path, entry in entries.items() if entry.link},
         "keeps_links": shape.keeps_links,
         "takes_layer": task.needs_engine,
+        "left_out": task.needs_running_process,
         "changes_only": task.is_harbor,
     }

@@ -75,7 +75,9 @@ def bind_grader(job: Job, assessment: Assessment, options: GradingOptions) -> No
 def _has_own_verdicts(assessment: Assessment, old: Grader, new: Grader) -> bool:
     """Whether the old grader gave a result that the new one might not have given."""
     if any(old.settings.get(limit) != new.settings.get(limit) for limit in TIME_LIMITS):
-        return assessment.results.exclude(outcome__in=[Outcome.MISSING, Outcome.OVER_CAP]).exists()
+        return assessment.results.exclude(
+            outcome__in=[Outcome.MISSING, Outcome.OVER_CAP, Outcome.LEFT_OUT]
+        ).exists()
     return assessment.results.filter(sources__contains="M").exists()
 
 

@@ -9,6 +9,7 @@ from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.effort import over_cap
+from grading.faults import NeedsRunningProcess
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
@@ -18,12 +19,20 @@ from leaderboard.connections import release_connection
 from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult
 from leaderboard.results import evidence
 from leaderboard.results.effort import caps_of, effort_of
+from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
 from submissions.jobs import counters, earlier_results, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.host_monitor import watching
 from submissions.jobs.leases import Lease, await_database
 from submissions.jobs.transcripts import add_transcripts
 from submissions.models import Job
+from submissions.uploads.intake import cancel
+
+NOTHING_TO_GRADE = Problem(
+    "not_gradable",
+    "Every task of this benchmark needs a process left running, so no upload can be graded on it. "
+    "Import the results instead.",
+)
 
 
 def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
@@ -33,7 +42,8 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
     jobs = []
     for task in run.version.tasks.all():
         if task.id in solved:
-            queue = Job.Queue.CONTAINERS if task.needs_engine else Job.Queue.GRADING
+            is_run = task.needs_engine and not task.needs_running_process
+            queue = Job.Queue.CONTAINERS if is_run else Job.Queue.GRADING
             jobs.append(Job(run=run, queue=queue, assessment=assessment, task=task))
         else:
             score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
@@ -46,6 +56,9 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
 def score_zero(
     assessment: Assessment, task: Task, outcome: Outcome, message: str, job: Job | None = None
 ) -> None:
+    if is_left_out(task):
+        record_left_out(assessment, task)
+        return
     grade = TaskGrade.zero(task.key, task.criteria.count(), outcome, message)
     if job:
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
@@ -62,6 +75,23 @@ def grade_one_task(lease: Lease) -> None:
     assert assessment, "A grading job has an assessment."
     options = GradingOptions.from_environment()
     judges.bind_grader(job, assessment, options)
+    if not is_left_out(task):
+        try:
+            _grade_and_store(lease, assessment, task, options)
+            return
+        except NeedsRunningProcess:
+            await_database()
+            leave_out(task)
+    with lease.ending(Job.State.DONE):
+        record_left_out(assessment, task)
+        counted = task.version.tasks.filter(needs_running_process=False)
+        if not (lease.run.is_finished or counted.exists()):
+            cancel(lease.run, None, [NOTHING_TO_GRADE])
+
+
+def _grade_and_store(
+    lease: Lease, assessment: Assessment, task: Task, options: GradingOptions
+) -> None:
     solution = lease.run.solutions.get(task=task)
     # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
     if excess := over_cap(effort_of(solution), caps_of(lease.run.version)):
@@ -77,8 +107,11 @@ def grade_one_task(lease: Lease) -> None:
         grade, result = _grade_afresh(lease, assessment, solution, options)
     has_secret = masking.holds_secret(evidence.submitted_diff(result))
     with lease.ending(Job.State.DONE, checkpoint=""):
+        if is_left_out(task):
+            record_left_out(assessment, task)
+            return
         if has_secret:
-            _warn_of_secret(job.run, task)
+            _warn_of_secret(lease.run, task)
         result.assessment, result.task, result.reuse_key = assessment, task, key
         result.save()
         if grade:

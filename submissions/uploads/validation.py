@@ -40,8 +40,17 @@ def validate_upload(lease: Lease) -> None:
             unpacked = unpack_run(archive, folder, limits, bad_entries.append, exact=exact)
             as_zero = run.upload.missing_as_zero
             is_subset = (run.version.subset_of or 0) > len(tasks)
+            optional = [key for key, task in tasks.items() if task.needs_running_process]
             contents = read_run(
-                folder, list(tasks), as_zero, limits, bad_entries, shape_of, is_subset, limits
+                folder,
+                list(tasks),
+                as_zero,
+                limits,
+                bad_entries,
+                shape_of,
+                is_subset,
+                limits,
+                optional,
             )
             require_an_app(contents, shape_of)
             _check_settings(contents)

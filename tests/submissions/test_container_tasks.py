@@ -14,6 +14,7 @@ from fullpass_client.checking import check_archive, checked_run, fetch_target
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.benchmarks.benchmark_folder import read_public_tasks
 from fullpass_formats.problems import InvalidInput
+from grading.faults import NeedsRunningProcess
 from leaderboard import blobs
 from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.models import BenchmarkVersion, Entry
@@ -312,3 +313,48 @@ def test_a_maintainer_sees_when_a_board_mixes_images(harbor, maintainer, grader,
     grader.image = "sha256:" + "cd" * 32
     finished(maintainer, harbor, LAYERS | {"one.layer.tar": layer({})}, publish=True)
     assert grader.image in page()
+
+
+def test_a_task_that_needs_a_running_process_counts_for_no_upload(
+    harbor, maintainer, grader, client
+):
+    imported(maintainer)
+    without = {name: content for name, content in LAYERS.items() if not name.startswith("two")}
+    earlier = finished(maintainer, harbor, without, publish=True, missing_as_zero=True)
+    quoted = Entry.objects.get(provenance="graded")
+    grader.grades["two"] = NeedsRunningProcess("It starts a server.")
+    runs = [earlier, finished(maintainer, harbor, model="Model C", publish=True)]
+    del grader.grades["two"], grader.apps["two"]
+    runs.append(finished(maintainer, harbor, model="Model D", publish=True))
+    runs.append(finished(maintainer, harbor, without, model="Model E", publish=True))
+    assert "two" not in grader.apps
+    assert {run.assessment.results.get(task__key="two").outcome for run in runs} == {"left_out"}
+
+    board = client.get("/api/v1/benchmarks/harbor/leaderboard/").json()
+    assert board["left_out"] == ["two"]
+    assert [(row["full_pass"], row["tasks"]) for row in board["results"]] == [(50, 2)] * 4
+    assert {row["missing_results"] for row in board["results"]} == {0}
+    assert "1 task is left out of every figure" in client.get("/b/harbor/").text
+    assert "completed 1 of 3 tasks" in client.get(f"/cite/{quoted.id}/").text
+
+    [row] = client.get("/api/v1/benchmarks/harbor/leaderboard/?provenance=self_reported").json()[
+        "results"
+    ]
+    assert row["tasks"] == 3
+    assert (
+        "do not compare with those graded" in client.get("/b/harbor/?provenance=self_reported").text
+    )
+
+    rows = [row["id"] for row in board["results"]]
+    pages = [
+        f"/b/harbor/{page}" for page in ("about/", "map/", "charts/", "tasks/two/", "tasks/three/")
+    ]
+    pages += [f"/compare/?a={rows[0]}&b={rows[1]}", earlier.get_absolute_url()]
+    pages += [reverse("task-result", args=[earlier.assessment_id, "two"])]
+    assert {page: client.get(page).status_code for page in pages} == dict.fromkeys(pages, 200)
+
+
+def test_a_run_with_no_task_that_counts_gets_no_score(harbor, submitter, grader):
+    grader.grades = dict.fromkeys(TASKS, NeedsRunningProcess("It starts a server."))
+    run = finished(submitter, harbor)
+    assert (run.status, run.errors[0]["code"]) == ("cancelled", "not_gradable")
