@@ -15,6 +15,7 @@ from fullpass_formats.problem_list import ProblemList
 from grading.build.cache import BuildCache
 from grading.build.node import node_search_path
 from grading.cdn.options import CdnOptions
+from grading.environments.containers.options import ContainerOptions
 from grading.judging.environment import read_judge_options
 from grading.judging.options import JudgeOptions
 from grading.variables import AtLeast, Flag, Seconds, Variables, WebAddress, cache_folder
@@ -71,6 +72,7 @@ class GradingOptions:
     # False sends every criterion to the model judge, as calibration does.
     use_checks: bool = True
     cdn: CdnOptions = field(default_factory=CdnOptions)
+    containers: ContainerOptions = field(default_factory=ContainerOptions)
     # Where dependencies and starting apps are kept between tasks. Empty keeps none.
     build_cache: str = ""
     build_cache_mib: int = 10_240
@@ -91,6 +93,8 @@ class GradingOptions:
             values["judging"] = read_judge_options(environ)
         with problems.collecting():
             values["cdn"] = CdnOptions.from_environment(environ)
+        with problems.collecting():
+            values["containers"] = ContainerOptions.from_environment(environ)
         problems.refuse_if_any()
         return cls(**values)
 

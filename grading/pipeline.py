@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, steps_of
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
@@ -46,11 +47,13 @@ def grade_task(
     on_usage: Callable[[str, Usage], None] | None = None,
     on_checkpoint: Callable[[], None] | None = None,
     on_answer: Callable[[bool], None] | None = None,
+    on_progress: Callable[[str], None] | None = None,
 ) -> TaskGrade:
     """Grade a submission, writing the observations' files into `evidence`.
 
     `app` is a folder with the finished project, or a patch file against the starting project.
     `task.starting_app` grades the untouched project, even where that is in a repository.
+    A container task also takes a layer, and a Harbor task its `solution_folder`.
 
     A submission's fault gives a grade of zero. Ours raises a PlatformFault. `should_stop` is asked
     twice a second, and raises Stopped when true. Every callback runs in the calling thread.
@@ -58,10 +61,11 @@ def grade_task(
     `on_usage` hears of each model call, and may raise BudgetSpent. `on_checkpoint` is called when
     a paid stage has been written into `evidence`; restore that folder to resume from there. Grading
     waits for both. `on_answer` hears of each final answer of a model, and whether it was accepted.
+    `on_progress` hears each step of building an image.
 
     Calls from several threads take turns at the cores, and hold none while a model answers.
     """
-    listener = Listener(on_stage, on_usage, on_checkpoint, on_answer)
+    listener = Listener(on_stage, on_usage, on_checkpoint, on_answer, on_progress)
     return _grade_in_child(task, app, evidence, options, listener, should_stop)
 
 
@@ -76,7 +80,8 @@ def _grade_in_child(
     _require_judge(task, options)
     if options.sandbox and is_system(task.folder.resolve()):
         raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
-    if not app.exists() and app != task.starting_app:
+    is_own = app in (task.starting_app, task.solution_folder)
+    if not app.exists() and not is_own:
         raise PlatformFault("The grader could not find the app's files.", f"There is no {app}.")
     with (
         CpuSlot(CORES, should_stop) as core,
@@ -85,10 +90,11 @@ def _grade_in_child(
     ):
         job = GradingRequest(
             task=replace(task, folder=task.folder.resolve(), labels=dict(task.labels)),
-            app=task.folder.resolve() / app.name if app == task.starting_app else app.resolve(),
+            app=task.folder.resolve() / app.name if is_own else app.resolve(),
             evidence=evidence.resolve(),
             scratch=scratch,
             options=options,
+            seconds=_seconds_for(task, options),
         )
         with child_process(job, errors) as child:
             try:
@@ -113,10 +119,15 @@ def _grade_in_child(
         raise PlatformFault("The grader's process died.", last_words(errors))
 
 
-def _seconds_for(job: GradingRequest) -> float:
+def _seconds_for(task: Task, options: GradingOptions) -> float:
     """A task's tests have a limit of their own, and may be run several times."""
-    tests = job.task.tests
-    return job.options.task_seconds + (_MOST_TEST_RUNS * tests.seconds if tests else 0)
+    if config := task.harbor:
+        steps = steps_of(task.folder, config)
+        solving = sum(step.agent.timeout_sec or REFERENCE_SECONDS for step in steps)
+        testing = sum(step.verifier.timeout_sec for step in steps)
+        building = config.environment.build_timeout_sec
+        return options.task_seconds + building + 2 * solving + _MOST_TEST_RUNS * testing
+    return options.task_seconds + (_MOST_TEST_RUNS * task.tests.seconds if task.tests else 0)
 
 
 def _explained(fault: PlatformFault, options: GradingOptions) -> PlatformFault:
@@ -145,7 +156,7 @@ def _reports(
     job: GradingRequest,
     should_stop: Callable[[], bool] | None,
 ) -> Iterator[Report]:
-    seconds = _seconds_for(job)
+    seconds = job.seconds
     deadline = time.monotonic() + seconds
     unfinished = b""
     with selectors.DefaultSelector() as selector:

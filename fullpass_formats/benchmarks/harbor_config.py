@@ -1,9 +1,17 @@
 """The shape of Harbor's task.toml. Keys that change no verdict are passed over, as Harbor does."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from fullpass_formats.schemas import Document, Prose
 
@@ -11,6 +19,24 @@ CONFIG_FILE = "task.toml"
 MAIN_SERVICE = "main"
 _SIZE = re.compile(r"\s*([0-9.]+)\s*([KMG])I?B?\s*")
 _MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024}
+_VARIABLE = re.compile(r"\$(?:\$|(\w+)|\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\})")
+_TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
+
+
+def substituted(text: str, values: Mapping[str, str]) -> str:
+    """As Compose does it, but never with the worker's own variables, which hold its keys."""
+    return _VARIABLE.sub(
+        lambda use: "$" if use[0] == "$$" else values.get(use[1] or use[2], use[3] or ""), text
+    )
+
+
+def _without_templates(value: str) -> str:
+    if not (template := _TEMPLATE.fullmatch(value)):
+        return value
+    if template[2] is None:
+        raise ValueError(f"needs the host's {template[1]}, and a task gets none of its variables")
+    return template[2]
+
 
 User = Annotated[str, BeforeValidator(str)]
 NetworkMode = Literal["no-network", "public", "allowlist"]
@@ -29,7 +55,7 @@ class Phase(Document):
 
     network_mode: NetworkMode | None = None
     allowed_hosts: tuple[str, ...] = ()
-    env: dict[str, str] = {}
+    env: dict[str, Annotated[str, AfterValidator(_without_templates)]] = {}
 
 
 class McpServer(Document):
@@ -44,7 +70,7 @@ class EnvironmentConfig(Phase):
     docker_image: str = ""
     build_timeout_sec: PositiveFloat = 600
     cpus: PositiveFloat = 1
-    memory_mb: PositiveInt = 2048
+    memory_mb: PositiveInt = 4096
     storage_mb: PositiveInt = 10_240
     workdir: str = ""
     healthcheck: Healthcheck | None = None

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from fullpass_formats.benchmarks.compose_files import COMPOSE_FILE, is_inside, read_services
 from fullpass_formats.benchmarks.harbor_config import (
     CONFIG_FILE,
+    MAIN_SERVICE,
     AgentConfig,
     Artifact,
     HarborConfig,
@@ -15,9 +17,17 @@ from fullpass_formats.benchmarks.harbor_config import (
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.grades.verdicts import FULL_REWARD as FULL_REWARD
 from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_text, read_toml
 
+# For a reference solution, where the task gives its agent no limit.
+REFERENCE_SECONDS = 3600
+# What is opened by name on the host. Any other link is only ever made inside a container.
+_PARTS = (
+    *("instruction.md", "environment", "solution", "solution/solve.sh", "workdir", "tests"),
+    *(f"{top}/{name}" for top in ("environment", "tests") for name in ("Dockerfile", COMPOSE_FILE)),
+)
 _LABELS = ("category", "difficulty", "language")
 
 P = TypeVar("P", AgentConfig, VerifierConfig)
@@ -87,7 +97,12 @@ def read_harbor_task(folder: Path, task_id: str, *, public: bool = False) -> Tas
         has_script = any((top / "tests/test.sh").is_file() for top in (folder, step.folder))
         if not (has_script or public or step.verifier.is_separate):
             problems.add("not_found", "The verifier is missing. Add it.", f"{place}/tests/test.sh")
+    for path in (top / part for top in {folder, *(s.folder for s in steps)} for part in _PARTS):
+        if not is_inside(path, folder):
+            message = "This link leads outside the task. Put a copy of its target in its place."
+            problems.add("escaping_link", message, str(path.relative_to(folder.parent)))
     problems.refuse_if_any()
+    _check_environment(folder, config)
     seconds = [step.agent.timeout_sec for step in steps]
     return Task(
         task_id,
@@ -99,3 +114,12 @@ def read_harbor_task(folder: Path, task_id: str, *, public: bool = False) -> Tas
         caps=Caps(round(sum(filter(None, seconds))) if all(seconds) else None),
         harbor=config,
     )
+
+
+def _check_environment(folder: Path, config: HarborConfig) -> None:
+    place = f"{folder.name}/environment"
+    main = read_services(folder / "environment", place)[MAIN_SERVICE]
+    has_dockerfile = (folder / "environment/Dockerfile").is_file()
+    if not (config.environment.docker_image or main.image or main.build or has_dockerfile):
+        message = 'The task has no image. Add a Dockerfile, or "docker_image" in task.toml.'
+        raise InvalidInput.because("not_found", message, place)

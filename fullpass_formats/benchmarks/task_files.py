@@ -34,7 +34,9 @@ def write_starting_files(task: Task, folder: Path) -> Tree:
 @contextmanager
 def reference_solution(task: Task) -> Iterator[Path | None]:
     """The reference as `grade_task` takes it: a finished project or a patch file. None if none."""
-    if task.solution_patch.is_file():
+    if task.harbor:
+        yield task.solution_folder if task.has_solution else None
+    elif task.solution_patch.is_file():
         yield task.solution_patch
     elif task.solution_folder.is_dir():
         links = task.kind is Kind.SUITE

@@ -7,6 +7,9 @@ from pathlib import Path
 from grading.patches.changes import Changes
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed
 
+# Every command gets these, so that the same work gets the same verdict on any worker.
+REPEATABLE = {"PYTHONHASHSEED": "0"}
+
 
 class Environment(ABC):
     """It has been started, and holds a task's starting state. Its maker stops it."""

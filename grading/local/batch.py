@@ -115,7 +115,13 @@ class Batch:
             remove_tree(evidence)
         evidence.mkdir(parents=True, exist_ok=True)
         return grade_task(
-            task, app, evidence, options, should_stop=self._stopping.is_set, on_usage=self._spend
+            task,
+            app,
+            evidence,
+            options,
+            should_stop=self._stopping.is_set,
+            on_usage=self._spend,
+            on_progress=lambda line: self._say(f"{task.id}: {line}"),
         )
 
     def _spend(self, stage: str, usage: Usage) -> None:

@@ -13,7 +13,7 @@ from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.problems import Problem
 from grading.doctor import require_sandbox
-from grading.faults import BrokenCheck, EnvironmentFailed, PlatformFault
+from grading.faults import BrokenCheck, EnvironmentFailed, NeedsRunningProcess, PlatformFault
 from grading.judging.attachments.showing import prepare_attachments
 from grading.local.batch import Batch
 from grading.local.failures import explain_failures, short_line
@@ -45,6 +45,7 @@ class _Trial:
     grades: list[TaskGrade] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+    is_left_out: bool = False
 
     @property
     def subject(self) -> str:
@@ -96,6 +97,8 @@ def check_benchmark(
             "so nothing shows that their criteria can be met."
         )
         warnings.append(Problem("no_solution", message))
+    left_out = {trial.task.id for trial in trials if trial.is_left_out}
+    tasks = [task for task in tasks if task.id not in left_out]
     floor = {t.task.id: t.grades[0].verdicts for t in trials if t.grades and not t.of_solution}
     return BenchmarkCheck(
         # A broken check usually breaks alike on the solution and on the untouched project.
@@ -121,8 +124,13 @@ def _run(trial: _Trial, batch: Batch, repeats: int, say: Callable[[str], None]) 
         try:
             for _ in range(repeats):
                 grade = _grade_once(trial, batch, app)
-                passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(task.criteria)}"
+                passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(grade.criteria)}"
                 say(f"{task.id}, {trial.subject}: {passed} criteria pass")
+        except NeedsRunningProcess as fault:
+            trial.is_left_out = True
+            if trial.of_solution:
+                message = f"{fault} It is left out of the figures of uploads."
+                trial.warnings.append(Problem(fault.code, message, task.id))
         except _TASK_FAULTS as fault:
             summary = "" if isinstance(fault, BrokenCheck) and fault.detail else str(fault)
             message = f"{summary}\n{fault.detail}".strip()
@@ -165,12 +173,16 @@ def _untouched_defect(task: Task, grade: TaskGrade, evidence: Path) -> Problem |
 
 
 def _varying_verdicts(trial: _Trial) -> Iterator[Problem]:
+    if len({len(grade.criteria) for grade in trial.grades}) > 1:
+        yield Problem("verdict_varies", f"The tests vary on the {trial.subject}.", trial.task.id)
+        return
     by_criterion = zip(*(grade.verdicts for grade in trial.grades), strict=True)
     for number, verdicts in enumerate(by_criterion, 1):
         if len(set(verdicts)) > 1:
+            text = trial.grades[0].criteria[number - 1].text or trial.task.criteria[number - 1]
             message = (
                 f"Criterion {number} varies on the {trial.subject} ({', '.join(verdicts)}): "
-                f"{short_line(trial.task.criteria[number - 1])}"
+                f"{short_line(text)}"
             )
             yield Problem("verdict_varies", message, trial.task.id)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fullpass_formats.benchmarks.harbor_tasks import FULL_REWARD
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.grades.results import BUILD_LOG, TEST_OUTPUT, CriterionGrade, TaskGrade
@@ -26,10 +27,13 @@ def explain_failures(task: Task, grade: TaskGrade, evidence: Path) -> Iterator[s
         yield f"Every criterion fails. {short_line(grade.criteria[0].first.reason)}"
         yield from last_lines(files[TEST_OUTPUT])
         return
-    for number, (text, criterion) in enumerate(zip(task.criteria, grade.criteria, strict=True), 1):
+    for number, criterion in enumerate(grade.criteria, 1):
         if criterion.verdict != Verdict.PASS:
+            text = criterion.text or task.criteria[number - 1]
             yield f"Criterion {number} is {criterion.verdict}: {short_line(text)}"
             yield from _indented(_lines(_reason(criterion))[:_REASON_LINES])
+            if text == FULL_REWARD and TEST_OUTPUT in files:
+                yield from last_lines(files[TEST_OUTPUT])
 
 
 def last_lines(log: Path) -> Iterator[str]:

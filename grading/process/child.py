@@ -81,6 +81,10 @@ def _grade(job: GradingRequest, go_ahead: int) -> NoReturn:
 
 def _run_grader(job: GradingRequest, send: Send) -> TaskGrade:
     """Each kind imports only its own grader, which the fork server has loaded by now."""
+    if job.task.kind is Kind.SCRIPT:
+        from grading.verifiers.script.grader import grade_script
+
+        return grade_script(job, send)
     if job.task.kind is Kind.SUITE:
         from grading.suites.grader import grade_suite
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from fullpass_formats.benchmarks.tasks import Kind
+from grading.environments.engine import engine_variables
 from grading.faults import PlatformFault
 from grading.process.protocol import CLEANED_UP, GradingRequest, Launch
 from grading.sandbox.processes import kill_group
@@ -94,6 +95,8 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
 
 def _modules(job: GradingRequest) -> list[str]:
     """What the task is sure to import. A worker that grades only test suites loads no browser."""
+    if job.task.kind is Kind.SCRIPT:
+        return ["grading.verifiers.script.grader"]
     if job.task.kind is Kind.SUITE:
         return ["grading.suites.grader"]
     modules = ["grading.stages", "grading.patches.browser_apps"]
@@ -116,6 +119,8 @@ def _environment(job: GradingRequest) -> dict[str, str]:
             for name, value in os.environ.items()
             if name.startswith(_INHERITED_FOR_ENVIRONMENTS)
         }
+    if job.task.needs_engine:
+        environment |= engine_variables()
     if job.options.open_build_cache():
         # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
         environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))

@@ -14,6 +14,7 @@ class Listener:
     on_usage: Callable[[str, Usage], None] | None = None
     on_checkpoint: Callable[[], None] | None = None
     on_answer: Callable[[bool], None] | None = None
+    on_progress: Callable[[str], None] | None = None
     # The final verdicts, once they are known. They are kept even if a later stage fails.
     scored: TaskGrade | None = None
 
@@ -21,6 +22,8 @@ class Listener:
         self.scored = report.scored or self.scored
         if report.stage and self.on_stage:
             self.on_stage(report.stage)
+        if report.progress and self.on_progress:
+            self.on_progress(report.progress)
         if report.usage:
             if self.scored:
                 self.scored.add_usage(*report.usage)

@@ -22,6 +22,8 @@ class GradingRequest(BaseModel):
     evidence: Path
     scratch: Path
     options: GradingOptions
+    # How long all of the grading may take.
+    seconds: float = 0
 
 
 class Launch(BaseModel):
@@ -45,9 +47,11 @@ class FaultReport(BaseModel):
 
 
 class Report(BaseModel):
-    """One field is set: any number of the first six, then a grade or a fault."""
+    """One field is set: any number of the others, then a grade or a fault."""
 
     stage: str | None = None
+    # A line about slow work within a stage, such as building an image.
+    progress: str = ""
     # A model is about to be called, so the task needs no core until its usage is reported.
     asking: bool = False
     usage: tuple[str, Usage] | None = None

@@ -5,7 +5,7 @@ import shutil
 import socket
 import socketserver
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,9 +29,11 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, folder: Path, allowed: Collection[Address]) -> None:
+    def __init__(self, folder: Path, allowed: Container[Address]) -> None:
         self.allowed = allowed
         self.refused: set[Address] = set()
+        # Allowed, but they did not answer.
+        self.failed: set[Address] = set()
         self.socket_path = folder / "proxy"
         self._bridge = folder / "bridge.cjs"
         shutil.copyfile(Path(__file__).with_name("bridge.cjs"), self._bridge)
@@ -47,7 +49,7 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
 
 
 @contextmanager
-def allow_only(sandbox: Sandbox, allowed: Collection[Address]) -> Iterator[Proxy]:
+def allow_only(sandbox: Sandbox, allowed: Container[Address]) -> Iterator[Proxy]:
     folder = sandbox.new_folder()
     with Proxy(folder, allowed) as proxy:
         sandbox.hand_over(folder)
@@ -92,6 +94,7 @@ class _Connection(socketserver.BaseRequestHandler):
         try:
             upstream = socket.create_connection(address, _CONNECT_SECONDS)
         except OSError:
+            self.server.failed.add(address)
             self._answer("502 Bad Gateway")
             return
         with upstream:

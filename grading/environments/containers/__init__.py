@@ -1,0 +1,1 @@
+"""Environments in containers, under Docker or Podman, on this machine or another."""

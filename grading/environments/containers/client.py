@@ -1,0 +1,137 @@
+"""Talk to the engine, and make containers that cannot outlive the process that made them."""
+
+import io
+import os
+import socket
+import struct
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import docker
+from docker.errors import DockerException
+from docker.types import LogConfig, Ulimit
+from docker.utils import kwargs_from_env
+
+from grading.environments.engine import engine_variables
+from grading.faults import EngineUnavailable
+from grading.sandbox.monitor import TASK
+
+# Its value is the time after which any worker may remove the container or volume.
+_EXPIRES = "fullpass.expires"
+# What the Docker SDK raises. The errors of its HTTP library are OSErrors.
+ENGINE_ERRORS = (DockerException, OSError)
+# As root, Podman asks for more of these by default than a machine may allow.
+_ULIMITS = {"nofile": 16_384, "nproc": 16_384, "core": 0}
+_ANSWER_SECONDS = 900
+
+
+@contextmanager
+def connected() -> Iterator[docker.APIClient]:
+    """Any failure of the engine within the block is a fault of ours."""
+    try:
+        settings = kwargs_from_env(environment=engine_variables())
+        with docker.APIClient(**settings, version="auto", timeout=_ANSWER_SECONDS) as api:
+            yield api
+    except ENGINE_ERRORS as error:
+        raise EngineUnavailable("The container engine failed.", str(error)) from error
+
+
+class Stream(io.RawIOBase):
+    """The standard input and output of a process in a container."""
+
+    def __init__(self, attached: Any) -> None:
+        # The SDK gives a socket under TLS, and otherwise a file that cannot be written to.
+        is_socket = isinstance(attached, socket.socket)
+        self._attached = attached
+        self._socket = attached if is_socket else socket.socket(fileno=os.dup(attached.fileno()))
+        self._socket.settimeout(None)
+        self._frames, self._left = self._socket.makefile("rb"), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._left:
+            if len(header := self._frames.read(8)) < 8:
+                return 0
+            (self._left,) = struct.unpack(">4xL", header)
+        count = self._frames.readinto1(memoryview(buffer)[: self._left])
+        self._left -= count
+        return count
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def hang_up(self) -> None:
+        """This also wakes a thread that is reading."""
+        with suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.hang_up()
+        for each in (self._frames, self._socket, self._attached):
+            each.close()
+        super().close()
+
+
+def expiring(seconds: float) -> dict[str, str]:
+    return {_EXPIRES: str(round(time.time() + seconds))}
+
+
+def create_container(
+    api: docker.APIClient,
+    stack: ExitStack,
+    image: str,
+    command: Sequence[str] | None,
+    labels: Mapping[str, str],
+    host: Mapping[str, Any],
+    **settings: Any,
+) -> tuple[str, Stream]:
+    """A container that is yet to be started, and that is removed when `stack` closes.
+
+    Its standard input closes when this process ends, however it ends. A command that ends at that
+    takes the container with it.
+    """
+    confinement = api.create_host_config(
+        auto_remove=True,
+        cap_drop=["NET_RAW", "MKNOD"],
+        log_config=LogConfig(type="none"),
+        ulimits=[Ulimit(name=name, soft=most, hard=most) for name, most in _ULIMITS.items()],
+        **host,
+    )
+    name: str = api.create_container(
+        image,
+        list(command) if command else None,
+        stdin_open=True,
+        labels=dict(labels),
+        host_config=confinement,
+        use_config_proxy=False,
+        **settings,
+    )["Id"]
+    TASK.include_container(name)
+    with ExitStack() as removal:
+        removal.callback(_remove, api, name)
+        attached = api.attach_socket(name, {"stdin": 1, "stdout": 1, "stream": 1})
+        stream = stack.enter_context(Stream(attached))
+        stack.push(removal.pop_all())
+    return name, stream
+
+
+def _remove(api: docker.APIClient, name: str) -> None:
+    # It may have removed itself. If the engine is down, `sweep` removes it later.
+    with suppress(*ENGINE_ERRORS):
+        api.remove_container(name, force=True, v=True)
+
+
+def sweep(api: docker.APIClient) -> None:
+    """Remove what killed workers left: containers that have ended, or that are past their time."""
+    ours = {"label": _EXPIRES}
+    for container in api.containers(all=True, filters=ours):
+        if container["State"] == "exited" or int(container["Labels"][_EXPIRES]) < time.time():
+            _remove(api, container["Id"])
+    for volume in api.volumes(filters=ours)["Volumes"] or ():
+        if int(volume["Labels"][_EXPIRES]) < time.time():
+            with suppress(*ENGINE_ERRORS):
+                api.remove_volume(volume["Name"])

@@ -1,0 +1,249 @@
+"""One running container as an environment. Files go in and out through the engine's API."""
+
+import io
+import posixpath
+import shutil
+import tarfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile, mkdtemp
+from typing import IO
+
+import docker
+from docker.errors import APIError, NotFound
+
+from fullpass_formats.files.trees import read_exact
+from fullpass_formats.limits import MIB
+from grading.environments.base import REPEATABLE, Environment
+from grading.environments.containers.client import ENGINE_ERRORS, Stream
+from grading.faults import EngineUnavailable
+from grading.patches.changes import Changes
+from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
+
+# A command waits for a line, since the SDK loses output that arrives with the reply's headers.
+# Names in /etc/hosts are the task's own, so no request for them goes to the proxy.
+_PRELUDE = """read -r _; exec 2>&1 </dev/null
+no_proxy=127.0.0.1,::1,0.0.0.0
+while read -r _ names; do for name in $names; do no_proxy=$no_proxy,$name; done; done </etc/hosts
+export no_proxy NO_PROXY="$no_proxy"
+command -v bash >/dev/null && exec bash -c "$1"
+exec sh -c "$1"
+"""
+_CHORE_SECONDS = 900
+_DISK_SAMPLE_SECONDS = 5
+_KILLED = 137
+ROOT = "0"
+
+
+class Container(Environment):
+    logs = "/logs/verifier"
+
+    def __init__(
+        self, api: docker.APIClient, name: str, workdir: str, disk_bytes: int, scratch: Path
+    ) -> None:
+        self.api, self.name, self.workdir, self.disk_bytes = api, name, workdir, disk_bytes
+        self.owner, self._scratch = (0, 0), scratch
+
+    def exec(
+        self,
+        line: str,
+        seconds: float,
+        *,
+        variables: Mapping[str, str] | None = None,
+        user: str = "",
+        kept_bytes: int = KEPT_OUTPUT_BYTES,
+    ) -> Completed:
+        kept = bytearray()
+
+        def keep(chunk: bytes) -> None:
+            kept.extend(chunk)
+            del kept[:-kept_bytes]
+
+        status, exceeded = self.stream(line, seconds, keep, variables=variables, user=user)
+        if exceeded:
+            self.kill_processes()
+        return Completed(status, kept.decode(errors="replace"), exceeded)
+
+    def stream(
+        self,
+        line: str,
+        seconds: float,
+        on_output: Callable[[bytes], object],
+        *,
+        variables: Mapping[str, str] | None = None,
+        user: str = "",
+    ) -> tuple[int, Exceeded | None]:
+        """Like `exec`, with the output passed on as it comes. Past a limit, it is left running."""
+        execution = self.api.exec_create(
+            self.name,
+            ["sh", "-c", _PRELUDE, "sh", line],
+            stdin=True,
+            user=user,
+            environment={**REPEATABLE, **(variables or {})},
+        )["Id"]
+        with (
+            Stream(self.api.exec_start(execution, socket=True)) as stream,
+            self._within_limits(seconds, stream) as passed,
+            suppress(ConnectionError),
+        ):
+            stream.send(b"\n")
+            while chunk := stream.read(2**16):
+                on_output(chunk)
+        return (_KILLED, passed[0]) if passed else (self._status(execution), None)
+
+    def _status(self, execution: str) -> int:
+        """The engine may end the stream just before it notes the status."""
+        for _ in range(600):
+            if not (found := self.api.exec_inspect(execution))["Running"]:
+                return int(found["ExitCode"])
+            time.sleep(0.05)
+        raise EngineUnavailable("The connection to the container engine was lost.")
+
+    @contextmanager
+    def _within_limits(self, seconds: float, stream: Stream) -> Iterator[list[Exceeded]]:
+        """Few file systems let an engine limit a container's disk, so its use is sampled."""
+        ended, deadline = threading.Event(), time.monotonic() + seconds
+        passed: list[Exceeded] = []
+
+        def watch() -> None:
+            while not ended.wait(min(_DISK_SAMPLE_SECONDS, max(0, deadline - time.monotonic()))):
+                is_late = time.monotonic() >= deadline
+                if is_late or self._disk_used() > self.disk_bytes:
+                    passed.append("time" if is_late else "disk")
+                    stream.hang_up()
+                    return
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield passed
+        finally:
+            ended.set()
+
+    def _disk_used(self) -> int:
+        with suppress(*ENGINE_ERRORS, IndexError):
+            return int(self.api.containers(size=True, filters={"id": self.name})[0]["SizeRw"])
+        return 0
+
+    def kill_processes(self) -> None:
+        """All but the first, so that the container's files can still be read."""
+        with suppress(APIError):
+            killing = self.api.exec_create(self.name, ["sh", "-c", "kill -9 -1"], user=ROOT)
+            self.api.exec_start(killing["Id"], detach=True)
+
+    def path_of(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.workdir, path))
+
+    def put(self, changes: Changes) -> None:
+        self.delete(self.path_of(path) for path, file in changes.items() if file is None)
+        with self.putting() as archive:
+            for path, file in changes.items():
+                # A folder that the image has keeps its owner and mode.
+                if file and (file.is_symlink() or not file.is_dir() or not any(file.iterdir())):
+                    archive.add(file, self.path_of(path), recursive=False, filter=self._as_ours)
+
+    def put_all(self, source: Path, target: str = ".") -> None:
+        """A file, or all that is in a folder."""
+        tree = read_exact(source) if source.is_dir() else {".": source.resolve()}
+        self.put({posixpath.join(target, path): file for path, file in tree.items()})
+
+    def _as_ours(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
+        """The worker's user and umask mean nothing here, and a build must see the file as new."""
+        (header.uid, header.gid), header.uname, header.gname = self.owner, "", ""
+        header.mode |= 0o755 if header.mode & 0o100 else 0o644
+        header.mtime = time.time()
+        return header
+
+    def work_as(self, user: str) -> None:
+        """Give what is put from now on to this user. An empty name is the image's own."""
+        found = self.exec("echo $(id -u) $(id -g)", _CHORE_SECONDS, user=user).output.split()
+        if len(found) == 2 and all(map(str.isdecimal, found)):
+            self.owner = (int(found[0]), int(found[1]))
+
+    @contextmanager
+    def putting(self) -> Iterator[tarfile.TarFile]:
+        """What is added to the archive is unpacked at the container's root."""
+        with TemporaryFile(dir=self._scratch) as file:
+            with tarfile.open(fileobj=file, mode="w") as archive:
+                yield archive
+                is_empty = not archive.getmembers()
+            if not is_empty:
+                file.seek(0)
+                self.unpack(iter(lambda: file.read(MIB), b""))
+
+    def unpack(self, archive: Iterable[bytes]) -> None:
+        # Unless told not to, Podman gives every file to the container's user.
+        address = f"{self.api.base_url}/v{self.api.api_version}/containers/{self.name}/archive"
+        reply = self.api.put(address, params={"path": "/", "copyUIDGID": "false"}, data=archive)
+        if not reply.ok:
+            raise APIError("Files could not be put in a container.", reply, reply.text)
+
+    def delete(self, paths: Iterable[str]) -> None:
+        """A path that ends in a slash has only its contents deleted."""
+        script = (
+            'for path; do case $path in */) rm -rf "$path"* "$path".[!.]* "$path"..?* ;;'
+            ' *) rm -rf "$path" ;; esac; done'
+        )
+        self.for_paths(f"xargs -0 sh -c '{script}' sh <", paths, "\0")
+
+    def for_paths(
+        self, command: str, paths: Iterable[str], separator: str, output: IO[bytes] | None = None
+    ) -> int:
+        """Run a command that ends in the name of a file of paths, which may be too many to pass."""
+        if not (listing := "".join(path + separator for path in paths)):
+            return 0
+        with self.putting() as archive:
+            add_file(archive, "/logs/paths", listing.encode(errors="surrogateescape"))
+        line = f"{command} /logs/paths 2>/dev/null; status=$?; rm /logs/paths; exit $status"
+        return self.stream(line, _CHORE_SECONDS, output.write if output else len, user=ROOT)[0]
+
+    def get(self, path: str, most_bytes: int) -> dict[str, Path]:
+        with self.getting(path) as archive:
+            files = copy_out(archive, self._scratch, most_bytes) if archive else {}
+        return {posixpath.join(posixpath.dirname(path), name): file for name, file in files.items()}
+
+    @contextmanager
+    def getting(self, path: str) -> Iterator[tarfile.TarFile | None]:
+        """An archive of a path, with names that start at its last part. None if it is absent."""
+        try:
+            chunks = self.api.get_archive(self.name, self.path_of(path), MIB)[0]
+        except NotFound:
+            # The engine says the same of a container that has gone, and that is no empty result.
+            self.api.inspect_container(self.name)
+            yield None
+            return
+        with TemporaryFile(dir=self._scratch) as file:
+            file.writelines(chunks)
+            file.seek(0)
+            with tarfile.open(fileobj=file) as archive:
+                yield archive
+
+
+def copy_out(archive: tarfile.TarFile, scratch: Path, most_bytes: int) -> dict[str, Path]:
+    """The regular files. Each copy has a name of our own, so no entry decides where it goes."""
+    folder, files = Path(mkdtemp(dir=scratch)), dict[str, Path]()
+    for number, member in enumerate(archive):
+        # An empty file takes room too.
+        room = member.size + 4096
+        if member.isreg() and room <= most_bytes and (content := archive.extractfile(member)):
+            most_bytes -= room
+            files[member.name] = copy = folder / str(number)
+            with copy.open("wb") as output:
+                shutil.copyfileobj(content, output)
+            copy.chmod(0o755 if member.mode & 0o100 else 0o644)
+    return files
+
+
+def add_file(archive: tarfile.TarFile, path: str, content: bytes, mode: int = 0o644) -> None:
+    header = tarfile.TarInfo(path.lstrip("/"))
+    header.size, header.mode, header.mtime = len(content), mode, time.time()
+    archive.addfile(header, io.BytesIO(content))
+
+
+def add_folder(archive: tarfile.TarFile, path: str) -> None:
+    """One that every user may write to."""
+    header = tarfile.TarInfo(path.lstrip("/"))
+    header.type, header.mode, header.mtime = tarfile.DIRTYPE, 0o777, time.time()
+    archive.addfile(header)

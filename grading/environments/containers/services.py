@@ -1,0 +1,295 @@
+"""Start a task's containers: the one that commands run in, and the services beside it."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import docker
+from docker.errors import NotFound
+
+from fullpass_formats.benchmarks.compose_files import COMPOSE_FILE, Build, Service, read_services
+from fullpass_formats.benchmarks.harbor_config import (
+    MAIN_SERVICE,
+    EnvironmentConfig,
+    Healthcheck,
+    Phase,
+)
+from fullpass_formats.limits import MIB
+from grading.environments.containers.client import (
+    ENGINE_ERRORS,
+    Stream,
+    connected,
+    create_container,
+    expiring,
+    sweep,
+)
+from grading.environments.containers.container import ROOT, Container, add_folder
+from grading.environments.containers.images import Images, ImageSource, described
+from grading.environments.containers.network import Network, Traffic, network
+from grading.environments.containers.options import ContainerOptions
+from grading.faults import EnvironmentFailed
+from grading.sandbox.bubblewrap import Sandbox
+
+_MOST_PROCESSES = 4096
+# The first process starts the image's own, and ends when its input closes. Its subshell does the
+# reading, so that it is free to reap orphans, and is started again if a command kills it.
+_FIRST_PROCESS = """read -r _ || exit; [ $# = 0 ] || "$@" </dev/null &
+while :; do (while read -r _; do :; done); [ $? -gt 128 ] || exit; done"""
+# Like the first process, a service waits for a line, by which time it can find the others.
+_SERVICE = 'read -r _ && exec "$@" </dev/null'
+_READY = "fullpass: the entrypoint has finished"
+_ENTRYPOINT_SECONDS = 10
+# What an entrypoint has sent to the background gets this long to listen.
+_SETTLING_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a set of containers is started from. Paths in its services are relative to `folder`."""
+
+    folder: Path
+    config: EnvironmentConfig
+    services: Mapping[str, Service]
+    # Who owns the files that are put in the main container, if not the image's user.
+    user: str = ""
+
+    @classmethod
+    def of_folder(cls, folder: Path, config: EnvironmentConfig, user: str = "") -> Self:
+        services = read_services(folder, folder.name)
+        main = services[MAIN_SERVICE]
+        if config.docker_image:
+            main = main.model_copy(update={"image": config.docker_image, "build": None})
+        elif (folder / "Dockerfile").is_file() and not main.build:
+            main = main.model_copy(update={"build": Build()})
+        return cls(folder, config, services | {MAIN_SERVICE: main}, user)
+
+    def source_of(self, service: Service) -> ImageSource:
+        if build := service.build:
+            context = (self.folder / build.context).resolve()
+            return ImageSource("", context, build.dockerfile, build.args, build.target)
+        return ImageSource(service.image)
+
+    @property
+    def has_loose_files(self) -> bool:
+        """Harbor puts the folder's files in the working directory, if they define no image."""
+        defines = any((self.folder / name).exists() for name in ("Dockerfile", COMPOSE_FILE))
+        return bool(self.config.docker_image) and self.folder.is_dir() and not defines
+
+
+@dataclass
+class Containers:
+    """One task's hold on the engine. Its containers share a network, so start one set at a time."""
+
+    api: docker.APIClient
+    images: Images
+    _options: ContainerOptions
+    _scratch: Path
+    _labels: Mapping[str, str]
+    _network: Network | None
+    _digests: dict[str, str] = field(default_factory=dict)
+
+    def image_of(self, blueprint: Blueprint, service: str = MAIN_SERVICE) -> str:
+        """The digest is looked up once, so that a tag that moves cannot change it in mid-task."""
+        source = blueprint.source_of(blueprint.services[service])
+        if repr(source) not in self._digests:
+            self._digests[repr(source)] = self.images.get(source)
+        return self._digests[repr(source)]
+
+    def allow(self, blueprint: Blueprint, phase: Phase, also: Sequence[str] = ()) -> None:
+        """Let containers reach what both the task and the operator allow, and `also` these."""
+        policy = phase if phase.network_mode else blueprint.config
+        wanted = {"no-network": (), "allowlist": policy.allowed_hosts}.get(
+            policy.network_mode or "", ("*",)
+        )
+        if self._network:
+            self._network.allow([*wanted, *also], [*self._options.container_hosts, *also])
+
+    def traffic(self) -> Traffic:
+        """What was asked of the network since `allow` was called."""
+        return self._network.traffic() if self._network else Traffic()
+
+    @contextmanager
+    def start(self, blueprint: Blueprint) -> Iterator[dict[str, Container]]:
+        """The containers by their services' names, once they are healthy."""
+        self.allow(blueprint, Phase())
+        with ExitStack() as stack:
+            volumes = self._volumes(blueprint, stack)
+            started: dict[str, Container] = {}
+            for name, service in blueprint.services.items():
+                for needed, condition in service.depends_on.items():
+                    if condition == "service_completed_successfully":
+                        with suppress(NotFound):
+                            self.api.wait(started[needed].name)
+                started[name] = self._start_one(blueprint, name, volumes, stack)
+                require_healthy(started[name], service.healthcheck, name)
+            if blueprint.has_loose_files:
+                started[MAIN_SERVICE].put_all(blueprint.folder)
+            require_healthy(started[MAIN_SERVICE], blueprint.config.healthcheck, MAIN_SERVICE)
+            yield started
+
+    def _volumes(self, blueprint: Blueprint, stack: ExitStack) -> dict[str, str]:
+        volumes: dict[str, str] = {}
+        for service in blueprint.services.values():
+            for volume in service.volumes:
+                if volume.is_named and volume.source not in volumes:
+                    name = volumes[volume.source] = f"fullpass-{uuid.uuid4().hex}"
+                    self.api.create_volume(name, labels=dict(self._labels))
+                    stack.callback(self._remove_volume, name)
+        return volumes
+
+    def _remove_volume(self, name: str) -> None:
+        with suppress(*ENGINE_ERRORS):
+            self.api.remove_volume(name)
+
+    def _start_one(
+        self, blueprint: Blueprint, name: str, volumes: Mapping[str, str], stack: ExitStack
+    ) -> Container:
+        service, config, is_main = blueprint.services[name], blueprint.config, name == MAIN_SERVICE
+        image = self.image_of(blueprint, name)
+        defaults = described(self.api, image)["Config"]
+        workdir = (is_main and config.workdir) or service.working_dir or defaults.get("WorkingDir")
+        host = self._limits(config)
+        host["binds"] = [f"{volumes[v.source]}:{v.target}" for v in service.volumes if v.is_named]
+        if is_main:
+            command = _main_command(service, defaults)
+            wrapper = _FIRST_PROCESS
+        else:
+            command = _service_command(service, defaults)
+            wrapper = _SERVICE if self.images.has_shell(image) else ""
+            # The relay is the first of these processes, so they all end with it.
+            host["pid_mode"] = host["network_mode"]
+        program, *arguments = ("sh", "-c", wrapper, "sh", *command) if wrapper else command
+        variables = self._network.variables if self._network else {}
+        made, console = create_container(
+            self.api,
+            stack,
+            image,
+            arguments,
+            self._labels,
+            host,
+            entrypoint=[program],
+            user=service.user or None,
+            working_dir=workdir or None,
+            environment=variables | service.environment | (config.env if is_main else {}),
+        )
+        disk_bytes = config.storage_mb * MIB
+        container = Container(self.api, made, workdir or "/", disk_bytes, self._scratch)
+        with container.putting() as archive:
+            for folder in ("/logs", "/logs/agent", "/logs/artifacts", container.logs):
+                add_folder(archive, folder)
+        for volume in service.volumes:
+            if volume.is_path:
+                container.put_all(blueprint.folder / volume.source, volume.target)
+        self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
+        if is_main and (blueprint.user or service.user or defaults.get("User")):
+            container.work_as(blueprint.user)
+        return container
+
+    def _run(self, container: Container, console: Stream, is_gated: bool, settles: bool) -> None:
+        self.api.start(container.name)
+        ready = _drained(console)
+        if is_gated and self._network and (names := self._network.names):
+            # Podman gives each container of a network like ours a hosts file of its own.
+            line = 'echo "127.0.0.1 $NAMES" >> /etc/hosts'
+            container.exec(
+                line, _ENTRYPOINT_SECONDS * 6, variables={"NAMES": " ".join(names)}, user=ROOT
+            )
+        console.send(b"\n")
+        if settles:
+            ready.wait(_ENTRYPOINT_SECONDS)
+            time.sleep(_SETTLING_SECONDS)
+
+    def _limits(self, config: EnvironmentConfig) -> dict[str, Any]:
+        # Docker refuses a limit above what its machine has.
+        cpus = min(config.cpus, self.api.info()["NCPU"]) if config.cpus > 1 else config.cpus
+        return {
+            "network_mode": self._network.mode if self._network else "none",
+            "nano_cpus": round(cpus * 1e9),
+            "mem_limit": config.memory_mb * MIB,
+            "memswap_limit": config.memory_mb * MIB,
+            "pids_limit": _MOST_PROCESSES,
+            "runtime": self._options.container_runtime or None,
+        }
+
+
+@contextmanager
+def containers_for(
+    blueprints: Sequence[Blueprint],
+    sandbox: Sandbox,
+    options: ContainerOptions,
+    *,
+    online: bool,
+    seconds: float,
+    say: Callable[[str], None],
+) -> Iterator[Containers]:
+    """`online` is whether any host may be allowed. After `seconds`, other workers may clean up."""
+    names = [
+        alias
+        for blueprint in blueprints
+        for name, service in blueprint.services.items()
+        for alias in (name, service.hostname, service.container_name)
+        if alias and len(blueprint.services) > 1
+    ]
+    with connected() as api, ExitStack() as stack:
+        sweep(api)
+        images, labels, shared = Images(api, options, say), expiring(seconds), None
+        if online or names:
+            shared = stack.enter_context(network(api, images, sandbox, names, labels))
+        yield Containers(api, images, options, sandbox.scratch, labels, shared)
+
+
+def _main_command(service: Service, image: Mapping[str, Any]) -> tuple[str, ...]:
+    """As under Harbor, the image's entrypoint runs and its own command does not."""
+    entrypoint = image.get("Entrypoint") if service.entrypoint is None else service.entrypoint
+    if service.command and service.command[-1:] != ("sleep infinity",):
+        return (
+            "sh",
+            "-c",
+            f'echo {_READY}; exec "$@"',
+            "sh",
+            *(entrypoint or ()),
+            *service.command,
+        )
+    return (*entrypoint, "sh", "-c", f"echo {_READY}; sleep infinity") if entrypoint else ()
+
+
+def _service_command(service: Service, image: Mapping[str, Any]) -> tuple[str, ...]:
+    if service.entrypoint is not None:
+        return (*service.entrypoint, *(service.command or ()))
+    return (*(image.get("Entrypoint") or ()), *(service.command or image.get("Cmd") or ()))
+
+
+def _drained(output: Stream) -> threading.Event:
+    """A process whose output nobody reads would come to a stop. The event is set by _READY."""
+    ready = threading.Event()
+
+    def drain() -> None:
+        with suppress(OSError, ValueError):
+            while chunk := output.read(2**16):
+                if _READY.encode() in chunk:
+                    ready.set()
+
+    threading.Thread(target=drain, daemon=True).start()
+    return ready
+
+
+def is_healthy(container: Container, check: Healthcheck) -> bool:
+    """It is tried more often than it asks, for as long as its tries would have taken."""
+    deadline = time.monotonic() + check.start_period_sec + check.interval_sec * (check.retries - 1)
+    while container.stream(check.command, check.timeout_sec, len)[0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(min(0.5, check.interval_sec))
+    return True
+
+
+def require_healthy(container: Container, check: Healthcheck | None, name: str) -> None:
+    if check and not is_healthy(container, check):
+        raise EnvironmentFailed(
+            "The task's environment did not become healthy.", f"{name}: {check.command}"
+        )

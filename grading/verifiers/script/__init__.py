@@ -1,0 +1,1 @@
+"""Grade a Harbor task: its script runs in a container, and writes a reward."""

@@ -1,0 +1,186 @@
+"""Harbor tasks as they are, graded under a real engine."""
+
+import pytest
+
+from fullpass_formats.grades.verdicts import Outcome, encode
+from grading.faults import EnvironmentFailed, NeedsRunningProcess
+from tests.containers import HALF_RIGHT, IMAGE, PYTEST, REWARD_BY_STATUS, RIGHT
+
+
+def script(lines):
+    return f"#!/bin/bash\n{lines}\n"
+
+
+def test_the_reward_decides_and_the_tests_are_the_criteria(grader):
+    assert encode(grader.reference().verdicts) == "PP"
+    assert encode(grader.untouched().verdicts) == "FF"
+    grade = grader.files({"sums.py": HALF_RIGHT})
+    assert encode(grade.verdicts) == "PF"
+    assert grade.criteria[0].text.endswith("test_add")
+    assert grade.rewards == {"reward": 0}
+    assert grade.image.startswith("sha256:")
+    assert "-    return 0\n+    return a + b" in grader.read("diff")
+
+
+def test_a_patch_is_applied_to_the_working_directory(grader):
+    patch = grader.root / "sums.patch"
+    patch.write_text(
+        "--- a/sums.py\n+++ b/sums.py\n@@ -1,4 +1,4 @@\n def add(a, b):\n-    return 0\n"
+        "+    return a + b\n \n \n"
+    )
+    assert encode(grader.grade(patch).verdicts) == "PF"
+    patch.write_text("--- a/other.py\n+++ b/other.py\n@@ -1 +1 @@\n-a\n+b\n")
+    assert grader.grade(patch).message == "The patch does not apply to the starting project."
+
+
+def test_a_layer_keeps_modes_links_and_deletions(grader):
+    checks = "[ -L /opt/link ] && [ $(/opt/link) = hello ] && [ ! -e /app/sums.py ]"
+    grader.define({"tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}")})
+    grader.without_reference()
+    files = {"/opt/tool": "#!/bin/sh\necho hello\n", "/app/sums.py": None}
+    assert encode(grader.layer(files, {"/opt/link": "tool"}).verdicts) == "P"
+    assert "--- a/sums.py\n+++ /dev/null" in grader.read("diff")
+
+
+def test_the_references_layer_holds_its_deletions_and_owners(grader):
+    checks = "[ ! -e /app/sums.py ] && [ $(stat -c %u:%a /srv/kept) = 1234:640 ]"
+    solution = "rm sums.py; touch /srv/kept; chown 1234 /srv/kept; chmod 640 /srv/kept"
+    grader.define(
+        {
+            "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
+            "solution/solve.sh": script(solution),
+        }
+    )
+    assert encode(grader.reference().verdicts) == "P"
+
+
+def test_a_damaged_layer_is_the_submissions_failure(grader):
+    (layer := grader.root / "sums.layer.tar").write_bytes(b"not a tar file" * 100)
+    grade = grader.grade(layer)
+    assert grade.outcome == Outcome.BUILD_FAILED
+    assert "damaged" in grade.message
+
+
+def test_a_reward_with_no_tests_is_kept_as_it_is(grader):
+    grader.define({"tests/test.sh": script("echo 0.8765 > /logs/verifier/reward.txt")})
+    grade = grader.files({"sums.py": RIGHT})
+    assert grade.partial_reward == 0.8765
+    assert encode(grade.verdicts) == "F"
+
+
+def test_every_named_reward_must_be_full(grader):
+    line = """echo '{"right": 1, "fast": 0.5}' > /logs/verifier/reward.json"""
+    grader.define({"tests/test.sh": script(line)})
+    grade = grader.files({"sums.py": RIGHT})
+    assert grade.rewards == {"right": 1, "fast": 0.5}
+    assert grade.partial_reward == 0.75
+
+
+def test_tests_that_a_crash_hides_still_count(grader):
+    grade = grader.files({"sums.py": "def broken(:\n"})
+    assert encode(grade.verdicts) == "FF"
+
+
+def test_directory_user_variables_and_health_check_are_the_tasks(grader, monkeypatch):
+    monkeypatch.setenv("GREETING", "from the worker")
+    config = """
+        [environment]
+        workdir = "/srv"
+        env = {GREETING = "${GREETING:-hello}"}
+        healthcheck = {command = "test -e /tmp/up", interval_sec = 1, retries = 60}
+        [verifier]
+        user = "nobody"
+        env = {EXPECTED = "hello"}
+    """
+    checks = (
+        '[ "$PWD $(whoami) $GREETING $EXPECTED" = "/srv nobody hello hello" ] && ls /tmp/up new'
+    )
+    entrypoint = '["sh", "-c", "(sleep 2; touch /tmp/up) & exec \\"$@\\"", "sh"]'
+    grader.define(
+        {
+            "task.toml": config,
+            "environment/Dockerfile": f"FROM {IMAGE}\nENTRYPOINT {entrypoint}\n",
+            "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
+        }
+    )
+    assert encode(grader.files({"new": ""}).verdicts) == "P"
+
+
+def test_a_separate_verifier_gets_the_artifacts_and_nothing_else(grader):
+    grader.define(
+        {
+            "task.toml": 'artifacts = ["/app/sums.py"]\nverifier.environment_mode = "separate"',
+            "tests/Dockerfile": f"FROM {IMAGE}\nCOPY . /tests\n",
+            "tests/test.sh": script(f"[ ! -e /app/other ] && {PYTEST}"),
+        }
+    )
+    assert encode(grader.files({"sums.py": RIGHT, "other": ""}).verdicts) == "PP"
+
+
+def test_steps_are_verified_in_turn_and_end_below_their_least_reward(grader):
+    steps = '[[steps]]\nname = "one"\nmin_reward = 1\n[[steps]]\nname = "two"\n'
+    files = {"task.toml": steps, "steps/two/workdir/setup.sh": "touch prepared"}
+    for name, needs in (("one", "one"), ("two", "two prepared")):
+        files |= {
+            f"steps/{name}/instruction.md": f"Make the file {name}.",
+            f"steps/{name}/solution/solve.sh": script(f"touch {name}"),
+            f"steps/{name}/tests/test.sh": script(f"ls {needs}\n{REWARD_BY_STATUS}"),
+        }
+    grader.define(files | {"tests/test_sums.py": None})
+    assert grader.reference().rewards == {"reward": 1}
+    assert grader.files({"one": ""}).partial_reward == 0.5
+    assert grader.files({"two": ""}).rewards == {"reward": 0}
+
+
+def test_services_of_a_compose_file_are_reached_by_name(grader):
+    compose = f"""
+        services:
+          main:
+            depends_on: {{store: {{condition: service_healthy}}}}
+            volumes: ["shared:/shared"]
+          store:
+            image: {IMAGE}
+            command: sh -c "cp /given/answer /shared; cd /given; python3 -m http.server 8000"
+            volumes: ["./given:/given", "shared:/shared"]
+            healthcheck: {{test: [CMD, curl, -sf, "localhost:8000"], interval: 1s, retries: 60}}
+    """
+    checks = "curl -sf store:8000/answer | cmp - answer && cmp /shared/answer answer"
+    grader.define(
+        {
+            "environment/docker-compose.yaml": compose,
+            "environment/given/answer": "42",
+            "solution/solve.sh": script("curl -sO store:8000/answer"),
+            "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
+        }
+    )
+    assert encode(grader.reference().verdicts) == "P"
+
+
+def test_a_task_that_needs_a_running_process_gives_no_score(grader):
+    start = "python3 -m http.server 8000 &\nuntil curl -s localhost:8000; do sleep 0.1; done"
+    grader.define(
+        {
+            "solution/solve.sh": script(start),
+            "tests/test.sh": script(f"curl -sf localhost:8000\n{REWARD_BY_STATUS}"),
+        }
+    )
+    with pytest.raises(NeedsRunningProcess):
+        grader.files({"serve.sh": "python3 -m http.server 8000"})
+
+
+@pytest.mark.parametrize("has_reference", [True, False])
+def test_a_verifier_that_lacks_its_tools_gives_no_score(grader, has_reference):
+    grader.define({"tests/test.sh": script(f"uvx pytest /tests\n{REWARD_BY_STATUS}")})
+    if not has_reference:
+        grader.without_reference()
+    with pytest.raises(EnvironmentFailed, match="does not work here"):
+        grader.files({"sums.py": RIGHT})
+
+
+def test_an_image_that_does_not_build_says_why(grader):
+    grader.define({"environment/Dockerfile": f"FROM {IMAGE}\nRUN echo no such tool; false\n"})
+    lines = []
+    with pytest.raises(EnvironmentFailed, match="could not be built") as raised:
+        grader.grade(grader.folder / "project", on_progress=lines.append)
+    assert "no such tool" in raised.value.detail
+    assert "RUN echo" in lines[-1]
