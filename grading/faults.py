@@ -144,6 +144,12 @@ class EnvironmentFailed(PlatformFault):
     is_outage = True
 
 
+class ReferenceFailed(EnvironmentFailed):
+    """The task's own solution fails here. A submission has run, so its tries are few."""
+
+    is_outage = False
+
+
 class EngineUnavailable(PlatformFault):
     """The container engine cannot be reached, or failed at something that it should do."""
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
@@ -12,6 +14,7 @@ from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Entry, Event, Grader, Run, RunStatus, User, Visibility
 from leaderboard.results.entries import refresh_entries
+from leaderboard.reviews import flags
 
 
 def refuse_scripted(grader: Grader) -> None:
@@ -42,7 +45,10 @@ def _check_publishable(run: Run) -> None:
 
 @transaction.atomic
 def publish(run: Run, actor: User | None, reason: str = "") -> None:
-    """Publish now, or once graded. Unless a maintainer or the operator asks, it awaits review."""
+    """Publish now, or once graded.
+
+    It awaits review unless a maintainer or the operator asks, and always while it has a flag.
+    """
     lock(run)
     _check_publishable(run)
     was = run.visibility
@@ -51,7 +57,7 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
         run.save(update_fields=["publish_when_graded"])
     elif was == Visibility.PUBLISHED:
         return
-    elif actor is None or actor.is_maintainer:
+    elif (actor is None or actor.is_maintainer) and not flags.open_flags(run):
         mark_published(run, actor, reason)
         refresh_entries(run, Entry.Change.PUBLISHED)
         if was == Visibility.IN_REVIEW and actor != run.owner:
@@ -124,9 +130,17 @@ def _lock_in_review(run: Run) -> None:
 
 
 @transaction.atomic
-def approve(run: Run, maintainer: User, reason: str = "") -> None:
-    """Unlike `publish`, this fails if the owner has taken the request back meanwhile."""
+def approve(run: Run, maintainer: User, reason: str = "", *, seen: str = "") -> None:
+    """Unlike `publish`, this fails if the owner has taken the request back meanwhile.
+
+    `seen` is the id of the assessment whose flags the maintainer has read, and so dismisses.
+    """
     _lock_in_review(run)
+    if seen:
+        flags.dismiss_all(run, maintainer, seen)
+    elif flags.open_flags(run):
+        page = settings.SITE_URL + reverse("review-run", args=[run.id])
+        raise InvalidInput.because("flagged", f"{run} is flagged. Read its flags first, at {page}")
     publish(run, maintainer, reason)
 
 

@@ -45,6 +45,7 @@ urlpatterns = [
         disputes.correct_verdict,
         name="correct-verdict",
     ),
+    path("maintain/corrections/<int:id>/", disputes.decide_correction, name="decide-correction"),
     path("maintain/disputes/<uuid:id>/", disputes.dispute_page, name="dispute"),
     path("maintain/disputes/<uuid:id>/close/", disputes.close_dispute, name="close-dispute"),
     path("b/<slug:slug>/tasks.zip", downloads.download_tasks, name="download-tasks"),

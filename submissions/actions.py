@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 
 from leaderboard import access
 from leaderboard.models import Run, RunStatus, User, Visibility
-from leaderboard.publishing import is_promised, publish
+from leaderboard.publishing import approve, is_promised, publish
 from submissions import publication
 from submissions.jobs.settling import retry
 from submissions.uploads.intake import cancel
@@ -29,14 +29,17 @@ def check_allowed(run: Run, action: str, viewer: access.Viewer) -> None:
 def act(run: Run, action: str, user: User) -> None:
     """For the API, where a maintainer may publish anyone's run."""
     check_allowed(run, action, user)
-    ACTIONS[action](run, user)
+    if action == "publish" and _awaits(run, user):
+        approve(run, user)
+    else:
+        ACTIONS[action](run, user)
 
 
 def act_on_page(run: Run, action: str, user: User, reason: str = "") -> None:
     """A button publishes someone else's run only while its owner asks for that."""
     check_allowed(run, action, user)
     if action == "publish" and _only_approves(run, user):
-        publication.approve(run, user, reason)
+        approve(run, user, reason)
     elif action == "withdraw":
         publication.withdraw(run, user, reason)
     else:
@@ -61,5 +64,8 @@ def offered(run: Run, viewer: access.Viewer) -> list[str]:
 
 def _only_approves(run: Run, viewer: access.Viewer) -> bool:
     """Runs that the operator loaded have no owner to ask."""
-    waits = run.visibility == Visibility.IN_REVIEW and access.is_maintainer(viewer)
-    return waits or run.owner_id not in (None, viewer.pk)
+    return _awaits(run, viewer) or run.owner_id not in (None, viewer.pk)
+
+
+def _awaits(run: Run, viewer: access.Viewer) -> bool:
+    return run.visibility == Visibility.IN_REVIEW and access.is_maintainer(viewer)

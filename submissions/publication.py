@@ -4,10 +4,9 @@ from django.db import transaction
 
 from leaderboard import publishing
 from leaderboard.events import Tag
-from leaderboard.locks import lock, lock_person, lock_runs
+from leaderboard.locks import lock_person, lock_runs
 from leaderboard.models import Run, User, Visibility
-from submissions.regrading.carried_corrections import carry_corrections
-from submissions.regrading.lineage import lineage_of
+from leaderboard.results.lineage import lineage_of
 
 
 def is_wanted_public(run: Run) -> bool:
@@ -42,12 +41,3 @@ def withdraw(run: Run, actor: User, reason: str = "") -> None:
         if copy.created_at > run.created_at and copy.visibility != Visibility.PUBLISHED:
             publishing.withdraw(copy, actor, reason)
     publishing.withdraw(run, actor, reason)
-
-
-@transaction.atomic
-def approve(run: Run, maintainer: User, reason: str = "") -> None:
-    """A carried run first gets any corrections that were made while it waited."""
-    lock(run)
-    if run.visibility == Visibility.IN_REVIEW:
-        carry_corrections(run)
-    publishing.approve(run, maintainer, reason)

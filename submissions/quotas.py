@@ -56,7 +56,7 @@ def _refunded(cancelled: Q) -> Q:
     stalls = Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED)
     beyond_doubt = Job.objects.filter(run=OuterRef("id"), fault_code__in=faults.NEVER_PROVOKED)
     # A run that was carried over is still paid for by the one that was uploaded.
-    lineage = Q(run=OuterRef("id")) | Q(run__carried__origin=OuterRef("id"))
+    lineage = Q(run=OuterRef("id")) | Q(run__origin=OuterRef("id"))
     return (
         Q(status=RunStatus.REJECTED)
         | Q(Exists(Event.objects.filter(lineage, tag=Tag.RUN_REFUNDED)))

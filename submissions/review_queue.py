@@ -1,48 +1,65 @@
 """What a maintainer should know about each run that waits to be published."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leaderboard.events import Tag
 from leaderboard.models import Event, Run, Score, Visibility
-from submissions.regrading.lineage import lineages_of
+from leaderboard.results.lineage import lineages_of
+from leaderboard.reviews.flags import RunFlag, flags_of
 from submissions.regrading.regrades import lacking_current_grader
 from submissions.summaries import scores_of
+
+DECLINES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class WaitingRun:
     run: Run
     score: Score | None
-    flags: list[str]
+    flags: list[RunFlag]
+    # The latest ones of its owner's runs on this benchmark, since a declined run can be sent anew.
     declines: list[Event]
     lacks_current_grader: bool
     # The public run that it is a copy of, if it was carried over.
     earlier: Run | None
 
+    @property
+    def open_flags(self) -> list[RunFlag]:
+        return [flag for flag in self.flags if not flag.dismissal]
+
+    @property
+    def flagged_tasks(self) -> int:
+        return sum(flag.task is not None for flag in self.open_flags)
+
 
 def describe(runs: Sequence[Run]) -> list[WaitingRun]:
-    """A carried run is not validated again, so what was said of its other versions counts too."""
     lineages, scores, lacking = lineages_of(runs), scores_of(runs), lacking_current_grader(runs)
-    relatives = [relative for lineage in lineages.values() for relative in lineage]
-    noted = Event.objects.filter(run__in=relatives, tag__in=[Tag.RUN_FLAGGED, Tag.RUN_DECLINED])
-    events_of = defaultdict(list)
-    for event in noted.select_related("actor"):
-        events_of[event.run_id].append(event)
+    flags = flags_of(runs)
+    declined = Event.objects.filter(
+        tag=Tag.RUN_DECLINED, run__owner__in=[run.owner_id for run in runs]
+    ).select_related("actor", "run__version", "run__model", "run__harness_version__harness")
     waiting = []
     for run in runs:
-        events = [event for relative in lineages[run.id] for event in events_of[relative.id]]
         public = [each for each in lineages[run.id] if each.visibility == Visibility.PUBLISHED]
-        is_copy = run != lineages[run.id][0]
+        declines = [event for event in declined if _bears_on(event.run, run)]
+        declines.sort(key=lambda event: event.run in lineages[run.id])
         waiting.append(
             WaitingRun(
                 run=run,
                 score=scores.get(run.id),
-                flags=list(dict.fromkeys(e.reason for e in events if e.tag == Tag.RUN_FLAGGED)),
-                declines=[event for event in events if event.tag == Tag.RUN_DECLINED],
+                flags=flags[run.id],
+                declines=declines[::-1][:DECLINES_SHOWN],
                 lacks_current_grader=run.id in lacking,
-                earlier=public[-1] if public and is_copy else None,
+                earlier=public[-1] if public and run.origin_id else None,
             )
         )
     return waiting
+
+
+def _bears_on(declined: Run | None, run: Run) -> bool:
+    return (
+        declined is not None
+        and declined.owner_id == run.owner_id
+        and declined.version.benchmark_id == run.version.benchmark_id
+    )

@@ -29,6 +29,7 @@ urlpatterns = [
     path("account/", account.my_runs, name="my-runs"),
     path("maintain/queue/", moderation.queue, name="maintain-queue"),
     path("maintain/queue/<uuid:id>/", moderation.decide, name="maintain-decide"),
+    path("maintain/runs/<uuid:id>/review/", moderation.review_run, name="review-run"),
     path("maintain/events/", moderation.event_log, name="maintain-events"),
     path("maintain/", desk.desk, name="desk"),
     path("maintain/versions/<int:version>/regrade/", regrades.regrade_board, name="regrade-board"),

@@ -49,6 +49,7 @@ def seed(version, owner, maintainer):
         run.refresh_from_db()
         run.solutions.create(task=task, log=log)
         dispute = disputes.open_dispute(run, owner, "a", "Please look again.")
+    correction = private.corrections.create(task=task, number=1, verdict="PASS", reason="It works.")
     opened = factories.api_client(owner).post("/api/v1/uploads/", TAGS | {"size": 4, "key": "k"})
     invitation = invitations.find(invitations.invite(maintainer, "A colleague"))
     return SimpleNamespace(
@@ -59,6 +60,7 @@ def seed(version, owner, maintainer):
         published=published,
         private=private,
         dispute=dispute,
+        correction=correction,
         import_job=owner.import_jobs.create(version=version, file_name="r.csv", options={}),
         upload=opened.json()["run"]["id"],
         review=assignment.next_review(maintainer),
@@ -77,6 +79,7 @@ def parameters(site, route, run):
         "import/": site.import_job.id,
         "account/tokens/": site.owner.api_tokens.first().id,
         "cite/": site.entries[0].id,
+        "maintain/corrections/": site.correction.id,
         "maintain/disputes/": site.dispute.id,
         "maintain/invitations/": site.invitation.id,
         "maintain/people/": site.owner.id,

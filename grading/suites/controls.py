@@ -15,7 +15,7 @@ from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.suite_reports import CaseResult
 from grading.build.cache import key_of
 from grading.environments.store import Store
-from grading.faults import EnvironmentFailed, PatchFailed
+from grading.faults import PatchFailed, ReferenceFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
@@ -84,7 +84,7 @@ class Controls:
         broken = self.plain.failures()
         for names in tests_by_criterion(self._tests):
             if (failed := failures.keys() & names) and failed <= broken.keys():
-                raise EnvironmentFailed(
+                raise ReferenceFailed(
                     "The task's own solution fails its tests on this machine, which may lack a "
                     "program that they need.",
                     f"{broken[min(failed)]}\n{self._output[-4000:]}".strip(),

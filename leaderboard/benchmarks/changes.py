@@ -25,7 +25,7 @@ class LoadPreview:
     warnings: list[str] = field(default_factory=list)
 
 
-def is_same_task(one: str, other: str) -> bool:
+def _is_same_task(one: str, other: str) -> bool:
     """Takes the trees of two task folders. A reference solution changes no score."""
     return one == other or bool(one and other and graded_entries(one) == graded_entries(other))
 
@@ -49,6 +49,7 @@ def preview_load(candidate: UnloadedBenchmark) -> LoadPreview:
         return preview
     if new.id == old.id:
         preview.changes.append(f"These are the tasks of version {old.label}, which stays current.")
+        _compare_rules(preview, old, new)
     else:
         what = "The earlier" if new.id in known else "A new"
         preview.changes.append(
@@ -88,7 +89,7 @@ def _compare_tasks(preview: LoadPreview, old: list[Task], new: list[Task]) -> No
     shared = before.keys() & after.keys()
     if added := after.keys() - shared:
         preview.changes.append(f"Tasks added: {_listed(added)}.")
-    if changed := [key for key in shared if not is_same_task(before[key], after[key])]:
+    if changed := [key for key in shared if not _is_same_task(before[key], after[key])]:
         preview.changes.append(f"Tasks changed: {_listed(changed)}.")
     if removed := before.keys() - shared:
         preview.warnings.append(f"Tasks removed: {_listed(removed)}.")
@@ -104,6 +105,8 @@ def _compare_rules(preview: LoadPreview, old: BenchmarkVersion, new: BenchmarkVe
     if old.criteria_public != new.criteria_public:
         said = preview.warnings if new.criteria_public else preview.changes
         said.append(f"Its criteria are {_visibility(new)}, and were {_visibility(old)}.")
+        if new.criteria_public and new.id == old.id:
+            said.append("So are its public runs' evidence and diffs, and reviewers' reasons.")
     for what, before, after in (
         ("seconds", old.cap_seconds, new.cap_seconds),
         ("turns", old.cap_turns, new.cap_turns),

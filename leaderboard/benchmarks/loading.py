@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from django.db import transaction
+from django.db.models import Q
 
 from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
@@ -124,17 +125,14 @@ def add_version(
     sizes = track_sizes or Counter(task.track for task in source.tasks)
     # A solution changes no score, so adding or fixing one keeps the version and its board.
     graded = {key: blobs.digest_of_tree(graded_entries(tree)) for key, tree in trees.items()}
-    digest = _digest(source, sizes, graded)
 
     benchmark, _ = Benchmark.objects.get_or_create(slug=slug, defaults={"name": slug})
     revisions.bump(benchmark.id)
-    version = benchmark.versions.filter(digest=digest).first()
-    if version is None and (older := benchmark.versions.filter(digest_ignores_modes=True)):
-        version = older.filter(digest__in=_older_digests(source, sizes, trees)).first()
+    version = _loaded_before(benchmark, source, sizes, trees, graded)
     if version is None:
         version = benchmark.versions.create(
             label=_free_label(benchmark, source.version),
-            digest=digest,
+            digest=_digest(source, sizes, graded),
             contents=contents,
             criteria_public=source.criteria_public,
             cap_seconds=source.caps.seconds,
@@ -146,6 +144,9 @@ def add_version(
         events.record(events.Tag.BENCHMARK_LOADED, benchmark, actor, f"Version {version.label}")
     else:
         _update_trees(version, trees)
+        if version.criteria_public != source.criteria_public:
+            change = f"Criteria made {'public' if source.criteria_public else 'hidden'}"
+            events.record(events.Tag.BENCHMARK_EDITED, benchmark, actor, change)
     _settle_visibility(version, source.criteria_public)
     # Wording changes no score, so it may change without a new version.
     version.caveats = list(source.caveats)
@@ -157,6 +158,23 @@ def add_version(
     benchmark.current_version = version
     benchmark.save(update_fields=["name", "description", "current_version"])
     return version
+
+
+def _loaded_before(
+    benchmark: Benchmark,
+    source: folder.Benchmark,
+    sizes: Mapping[str, int],
+    trees: Mapping[str, str],
+    graded: Mapping[str, str],
+) -> BenchmarkVersion | None:
+    """Showing or hiding the criteria changes no task, so the version and its board stay."""
+    either = [replace(source, criteria_public=public) for public in (True, False)]
+    same = Q(digest__in=[_digest(each, sizes, graded) for each in either])
+    if benchmark.versions.filter(digest_ignores_modes=True).exists():
+        older = [digest for each in either for digest in _older_digests(each, sizes, trees)]
+        same |= Q(digest__in=older, digest_ignores_modes=True)
+    found = benchmark.versions.filter(same)
+    return found.filter(id=benchmark.current_version_id).first() or found.last()
 
 
 def _digest(source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[str, str]) -> str:

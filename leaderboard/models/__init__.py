@@ -15,7 +15,7 @@ from leaderboard.models.entries import Entry
 from leaderboard.models.events import Event
 from leaderboard.models.files import UnusedFile
 from leaderboard.models.rate_counts import RateCount
-from leaderboard.models.reviews import Dispute, Review
+from leaderboard.models.reviews import Correction, Dismissal, Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 
 __all__ = [
@@ -24,7 +24,9 @@ __all__ = [
     "Benchmark",
     "BenchmarkVersion",
     "CitedTable",
+    "Correction",
     "Criterion",
+    "Dismissal",
     "Dispute",
     "Entry",
     "Event",

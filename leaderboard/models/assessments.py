@@ -111,6 +111,8 @@ class TaskResult(models.Model):
     replies = models.PositiveIntegerField(default=0)
     unreadable_replies = models.PositiveIntegerField(default=0)
     addresses_judge = models.BooleanField(default=False)
+    # Equal where the task and all that a person should read in it are. Empty with no flag.
+    flag_digest = models.CharField(max_length=64, blank=True)
     # The task attaches audio or video, and its judge had no transcript of it.
     unheard = models.BooleanField(default=False)
     attribution = models.CharField(max_length=15, blank=True)
@@ -127,7 +129,10 @@ class TaskResult(models.Model):
             # Imported results are most of the table, and have no key.
             models.Index(
                 fields=["reuse_key"], name="by_reuse_key", condition=models.Q(reuse_key__gt="")
-            )
+            ),
+            models.Index(
+                fields=["assessment"], name="flagged", condition=models.Q(flag_digest__gt="")
+            ),
         ]
 
     def __str__(self) -> str:

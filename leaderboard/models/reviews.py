@@ -1,4 +1,4 @@
-"""Maintainers' reviews of verdicts, and submitters' disputes of tasks."""
+"""Maintainers' reviews and corrections of verdicts, and submitters' disputes of tasks."""
 
 import uuid
 
@@ -77,3 +77,40 @@ class Review(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("review-verdict", args=[self.id])
+
+
+class Correction(models.Model):
+    """A person's verdict, which stands in every grading of its run and of the run's copies."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="corrections")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+")
+    number = models.PositiveIntegerField()
+    # The criterion's text, by which it is found in another grading.
+    criterion = models.TextField(blank=True)
+    verdict = models.CharField(max_length=7)
+    reason = models.TextField()
+    # The runs that lost it before corrections were kept. It is left out of them until restored.
+    dropped_from = models.ManyToManyField(Run, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"correction of criterion {self.number} of {self.task}"
+
+
+class Dismissal(models.Model):
+    """A maintainer has read a flag and found no fault. It holds wherever the same flag recurs."""
+
+    # The run that was uploaded, which stands for its copies too.
+    origin = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    # A result's `flag_digest`, or the id of the event that flagged the whole run.
+    flag = models.CharField(max_length=64)
+    maintainer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("origin", "flag", name="one_dismissal")]
+
+    def __str__(self) -> str:
+        return f"dismissal of a flag of run {self.origin_id}"

@@ -43,6 +43,8 @@ class Run(models.Model):
     warnings = models.JSONField(default=list)
     # The assessment that the run's own page shows.
     assessment = models.ForeignKey("Assessment", models.SET_NULL, null=True, related_name="+")
+    # If it was carried over: the run that was uploaded, however many versions lie between.
+    origin = models.ForeignKey("self", models.PROTECT, null=True, related_name="carried_to")
     created_at = models.DateTimeField(auto_now_add=True)
     published_at = models.DateTimeField(null=True)
 

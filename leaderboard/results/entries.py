@@ -35,6 +35,11 @@ from leaderboard.statistics.intervals import completion_interval, coverage_inter
 # The figures of rows, by the ids of the scores that each is the mean of. Scores never change, so
 # figures that were worked out earlier still hold.
 Figures = dict[frozenset[int], dict[str, Any]]
+# Those that grading decides. The others follow from them, or from what was submitted.
+_GRADED_FIGURES = (
+    *("runs", "full_pass", "strict", "graded", "task_shares", "full_pass_spread", "strict_spread"),
+    *("missing_results", "errored_results", "unheard_tasks"),
+)
 
 
 def refresh_entries(run: Run, because: Entry.Change) -> None:
@@ -62,7 +67,9 @@ def refresh_rows(
         counted[entry_id, row_id].add(assessment_id)
     outdated = []
     for (entry_id, row_id), assessment_ids in counted.items():
-        if assessment_ids == {score.assessment_id for score in wanted.get(row_id, [])}:
+        scores = wanted.get(row_id, [])
+        is_current = assessment_ids == {score.assessment_id for score in scores}
+        if is_current or (because == Entry.Change.CORRECTED and _keep_if_equal(entry_id, scores)):
             del wanted[row_id]
         else:
             outdated.append(entry_id)
@@ -70,6 +77,17 @@ def refresh_rows(
     _add_entries(wanted, because, ahead or {})
     for count, ids in _outdated_counts(siblings, current).items():
         Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+
+
+def _keep_if_equal(entry_id: uuid.UUID, scores: Sequence[Score]) -> bool:
+    """Where new grades give a row the figures that it has, its entry and its citations stand."""
+    if not scores:
+        return False
+    entry, figures = Entry.objects.get(id=entry_id), _figures(scores)
+    if any(getattr(entry, name) != figures[name] for name in _GRADED_FIGURES):
+        return False
+    entry.assessments.set(score.assessment_id for score in scores)
+    return True
 
 
 def figures_ahead(

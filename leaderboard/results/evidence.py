@@ -1,5 +1,6 @@
 """Store a task's grade with its evidence, and read back the part that a viewer may see."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -46,6 +47,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         replies=grade.replies,
         unreadable_replies=grade.unreadable_replies,
         addresses_judge=bool(grade.addresses_judge),
+        flag_digest=_flag_digest(grade),
         unheard=bool(grade.unheard),
         attribution=grade.attribution.cause if grade.attribution else "",
         evidence=evidence,
@@ -62,6 +64,13 @@ def _read(result: TaskResult) -> tuple[TaskGrade | None, dict[str, str]]:
         return None, {}
     files = blobs.read_tree(result.evidence)
     return TaskGrade.model_validate_json(blobs.read_bytes(files[GRADE_FILE])), files
+
+
+def _flag_digest(grade: TaskGrade) -> str:
+    flagged = grade.model_dump_json(include={"task_id", "flags", "addresses_judge"})
+    return (
+        hashlib.sha256(flagged.encode()).hexdigest() if grade.flags or grade.addresses_judge else ""
+    )
 
 
 def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None:

@@ -23,18 +23,23 @@ def reviewable_results() -> QuerySet[TaskResult]:
     ).exclude(evidence="")
 
 
+def waiting_disputes() -> QuerySet[Dispute]:
+    """A suspended account's disputes stay open, and come back if the account is restored."""
+    return Dispute.objects.filter(state=Dispute.State.OPEN, run__owner__suspended_at=None)
+
+
 @transaction.atomic
 def next_review(reviewer: User, grader: Grader | None = None) -> Review | None:
     """The same verdict until it is answered, so that hard ones stay in the sample."""
     # A double click waits here for the first click, and then finds its review.
     lock_person(reviewer)
     unanswered = reviewer.reviews.filter(answer="").filter(
-        Q(dispute=None) | Q(dispute__state=Dispute.State.OPEN)
+        Q(dispute=None) | Q(dispute__in=waiting_disputes())
     )
     assessments = Assessment.objects.filter(
         is_live=True, provenance=Provenance.GRADED, evidence_dropped_at=None
     )
-    disputes = Dispute.objects.all()
+    disputes = waiting_disputes()
     if grader:
         unanswered = unanswered.filter(result__assessment__grader=grader)
         assessments = assessments.filter(grader=grader)

@@ -13,10 +13,10 @@ from leaderboard.locks import lock
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User
 from leaderboard.results import assessments
 from leaderboard.results.entries import refresh_entries
+from leaderboard.reviews import corrections
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job
 from submissions.publication import publish_as_asked
-from submissions.regrading.carried_corrections import carry_corrections
 from submissions.states import move
 
 
@@ -43,7 +43,7 @@ def conclude(run: Run, assessment: Assessment) -> None:
     """Score a locked run that has a result for every task, and publish it if that was asked."""
     assessments.finish(assessment)
     assessments.make_live(assessment)
-    carry_corrections(run)
+    corrections.apply_standing(run)
     move(run, RunStatus.GRADED)
     if run.publish_when_graded:
         try:

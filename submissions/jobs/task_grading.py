@@ -13,7 +13,7 @@ from grading.faults import NeedsRunningProcess
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, events, masking
+from leaderboard import blobs, masking
 from leaderboard.benchmarks.case_files import task_to_grade
 from leaderboard.connections import release_connection
 from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult
@@ -118,12 +118,6 @@ def _grade_and_store(
             counters.count_grade(grade)
         else:
             counters.count_outcome(result.outcome)
-        if result.addresses_judge:
-            events.record(
-                events.Tag.RUN_FLAGGED,
-                lease.run,
-                reason=f"Possible prompt injection in {task.key}.",
-            )
 
 
 def _warn_of_secret(run: Run, task: Task) -> None:

@@ -1,6 +1,5 @@
 """The records of work under way."""
 
-from submissions.models.carried import CarriedRun
 from submissions.models.counters import Chore, Counter
 from submissions.models.imports import ImportedRun, ImportJob
 from submissions.models.jobs import Job, TokenUse
@@ -9,7 +8,6 @@ from submissions.models.transcriptions import Transcription
 from submissions.models.uploads import Upload, UploadPart
 
 __all__ = [
-    "CarriedRun",
     "Chore",
     "Counter",
     "ImportJob",

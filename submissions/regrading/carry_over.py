@@ -14,15 +14,14 @@ from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
 from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
+from leaderboard.results.lineage import lineage_of, origin_of
 from submissions.jobs.task_grading import queue_grading
-from submissions.models import CarriedRun
 from submissions.publication import is_wanted_public
-from submissions.regrading.lineage import lineage_of, origin_of
 from submissions.regrading.version_changes import other_question
 from submissions.states import move
 from submissions.uploads import intake
 
-_ORIGIN = Coalesce("carried__origin", "id", output_field=UUIDField())
+_ORIGIN = Coalesce("origin", "id", output_field=UUIDField())
 
 
 def current_version(version: BenchmarkVersion) -> BenchmarkVersion:
@@ -87,7 +86,6 @@ def carry_over(run: Run, actor: User) -> Run:
     if problem := obstacle(run):
         raise InvalidInput([problem])
     successor = _copy(run, current_version(run.version))
-    CarriedRun.objects.create(run=successor, origin_id=origin_of(run))
     reason = f"To version {successor.version.label}, as run {successor.id}"
     events.record(events.Tag.RUN_CARRIED_OVER, run, actor, reason)
     successor.assessment = queue_grading(successor)
@@ -104,6 +102,7 @@ def carry_over(run: Run, actor: User) -> Run:
 
 def _copy(run: Run, version: BenchmarkVersion) -> Run:
     successor = version.runs.create(
+        origin_id=origin_of(run),
         owner=run.owner,
         model=run.model,
         harness_version=run.harness_version,
@@ -135,14 +134,14 @@ def published_left_behind(version: BenchmarkVersion) -> QuerySet[Run]:
         visibility=Visibility.PUBLISHED, id__in=Solution.objects.values("run")
     )
     there = current_version(version).runs.exclude(status=RunStatus.CANCELLED)
-    return runs.alias(origin=_ORIGIN).exclude(origin__in=there.values_list(_ORIGIN))
+    return runs.alias(uploaded=_ORIGIN).exclude(uploaded__in=there.values_list(_ORIGIN))
 
 
 def awaiting_preview() -> QuerySet[Run]:
     """Graded copies of public runs, which go on their board once a maintainer has seen them."""
     public = Run.objects.filter(visibility=Visibility.PUBLISHED)
     return Run.objects.filter(
-        visibility=Visibility.IN_REVIEW, carried__origin__in=public.values_list(_ORIGIN)
+        visibility=Visibility.IN_REVIEW, origin__in=public.values_list(_ORIGIN)
     )
 
 

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from django.db import transaction
 from django.db.models import QuerySet
 
-from leaderboard.models import BenchmarkVersion, Run, Score, TaskSet, Visibility
+from leaderboard.models import Assessment, BenchmarkVersion, Run, Score, TaskSet, Visibility
 from leaderboard.results.assessments import overall_score
+from leaderboard.results.lineage import lineage_of
 from leaderboard.results.row_identity import RowIdentity
+from leaderboard.reviews.corrections import Placed, standing_in, with_corrections
 from leaderboard.statistics.ranks import ranks
 from submissions.models import Regrade
-from submissions.regrading.carried_corrections import EarlierCorrections, earlier_corrections
-from submissions.regrading.lineage import lineage_of
 from submissions.regrading.regrades import new_grader
 
 
@@ -36,13 +37,26 @@ class RankChange:
 
 
 @dataclass(frozen=True)
+class CorrectionsKept:
+    assessment: Assessment
+    kept: int
+    lapsed: list[Placed]
+
+
+@dataclass(frozen=True)
 class CarriedScore:
     run: Run
     # The public run that it is a copy of.
     earlier: Run | None
     before: Score | None
     after: Score | None
-    corrections: EarlierCorrections
+    corrections: CorrectionsKept | None
+
+
+def corrections_in(assessment: Assessment) -> CorrectionsKept:
+    standing = standing_in(assessment)
+    lapsed = [placed for placed in standing if placed.number is None]
+    return CorrectionsKept(assessment, len(standing) - len(lapsed), lapsed)
 
 
 def of_regrade(regrade: Regrade) -> list[RankChange]:
@@ -51,11 +65,19 @@ def of_regrade(regrade: Regrade) -> list[RankChange]:
     scores = _scores(regrade.version).filter(assessment__run__visibility=Visibility.PUBLISHED)
     live = scores.filter(assessment__is_live=True)
     shown = regrade.version.current_grader if regrade.whole_board else grader
-    drafts = scores.filter(assessment__regrades=regrade)
     kept = live.filter(assessment__grader=grader).exclude(
-        assessment__run__in=drafts.values("assessment__run")
+        assessment__run__in=regrade.drafts.values("run")
     )
+    drafts = [score for draft in regrade.drafts.all() for score in _corrected(draft, scores)]
     return _changes(live.filter(assessment__grader=shown) if shown else [], [*kept, *drafts])
+
+
+@transaction.atomic
+def _corrected(draft: Assessment, scores: QuerySet[Score]) -> list[Score]:
+    """Corrects it and rolls that back, so that the preview cannot differ from the real thing."""
+    found = list(scores.filter(assessment=with_corrections(draft)))
+    transaction.set_rollback(True)
+    return found
 
 
 def of_carried(version: BenchmarkVersion, runs: Sequence[Run]) -> list[RankChange]:
@@ -72,15 +94,16 @@ def of_carried(version: BenchmarkVersion, runs: Sequence[Run]) -> list[RankChang
 def carried_score(run: Run) -> CarriedScore:
     earlier = lineage_of(run).filter(visibility=Visibility.PUBLISHED).order_by("created_at").last()
     before = overall_score(earlier.assessment) if earlier else None
-    return CarriedScore(
-        run, earlier, before, overall_score(run.assessment), earlier_corrections(run)
-    )
+    corrections = corrections_in(run.assessment) if run.assessment else None
+    return CarriedScore(run, earlier, before, overall_score(run.assessment), corrections)
 
 
 def _scores(version: BenchmarkVersion) -> QuerySet[Score]:
     return Score.objects.filter(
         task_set__version=version, task_set__key=TaskSet.ALL
-    ).select_related("assessment__run__model", "assessment__run__harness_version__harness")
+    ).select_related(
+        *(f"assessment__run__{part}" for part in ("model", "harness_version__harness", "owner"))
+    )
 
 
 def _changes(old: Iterable[Score], new: Iterable[Score]) -> list[RankChange]:

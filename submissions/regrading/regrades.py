@@ -1,6 +1,6 @@
 """Grade runs again with the workers' present grader, preview the ranks, then apply or discard."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from uuid import UUID
 
 from django.db import transaction
@@ -9,36 +9,50 @@ from django.db.models import Exists, OuterRef, QuerySet
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.caching import revisions
+from leaderboard.events import Tag
 from leaderboard.locks import lock_grader, lock_runs
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
     Entry,
+    Event,
     Grader,
     Provenance,
     Run,
     RunStatus,
-    TaskResult,
     User,
     Visibility,
 )
 from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
-from leaderboard.reviews import disputes
+from leaderboard.reviews import corrections, disputes
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job, Regrade
 
 _BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
+_ALTER_A_PREVIEW = (
+    *(Tag.RUN_REVIEW_REQUESTED, Tag.RUN_PUBLISHED, Tag.RUN_WITHDRAWN),
+    *(Tag.VERDICT_CORRECTED, Tag.CORRECTION_WITHDRAWN, Tag.REGRADE_STARTED, Tag.REGRADE_APPLIED),
+)
+
+
+def _graded_here() -> QuerySet[Run]:
+    runs = Run.objects.filter(status=RunStatus.GRADED, assessment__provenance=Provenance.GRADED)
+    # A deleted account's apps are gone.
+    return runs.exclude(owner__is_active=False, owner__suspended_at=None)
+
+
+def bound_for_board() -> QuerySet[Run]:
+    """The runs that can be regraded, and are public or wait for review."""
+    return _graded_here().filter(visibility__in=_BOUND_FOR_BOARD)
 
 
 def runs_to_regrade(version: BenchmarkVersion, run: Run | None = None) -> QuerySet[Run]:
-    """One run, or else every run of the version that is public or waits for review."""
-    runs = version.runs.filter(status=RunStatus.GRADED, assessment__provenance=Provenance.GRADED)
-    # A deleted account's apps are gone.
-    runs = runs.exclude(owner__is_active=False, owner__suspended_at=None)
-    return runs.filter(id=run.id) if run else runs.filter(visibility__in=_BOUND_FOR_BOARD)
+    """One run, or else the version's whole board."""
+    runs = _graded_here().filter(id=run.id) if run else bound_for_board()
+    return runs.filter(version=version)
 
 
 def under_way(version: BenchmarkVersion, run: Run | None = None) -> Regrade | None:
@@ -56,9 +70,9 @@ def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Reg
     if not runs:
         message = "There is nothing to regrade: only runs that this site graded can be."
         raise InvalidInput.because("nothing_to_regrade", message)
+    events.record(Tag.REGRADE_STARTED, run or version.benchmark, actor)
     regrade = version.regrades.create(whole_board=run is None)
     _add_drafts(regrade, runs)
-    events.record(events.Tag.REGRADE_STARTED, run or version.benchmark, actor)
     return regrade
 
 
@@ -85,15 +99,16 @@ def add_late_runs(regrade: Regrade, actor: User) -> None:
     _set_state(regrade, Regrade.State.OPEN)
     if runs := lock_runs(late_runs(regrade)):
         _add_drafts(regrade, runs)
-        reason = f"{len(runs)} more for regrade {regrade.id}"
-        events.record(events.Tag.REGRADE_STARTED, regrade.version.benchmark, actor, reason)
+        events.record_for_all(Tag.REGRADE_STARTED, runs, actor, f"Added to regrade {regrade.id}")
 
 
-def corrections_left_behind(regrade: Regrade) -> int:
-    """How many tasks have a reviewer's correction that the new grades lack."""
-    current = regrade.drafts.values("run__assessment")
-    results = TaskResult.objects.filter(assessment__in=current)
-    return results.exclude(uncorrected_verdicts="").count()
+def changes_since_start(regrade: Regrade) -> int:
+    """It rises with each event that can alter the preview, so it tells a page that is outdated."""
+    return Event.objects.filter(
+        run__version__benchmark=regrade.version.benchmark_id,
+        tag__in=_ALTER_A_PREVIEW,
+        created_at__gt=regrade.created_at,
+    ).count()
 
 
 def lacking_current_grader(runs: Sequence[Run]) -> set[UUID]:
@@ -130,10 +145,10 @@ def _set_state(regrade: Regrade, state: Regrade.State) -> None:
 
 
 @transaction.atomic
-def apply(regrade: Regrade, actor: User, leaving_out: Collection[str] = ()) -> None:
+def apply(regrade: Regrade, actor: User, changes_seen: int = 0) -> None:
     """The earlier assessments keep their URLs, and an earlier grader keeps its board.
 
-    `leaving_out` has the ids of the late runs that the maintainer has seen in the preview.
+    `changes_seen` is what `changes_since_start` gave before the maintainer's preview was made.
     """
     _set_state(regrade, Regrade.State.APPLIED)
     grader = new_grader(regrade)
@@ -141,16 +156,17 @@ def apply(regrade: Regrade, actor: User, leaving_out: Collection[str] = ()) -> N
     lock_runs(Run.objects.filter(id__in=regrade.drafts.values("run")))
     lock_grader(grader.id)
     revisions.bump(regrade.version.benchmark_id)
-    if any(str(run.id) not in leaving_out for run in late_runs(regrade)):
-        message = "A run was sent to the board since this regrade began. Read the preview again."
-        raise InvalidInput.because("late_runs", message)
+    if changes_since_start(regrade) != changes_seen:
+        message = "A run or a verdict has changed since you opened it. Read the preview again."
+        raise InvalidInput.because("stale", f"This preview is out of date. {message}")
     drafts = list(regrade.drafts.select_related("run"))
     for draft in drafts:
         make_live(draft)
+        corrections.apply_standing(draft.run)
         disputes.follow_regrade(draft.run, grader)
     for draft in drafts:
         refresh_entries(draft.run, Entry.Change.CORRECTED)
-        events.record(events.Tag.REGRADE_APPLIED, draft.run, actor, str(grader))
+        events.record(Tag.REGRADE_APPLIED, draft.run, actor, str(grader))
     if regrade.whole_board:
         BenchmarkVersion.objects.filter(id=regrade.version_id).update(current_grader=grader)
 
@@ -161,4 +177,4 @@ def discard(regrade: Regrade, actor: User) -> None:
     lock_runs(Run.objects.filter(id__in=regrade.drafts.values("run")))
     jobs = Job.objects.filter(assessment__regrades=regrade, state__in=Job.UNFINISHED)
     jobs.update(state=Job.State.CANCELLED, checkpoint="")
-    events.record(events.Tag.REGRADE_DISCARDED, regrade.version.benchmark, actor)
+    events.record(Tag.REGRADE_DISCARDED, regrade.version.benchmark, actor)

@@ -9,9 +9,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, User
+from leaderboard.publishing import approve
+from leaderboard.reviews import flags
 from leaderboard.views.guards import maintainers_only
 from leaderboard.views.maintain.confirmations import ask, counted, get_or_post, refusals_as_messages
-from submissions import publication
 from submissions.regrading import carry_over, previews, regrades
 from submissions.views import consequences
 
@@ -56,6 +57,7 @@ def carried_page(request: HttpRequest, version: int) -> HttpResponse:
             "version": chosen,
             "carried": [previews.carried_score(run) for run in waiting],
             "changes": previews.of_carried(chosen, waiting),
+            "flagged": [run.id for run in waiting if flags.open_flags(run)],
             "lacking_grader": regrades.lacking_current_grader(waiting),
         }
         return render(request, "maintain/regrading/carried.html", context)
@@ -63,7 +65,7 @@ def carried_page(request: HttpRequest, version: int) -> HttpResponse:
     for run in waiting:
         if str(run.id) in request.POST.getlist("run"):
             with refusals_as_messages(request):
-                publication.approve(run, cast(User, request.user))
+                approve(run, cast(User, request.user))
                 published += 1
     messages.success(request, f"Published {counted(published, 'run')} on {chosen}.")
     return redirect("desk")

@@ -21,7 +21,7 @@ def of_withdrawing(run: Run, viewer: Viewer) -> Confirmation:
         ]
     else:
         effects = ["The request to publish it is taken back, and it stays private."]
-    if run.carried_to.exists() or hasattr(run, "carried"):
+    if run.carried_to.exists() or run.origin_id:
         effects.append(
             "Its copies on later versions of the benchmark stop waiting to be published. Those "
             "that are public already stay so."
@@ -80,7 +80,7 @@ def of_carrying(version: BenchmarkVersion, runs: QuerySet[Run], run: Run | None)
     effects = [
         *cost_of_grading(runs),
         "It uses none of the owners' quota.",
-        "Reviewers' corrections are kept for each task that has not changed.",
+        "Reviewers' corrections are kept for each criterion that has not changed.",
         f"A public run goes on the board of version {current.label} only after you have seen the "
         "preview. One that its owner has withdrawn on any version stays private.",
     ]

@@ -12,16 +12,17 @@ from leaderboard import access
 from leaderboard.models import (
     Benchmark,
     BenchmarkVersion,
-    Dispute,
     Entry,
     Run,
     RunStatus,
     Visibility,
 )
+from leaderboard.reviews import assignment, corrections, flags
 from leaderboard.views.guards import maintainers_only
 from submissions.jobs.missing_workers import unattended_queues
 from submissions.models import Regrade
 from submissions.regrading import carry_over
+from submissions.regrading.outdated import outdated_grades
 
 LISTED = 50
 
@@ -38,7 +39,7 @@ class WaitingWork:
 def desk(request: HttpRequest) -> HttpResponse:
     runs = access.visible_runs(request.user).order_by("-created_at")
     stalled = runs.filter(status=RunStatus.STALLED)
-    flagged = runs.filter(assessment__results__addresses_judge=True).distinct()
+    unread = flags.unread_tasks_by_run()
     regrades = Regrade.objects.select_related("version__benchmark").order_by("-id")
     open_regrades = regrades.filter(state=Regrade.State.OPEN)
     versions = BenchmarkVersion.objects.select_related("benchmark__current_version")
@@ -49,7 +50,7 @@ def desk(request: HttpRequest) -> HttpResponse:
     ]
     to_carry = sum(count for _, count, obstacle in left_behind if not obstacle)
     to_publish = runs.filter(visibility=Visibility.IN_REVIEW).count()
-    disputes = Dispute.objects.filter(state=Dispute.State.OPEN).count()
+    disputes = assignment.waiting_disputes().count()
     context = {
         "piles": [
             WaitingWork("Runs to publish", to_publish, reverse("maintain-queue")),
@@ -57,14 +58,18 @@ def desk(request: HttpRequest) -> HttpResponse:
             WaitingWork("Stalled runs", stalled.count(), "#stalled"),
             WaitingWork("Runs to carry over", to_carry, "#earlier"),
             WaitingWork("Open regrades", open_regrades.count(), "#regrades"),
-            WaitingWork("Possible prompt injection", flagged.count(), "#flagged"),
+            WaitingWork("Flagged runs", len(unread), "#flagged"),
         ],
         "first_steps": _first_steps(),
         "unattended": unattended_queues(),
         "stalled": [(run, carry_over.may_carry(run)) for run in stalled[:LISTED]],
+        "dropped": corrections.dropped().select_related(
+            "task", "run__model", "run__harness_version__harness", "run__owner"
+        )[:LISTED],
         "left_behind": left_behind,
         "carried_to": versions.filter(id__in=carry_over.awaiting_preview().values("version")),
-        "flagged": flagged[:LISTED],
+        "flagged": [(run, unread[run.id]) for run in runs.filter(id__in=unread)[:LISTED]],
+        "outdated": outdated_grades(),
         "open_regrades": open_regrades,
         "closed_regrades": regrades.exclude(state=Regrade.State.OPEN)[:LISTED],
         "versions": versions.exclude(current_grader=None).select_related("current_grader"),

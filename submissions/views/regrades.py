@@ -1,5 +1,6 @@
 """Start a regrade, preview it, and apply or discard it."""
 
+import re
 from typing import Any, cast
 from uuid import UUID
 
@@ -11,6 +12,7 @@ from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Run, User
+from leaderboard.reviews import flags
 from leaderboard.views.guards import maintainers_only
 from leaderboard.views.maintain.confirmations import (
     ask,
@@ -55,7 +57,9 @@ def regrade_page(request: HttpRequest, id: int) -> HttpResponse:
     jobs = Job.objects.filter(assessment__regrades=regrade)
     context = {
         "regrade": regrade,
-        "drafts": regrade.drafts.select_related("run__model", "run__harness_version__harness"),
+        "drafts": regrade.drafts.select_related(
+            "run__model", "run__harness_version__harness", "run__owner"
+        ),
         "jobs": dict(jobs.values_list("state").annotate(Count("id"))),
         "stalls": describe_stalls(jobs),
     }
@@ -70,10 +74,13 @@ def regrade_page(request: HttpRequest, id: int) -> HttpResponse:
 def _preview(regrade: Regrade) -> dict[str, Any]:
     late = regrades.late_runs(regrade)
     return {
+        # Counted first, so that a change while this page is made also outdates it.
+        "changes_seen": regrades.changes_since_start(regrade),
         "grader": regrades.new_grader(regrade),
         "changes": previews.of_regrade(regrade),
-        "corrected_tasks": regrades.corrections_left_behind(regrade),
-        "late_runs": late.select_related("model", "harness_version__harness"),
+        "corrections": [previews.corrections_in(draft) for draft in regrade.drafts.all()],
+        "flagged_tasks": flags.flagged_results().filter(assessment__regrades=regrade).count(),
+        "late_runs": late.select_related("model", "harness_version__harness", "owner"),
         "late_cost": consequences.cost_of_grading(late),
     }
 
@@ -92,7 +99,8 @@ def regrade_action(request: HttpRequest, id: int, action: str) -> HttpResponse:
         )
     with refusals_as_messages(request):
         if action == "apply":
-            regrades.apply(regrade, actor, request.POST.getlist("leaving_out"))
+            seen = request.POST.get("changes_seen", "0")
+            regrades.apply(regrade, actor, int(seen) if re.fullmatch("[0-9]{1,9}", seen) else -1)
         elif action == "extend":
             regrades.add_late_runs(regrade, actor)
         else:

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import access
 from leaderboard.models import Assessment, Run, TaskResult, User
+from leaderboard.results.lineage import lineage_of
 from leaderboard.views.maintain.confirmations import (
     ask,
     get_or_post,
@@ -25,7 +26,6 @@ from submissions.jobs import judges
 from submissions.models import Job
 from submissions.progress import overturned_in, task_progress, tasks_of
 from submissions.regrading import carry_over, regrades, stalled_runs
-from submissions.regrading.lineage import lineage_of
 from submissions.summaries import summary_of
 from submissions.uploads import unfinished
 from submissions.uploads.intake import REPEAT

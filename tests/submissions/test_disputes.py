@@ -119,13 +119,15 @@ def test_a_verdict_is_corrected_from_its_tasks_page(client_of, run, submitter, m
     assert keeper.get(url.replace("/2/", "/3/")).status_code == 404
 
 
-def test_correcting_an_earlier_grader_says_that_the_score_stays(client_of, run, maintainer):
+def test_correcting_an_earlier_grader_changes_the_current_score(client_of, run, maintainer):
     earlier, keeper = run.assessment, client_of(maintainer)
     assess(run, ("FF", "FF", "FF"))
     url = correction_link(keeper, earlier, "b", 2)[1]
     form = {"seen": "PARTIAL", "verdict": "PASS", "reason": "It works."}
-    for page in (keeper.get(url), keeper.post(url, form, follow=True)):
-        assert "current score as it is" in page.text
+    keeper.post(url, form)
+    run.refresh_from_db()
+    assert run.assessment.grader != earlier.grader
+    assert run.assessment.results.get(task__key="b").verdicts == "FP"
 
 
 def test_a_dispute_from_before_the_upgrade_ends_as_it_would_have(run, submitter, maintainer):

@@ -13,9 +13,9 @@ from leaderboard import publishing
 from leaderboard.benchmarks import upkeep
 from leaderboard.models import Dispute, Entry, Event, LanguageModel, Run, User
 from leaderboard.names import aliases, merging
+from leaderboard.publishing import approve
 from leaderboard.results import assessments
 from leaderboard.reviews import corrections, disputes
-from submissions import publication
 from submissions.imports.storing import Import, import_path
 from submissions.models import Regrade
 from submissions.regrading import carry_over, regrades
@@ -78,7 +78,7 @@ def each(pair, action):
 def test_one_approves_and_one_declines(pair, version, submitter):
     run = graded_run(version, submitter)
     refused = at_once(
-        lambda: publication.approve(fresh(run), pair[0]),
+        lambda: approve(fresh(run), pair[0]),
         lambda: publishing.decline(fresh(run), pair[1], "No."),
     )
     assert refused == ["not_in_review"]
@@ -88,7 +88,7 @@ def test_one_approves_and_one_declines(pair, version, submitter):
 
 def test_each_approves_a_run_of_the_same_row(pair, version, submitter):
     runs = {who: graded_run(version, submitter) for who in pair}
-    assert each(pair, lambda who: publication.approve(fresh(runs[who]), who)) == []
+    assert each(pair, lambda who: approve(fresh(runs[who]), who)) == []
     assert Entry.objects.get(task_set__key="all", retired_at=None).runs == 2
 
 
@@ -160,7 +160,7 @@ def test_one_suspends_an_owner_whose_run_the_other_approves(pair, version, submi
     run = graded_run(version, submitter)
     at_once(
         lambda: people.suspend(fresh(submitter), pair[0], "Spam.", withdraw_public_runs=True),
-        lambda: publication.approve(fresh(run), pair[1]),
+        lambda: approve(fresh(run), pair[1]),
     )
     assert runs_on_board() == set()
 

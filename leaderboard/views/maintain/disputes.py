@@ -1,4 +1,4 @@
-"""The page of one dispute, and the form that corrects a verdict with no blind review."""
+"""The page of one dispute, and the forms that make or withdraw a correction with no review."""
 
 from typing import cast
 from uuid import UUID
@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from fullpass_formats.grades.verdicts import Verdict
 from leaderboard.access import Detail
-from leaderboard.models import Dispute, TaskResult, User
+from leaderboard.models import Correction, Dispute, TaskResult, User
 from leaderboard.results import evidence
 from leaderboard.reviews import assignment, corrections, disputes, reasons
 from leaderboard.views.evidence import findings_of
@@ -32,7 +32,6 @@ def dispute_page(request: HttpRequest, id: UUID) -> HttpResponse:
     context = {
         "dispute": dispute,
         "result": result,
-        "limit": corrections.limit_of(result.assessment) if result else "",
         "outcome": disputes.outcome_now(dispute).label,
         "max_reason": reasons.MAX_CHARACTERS,
     }
@@ -67,9 +66,7 @@ def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
                 cast(User, request.user),
                 seen=form.get("seen", ""),
             )
-            messages.success(
-                request, f"The verdict is corrected. {corrections.limit_of(corrected)}"
-            )
+            messages.success(request, "The verdict is corrected.")
             return redirect("task-result", corrected.id, asked_for.task.key)
     result = corrections.live_copy(asked_for) or asked_for
     shown = evidence.show(result, Detail.CRITERIA)
@@ -80,10 +77,26 @@ def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
         "criterion": criterion,
         "findings": findings_of(criterion, shown),
         "is_correctable": corrections.is_correctable(result),
-        "limit": corrections.limit_of(result.assessment),
+        "standing": corrections.corrections_of(result, number),
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
         "reason": form.get("reason", ""),
         "max_reason": reasons.MAX_CHARACTERS,
     }
     status = 400 if request.method == "POST" else 200
     return render(request, "maintain/reviews/correct.html", context, status=status)
+
+
+@maintainers_only
+@require_POST
+def decide_correction(request: HttpRequest, id: int) -> HttpResponse:
+    """Restore a correction that was dropped, or withdraw one."""
+    correction, restores = Correction.objects.filter(id=id).first(), "restore" in request.POST
+    if correction is None:
+        messages.error(request, "This correction was withdrawn or replaced meanwhile.")
+        return redirect("desk")
+    back = "desk" if correction.dropped_from.exists() else correction.run.get_absolute_url()
+    with refusals_as_messages(request):
+        decide = corrections.restore if restores else corrections.withdraw
+        decide(correction, cast(User, request.user))
+        messages.success(request, f"The correction is {'restored' if restores else 'withdrawn'}.")
+    return redirect(back)

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Detail
-from leaderboard.models import Dispute, Grader, Review, User
+from leaderboard.models import Grader, Review, User
 from leaderboard.results import evidence
 from leaderboard.reviews import assignment, corrections, reasons
 from leaderboard.reviews.attachments import attachments
@@ -39,7 +39,7 @@ def queue(request: HttpRequest) -> HttpResponse:
     context = {
         "graders": graders.values(),
         "chosen": grader,
-        "disputes": Dispute.objects.filter(state=Dispute.State.OPEN).select_related("task"),
+        "disputes": assignment.waiting_disputes().select_related("task"),
         "recent": reviewer.reviews.select_related("result__task").reverse()[:RECENT_REVIEWS],
     }
     return render(request, "maintain/reviews/queue.html", context)
@@ -118,7 +118,6 @@ def _context(review: Review) -> dict[str, Any]:
         "criterion": criterion,
         "findings": findings_of(criterion, shown),
         "is_live": live is not None,
-        "limit": corrections.limit_of(result.assessment),
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
         "max_reason": reasons.MAX_CHARACTERS,
     }

@@ -132,13 +132,14 @@ def test_a_regraded_verdict_cannot_be_corrected(run, maintainer):
         correct(maintainer, old, "a", 1, seen="FAIL")
 
 
-def test_correcting_an_earlier_grader_leaves_the_runs_page_alone(run, maintainer):
+def test_correcting_an_earlier_grader_reaches_the_later_one_too(run, maintainer):
     earlier = run.assessment
     later = assess(run, ("FF", "FF", "FF"))
     corrected = correct(maintainer, earlier, "c", 1, seen="FAIL")
     run.refresh_from_db()
-    assert run.assessment == later
-    assert set(run.assessments.filter(is_live=True)) == {later, corrected}
+    assert run.assessment.corrects == later
+    assert verdicts(run.assessment) == ["FF", "FF", "PF"]
+    assert set(run.assessments.filter(is_live=True)) == {run.assessment, corrected}
 
 
 def test_with_public_criteria_the_log_gives_the_reason(maintainer, tmp_path):

@@ -117,7 +117,7 @@ def test_a_stalled_run_is_graded_on_the_fixed_version(
     assert stalled.events.get(tag="run.carried_over").actor == maintainer
     assert "already has this run" in keeper.post(button, follow=True).text
 
-    approve(successor, maintainer)
+    approve(successor, maintainer, seen=str(successor.assessment_id))
     assert str(stalled.id) not in client_of(None).get(successor.get_absolute_url()).text
 
 
@@ -196,7 +196,7 @@ def carried(run, maintainer):
 def test_a_withdrawal_on_one_version_stands_on_the_next(public, load, submitter, maintainer):
     load(REWORDED)
     second = carried(public, maintainer)
-    publication.approve(second, maintainer)
+    approve(second, maintainer)
     publication.withdraw(second, submitter)
     load({"cases/a/checks.py": f"{CHECKS}# reworded"})
     assert carried(public, maintainer).visibility == "private"
@@ -212,12 +212,18 @@ def test_a_withdrawal_reaches_a_copy_on_its_way(public, load, submitter, maintai
     assert worked(copy).visibility == "private"
 
 
-def test_corrections_of_unchanged_tasks_carry_and_the_preview_names_the_others(
+def test_corrections_of_unchanged_criteria_carry_and_the_preview_names_the_others(
     public, load, maintainer, client_of
 ):
     for task in "ab":
         correct(maintainer, public.assessment, task, 1, seen="PASS", verdict="FAIL")
-    second = load(REWORDED)
+    criteria = ["The page says 1.", f"The page says two. {factories.SECRET}"]
+    second = load(
+        {
+            "cases/a/checks.py": f"{CHECKS}# reworded",
+            "cases/b/rubric.json": json.dumps({"uuid": "b", "criteria": criteria}),
+        }
+    )
     copy = carried(public, maintainer)
     assert verdicts(copy) == ["FP", "PP", "PP"]
     assert board() == (second, [])
@@ -227,8 +233,8 @@ def test_corrections_of_unchanged_tasks_carry_and_the_preview_names_the_others(
     )
     assert "On version 1: 33.3% completion" in preview
     assert "On version 2: 66.7% completion" in preview
-    assert "1 correction by reviewers carried over" in preview
-    assert "outcome changed: b." in preview
+    assert "Model A in Harness H 1.0 by lab keeps 1 correction" in preview
+    assert "A correction lapses in b of Model A" in preview
 
     correct(maintainer, public.assessment, "c", 2, seen="PASS", verdict="PARTIAL")
     publish_previewed(keeper, second)

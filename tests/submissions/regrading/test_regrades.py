@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
@@ -13,7 +11,7 @@ from submissions.models import Job
 from submissions.regrading import previews, regrades
 from tests import factories
 from tests.factories import run_files, submit, work
-from tests.judged_runs import correct
+from tests.forms import press
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -191,15 +189,14 @@ def test_a_run_published_during_a_regrade_can_join_it(overtaken, maintainer, cli
     assert board()[0].judge_model == "openai:old"
     keeper.post(f"{page}extend/")
     work()
-    keeper.post(f"{page}apply/")
+    press(keeper, page, "Apply")
     assert board()[0].judge_model == "openai:new"
     assert "late" in board()[1]
 
 
 def test_a_late_run_that_the_preview_named_may_be_left_out(overtaken, maintainer, client_of):
     keeper, page = client_of(maintainer), overtaken.get_absolute_url()
-    named = re.findall(r'name="leaving_out" value="([^"]+)"', keeper.get(page).text)
-    keeper.post(f"{page}apply/", {"leaving_out": named})
+    press(keeper, page, "Apply without the late runs")
     assert board()[1] == ["blue", "red"]
 
 
@@ -212,9 +209,6 @@ def test_a_dispute_follows_a_regrade_to_the_current_grade(version, runs, use_jud
     regrade = regrades.start(version, maintainer)
     work()
     regrades.apply(regrade, maintainer)
-    with pytest.raises(InvalidInput, match="would not change its score"):
-        corrections.correct(earlier, "PASS", "It is.", seen="FAIL")
-
     review = assignment.next_in_dispute(maintainer, dispute)
     assignment.answer(review, "PASS")
     corrections.correct(review, "PASS", "It is.", seen="FAIL")
@@ -223,10 +217,3 @@ def test_a_dispute_follows_a_regrade_to_the_current_grade(version, runs, use_jud
     assert dispute.state == "corrected"
     assert run.assessment.grader.judge_model == "openai:new"
     assert run.assessment.results.get(task__key="a").verdicts == "PF"
-
-
-def test_the_preview_counts_the_corrections_that_it_drops(version, runs, maintainer, client_of):
-    correct(maintainer, runs[1].assessment, "a", 1, seen="FAIL")
-    regrade = regrades.start(version, maintainer)
-    work()
-    assert "corrected 1 task of" in client_of(maintainer).get(regrade.get_absolute_url()).text
