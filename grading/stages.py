@@ -1,6 +1,6 @@
 """The stages of grading one task, in order. This runs in the child process."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,14 @@ from grading.build.builder import Builder
 from grading.checks.runner import Checks
 from grading.environments.runtime import Runtime
 from grading.evidence import Evidence, printable
-from grading.faults import CdnOutage, NodeTooOld, NodeUnavailable, RegistryOutage, SubmissionFault
+from grading.faults import (
+    CdnOutage,
+    MachineUnsound,
+    NodeTooOld,
+    NodeUnavailable,
+    RegistryOutage,
+    SubmissionFault,
+)
 from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
@@ -26,7 +33,7 @@ from grading.sandbox.bubblewrap import Sandbox
 if TYPE_CHECKING:
     from grading.judging.judge import Judges
 
-_STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld)
+_STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld, MachineUnsound)
 
 
 def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
@@ -45,7 +52,8 @@ def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
 
         builder = Builder(sandbox, options, task, runtime)
         chromium = stack.enter_context(open_chromium(sandbox, options, task.viewport))
-        return _Grading(job, sandbox, builder, chromium, send).run()
+        checks = stack.enter_context(closing(Checks(task, sandbox, chromium)))
+        return _Grading(job, sandbox, builder, chromium, checks, send).run()
 
 
 class _Grading:
@@ -55,6 +63,7 @@ class _Grading:
         sandbox: Sandbox,
         builder: Builder,
         chromium: Chromium,
+        checks: Checks,
         send: Send,
     ) -> None:
         self._job, self._task = job, job.task
@@ -63,7 +72,7 @@ class _Grading:
         self._numbers = range(1, len(task.criteria) + 1)
         self._checked = frozenset(self._numbers) & (task.checked if options.use_checks else set())
         self._judging = options.judging if len(self._checked) < len(task.criteria) else None
-        self._checks = Checks(task) if options.use_checks and task.checks_file.exists() else None
+        self._checks = checks if options.use_checks and task.checks_file.exists() else None
         self._grader = GraderIdentity.of(options, judged=bool(self._judging))
         key = checkpoint_key(task, job.app, self._grader, self._checked) if self._judging else ""
         self._progress = Checkpoint.resume(job.evidence, key) or Checkpoint(
@@ -119,15 +128,16 @@ class _Grading:
         if self._checks is None or not self._checked:
             return {}
         self._clock.enter("checking")
-        checks = {number: self._checks.criterion(number) for number in sorted(self._checked)}
-        return self._checks.run(checks, self._apps.site(), self._chromium, self._evidence)
+        checks = {number: f"criterion_{number}" for number in sorted(self._checked)}
+        return self._checks.run(checks, self._apps.site(), self._evidence)
 
     def _refute(self) -> None:
         criteria = dict(enumerate(self._grade.criteria, 1))
         credited = [k for k, criterion in criteria.items() if criterion.verdict != Verdict.FAIL]
         for_model = {k: criteria[k].first for k in credited if k not in self._checked}
+        names = {k: f"refute_{k}" for k in credited}
         checks = {
-            k: check for k in credited if self._checks and (check := self._checks.refutation(k))
+            k: name for k, name in names.items() if self._checks and self._checks.defines(name)
         }
         if checks or for_model:
             self._clock.enter("refuting")
@@ -136,7 +146,7 @@ class _Grading:
             findings = (
                 dict.fromkeys(checks, site)
                 if isinstance(site, Finding)
-                else self._checks.run(checks, site, self._chromium, self._evidence)
+                else self._checks.run(checks, site, self._evidence)
             )
             for number, finding in findings.items():
                 criteria[number].refutation = finding

@@ -12,10 +12,9 @@ from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT,
 from fullpass_formats.grades.verdicts import Verdict
 from grading.apps.source_diff import source_diff
 from grading.apps.starting_app import StartingApp
-from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
-from grading.browser.rendering import has_rendered
-from grading.browser.visit import Visit
+from grading.browser.session import Session
+from grading.browser.visit import has_rendered
 from grading.build.builder import Builder
 from grading.evidence import Evidence, printable
 from grading.faults import PlatformFault, SubmissionFault
@@ -119,7 +118,8 @@ class Apps:
             self._evidence.save(name, "build_log", "Build log with other data", _log_text(log))
 
     def _first_page(self, site: Site, log: list[str], for_judge: bool) -> _FirstPage:
-        def look(visit: Visit) -> _FirstPage:
+        def look(session: Session) -> _FirstPage:
+            visit = session.load()
             page = _FirstPage(visit.screenshot(), visit.dom(), visit.text(), visit.console)
             if for_judge:
                 with suppress(Error):
@@ -127,7 +127,7 @@ class Apps:
                     page.tree = visit.page.locator(":root").aria_snapshot()
             return page
 
-        attempt = observe(self._chromium, site, look)
+        attempt = self._chromium.observe(site, look)
         # No check has run yet, so the submitter may see what this server printed.
         log += filter(None, [attempt.server_log])
         if attempt.fault:

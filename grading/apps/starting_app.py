@@ -6,9 +6,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import digests_of
-from grading.browser.attempts import observe
 from grading.browser.chromium import Chromium
-from grading.browser.visit import Visit
 from grading.build.builder import Builder
 from grading.build.cache import key_of
 from grading.evidence import printable
@@ -78,10 +76,10 @@ class StartingApp:
     def _visit(self) -> FirstLoad | None:
         if self.site is None:
             return None
-        attempt = observe(self._chromium, self.site, Visit.screenshot)
-        if attempt.fault or not attempt.visit or not attempt.seen:
+        attempt = self._chromium.observe(self.site, lambda session: session.load().screenshot())
+        if attempt.fault or not attempt.seen:
             return None
-        return FirstLoad(attempt.seen, printable("\n".join(attempt.visit.console)))
+        return FirstLoad(attempt.seen, printable("\n".join(attempt.events.console)))
 
     @cached_property
     def _key(self) -> str:

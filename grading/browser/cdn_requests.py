@@ -1,12 +1,10 @@
 """Answer a visit's requests to other hosts, by the rules of the CDN gateway."""
 
+import base64
 import hashlib
 import socket
-from collections.abc import Callable
-from contextlib import suppress
 
-from playwright.sync_api import Error, Route
-
+from grading.browser.visit import CdnReply
 from grading.cdn.cache import CdnAnswer
 from grading.cdn.gateway import Blocked, Gateway
 from grading.faults import CdnOutage
@@ -22,8 +20,8 @@ _HARMLESS_FETCH_SECONDS = 2
 
 
 class CdnRequests:
-    def __init__(self, gateway: Gateway, note: Callable[[str], None]) -> None:
-        self._gateway, self._note = gateway, note
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
         self._outage: CdnOutage | None = None
         # Seconds spent fetching for this visit, since the CDN was last ruled out.
         self.seconds = 0.0
@@ -31,10 +29,27 @@ class CdnRequests:
         self._served: set[str] = set()
         self._large: dict[str, CdnAnswer] = {}
 
-    def route(self, route: Route) -> None:
-        # The page may be gone by the time that we answer.
-        with suppress(Error):
-            self._answer(route)
+    def answer(self, method: str, url: str) -> CdnReply:
+        if self._outage:
+            return CdnReply()
+        try:
+            if method != "GET":
+                raise Blocked("only GET requests are fetched")
+            reply = self._timed_get(url)
+        except Blocked as reason:
+            return CdnReply(note=f"blocked: {method} {url} ({reason})")
+        except CdnOutage as outage:
+            self._outage = outage
+            return CdnReply()
+        digest, note = hashlib.sha256(reply.body).hexdigest(), ""
+        if url not in self._served and len(self._served) < _MAX_SERVED_LINES:
+            self._served.add(url)
+            note = f"served: {url} ({reply.status}, sha256 {digest})"
+        if len(reply.body) > LARGE_BYTES:
+            self._large[f"/{digest}"] = reply
+            headers = _headers(reply) | {"location": f"{LARGE_FILES_ORIGIN}/{digest}"}
+            return CdnReply(307, headers, note=note)
+        return CdnReply(reply.status, _headers(reply), base64.b64encode(reply.body).decode(), note)
 
     def serve_large_file(self, connection: socket.socket) -> None:
         with connection.makefile("rb") as request:
@@ -68,34 +83,6 @@ class CdnRequests:
 
     def close(self) -> None:
         self._gateway.disconnect()
-
-    def _answer(self, route: Route) -> None:
-        request = route.request
-        if self._outage:
-            route.abort()
-            return
-        try:
-            if request.method != "GET":
-                raise Blocked("only GET requests are fetched")
-            reply = self._timed_get(request.url)
-        except Blocked as reason:
-            self._note(f"blocked: {request.method} {request.url} ({reason})")
-            route.abort("blockedbyclient")
-            return
-        except CdnOutage as outage:
-            self._outage = outage
-            route.abort()
-            return
-        digest = hashlib.sha256(reply.body).hexdigest()
-        if request.url not in self._served and len(self._served) < _MAX_SERVED_LINES:
-            self._served.add(request.url)
-            self._note(f"served: {request.url} ({reply.status}, sha256 {digest})")
-        if len(reply.body) > LARGE_BYTES:
-            self._large[f"/{digest}"] = reply
-            headers = _headers(reply) | {"location": f"{LARGE_FILES_ORIGIN}/{digest}"}
-            route.fulfill(status=307, headers=headers)
-        else:
-            route.fulfill(status=reply.status, headers=_headers(reply), body=reply.body)
 
     def _timed_get(self, url: str) -> CdnAnswer:
         before = self._gateway.seconds_fetching

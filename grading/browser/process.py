@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import socket
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from grading.browser import socks
 from grading.faults import BrowserFailed
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.interfaces import netlink_filter
-from grading.sandbox.network import join_network
+from grading.sandbox.network import free_port, join_network
 from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc, stat_fields
+from grading.sandbox.proxy import relay
 
 _ARGUMENTS = [
     # Keeps the browser off the network even without the sandbox.
@@ -34,10 +36,11 @@ for flag; do
     esac
     set -- "$@" "$flag"
 done
-exec "$0" "$@"
+exec "$0" "$@" --remote-debugging-port="$DEVTOOLS_PORT"
 """
 # Playwright passes descriptors 3 and 4 to the browser.
 _FILTER_DESCRIPTOR = 9
+_DEVTOOLS_PORT = 9222
 # These live as long as the browser. It replaces a dead one silently, and pages break meanwhile.
 _SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)\.mojom")
 
@@ -45,15 +48,19 @@ _SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)
 class BrowserProcess:
     """One start of Chromium. Raises BrowserFailed if it does not start."""
 
-    def __init__(self, playwright: Playwright, program: Path, sandbox: Sandbox) -> None:
+    def __init__(
+        self, playwright: Playwright, program: Path, sandbox: Sandbox, downloads: Path
+    ) -> None:
         self._sandbox = sandbox
-        downloads = sandbox.new_folder()
+        # The checks drive the browser through this port. No page can reach it, past its proxy.
+        self.devtools = ("127.0.0.1", _DEVTOOLS_PORT if sandbox.enabled else free_port())
         launcher, pid_file = sandbox.scratch / "chromium", sandbox.scratch / "chromium.pid"
         (filter_file := sandbox.scratch / "chromium.bpf").write_bytes(netlink_filter())
         command = Command(
             ["sh", "-c", _START, str(program)],
             downloads,
             readable=[program.parent],
+            environment={"DEVTOOLS_PORT": str(self.devtools[1])},
             filter_descriptor=_FILTER_DESCRIPTOR,
         )
         launcher.write_text(
@@ -92,6 +99,13 @@ class BrowserProcess:
             raise BrowserFailed("The grader's browser did not start.", str(error)) from error
         # None if the browser shares our network.
         self.network = join_network(self.pid, sandboxed=True) if sandbox.enabled else None
+
+    def serve_devtools(self, client: socket.socket) -> None:
+        assert self.network is not None, "Without a sandbox, the port itself is in reach."
+        with self.network.socket() as browser:
+            browser.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            browser.connect(self.devtools)
+            relay(client, browser)
 
     def note_services(self) -> set[int]:
         """Those alive now. One that dies before any call has seen it is never missed."""

@@ -9,6 +9,7 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from grading.sandbox.network import Network
@@ -25,25 +26,36 @@ _GRANTED, _NOT_ALLOWED = (b"\x05%c\x00\x01" % code + bytes(6) for code in (0, 2)
 
 
 class SocksProxy:
-    """Listens in the browser's network, and at the same port in ours for `page.request`."""
+    """Listens in the browser's network, and at the same port wherever `page.request` runs."""
 
     def __init__(self, routes: Mapping[Address, Serve], browser_network: Network | None) -> None:
         self._routes = routes
         self._lock = threading.Lock()
         self._closed = False
         self._sockets: set[socket.socket] = set()
-        with ExitStack() as on_error:
-            ours = on_error.enter_context(socket.create_server((HOST, 0), backlog=128))
-            port = ours.getsockname()[1]
+        ours = socket.create_server((HOST, 0), backlog=128)
+        self._port = ours.getsockname()[1]
+        self.url = f"socks5://{HOST}:{self._port}"
+        self._in_thread(ours, lambda: self._accept(ours, self._serve_this_user))
+        try:
             if browser_network:
-                inside = on_error.enter_context(browser_network.socket())
-                inside.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                inside.bind((HOST, port))
-                inside.listen(128)
-                self._in_thread(inside, lambda: self._accept(inside, lambda _: True))
+                self.listen_in(browser_network)
+        except BaseException:
+            self.close()
+            raise
+
+    def listen_in(self, network: Network) -> None:
+        self.forward(network, (HOST, self._port), self._serve)
+
+    def forward(self, network: Network, address: Address, serve: Serve) -> None:
+        """Give `serve` each connection to `address` in a sandbox, until the proxy closes."""
+        with ExitStack() as on_error:
+            listener = on_error.enter_context(network.socket())
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+            listener.listen(128)
             on_error.pop_all()
-        self._in_thread(ours, lambda: self._accept(ours, _is_this_users))
-        self.url = f"socks5://{HOST}:{port}"
+        self._in_thread(listener, lambda: self._accept(listener, serve))
 
     def close(self) -> None:
         with self._lock:
@@ -69,22 +81,21 @@ class SocksProxy:
             self._sockets.add(owned)
         threading.Thread(target=run, daemon=True).start()
 
-    def _accept(self, listener: socket.socket, admits: Callable[[socket.socket], bool]) -> None:
+    def _accept(self, listener: socket.socket, serve: Serve) -> None:
         while True:
             connection, _ = listener.accept()
-            self._admit(connection, admits)
-
-    def _admit(self, connection: socket.socket, admits: Callable[[socket.socket], bool]) -> None:
-        def work() -> None:
-            if not admits(connection):
-                return
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            serve = self._routes.get(_destination(connection))
-            connection.sendall(_GRANTED if serve else _NOT_ALLOWED)
-            if serve:
-                serve(connection)
+            self._in_thread(connection, partial(serve, connection))
 
-        self._in_thread(connection, work)
+    def _serve(self, connection: socket.socket) -> None:
+        serve = self._routes.get(_destination(connection))
+        connection.sendall(_GRANTED if serve else _NOT_ALLOWED)
+        if serve:
+            serve(connection)
+
+    def _serve_this_user(self, connection: socket.socket) -> None:
+        if _is_this_users(connection):
+            self._serve(connection)
 
 
 def _destination(connection: socket.socket) -> Address:

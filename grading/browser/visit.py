@@ -1,9 +1,16 @@
-"""One visit to a running app, in fresh browser contexts: connecting, loading and observing."""
+"""The pages of one visit to an app, in fresh browser contexts: loading and observing them.
 
+This also runs in the checks' sandbox, so it imports nothing else of ours.
+"""
+
+import base64
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any, Protocol
 
 from playwright.sync_api import (
     Browser,
@@ -12,18 +19,9 @@ from playwright.sync_api import (
     Error,
     Page,
     Request,
+    Route,
     WebSocket,
 )
-
-from fullpass_formats.benchmarks.task_settings import Viewport
-from grading.browser.cdn_requests import LARGE_FILES_ORIGIN, CdnRequests
-from grading.browser.process import BrowserProcess
-from grading.browser.rendering import is_blank
-from grading.browser.socks import Serve, SocksProxy
-from grading.cdn.gateway import Gateway
-from grading.evidence import MAX_TEXT_CHARACTERS
-from grading.sandbox.proxy import address_of
-from grading.sites.site import RunningSite, Site
 
 ACTION_TIMEOUT_MS = 5000
 
@@ -34,53 +32,83 @@ _BLANK_POLL_MS = 250
 _AFTER_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 10)))"
 # These keep their request open for as long as they like.
 _STREAMS = ("media", "eventsource")
+FEW_WORDS = 5
+_CONTENT = """() => {
+    const hasBox = element => {
+        const box = element.getBoundingClientRect();
+        return box.width > 0 && box.height > 0;
+    };
+    const some = selector => [...document.querySelectorAll(selector)].slice(0, 2000).some(hasBox);
+    const words = (document.body?.innerText ?? '').slice(0, 10000).match(/\\S+/g)?.length ?? 0;
+    return [words, some('body *'), some('canvas, video, input, textarea, [contenteditable]')];
+}"""
+
+
+@dataclass(frozen=True)
+class VisitSettings:
+    # Where the app's pages are opened, and every origin at which it answers.
+    origin: str
+    origins: Sequence[str]
+    entry: str
+    proxy: str
+    viewport: dict[str, int]
+    # How long a blank page is given to draw something.
+    blank_seconds: float
+    most_characters: int
+
+
+@dataclass
+class PageEvents:
+    # Errors and warnings from the pages, and the requests to other hosts.
+    console: list[str] = field(default_factory=list)
+    crashed: bool = False
+    stayed_blank: bool = False
+
+
+@dataclass(frozen=True)
+class CdnReply:
+    # 0 refuses the request.
+    status: int = 0
+    headers: dict[str, str] = field(default_factory=dict)
+    base64_body: str = ""
+    # A line for the console, if any.
+    note: str = ""
+
+
+class Cdn(Protocol):
+    def answer(self, method: str, url: str) -> CdnReply: ...
+
+    def page_has_loaded(self) -> None: ...
 
 
 class Visit:
     def __init__(
-        self,
-        process: BrowserProcess,
-        site: Site,
-        running: RunningSite,
-        gateway: Gateway,
-        viewport: Viewport,
+        self, browser: Browser, settings: VisitSettings, cdn: Cdn, events: PageEvents
     ) -> None:
-        self.process, self.site, self.running = process, site, running
-        self._viewport = viewport
+        self._browser, self._settings, self._cdn = browser, settings, cdn
+        self._events, self.console, self.origin = events, events.console, settings.origin
         self._contexts: list[BrowserContext] = []
         self._in_flight: set[Request] = set()
         self._requests = 0
-        # Errors and warnings from the pages, and the requests to other hosts.
-        self.console: list[str] = []
-        self.cdn = CdnRequests(gateway, self._note)
-        self.crashed = self.stayed_blank = False
-        own = "|".join(re.escape(origin.removeprefix("http:")) for origin in running.origins)
+        self._seconds_fetching = 0.0
+        own = "|".join(re.escape(origin.removeprefix("http:")) for origin in settings.origins)
         self._elsewhere = re.compile(f"^(?!(http|ws):({own})/)")
-        routes: dict[tuple[str, int], Serve] = {
-            address_of(LARGE_FILES_ORIGIN): self.cdn.serve_large_file,
-            **{address_of(origin): running.serve for origin in running.origins},
-        }
-        self._proxy = SocksProxy(routes, process.network)
-        try:
-            self.page = self.new_context().new_page()
-        except BaseException:
-            self._proxy.close()
-            raise
+        self.page = self.new_context().new_page()
 
     def new_context(self, **options: Any) -> BrowserContext:
         """Another user of the same running app, with cookies and storage of their own."""
         defaults = {
-            "base_url": self.running.origin,
-            "viewport": None if options.get("no_viewport") else self._viewport.model_dump(),
+            "base_url": self.origin,
+            "viewport": None if options.get("no_viewport") else self._settings.viewport,
             "locale": "en-US",
             "timezone_id": "UTC",
             "service_workers": "block",
         }
-        options = defaults | options | {"proxy": {"server": self._proxy.url}}
-        context = Browser.new_context(self.process.browser, **options)
+        options = defaults | options | {"proxy": {"server": self._settings.proxy}}
+        context = Browser.new_context(self._browser, **options)
         self._contexts.append(context)
         context.set_default_timeout(ACTION_TIMEOUT_MS)
-        context.route(self._elsewhere, self.cdn.route)
+        context.route(self._elsewhere, self._ask_cdn)
         context.on("page", self._watch)
         context.on("request", self._started)
         context.on("requestfinished", lambda request: self._in_flight.discard(request))
@@ -91,24 +119,25 @@ class Visit:
 
     def lend_browser(self) -> None:
         """From now on, what this check opens through `page.context.browser` joins this visit."""
-        vars(self.process.browser).update(
+        vars(self._browser).update(
             new_context=self.new_context,
             new_page=lambda **options: self.new_context(**options).new_page(),
         )
 
-    def load(self, blank_seconds: float = 0) -> None:
+    def load(self) -> None:
         """Open the entry page. Wait until it has drawn something and has no request in flight."""
         # The visit's own deadline bounds this.
-        self.page.goto(self.running.origin + self.site.entry, wait_until="commit", timeout=0)
+        self.page.goto(self.origin + self._settings.entry, wait_until="commit", timeout=0)
         self.page.wait_for_load_state("load", timeout=0)
+        blank_seconds = self._settings.blank_seconds
         give_up = self._page_time() + blank_seconds
         self._settle()
         if blank_seconds and is_blank(self.page):
             while self._page_time() < give_up and is_blank(self.page):
                 self.page.wait_for_timeout(_BLANK_POLL_MS)
-            self.stayed_blank = is_blank(self.page)
+            self._events.stayed_blank = is_blank(self.page)
             self._settle()
-        self.cdn.page_has_loaded()
+        self._cdn.page_has_loaded()
 
     def is_on_app(self) -> bool:
         return not self._elsewhere.match(self.page.url)
@@ -127,13 +156,22 @@ class Visit:
             with suppress(Error):
                 context.close()
 
-    def stop_site(self) -> None:
-        self._proxy.close()
-        self.cdn.close()
-        self.running.stop()
+    def _ask_cdn(self, route: Route) -> None:
+        asked = time.monotonic()
+        reply = self._cdn.answer(route.request.method, route.request.url)
+        self._seconds_fetching += time.monotonic() - asked
+        if reply.note:
+            self._note(reply.note)
+        # The page may be gone by the time that we answer.
+        with suppress(Error):
+            if reply.status:
+                body = base64.b64decode(reply.base64_body)
+                route.fulfill(status=reply.status, headers=reply.headers, body=body)
+            else:
+                route.abort("blockedbyclient")
 
     def _page_time(self) -> float:
-        return time.monotonic() - self.cdn.seconds
+        return time.monotonic() - self._seconds_fetching
 
     def _settle(self) -> None:
         give_up = self._page_time() + _SETTLE_SECONDS
@@ -150,14 +188,14 @@ class Visit:
 
     def _read(self, expression: str) -> str:
         # Cut in the page, so that a huge document is never sent to this process.
-        script = f"({expression} ?? '').slice(0, {MAX_TEXT_CHARACTERS + 1})"
+        script = f"({expression} ?? '').slice(0, {self._settings.most_characters + 1})"
         try:
             return str(self.page.evaluate(script))
         except Error as error:
             return f"[could not be read: {error.message}]"
 
     def _watch(self, page: Page) -> None:
-        page.on("crash", lambda _: setattr(self, "crashed", True))
+        page.on("crash", lambda _: setattr(self._events, "crashed", True))
         page.on("websocket", self._on_websocket)
 
     def _on_websocket(self, socket: WebSocket) -> None:
@@ -176,3 +214,32 @@ class Visit:
     def _note(self, line: str) -> None:
         if len(self.console) < _MAX_CONSOLE_LINES:
             self.console.append(line[:1000])
+
+
+def has_rendered(page: Page) -> bool:
+    """Few words only raise the suspicion: a game or a chart on a canvas may have none."""
+    words, has_box, _ = _content(page)
+    return words >= FEW_WORDS or ((words > 0 or has_box) and _has_two_colours(page))
+
+
+def is_blank(page: Page) -> bool:
+    """Whether the page has yet to show anything. An empty canvas or field counts as something."""
+    words, has_box, has_control = _content(page)
+    return not (words or has_control or (has_box and _has_two_colours(page)))
+
+
+def _content(page: Page) -> tuple[int, bool, bool]:
+    try:
+        words, has_box, has_control = page.evaluate(_CONTENT)
+        return int(words), bool(has_box), bool(has_control)
+    except (Error, TypeError, ValueError):
+        # The page is on its way to another, or has replaced what the script calls.
+        return 0, False, False
+
+
+def _has_two_colours(page: Page) -> bool:
+    # Most tasks never get here, and need not pay for the import.
+    from PIL import Image
+
+    with Image.open(BytesIO(page.screenshot(timeout=0, caret="initial"))) as picture:
+        return picture.getcolors(maxcolors=1) is None

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from grading.build.node import Node
 from grading.faults import BuildFailed, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.execution import Completed, run
+from grading.sandbox.execution import KILLED_STATUSES, Completed, run
 from grading.sandbox.proxy import address_of, allow_only
 
 _FLAGS = (
@@ -21,8 +20,6 @@ _FLAGS = (
     *("--fetch-retries=1", "--fetch-retry-mintimeout=500", "--fetch-timeout=60000"),
     "--loglevel=http",
 )
-# A shell, like bubblewrap, ends with 128 more than the signal that ended its program.
-_KILLED = {status for sent in (signal.SIGKILL, signal.SIGTERM) for status in (-sent, 128 + sent)}
 _ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
 _GOT_A_SIGNAL = re.compile(r"^npm (?:error|ERR!) signal SIG", re.MULTILINE)
 _REQUEST_LINE = re.compile(r"^npm http .*\n", re.MULTILINE)
@@ -65,7 +62,9 @@ class Installer:
                 break
         # With an error code, npm may be quoting the app's own words.
         caught_a_signal = _GOT_A_SIGNAL.search(result.output) and not _error_code(result)
-        if not (result.ok or result.exceeded) and (result.status in _KILLED or caught_a_signal):
+        if not (result.ok or result.exceeded) and (
+            result.status in KILLED_STATUSES or caught_a_signal
+        ):
             # None of the app's code has run, so it cannot have sent the signal.
             raise PlatformFault("One of the grader's processes was killed.", result.output[-8000:])
         if refused and not result.ok:

@@ -15,10 +15,9 @@ from grading.environments.store import Store
 from grading.environments.tools import find_conda, run_tool
 from grading.faults import EnvironmentUnavailable
 from grading.sandbox.bubblewrap import is_system
+from grading.sandbox.own_python import UNUSED_LIBRARY
 
 _ASK = "import platform, sys; print(platform.python_version()); print(sys.executable)"
-# The machine's own packages stay out of the sandbox, and the rest is large and never imported.
-_NOT_COPIED = shutil.ignore_patterns("site-packages", "test", "idlelib", "*.opt-?.pyc", "*.a")
 
 
 @dataclass(frozen=True)
@@ -105,6 +104,6 @@ def _copy_installation(program: Path, copy: Path) -> None:
         target = copy / path.relative_to(prefix)
         target.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
-            shutil.copytree(path, target, symlinks=True, ignore=_NOT_COPIED)
+            shutil.copytree(path, target, symlinks=True, ignore=UNUSED_LIBRARY)
         else:
             shutil.copy2(path, target, follow_symlinks=False)

@@ -14,7 +14,7 @@ from typing import Self
 
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.scratch import reachable, remove_tree
+from grading.sandbox.scratch import remove_tree
 
 
 def store_folder(options: GradingOptions) -> Path | None:
@@ -79,14 +79,7 @@ class Store:
 
     def within_reach(self, folder: Path) -> Path:
         """`folder`, or a copy made of hard links if it lies where only root may go."""
-        sandbox = self._sandbox
-        if not sandbox.enabled or folder.is_relative_to(sandbox.scratch) or reachable(folder):
-            return folder
-        copy = sandbox.new_folder() / folder.name
-        if subprocess.run(["cp", "-al", folder, copy], capture_output=True).returncode:
-            remove_tree(copy)
-            subprocess.run(["cp", "-a", folder, copy], capture_output=True, check=True)
-        return copy
+        return self._sandbox.within_reach(folder)
 
     def _evict(self) -> None:
         entries = []

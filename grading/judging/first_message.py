@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from fullpass_formats.grades.results import AFTER_SCREENSHOT, Finding
-from grading.browser.rendering import FEW_WORDS
+from grading.browser.visit import FEW_WORDS
 from grading.judging.case import Case
 from grading.judging.prompts import NOTES
 from grading.llm.messages import Part

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from grading.faults import SandboxUnavailable
-from grading.sandbox.scratch import NOBODY, drops_root, reachable
+from grading.sandbox.scratch import NOBODY, drops_root, reachable, remove_tree
 
 GIB = 2**30
 SYSTEM_PATH = "/usr/bin:/bin"
@@ -100,6 +100,21 @@ class Sandbox:
         """Commands that may read `path` will find `source` there."""
         self._staged[path] = source
 
+    def shows(self, path: Path) -> bool:
+        return path in self._staged
+
+    def within_reach(self, path: Path) -> Path:
+        """`path`, or a copy made of hard links if it lies where only root may go."""
+        if not self.enabled or path.is_relative_to(self.scratch) or reachable(path):
+            return path
+        copy = self.new_folder() / path.name
+        if subprocess.run(["cp", "-alH", path, copy], capture_output=True).returncode:
+            remove_tree(copy)
+            subprocess.run(["cp", "-aH", path, copy], capture_output=True, check=True)
+        if copy.is_dir():
+            copy.chmod(0o755)
+        return copy
+
     def command_line(self, command: Command) -> list[str]:
         """Start this in `command.folder`. It clears the environment itself."""
         home = "/tmp" if self.enabled else str(self.new_folder())
@@ -139,7 +154,7 @@ class Sandbox:
             line += ["--ro-bind", str(self._etc / name), f"/etc/{name}"]
         for path in command.readable:
             if not is_system(path):
-                line += ["--ro-bind", str(self._within_reach(path)), str(path)]
+                line += ["--ro-bind", str(self._source_of(path)), str(path)]
         targets = {mount.source: mount.target for mount in command.mounts}
         for path in (command.folder, *command.writable):
             if path not in targets:
@@ -154,21 +169,13 @@ class Sandbox:
         line += ["--remount-ro", "/dev", "--remount-ro", "/"]
         return [*line, "--chdir", str(targets.get(command.folder, command.folder)), "--"]
 
-    def _within_reach(self, path: Path) -> Path:
-        """`path`, or a copy of it if it lies where only root may go, such as under root's home."""
-        if path not in self._staged and (path.is_relative_to(self.scratch) or reachable(path)):
-            return path
+    def _source_of(self, path: Path) -> Path:
         if path not in self._staged:
-            copy = self._staged[path] = self.new_folder() / path.name
-            if path.is_dir():
-                shutil.copytree(path, copy, symlinks=True, copy_function=_link_or_copy)
-                copy.chmod(0o755)
-            else:
-                _link_or_copy(str(path.resolve()), str(copy))
+            self._staged[path] = self.within_reach(path)
         return self._staged[path]
 
 
-def _link_or_copy(source: str, target: str) -> None:
+def link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from grading.sandbox.processes import kill_group, resident_bytes
 from grading.sandbox.soundness import on_sound_machine, spoil_attempt
 
 KEPT_OUTPUT_BYTES = 2**20
+# A shell, like bubblewrap, ends with 128 more than the signal that ended its program. Submitted
+# code can do the same, so these prove a kill only where none runs.
+KILLED_STATUSES = {n for sent in (signal.SIGKILL, signal.SIGTERM) for n in (-sent, 128 + sent)}
 
 Exceeded = Literal["time", "memory", "disk"]
 
@@ -66,12 +70,14 @@ def note_ending(sandbox: Sandbox, status: int) -> None:
         spoil_attempt()
 
 
-def start(sandbox: Sandbox, command: Command) -> subprocess.Popen[bytes]:
+def start(
+    sandbox: Sandbox, command: Command, stdin: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
     """End it with `kill_group`. The sandbox also ends with the thread that started it."""
     return subprocess.Popen(
         sandbox.command_line(command),
         cwd=command.folder,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,

@@ -54,6 +54,8 @@ class _Sample:
     unseen: float = 0.0
     # For each of the task's threads, its time on a core and its time waiting for one.
     threads: dict[int, tuple[float, float]] = field(default_factory=dict)
+    # Those that have the task's priority.
+    sessions: set[int] = field(default_factory=set)
 
 
 class TaskProcesses:
@@ -122,6 +124,7 @@ class TaskProcesses:
                 if self._priority and int(fields[_SESSION]) == pid:
                     # Linux shares the cores between sessions first, each by a priority of its own.
                     Path(f"/proc/{pid}/autogroup").write_text(str(self._priority))
+                    sample.sessions.add(pid)
         return sample
 
     def _processes(self) -> dict[int, list[bytes]]:
@@ -197,7 +200,9 @@ class Monitor:
         wall, (ran, waited) = now.at - before.at, _ran_and_waited(before, now)
         if wall > _STANDSTILL_SECONDS and ran + waited < wall / 2:
             self.trouble = "The grader's machine stood still."
-        self._waits.append(min(waited, wall) if _is_busy(before, now) else 0.0)
+        # A new session has had no priority until now, so it always waits on a busy machine.
+        counts = _is_busy(before, now) and now.sessions <= before.sessions
+        self._waits.append(min(waited, wall) if counts else 0.0)
         if sum(self._waits) > MOST_WAIT_SECONDS:
             self.was_starved = True
             self.trouble = "The grader's machine is too busy to give a task a core."

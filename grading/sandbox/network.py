@@ -62,6 +62,11 @@ class SandboxNetwork(Network):
         self._requests.close()
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 def join_network(started: int, *, sandboxed: bool) -> Network | None:
     """The network of the command with this process id. None while its sandbox is being made."""
     if not sandboxed:

@@ -13,7 +13,7 @@ from grading.sandbox import execution
 from grading.sandbox.bubblewrap import Command, Mount, Sandbox
 from grading.sandbox.copies import copy_folder, has_overlays, overlay
 from grading.sandbox.execution import Completed, Exceeded, ResourceSampler, Tail
-from grading.sandbox.network import Network, NetworkGone, join_network
+from grading.sandbox.network import Network, NetworkGone, free_port, join_network
 from grading.sandbox.processes import kill_group
 from grading.sandbox.proxy import relay
 from grading.sandbox.scratch import remove_tree
@@ -95,7 +95,7 @@ class ServerSite:
 class RunningServer:
     def __init__(self, sandbox: Sandbox, command: Command) -> None:
         self._sandbox, self._command = sandbox, command
-        self._port = PORT if sandbox.enabled else _free_port()
+        self._port = PORT if sandbox.enabled else free_port()
         # Next.js and others redirect to this address whatever the browser asked for, and cookies
         # would not follow from another host.
         self.origin = f"http://localhost:{self._port}"
@@ -205,8 +205,3 @@ class RunningServer:
                 self._ended_by_itself = not (self._stopping.is_set() or self._exceeded)
                 kill_group(process.pid)
             self._output.drain(pipe)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])

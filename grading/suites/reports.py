@@ -3,30 +3,35 @@
 import json
 import os
 import stat
-import subprocess
-import sys
 from pathlib import Path
 
 from fullpass_formats.grades.suite_reports import CaseResult, Status, read_report
 from fullpass_formats.limits import DEFAULT_LIMITS, size_in_words
 from fullpass_formats.problems import InvalidInput
-from grading.faults import BrokenCheck
+from grading.faults import BrokenCheck, SandboxUnavailable
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.execution import KILLED_STATUSES, run
+from grading.sandbox.own_python import python_command
 
 _PARSER_SECONDS = 120
-# In a process of its own, because a log can be made to keep a regular expression busy for ever.
+_MOST_ANSWER_BYTES = 64 * 2**20
 _CALL_PARSER = """
-import json, resource, runpy, sys
-resource.setrlimit(resource.RLIMIT_CPU, (int(sys.argv[2]), int(sys.argv[2])))
-answer, sys.stdout = sys.stdout, sys.stderr
-parse = runpy.run_path(sys.argv[1])["parse"]
-log = sys.stdin.buffer.read().decode()
+import json, os, runpy, sys
+answer = os.fdopen(os.dup(1), "w")
+for stream in (1, 2):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 try:
-    statuses = parse(log)
-except Exception as error:
-    parse("")
-    json.dump(repr(error), answer)
-else:
-    json.dump({str(name): str(status) for name, status in statuses.items()}, answer)
+    parse = runpy.run_path("parser.py")["parse"]
+    try:
+        statuses = parse(open("log", encoding="utf-8", newline="").read())
+    except Exception as error:
+        parse("")
+        json.dump(repr(error), answer)
+    else:
+        json.dump({str(name): str(status) for name, status in statuses.items()}, answer)
+    answer.flush()
+finally:
+    sys.stderr = answer
 """
 _STATUSES = {"PASSED": Status.PASSED, "SKIPPED": Status.SKIPPED, "XFAIL": Status.EXPECTED_FAILURE}
 
@@ -54,15 +59,24 @@ def read_report_file(file: Path) -> list[CaseResult]:
         os.close(descriptor)
 
 
-def parse_log(parser: Path, log: str) -> list[CaseResult]:
-    """A parser that fails on an empty log too is broken. Otherwise the log is to blame."""
-    command = [sys.executable, "-I", "-S", "-c", _CALL_PARSER, str(parser), str(_PARSER_SECONDS)]
-    answer = subprocess.run(command, input=log.encode(), capture_output=True, check=False)
-    if answer.returncode < 0:
+def parse_log(parser: Path, log: str, sandbox: Sandbox) -> list[CaseResult]:
+    """A parser that fails on an empty log too is broken. Otherwise the log is to blame.
+
+    It has a sandbox of its own, since anyone may have written the benchmark.
+    """
+    command = python_command(sandbox, _CALL_PARSER)
+    (command.folder / "parser.py").write_bytes(parser.read_bytes())
+    (command.folder / "log").write_bytes(log.encode())
+    sandbox.hand_over(command.folder)
+    answer = run(sandbox, command, _PARSER_SECONDS, _MOST_ANSWER_BYTES)
+    # A log can be made to keep a regular expression busy for ever.
+    if answer.exceeded or answer.status in KILLED_STATUSES:
         raise NoReport("The tests' output took too long to read.")
-    if answer.returncode:
-        raise BrokenCheck("The task's log parser failed.", answer.stderr.decode(errors="replace"))
-    if isinstance(statuses := json.loads(answer.stdout), str):
+    if answer.sandbox_failed:
+        raise SandboxUnavailable("The sandbox for the log parser did not start.", answer.output)
+    if answer.status:
+        raise BrokenCheck("The task's log parser failed.", answer.output)
+    if isinstance(statuses := json.loads(answer.output), str):
         raise NoReport(f"The tests' output cannot be read: {statuses}.")
     if not statuses:
         raise NoReport("The tests' output names no test.")

@@ -90,7 +90,7 @@ class Runner:
         process = run(sandbox, command, seconds, kept_bytes=kept)
         try:
             if tests.log_parser:
-                results = parse_log(self._task.folder / tests.log_parser, process.output)
+                results = parse_log(self._task.folder / tests.log_parser, process.output, sandbox)
             else:
                 results = read_report_file(report)
         except NoReport as reason:

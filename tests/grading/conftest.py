@@ -2,18 +2,23 @@
 
 import json
 import re
+import subprocess
 import tempfile
 import textwrap
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fullpass_formats.benchmarks.tasks import Task
 from grading.cdn.cache import Cache, CdnAnswer
 from grading.cdn.options import CdnOptions
+from grading.checks.actions import Recorder
+from grading.checks.checker import CheckResult
+from grading.checks.program import call_check
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox
@@ -59,6 +64,18 @@ class Bench:
 
     def read(self, observation):
         return (self.evidence / f"{observation}.txt").read_text()
+
+
+def check_in_this_process(chromium, site, function):
+    """As a check is run, but with no sandbox around it, so that it can be a test's own closure."""
+
+    def look(session):
+        visit = session.load()
+        visit.lend_browser()
+        return CheckResult(**call_check("c", function, visit.page, Recorder()))
+
+    observed = chromium.observe(site, look, lambda result: result.verdict != "PASS")
+    return CheckResult(reason=str(observed.fault)) if observed.fault else observed.seen
 
 
 @pytest.fixture
@@ -138,3 +155,36 @@ def listener():
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def worker_secrets(listener, monkeypatch):
+    """Stand-ins for a worker's data folder, its database and the key in its environment."""
+    monkeypatch.setenv("SITE_SECRET", "MARKER")
+    with scratch_folder() as folder, subprocess.Popen(["sleep", "300"]) as worker:
+        # Any user may read it, so that only the sandbox hides it.
+        folder.chmod(0o755)
+        (file := folder / "site-data.txt").write_text("MARKER")
+        file.chmod(0o644)
+        yield SimpleNamespace(file=file, url=listener.url, environ=f"/proc/{worker.pid}/environ")
+        worker.kill()
+
+
+def probe_source(secrets):
+    """Python whose `reached()` names those of the `worker_secrets` that it can get at."""
+    return f"""
+import os, urllib.request
+def reached():
+    ways = dict(
+        file=lambda: open("{secrets.file}").read(),
+        listener=lambda: urllib.request.urlopen("{secrets.url}", timeout=20).read() and "MARKER",
+        variable=lambda: os.environ.get("SITE_SECRET") or open("{secrets.environ}").read(),
+    )
+    found = []
+    for name, way in ways.items():
+        try:
+            found += [name] * ("MARKER" in way())
+        except OSError:
+            pass
+    return ", ".join(found) or "nothing"
+"""

@@ -8,14 +8,20 @@ from PIL import Image
 
 from fullpass_formats.grades.verdicts import Outcome, Verdict, encode
 from grading.browser.chromium import open_chromium
-from grading.checks.runner import Check, run_check
-from grading.evidence import Evidence
+from grading.browser.visit import Visit
 from grading.faults import BrowserFailed, DiskFull, MachineUnsound
 from grading.judging.tools.page_tools import Tab
 from grading.options import GradingOptions
 from grading.sandbox import monitor, soundness
 from grading.sites.static import StaticSite
-from tests.grading.trouble import busy_machine, kill_matching, kill_sandbox_of, killing
+from tests.grading.conftest import check_in_this_process
+from tests.grading.trouble import (
+    busy_machine,
+    kill_matching,
+    kill_sandbox_of,
+    killing,
+    own_processes,
+)
 
 BLURRED = """<style>
 i { position: fixed; width: 300px; height: 300px; border-radius: 50%; background: teal;
@@ -49,11 +55,7 @@ def chromium(sandbox):
 
 @pytest.fixture
 def check(bench, chromium):
-    def run(function):
-        site = StaticSite(bench.app)
-        return run_check(Check("c", function), site, chromium, Evidence(bench.evidence))
-
-    return run
+    return lambda function: check_in_this_process(chromium, StaticSite(bench.app), function)
 
 
 @pytest.mark.slow
@@ -140,6 +142,29 @@ def test_check_is_repeated_when_part_of_the_browser_is_killed(
     assert finding.verdict == Verdict.PASS, finding.reason
 
 
+@pytest.mark.parametrize("part", ["grading.checks.program", "run-driver"])
+def test_check_is_repeated_when_what_runs_it_is_killed(bench, part):
+    bench.submit({"index.html": FETCHING, "answer.txt": "done"})
+    checks = """
+        import subprocess
+        def criterion_1(page):
+            subprocess.run(["sleep", "0.62"])
+            page.click("button")
+    """
+
+    def kill(is_sleep, number):
+        if not any(map(is_sleep, own_processes().values())):
+            return []
+        # The newest is the one inside the checks' sandbox.
+        victim = [pid for pid, command in own_processes().items() if part in command][-1]
+        os.kill(victim, number)
+        return [victim]
+
+    with killing(lambda command: command.startswith("sleep 0.62"), kill=kill):
+        grade = bench.grade(checks)
+    assert encode(grade.verdicts) == "P", grade.criteria[0].first.reason
+
+
 @pytest.mark.long
 def test_call_that_outlives_the_browser_ends_with_the_driver(bench, sandbox, monkeypatch):
     monkeypatch.setattr("grading.browser.watchdog.CALLS_END_SECONDS", 0.5)
@@ -163,7 +188,7 @@ def test_judge_keeps_its_page_when_the_renderer_is_killed(bench, chromium):
 @pytest.mark.long
 def test_browser_that_crashes_on_any_page_is_our_fault(bench, check, chromium, monkeypatch):
     bench.submit({"index.html": "Hello"})
-    monkeypatch.setattr(chromium, "load", lambda visit: visit.page.goto("chrome://crash"))
+    monkeypatch.setattr(Visit, "load", lambda visit: visit.page.goto("chrome://crash"))
     with pytest.raises(BrowserFailed):
         check(lambda page: None)
 

@@ -10,8 +10,8 @@ from typing import Any
 from playwright.sync_api import Dialog, Error, Locator, Page
 
 from grading.browser.chromium import Chromium
-from grading.browser.rendering import has_rendered
-from grading.browser.visit import Visit
+from grading.browser.session import Session
+from grading.browser.visit import Visit, has_rendered
 from grading.faults import AppTimeout, BrowserFailed
 from grading.judging.audit import Shows
 from grading.judging.tools.source_tools import ToolError
@@ -50,7 +50,7 @@ class Tab:
 
     def __init__(self, chromium: Chromium, site: Site) -> None:
         self._chromium, self._site = chromium, site
-        self._visit: Visit | None = None
+        self._session: Session | None = None
         self._opened_before = False
         self._events: list[str] = []
         self._calls_so_far: list[tuple[str, Arguments]] = []
@@ -63,7 +63,7 @@ class Tab:
         )
         if name in _ACTIONS or name in ("go", "wait") or "click" in arguments:
             self._calls_so_far.append((name, arguments))
-        if isinstance(outcome, AppTimeout) or (self._visit and self._visit.running.has_ended()):
+        if isinstance(outcome, AppTimeout) or (self._session and self._session.running.has_ended()):
             # These calls end the app, so repeating them would only end it again.
             self._calls_so_far.clear()
             self.close()
@@ -74,9 +74,9 @@ class Tab:
         return outcome
 
     def close(self) -> None:
-        visit, self._visit = self._visit, None
-        if visit:
-            self._chromium.close(visit)
+        session, self._session = self._session, None
+        if session:
+            self._chromium.close(session)
 
     def _attempt(self, name: str, arguments: Arguments, afresh: bool) -> _Outcome:
         if afresh:
@@ -89,16 +89,16 @@ class Tab:
             spoil_attempt(fault)
             return fault
 
-    def _call(self, visit: Visit, name: str, arguments: Arguments) -> Seen:
-        failure = None
-        with self._chromium.deadline(visit):
+    def _call(self, session: Session, name: str, arguments: Arguments) -> Seen:
+        failure, visit = None, session.visit
+        with self._chromium.deadline(session):
             try:
                 # An action may rightly empty the page, as a button that clears a canvas does.
                 rendered = name in _ACTIONS and has_rendered(visit.page)
                 seen = _use(name, visit, arguments)
                 if not visit.is_on_app():
                     self._events.append("The page left the app, so the app was opened again.")
-                    self._chromium.load(visit)
+                    session.load()
                 if not seen.text and not seen.images:
                     seen.text = _tree(visit.page.locator(":root"))
                 seen.rendered = rendered or has_rendered(visit.page)
@@ -116,25 +116,26 @@ class Tab:
         seen.text = "\n".join(lines)
         return seen
 
-    def _open(self) -> Visit:
-        if self._visit and self._chromium.holds(self._visit):
-            return self._visit
-        self._visit = None
-        self._visit = visit = self._chromium.open(self._site)
-        with self._chromium.deadline(visit):
+    def _open(self) -> Session:
+        if self._session and self._chromium.holds(self._session):
+            return self._session
+        self._session = None
+        self._session = session = self._chromium.open(self._site)
+        with self._chromium.deadline(session):
+            visit = session.visit
             visit.page.on("dialog", self._accept)
             visit.page.on("download", lambda d: self._note("download", d.suggested_filename))
             visit.page.on("popup", lambda page: self._note("new window", page.url))
-            self._chromium.load(visit)
+            session.load()
         for name, arguments in self._calls_so_far:
             with suppress(ToolError):
-                self._call(visit, name, arguments)
+                self._call(session, name, arguments)
         if self._calls_so_far:
             self._events.append("The app was opened afresh, and your actions were repeated.")
         elif self._opened_before:
             self._events.append("The app was opened afresh, so its earlier state is gone.")
         self._opened_before = True
-        return visit
+        return session
 
     def _accept(self, dialog: Dialog) -> None:
         self._note(f"{dialog.type} dialog, accepted", dialog.message)
@@ -154,10 +155,10 @@ def _use(name: str, visit: Visit, arguments: Arguments) -> Seen:
         return Seen("action")
     match name:
         case "go":
-            path = arguments["path"].removeprefix(visit.running.origin)
+            path = arguments["path"].removeprefix(visit.origin)
             if not path.startswith("/") or path.startswith(("//", "/\\")):
                 raise Error("Give a path of the app, which starts with one slash.")
-            page.goto(visit.running.origin + path, timeout=0)
+            page.goto(visit.origin + path, timeout=0)
             page.wait_for_timeout(_PAUSE_MS)
         case "wait":
             page.wait_for_timeout(arguments["ms"])

@@ -1,20 +1,22 @@
 """Serving an app to Chromium, and whose fault an error in a check is."""
 
+from contextlib import suppress
+
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from fullpass_formats.grades.verdicts import Verdict
 from grading.browser.chromium import open_chromium
-from grading.checks.errors import caused_by_page
-from grading.checks.runner import Check, run_check
-from grading.evidence import Evidence
-from grading.faults import BrokenCheck, BrowserFailed
+from grading.checks.actions import Recorder
+from grading.checks.program import call_check
+from grading.faults import BrowserFailed
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
 from grading.sites.static import StaticSite
 from grading.sites.static_files import answer
+from tests.grading.conftest import check_in_this_process
 
 FILES = {
     "index.html": """<h1></h1><p>a</p><p>b</p><a download="a.txt" href="data:,saved">Save</a>
@@ -41,8 +43,8 @@ def chromium():
 
 
 @pytest.fixture
-def check(chromium, site, tmp_path):
-    return lambda function: run_check(Check("c", function), site, chromium, Evidence(tmp_path))
+def check(chromium, site):
+    return lambda function: check_in_this_process(chromium, site, function)
 
 
 def test_routes_get_the_app_and_missing_assets_stay_missing(chromium, site):
@@ -104,8 +106,21 @@ def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
         lambda page: expect(page.locator("p")).to_have_text("a"),
         lambda page: expect(page.locator("h1")).to_have_text("Unknown engine", timeout=50),
         lambda page: expect(page.locator("pre")).to_have_js_property("innerText", "", timeout=999),
+        lambda page: int(page.inner_text("h1")),
+        lambda page: page.locator("li").all()[0],
+        lambda page: 1 / page.locator("li").count(),
+        lambda page: page.query_selector("#absent").click(),
+        lambda page: page.get_attribute("h1", "id") + "s",
+        lambda page: page.url.split("#")[1],
+        lambda page: page.request.get("/about").json(),
+        lambda page: page.click(page.inner_text("pre")),
     ]
     by_check = [
+        lambda page: int("twelve"),
+        lambda page: page.locator("p").first.click() or [][0],
+        lambda page: page.title() + misspelt,  # noqa: F821
+        lambda page: page.title() + page.nonsense(),
+        lambda page: page.title() + page.inner_text(nonsense=1),
         lambda page: page.click("p[["),
         lambda page: page.click("p:nonsense"),
         lambda page: page.click("nonsense=p"),
@@ -123,22 +138,27 @@ def test_errors_are_blamed_on_the_page_or_the_check(chromium, site):
         shown = "<pre>The app crashed.\nSyntaxError: '#1' is not a valid selector.</pre>"
         visit.page.evaluate("html => document.body.insertAdjacentHTML('beforeend', html)", shown)
         for action in by_page + by_check:
-            with pytest.raises(Exception, match=r".") as raised:
-                action(visit.page)
-            if caused_by_page(raised.value) != (action in by_page):
-                misjudged.append(repr(raised.value))
+            result = call_check("c", action, visit.page, Recorder())
+            if (result.get("verdict"), "broken" in result) != (
+                ("FAIL", False) if action in by_page else (None, True)
+            ):
+                misjudged.append(repr(result))
     assert not misjudged, "\n".join(misjudged)
 
 
 def test_tab_that_crashes_fails_the_check(check):
-    finding = check(lambda page: page.goto("chrome://crash"))
+    def crash(page):
+        with suppress(Error):
+            page.goto("chrome://crash")
+        page.click("#absent", timeout=0)
+
+    finding = check(crash)
     assert finding.verdict == Verdict.FAIL
     assert "crashed" in finding.reason
 
 
 def test_check_that_returns_a_boolean_is_broken(check):
-    with pytest.raises(BrokenCheck):
-        check(lambda page: False)
+    assert "returned False" in check(lambda page: False).broken
 
 
 def test_browser_that_dies_is_our_fault(check, chromium):

@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from grading.checks.assertions import compile_explained
+from grading.checks.loading import compile_explained
 
 
 def run(tmp_path, source):

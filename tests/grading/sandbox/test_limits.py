@@ -8,7 +8,7 @@ import time
 import pytest
 
 from fullpass_formats.grades.verdicts import Outcome, encode
-from grading.faults import Stopped, TaskDeadline
+from grading.faults import BrokenCheck, Stopped, TaskDeadline
 from grading.sandbox.bubblewrap import Command, Sandbox, SandboxLimits
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, run
 
@@ -57,6 +57,13 @@ def test_endless_check_is_our_fault(bench, leftovers):
     with pytest.raises(TaskDeadline):
         bench.grade("import time\ndef criterion_1(page): time.sleep(600)", task_seconds=5)
     assert leftovers() == []
+
+
+def test_slow_check_is_not_blamed_on_the_page(bench):
+    bench.submit({"index.html": "Hello"})
+    with pytest.raises(BrokenCheck) as raised:
+        bench.grade("import time\ndef criterion_1(page): time.sleep(600)", page_seconds=6)
+    assert "used up the time" in raised.value.detail
 
 
 def test_stopping_ends_everything(bench, leftovers):

@@ -1,10 +1,15 @@
-"""Compile a task's Python files so that an `assert` with no message reports what it compared."""
+"""Load a task's checks.py, so that an `assert` with no message reports what it compared."""
 
 import ast
 import reprlib
+import sys
+from collections.abc import Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import CodeType
-from typing import TypeVar
+from types import CodeType, ModuleType
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -16,10 +21,35 @@ _SHORT.maxstring = _SHORT.maxother = 300
 _SHORT.maxlist = _SHORT.maxtuple = _SHORT.maxset = _SHORT.maxdict = 20
 
 
+def load_checks(file: Path, helpers: Sequence[Path]) -> dict[str, Any]:
+    """The names that it defines. It may import `helpers`, but none replaces an installed module."""
+    sys.meta_path.append(_Finder({helper.stem: helper for helper in helpers}))
+    module = sys.modules["checks"] = ModuleType("checks")
+    module.__file__ = str(file)
+    exec(compile_explained(file), vars(module))
+    return vars(module)
+
+
 def compile_explained(file: Path) -> CodeType:
     module = _BareAsserts().visit(ast.parse(file.read_bytes(), str(file)))
     # With optimize=0, PYTHONOPTIMIZE cannot remove the asserts and so pass every check.
     return compile(ast.fix_missing_locations(module), file, "exec", dont_inherit=True, optimize=0)
+
+
+class _Finder(MetaPathFinder):
+    def __init__(self, files: dict[str, Path]) -> None:
+        self._files = files
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        if file := self._files.get(fullname):
+            return spec_from_file_location(fullname, file, loader=_Loader(fullname, str(file)))
+        return None
+
+
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        """Writes no bytecode, which would change the benchmark's folder."""
+        return compile_explained(Path(self.path))
 
 
 class Values:
