@@ -30,7 +30,7 @@ _KEY_SHAPES.append(re.compile(rb"fp_[\w-]{43}"))
 # Kingfisher has no rule for a value that only its name gives away. Each group is such a value.
 _NAMED_VALUES = [
     re.compile(
-        rb"(?i:key|secret|token|passw(?:or)?d|credentials?)\\?[\"']?\s{0,3}(?::=|=>|[:=])\s{0,3}"
+        rb"(?i:key|secret|token|passw(?:or)?d|credentials?|auth)\\?[\"']?\s{0,3}(?::=|=>|[:=])\s{0,3}"
         rb"\\?[\"'`]?(?=[a-zA-Z_+/-]{0,60}\d)([\w+/-]{16,}+=*+)(?![.(\[])"
     ),
     re.compile(
@@ -38,6 +38,8 @@ _NAMED_VALUES = [
         rb"[\"'](?![A-Za-z_-]{0,11}[\"']|[$<{%])([^\s\"']{8,200})[\"']"
     ),
     re.compile(rb"(?:KEY|SECRET|TOKEN|PASS(?:WORD)?)=(?![$<{%])([^\s\"'(),]{8,200}+)(?![(),])"),
+    # As in a .netrc file.
+    re.compile(rb"(?m)(?:login \S{1,100} |^[-+ ]\s{1,8})password (\S{6,200})\r?$"),
     re.compile(rb"Bearer (?=[a-zA-Z_.-]{0,60}\d)([\w.~+/-]{16,}=*)"),
 ]
 _FILE_IN_DIFF = re.compile(rb'^\+\+\+ "?([^\t\r\n"]++).*+\n((?:(?!diff |--- ).*\n?)*+)', re.M)

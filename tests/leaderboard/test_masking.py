@@ -53,9 +53,11 @@ def new_file(path, text):
         ("password = '{}'", "correcthorsebattery"),
         ("export DB_PASSWORD={}", "tr0ub4dor&3"),
         ("curl -H 'Authorization: Bearer {}'", noise(30)),
+        ("machine git.corp.io login me password {}", noise(11)),
+        ('"auth": "{}"', noise(28)),
         ("fullpass said {} é", f"fp_{noise(43)}"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_secret_goes_and_the_rest_of_its_line_stays(line, secret):
     assert masking.masked(line.format(secret)) == line.format("[masked]")
