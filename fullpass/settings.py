@@ -67,7 +67,7 @@ MIDDLEWARE = [
     "fullpass.http.proxies.TrustProxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "fullpass.http.cors.ReadOnlyCors",
+    "fullpass.http.middleware.ReadOnlyCors",
     "fullpass.http.middleware.content_security_policy",
     "fullpass.http.middleware.refuse_nul_in_path",
     "fullpass.http.request_limits.RequestLimits",

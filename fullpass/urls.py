@@ -6,7 +6,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from fullpass.client_download.views import ClientDetail, download_wheel
 from fullpass.http import errors, health
 from fullpass.operations.metrics import metrics
-from fullpass.startup.starter_page import load_starter_benchmark
+from fullpass.startup.bundled import load_starter_benchmark
 
 urlpatterns = [
     path("", include("leaderboard.urls")),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from corsheaders.middleware import CorsMiddleware
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
@@ -68,3 +69,14 @@ class ShowRefusals(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return refusal_response(request, error) if isinstance(error, InvalidInput) else None
+
+
+class ReadOnlyCors(CorsMiddleware):
+    """Lets pages on other sites read what is public, and nothing more.
+
+    CORS_ALLOW_METHODS would let a form's POST through, because it applies only to preflight
+    requests.
+    """
+
+    def is_enabled(self, request: HttpRequest) -> bool:
+        return request.method in ("GET", "HEAD", "OPTIONS") and super().is_enabled(request)

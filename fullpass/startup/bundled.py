@@ -1,12 +1,19 @@
 """What a new site starts with: the paper's figures, the starter benchmark and its examples."""
 
+from typing import cast
+
+from django.contrib import messages
 from django.contrib.auth.hashers import make_password
 from django.core.files.base import ContentFile
 from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
 
 from fullpass.startup.paper import PAPER_SLUG, load_paper
 from leaderboard.benchmarks import loading
 from leaderboard.models import Benchmark, User
+from leaderboard.views.guards import maintainers_only
 from submissions import examples
 from submissions.uploads import intake
 
@@ -29,3 +36,14 @@ def load_starter() -> None:
     for name in examples.EXAMPLE_RUNS:
         tags, archive = examples.example_run(name)
         intake.submit(intake.Submission(owner, version, tags, publish=True), ContentFile(archive))
+
+
+@maintainers_only
+@require_POST
+def load_starter_benchmark(request: HttpRequest) -> HttpResponse:
+    """The button for the maintainer of a site that started empty."""
+    slug = examples.STARTER_SLUG
+    if not Benchmark.objects.filter(slug=slug).exists():
+        loading.add_benchmark(examples.starter_folder(), slug, cast(User, request.user))
+    messages.success(request, "The starter benchmark is loaded. The Submit page has example runs.")
+    return redirect("desk")

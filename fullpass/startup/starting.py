@@ -1,20 +1,23 @@
 """What happens before a web server starts, whether `serve` or `web` starts it."""
 
 import ipaddress
+import secrets
 import socket
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.core.management import CommandError
 from filelock import FileLock, Timeout
 
 from fullpass.startup.bundled import load_bundled
-from fullpass.startup.first_maintainer import sign_in_advice
 from fullpass.startup.migrate import collect_static_files, setup_lock
+from leaderboard.models import User
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+FIRST_MAINTAINER = "maintainer"
 
 
 def add_web_arguments(parser: ArgumentParser) -> None:
@@ -56,3 +59,26 @@ def prepare_web(*, empty: bool) -> str:
         if not empty:
             load_bundled()
     return advice
+
+
+def sign_in_advice() -> str:
+    """Create the first maintainer if needed. The advice shows its password until it is used."""
+    kept = settings.DATA_DIR / "first-password"
+    maintainers = User.objects.filter(is_maintainer=True)
+    with_password = maintainers.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    # A restart must not undo a demotion or suspension, as where the others sign in with GitHub.
+    stepped_down = User.objects.filter(
+        username=FIRST_MAINTAINER, is_maintainer=False, account_events__isnull=False
+    )
+    if not with_password.exists() and not stepped_down.exists():
+        kept.touch(mode=0o600)
+        kept.write_text(secrets.token_urlsafe(12))
+        user, _ = User.objects.get_or_create(username=FIRST_MAINTAINER)
+        user.is_maintainer = True
+        user.set_password(kept.read_text())
+        user.save()
+    unused = maintainers.filter(username=FIRST_MAINTAINER, last_login=None).first()
+    if unused and kept.exists() and unused.check_password(kept.read_text()):
+        return f"Sign in as {FIRST_MAINTAINER} with the password {kept.read_text()}"
+    kept.unlink(missing_ok=True)
+    return "To set a new password for a maintainer: fullpass changepassword USER"

@@ -6,7 +6,7 @@ from django.test import Client
 from django.utils import timezone
 
 from fullpass.accounts import people
-from fullpass.startup.first_maintainer import sign_in_advice
+from fullpass.startup.starting import sign_in_advice
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Invitation, User
 from leaderboard.publishing import approve
