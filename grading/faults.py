@@ -23,10 +23,6 @@ class PatchFailed(SubmissionFault):
     outcome = Outcome.BUILD_FAILED
 
 
-class EmptyPatch(SubmissionFault):
-    outcome = Outcome.MISSING
-
-
 class PlatformFault(Exception):
     """We failed. The task is tried again, and this never becomes a verdict.
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from fullpass_formats.text_files import decode_text
 PATCH_SUFFIXES = (".patch", ".diff")
 # A file header as diff and git write it: in single bytes, with a bare line feed.
 _HEADER_AS_WRITTEN = re.compile(rb"^\+\+\+ [^\r\n]*\n", re.MULTILINE)
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+_COLOURED_HEADER = re.compile(rb"^\x1b\[[0-9;]*m(index|\+\+\+) ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,15 @@ class Patch:
     def read(self) -> bytes:
         """The diff as its tool wrote it, even if a shell or an editor saved it again."""
         content = self._saved()
+        if content.startswith(_UTF_16) and not content.startswith(codecs.BOM_UTF32_LE):
+            with suppress(UnicodeError):
+                content = content.decode("utf-16").encode()
+        if _COLOURED_HEADER.search(content):
+            content = _COLOUR.sub(b"", content)
         # Untouched, its lines must keep the bytes and line ends of the files that they change.
+        if not _HEADER_AS_WRITTEN.search(content):
+            # Taking off one carriage return leaves any that the file's own lines had.
+            content = content if b"\0" in content else content.replace(b"\r\n", b"\n")
         if not _HEADER_AS_WRITTEN.search(content):
             content = decode_text(content, self.place, self.limits).encode()
         content = content.removeprefix(codecs.BOM_UTF8)

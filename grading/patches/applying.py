@@ -1,31 +1,34 @@
 """Apply a patch in the sandbox, to copies of the files that it names."""
 
 import filecmp
-import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fullpass_formats.files.trees import list_folder
+from fullpass_formats.files.trees import entry_of, lay_over, list_folder, mode_of
 from fullpass_formats.problems import InvalidInput
-from grading.faults import EmptyPatch, EnvironmentUnavailable, PatchFailed, SandboxUnavailable
+from grading.faults import EnvironmentUnavailable, PatchFailed, SandboxUnavailable
 from grading.patches.changes import Changes, lay_changes
 from grading.patches.named_files import named_files
+from grading.patches.sections import (
+    Sections,
+    lacks_prefixes,
+    read_sections,
+    with_line_ends_of_file,
+)
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
 from grading.sandbox.soundness import on_sound_machine
 
+# A command, and the patch that it is given.
+_Step = tuple[tuple[str, ...], bytes]
+
 _SECONDS = 120
-# The second forgives context lines that differ a little, as SWE-bench's harness does.
-_WAYS = (
-    ("git", "apply", "--verbose", "--whitespace=nowarn"),
-    ("patch", "--batch", "--forward", "--fuzz=5", "-p1", "--no-backup-if-mismatch", "-i"),
-    # For `diff -u` run on two files.
-    ("patch", "--batch", "--forward", "--fuzz=0", "-p0", "--no-backup-if-mismatch", "-i"),
-)
-_WITHOUT_PREFIX = (*_WAYS[0], "-p0")
-_GIT_HEADER = re.compile(rb"^diff --git ([^\r\n]+)", re.MULTILINE)
+_GIT = ("git", "apply", "--verbose", "--whitespace=nowarn")
+_PATCH = ("patch", "--batch", "--no-backup-if-mismatch")
+_DOES_NOT_APPLY = "The patch does not apply to the starting project."
 
 
 def require_patch_programs() -> None:
@@ -35,65 +38,127 @@ def require_patch_programs() -> None:
 
 
 def apply_patch(
-    patch: Path, starting: Mapping[str, Path], sandbox: Sandbox, log: Callable[[str], None]
+    patch: Path,
+    starting: Mapping[str, Path],
+    sandbox: Sandbox,
+    log: Callable[[str], None],
+    dropped: list[str] | None = None,
 ) -> Changes:
-    """Raises a SubmissionFault if the patch is empty or does not apply."""
+    """Raises PatchFailed. The files whose change cannot be made are added to `dropped`."""
     if not (content := patch.read_bytes()).strip():
-        raise EmptyPatch("The patch is empty.")
+        log("The patch is empty.")
+        return {}
     require_patch_programs()
-    before = {path: starting[path] for path in named_files(content) if path in starting}
-    holder = sandbox.new_folder()
-    (copy := holder / "submitted.patch").write_bytes(content)
-    sandbox.hand_over(holder)
-    failures = []
+    sections = read_sections(content, starting)
+    named = named_files(b"".join([*sections.text, *sections.binary]))
+    before = {path: starting[path] for path in named if path in starting}
+    changes, left_out = Changes.fromkeys(sections.deleted), list(sections.left_out)
+    for path in left_out:
+        log(f"Left out {path}: the patch has no data for it. Use `git diff --binary`.")
+    if named:
+        made, links = _changes(before, _applied(sections, before, sandbox, log), log)
+        changes, left_out = changes | made, left_out + links
+    elif not sections.is_patch:
+        raise PatchFailed(f"{_DOES_NOT_APPLY} It names no file.")
+    if dropped is not None:
+        dropped += left_out
+    return changes
+
+
+def _ways(sections: Sections, starting: Mapping[str, Path]) -> Iterator[list[_Step]]:
+    """From the most exact to the most forgiving."""
+    text, binary = b"".join(sections.text), b"".join(sections.binary)
+    adapted = b"".join(with_line_ends_of_file(section, starting) for section in sections.text)
     # git would take the first folder off a new file's path, and report no error.
-    for way in (_WITHOUT_PREFIX, *_WAYS) if _lacks_prefixes(content) else _WAYS:
-        attempt = partial(_attempt, way, copy, before, sandbox)
+    strips = ("-p0", "-p1") if lacks_prefixes(text + binary) else ("-p1",)
+    # It would also put the lines of `diff -U0` at the end of their file.
+    git = _GIT if b"\n " in text.partition(b"\n@@ ")[2] else (*_GIT, "--unidiff-zero")
+    for patch in dict.fromkeys((text, adapted)):
+        for strip in strips:
+            yield [((*git, strip), patch + binary)]
+    git = (*git, strips[0])
+    ways = [
+        # For a file with both kinds of line end.
+        ((*git, "--ignore-whitespace"), adapted) if _has_carriage_returns(starting) else None,
+        # Context lines may differ a little, as SWE-bench's harness allows.
+        ((*_PATCH, "--forward", "--fuzz=5", "-p1", "-i"), text),
+        ((*_PATCH, "--forward", "--fuzz=5", "--binary", "-p1", "-i"), adapted),
+        # For `diff -u` run on two files.
+        ((*_PATCH, "--forward", "--fuzz=0", "--binary", "-p0", "-i"), adapted),
+        # Models miscount the lines of a hunk, and JSON writers strip blank ones from the last.
+        ((*git, "--recount"), adapted),
+        # That harness also takes a patch that was written backwards.
+        ((*_PATCH, "--fuzz=5", "-p1", "-i"), text),
+    ]
+    for way in filter(None, ways):
+        yield [way, *([(git, binary)] if binary else [])]
+
+
+def _has_carriage_returns(files: Mapping[str, Path]) -> bool:
+    return any(not file.is_symlink() and b"\r\n" in file.read_bytes() for file in files.values())
+
+
+def _applied(
+    sections: Sections, before: Mapping[str, Path], sandbox: Sandbox, log: Callable[[str], None]
+) -> Path:
+    """A folder with the named files, after the first way that applies the whole patch."""
+    failures: dict[str, str] = {}
+    for steps in _ways(sections, before):
+        attempt = partial(_attempt, steps, before, sandbox)
         result, folder = on_sound_machine(attempt, lambda made: bool(made[0].exceeded))
-        output = f"$ {' '.join(way)} {copy.name}\n{result.output.replace(f'{holder}/', '')}"
+        command = steps[0][0]
+        output = f"$ {' '.join(command)} submitted.patch\n{result.output}"
         if result.ok:
             log(output)
-            return _changes(before, folder, log)
+            return folder
         # The sandbox's own failure must not look like the patch's.
         if result.sandbox_failed:
             raise SandboxUnavailable("The sandbox for patches did not start.", result.output)
-        failures.append(output)
-    log("\n".join(failures[:2]))
-    raise PatchFailed("The patch does not apply to the starting project.")
-
-
-def _lacks_prefixes(patch: bytes) -> bool:
-    """Whether a header gives the same name twice, as after `git diff --no-prefix`."""
-    halves = ((names, names[: len(names) // 2]) for names in _GIT_HEADER.findall(patch))
-    return any(names == half + b" " + half for names, half in halves)
+        failures.setdefault(command[0], output)
+        if result.exceeded:
+            break
+    log("\n".join(failures.values()))
+    raise PatchFailed(_DOES_NOT_APPLY)
 
 
 def _attempt(
-    way: tuple[str, ...], patch: Path, before: Mapping[str, Path], sandbox: Sandbox
+    steps: Sequence[_Step], before: Mapping[str, Path], sandbox: Sandbox
 ) -> tuple[Completed, Path]:
     folder = sandbox.new_folder()
     lay_changes(before, folder)
     sandbox.hand_over(folder)
     # Without a sandbox, git would otherwise look for a repository above the folder.
     variables = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
-    command = Command([*way, str(patch)], folder, readable=[patch.parent], environment=variables)
-    return run(sandbox, command, _SECONDS), folder
+    for way, content in steps:
+        holder = sandbox.new_folder()
+        (patch := holder / "submitted.patch").write_bytes(content)
+        sandbox.hand_over(holder)
+        command = Command([*way, str(patch)], folder, readable=[holder], environment=variables)
+        if not (result := run(sandbox, command, _SECONDS)).ok:
+            break
+    return replace(result, output=result.output.replace(f"{holder}/", "")), folder
 
 
-def _changes(before: Mapping[str, Path], folder: Path, log: Callable[[str], None]) -> Changes:
+def _changes(
+    before: Mapping[str, Path], folder: Path, log: Callable[[str], None]
+) -> tuple[Changes, list[str]]:
+    """The changes, and the links that were left out since they could lead outside the project."""
     try:
-        after = list_folder(folder)
+        listing = list_folder(folder)
     except InvalidInput as refusal:
         raise PatchFailed(f"The patch makes files that cannot be used. {refusal}") from None
-    for warning in after.warnings:
+    links = listing.links_within()
+    for warning in listing.warnings_keeping(links):
         log(f"Left out {warning}")
-    changes: Changes = dict.fromkeys(before.keys() - after.files.keys())
-    for path, file in after.files.items():
+    after = lay_over(listing.files, links)
+    changes: Changes = dict.fromkeys(before.keys() - after.keys())
+    for path, file in after.items():
         if path not in before or not _same(before[path], file):
             changes[path] = file
-    return changes
+    return changes, sorted(listing.links.targets.keys() - after.keys())
 
 
 def _same(old: Path, new: Path) -> bool:
-    same_mode = not (old.stat().st_mode ^ new.stat().st_mode) & 0o100
-    return same_mode and filecmp.cmp(old, new, shallow=False)
+    if old.is_symlink() or new.is_symlink():
+        return entry_of(old) == entry_of(new)
+    return mode_of(old) == mode_of(new) and filecmp.cmp(old, new, shallow=False)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fullpass_formats.files.file_names import parents
+from fullpass_formats.files.trees import copy_file
 
 # Each path, and the file with its new content. None means that it is deleted.
 Changes = dict[str, Path | None]
@@ -45,11 +46,3 @@ def with_emptied_folders(
         for path in deleted
     )
     return {**dict.fromkeys(highest), **{path: file for path, file in changes.items() if file}}
-
-
-def copy_file(source: Path, target: Path) -> None:
-    """Modes do not survive an upload, so a file that starts with #! is made executable too."""
-    shutil.copyfile(source, target)
-    with target.open("rb") as content:
-        executable = content.read(2) == b"#!" or source.stat().st_mode & stat.S_IXUSR
-    target.chmod(0o755 if executable else 0o644)

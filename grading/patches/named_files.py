@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 _HEADER = re.compile(
-    rb"^(diff --git|---|\+\+\+|\*\*\*|Index:|(?:rename|copy) (?:from|to)) (.+)$", re.MULTILINE
+    rb"^[ \t]*(diff --git|---|\+\+\+|\*\*\*|Index:|(?:rename|copy) (?:from|to)) (.+)$", re.MULTILINE
 )
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
 
@@ -21,11 +21,15 @@ def named_files(patch: bytes) -> set[str]:
     return names - {""}
 
 
-def _names(keyword: bytes, text: bytes) -> Iterator[bytes]:
+def unquoted(text: bytes) -> Iterator[bytes]:
     for quoted in _QUOTED.findall(text):
         # git writes unusual bytes as C does.
         with suppress(UnicodeError):
             yield quoted.decode("unicode_escape").encode("latin-1")
+
+
+def _names(keyword: bytes, text: bytes) -> Iterator[bytes]:
+    yield from unquoted(text)
     if keyword == b"diff --git":
         # Names may hold spaces. The two are equally long, unless other lines give them.
         yield text[: len(text) // 2]

@@ -22,6 +22,7 @@ from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
 from grading.suites.criteria import ListedTests, tests_by_criterion
 from grading.suites.protection import SuiteFiles
 from grading.suites.running import Runner, SuiteRun
+from grading.suites.submission import changed_files
 from grading.verifiers.failing_tests import made_to_fail
 
 # No submitted code sees a control, so its token need not be new.
@@ -55,9 +56,8 @@ class Controls:
                 starting = self._runner.starting
                 changes = apply_patch(task.solution_patch, starting, self._sandbox, lambda _: None)
         elif task.solution_folder.is_dir():
-            files, starting_digests = read_tree(task.solution_folder), self._runner.project.digests
-            changed = digests_of(files).items() - starting_digests.items()
-            changes = {path: files[path] for path, _ in sorted(changed)}
+            files = read_tree(task.solution_folder, links=True)
+            changes = changed_files(files, self._runner.starting, self._runner.project.digests)
         restored = self._files.restored(changes, changes)
         return {path: file for path, file in changes.items() if path not in restored}
 

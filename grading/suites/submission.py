@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.files.trees import entry_of, mode_of, read_tree
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.problems import InvalidInput
 from grading.apps.source_diff import file_diff
@@ -23,10 +23,11 @@ def changes_of_patch(
     sandbox: Sandbox,
     evidence: Evidence,
     log: Callable[[str], None],
+    dropped: list[str] | None = None,
 ) -> Changes:
     text = patch.read_bytes().decode(errors="replace")
     evidence.save(PATCH, "diff", "The submitted patch", text, safe_for_submitter=True)
-    changes = apply_patch(patch, starting, sandbox, log)
+    changes = apply_patch(patch, starting, sandbox, log, dropped)
     log("The patch applied.")
     return changes
 
@@ -35,14 +36,28 @@ def changes_of_folder(
     app: Path, starting: Mapping[str, Path], digests: Mapping[str, str], evidence: Evidence
 ) -> Changes:
     try:
-        files = read_tree(app)
+        files = read_tree(app, links=True)
     except InvalidInput as refusal:
         raise BuildFailed(f"The project's files cannot be used. {refusal}") from None
     changes: Changes = dict.fromkeys(digests.keys() - files.keys())
-    changes |= {path: file for path, file in files.items() if digests.get(path) != sha256_of(file)}
+    changes |= changed_files(files, starting, digests)
     diff = _diff(changes, starting) or "No file differs from the starting project.\n"
     evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
     return changes
+
+
+def changed_files(
+    files: Mapping[str, Path], starting: Mapping[str, Path], digests: Mapping[str, str]
+) -> Changes:
+    return {p: new for p, new in files.items() if _differs(starting.get(p), digests.get(p), new)}
+
+
+def _differs(old: Path | None, digest: str | None, new: Path) -> bool:
+    if old and (old.is_symlink() or new.is_symlink()):
+        return not (old.is_symlink() and new.is_symlink() and entry_of(old) == entry_of(new))
+    # Many ways of copying a folder lose modes, so only a mode that is gained is a change.
+    gains_mode = old and old.is_file() and mode_of(new) > mode_of(old)
+    return not old or bool(gains_mode) or digest != sha256_of(new)
 
 
 def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:
@@ -51,5 +66,8 @@ def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:
         if number == _MOST_COMPARED or len(diff) > MAX_TEXT_CHARACTERS:
             return f"{diff}[further files were not compared]\n"
         old = starting.get(path)
-        diff += file_diff(path, old if old and old.is_file() else None, file)
+        if file and file.is_symlink():
+            diff += f"b/{path} is a link to {file.readlink()}\n"
+        else:
+            diff += file_diff(path, old if old and old.is_file() else None, file)
     return diff

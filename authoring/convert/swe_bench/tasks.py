@@ -132,9 +132,9 @@ class SweBenchConverter(Converter):
             try:
                 changes = apply_patch(patch, before, sandbox, log.append)
             except SubmissionFault:
-                raise LeftOut(
-                    "Its test patch is empty or does not apply.", "\n".join(log)
-                ) from None
+                changes = {}
+            if not changes:
+                raise LeftOut("Its test patch is empty or does not apply.", "\n".join(log))
             hidden.mkdir()
             lay_changes({path: file for path, file in changes.items() if file}, hidden)
         return sorted(path for path, file in changes.items() if file is None)

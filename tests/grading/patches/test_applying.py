@@ -102,3 +102,49 @@ def test_a_new_file_stays_in_its_folder_where_git_wrote_no_prefix(apply):
 def test_a_header_that_repeats_a_name_does_not_spoil_prefixed_paths(apply, names):
     patch = f"diff --git {names}\n--- a/src/c.py\n+++ b/src/c.py\n@@ -1 +1 @@\n-x = 0\n+x = 1\n"
     assert apply(patch, {"src/c.py": "x = 0\n"}) == {"src/c.py": b"x = 1\n"}
+
+
+EDIT = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n \n"
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        EDIT.replace("-1,3 +1,3", "-1,7 +1,9"),
+        EDIT.strip() + "\n",
+        EDIT.replace("-b\n+B", "-B\n+b"),
+        f"Here is the fix:\n```diff\n{EDIT}```\n",
+        "".join(f"    {line}" for line in EDIT.splitlines(keepends=True)),
+        EDIT.replace("\n", "\r\n"),
+        EDIT + EDIT.replace("/f", "/node_modules/f"),
+    ],
+    ids=["miscounted", "stripped", "backwards", "in a reply", "indented", "CRLF", "a skipped file"],
+)
+def test_a_patch_whose_meaning_is_plain_applies(apply, patch):
+    assert apply(patch, {"f": "a\nb\n\n"}) == {"f": b"a\nB\n\n"}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("a\r\nb\r\n\r\n", b"a\r\nB\r\n\r\n"), ("a\nb\r\n\r\n", b"a\nB\r\n\r\n")],
+    ids=["CRLF", "mixed"],
+)
+def test_a_file_keeps_its_line_ends(apply, ending, old, new):
+    assert apply(EDIT.replace("\n", ending), {"f": old}) == {"f": new}
+
+
+def test_binary_entries_with_no_data_cost_the_rest_nothing(tmp_path, sandbox):
+    files = {"f": "a\n", "changed.bin": "\0a", "gone é.bin": "\0b"}
+    starting = read_tree(write_files(tmp_path / "start", files))
+    commit_all(repository := write_files(tmp_path / "repo", files))
+    (repository / "gone é.bin").unlink()
+    commit_all(write_files(repository, {"f": "b\n", "changed.bin": "\0c", "in/new.bin": "\0d"}))
+    diff = subprocess.check_output(["git", "-C", repository, "diff", "--no-renames", "HEAD~"])
+    (patch := tmp_path / "a.patch").write_bytes(diff)
+    changes = apply_patch(patch, starting, sandbox, lambda _: None, dropped := [])
+    assert {path: new and new.read_text() for path, new in changes.items()} == {
+        "f": "b\n",
+        "gone é.bin": None,
+    }
+    assert dropped == ["changed.bin", "in/new.bin"]

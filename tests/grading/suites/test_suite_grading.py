@@ -43,7 +43,6 @@ def test_a_patch_gets_credit_for_each_test_that_it_fixes(cart):
 @pytest.mark.parametrize(
     ("patch", "outcome", "message"),
     [
-        ("\n", Outcome.MISSING, "The patch is empty."),
         (RIGHT.replace("return 0", "return 7"), Outcome.BUILD_FAILED, "does not apply"),
         ("I fixed it.\n", Outcome.BUILD_FAILED, "does not apply"),
     ],
@@ -53,6 +52,11 @@ def test_a_useless_patch_scores_zero_and_says_so(cart, patch, outcome, message):
     assert grade.outcome == outcome
     assert message in grade.message
     assert encode(grade.verdicts) == "FFF"
+
+
+@pytest.mark.parametrize("submission", ["\n", {}], ids=["an empty patch", "an unchanged folder"])
+def test_an_untouched_task_has_one_score(cart, submission):
+    assert cart.letters(submission) == "FFP"
 
 
 @pytest.mark.parametrize("sandbox", [True, False])
