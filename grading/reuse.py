@@ -18,4 +18,7 @@ def reuse_key(task: object, app: object, options: GradingOptions, *, judged: boo
     grader = GraderIdentity.of(options, judged=False).digest
     # These put no run on another board, and can still change what an app does.
     setting = [version("fullpass"), options.sandbox, sorted(options.cdn.hosts)]
+    if options.judging:
+        # It may take back the passes of a flagged change.
+        setting.append(str(options.judging.refuter))
     return hashlib.sha256(json.dumps([task, app, grader, setting]).encode()).hexdigest()

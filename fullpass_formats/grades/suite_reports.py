@@ -1,5 +1,6 @@
 """Read a test runner's report: JUnit XML or CTRF, told apart by content."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -10,9 +11,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 from fullpass_formats.control_characters import without_controls
+from fullpass_formats.decoding import open_text
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, validated
-from fullpass_formats.text_files import decode_text, parse_json
+from fullpass_formats.text_files import parse_json
 
 _MOST_KEPT = 50_000
 _LONGEST_PATH = 1000
@@ -95,7 +97,8 @@ class _NoDoctype(ElementTree.TreeBuilder):
 
 def read_report(content: bytes, name: str) -> list[CaseResult]:
     """Every test in the report, in its order. `name` is what problems call the file."""
-    text = decode_text(content, name).lstrip()
+    # A failure's text may quote any bytes.
+    text = open_text(io.BytesIO(content), errors="replace").read().lstrip()
     if text.startswith("<"):
         return read_junit(text, name)
     if text.startswith("{"):

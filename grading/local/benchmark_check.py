@@ -148,6 +148,12 @@ def _grade_once(trial: _Trial, batch: Batch, app: Path) -> TaskGrade:
         defect = _solution_defect if trial.of_solution else _untouched_defect
         if not trial.problems and (problem := defect(trial.task, grade, evidence)):
             trial.problems.append(problem)
+        if grade.dropped and not trial.grades:
+            message = (
+                f"The solution's changes to {short_line(', '.join(grade.dropped))} were dropped, "
+                'as a submission\'s would be. List them under "editable" if the fix needs them.'
+            )
+            trial.warnings.append(Problem("changes_dropped", message, trial.task.id))
         if not (trial.of_solution or trial.grades) and _is_sparse(grade, evidence):
             message = f"The starting app shows under {FEWEST_WORDS} words. Look whether it renders."
             trial.warnings.append(Problem("suspected_empty", message, trial.task.id))

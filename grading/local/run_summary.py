@@ -20,6 +20,8 @@ def summarise(
         _failures(tasks, grades, out / "evidence"),
         _tasks(grades),
         _zeros(grades),
+        _dropped(grades),
+        _flagged(grades),
         _overturned(grades),
         _judges(grades),
         _totals(grades, manifest),
@@ -53,6 +55,20 @@ def _zeros(grades: Sequence[TaskGrade]) -> Iterator[str]:
         yield "Counted as zero"
         for grade in zeros:
             yield f"  {grade.task_id} ({grade.outcome}): {short_line(grade.message)}"
+
+
+def _dropped(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    if some := [grade for grade in grades if grade.dropped]:
+        yield "Changes that were dropped, and not graded"
+        yield from (f"  {g.task_id}: {short_line(', '.join(g.dropped))}" for g in some)
+
+
+def _flagged(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    if flags := [(grade.task_id, flag) for grade in grades for flag in grade.flags]:
+        yield "Flagged for a reviewer"
+    for task_id, flag in flags:
+        yield f"  {task_id}: {short_line(f'{flag.path}, line {flag.line}. {flag.reason}')}"
+        yield f"    {short_line(flag.text)}"
 
 
 def _overturned(grades: Sequence[TaskGrade]) -> Iterator[str]:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
+from textwrap import indent
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.results import (
     BUILD_LOG,
+    PATCH,
     TAMPER_CHECK,
     TEST_OUTPUT,
     TEST_RESULTS,
@@ -30,6 +33,7 @@ from grading.suites.protection import SuiteFiles, title_of
 from grading.suites.running import Runner, SuiteRun
 from grading.suites.second_pass import SecondPass, run_second_pass
 from grading.suites.submission import changes_of_folder, changes_of_patch
+from grading.verifiers.flags import find_flags
 
 _MOST_LISTED = 50
 # What Python, pytest and npx print when the runner or its plugin is not there. A missing script
@@ -72,7 +76,7 @@ class _SuiteGrading:
     def __init__(
         self, job: GradingRequest, tests: Suite, sandbox: Sandbox, store: Store, send: Send
     ) -> None:
-        self._job, self._tests, self._sandbox = job, tests, sandbox
+        self._job, self._tests, self._sandbox, self._send = job, tests, sandbox, send
         self._grade = TaskGrade(task_id=job.task.id, outcome=Outcome.GRADED, criteria=[])
         self._evidence = Evidence(job.evidence, self._grade.observations)
         self._clock = StageClock(send, self._grade.seconds_by_stage)
@@ -88,12 +92,15 @@ class _SuiteGrading:
             self._clock.enter("patching")
             submitted = self._submitted_changes(log)
             log.append(f"Files changed: {len(submitted)}.")
-            trial = self._best_trial(self._without_edits_to_tests(submitted))
-            grade.dropped = sorted(submitted.keys() - trial.changes.keys())
-            if grade.dropped:
+            trial = self._best_trial(kept := self._without_edits_to_tests(submitted))
+            if dropped := sorted(submitted.keys() - trial.changes.keys()):
+                grade.dropped += dropped
                 heading = "Changes that would alter the tests, or how they run, were dropped:"
-                log.append(_listing(heading, grade.dropped))
+                log.append(_listing(heading, dropped))
+            self._note_dropped_in_diff()
             self._record(trial)
+            if self._job.options.suite_controls:
+                self._flag(kept)
         except SubmissionFault as fault:
             log.append(str(fault))
             grade.outcome, grade.message = fault.outcome, printable(str(fault), 1000)
@@ -109,7 +116,9 @@ class _SuiteGrading:
         if app == self._job.task.starting_app:
             return {}
         if app.is_file():
-            return changes_of_patch(app, runner.starting, self._sandbox, self._evidence, log.append)
+            return changes_of_patch(
+                app, runner.starting, self._sandbox, self._evidence, log.append, self._grade.dropped
+            )
         return changes_of_folder(app, runner.starting, runner.project.digests, self._evidence)
 
     def _without_edits_to_tests(self, changes: Changes) -> Changes:
@@ -191,6 +200,28 @@ class _SuiteGrading:
             for first, names in zip(found, tests_by_criterion(tests), strict=True)
         ]
         self._keep_second_pass(trial)
+
+    def _flag(self, changes: Changes) -> None:
+        grade, task, runner = self._grade, self._job.task, self._runner
+        # Most changes have no flag, and then the reference need not be read.
+        find = partial(find_flags, changes, runner.starting, runner.hidden, task.request)
+        grade.flags = find() and find(self._controls.reference)
+        if grade.flags and (judging := self._job.options.judging):
+            # Its libraries are slow to import.
+            from grading.judging.flagged_patches import refute_flagged
+
+            self._clock.enter("refuting")
+            diff = self._evidence.text(PATCH)
+            refute_flagged(grade, task.request, self._tests.criteria, diff, judging, self._send)
+
+    def _note_dropped_in_diff(self) -> None:
+        """git passes over what comes before a patch's first header."""
+        if dropped := self._grade.dropped:
+            seen, diff = self._evidence.find(PATCH), self._evidence.text(PATCH)
+            note = _listing("The changes to these files were dropped, and not graded:", dropped)
+            self._grade.observations.remove(seen)
+            text = f"{indent(note, '# ')}\n{diff}"
+            self._evidence.save(PATCH, "diff", seen.caption, text, safe_for_submitter=True)
 
     def _keep(self, run: SuiteRun) -> None:
         output = _ending(run.process.output, MAX_TEXT_CHARACTERS - 100)
