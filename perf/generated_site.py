@@ -143,7 +143,8 @@ def _insert_result() -> str:
     values = dict.fromkeys(GIVEN, "?")
     for field in TaskResult._meta.concrete_fields:
         if not field.primary_key and not field.null:
-            values.setdefault(field.attname, repr(field.get_default()))
+            default = field.get_db_prep_save(field.get_default(), connection)
+            values.setdefault(field.attname, repr(default))
     columns, slots = ", ".join(values), ", ".join(values.values())
     return f"INSERT INTO {TaskResult._meta.db_table} ({columns}) VALUES ({slots})"
 

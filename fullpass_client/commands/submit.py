@@ -14,6 +14,7 @@ from fullpass_client.progress import say, warn
 from fullpass_client.sending import follow, send
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
 from fullpass_formats.limits import size_in_words
+from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_folder import Manifest
 
 FAILURES = {
@@ -49,6 +50,7 @@ class Command:
                 if options.wait:
                     say(f"Following {submitted['url']}")
                     submitted = follow(site, submitted, say)
+                    _warn_of_dropped(site, submitted)
         except OSError as error:
             raise CommandFailed(f"The run could not be read or packed: {error}") from error
         _report(submitted, options)
@@ -77,6 +79,15 @@ def _upload(site: SiteClient, token: str, options: Namespace) -> dict[str, Any]:
         fields |= {name: value for name in ("effort", "mode") if (value := getattr(options, name))}
         fields |= {"version": target.version, "missing": options.missing or "refuse"}
         return send(site, archive, fields, say)
+
+
+def _warn_of_dropped(site: SiteClient, run: dict[str, Any]) -> None:
+    if run["status"] != "graded":
+        return
+    for task in site.whole_list(f"runs/{run['id']}/tasks/")["results"]:
+        if paths := task.get("dropped"):
+            message = f"The changes to {', '.join(paths)} were dropped, and not graded."
+            warn(Problem("changes_dropped", message, task["task"]))
 
 
 def _report(run: dict[str, Any], options: Namespace) -> None:

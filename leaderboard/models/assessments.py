@@ -103,6 +103,8 @@ class TaskResult(models.Model):
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
     # Why the outcome is not `graded`, for the submitter.
     message = models.TextField(blank=True)
+    # The first few of the submitted files whose changes were not graded, also for the submitter.
+    dropped = models.JSONField(default=list)
     # The rest, but for the evidence, repeats it in a form that queries can count.
     # Who gave each first verdict: C for a check, M a model, R a rule. Corrections leave it be.
     sources = models.TextField(blank=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from fullpass_formats.control_characters import without_controls
+from fullpass_formats.control_characters import one_line, without_controls
 from fullpass_formats.grades.results import PATCH, CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict, decode, encode
@@ -19,6 +19,7 @@ from leaderboard.models import Assessment, TaskResult
 GRADE_FILE = "grade.json"
 # The fields of a grade that only we write, and that pages depend on.
 _NEVER_MASKED = {"id", "kind", "file", "source", "verdict", "outcome", "cause", "task_id"}
+_MOST_DROPPED = 100
 _SOURCES = {"check": "C", "model": "M", "rule": "R"}
 
 
@@ -40,6 +41,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         partial_reward=grade.partial_reward,
         image=grade.image,
         message=without_controls(grade.message),
+        dropped=[one_line(path) for path in grade.dropped[:_MOST_DROPPED]],
         sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
             encode([c.second_opinion.verdict]) if c.second_opinion else "-" for c in grade.criteria

@@ -170,6 +170,9 @@ class TaskSerializer(serializers.Serializer[Any]):
     )
     effort = serializers.SerializerMethodField()
     message = serializers.SerializerMethodField()
+    dropped = serializers.SerializerMethodField(
+        help_text="Up to 100 files whose changes were not graded, if you may see the diff."
+    )
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
 
     @extend_schema_field(TaskEffortSerializer(allow_null=True))
@@ -184,6 +187,10 @@ class TaskSerializer(serializers.Serializer[Any]):
         if not (may_see and (result := progress.result) and result.message):
             return ""
         return evidence.mask_of(result, to_owner=self.context["is_owner"])(result.message)
+
+    def get_dropped(self, progress: TaskProgress) -> list[str]:
+        may_see = self.context["detail"] >= Detail.OWN_APP
+        return progress.result.dropped if may_see and progress.result else []
 
     @extend_schema_field(CriterionSerializer(many=True, allow_null=True))
     def get_criteria(self, progress: TaskProgress) -> Any:

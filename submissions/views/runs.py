@@ -104,7 +104,8 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
     viewer, overturned = request.user, overturned_in(assessment)
     page = Paginator(tasks_of(assessment), TASKS_PER_PAGE).get_page(request.GET.get("page"))
     tasks = task_progress(assessment, page)
-    with_marks = access.detail_for(viewer, run) == access.Detail.CRITERIA
+    detail = access.detail_for(viewer, run)
+    with_marks = detail == access.Detail.CRITERIA
     stalled = run.jobs.filter(stalled=True, state__in=Job.UNFINISHED).select_related("task")
     relatives = access.visible_runs(viewer).filter(id__in=lineage_of(run)).order_by("created_at")
     return {
@@ -123,6 +124,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "refutation_ran": overturned is not None,
         "overturned": overturned,
         "with_marks": with_marks,
+        "sees_changes": detail >= access.Detail.OWN_APP,
         "stalled_jobs": stalled if access.is_maintainer(viewer) else [],
     }
 

@@ -58,3 +58,21 @@ def test_a_marker_in_a_hidden_test_reaches_only_maintainers(
     page = client_of(maintainer).get(reverse("task-result", args=[run.assessment_id, "cart-1"]))
     assert "def test_total_SECRET" in page.text
     assert suite_runs.SOLUTION_MARKER.encode() not in visitor + owner
+
+
+def test_a_dropped_change_is_named_to_its_submitter_alone(
+    tmp_path, submitter, maintainer, client_of
+):
+    version = add_benchmark(suite_runs.benchmark_folder(tmp_path), "cart")
+    snapshot = "--- /dev/null\n+++ b/mine.snap\n@@ -0,0 +1 @@\n+3\n"
+    files = {"cart-1.patch": suite_runs.RIGHT + snapshot, "cart-2.patch": ""}
+    run = factories.submit(submitter, version, files, publish=True)
+    factories.work()
+    run.refresh_from_db()
+    publish(run, maintainer)
+    owner, tasks = client_of(submitter), f"/api/v1/runs/{run.id}/tasks/"
+    assert [task["dropped"] for task in owner.get(tasks).json()["results"]] == [["mine.snap"], []]
+    assert "Changes not graded: mine.snap" in owner.get(run.get_absolute_url()).text
+    assert b"not graded:\n#   mine.snap" in owner.get(f"{tasks}cart-1/diff/").getvalue()
+    for page in (tasks, run.get_absolute_url()):
+        assert "mine.snap" not in client_of(None).get(page).text
