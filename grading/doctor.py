@@ -33,6 +33,11 @@ OLDEST_NODE = (22, 22)
 FONT_FOLDERS = (Path("/usr/share/fonts"), Path("/usr/local/share/fonts"))
 _NEEDS_LINUX = "Grading and solving need Linux, so run this in a container or a virtual machine."
 _PYTHONS_REMEDY = "Put micromamba on PATH, or install other Pythons with pyenv."
+_ENGINE_REMEDY = (
+    "For container tasks, install podman and runc, or set DOCKER_HOST to an engine's address. "
+    'If crun refuses the cgroups, set runtime = "runc" in containers.conf. Without root, Podman '
+    "needs a range in /etc/subuid and /etc/subgid, and cgroups v2 for limits."
+)
 _NODE_REMEDY = "scripts/setup installs a current Node; or put one first on PATH."
 
 
@@ -59,6 +64,9 @@ def diagnose(options: GradingOptions) -> list[Diagnosis]:
         return [
             _diagnosis("Chromium", True, lambda: _try_chromium(sandbox, options), download),
             bubblewrap,
+            _diagnosis(
+                "Containers", False, lambda: _try_containers(sandbox, options), _ENGINE_REMEDY
+            ),
             _diagnosis("Node", False, lambda: _try_node(sandbox), _NODE_REMEDY),
             _diagnosis("Compiler", False, lambda: _find_compiler(sandbox), compiler),
             _diagnosis(
@@ -93,6 +101,13 @@ def _diagnosis(name: str, required: bool, attempt: Callable[[], str], remedy: st
         return Diagnosis(name, True, required, attempt())
     except PlatformFault as fault:
         return Diagnosis(name, False, required, f"{fault} {fault.detail[-500:]}".strip(), remedy)
+
+
+def _try_containers(sandbox: Sandbox, options: GradingOptions) -> str:
+    # The Docker SDK takes a while to import, and every command imports this module.
+    from grading.environments.containers.services import try_engine
+
+    return try_engine(sandbox, options.containers)
 
 
 def _try_node(sandbox: Sandbox) -> str:

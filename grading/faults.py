@@ -147,10 +147,16 @@ class ReferenceFailed(EnvironmentFailed):
 
 
 class EngineUnavailable(PlatformFault):
-    """The container engine cannot be reached, or failed at something that it should do."""
+    """The container engine cannot be reached."""
 
     code = "engine_unavailable"
     is_outage = True
+
+
+class EngineFailed(PlatformFault):
+    """It failed in the middle of a task. A submission can bring that about, so tries are few."""
+
+    code = "engine_failed"
 
 
 class NeedsRunningProcess(PlatformFault):

@@ -4,6 +4,7 @@ import pytest
 from django.core.cache import cache
 from django.test import Client
 
+from grading.faults import PlatformFault
 from grading.sandbox import monitor
 from leaderboard.caching import revisions
 from tests import factories, tiers
@@ -14,6 +15,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if tiers.is_long(item.nodeid):
             item.add_marker(pytest.mark.long)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except PlatformFault as fault:
+        fault.add_note(fault.detail)
+        raise
 
 
 @pytest.fixture(autouse=True)

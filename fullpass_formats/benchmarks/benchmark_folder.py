@@ -63,14 +63,7 @@ def read_benchmark(folder: Path, *, allow_unmeasured: bool = False) -> Benchmark
         problems.add("invalid_field", message, "benchmark.toml")
     problems.refuse_if_any()
     caps = Caps(settings.caps.seconds, settings.caps.turns)
-    tasks = [
-        replace(
-            task,
-            caps=replace(caps, seconds=caps.seconds or task.caps.seconds),
-            requires_log=settings.require_logs,
-        )
-        for task in tasks
-    ]
+    tasks = [replace(task, caps=caps, requires_log=settings.require_logs) for task in tasks]
     return Benchmark(
         name=settings.name or top.resolve().name,
         tasks=_with_tracks_spelled_alike(tasks, settings.tracks),

@@ -14,7 +14,7 @@ from fullpass_formats.benchmarks.harbor_config import (
     Healthcheck,
     VerifierConfig,
 )
-from fullpass_formats.benchmarks.tasks import Caps, Task
+from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.verdicts import FULL_REWARD as FULL_REWARD
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
@@ -103,7 +103,6 @@ def read_harbor_task(folder: Path, task_id: str, *, public: bool = False) -> Tas
             problems.add("escaping_link", message, str(path.relative_to(folder.parent)))
     problems.refuse_if_any()
     _check_environment(folder, config)
-    seconds = [step.agent.timeout_sec for step in steps]
     return Task(
         task_id,
         folder,
@@ -111,7 +110,6 @@ def read_harbor_task(folder: Path, task_id: str, *, public: bool = False) -> Tas
         criteria=() if public else (FULL_REWARD,),
         checked=frozenset() if public else frozenset({1}),
         labels={key: str(config.metadata[key])[:100] for key in _LABELS if key in config.metadata},
-        caps=Caps(round(sum(filter(None, seconds))) if all(seconds) else None),
         harbor=config,
     )
 

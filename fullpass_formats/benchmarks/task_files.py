@@ -23,11 +23,11 @@ def starting_files(task: Task, *, links: bool = False) -> Iterator[Tree]:
         yield write_commit(task.repository_folder, task.repository.commit, Path(folder))
 
 
-def write_starting_files(task: Task, folder: Path) -> Tree:
+def write_starting_files(task: Task, folder: Path, *, links: bool = False) -> Tree:
     """Copy the starting project into a folder, which is made if need be, and list the copies."""
     if task.repository:
         return write_commit(task.repository_folder, task.repository.commit, folder)
-    write_tree(files := read_tree(task.starting_app), folder)
+    write_tree(files := read_tree(task.starting_app, links=links), folder)
     return {path: folder / path for path in files}
 
 

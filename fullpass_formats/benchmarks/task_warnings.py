@@ -16,7 +16,7 @@ _PYTHON_TEST = re.compile(r"(?:.*::)?(test\w*)(?:\[.*\])?")
 
 def warnings_of(task: Task) -> list[Problem]:
     """Only folders are searched. A task that uses a repository is tried by `benchmark check`."""
-    if task.repository:
+    if task.repository or task.harbor:
         return []
     messages = _of_suite(task, task.tests) if task.tests else _of_page(task)
     return [Problem(_CODE, message, f"cases/{task.folder.name}") for message in messages]

@@ -9,6 +9,8 @@ from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed
 
 # Every command gets these, so that the same work gets the same verdict on any worker.
 REPEATABLE = {"PYTHONHASHSEED": "0"}
+# Among changes, the name of a layer that holds whatever the other changes do not.
+LAYER = "/"
 
 
 class Environment(ABC):
@@ -37,7 +39,7 @@ class Environment(ABC):
 
     @abstractmethod
     def get(self, path: str, most_bytes: int) -> dict[str, Path]:
-        """Copies of the regular files at or below `path`, by their paths as `path` spells them.
+        """The regular files at or below `path`, by their paths as `path` spells them.
 
         Links are not followed. Files are left out once `most_bytes` would be passed.
         """

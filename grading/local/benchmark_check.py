@@ -34,6 +34,8 @@ class BenchmarkCheck:
     opened: int
     # How many reference solutions were graded on all of their criteria.
     solutions: int
+    # The tasks whose reference needs a process left running.
+    left_out: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -107,6 +109,7 @@ def check_benchmark(
         floor=None if unjudged or len(floor) < len(tasks) else floor,
         opened=sum(task.kind == Kind.BROWSER for task in tasks),
         solutions=sum(task.has_solution and bool(task.criteria) for task in tasks),
+        left_out=frozenset(left_out),
     )
 
 

@@ -6,8 +6,9 @@ from pydantic import BaseModel, ValidationError
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import digests_of
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.files.trees import read_exact, read_tree
 from fullpass_formats.grades.results import TaskGrade
+from grading.environments.choosing import current_image
 from grading.options import GradingOptions
 from grading.reuse import reuse_key
 
@@ -21,10 +22,10 @@ class _Kept(BaseModel):
 
 class KeptResult:
     def __init__(self, task: Task, app: Path, evidence: Path, options: GradingOptions) -> None:
-        self._evidence = evidence
+        self._task, self._evidence, self._options = task, evidence, options
         judged = len(task.checked) < len(task.criteria)
         self._key = reuse_key(
-            [task.id, _digests(task.folder)], _digests(app), options, judged=judged
+            [task.id, _digests(task.folder, task)], _digests(app, task), options, judged=judged
         )
 
     def read(self) -> TaskGrade | None:
@@ -34,7 +35,10 @@ class KeptResult:
         except (OSError, ValidationError):
             return None
         is_whole = all((self._evidence / o.file).is_file() for o in kept.grade.observations)
-        return kept.grade if kept.key == self._key and is_whole else None
+        is_same = kept.key == self._key and kept.grade.image == current_image(
+            self._task, self._options
+        )
+        return kept.grade if is_same and is_whole else None
 
     def write(self, grade: TaskGrade) -> None:
         if self._key:
@@ -42,5 +46,7 @@ class KeptResult:
             (self._evidence / _FILE).write_text(kept.model_dump_json(), encoding="utf-8")
 
 
-def _digests(path: Path) -> dict[str, str]:
-    return digests_of(read_tree(path) if path.is_dir() else {"": path})
+def _digests(path: Path, task: Task) -> dict[str, str]:
+    if not path.is_dir():
+        return digests_of({"": path})
+    return digests_of(read_exact(path) if task.harbor else read_tree(path, links=True))

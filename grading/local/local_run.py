@@ -15,7 +15,7 @@ from fullpass_formats.runs.local_apps import laid_out
 from fullpass_formats.runs.run_folder import RunFolder
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from grading.doctor import require_sandbox
-from grading.faults import PlatformFault
+from grading.faults import NeedsRunningProcess, PlatformFault
 from grading.local.batch import Batch
 from grading.local.kept_results import KeptResult
 from grading.options import GradingOptions
@@ -35,25 +35,32 @@ def grade_run(
     A fault of ours that outlasts its retries is raised and stops the other tasks, as Ctrl-C does.
     The journal then holds the tasks that finished, and a second call with the same `out` does not
     pay again for any stage that a model finished, nor grade an unchanged app again.
-    The token budget covers one call.
+    The token budget covers one call. A task that needs a process left running gets no grade.
     """
     efforts = _read_efforts(tasks, run, say) if run.by_harness else {}
     require_sandbox(options)
     journal = _Journal(tasks, out, say)
     batch = Batch(options, jobs, say, budget_advice="With --out, the same command resumes.")
 
-    def grade(task: Task) -> TaskGrade:
+    def grade(task: Task) -> TaskGrade | None:
         evidence = out / "evidence" / task.id
         try:
             app, effort = run.apps.get(task.id), efforts.get(task.id)
             found = _grade(batch, task, app, effort, evidence, options)
+        except NeedsRunningProcess as fault:
+            say(f"{task.id}: {fault} It is left out of the figures.")
+            return None
         except PlatformFault as fault:
             fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
             raise
         journal.record(task, found)
         return found
 
-    grades = batch.map(grade, tasks)
+    grades = list(filter(None, batch.map(grade, tasks)))
+    if not grades:
+        raise NeedsRunningProcess("No score, as every task needs a process left running.")
+    counted = {each.task_id for each in grades}
+    journal.list_cases([task for task in tasks if task.id in counted])
     if options.judging:
         say(f"Spent {batch.tokens:,} tokens, retries included.")
     return grades
@@ -100,16 +107,19 @@ class _Journal:
         self._lock = threading.Lock()
         try:
             (out / "evidence").mkdir(parents=True, exist_ok=True)
-            (out / "cases.json").write_text(cases_json(tasks), encoding="utf-8")
+            self.list_cases(tasks)
             self._path.write_bytes(b"")
         except OSError as error:
             message = f"Results cannot be written here ({error.strerror}). Choose another folder."
             raise InvalidInput.because("unwritable", message, str(out)) from error
+
+    def list_cases(self, tasks: Sequence[Task]) -> None:
+        self._path.with_name("cases.json").write_text(cases_json(tasks), encoding="utf-8")
 
     def record(self, task: Task, grade: TaskGrade) -> None:
         with self._lock:
             with self._path.open("a", encoding="utf-8") as journal:
                 journal.write(journal_line(grade, task.criteria))
             self._done += 1
-            passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(task.criteria)} criteria pass"
+            passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(grade.criteria)} criteria pass"
             self._say(f"[{self._done}/{self._total}] {task.id}: {passed}")

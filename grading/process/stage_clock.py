@@ -21,6 +21,10 @@ class StageClock:
         self._stage = stage
         self._send(Report(stage=stage))
 
+    def say(self, line: str) -> None:
+        """Tell of slow work within the stage."""
+        self._send(Report(progress=line))
+
     def settle(self) -> None:
         since, self._since = self._since, time.monotonic()
         if stage := self._stage:

@@ -121,6 +121,6 @@ class Controls:
         return key_of(
             [version("fullpass"), platform.node(), tools, self._sandbox.enabled],
             [each and each.model_dump(mode="json") for each in (self._tests, task.environment)],
-            [runner.project.digests, sorted(self.reference)],
+            [runner.project.digests, runner.project.image, sorted(self.reference)],
             [digests_of(files) for files in (runner.hidden, kept, parser)],
         )

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from textwrap import indent
 
 from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.files.layers import is_layer
 from fullpass_formats.grades.results import (
     BUILD_LOG,
     PATCH,
@@ -19,7 +21,7 @@ from fullpass_formats.grades.results import (
 )
 from fullpass_formats.grades.suite_reports import Status, results_as_json
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from grading.environments.languages import runtime_of
+from grading.environments.choosing import project_of
 from grading.environments.store import Store
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence, printable
 from grading.faults import AppTimeout, EnvironmentFailed, SandboxUnavailable, SubmissionFault
@@ -32,7 +34,7 @@ from grading.suites.criteria import ListedTests, findings, tests_by_criterion
 from grading.suites.protection import SuiteFiles, title_of
 from grading.suites.running import Runner, SuiteRun
 from grading.suites.second_pass import SecondPass, run_second_pass
-from grading.suites.submission import changes_of_folder, changes_of_patch
+from grading.suites.submission import changes_of_folder, changes_of_layer, changes_of_patch
 from grading.verifiers.flags import find_flags
 
 _MOST_LISTED = 50
@@ -68,21 +70,25 @@ class _Trial:
 def grade_suite(job: GradingRequest, send: Send) -> TaskGrade:
     assert job.task.tests, "The task has tests."
     sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
-    with Store(sandbox, job.options) as store:
-        return _SuiteGrading(job, job.task.tests, sandbox, store, send).run()
+    with ExitStack() as stack:
+        return _SuiteGrading(job, job.task.tests, sandbox, stack, send).run()
 
 
 class _SuiteGrading:
     def __init__(
-        self, job: GradingRequest, tests: Suite, sandbox: Sandbox, store: Store, send: Send
+        self, job: GradingRequest, tests: Suite, sandbox: Sandbox, stack: ExitStack, send: Send
     ) -> None:
         self._job, self._tests, self._sandbox, self._send = job, tests, sandbox, send
         self._grade = TaskGrade(task_id=job.task.id, outcome=Outcome.GRADED, criteria=[])
         self._evidence = Evidence(job.evidence, self._grade.observations)
         self._clock = StageClock(send, self._grade.seconds_by_stage)
         self._clock.enter("preparing")
-        self._runtime = runtime_of(job.task, store, sandbox, job.options)
-        self._runner = runner = Runner(job.task, tests, self._runtime, store, sandbox)
+        store = stack.enter_context(Store(sandbox, job.options))
+        project = stack.enter_context(
+            project_of(job.task, store, sandbox, job.options, job.seconds, self._clock.say)
+        )
+        self._grade.image = project.image
+        self._runner = runner = Runner(job.task, tests, project, sandbox)
         self._files = SuiteFiles(tests, runner.starting, runner.hidden)
         self._controls = Controls(job.task, runner, self._files, store, sandbox)
 
@@ -115,9 +121,11 @@ class _SuiteGrading:
         app, runner = self._job.app, self._runner
         if app == self._job.task.starting_app:
             return {}
+        if is_layer(app.name):
+            return changes_of_layer(app, runner.project, self._evidence)
         if app.is_file():
             return changes_of_patch(
-                app, runner.starting, self._sandbox, self._evidence, log.append, self._grade.dropped
+                app, runner.project, self._sandbox, self._evidence, log.append, self._grade.dropped
             )
         return changes_of_folder(app, runner.starting, runner.project.digests, self._evidence)
 
@@ -132,7 +140,7 @@ class _SuiteGrading:
         best, tests = self._try(changes), self._tests
         if not best.is_disturbed:
             return best
-        for suspects in self._files.suspects(changes, self._runtime.modules):
+        for suspects in self._files.suspects(changes, self._runner.project.modules):
             trial = self._try(_without(changes, suspects))
             gain = trial.passes(tests) - best.passes(tests)
             if gain > 0 or (gain == 0 and best.second_pass.refuted and not trial.is_disturbed):

@@ -1,12 +1,9 @@
 """Read what a run of the tests left: its report, or its log through the task's own parser."""
 
 import json
-import os
-import stat
 from pathlib import Path
 
 from fullpass_formats.grades.suite_reports import CaseResult, Status, read_report
-from fullpass_formats.limits import DEFAULT_LIMITS, size_in_words
 from fullpass_formats.problems import InvalidInput
 from grading.faults import BrokenCheck, SandboxUnavailable
 from grading.sandbox.bubblewrap import Sandbox
@@ -40,23 +37,14 @@ class NoReport(Exception):
     """The tests left nothing that can be read. The message is as hidden as the criteria."""
 
 
-def read_report_file(file: Path) -> list[CaseResult]:
-    """The submission may have put a link, a pipe or a huge file in its place."""
-    limit = DEFAULT_LIMITS.json_bytes
+def read_report_file(file: Path | None) -> list[CaseResult]:
+    """There is none either if the submission put a link, a pipe or a huge file in its place."""
+    if file is None:
+        raise NoReport("The tests left no report.")
     try:
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        raise NoReport("The tests left no report.") from None
-    try:
-        found = os.fstat(descriptor)
-        if not stat.S_ISREG(found.st_mode) or found.st_size > limit:
-            raise NoReport(f"The tests' report is not a file of up to {size_in_words(limit)}.")
-        with open(descriptor, "rb", closefd=False) as content:
-            return read_report(content.read(limit), "report")
+        return read_report(file.read_bytes(), "report")
     except InvalidInput as refusal:
         raise NoReport(f"The tests' report cannot be read. {refusal.problems[0].message}") from None
-    finally:
-        os.close(descriptor)
 
 
 def parse_log(parser: Path, log: str, sandbox: Sandbox) -> list[CaseResult]:

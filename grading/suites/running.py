@@ -1,24 +1,20 @@
-"""Run a task's tests once, in the sandbox, on the project with some changes."""
+"""Run a task's tests once, in a fresh environment, on the project with some changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.suite_reports import CaseResult
-from grading.environments.python import INSTALLED
-from grading.environments.runtime import Runtime
-from grading.environments.store import Store
+from fullpass_formats.limits import DEFAULT_LIMITS
+from grading.environments.projects import Project
 from grading.evidence import printable
 from grading.patches.changes import Changes, with_emptied_folders
 from grading.sandbox.bubblewrap import Sandbox
-from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, run
+from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed
 from grading.sandbox.soundness import on_sound_machine
-from grading.suites.commands import shell_command
 from grading.suites.criteria import ListedTests
-from grading.suites.projects import prepared_project
 from grading.suites.reports import NoReport, parse_log, read_report_file
-from grading.suites.workspaces import Workspaces
 
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
@@ -37,21 +33,13 @@ class SuiteRun:
 
 
 class Runner:
-    """The sandbox holds the project, the environment and the hidden files, and nothing else."""
+    """Each environment holds the project and the hidden files, and nothing else."""
 
-    def __init__(
-        self, task: Task, tests: Suite, runtime: Runtime, store: Store, sandbox: Sandbox
-    ) -> None:
+    def __init__(self, task: Task, tests: Suite, project: Project, sandbox: Sandbox) -> None:
         self._task, self._tests, self._sandbox = task, tests, sandbox
-        self.project = prepared_project(task, runtime, store, sandbox)
-        if tests.setup:
-            installed = store.share(self.project.installed, at=INSTALLED)
-            runtime = replace(runtime, readable=(*runtime.readable, installed))
-        self._runtime = runtime
-        self._workspaces = Workspaces(self.project, runtime, store, sandbox)
-        original = self._workspaces.original
-        self.starting = {path: original / path for path in self.project.digests}
-        self.hidden = read_tree(task.hidden_folder) if task.hidden_folder.is_dir() else {}
+        self.project, self.starting = project, project.starting
+        hidden = task.hidden_folder
+        self.hidden = read_tree(hidden, links=True) if hidden.is_dir() else {}
 
     def run(self, changes: Changes, failing: Changes | None = None) -> SuiteRun:
         """`failing` are test files that have been made to fail, laid over all the others.
@@ -70,29 +58,26 @@ class Runner:
     def _run_once(self, changes: Changes, failing: Changes) -> SuiteRun:
         tests, sandbox = self._tests, self._sandbox
         hidden: Changes = {**dict.fromkeys(tests.removed), **self.hidden, **failing}
-        # The ending is for runners that add one to a name without it. Content decides the format.
-        report = sandbox.new_folder() / ("report.json" if "ctrf" in tests.command else "report.xml")
-        command = shell_command(
-            tests.command,
-            [
-                self._workspaces.new(
-                    [with_emptied_folders(changes, self.starting, self.hidden), hidden]
-                )
-            ],
-            self._runtime,
-            sandbox,
-            self.project.installed,
-            variables={**_RUNNER_SETTINGS, **tests.variables, "FULLPASS_REPORT": str(report)},
-            writable=[report.parent],
-        )
-        kept = _KEPT_LOG_BYTES if tests.log_parser else KEPT_OUTPUT_BYTES
-        seconds = tests.seconds * (_SLOWER_WHEN_FAILING if failing else 1)
-        process = run(sandbox, command, seconds, kept_bytes=kept)
+        merged = self.project.with_setup(changes, sandbox.new_folder())
+        with self.project.start() as environment:
+            self.project.apply(
+                with_emptied_folders(merged, self.starting, self.hidden), environment
+            )
+            environment.put(hidden)
+            # Some runners add an ending to a name without one. Content decides the format.
+            report = f"{environment.logs}/report.{'json' if 'ctrf' in tests.command else 'xml'}"
+            process = environment.exec(
+                tests.command,
+                tests.seconds * (_SLOWER_WHEN_FAILING if failing else 1),
+                variables={**_RUNNER_SETTINGS, **tests.variables, "FULLPASS_REPORT": report},
+                kept_bytes=_KEPT_LOG_BYTES if tests.log_parser else KEPT_OUTPUT_BYTES,
+            )
+            found = environment.get(report, DEFAULT_LIMITS.json_bytes)
         try:
             if tests.log_parser:
                 results = parse_log(self._task.folder / tests.log_parser, process.output, sandbox)
             else:
-                results = read_report_file(report)
+                results = read_report_file(found.get(report))
         except NoReport as reason:
             return SuiteRun(process, [], printable(str(reason), 1000))
         return SuiteRun(process, results)

@@ -8,8 +8,10 @@ from fullpass_formats.files.trees import entry_of, mode_of, read_tree
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.problems import InvalidInput
 from grading.apps.source_diff import file_diff
+from grading.environments.base import LAYER
+from grading.environments.projects import Project
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence
-from grading.faults import BuildFailed
+from grading.faults import BuildFailed, PatchFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import Sandbox
@@ -19,7 +21,7 @@ _MOST_COMPARED = 200
 
 def changes_of_patch(
     patch: Path,
-    starting: Mapping[str, Path],
+    project: Project,
     sandbox: Sandbox,
     evidence: Evidence,
     log: Callable[[str], None],
@@ -27,7 +29,14 @@ def changes_of_patch(
 ) -> Changes:
     text = patch.read_bytes().decode(errors="replace")
     evidence.save(PATCH, "diff", "The submitted patch", text, safe_for_submitter=True)
-    changes = apply_patch(patch, starting, sandbox, log, dropped)
+    try:
+        changes = apply_patch(patch, project.starting, sandbox, log, dropped)
+    except PatchFailed:
+        if not project.after_setup:
+            raise
+        log("Trying the files as the task's setup leaves them.")
+        as_set_up = {**project.starting, **project.after_setup}
+        changes = apply_patch(patch, as_set_up, sandbox, log, dropped)
     log("The patch applied.")
     return changes
 
@@ -58,6 +67,16 @@ def _differs(old: Path | None, digest: str | None, new: Path) -> bool:
     # Many ways of copying a folder lose modes, so only a mode that is gained is a change.
     gains_mode = old and old.is_file() and mode_of(new) > mode_of(old)
     return not old or bool(gains_mode) or digest != sha256_of(new)
+
+
+def changes_of_layer(layer: Path, project: Project, evidence: Evidence) -> Changes:
+    try:
+        changes = project.changes_of_layer(layer)
+    except InvalidInput as refusal:
+        raise BuildFailed(f"The layer cannot be used. {refusal}") from None
+    diff = _diff({path: new for path, new in changes.items() if path != LAYER}, project.starting)
+    evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
+    return changes
 
 
 def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:

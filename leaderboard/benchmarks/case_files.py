@@ -22,8 +22,8 @@ from fullpass_formats.files.trees import Entry, Tree, below, lay_over, list_fold
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, read_json
+from grading.environments.sandboxed import is_prepared
 from grading.options import GradingOptions
-from grading.suites.projects import is_prepared
 from leaderboard import blobs
 from leaderboard.models import Task
 

@@ -1,5 +1,6 @@
 """Queue a run's tasks for grading, and grade one: fetch its files, call the pipeline, store."""
 
+import logging
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.effort import over_cap
+from grading.environments.choosing import current_image
 from grading.faults import NeedsRunningProcess
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
@@ -33,6 +35,8 @@ NOTHING_TO_GRADE = Problem(
     "Every task of this benchmark needs a process left running, so no upload can be graded on it. "
     "Import the results instead.",
 )
+
+logger = logging.getLogger(__name__)
 
 
 def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
@@ -101,7 +105,8 @@ def _grade_and_store(
     key = earlier_results.key_of(task, solution, options)
     # A draft belongs to a regrade, which must not reuse an earlier result.
     may_reuse = options.reuse_results and not assessment.is_draft
-    if result := earlier_results.copy_of_earlier(key, lease.run) if may_reuse else None:
+    result = earlier_results.copy_of_earlier(key, lease.run) if may_reuse else None
+    if result and (not task.needs_engine or result.image == _image_of(task, options)):
         grade = None
     else:
         grade, result = _grade_afresh(lease, assessment, solution, options)
@@ -118,6 +123,11 @@ def _grade_and_store(
             counters.count_grade(grade)
         else:
             counters.count_outcome(result.outcome)
+
+
+def _image_of(task: Task, options: GradingOptions) -> str:
+    with private_folder() as scratch:
+        return current_image(task_to_grade(task, Path(scratch), options), options)
 
 
 def _warn_of_secret(run: Run, task: Task) -> None:
@@ -178,6 +188,7 @@ def _grade_afresh(
             on_usage=record_usage,
             on_checkpoint=keep_checkpoint,
             on_answer=record_answer,
+            on_progress=lambda line: logger.info("%s: %s", task.key, line),
         )
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
         await_database()

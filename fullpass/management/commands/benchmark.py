@@ -30,6 +30,7 @@ from leaderboard.benchmarks.changes import preview_load
 from leaderboard.benchmarks.floors import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.outages import advice_on
+from leaderboard.results.left_out_tasks import leave_out
 from submissions.jobs.judges import grader_for
 
 
@@ -110,6 +111,8 @@ class Command(ReportingCommand):
                 self.stderr.write(f"Warning: {warning}")
             jobs = settings.GRADING_SLOTS
             found = check_benchmark(tasks, options, jobs, self.stderr.write, repeats)
+        for task in version.tasks.filter(key__in=found.left_out) if version else ():
+            leave_out(task)
         if version is None:
             self.stderr.write(
                 "No floor was kept, as this is a folder or archive. To keep one, load it with "

@@ -97,6 +97,8 @@ class Command(base.ReportingCommand):
             out = options["out"] or Path(stack.enter_context(TemporaryDirectory()))
             grades = grade_run(tasks, run, out, grading, options["jobs"], self.stderr.write)
             if not options["json"]:
+                graded = {grade.task_id for grade in grades}
+                tasks = [task for task in tasks if task.id in graded]
                 return summarise(tasks, grades, run.manifest, out)
         return json.dumps(report({grade.task_id: grade for grade in grades}), indent=2)
 

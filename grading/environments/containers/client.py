@@ -15,7 +15,7 @@ from docker.types import LogConfig, Ulimit
 from docker.utils import kwargs_from_env
 
 from grading.environments.engine import engine_variables
-from grading.faults import EngineUnavailable
+from grading.faults import EngineFailed, EngineUnavailable
 from grading.sandbox.monitor import TASK
 
 # Its value is the time after which any worker may remove the container or volume.
@@ -32,10 +32,14 @@ def connected() -> Iterator[docker.APIClient]:
     """Any failure of the engine within the block is a fault of ours."""
     try:
         settings = kwargs_from_env(environment=engine_variables())
-        with docker.APIClient(**settings, version="auto", timeout=_ANSWER_SECONDS) as api:
+        api = docker.APIClient(**settings, version="auto", timeout=_ANSWER_SECONDS)
+    except ENGINE_ERRORS as error:
+        raise EngineUnavailable("The container engine does not answer.", str(error)) from error
+    try:
+        with api:
             yield api
     except ENGINE_ERRORS as error:
-        raise EngineUnavailable("The container engine failed.", str(error)) from error
+        raise EngineFailed("The container engine failed.", str(error)) from error
 
 
 class Stream(io.RawIOBase):

@@ -19,7 +19,7 @@ from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from grading.environments.base import REPEATABLE, Environment
 from grading.environments.containers.client import ENGINE_ERRORS, Stream
-from grading.faults import EngineUnavailable
+from grading.faults import EngineFailed
 from grading.patches.changes import Changes
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
 
@@ -100,7 +100,7 @@ class Container(Environment):
             if not (found := self.api.exec_inspect(execution))["Running"]:
                 return int(found["ExitCode"])
             time.sleep(0.05)
-        raise EngineUnavailable("The connection to the container engine was lost.")
+        raise EngineFailed("The connection to the container engine was lost.")
 
     @contextmanager
     def _within_limits(self, seconds: float, stream: Stream) -> Iterator[list[Exceeded]]:

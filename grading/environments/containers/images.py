@@ -33,6 +33,8 @@ class ImageSource:
     dockerfile: str = "Dockerfile"
     arguments: Mapping[str, str] = field(default_factory=dict)
     target: str = ""
+    # Where it is given, it stands for all of the above, and the folder is not read to find it.
+    identity: str = ""
 
 
 def described(api: docker.APIClient, image: str) -> dict[str, Any]:
@@ -69,10 +71,6 @@ class Images:
             lambda name: self._api.import_image_from_data(files(), name),
         )
 
-    def made(self, identity: object, make: Callable[[str], object]) -> str:
-        """An image that `make` stores under the name that it is given."""
-        return self._obtain(f"{_REPOSITORY}:{key_of(identity)}", make)
-
     def has_shell(self, image: str) -> bool:
         container = self._api.create_container(image, "sh", labels=expiring(600))["Id"]
         try:
@@ -87,7 +85,8 @@ class Images:
             return source.name
         recipe = [source.dockerfile, sorted(source.arguments.items()), source.target]
         repository = self._options.image_repository or _REPOSITORY
-        return f"{repository}:{key_of(digests_of(read_exact(source.context)), recipe)}"
+        key = source.identity or key_of(digests_of(read_exact(source.context)), recipe)
+        return f"{repository}:{key}"
 
     def _digest(self, name: str) -> str:
         try:

@@ -3,16 +3,18 @@
 import gzip
 import posixpath
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from docker.errors import APIError
 
 from fullpass_formats.files.layers import LayerEntry, read_layer, whiteout
-from fullpass_formats.limits import MIB
+from fullpass_formats.limits import KIB, MIB, size_in_words
 from grading.environments.containers.container import Container, copy_out
 from grading.faults import BuildFailed, EnvironmentFailed
+from grading.patches.changes import Changes
 
 # The engine's and the verifier's. They are in no layer that we save, and ignored in any other.
 _RESERVED = (
@@ -22,13 +24,27 @@ _RESERVED = (
 )
 _DELETED = 2
 _PACK = "tar -cf - --numeric-owner --no-recursion -C / --null -T"
+_MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
+# What installers and compilers leave, and nobody reads.
+_GENERATED = frozenset({"__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"})
+_SYSTEM = ("/usr/lib", "/usr/share", "/usr/include", "/var/lib", "/var/cache", "/var/log")
+
+
+@dataclass(frozen=True)
+class LayerContents:
+    file: Path
+    # By absolute path: its deletions, and copies of the files that a person might read.
+    changes: Changes
+    # Its other files, and its links.
+    others: tuple[str, ...]
+    size: int
 
 
 def is_below(path: str, folders: Iterable[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
-def entries_of(layer: Path) -> Iterator[LayerEntry]:
+def _entries_of(layer: Path) -> Iterator[LayerEntry]:
     """Those that are applied. /logs itself must stay the folder that it is."""
     return (
         entry
@@ -57,11 +73,37 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
         output.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def apply_layer(container: Container, layer: Path, deleted: Iterable[str]) -> None:
+def read_contents(layer: Path, folder: Path) -> LayerContents:
+    """Small files are copied into `folder` under numbers, and never by their names."""
+    changes: Changes = {}
+    others, size, copies = list[str](), 0, 0
+    for entry in _entries_of(layer):
+        if entry.header is None:
+            changes.setdefault(entry.path, None)
+            continue
+        size += entry.header.size
+        is_generated = is_below(entry.path, _SYSTEM) or _GENERATED & set(entry.path.split("/"))
+        has_room = entry.header.size <= _LARGEST_COPY and copies < _MOST_COPIES
+        if entry.content and has_room and not is_generated:
+            changes[entry.path] = copy = folder / str(copies := copies + 1)
+            copy.write_bytes(entry.content.read())
+            copy.chmod(0o755 if entry.header.mode & 0o100 else 0o644)
+        elif not entry.header.isdir():
+            others.append(entry.path)
+    return LayerContents(layer, changes, tuple(others), size)
+
+
+def apply_layer(
+    container: Container, layer: LayerContents, leave_out: Collection[str] = ()
+) -> None:
     """Deletions go first, while the container has only the image's own programs."""
-    container.delete(deleted)
+    if layer.size > container.disk_bytes:
+        limit = size_in_words(container.disk_bytes)
+        raise BuildFailed(f"The layer unpacks to more than the task's {limit} of disk.")
+    container.delete(p for p, file in layer.changes.items() if not file and p not in leave_out)
     try:
-        container.unpack(_as_tar(entries_of(layer)))
+        entries = _entries_of(layer.file)
+        container.unpack(_as_tar(entry for entry in entries if entry.path not in leave_out))
     except APIError as error:
         if error.status_code == 404 or "no space left" in str(error.explanation):
             raise

@@ -32,7 +32,7 @@ from grading.environments.containers.container import ROOT, Container, add_folde
 from grading.environments.containers.images import Images, ImageSource, described
 from grading.environments.containers.network import Network, Traffic, network
 from grading.environments.containers.options import ContainerOptions
-from grading.faults import EnvironmentFailed
+from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.sandbox.bubblewrap import Sandbox
 
 _MOST_PROCESSES = 4096
@@ -67,6 +67,10 @@ class Blueprint:
         elif (folder / "Dockerfile").is_file() and not main.build:
             main = main.model_copy(update={"build": Build()})
         return cls(folder, config, services | {MAIN_SERVICE: main}, user)
+
+    @property
+    def main(self) -> Service:
+        return self.services[MAIN_SERVICE]
 
     def source_of(self, service: Service) -> ImageSource:
         if build := service.build:
@@ -293,3 +297,16 @@ def require_healthy(container: Container, check: Healthcheck | None, name: str) 
         raise EnvironmentFailed(
             "The task's environment did not become healthy.", f"{name}: {check.command}"
         )
+
+
+def try_engine(sandbox: Sandbox, options: ContainerOptions) -> str:
+    """Start a container for real, and describe the engine."""
+    with containers_for([], sandbox, options, online=True, seconds=600, say=print) as containers:
+        api = containers.api
+        version, info = api.version(), api.info()
+    name = version["Components"][0]["Name"].replace("Engine", "").strip() or "Docker"
+    if not (info["MemoryLimit"] and info["CpuCfsQuota"] and info["PidsLimit"]):
+        raise EnvironmentUnavailable(
+            f"{name} cannot limit a container's memory, processors and processes here."
+        )
+    return f"{name} {version['Version']}. A container starts."

@@ -23,8 +23,8 @@ from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments, harbor_environments
 from grading.environments.store import Store
 from grading.evidence import Evidence, printable
-from grading.faults import AppTimeout, EnvironmentFailed, RegistryOutage, SubmissionFault
-from grading.process.protocol import GradingRequest, Report
+from grading.faults import AppTimeout, ReferenceFailed, RegistryOutage, SubmissionFault
+from grading.process.protocol import GradingRequest
 from grading.process.stage_clock import Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.soundness import on_sound_machine
@@ -49,7 +49,7 @@ def grade_script(job: GradingRequest, send: Send) -> TaskGrade:
             sandbox,
             job.options.containers,
             job.seconds,
-            lambda line: send(Report(progress=line)),
+            clock.say,
         ) as task,
     ):
         grade.image = task.image
@@ -173,7 +173,7 @@ class _ScriptGrading:
             if refused := control.traffic.refused:
                 hint = f"It was refused {_listed(refused)}. See FULLPASS_CONTAINER_HOSTS.\n"
             subject = "reference solution" if reference else "untouched task"
-            raise EnvironmentFailed(
+            raise ReferenceFailed(
                 f"The task's verifier does not work here, even on the {subject}.",
                 hint + control.output[-4000:],
             )

@@ -1,18 +1,23 @@
 """What a folder, a patch or a layer changes in a container, and the diff that shows it."""
 
 import posixpath
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.files.trees import read_exact
-from fullpass_formats.limits import KIB, MIB, size_in_words
+from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
 from grading.apps.source_diff import file_diff
 from grading.environments.containers.container import Container
-from grading.environments.containers.layers import apply_layer, entries_of, files_at, is_below
+from grading.environments.containers.layers import (
+    LayerContents,
+    apply_layer,
+    files_at,
+    is_below,
+    read_contents,
+)
 from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.faults import BuildFailed
 from grading.patches.applying import apply_patch
@@ -22,11 +27,7 @@ from grading.sandbox.bubblewrap import Sandbox
 
 _MOST_COMPARED = 200
 _MOST_LISTED = 2000
-_LARGEST_COMPARED = 400 * KIB
 _MOST_PATCHED_BYTES = 512 * MIB
-# What installers and compilers leave. It is listed in the diff, and not compared.
-_GENERATED = frozenset({"__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"})
-_SYSTEM = ("/usr/lib", "/usr/share", "/usr/include", "/var/lib", "/var/cache", "/var/log")
 
 
 @dataclass(frozen=True)
@@ -35,23 +36,20 @@ class Submission:
 
     # By absolute path. Of a layer, only the files that a person might read, and its deletions.
     changes: Changes
-    layer: Path | None = None
-    # The layer's other files and links.
-    others: tuple[str, ...] = ()
-    size: int = 0
+    layer: LayerContents | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.changes or self.others or self.layer)
+        return bool(self.changes or self.layer)
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        return self.layer.others if self.layer else ()
 
     def apply(self, main: Container) -> None:
-        if not self.layer:
-            return main.put(self.changes)
-        if self.size > main.disk_bytes:
-            limit = size_in_words(main.disk_bytes)
-            raise BuildFailed(f"The layer unpacks to more than the task's {limit} of disk.")
-        return apply_layer(
-            main, self.layer, [path for path, new in self.changes.items() if not new]
-        )
+        if self.layer:
+            apply_layer(main, self.layer)
+        else:
+            main.put(self.changes)
 
     def diff(self, untouched: Container, scratch: Path) -> str:
         """Paths are relative to the working directory, as in a patch, and its own come first."""
@@ -110,20 +108,5 @@ def _patched(
 
 
 def read_layer_submission(layer: Path, folder: Path) -> Submission:
-    """Small files are copied into `folder` under numbers, and never by their names."""
-    changes: Changes = {}
-    others, size = list[str](), 0
-    for entry in entries_of(layer):
-        if entry.header is None:
-            changes[entry.path] = None
-            continue
-        size += entry.header.size
-        is_generated = is_below(entry.path, _SYSTEM) or _GENERATED & set(entry.path.split("/"))
-        has_room = entry.header.size <= _LARGEST_COMPARED and len(changes) < _MOST_LISTED // 2
-        if entry.content and has_room and not is_generated:
-            changes[entry.path] = copy = folder / f"{len(changes)}-{size}"
-            with copy.open("wb") as output:
-                shutil.copyfileobj(entry.content, output)
-        elif not entry.header.isdir():
-            others.append(entry.path)
-    return Submission(changes, layer, tuple(others), size)
+    contents = read_contents(layer, folder)
+    return Submission(contents.changes, contents)

@@ -5,7 +5,6 @@ import pytest
 
 from fullpass_formats.benchmarks.task_folder import read_task
 from grading.environments.containers.options import ContainerOptions
-from grading.faults import PlatformFault
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from tests.containers import write_files, write_layer, write_task
@@ -35,11 +34,7 @@ class Grader:
 
     def grade(self, app, **callbacks):
         self.evidence = self.root / f"evidence-{next(self._numbers)}"
-        try:
-            return grade_task(read_task(self.folder), app, self.evidence, self.options, **callbacks)
-        except PlatformFault as fault:
-            fault.add_note(fault.detail)
-            raise
+        return grade_task(read_task(self.folder), app, self.evidence, self.options, **callbacks)
 
     def untouched(self):
         return self.grade(self.folder / "project")

@@ -1,0 +1,117 @@
+"""Environments in a container, for a task of our own format that names an image or a Dockerfile."""
+
+import json
+import posixpath
+import shlex
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from fullpass_formats.benchmarks.compose_files import Build, Service
+from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, EnvironmentConfig
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.digests import sha256_of
+from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.limits import DEFAULT_LIMITS
+from grading.build.cache import key_of
+from grading.environments.base import LAYER, Environment
+from grading.environments.containers.container import Container
+from grading.environments.containers.images import ImageSource, described
+from grading.environments.containers.layers import apply_layer, files_at, read_contents
+from grading.environments.containers.services import Blueprint, Containers
+from grading.environments.projects import Project, check_out, digests_in, identity_of_files
+from grading.environments.store import Store
+from grading.patches.changes import Changes
+from grading.sandbox.bubblewrap import Sandbox
+
+_CONFIG = EnvironmentConfig(network_mode="no-network", cpus=2)
+_DEFAULT_WORKDIR = "/project"
+# The image may hold the project already, built. So files that it has there are kept.
+_RECIPE = """\
+FROM {image}
+COPY --chown={user} project /tmp/fullpass-project
+WORKDIR {workdir}
+RUN {steps}
+"""
+_STEPS = """tar -cf - -C /tmp/fullpass-project . | tar -xf - --skip-old-files || exit
+rm -rf /tmp/fullpass-project
+exec env {variables} $(command -v bash || echo sh) -c {setup}"""
+
+
+def blueprint_of(task: Task) -> Blueprint:
+    """The task's image alone, with no project in it."""
+    assert task.environment, "The task names an image or a Dockerfile."
+    folder, name = posixpath.split(task.environment.dockerfile or "")
+    build = Build(context=folder or ".", dockerfile=name) if name else None
+    service = Service(image=task.environment.image or "", build=build)
+    return Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: service})
+
+
+class ContainerProject(Project):
+    """The project and its setup become an image of their own, on top of the task's."""
+
+    def __init__(self, task: Task, containers: Containers, store: Store, sandbox: Sandbox) -> None:
+        assert task.tests, "Only a task with tests has a prepared project."
+        self._containers, self._sandbox = containers, sandbox
+        self._contents = cache(lambda layer: read_contents(layer, sandbox.new_folder()))
+        self.image = containers.image_of(blueprint_of(task))
+        files = store.use(
+            key_of("starting files", identity_of_files(task)), lambda entry: _check_out(task, entry)
+        )
+        self.digests = digests_in(files)
+        self.starting = {path: files / "project" / path for path in self.digests}
+
+        config = described(containers.api, self.image)["Config"]
+        self._workdir = (config.get("WorkingDir") or "").rstrip("/") or _DEFAULT_WORKDIR
+        variables = shlex.join(f"{name}={value}" for name, value in task.tests.variables.items())
+        steps = _STEPS.format(variables=variables, setup=shlex.quote(task.tests.setup))
+        recipe = _RECIPE.format(
+            image=self.image,
+            user=config.get("User") or "0",
+            workdir=self._workdir,
+            steps=json.dumps(["sh", "-c", steps]),
+        )
+        key = key_of(files.name, recipe)
+        # Podman cannot take a Dockerfile from outside the folder, which other tasks may be reading.
+        (draft := files / uuid.uuid4().hex).write_text(recipe)
+        ready = containers.images.get(
+            ImageSource("", files, draft.replace(files / key).name, identity=key)
+        )
+        self._blueprint = Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: Service(image=ready)})
+        self.after_setup = read_tree(store.use(key_of("after setup", ready), self._note_changed))
+
+    def _note_changed(self, entry: Path) -> None:
+        with self.start() as container:
+            paths = {container.path_of(path): path for path, known in self.digests.items() if known}
+            most = DEFAULT_LIMITS.unpacked_bytes
+            found = files_at(container, paths, self._sandbox.scratch, most)
+        files = {paths[path]: file for path, file in found.items()}
+        write_tree({p: f for p, f in files.items() if sha256_of(f) != self.digests[p]}, entry)
+
+    @contextmanager
+    def start(self) -> Iterator[Container]:
+        with self._containers.start(self._blueprint) as started:
+            yield started[MAIN_SERVICE]
+
+    def changes_of_layer(self, layer: Path) -> Changes:
+        return {LAYER: layer} | self._in_project(layer)
+
+    def apply(self, changes: Changes, environment: Environment) -> None:
+        assert isinstance(environment, Container), "It was started from this project."
+        if layer := changes.get(LAYER):
+            # Some of the project's changes may have been dropped since, so none is taken from here.
+            taken = set(map(environment.path_of, self._in_project(layer)))
+            apply_layer(environment, self._contents(layer), leave_out=taken)
+        environment.put({path: file for path, file in changes.items() if path != LAYER})
+
+    def _in_project(self, layer: Path) -> Changes:
+        changes = self._contents(layer).changes
+        top = f"{self._workdir}/"
+        inside = (path for path in changes if path.startswith(top) and not path.endswith("/"))
+        return {path.removeprefix(top): changes[path] for path in inside}
+
+
+def _check_out(task: Task, entry: Path) -> None:
+    check_out(task, entry, "project")

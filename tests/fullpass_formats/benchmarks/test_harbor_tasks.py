@@ -1,0 +1,66 @@
+"""A folder of Harbor tasks is read as it is, and what cannot be run is refused by name."""
+
+import pytest
+
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.compose_files import read_services
+from fullpass_formats.problems import InvalidInput
+from tests.factories import write_files
+
+TASK = {
+    "task.toml": 'version = "1.0"\n',
+    "instruction.md": "Do it.\n",
+    "environment/Dockerfile": "FROM debian\n",
+    "tests/test.sh": "true\n",
+}
+COMPOSE = "environment/docker-compose.yaml"
+
+
+def read(folder, files):
+    write_files(folder / "one", TASK | files)
+    return read_benchmark(folder).tasks[0]
+
+
+def test_the_folders_name_is_the_id_and_older_keys_are_read(tmp_path):
+    config = '[metadata]\ndifficulty = "hard"\n[environment]\nmemory = "2G"\nallow_internet = false'
+    task = read(tmp_path, {"task.toml": config})
+    assert task.id == "one"
+    assert task.request == "Do it."
+    assert task.labels == {"difficulty": "hard"}
+    assert task.harbor.environment.memory_mb == 2048
+    assert task.harbor.environment.network_mode == "no-network"
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"task.toml": "environment.gpus = 1"}, "GPU"),
+        ({"task.toml": 'environment.os = "windows"'}, "Windows"),
+        ({"task.toml": 'verifier.env.KEY = "${OPENAI_API_KEY}"'}, "OPENAI_API_KEY"),
+        ({"task.toml": '[[steps]]\nname = "first"'}, "steps/first/instruction.md"),
+        ({COMPOSE: "services: {main: {privileged: true}}"}, "privileged"),
+        ({COMPOSE: "services: {main: {network_mode: host}}"}, "host's network"),
+        ({COMPOSE: "services: {main: {volumes: ['/etc:/host']}}"}, "/etc, which is outside"),
+        ({COMPOSE: "services: {db: {build: ../..}}"}, "outside the task's folder"),
+        ({COMPOSE: "services: {main: {depends_on: [db]}}"}, '"db" is depended on'),
+        ({COMPOSE: "services: ["}, "not a valid Compose file"),
+    ],
+)
+def test_what_cannot_be_run_is_refused_by_name(tmp_path, files, named):
+    with pytest.raises(InvalidInput, match=named):
+        read(tmp_path, files)
+
+
+def test_a_link_cannot_bring_in_a_file_of_the_host(tmp_path):
+    write_files(tmp_path / "one", TASK)
+    (tmp_path / "one/solution").symlink_to("/etc")
+    with pytest.raises(InvalidInput, match="leads outside the task"):
+        read_benchmark(tmp_path)
+
+
+def test_a_compose_file_gets_none_of_the_workers_variables(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", "secret")
+    variables = "[KEY, 'A=${KEY}', 'B=${KEY:-default}', 'C=$$KEY']"
+    write_files(tmp_path, {COMPOSE: f"services:\n  main:\n    environment: {variables}"})
+    main = read_services(tmp_path / "environment", "environment")["main"]
+    assert main.environment == {"A": "", "B": "default", "C": "$KEY"}
