@@ -19,13 +19,15 @@ from grading.llm.messages import (
     ToolSpec,
 )
 from grading.llm.parts import EMPTY, arguments_of, data_url, is_strict, openai_usage, sendable
-from grading.llm.sdk_client import Json
+from grading.llm.sdk_client import FailedReply, Json
 
 # Where a message carries its reasoning: DeepSeek and Kimi, vLLM and Ollama, OpenRouter, LiteLLM,
 # and Gemini, which also puts the last of these on each tool call.
 _REASONING_FIELDS = (
     *("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"),
 )
+# How OpenRouter and DeepSeek end a reply that broke off at their side.
+_FAILED = ("error", "insufficient_system_resource")
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,11 @@ def _assistant_message(reply: Reply) -> Json:
 
 
 def reply(completion: ChatCompletion) -> Reply:
+    if isinstance(error := getattr(completion, "error", None), dict):
+        raise FailedReply(str(error))
     choice = completion.choices[0]
+    if (error := getattr(choice, "error", None)) or choice.finish_reason in _FAILED:
+        raise FailedReply(str(error or choice.finish_reason))
     message = choice.message
     ending: Ending = "complete"
     # Gemini adds the filter's name after a colon, and may send no message with it.
@@ -141,6 +147,7 @@ def reply(completion: ChatCompletion) -> Reply:
         getattr(completion.usage, "prompt_tokens", None),
         getattr(completion.usage, "prompt_tokens_details", None),
         getattr(completion.usage, "completion_tokens", None),
+        getattr(completion.usage, "total_tokens", None),
     )
     if ending == "refused":
         return Reply("", (), ending, usage)

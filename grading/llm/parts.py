@@ -48,10 +48,15 @@ def is_strict(schema: object) -> bool:
     return all(map(is_strict, schema.values()))
 
 
-def openai_usage(prompt: int | None, details: object, output: int | None) -> Usage:
+def openai_usage(
+    prompt: int | None, details: object, output: int | None, total: int | None
+) -> Usage:
     """OpenAI caches prompts unasked, and counts cached tokens within the prompt's."""
     if prompt is None:
         return Usage()
+    if total is not None:
+        # Gemini counts its thinking only in the total, and charges for it as output.
+        output = max(output or 0, total - prompt)
     read = getattr(details, "cached_tokens", None)
     written = getattr(details, "cache_write_tokens", None)
     return Usage(max(0, prompt - (read or 0) - (written or 0)), read, written, output)

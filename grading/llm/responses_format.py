@@ -10,7 +10,8 @@ from grading.llm.messages import Ending, Message, Part, Reply, ToolCall, ToolRes
 from grading.llm.parts import EMPTY, arguments_of, data_url, is_strict, openai_usage, sendable
 from grading.llm.sdk_client import FailedReply, Json
 
-_STATUS_OF_ERROR = {"server_error": 500, "rate_limit_exceeded": 429}
+# The codes of a failed response that are about the request, and so would come again.
+_ABOUT_THE_REQUEST = ("invalid_prompt", "image", "policy")
 
 
 def request(
@@ -65,7 +66,12 @@ def _block(part: Part) -> Json:
 
 def reply(response: Response) -> Reply:
     if error := response.error:
-        raise FailedReply(_STATUS_OF_ERROR.get(error.code, 400), f"{error.code}: {error.message}")
+        words = f"{error.code}: {error.message}"
+        if any(part in str(error.code) for part in _ABOUT_THE_REQUEST):
+            raise FailedReply(words, 400)
+        raise FailedReply(words)
+    if response.status in ("failed", "cancelled"):
+        raise FailedReply(f"The response's status is {response.status}.")
     blocks = [block for item in response.output if item.type == "message" for block in item.content]
     calls = [
         ToolCall(item.call_id, item.name, item.arguments)
@@ -81,6 +87,7 @@ def reply(response: Response) -> Reply:
         getattr(usage, "input_tokens", None),
         getattr(usage, "input_tokens_details", None),
         getattr(usage, "output_tokens", None),
+        getattr(usage, "total_tokens", None),
     )
     native = None
     if all(map(_is_self_contained, response.output)):

@@ -1,27 +1,33 @@
 """What every client does around one call: adapt to a refusal, and name what went wrong."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fullpass_formats.grades.usage import Usage
 from grading.llm import provider_errors
 from grading.llm.connection import key_for
 from grading.llm.endpoint import Endpoint
-from grading.llm.failures import NOT_A_REPLY, failure_for, not_a_reply, words_of
 from grading.llm.messages import ContextOverflow, Message, Reply, ToolSpec
-from grading.llm.truncation import TruncationCheck
+from grading.llm.provider_errors import NOT_A_REPLY, failure_for, not_a_reply, words_of
 
 Json = dict[str, Any]
 
 # The reply cap is halved down to these: for a model that cannot write more, and for a context
 # window that the prompt shares with the reply. Below the second, the prompt gives way.
 _LEAST_CAP, _LEAST_SHARED_CAP = 2000, 8000
+# No server cuts to less. A lower count comes from one that does not really count.
+_SMALLEST_WINDOW = 1024
+_WORD = re.compile(r"[^\W_]+")
+# Prose and code take 3 to 5 characters a token.
+_MOST_CHARACTERS_A_TOKEN = 6
 
 
 class FailedReply(Exception):
     """An error that came as the body of a successful response."""
 
-    def __init__(self, status_code: int, words: str) -> None:
+    def __init__(self, words: str, status_code: int = provider_errors.IN_A_REPLY) -> None:
         super().__init__(words)
         self.status_code = status_code
 
@@ -75,7 +81,10 @@ class SdkClient(ABC):
         if not provider_errors.REPLY_CAP.search(words):
             return False
         # A limit on tokens a minute names them too, and only waiting helps with that.
-        if status == 429 and not provider_errors.OVER_RATE_LIMIT.search(words):
+        if status in (
+            429,
+            provider_errors.IN_A_REPLY,
+        ) and not provider_errors.OVER_RATE_LIMIT.search(words):
             return False
         least = _LEAST_SHARED_CAP if provider_errors.OVERFLOW.search(words) else _LEAST_CAP
         if self._cap <= least:
@@ -95,3 +104,43 @@ class SdkClient(ABC):
 
     @abstractmethod
     def _read(self, received: Any) -> Reply: ...
+
+
+class TruncationCheck:
+    """Notices that a server read only part of a prompt, as Ollama does, and still answered 200.
+
+    The only sign is its count of the prompt's tokens. We lack its tokenizer, so a count is doubted
+    only where no tokenizer could have given it. A small cut can pass unnoticed.
+    """
+
+    def __init__(self) -> None:
+        self._last_messages: list[Message] = []
+        self._last_count = 0
+
+    def was_cut(
+        self, system: str, messages: Sequence[Message], tools: Sequence[ToolSpec], usage: Usage
+    ) -> bool:
+        count = usage.total - (usage.output or 0)
+        shrank = self._only_grew(messages) and count < self._last_count
+        self._last_messages, self._last_count = list(messages), count
+        if count < _SMALLEST_WINDOW:
+            return False
+        text = "\n".join([system, *_texts(messages), *(tool.description for tool in tools)])
+        # Each word takes at least one token.
+        too_few = count < len(_WORD.findall(text))
+        # Ollama keeps a whole window, or half of one and two tokens.
+        fills_a_window = any((count - extra) % _SMALLEST_WINDOW == 0 for extra in (-1, 0, 2))
+        return (
+            shrank or too_few or (fills_a_window and len(text) > count * _MOST_CHARACTERS_A_TOKEN)
+        )
+
+    def _only_grew(self, messages: Sequence[Message]) -> bool:
+        """Not known of a model that reasons, since some chat templates drop earlier reasoning."""
+        reasons = any(isinstance(message, Reply) and message.native for message in messages)
+        return not reasons and list(messages[: len(self._last_messages)]) == self._last_messages
+
+
+def _texts(messages: Sequence[Message]) -> Iterator[str]:
+    for message in messages:
+        if not isinstance(message, Reply):
+            yield from (part for part in message.parts if isinstance(part, str))

@@ -7,8 +7,8 @@ from grading.faults import JudgeMisconfigured, JudgeUnavailable, PlatformFault, 
 from grading.llm import provider_errors
 from grading.llm.connection import key_for
 from grading.llm.endpoint import Endpoint
-from grading.llm.failures import NOT_A_REPLY, detail_of, words_of
 from grading.llm.openai_client import open_sdk
+from grading.llm.provider_errors import NOT_A_REPLY, detail_of, words_of
 
 
 class Transcriber:
@@ -32,6 +32,8 @@ class Transcriber:
 
     def _fault(self, status: int | None, words: str) -> PlatformFault:
         detail = detail_of(self._endpoint, self._key, words)
+        if provider_errors.SPENDING_CAP.search(words):
+            return JudgeUnavailable("The transcriber has reached its spending cap.", detail)
         if status == 402 or provider_errors.NO_CREDIT.search(words):
             return JudgeMisconfigured("The transcriber's account has no credit left.", detail)
         if status is None or status in (408, 409, 429) or status >= 500:

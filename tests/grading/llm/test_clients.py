@@ -151,6 +151,47 @@ def test_a_body_that_is_no_reply_is_an_outage(provider, answer):
 
 
 @pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, {"message": "You have reached your specified API usage limits."}),
+        (400, {"message": "You have reached your specified workspace API usage limits."}),
+        (422, {"message": "Current cost: 5.1, Max budget: 5.0", "type": "budget_exceeded"}),
+        (403, {"message": "Key limit exceeded (monthly limit)."}),
+    ],
+)
+def test_a_spending_cap_is_an_outage(provider, status, error):
+    with pytest.raises(JudgeUnavailable, match="spending cap"):
+        exchange(provider, [http_error(status, body={"error": error})] * 2)
+
+
+HALF = {"role": "assistant", "content": "Half of an ans"}
+UPSTREAM = {"code": 502, "message": "The upstream closed the connection."}
+
+
+@pytest.mark.parametrize(
+    ("provider", "body"),
+    [
+        ("openai", {"choices": [{"message": HALF, "finish_reason": "error", "error": UPSTREAM}]}),
+        ("openai", {"choices": [{"message": HALF, "finish_reason": "error"}]}),
+        ("openai", {"choices": [{"message": HALF, "finish_reason": "stop"}], "error": UPSTREAM}),
+        ("responses", {"output": [], "error": {"code": "overloaded", "message": "Busy."}}),
+        ("responses", {"output": [], "status": "failed"}),
+        ("anthropic", {"type": "error", "error": {"type": "overloaded_error"}}),
+    ],
+)
+def test_an_error_inside_a_successful_reply_is_an_outage(provider, body):
+    with pytest.raises(JudgeUnavailable):
+        exchange(provider, [RawResponse(200, {}, body)])
+
+
+def test_thinking_that_shows_only_in_the_total_counts_as_output():
+    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 1120}
+    body = {"choices": [{"message": HALF, "finish_reason": "stop"}], "usage": usage}
+    reply, _ = exchange("openai", [RawResponse(200, {}, body)])
+    assert reply.usage == Usage(fresh_input=100, output=1020)
+
+
+@pytest.mark.parametrize(
     "error",
     [
         {"code": "context_length_exceeded", "message": "Too many tokens."},
