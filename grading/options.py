@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import TypeAdapter
 
 from fullpass_formats.problem_list import ProblemList
-from grading.build.cache import BuildCache
 from grading.build.node import node_search_path
 from grading.cdn.options import CdnOptions
 from grading.environments.containers.options import ContainerOptions
@@ -73,7 +71,7 @@ class GradingOptions:
     use_checks: bool = True
     cdn: CdnOptions = field(default_factory=CdnOptions)
     containers: ContainerOptions = field(default_factory=ContainerOptions)
-    # Where dependencies and starting apps are kept between tasks. Empty keeps none.
+    # Where environments, dependencies and starting apps are kept between tasks. Empty keeps none.
     build_cache: str = ""
     build_cache_mib: int = 10_240
     # Whether a site or `fullpass grade --out` may take the result of an equal app.
@@ -84,7 +82,7 @@ class GradingOptions:
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
         """Read the FULLPASS_* variables. An empty one counts as unset."""
-        values: dict[str, Any] = {"build_cache": str(cache_folder(environ) / "builds")}
+        values: dict[str, Any] = {"build_cache": str(cache_folder(environ) / "environments")}
         problems = ProblemList()
         with problems.collecting():
             values |= GradingVariables.read(environ).model_dump(exclude_none=True)
@@ -98,7 +96,6 @@ class GradingOptions:
         problems.refuse_if_any()
         return cls(**values)
 
-    def open_build_cache(self) -> BuildCache | None:
-        if self.build_cache and self.build_cache_mib:
-            return BuildCache(Path(self.build_cache), self.build_cache_mib * 2**20)
-        return None
+    @property
+    def keeps_builds(self) -> bool:
+        return bool(self.build_cache and self.build_cache_mib)

@@ -1,20 +1,24 @@
 """Build and picture a task's starting app, once for each content and browser."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import digests_of
 from grading.browser.chromium import Chromium
 from grading.build.builder import Builder
-from grading.build.cache import key_of
+from grading.build.manifest import has_build_script, read_manifest
+from grading.cache import key_of
+from grading.environments.store import Store
 from grading.evidence import printable
-from grading.faults import SubmissionFault
+from grading.faults import BuildFailed, SubmissionFault
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sites.site import Site
 from grading.sites.static import StaticSite
+
+_IMAGE, _CONSOLE = "image.png", "console.txt"
 
 
 @dataclass(frozen=True)
@@ -37,49 +41,44 @@ class StartingApp:
         self._task, self._source = task, task.starting_app
         self._sandbox, self._options = sandbox, options
         self._builder, self._chromium = builder, chromium
-        self._cache = options.open_build_cache()
 
     @cached_property
     def site(self) -> Site | None:
         """None if it does not build."""
-        # A server's build is tied to the folder that it was made in.
-        cache = None if self._task.server else self._cache
-        if cache and cache.take(self._key, copy := self._sandbox.new_folder()):
-            return StaticSite(copy, self._task.entry)
         try:
-            site = self._builder.site(self._source, log=lambda _: None)
+            # A server's build is tied to the folder that it was made in.
+            if self._task.server or not has_build_script(read_manifest(self._source)):
+                return self._builder.site(self._source, log=lambda _: None)
+            build = partial(self._builder.build, self._source, log=lambda _: None)
+            with Store(self._sandbox, self._options) as store:
+                return StaticSite(store.copy_of(self._key, build), self._task.entry)
         except SubmissionFault:
             return None
-        if cache and isinstance(site, StaticSite) and not site.folder.is_relative_to(self._source):
-            cache.put(self._key, site.folder)
-        return site
 
     def first_load(self) -> FirstLoad | None:
         """None if it does not build or load."""
-        if not self._cache:
-            return self._visit()
         key = key_of("first load", self._key, self._chromium.version(), self._options.cdn.hosts)
-        folder = self._sandbox.new_folder()
-        image, console = folder / "image.png", folder / "console.txt"
-        if self._cache.take(key, folder):
-            return FirstLoad(image.read_bytes(), console.read_text(encoding="utf-8"))
-        if self.site is None:
+        try:
+            with Store(self._sandbox, self._options) as store:
+                folder = store.copy_of(key, self._picture)
+        except SubmissionFault:
             return None
-        # Other runs will be shown this, so it comes from a browser that no submission has been in.
-        self._chromium.kill()
-        if seen := self._visit():
-            image.write_bytes(seen.image)
-            console.write_text(seen.console, encoding="utf-8")
-            self._cache.put(key, folder)
-        return seen
+        return FirstLoad((folder / _IMAGE).read_bytes(), (folder / _CONSOLE).read_text("utf-8"))
 
-    def _visit(self) -> FirstLoad | None:
+    def _picture(self) -> Path:
         if self.site is None:
-            return None
-        attempt = self._chromium.observe(self.site, lambda session: session.load().screenshot())
-        if attempt.fault or not attempt.seen:
-            return None
-        return FirstLoad(attempt.seen, printable("\n".join(attempt.events.console)))
+            raise BuildFailed("The starting app does not build.")
+        if self._options.keeps_builds:
+            # Other runs will be shown this, so no submission may have been in its browser.
+            self._chromium.kill()
+        observed = self._chromium.observe(self.site, lambda session: session.load().screenshot())
+        if observed.fault:
+            raise observed.fault
+        assert observed.seen is not None
+        folder = self._sandbox.new_folder()
+        (folder / _IMAGE).write_bytes(observed.seen)
+        (folder / _CONSOLE).write_text(printable("\n".join(observed.events.console)), "utf-8")
+        return folder
 
     @cached_property
     def _key(self) -> str:

@@ -5,7 +5,7 @@ import hashlib
 import socket
 
 from grading.browser.visit import CdnReply
-from grading.cdn.cache import CdnAnswer
+from grading.cdn.download import CdnAnswer
 from grading.cdn.gateway import Blocked, Gateway
 from grading.faults import CdnOutage
 

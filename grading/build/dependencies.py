@@ -2,13 +2,13 @@
 
 import platform
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
-from grading.build.cache import key_of
 from grading.build.install import Installer
 from grading.build.manifest import Json
 from grading.build.node import Node
+from grading.cache import key_of
+from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 
@@ -24,34 +24,25 @@ class Dependencies:
     def provide(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
         """A node_modules for the manifest and lock file in `files`, which is the caller's alone."""
         options = self._options
-        if not (cache := options.open_build_cache()):
-            return self._task_installer.install(files, log)
         system = [platform.machine(), platform.libc_ver(), options.sandbox]
         key = key_of("dependencies", files, options.npm_registry, self._node.versions(), system)
-        folder = self._sandbox.new_folder()
-        if not cache.take(key, folder, MAX_AGE_SECONDS):
-            with cache.turn(key, patience=options.install_seconds):
-                if not cache.take(key, folder, MAX_AGE_SECONDS):
-                    folder = self._install_afresh(files, log)
-                    cache.put(key, folder)
-                    return folder / "node_modules"
-        self._sandbox.hand_over(folder)
-        log("These dependencies were installed earlier, as follows.")
-        log((folder / _LOG).read_text(encoding="utf-8"))
-        return folder / "node_modules"
-
-    @cached_property
-    def _task_installer(self) -> Installer:
-        return Installer(self._sandbox, self._node, self._options)
-
-    def _install_afresh(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
-        # With an empty npm cache, so that what others will get owes nothing to another install.
-        installer = Installer(self._sandbox, self._node, self._options)
         lines: list[str] = []
-        try:
-            folder = installer.install(files, lines.append).parent
-        finally:
-            log("\n".join(lines))
-        with (folder / _LOG).open("x", encoding="utf-8") as kept:
-            kept.write("\n".join(lines))
-        return folder
+
+        def install() -> Path:
+            # With an empty npm cache, so that what others will get owes nothing to another install.
+            installer = Installer(self._sandbox, self._node, options)
+            try:
+                folder = installer.install(files, lines.append).parent
+            finally:
+                log("\n".join(lines))
+            with (folder / _LOG).open("x", encoding="utf-8") as kept:
+                kept.write("\n".join(lines))
+            return folder
+
+        with Store(self._sandbox, options) as store:
+            folder = store.copy_of(key, install, MAX_AGE_SECONDS)
+        if not lines:
+            self._sandbox.hand_over(folder)
+            log("These dependencies were installed earlier, as follows.")
+            log((folder / _LOG).read_text(encoding="utf-8"))
+        return folder / "node_modules"

@@ -39,7 +39,7 @@ _KNOWN_PACKAGE = "semver"
 
 
 class Installer:
-    """Installs for one task. Its downloads are shared between that task's builds alone."""
+    """Its downloads are shared with no other installer."""
 
     def __init__(self, sandbox: Sandbox, node: Node, options: GradingOptions) -> None:
         self._sandbox = sandbox

@@ -2,10 +2,10 @@
 
 import time
 from contextlib import closing
+from dataclasses import dataclass
 
 import httpx
 
-from grading.cdn.cache import CdnAnswer
 from grading.faults import CdnOutage
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -22,6 +22,15 @@ _HEADERS = {
     "user-agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
     "Chrome/131.0.0.0 Safari/537.36",
 }
+
+
+@dataclass(frozen=True)
+class CdnAnswer:
+    status: int
+    content_type: str = ""
+    # Where a redirect leads.
+    location: str = ""
+    body: bytes = b""
 
 
 def download(client: httpx.Client, url: httpx.URL) -> CdnAnswer:

@@ -1,13 +1,18 @@
 """Decide what one task's pages may load from other hosts, and get it."""
 
+import hashlib
+import json
+import os
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urljoin
 
 import httpx
 
-from grading.cdn.cache import Cache, CdnAnswer
-from grading.cdn.download import MAX_FILE_BYTES, REDIRECTS, TOO_LARGE, download
+from grading.cache import DiskCache
+from grading.cdn.download import MAX_FILE_BYTES, REDIRECTS, TOO_LARGE, CdnAnswer, download
 from grading.cdn.options import CdnOptions
 from grading.faults import CdnOutage
 
@@ -26,7 +31,7 @@ class Gateway:
 
     def __init__(self, options: CdnOptions) -> None:
         self._hosts = options.hosts
-        self._cache = Cache(Path(options.cache))
+        self._cache = Path(options.cache)
         self._client: httpx.Client | None = None
         self._counted: set[str] = set()
         self._bytes = 0
@@ -72,7 +77,7 @@ class Gateway:
         if is_new and (len(self._counted) >= MAX_TASK_FILES or self._bytes >= MAX_TASK_BYTES):
             raise Blocked("the task has loaded too much from CDNs")
         try:
-            answer = self._cache.read(str(url)) or self._fetch(url)
+            answer = first_answer(self._cache, str(url), lambda: self._fetch(url))
         except (OSError, ValueError) as error:
             raise CdnOutage("The grader could not use its CDN cache.", str(error)) from error
         if is_new:
@@ -84,6 +89,33 @@ class Gateway:
         started = time.monotonic()
         try:
             self._client = self._client or httpx.Client()
-            return self._cache.keep(str(url), download(self._client, url))
+            return download(self._client, url)
         finally:
             self.seconds_fetching += time.monotonic() - started
+
+
+def first_answer(folder: Path, url: str, fetch: Callable[[], CdnAnswer]) -> CdnAnswer:
+    """It is kept for good, so that every run sees the same bytes. Raises ValueError if damaged."""
+    key = hashlib.sha256(url.encode()).hexdigest()
+
+    def keep(entry: Path) -> None:
+        # Versions up to 0.2.0 kept the same file here, and their runs saw those bytes.
+        with suppress(FileNotFoundError):
+            (folder / key[:2] / key).rename(entry / "answer")
+            return
+        answer = fetch()
+        head = {"url": url, **vars(answer), "sha256": hashlib.sha256(answer.body).hexdigest()}
+        del head["body"]
+        with (entry / "answer").open("xb") as file:
+            file.write(json.dumps(head).encode() + b"\n" + answer.body)
+            file.flush()
+            os.fsync(file.fileno())
+
+    with DiskCache(folder) as cache:
+        file = cache.use(key, keep, lambda entry: (entry / "answer").exists()) / "answer"
+    line, _, body = file.read_bytes().partition(b"\n")
+    with suppress(ValueError, KeyError, TypeError):
+        head = json.loads(line)
+        if head["sha256"] == hashlib.sha256(body).hexdigest():
+            return CdnAnswer(head["status"], head["content_type"], head["location"], body)
+    raise ValueError(f"{file} is damaged. Delete it.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.store import Store
 from grading.environments.tools import find_conda, run_tool
 from grading.faults import EnvironmentUnavailable

@@ -9,9 +9,9 @@ from fullpass_formats.benchmarks.task_folder import read_npm_lock
 from fullpass_formats.benchmarks.task_settings import Environment
 from fullpass_formats.benchmarks.tasks import Task
 from grading.browser.locate import find_chromium
-from grading.build.cache import key_of
 from grading.build.manifest import Json
 from grading.build.node import Node
+from grading.cache import key_of
 from grading.environments.node_packages import install_packages
 from grading.environments.playwright_browsers import offer_chromium, uses_playwright
 from grading.environments.runtime import Runtime

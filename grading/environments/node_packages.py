@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from fullpass_formats.benchmarks.task_settings import Environment
-from grading.build.cache import key_of
 from grading.build.install import Installer
 from grading.build.manifest import Json
 from grading.build.node import Node
+from grading.cache import key_of
+from grading.environments.store import Store
 from grading.faults import BuildFailed, EnvironmentFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
@@ -63,18 +64,20 @@ def _run_scripts(
     is_addon = (package / "binding.gyp").is_file()
     if is_addon and (missing := missing_compiler_tools(node)):
         raise EnvironmentUnavailable(f"Compiling {name} needs {', '.join(missing)}.")
-    if not (is_addon and len(places) == 1 and (cache := options.open_build_cache())):
+    if not (is_addon and len(places) == 1):
         _rebuild(name, modules, sandbox, node)
         return
     # Compiling takes minutes, and many environments differ only in their other packages.
     key = key_of("addon", name, installed[places[0]].get("integrity") or places, *node.versions())
-    with cache.turn(key, _SCRIPT_SECONDS):
-        if cache.take(key, compiled := sandbox.new_folder()):
+
+    def compile_it() -> Path:
+        _rebuild(name, modules, sandbox, node)
+        return package
+
+    with Store(sandbox, options) as store:
+        if (compiled := store.copy_of(key, compile_it)) != package:
             shutil.copytree(compiled, package, symlinks=True, dirs_exist_ok=True)
             sandbox.hand_over(package)
-        else:
-            _rebuild(name, modules, sandbox, node)
-            cache.put(key, package)
 
 
 def _rebuild(name: str, modules: Path, sandbox: Sandbox, node: Node) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from fullpass_formats.benchmarks.task_settings import Environment
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.interpreters import interpreter
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store

@@ -13,7 +13,7 @@ from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import read_tree, write_tree
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.base import REPEATABLE, Environment
 from grading.environments.languages import runtime_of
 from grading.environments.projects import Project, check_out, digests_in, identity_of_files

@@ -121,7 +121,7 @@ def _environment(job: GradingRequest) -> dict[str, str]:
         }
     if job.task.needs_engine:
         environment |= engine_variables()
-    if job.options.open_build_cache():
+    if job.options.keeps_builds:
         # For Playwright's driver, which then need not be compiled for each task. No sandbox has it.
         environment["NODE_COMPILE_CACHE"] = str(Path(job.options.build_cache).with_name("driver"))
     return environment

@@ -13,7 +13,7 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.suite_reports import CaseResult
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.store import Store
 from grading.faults import PatchFailed, ReferenceFailed
 from grading.patches.applying import apply_patch

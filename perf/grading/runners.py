@@ -63,7 +63,9 @@ def _in_turns(ours: Callable[[], Verdicts], theirs: Callable[[], Verdicts]) -> l
 
 def _by_fullpass(folder: Path) -> Callable[[], Verdicts]:
     options = replace(
-        GradingOptions.from_environment(), build_cache=str(folder / "cache/builds"), judging=None
+        GradingOptions.from_environment(),
+        build_cache=str(folder / "cache/environments"),
+        judging=None,
     )
     task = read_task(folder / "cases/task")
 

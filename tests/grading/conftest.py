@@ -14,7 +14,8 @@ from types import SimpleNamespace
 import pytest
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.cdn.cache import Cache, CdnAnswer
+from grading.cdn.download import CdnAnswer
+from grading.cdn.gateway import first_answer
 from grading.cdn.options import CdnOptions
 from grading.checks.actions import Recorder
 from grading.checks.checker import CheckResult
@@ -88,14 +89,16 @@ def google_fonts(tmp_path):
     """CDN options whose cache already holds these families, so that nothing is fetched."""
 
     def cached(*families, status=200):
-        cache = Cache(tmp_path / "cdn")
+        def keep(address, answer):
+            first_answer(tmp_path / "cdn", address, lambda: answer)
+
         for family in families:
             name = family.partition(":")[0]
             file = f"https://fonts.gstatic.com/{name}.woff2"
             sheet = f"/* latin */\n@font-face {{\n  font-family: '{name}';\n  src: url({file});\n}}"
             address = f"https://fonts.googleapis.com/css2?family={family}&display=swap"
-            cache.keep(address, CdnAnswer(status, "text/css", body=sheet.encode()))
-            cache.keep(file, CdnAnswer(200, "font/woff2", body=b"Not really a font."))
+            keep(address, CdnAnswer(status, "text/css", body=sheet.encode()))
+            keep(file, CdnAnswer(200, "font/woff2", body=b"Not really a font."))
         return CdnOptions(("fonts.googleapis.com", "fonts.gstatic.com"), str(tmp_path / "cdn"))
 
     return cached

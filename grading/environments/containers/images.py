@@ -15,7 +15,7 @@ from filelock import FileLock
 from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.containers.client import expiring
 from grading.environments.containers.options import ContainerOptions
 from grading.faults import EnvironmentFailed

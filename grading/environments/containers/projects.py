@@ -15,7 +15,7 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import read_tree, write_tree
 from fullpass_formats.limits import DEFAULT_LIMITS
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.base import LAYER, Environment
 from grading.environments.containers.container import Container
 from grading.environments.containers.images import ImageSource, described

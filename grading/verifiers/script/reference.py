@@ -14,7 +14,7 @@ from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
 from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, Step
 from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_exact
-from grading.build.cache import key_of
+from grading.cache import key_of
 from grading.environments.containers.container import Container, add_file
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.environments.containers.layers import save_layer

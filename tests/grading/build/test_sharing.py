@@ -83,7 +83,7 @@ def test_tasks_wait_for_one_install_whatever_their_apps_are_called(build, listen
 def test_a_range_is_resolved_anew_after_a_day_and_a_lock_file_is_its_own(build, listener, cache):
     build()
     publish(listener, "tea", "1.1.0")
-    for kept in cache.glob("*.tar"):
+    for kept in cache.glob("*/*.tar"):
         os.utime(kept, (time.time() - MAX_AGE_SECONDS - 1,) * 2)
     assert '"1.1.0"' in build()
     lock = {"lockfileVersion": 3, "packages": {"node_modules/tea": {"version": "1.0.0"}}}
@@ -96,7 +96,7 @@ def test_neither_a_failed_install_nor_one_with_the_cache_off_is_kept(build, list
     listener.status, listener.replies = 503, {}
     with pytest.raises(RegistryOutage):
         build()
-    assert not list(cache.glob("*.tar"))
+    assert not list(cache.glob("*/*.tar"))
 
 
 def test_a_starting_app_is_built_and_pictured_once_for_each_content(bench, cache):

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from grading.browser.chromium import open_chromium
-from grading.cdn.cache import Cache, CdnAnswer
-from grading.cdn.gateway import Blocked, Gateway
+from grading.cdn.download import CdnAnswer
+from grading.cdn.gateway import Blocked, Gateway, first_answer
 from grading.cdn.options import DEFAULT_HOSTS, CdnOptions
 from grading.faults import CdnOutage
 from grading.options import GradingOptions
@@ -59,9 +59,17 @@ def test_every_task_gets_the_first_answer(listener, get, status):
 
 
 def test_first_writer_wins(tmp_path):
-    Cache(tmp_path).keep("u", CdnAnswer(200, body=b"first"))
-    assert Cache(tmp_path).keep("u", CdnAnswer(404)).body == b"first"
+    first_answer(tmp_path, "u", lambda: CdnAnswer(200, body=b"first"))
+    assert first_answer(tmp_path, "u", pytest.fail).body == b"first"
     assert len(list(tmp_path.glob("*/*"))) == 1
+
+
+def test_an_answer_that_an_earlier_release_kept_still_stands(tmp_path):
+    name, digest = (hashlib.sha256(text).hexdigest() for text in (b"u", b"old"))
+    head = f'{{"status": 200, "content_type": "", "location": "", "sha256": "{digest}"}}'
+    (tmp_path / name[:2]).mkdir()
+    (tmp_path / name[:2] / name).write_text(f"{head}\nold")
+    assert first_answer(tmp_path, "u", pytest.fail).body == b"old"
 
 
 def test_damaged_cache_is_our_fault(get, tmp_path):

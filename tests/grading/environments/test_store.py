@@ -1,5 +1,6 @@
 """Environments are built once, shared, and evicted when the cache is full."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,3 +53,51 @@ def test_nothing_is_evicted_while_a_task_uses_it(sandbox, options):
             time.sleep(0.02)
             use(key, sandbox, options)
         assert (folder / "f").exists()
+
+
+def test_what_is_too_large_displaces_nothing(sandbox, options):
+    use("small", sandbox, options)
+    use("large", sandbox, options, lambda folder: (folder / "f").write_bytes(os.urandom(2**21)))
+    assert is_stored("small", options)
+
+
+@pytest.fixture
+def copy_of(sandbox):
+    """Returns a copy, and whether it had to be made."""
+
+    def copy_of(options):
+        made = []
+
+        def make():
+            made.append(folder := sandbox.new_folder())
+            (folder / "tool").write_bytes(bytes(100_000))
+            (folder / "tool").chmod(0o755)
+            (folder / "link").symlink_to("tool")
+            return folder
+
+        with Store(sandbox, options) as store:
+            return store.copy_of("a", make), bool(made)
+
+    return copy_of
+
+
+def test_a_copy_has_the_links_and_modes_and_is_its_takers_own(copy_of, options):
+    for _ in range(2):
+        (copy_of(options)[0] / "tool").write_text("changed")
+    copy, was_made = copy_of(options)
+    assert not was_made
+    assert (copy / "link").is_symlink()
+    assert (copy / "link").read_bytes() == bytes(100_000)
+    assert os.access(copy / "tool", os.X_OK)
+
+
+@pytest.mark.parametrize("size", [0, 50_000])
+def test_a_copy_that_was_cut_short_is_made_again(copy_of, options, tmp_path, size):
+    copy_of(options)
+    os.truncate(next(tmp_path.glob("builds/*/*.tar")), size)
+    assert [copy_of(options)[1] for _ in range(2)] == [True, False]
+
+
+def test_a_cache_that_cannot_be_written_only_keeps_nothing(copy_of):
+    options = GradingOptions(build_cache="/dev/null/builds", npm_registry="")
+    assert [copy_of(options)[1] for _ in range(2)] == [True, True]
