@@ -10,11 +10,11 @@ from playwright.sync_api import Error, Playwright
 
 from grading.browser import socks
 from grading.faults import BrowserFailed
+from grading.sandbox.bridge import relay
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.interfaces import netlink_filter
 from grading.sandbox.network import free_port, join_network
 from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc, stat_fields
-from grading.sandbox.proxy import relay
 
 _ARGUMENTS = [
     # Keeps the browser off the network even without the sandbox.

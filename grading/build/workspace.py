@@ -91,8 +91,7 @@ class BuildWorkspaces:
     @cached_property
     def node(self) -> Node:
         """The one that the task's environment names, or else the machine's."""
-        named = (folder / "node" for folder in self._runtime.programs)
-        return Node(self._sandbox, next(filter(Path.exists, named), None))
+        return Node(self._sandbox, self._runtime.node)
 
     @cached_property
     def _runtime(self) -> Runtime:

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from grading.cache import key_of
 from grading.environments.store import Store
-from grading.environments.tools import find_conda, run_tool
-from grading.faults import EnvironmentUnavailable
+from grading.environments.tools import install_from_conda_forge
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.own_python import UNUSED_LIBRARY
 
@@ -52,18 +51,9 @@ def _install(version: str, entry: Path) -> None:
     if program := next((p for found, p in _pythons(version) if _matches(found, version)), None):
         if not is_system(program):
             _copy_installation(program, prefix)
-    elif conda := find_conda():
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        # With --quiet, micromamba would not even say why it failed.
-        run_tool(
-            [conda, "create", "--yes", "-p", prefix, *channel, f"python={version}"],
-            f"Python {version} could not be installed from conda-forge.",
-        )
-        program = prefix / "bin/python"
     else:
-        raise EnvironmentUnavailable(
-            f"This machine has no Python {version}, and no micromamba or conda to install it with."
-        )
+        install_from_conda_forge("Python", "python", version, prefix)
+        program = prefix / "bin/python"
     (entry / "python").symlink_to(program)
 
 

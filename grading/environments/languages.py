@@ -13,7 +13,7 @@ def runtime_of(task: Task, store: Store, sandbox: Sandbox, options: GradingOptio
     """A task with no environment has the system's programs alone."""
     runtime, environment = Runtime(), task.environment
     if environment and environment.python:
-        runtime += python_runtime(environment, store)
+        runtime += python_runtime(environment, store, sandbox)
     if environment and environment.node:
         runtime += node_runtime(task, store, sandbox, options)
     return runtime

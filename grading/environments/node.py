@@ -16,8 +16,8 @@ from grading.environments.node_packages import install_packages
 from grading.environments.playwright_browsers import offer_chromium, uses_playwright
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
-from grading.environments.tools import find_conda, run_tool
-from grading.faults import EnvironmentUnavailable, NodeUnavailable
+from grading.environments.tools import install_from_conda_forge
+from grading.faults import NodeUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import remove_tree
@@ -31,7 +31,7 @@ def node_runtime(task: Task, store: Store, sandbox: Sandbox, options: GradingOpt
     base = node.command([], sandbox.scratch)
     variables = dict(base.environment)
     programs = Path(variables.pop("PATH").partition(":")[0])
-    runtime = Runtime(tuple(base.readable), (programs,), variables)
+    runtime = Runtime(tuple(base.readable), (programs,), variables, node=node.program)
     if not environment.npm:
         return runtime
 
@@ -68,16 +68,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _download(version: str, entry: Path) -> None:
-    if not (conda := find_conda()):
-        raise EnvironmentUnavailable(
-            f"This machine has no Node {version} or later, and no micromamba or conda to "
-            "install it with."
-        )
-    flags = ["--yes", "--override-channels", "--channel", "conda-forge"]
-    run_tool(
-        [conda, "create", *flags, "-p", entry / "prefix", f"nodejs={version}"],
-        f"Node {version} could not be installed from conda-forge.",
-    )
+    install_from_conda_forge("Node", "nodejs", version, entry / "prefix")
 
 
 def _build(

@@ -15,6 +15,8 @@ class Runtime:
     modules: frozenset[str] = frozenset()
     # Each is given a folder that lies over the project, to add files such as node_modules.
     additions: tuple[Callable[[Path], None], ...] = ()
+    # The Node that it brings. No program that a package installed is run outside a sandbox.
+    node: Path | None = None
 
     def __add__(self, other: "Runtime") -> "Runtime":
         return Runtime(
@@ -23,4 +25,5 @@ class Runtime:
             {**self.variables, **other.variables},
             self.modules | other.modules,
             self.additions + other.additions,
+            self.node or other.node,
         )

@@ -1,7 +1,5 @@
 """An HTTP proxy on a Unix socket: a sandbox's only way out, and only to listed hosts."""
 
-import selectors
-import shutil
 import socket
 import socketserver
 import threading
@@ -11,13 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from grading.sandbox import bridge
+from grading.sandbox.bridge import IDLE_SECONDS, relay
 from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.own_python import python_command
 
 Address = tuple[str, int]
 
 _MAX_HEAD_BYTES = 65536
 _CONNECT_SECONDS = 15
-_IDLE_SECONDS = 600
 
 
 def address_of(url: str) -> Address:
@@ -29,29 +29,30 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, folder: Path, allowed: Container[Address]) -> None:
+    def __init__(self, sandbox: Sandbox, folder: Path, allowed: Container[Address]) -> None:
         self.allowed = allowed
         self.refused: set[Address] = set()
         # Allowed, but they did not answer.
         self.failed: set[Address] = set()
         self.socket_path = folder / "proxy"
-        self._bridge = folder / "bridge.cjs"
-        shutil.copyfile(Path(__file__).with_name("bridge.cjs"), self._bridge)
+        self._sandbox = sandbox
         super().__init__(str(self.socket_path), _Connection)
 
     def connect(self, command: Command) -> Command:
-        """The same command with HTTP_PROXY and HTTPS_PROXY leading here. Needs Node on its PATH."""
-        return replace(
-            command,
-            arguments=["node", str(self._bridge), str(self.socket_path), *command.arguments],
-            readable=[*command.readable, self.socket_path.parent],
-        )
+        """The same command with HTTP_PROXY and HTTPS_PROXY leading here."""
+        folder = self.socket_path.parent
+        (program := folder / "bridge.py").write_bytes(Path(bridge.__file__).read_bytes())
+        program.chmod(0o644)
+        code = f"exec(open({str(program)!r}).read())"
+        python = python_command(self._sandbox, code, str(self.socket_path), *command.arguments)
+        readable = [*python.readable, *command.readable, folder]
+        return replace(command, arguments=python.arguments, readable=list(dict.fromkeys(readable)))
 
 
 @contextmanager
 def allow_only(sandbox: Sandbox, allowed: Container[Address]) -> Iterator[Proxy]:
     folder = sandbox.new_folder()
-    with Proxy(folder, allowed) as proxy:
+    with Proxy(sandbox, folder, allowed) as proxy:
         sandbox.hand_over(folder)
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
         try:
@@ -65,7 +66,7 @@ class _Connection(socketserver.BaseRequestHandler):
     request: socket.socket
 
     def handle(self) -> None:
-        self.request.settimeout(_IDLE_SECONDS)
+        self.request.settimeout(IDLE_SECONDS)
         # Either end may hang up at any time, and the client reports that itself.
         with suppress(OSError):
             try:
@@ -98,7 +99,7 @@ class _Connection(socketserver.BaseRequestHandler):
             self._answer("502 Bad Gateway")
             return
         with upstream:
-            upstream.settimeout(_IDLE_SECONDS)
+            upstream.settimeout(IDLE_SECONDS)
             if not head:
                 self.request.sendall(b"HTTP/1.1 200 Connection Established\r\n\r\n")
             upstream.sendall(head + rest)
@@ -121,16 +122,3 @@ def _parse(head: str) -> tuple[Address, bytes]:
     # One request to a connection, since only the first is rewritten.
     lines = [f"{method} {path} {version}", *kept, "Connection: close", "", ""]
     return address_of(target), "\r\n".join(lines).encode("latin-1")
-
-
-def relay(one: socket.socket, other: socket.socket) -> None:
-    """Pass bytes both ways until either end closes."""
-    with selectors.DefaultSelector() as selector:
-        selector.register(one, selectors.EVENT_READ, (one, other))
-        selector.register(other, selectors.EVENT_READ, (other, one))
-        while ready := selector.select(_IDLE_SECONDS):
-            for key, _ in ready:
-                source, target = key.data
-                if not (chunk := source.recv(65536)):
-                    return
-                target.sendall(chunk)

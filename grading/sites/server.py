@@ -10,12 +10,12 @@ from functools import cached_property
 
 from grading.faults import AppTimeout, SandboxUnavailable
 from grading.sandbox import execution
+from grading.sandbox.bridge import relay
 from grading.sandbox.bubblewrap import Command, Mount, Sandbox
 from grading.sandbox.copies import copy_folder, has_overlays, overlay
 from grading.sandbox.execution import Completed, Exceeded, ResourceSampler, Tail
 from grading.sandbox.network import Network, NetworkGone, free_port, join_network
 from grading.sandbox.processes import kill_group
-from grading.sandbox.proxy import relay
 from grading.sandbox.scratch import remove_tree
 from grading.sandbox.soundness import spoil_attempt
 from grading.sites.site import ORIGIN

@@ -7,6 +7,7 @@ import tempfile
 import textwrap
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -133,6 +134,12 @@ def leftovers(monkeypatch):
 
 @pytest.fixture
 def listener():
+    with listening() as server:
+        yield server
+
+
+@contextmanager
+def listening():
     """Records each path asked for, and answers from `replies` or with `status`."""
 
     class Handler(BaseHTTPRequestHandler):

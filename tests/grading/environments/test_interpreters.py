@@ -50,6 +50,6 @@ def test_it_shows_its_own_files_and_does_not_hide_a_node_in_the_same_prefix(
 
 
 def test_a_version_that_cannot_be_had_is_our_fault(store, monkeypatch):
-    monkeypatch.setattr(interpreters, "find_conda", lambda: None)
+    monkeypatch.setattr("grading.environments.tools.find_conda", lambda: None)
     with pytest.raises(EnvironmentUnavailable, match=r"no Python 3\.98, and no micromamba"):
         interpreters.interpreter("3.98", store)
