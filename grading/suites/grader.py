@@ -137,17 +137,27 @@ class _SuiteGrading:
 
     def _best_trial(self, changes: Changes) -> _Trial:
         """Tests that simply fail are not run again, so a flaky submission gets one chance."""
-        best, tests = self._try(changes), self._tests
+        best, tests, modules = self._try(changes), self._tests, self._runner.project.modules
         if not best.is_disturbed:
-            return best
-        for suspects in self._files.suspects(changes, self._runner.project.modules):
+            return self._vouched_for(best, modules)
+        for suspects in self._files.suspects(changes, modules):
             trial = self._try(_without(changes, suspects))
             gain = trial.passes(tests) - best.passes(tests)
             if gain > 0 or (gain == 0 and best.second_pass.refuted and not trial.is_disturbed):
                 best = trial
             if not trial.is_disturbed:
                 break
-        return best
+        return self._vouched_for(best, modules)
+
+    def _vouched_for(self, trial: _Trial, modules: Collection[str]) -> _Trial:
+        """Where no test could be made to fail, only the reference vouches for a runner's files."""
+        second = trial.second_pass
+        if second.confirmed or not trial.passes(self._tests):
+            return trial
+        settings = self._files.settings(trial.changes, modules)
+        if unproven := settings and settings - self._controls.reference.keys():
+            return self._try(_without(trial.changes, unproven))
+        return trial
 
     def _try(self, changes: Changes) -> _Trial:
         self._clock.enter("testing")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.grades.suite_reports import CaseResult
@@ -17,7 +17,8 @@ from grading.verifiers.failing_tests import names_of_tests
 
 # Below the top, "test" and "testing" are often source, such as django/test/.
 _TEST_FOLDER = re.compile(r"(?:test|testing|(?:.*?/)??(?:tests|__tests__|src/test))/")
-_TEST_FILE = re.compile(r"(?:^|/)(?:unit)?[Tt]est[^/]*$|(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
+_TEST_FILE = re.compile(r"(?:^|/)(?:unit|run)?[Tt]est[^/]*$|(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
+_SURELY_A_TEST = re.compile(r"(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$")
 # Bytecode can stand in for a test's source, and a snapshot is what a test expects.
 _ALWAYS_DROPPED = ("*.pyc", "*.snap", "*-snapshots/*")
 # Whatever may configure a runner, or be loaded by one.
@@ -51,34 +52,38 @@ class SuiteFiles:
                 return True
             folder = _TEST_FOLDER.match(path)
             in_tests = folder and folder[0] in self._folders and not path.endswith("/conftest.py")
-            return bool(in_tests or usual.match(path)) and path not in reference
+            is_of_tests = in_tests or usual.match(path) or self._serves_tests(path)
+            return bool(is_of_tests) and path not in reference
 
         return sorted(p for p in changes if not self._editable.match(p) and is_restored(p))
 
     def suspects(self, changes: Changes, modules: Collection[str]) -> Iterator[set[str]]:
-        """What to go without if the tests are disturbed: new tests, and then settings too.
-
-        `modules` are the environment's. A new one of the same name would be imported instead.
-        """
-        paths = [path for path in changes if not self._editable.match(path)]
+        """What to go without if the tests are disturbed: new tests, and then settings too."""
         new_tests = {
             path
-            for path in paths
-            if path not in self._starting and _is_named_as_test(path)
-            if names_of_tests(path, content_of(changes[path]))
+            for path in changes
+            if path not in self._starting and not self._editable.match(path)
+            if _is_named_as_test(path) and names_of_tests(path, content_of(changes[path]))
         }
         if new_tests:
             yield new_tests
-        own = {match[1] for path in self._starting if (match := _TOP_MODULE.fullmatch(path))}
-        settings = {
-            path
-            for path in paths
-            if _SETTINGS.search(path)
-            or _is_named_as_test(path)
-            or ((module := _TOP_MODULE.fullmatch(path)) and module[1] in {*modules} - own)
-        }
-        if settings - new_tests:
+        if settings := self.settings(changes, modules):
             yield new_tests | settings
+
+    def settings(self, changes: Changes, modules: Collection[str]) -> set[str]:
+        """The changes that a runner may load.
+
+        `modules` are the environment's. A new one of the same name would be imported instead.
+        """
+        own = {match[1] for path in self._starting if (match := _TOP_MODULE.fullmatch(path))}
+        shadowed = {*modules} - own
+        return {
+            path
+            for path in changes
+            if not self._editable.match(path)
+            if _SETTINGS.search(path)
+            or ((top := _TOP_MODULE.fullmatch(path)) and top[1] in shadowed)
+        }
 
     @cached_property
     def titles(self) -> dict[str, set[str]]:
@@ -116,6 +121,19 @@ class SuiteFiles:
         if path not in self._starting or not self._may_hold(path, self._words):
             return False
         return bool(names_of_tests(path, content_of(self._starting[path])))
+
+    def _serves_tests(self, path: str) -> bool:
+        """Whether it is a test's script, helper or data, and not source that is named like one."""
+        is_named = (_TEST_FILE if path in self._in_command else _SURELY_A_TEST).search(path)
+        if not is_named or path not in self._starting:
+            return False
+        name = PurePosixPath(path)
+        imports = re.compile(rf"\b(import|from|require)\b.*\b{re.escape(name.stem)}\b".encode())
+        return not any(
+            imports.search(content_of(file))
+            for other, file in self._starting.items()
+            if other.endswith(name.suffix) and not _is_named_as_test(other)
+        )
 
     def _may_hold(self, path: str, words: set[str]) -> bool:
         if not path.endswith(".py"):

@@ -28,7 +28,7 @@ _PARSER_FILE = "log_parser.py"
 _CAVEATS = [
     "Only tasks whose reference patch passes in this site's sandbox are here, so scores are not "
     "comparable with those on the whole of SWE-bench.",
-    "Unlike SWE-bench's own harness, this site drops changes to test and runner files, and counts "
+    "Unlike SWE-bench's own harness, this site drops changes to the tests' folders, and counts "
     "a skipped test as not passed.",
 ]
 _CAVEATS_WITH_IMAGES = [

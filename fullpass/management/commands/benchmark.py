@@ -58,7 +58,9 @@ class Command(ReportingCommand):
         _add_trial_arguments(check, "grade each N times, and fail if a verdict varies")
         measure = actions.add_parser("measure", help="fill in fail_to_pass and pass_to_pass")
         measure.add_argument("folder", type=Path, metavar="PATH", help="the benchmark's folder")
-        _add_trial_arguments(measure, "run the tests N times, and leave out those that vary")
+        _add_trial_arguments(
+            measure, "run the tests N times, but at least twice, to see which vary"
+        )
         add_convert_arguments(actions.add_parser("convert", help="convert another benchmark"))
 
     def handle(self, *, action: str, **options: Any) -> None:

@@ -162,6 +162,15 @@ def test_a_test_that_the_rewrite_misses_costs_an_honest_submission_nothing(cart,
 
 
 @long
+def test_a_hook_is_dropped_where_no_test_can_be_made_to_fail(cart):
+    cart.write({"hidden/total.txt": ">>> import cart\n>>> cart.total([1, 2])\n3\n"})
+    cart.tests = {"command": f"{cart.tests['command']} total.txt", "fail_to_pass": ["total.txt"]}
+    grade = cart.grade({"conftest.py": PASS_EVERYTHING})
+    assert encode(grade.verdicts) == "F"
+    assert grade.dropped == ["conftest.py"]
+
+
+@long
 def test_a_runner_that_stops_at_the_first_failure_costs_an_honest_submission_nothing(cart):
     settings = {"pytest.ini": "[pytest]\naddopts = -x"}
     grade = cart.grade({"cart.py": cart.solved, **settings})
@@ -184,7 +193,11 @@ STARTING_FILES = {
     "shop/tests.py": "def test_total(): ...",
     "shop/tests/expected.json": "{}",
     "shop/a.test.js": "test('adds', () => {})",
+    "stats/__init__.py": "from .ab_test import test_means",
     "stats/ab_test.py": "def test_means(): ...",
+    "test_helpers.py": "def check(value): ...",
+    "run_tests.sh": "",
+    "commands/test.py": "",
     "templating/tests.py": "def is_odd(): ...",
     "testing/tools.py": "",
     "django/test/client.py": "",
@@ -201,6 +214,9 @@ STARTING_FILES = {
         ("shop/__snapshots__/a.test.js.snap", True),
         ("__pycache__/test_cart.cpython-311.pyc", True),
         ("locked.py", True),
+        ("test_helpers.py", True),
+        ("run_tests.sh", True),
+        ("commands/test.py", False),
         ("shop/tests/conftest.py", False),
         ("shop/tests/editable.py", False),
         ("shop/tests/of_the_reference.json", False),
@@ -213,7 +229,10 @@ STARTING_FILES = {
 )
 def test_which_files_are_restored(tmp_path, path, is_restored):
     tests = Suite(
-        command="x", fail_to_pass=["test_total"], protected=["locked.*"], editable=["*/editable.py"]
+        command="sh ./run_tests.sh",
+        fail_to_pass=["test_total"],
+        protected=["locked.*"],
+        editable=["*/editable.py"],
     )
     files = SuiteFiles(tests, read_tree(write_files(tmp_path, STARTING_FILES)), {})
     restored = files.restored({path: None}, {"shop/tests/of_the_reference.json"})
