@@ -79,7 +79,9 @@ def write_harbor_task(
     folder: Path, instruction: str, config: Mapping[str, Any], scripts: Mapping[str, str]
 ) -> None:
     """`config` is task.toml's tables. `scripts` are by path, such as "tests/test.sh"."""
-    files = {"instruction.md": f"{instruction.rstrip()}\n", CONFIG_FILE: tomli_w.dumps(config)}
+    files = {CONFIG_FILE: tomli_w.dumps(config)}
+    if instruction:
+        files["instruction.md"] = f"{instruction.rstrip()}\n"
     for path, text in {**files, **scripts}.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from authoring.modes import AGENTIC
 from authoring.solve.harnesses import ADAPTERS, COMMAND, HarnessLaunch, Model
 from authoring.solve.redaction import Secrets
 from authoring.solve.visibility import Visible
@@ -87,7 +86,7 @@ def make_agent(
         kind=kind,
         name=name,
         model=model,
-        mode=asked.mode if kind == COMMAND else AGENTIC,
+        mode=asked.mode if kind == COMMAND else "agentic",
         effort=asked.effort,
         launch=replace(launch, environment={**launch.environment, **given}),
         visible=visible,

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fullpass_client.arguments import TAGS, add_run_arguments
-from fullpass_client.checking import check_archive, checked_run, fetch_target, find_secrets
+from fullpass_client.checking import Target, check_archive, checked_run, fetch_target, find_secrets
 from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_client.progress import say, warn
@@ -15,6 +15,7 @@ from fullpass_client.sending import follow, send
 from fullpass_client.site import SiteClient, problem_in, token_from_environment
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import Problem
+from fullpass_formats.runs.harbor_jobs import runs_in
 from fullpass_formats.runs.run_folder import Manifest
 
 FAILURES = {
@@ -28,7 +29,7 @@ class Command:
     help = "Check a run and upload it to a site. The token is read from FULLPASS_TOKEN."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("path", type=Path, help="a run folder or archive")
+        parser.add_argument("path", type=Path, help="a run folder or archive, or a Harbor job")
         parser.add_argument("--site", required=True, metavar="URL")
         parser.add_argument("--benchmark", required=True, metavar="SLUG")
         for flag in TAGS.values():
@@ -46,21 +47,26 @@ class Command:
                 SiteClient(options.site, token, say) as site,
             ):
                 site.warn_if_outdated()
-                submitted = _upload(site, token, options)
-                if options.wait:
-                    say(f"Following {submitted['url']}")
-                    submitted = follow(site, submitted, say)
-                    _warn_of_dropped(site, submitted)
+                target = fetch_target(site, options.benchmark)
+                with runs_in(options.path, list(target.starting_apps), warn) as runs:
+                    for run in runs:
+                        submitted = _upload(site, token, run, target, options)
+                        if options.wait:
+                            say(f"Following {submitted['url']}")
+                            submitted = follow(site, submitted, say)
+                            _warn_of_dropped(site, submitted)
+                        _report(submitted, options)
         except OSError as error:
             raise CommandFailed(f"The run could not be read or packed: {error}") from error
-        _report(submitted, options)
 
 
-def _upload(site: SiteClient, token: str, options: Namespace) -> dict[str, Any]:
-    target, missing_as_zero = fetch_target(site, options.benchmark), bool(options.missing)
+def _upload(
+    site: SiteClient, token: str, source: Path, target: Target, options: Namespace
+) -> dict[str, Any]:
+    missing_as_zero = bool(options.missing)
     with TemporaryDirectory(prefix="fullpass-submit-") as scratch:
         archive = Path(scratch, "run.zip")
-        with checked_run(options.path, target, missing_as_zero, warn) as run:
+        with checked_run(source, target, missing_as_zero, warn) as run:
             fields = _tags(options, run.manifest)
             delta = delta_of(run, target.starting_apps)
             sources = {**delta.files, "run.json": Path(scratch, "run.json")}

@@ -17,6 +17,7 @@ from fullpass_formats.benchmarks.task_ids import TaskIds
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import Problem
+from fullpass_formats.runs.harbor_jobs import runs_in
 from fullpass_formats.runs.local_apps import shapes_of
 from fullpass_formats.runs.run_files import opened_run
 from fullpass_formats.runs.run_folder import read_run
@@ -33,7 +34,7 @@ class Command(base.ReportingCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("benchmark", type=Path, help="a benchmark folder or archive")
         parser.add_argument(
-            "run", type=Path, help="a run folder, archive, patch or predictions file"
+            "run", type=Path, help="a run folder, archive, patch, predictions file or Harbor job"
         )
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
         parser.add_argument(
@@ -68,8 +69,14 @@ class Command(base.ReportingCommand):
             benchmark = read_benchmark(stack.enter_context(opened_benchmark(options["benchmark"])))
             tasks = select_tasks(benchmark.tasks, options["task"])
             task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
+            source, *others = stack.enter_context(runs_in(options["run"], task_ids, self._warn))
+            if others:
+                raise CommandError(
+                    f"This job holds {1 + len(others)} runs. Write them out with "
+                    "`fullpass harbor collect`, and grade each."
+                )
             archive = opened_run(
-                options["run"],
+                source,
                 on_warning=self._warn,
                 on_bad_entry=bad_entries.append,
                 exact=any(task.harbor for task in benchmark.tasks),

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from authoring.harbor.collect import collect_runs
-from authoring.harbor.export import export_tasks
+from authoring.harbor import export_tasks, new_folder
 from authoring.open_tasks import OpenBenchmark, read_open_tasks
 from fullpass.management import base
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.problems import Problem
+from fullpass_formats.runs.harbor_jobs import read_job, write_run
 
 _MISSING_NAMED = 10
 
@@ -49,24 +49,31 @@ class Command(base.ReportingCommand):
             )
 
     def _collect(self, job: Path, benchmark: OpenBenchmark, out: Path) -> None:
+        task_ids = [task.id for task in benchmark.tasks]
         try:
-            collection = collect_runs(job, benchmark, out)
+            found = read_job(job, task_ids)
+            places = {name: name if len(found.runs) > 1 else "" for name in found.runs}
+            with new_folder(out) as draft:
+                for name, attempts in found.runs.items():
+                    if attempts:
+                        write_run(attempts, draft / places[name])
         except PermissionError as error:
             message = f"{error}. A container's files may belong to root: make the job readable."
             raise CommandError(message) from error
-        self._warn([*collection.warnings, *collection.left_out])
-        for run in collection.runs:
-            if not run.tasks:
-                self.stderr.write(f"{run.folder} has no attempt, so it was not written.")
+        self._warn([*found.warnings, *found.left_out])
+        for name, attempts in found.runs.items():
+            folder = out / places[name]
+            if not attempts:
+                self.stderr.write(f"{folder} has no attempt, so it was not written.")
                 continue
-            self.stdout.write(f"{run.folder}: {len(run.tasks)} of {len(benchmark.tasks)} tasks")
-            if run.missing:
-                more = ", …" if len(run.missing) > _MISSING_NAMED else ""
-                self.stderr.write(f"  Missing: {', '.join(run.missing[:_MISSING_NAMED])}{more}")
-        if collection.left_out or any(run.missing for run in collection.runs):
+            self.stdout.write(f"{folder}: {len(attempts)} of {len(task_ids)} tasks")
+            if missing := [task_id for task_id in task_ids if task_id not in attempts]:
+                more = ", …" if len(missing) > _MISSING_NAMED else ""
+                self.stderr.write(f"  Missing: {', '.join(missing[:_MISSING_NAMED])}{more}")
+        if found.left_out or any(len(each) < len(task_ids) for each in found.runs.values()):
             raise CommandError(
                 "Some trials are missing. Remove the folders of the skipped ones from the job, "
-                "run `harbor job resume`, and collect again."
+                "run `harbor job resume --plugin fullpass`, and collect again."
             )
 
     def _warn(self, warnings: Iterable[Problem]) -> None:

@@ -9,18 +9,19 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
-from authoring.harbor.names import folder_name, task_name
 from fullpass_formats.benchmarks.tasks import Caps
-from fullpass_formats.importers.formats.harbor_trials import UNGRADED_REWARD
+from fullpass_formats.importers.formats.harbor_trials import LAYER_FILE, UNGRADED_REWARD
 from fullpass_formats.importers.reading import read_results
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.harbor_jobs import exported_folder, exported_name, runs_in
 from fullpass_formats.runs.run_folder import read_run
 
 MARKER = "planted-7f3a9c"
 ODD = '表格 "sort"..😀'
 IDS = ["budget", ODD]
+SUITE = {"command": f"pytest {MARKER}.py", "fail_to_pass": [MARKER]}
 START = datetime(2026, 1, 1, tzinfo=UTC)
 TRAJECTORY = {
     "schema_version": "ATIF-v1.6",
@@ -65,7 +66,7 @@ def add_trial(tmp_path):
         made.append(folder)
         end = start + timedelta(seconds=seconds)
         result = {
-            "task_name": task_name(task),
+            "task_name": exported_name(task),
             "started_at": start.isoformat(),
             "config": {"agent": {"kwargs": {"reasoning_effort": "high", "api_key": MARKER}}},
             "agent_info": {"name": "codex", "version": "1.10", "model_info": {"name": model}},
@@ -76,6 +77,7 @@ def add_trial(tmp_path):
         }
         files = {
             "config.json": {},
+            "trial.log": "",
             "result.json": result | changes,
             "agent/trajectory.json": TRAJECTORY,
             "artifacts/manifest.json": [{"destination": "artifacts/app", "status": status}],
@@ -105,7 +107,7 @@ def test_an_export_has_the_request_app_and_cap_and_nothing_hidden(bench, tmp_pat
     assert len(files) == 10
     assert files["budget/environment/app/index.html"] == "<p>Before</p>"
     assert files["budget/instruction.md"].endswith("\nShow the total.\n")
-    settings = tomllib.loads(files[f"{folder_name(ODD)}/task.toml"])
+    settings = tomllib.loads(files[f"{exported_folder(ODD)}/task.toml"])
     assert settings["agent"] == {"timeout_sec": 90}
     assert settings["metadata"] == {"fullpass_task": ODD}
     said = capsys.readouterr().err
@@ -143,8 +145,19 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
 
 
 def test_names_are_safe_and_distinct():
-    ids = ["a-b", "a b", "a_b", "a..b", "-a", "表", "格", "x" * 200, "x" * 199, folder_name("a b")]
-    names = {folder_name(task_id) for task_id in ids}
+    ids = [
+        "a-b",
+        "a b",
+        "a_b",
+        "a..b",
+        "-a",
+        "表",
+        "格",
+        "x" * 200,
+        "x" * 199,
+        exported_folder("a b"),
+    ]
+    names = {exported_folder(task_id) for task_id in ids}
     assert len(names) == len(ids)
     assert all(re.fullmatch("[a-z0-9][a-z0-9-]{0,64}[a-z0-9]", name) for name in names)
 
@@ -262,3 +275,130 @@ def test_import_refuses_the_job_by_either_mark(add_trial, tmp_path, changes):
     add_trial("budget", **changes)
     with pytest.raises(InvalidInput, match="fullpass harbor collect"):
         read_results(tmp_path / "job", {"budget": ()})
+
+
+@pytest.mark.parametrize(
+    ("environment", "lines"),
+    [
+        (
+            {"python": "3.9", "pip": ["six==1.16.0", "a[b]==1"], "pip_dependencies": False},
+            ["FROM python:3.9", "RUN pip install --no-cache-dir --no-deps six==1.16.0 'a[b]==1'"],
+        ),
+        ({"node": "20.11"}, ["FROM node:20"]),
+        (
+            {"python": "3.12", "node": "24"},
+            ["FROM python:3.12", "COPY --from=node:24 /usr/local/ /usr/local/"],
+        ),
+    ],
+)
+def test_a_task_is_exported_onto_its_own_languages(bench, tmp_path, environment, lines):
+    write(bench, {"cases/budget/task.json": {"environment": environment, "tests": SUITE}})
+    export()
+    files = contents(tmp_path / "out")
+    assert files["budget/environment/Dockerfile"].splitlines()[:-2] == lines
+    assert MARKER not in json.dumps(files)
+
+
+def test_npm_packages_are_installed_from_the_tasks_lock_file(bench, tmp_path):
+    environment = {"node": "22", "npm": {"esbuild": "0.25.0"}, "install_scripts": ["esbuild"]}
+    write(bench, {"cases/budget/task.json": {"environment": environment, "tests": SUITE}})
+    write(bench, {"cases/budget/package-lock.json": {"lockfileVersion": 3}})
+    export()
+    files = contents(tmp_path / "out/budget/environment")
+    assert json.loads(files["packages/package.json"]) == {"dependencies": {"esbuild": "0.25.0"}}
+    assert json.loads(files["packages/package-lock.json"]) == {"lockfileVersion": 3}
+    assert "npm rebuild esbuild" in files["Dockerfile"]
+
+
+@pytest.fixture
+def harbor_bench(bench):
+    """In place of the benchmark, one Harbor task with steps."""
+    shutil.rmtree(bench)
+    settings = f"""
+        environment.cpus = 2
+        verifier.env.ANSWER = "{MARKER}"
+        solution.env.ANSWER = "{MARKER}"
+        [[steps]]
+        name = "first"
+        min_reward = 1
+        agent.timeout_sec = 60
+        verifier.env.ANSWER = "{MARKER}"
+    """
+    files = {
+        "task.toml": settings,
+        "environment/Dockerfile": "FROM debian",
+        "steps/first/instruction.md": "Write a note.",
+        "steps/first/workdir/setup.sh": "true",
+        "steps/first/tests/test.sh": MARKER,
+        "steps/first/solution/solve.sh": MARKER,
+        "README.md": MARKER,
+    }
+    write(bench / "Note", files)
+
+
+@pytest.mark.usefixtures("harbor_bench")
+def test_a_harbor_task_is_exported_as_it_is_less_what_is_hidden(tmp_path):
+    export()
+    files = contents(tmp_path / "out/Note")
+    assert MARKER not in json.dumps(files)
+    assert UNGRADED_REWARD in files.pop("tests/test.sh")
+    assert tomllib.loads(files.pop("task.toml")) == {
+        "environment": {"cpus": 2},
+        "steps": [{"name": "first", "agent": {"timeout_sec": 60}}],
+    }
+    assert files == {
+        "environment/Dockerfile": "FROM debian",
+        "steps/first/instruction.md": "Write a note.",
+        "steps/first/workdir/setup.sh": "true",
+    }
+
+
+@pytest.mark.usefixtures("harbor_bench")
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"task_name": "lab/other-name", "config": {"task": {"path": "tasks/note"}}},
+        {"task_name": "lab/note", "config": {"task": {"path": None}}},
+    ],
+)
+def test_a_harbor_tasks_trial_comes_back_as_its_layer(add_trial, tmp_path, names):
+    write(add_trial("unused", **names), {LAYER_FILE: "The changes"})
+    collect()
+    files = contents(tmp_path / "out")
+    assert sorted(files) == ["Note.layer.tar.gz", "logs/Note.json", "run.json"]
+    assert files["Note.layer.tar.gz"] == "The changes"
+
+
+@pytest.mark.usefixtures("harbor_bench")
+def test_a_job_run_without_the_plug_in_is_told_of_it(add_trial):
+    add_trial("unused", task_name="note")
+    with pytest.raises(CommandError, match="--plugin fullpass"):
+        collect()
+
+
+@pytest.mark.usefixtures("harbor_bench")
+def test_an_outage_in_one_step_leaves_the_trial_out(add_trial):
+    ran = {"agent_execution": {"finished_at": START.isoformat()}}
+    steps = [ran, ran | {"exception_info": {"exception_type": "ApiRateLimitError"}}]
+    trial = add_trial("unused", task_name="note", agent_execution=None, step_results=steps)
+    write(trial, {LAYER_FILE: "The changes"})
+    with pytest.raises(CommandError, match="ended with ApiRateLimitError"):
+        collect()
+
+
+def test_a_job_is_opened_as_its_runs_and_any_other_folder_as_itself(add_trial, bench, tmp_path):
+    for task_id in IDS * 2:
+        add_trial(task_id)
+    with runs_in(tmp_path / "job", IDS, print) as runs:
+        first, second = (read_run(run, IDS) for run in runs)
+        assert second.apps["budget"].files["index.html"].read_text() == "Attempt 3"
+        assert first.manifest.id != second.manifest.id
+    with runs_in(bench, IDS, print) as runs:
+        assert runs == [bench]
+
+
+def test_grade_takes_one_run_of_a_job_at_a_time(add_trial):
+    for task_id in IDS * 2:
+        add_trial(task_id)
+    with pytest.raises(CommandError, match="holds 2 runs"):
+        call_command("grade", "bench", "job")

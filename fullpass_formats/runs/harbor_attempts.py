@@ -1,13 +1,15 @@
-"""Read one trial's folder, and tell the agent's attempt from an infrastructure failure."""
+"""Read a Harbor trial's folder, and tell the agent's attempt from an infrastructure failure."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from authoring.harbor.names import APP_ARTIFACT
+from fullpass_formats.files.file_names import split
 from fullpass_formats.files.trees import Listing, Tree, list_folder
 from fullpass_formats.importers.formats.harbor_trials import (
+    EXPORTED_PREFIX,
+    LAYER_FILE,
     TRIAL_FILE,
     VERIFIER_ERRORS,
     TrialResult,
@@ -19,9 +21,11 @@ from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import read_json
 
-TIMED_OUT = "AgentTimeoutError"
+# Where Harbor puts the app of a task from `fullpass harbor export`.
+APP_ARTIFACT = "app"
+_TIMED_OUT = "AgentTimeoutError"
 # These may also mean that the harness never reached its model.
-_STOPS = frozenset({TIMED_OUT, "NonZeroAgentExitCodeError"})
+_STOPS = frozenset({_TIMED_OUT, "NonZeroAgentExitCodeError"})
 AGENTS_OWN_ERRORS = _STOPS | {
     "AgentSafetyRefusalError",
     "ContentPolicyViolationError",
@@ -34,7 +38,12 @@ _APP, _MANIFEST = f"artifacts/{APP_ARTIFACT}", "artifacts/manifest.json"
 _TRAJECTORY = "agent/trajectory.json"
 
 
+class _Task(Document):
+    path: str = ""
+
+
 class _Config(Document):
+    task: _Task = _Task()
     agent: dict[str, Any] = {}
 
 
@@ -49,12 +58,28 @@ class TrialFolder:
     # The agent's configuration in the job. It can hold API keys, so it is only compared.
     setup: str
     reasoning_effort: str
+    # The name of the task's folder, which is a Harbor task's id whatever task.toml calls it.
+    task_folder: str
+
+    @property
+    def is_exported(self) -> bool:
+        return self.result.task_name.startswith(EXPORTED_PREFIX)
+
+    @property
+    def errors(self) -> list[str]:
+        raised = (step.exception_info for step in (self.result, *self.result.step_results))
+        return [each.exception_type for each in raised if each.exception_type]
+
+    @property
+    def timed_out(self) -> bool:
+        return _TIMED_OUT in self.errors
 
 
 @dataclass(frozen=True)
 class TrialAttempt:
     trial: TrialFolder
-    app: Tree
+    # The finished app, or the layer of its changes.
+    work: Tree | Path
     log: Path | None
     warnings: list[Problem]
 
@@ -64,32 +89,46 @@ def read_trial(folder: Path) -> TrialFolder:
     if not (file := _own_file(folder, TRIAL_FILE)):
         raise _no_attempt(folder, "The trial did not finish")
     value = read_json(file, name)
-    result, agent = validated(TrialResult, value, name), validated(_Setup, value, name).config.agent
-    options = agent.get("kwargs")
+    result, config = validated(TrialResult, value, name), validated(_Setup, value, name).config
+    options = config.agent.get("kwargs")
     effort = options.get("reasoning_effort") if isinstance(options, dict) else None
-    setup = json.dumps(agent, sort_keys=True)
-    return TrialFolder(folder, result, setup, effort if isinstance(effort, str) else "")
+    setup = json.dumps(config.agent, sort_keys=True)
+    # A task from a registry has no path, and its folder is named after it.
+    *_, task_folder = ["", *split(config.task.path or result.task_name)]
+    return TrialFolder(
+        folder, result, setup, effort if isinstance(effort, str) else "", task_folder
+    )
 
 
 def read_attempt(trial: TrialFolder) -> TrialAttempt:
-    """Refuses a trial whose app is not known to be the outcome of the agent's own work."""
-    folder, result, warnings = trial.folder, trial.result, ProblemList()
-    error = result.exception_info.exception_type
-    if result.agent_execution.finished_at is None:
-        raise _no_attempt(folder, f"The agent did not run ({error or 'no cause given'})")
-    # A verifier's error does not matter: Harbor saves the app first, and the reward is unused.
-    if error and error not in AGENTS_OWN_ERRORS | VERIFIER_ERRORS:
-        raise _no_attempt(folder, f"The trial ended with {error}")
+    """Refuses a trial whose files are not known to be the outcome of the agent's own work."""
+    folder, result, errors, warnings = trial.folder, trial.result, trial.errors, ProblemList()
+    if not all(step.agent_execution.finished_at for step in result.step_results or [result]):
+        raise _no_attempt(
+            folder, f"The agent did not run ({', '.join(errors) or 'no cause given'})"
+        )
     log = _log(folder, warnings)
-    if error in _STOPS and not (log or result.agent_result.n_output_tokens):
-        raise _no_attempt(folder, f"The trial ended with {error}, and no reply from the model")
+    for error in errors:
+        # A verifier's error does not matter: the work is saved first, and the reward is unused.
+        if error not in AGENTS_OWN_ERRORS | VERIFIER_ERRORS:
+            raise _no_attempt(folder, f"The trial ended with {error}")
+        if error in _STOPS and not (log or result.usage.output):
+            raise _no_attempt(folder, f"The trial ended with {error}, and no reply from the model")
+        if error in AGENTS_OWN_ERRORS:
+            message = f"The agent stopped with {error}. Its work is taken as it stood."
+            warnings.add("agent_stopped", message, folder.name)
+    if not trial.is_exported:
+        return TrialAttempt(trial, _layer(folder), log, warnings.listed())
     app = _app(folder)
     for warning in app.warnings:
         warnings.add(warning.code, warning.message, f"{folder.name}/{_APP}/{warning.path or ''}")
-    if error in AGENTS_OWN_ERRORS:
-        message = f"The agent stopped with {error}. Its app is taken as it stood."
-        warnings.add("agent_stopped", message, folder.name)
     return TrialAttempt(trial, app.files, log, warnings.listed())
+
+
+def _layer(folder: Path) -> Path:
+    if layer := _own_file(folder, LAYER_FILE):
+        return layer
+    raise _no_attempt(folder, "Its changes were not saved by `harbor run --plugin fullpass`")
 
 
 def _app(folder: Path) -> Listing:
@@ -119,8 +158,6 @@ def _log(folder: Path, warnings: ProblemList) -> Path | None:
         with warnings.collecting():
             summarise_log(file, name)
             return file
-    else:
-        warnings.add("missing_log", "There is no such plain file, so the task has no log.", name)
     return None
 
 
