@@ -22,7 +22,7 @@ from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.harbor_attempts import APP_ARTIFACT
 from fullpass_formats.runs.harbor_jobs import exported_folder, exported_name
-from fullpass_formats.text_files import read_toml
+from fullpass_formats.text_files import read_text, read_toml
 
 _APP, _PACKAGES = "/app", "/opt/packages"
 _DEFAULT_IMAGE = "node:22-bookworm"
@@ -31,8 +31,13 @@ _VERIFIER = f"""\
 # Harbor needs a reward, and this one is no score. Run `fullpass harbor collect` on the job.
 echo '{json.dumps({UNGRADED_REWARD: 0})}' > /logs/verifier/reward.json
 """
-# It comes first because Harbor drops a leading line that looks like a canary comment.
-_PREAMBLE = f"The app is in {_APP}. Change it there, as this request asks."
+# As in grading: the image may hold the project already, built, and its files are kept.
+_PROJECT = ".fullpass-project"
+_ONTO_IMAGE = f"""\
+COPY {_PROJECT}/ /tmp/{_PROJECT}/
+RUN [ "$PWD" != / ] || {{ mkdir -p /project && cd /project; }} && \\
+    tar -cf - -C /tmp/{_PROJECT} . | tar -xf - --skip-old-files"""
+_IN_IMAGE = "The project is in the working directory, or in /project if that is /."
 # These can give answers away, or need the real verifier's reward.
 _OF_GRADING = ("verifier", "solution", "min_reward")
 
@@ -52,7 +57,9 @@ def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:
 
 def _copy_harbor_task(task: Task, caps: Caps, folder: Path) -> None:
     files = {path: file for path, file in read_exact(task.folder).items() if is_public(path)}
-    write_tree({path: file for path, file in files.items() if path != CONFIG_FILE}, folder)
+    write_tree(
+        {path: file for path, file in files.items() if path != CONFIG_FILE}, folder, exact=True
+    )
     config = _without_grading(read_toml(task.folder / CONFIG_FILE, CONFIG_FILE))
     if "steps" in config:
         config["steps"] = [_without_grading(step) for step in config["steps"]]
@@ -78,23 +85,45 @@ def _left_out(task: Task) -> Iterator[Problem]:
 
 def _write_task(task: Task, caps: Caps, folder: Path) -> None:
     context = folder / "environment"
-    write_starting_files(task, context / "app")
-    lines = [*_environment(task, context), f"WORKDIR {_APP}", f"COPY app/ {_APP}/"]
-    (context / "Dockerfile").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    artifact = {"source": _APP, "destination": APP_ARTIFACT, "exclude": ["node_modules", ".git"]}
-    config: dict[str, object] = {
-        "schema_version": "1.4",
-        "task": {"name": exported_name(task.id)},
-        "metadata": {"fullpass_task": task.id},
-        "artifacts": [artifact],
-    }
+    config: dict[str, object] = {"schema_version": "1.4", "metadata": {"fullpass_task": task.id}}
+    if task.needs_engine:
+        # Its image may hold built files, so its changes come back as a layer, and not as a folder.
+        lines, preamble = [_image(task, context), _ONTO_IMAGE], _IN_IMAGE
+        write_starting_files(task, context / _PROJECT)
+    else:
+        write_starting_files(task, context / "app")
+        lines = [*_languages(task, context), f"WORKDIR {_APP}", f"COPY app/ {_APP}/"]
+        preamble = f"The app is in {_APP}."
+        config["task"] = {"name": exported_name(task.id)}
+        config["artifacts"] = [
+            {"source": _APP, "destination": APP_ARTIFACT, "exclude": ["node_modules", ".git"]}
+        ]
     if caps.seconds:
         config["agent"] = {"timeout_sec": caps.seconds}
-    instruction = f"{_PREAMBLE}\n\n{task.request}"
+    (context / "Dockerfile").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    # The request comes second, because Harbor drops a leading line that looks like a canary.
+    instruction = f"{preamble} Change it there, as this request asks.\n\n{task.request}"
     write_harbor_task(folder, instruction, config, {"tests/test.sh": _VERIFIER})
 
 
-def _environment(task: Task, context: Path) -> Iterator[str]:
+def _image(task: Task, context: Path) -> str:
+    """The start of a Dockerfile. The files beside a task's own are copied, unless any is hidden."""
+    assert task.environment, "The task names an image or a Dockerfile."
+    if not task.environment.dockerfile:
+        return f"FROM {task.environment.image}"
+    dockerfile = (task.folder / task.environment.dockerfile).resolve()
+    hidden = (task.hidden_folder.resolve(), task.solution_folder.resolve())
+    if any(
+        top.is_relative_to(dockerfile.parent) or dockerfile.is_relative_to(top) for top in hidden
+    ):
+        write_starting_files(task, context / "project")
+    else:
+        write_tree(read_exact(dockerfile.parent), context, exact=True)
+        (context / "Dockerfile").unlink(missing_ok=True)
+    return read_text(dockerfile)
+
+
+def _languages(task: Task, context: Path) -> Iterator[str]:
     """The lines of a Dockerfile. The files that they copy are written to `context`."""
     environment = task.environment or Environment()
     # The task names the oldest Node that will do, so the last of that line is taken.

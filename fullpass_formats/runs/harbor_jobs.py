@@ -129,19 +129,20 @@ def _read_trials(
     if not folders:
         message = "There are no trials here. Give the folder of one job, such as jobs/<name>."
         raise InvalidInput.because("not_found", message, str(job))
-    ids, exported = TaskIds(task_ids), {exported_name(task_id): task_id for task_id in task_ids}
+    ids, exported = TaskIds(task_ids), {exported_folder(task_id): task_id for task_id in task_ids}
     trials, problems = [], ProblemList()
     for folder in folders:
         with left_out.collecting():
             trial = read_trial(folder)
             name = trial.result.task_name
-            if task_id := exported.get(name) if trial.is_exported else ids.find(trial.task_folder):
+            key = name.removeprefix(EXPORTED_PREFIX) if trial.is_exported else trial.task_folder
+            if task_id := exported.get(key) or ids.find(key):
                 trials.append((task_id, trial))
             elif trial.is_exported:
                 message = f'The benchmark has no task "{name}". Give the one that was exported.'
                 problems.add("unknown_task", message, folder.name)
             else:
-                message = f'This was skipped: the benchmark has no task "{trial.task_folder}".'
+                message = f'This was skipped: the benchmark has no task "{key}".'
                 warnings.add("unknown_task", message, folder.name)
     problems.refuse_if_any()
     return sorted(trials, key=lambda each: each[1].result.started_at or _NEVER)

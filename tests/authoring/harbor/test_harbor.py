@@ -310,6 +310,27 @@ def test_npm_packages_are_installed_from_the_tasks_lock_file(bench, tmp_path):
     assert "npm rebuild esbuild" in files["Dockerfile"]
 
 
+@pytest.mark.parametrize(
+    ("environment", "beside"),
+    [
+        ({"image": "lab/tools:1"}, set()),
+        ({"dockerfile": "image/Containerfile"}, {"Containerfile", "tool.sh"}),
+        ({"dockerfile": "Dockerfile"}, {"project/index.html"}),
+        ({"dockerfile": "hidden/Dockerfile"}, {"project/index.html"}),
+    ],
+)
+def test_a_task_is_exported_onto_its_own_image(bench, tmp_path, environment, beside):
+    recipes = ("Dockerfile", "image/Containerfile", "hidden/Dockerfile")
+    write(bench / "cases/budget", dict.fromkeys(recipes, "FROM lab/tools:1"))
+    write(bench / "cases/budget", {"image/tool.sh": "true", "hidden/test_it.py": MARKER})
+    write(bench, {"cases/budget/task.json": {"environment": environment, "tests": SUITE}})
+    export()
+    files = contents(tmp_path / "out/budget/environment")
+    assert files.pop("Dockerfile").startswith("FROM lab/tools:1\nCOPY ")
+    assert files.keys() == {".fullpass-project/index.html", *beside}
+    assert MARKER not in json.dumps(contents(tmp_path / "out"))
+
+
 @pytest.fixture
 def harbor_bench(bench):
     """In place of the benchmark, one Harbor task with steps."""
