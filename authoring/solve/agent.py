@@ -46,11 +46,16 @@ class Agent:
     # The model's API, which a command need not have.
     url: str
     api: Address | None
+    # The API and the hosts of --allow-host, which it may reach whatever the task says.
     allowed: frozenset[Address]
+    # For tasks with no image. A container task has its own rules for the network.
+    npm_registry: str
     secrets: Secrets
     sandbox: bool
     # Variables that are the same however the harness is set up: its key, and those of --env.
     given: Mapping[str, str]
+    # What its harness was set up for. None for a command.
+    told: Model | None
 
 
 def make_agent(
@@ -58,28 +63,26 @@ def make_agent(
 ) -> Agent:
     visible = Visible(private if asked.sandbox else (), say)
     for path in asked.read:
-        visible.add(path)
-    passed = {name: _variable(name) for name in asked.variables}
+        visible.add_named(path)
+    given = {name: _variable(name) for name in asked.variables}
     if kind == COMMAND:
-        name, url = asked.name or COMMAND, asked.base_url
+        name, url, told = asked.name or COMMAND, asked.base_url, None
         if asked.sandbox:
             visible.add_command(asked.command)
-        told = {
+        variables = {
             "FULLPASS_MODEL": model,
             "FULLPASS_BASE_URL": url,
             "FULLPASS_EFFORT": asked.effort,
             "FULLPASS_CONTEXT_TOKENS": str(asked.context_tokens or ""),
         }
         launch = HarnessLaunch(
-            ["/bin/sh", "-c", asked.command], {k: v for k, v in told.items() if v}
+            ["/bin/sh", "-c", asked.command], {k: v for k, v in variables.items() if v}
         )
     else:
         name = ADAPTERS[kind].name
         url, key = _connection(kind, model, asked.base_url, visible)
-        launch = _launch(kind, Model(model, ADAPTERS[kind].wires(model)[0]), url)
-        passed = key | passed
-    registry = [address_of(asked.npm_registry)] if asked.npm_registry else []
-    given = {"npm_config_registry": asked.npm_registry, **passed}
+        launch = _launch(kind, told := Model(model, ADAPTERS[kind].wires(model)[0]), url)
+        given = key | given
     api = _address(url) if url else None
     hosts = [_address(host if "://" in host else f"https://{host}") for host in asked.hosts]
     return Agent(
@@ -92,10 +95,12 @@ def make_agent(
         visible=visible,
         url=url,
         api=api,
-        allowed=frozenset([*registry, *hosts, *([api] if api else [])]),
+        allowed=frozenset([*hosts, *([api] if api else [])]),
+        npm_registry=asked.npm_registry,
         secrets=Secrets(given),
         sandbox=asked.sandbox,
         given=given,
+        told=told,
     )
 
 
@@ -108,6 +113,8 @@ def relaunched(agent: Agent, model: Model, url: str) -> Agent:
         url=url,
         api=api,
         allowed=agent.allowed if api == agent.api else frozenset([api]),
+        npm_registry=agent.npm_registry if api == agent.api else "",
+        told=model,
     )
 
 

@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from fullpass_formats.benchmarks.harbor_config import McpServer
 from fullpass_formats.logs.values import Record, record
 
 COMMAND = "command"
@@ -39,7 +41,7 @@ OPENAI = Api("OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1")
 
 @dataclass(frozen=True)
 class Model:
-    """What a harness is told about its model."""
+    """What a harness is told about its model, and about the tools that a task adds."""
 
     name: str
     wire: ApiFormat
@@ -50,6 +52,7 @@ class Model:
     # False if the harness, judging by the model's name, would send it no pictures.
     harness_knows_images: bool = True
     opencode_entry: Record = field(default_factory=dict)
+    mcp_servers: Sequence[McpServer] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class HarnessLaunch:
     # Text by its path under the home folder.
     files: Mapping[str, str] = field(default_factory=dict)
 
+    def write_files(self, home: Path) -> None:
+        for path, text in self.files.items():
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text)
+
 
 @dataclass(frozen=True)
 class Adapter:
@@ -71,6 +79,9 @@ class Adapter:
     wires: Callable[[str], tuple[ApiFormat, ...]]
     # From the model and the API's address. The arguments follow the program.
     launch: Callable[[Model, str], HarnessLaunch]
+    # Under the home folder: where it looks for skills, and where it keeps its own files.
+    skills: str
+    state: tuple[str, ...]
 
     def api(self, model: str) -> Api:
         return ANTHROPIC if ApiFormat.MESSAGES in self.wires(model) else OPENAI
@@ -96,11 +107,15 @@ def _claude_code(model: Model, url: str) -> HarnessLaunch:
         *("--dangerously-skip-permissions", f"--disallowed-tools={','.join(denied)}"),
         *([f"--effort={model.effort}"] if model.effort else []),
     ]
+    if servers := {server.name: _claude_server(server) for server in model.mcp_servers}:
+        arguments.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
     environment = {
         ANTHROPIC.url_variable: anthropic_root(url),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
+        # Without this it refuses to skip its approvals as root, a container's usual user.
+        "IS_SANDBOX": "1",
     }
     if not _CLAUDE.search(model.name):
         # Its sub-agents ask for Claude by size, which another maker's server does not have.
@@ -109,6 +124,16 @@ def _claude_code(model: Model, url: str) -> HarnessLaunch:
     if model.context_tokens:
         environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
     return HarnessLaunch(arguments, environment)
+
+
+def _claude_server(server: McpServer) -> dict[str, object]:
+    return {"type": server.transport.removeprefix("streamable-"), **_place_of(server)}
+
+
+def _place_of(server: McpServer, url_key: str = "url") -> dict[str, object]:
+    if server.transport == "stdio":
+        return {"command": server.command, "args": server.args}
+    return {url_key: server.url}
 
 
 def _codex(model: Model, url: str) -> HarnessLaunch:
@@ -129,6 +154,9 @@ def _codex(model: Model, url: str) -> HarnessLaunch:
         settings["model_context_window"] = model.context_tokens
     if not model.sees_images:
         settings["features.view_image"] = False
+    for server in model.mcp_servers:
+        table = "mcp_servers." + re.sub(r"[^\w-]", "_", server.name)
+        settings |= {f"{table}.{key}": value for key, value in _place_of(server).items()}
     arguments = [
         *("exec", f"--model={model.name}", "--json", "--skip-git-repo-check"),
         "--dangerously-bypass-approvals-and-sandbox",
@@ -159,6 +187,12 @@ def _opencode(model: Model, url: str) -> HarnessLaunch:
         "permission": {"webfetch": "deny", "websearch": "deny"},
         "share": "disabled",
         "autoupdate": False,
+        "mcp": {
+            server.name: {"type": "local", "command": [server.command, *server.args]}
+            if server.transport == "stdio"
+            else {"type": "remote", "url": server.url, "oauth": False}
+            for server in model.mcp_servers
+        },
     }
     environment = {
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
@@ -222,7 +256,11 @@ def _qwen_code(model: Model, url: str) -> HarnessLaunch:
     elif model.effort:
         # Its own setting goes out in a form that most servers ignore.
         generation["extra_body"] = {"reasoning_effort": model.effort}
-    settings = json.dumps({"model": {"generationConfig": generation}})
+    servers = {
+        server.name: _place_of(server, "url" if server.transport == "sse" else "httpUrl")
+        for server in model.mcp_servers
+    }
+    settings = json.dumps({"model": {"generationConfig": generation}, "mcpServers": servers})
     return HarnessLaunch(arguments, environment, files={".qwen/settings.json": settings})
 
 
@@ -241,14 +279,36 @@ ADAPTERS = {
         "@anthropic-ai/claude-code",
         lambda _: (ApiFormat.MESSAGES,),
         _claude_code,
+        skills=".claude/skills",
+        state=(".claude", ".claude.json", ".cache/claude-cli-nodejs"),
     ),
-    "codex": Adapter("Codex", "codex", "@openai/codex", lambda _: (ApiFormat.RESPONSES,), _codex),
-    "opencode": Adapter("opencode", "opencode", "opencode-ai", _opencode_wires, _opencode),
+    "codex": Adapter(
+        "Codex",
+        "codex",
+        "@openai/codex",
+        lambda _: (ApiFormat.RESPONSES,),
+        _codex,
+        skills=".agents/skills",
+        state=(".codex",),
+    ),
+    "opencode": Adapter(
+        "opencode",
+        "opencode",
+        "opencode-ai",
+        _opencode_wires,
+        _opencode,
+        skills=".config/opencode/skills",
+        state=tuple(
+            f"{top}/opencode" for top in (".config", ".cache", ".local/share", ".local/state")
+        ),
+    ),
     "qwen-code": Adapter(
         "Qwen Code",
         "qwen",
         "@qwen-code/qwen-code",
         lambda _: (ApiFormat.CHAT, ApiFormat.RESPONSES),
         _qwen_code,
+        skills=".qwen/skills",
+        state=(".qwen",),
     ),
 }

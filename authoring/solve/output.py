@@ -40,6 +40,10 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def layer_of(run: Path, task_id: str) -> Path:
+    return run / f"{task_id}.layer.tar.gz"
+
+
 class Output:
     def __init__(
         self,
@@ -56,8 +60,8 @@ class Output:
         self._lock = threading.Lock()
         earlier = self._earlier()
         kept = earlier.model_dump(exclude_none=True)["effort"]
-        # Deleting a task's folder asks for it to be run again.
-        self._effort = {task: spent for task, spent in kept.items() if (folder / task).is_dir()}
+        # Deleting a task's folder or layer asks for it to be run again.
+        self._effort = {task: spent for task, spent in kept.items() if self._has_work(task)}
         self._stopped = set(earlier.stopped) & self._effort.keys()
         # The tasks whose folders hold only changes, each with the files that it deletes.
         self._deleted = {
@@ -90,6 +94,7 @@ class Output:
     def begin(self, task_id: str) -> tuple[Path, Path]:
         """Delete an unfinished attempt. Returns where its log and its other output go."""
         remove_tree(self.folder / task_id)
+        layer_of(self.folder, task_id).unlink(missing_ok=True)
         self._log(task_id).unlink(missing_ok=True)
         return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"
 
@@ -112,6 +117,9 @@ class Output:
             if deleted is not None:
                 self._deleted[task_id] = deleted
             self._save()
+
+    def _has_work(self, task_id: str) -> bool:
+        return (self.folder / task_id).is_dir() or layer_of(self.folder, task_id).is_file()
 
     def _log(self, task_id: str) -> Path:
         return self.folder / LOGS / f"{task_id}.jsonl"

@@ -9,15 +9,14 @@ from pathlib import Path
 from authoring.open_tasks import OpenBenchmark
 from authoring.solve.agent import Agent, SolveOptions, make_agent
 from authoring.solve.harnesses import COMMAND
+from authoring.solve.in_sandbox import sandbox_workspace
 from authoring.solve.output import NOTES, UNSTATED, Output
 from authoring.solve.pairing.fitting import Fitter
-from authoring.solve.workspace import workspace
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import MANIFEST
 from fullpass_formats.runs.run_settings import RunSettings
 from fullpass_formats.schemas import validated
-from grading.sandbox.execution import run
 from grading.sandbox.scratch import scratch_folder
 
 _VERSION = re.compile(r"^(?:[a-z-]+ )?v?(\d+\.\d+\S*)", re.MULTILINE)
@@ -90,8 +89,8 @@ def _identity(agent: Agent, asked: SolveOptions) -> tuple[str, dict[str, str]]:
         digest = hashlib.sha256(asked.command.encode()).hexdigest()[:8]
         return asked.harness_version or "unversioned", {"command_digest": digest}
     program = agent.launch.arguments[0]
-    with workspace(agent, [program, "--version"]) as space:
-        result = run(space.sandbox, space.command, _VERSION_SECONDS)
+    with sandbox_workspace(agent) as space:
+        result = space.exec(f"{program} --version", _VERSION_SECONDS)
     if not result.ok or not (found := _VERSION.search(result.output)):
         message = f"`{program} --version` fails in the sandbox. If it lacks files, add --read PATH."
         raise InvalidInput.because("not_found", f"{message}\n{result.output[-1000:].strip()}")

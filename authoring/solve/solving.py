@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from authoring.open_tasks import OpenBenchmark
-from authoring.solve.attempt import NoAttempt, attempt
+from authoring.solve.attempt import attempt
 from authoring.solve.planning import RunToSolve
 from authoring.solve.progress import Progress
+from authoring.solve.workspace import NoAttempt
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.problems import InvalidInput
 

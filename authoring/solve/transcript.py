@@ -1,10 +1,6 @@
 """Keep what a harness writes, less its keys, and read it as it comes."""
 
-import os
-import stat
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import IO
 
 from authoring.solve.redaction import Secrets
@@ -76,34 +72,3 @@ def _joined(earlier: Failure | None, later: Failure) -> Failure:
         return later
     said = earlier.text if earlier.api else later.text or earlier.text
     return replace(earlier, text=said, code=f"{earlier.code} {later.code}")
-
-
-class GrowingFile:
-    """A log that a harness writes in its home, where it could as well leave a link or a pipe."""
-
-    def __init__(self, home: Path, pattern: str) -> None:
-        self._home, self._pattern = home, pattern
-        self._descriptor: int | None = None
-
-    def read(self) -> bytes:
-        if self._descriptor is None:
-            with suppress(OSError):
-                self._open()
-        return b"" if self._descriptor is None else os.read(self._descriptor, MIB)
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-
-    def _open(self) -> None:
-        # File names begin with the time, so the main agent's log sorts before a sub-agent's.
-        if (first := min(self._home.glob(self._pattern), default=None)) is None:
-            return
-        # O_PATH does not open the file, so a pipe cannot block us before we have checked it.
-        handle = os.open(first, os.O_PATH)
-        try:
-            opened = Path(f"/proc/self/fd/{handle}")
-            if stat.S_ISREG(os.fstat(handle).st_mode) and self._home in opened.readlink().parents:
-                self._descriptor = os.open(opened, os.O_RDONLY)
-        finally:
-            os.close(handle)

@@ -29,6 +29,8 @@ class Visible:
         self._shown: dict[Path, Path] = {}
         # Names to put on PATH, and what they start.
         self.programs: dict[str, Path] = {}
+        # Those that the user named. A container gets copies of them, and has programs of its own.
+        self.named: list[Path] = []
         for path in filter(is_system, self._private):
             message = "Every sandbox can read this system folder. Use another place."
             raise InvalidInput.because("not_private", message, str(path))
@@ -40,6 +42,10 @@ class Visible:
             message = "A harness may read nothing inside or above the benchmark or the output."
             raise InvalidInput.because("not_private", message, str(path))
         self._shown[Path(os.path.abspath(path))] = path.resolve()  # noqa: PTH100
+
+    def add_named(self, path: Path) -> None:
+        self.add(path)
+        self.named.append(Path(os.path.abspath(path)))  # noqa: PTH100
 
     def add_program(self, name: str, path: Path) -> None:
         """With the npm packages or the Python installation that it needs."""
@@ -70,7 +76,7 @@ class Visible:
             elif _PYTHON.fullmatch(path.name):
                 self._add_python("", path)
             else:
-                self.add(path)
+                self.add_named(path)
                 self._add_interpreter(path)
 
     def stage(self, sandbox: Sandbox) -> list[Path]:

@@ -1,116 +1,141 @@
-"""The sandbox of one attempt: an empty folder, an empty home, and a proxy to listed hosts."""
+"""Where a harness works on a task, and how it is watched there until it ends or passes a cap."""
 
-import ipaddress
-import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+import math
+import shlex
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from authoring.solve.agent import Agent
-from fullpass_formats.benchmarks.tasks import Task
-from grading.build.install import copy_authorities
-from grading.build.node import Node, node_search_path
-from grading.environments.languages import runtime_of
-from grading.environments.runtime import Runtime
-from grading.environments.store import Store
-from grading.options import GradingOptions
-from grading.sandbox.bubblewrap import GIB, SYSTEM_PATH, Command, Sandbox, SandboxLimits
-from grading.sandbox.proxy import Proxy, allow_only
-from grading.sandbox.scratch import scratch_folder
+from authoring.solve.harnesses import HarnessLaunch
+from authoring.solve.transcript import MAX_BYTES, Transcript
+from fullpass_formats.benchmarks.tasks import Caps
+from grading.faults import Stopped
 
-# Harnesses are large programs, and run builds of their own.
-_LIMITS = SandboxLimits(memory_bytes=8 * GIB, disk_bytes=8 * GIB)
-_AUTHORITIES = [Path("/etc/ssl/certs"), Path("/etc/pki/tls/certs"), Path("/etc/pki/ca-trust")]
-_FIRST_FREE_PORT = 1024
+Exceeded = Literal["time", "turns", "memory", "disk", "output"]
+Sink = Callable[[bytes], object]
+
+# Prints a log that the harness writes to a file, as it grows. Files are named by their time, so the
+# main agent's comes before a sub-agent's. An earlier step's would too, so it is deleted.
+_FOLLOWING = """rm -f "$HOME"/{pattern}
+exec 4<&0
+{command} <&4 >&2 &
+harness=$!
+found=
+while :; do
+  kill -0 $harness 2>/dev/null; ended=$?
+  set -- "$HOME"/{pattern}
+  if [ -z "$found" ] && [ -f "$1" ]; then exec 3<"$1"; found=1; fi
+  [ -z "$found" ] || cat <&3
+  [ $ended = 0 ] || break
+  sleep 0.1
+done
+wait $harness"""
+
+
+class NoAttempt(Exception):
+    """Something other than the model's work ended the task. It must not become a score."""
 
 
 @dataclass(frozen=True)
-class Workspace:
-    sandbox: Sandbox
-    command: Command
-    home: Path
-    proxy: Proxy | None
+class Prompt:
+    text: str
+    # The task's own limit, which is no cap: past it, the work is kept and any next step begins.
+    seconds: float | None = None
 
 
-@contextmanager
-def workspace(
-    agent: Agent, arguments: Sequence[str], task: Task | None = None
-) -> Iterator[Workspace]:
-    """With a task that names an environment, the harness gets that too, to run its own tests in."""
-    with ExitStack() as stack:
-        scratch = stack.enter_context(scratch_folder())
-        sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
-        folder, home, temporary = (sandbox.new_folder() for _ in range(3))
-        for path, text in agent.launch.files.items():
-            (home / path).parent.mkdir(parents=True, exist_ok=True)
-            (home / path).write_text(text)
-            sandbox.hand_over(home)
-        # Codex refuses a home below the temporary folder, so that is one beside it.
-        environment = {"HOME": str(home), "TMPDIR": str(temporary), "NO_COLOR": "1"}
-        command, proxy = Command(arguments, folder), None
-        if not agent.sandbox:
-            environment["PATH"] = os.environ.get("PATH", SYSTEM_PATH)
-        else:
-            # The way to the proxy is a Node program. Without Node there is no network at all.
-            if shutil.which("node", path=node_search_path()) or agent.api:
-                proxy = stack.enter_context(allow_only(sandbox, agent.allowed))
-                command = proxy.connect(Node(sandbox).command(arguments, folder))
-                environment |= _loopback(agent)
-            command = _with_files(command, agent, sandbox)
-        environment = {**command.environment, **environment, **agent.launch.environment}
-        command = replace(command, environment=environment, writable=[home, temporary])
-        if task and task.environment:
-            options = replace(GradingOptions.from_environment(), sandbox=agent.sandbox)
-            store = stack.enter_context(Store(sandbox, options))
-            command = _with_runtime(command, runtime_of(task, store, sandbox, options))
-        yield Workspace(sandbox, command, home, proxy)
+@dataclass(frozen=True)
+class Work:
+    """What a harness leaves behind."""
+
+    is_unchanged: bool
+    # Stores it in a run's folder, less any keys, and returns notes for the user.
+    keep: Callable[[Path], list[str]]
+    # Set where the task's folder in the run holds only changes.
+    deleted: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
 
 
-def _with_runtime(command: Command, runtime: Runtime) -> Command:
-    for add in runtime.additions:
-        add(command.folder)
-    path = ":".join(map(str, (*runtime.programs, command.environment.get("PATH", SYSTEM_PATH))))
-    environment = {**runtime.variables, **command.environment, "PATH": path}
-    return replace(
-        command, readable=[*command.readable, *runtime.readable], environment=environment
-    )
+@dataclass(frozen=True)
+class Ending:
+    status: int
+    seconds: float
+    exceeded: Exceeded | None
+    # Whether the last prompt ran out of its time.
+    timed_out: bool
+
+    @property
+    def was_stopped(self) -> bool:
+        return bool(self.exceeded or self.timed_out)
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+class Workspace(ABC):
+    """An environment that holds a task's starting state, and a harness that is ready to start."""
+
+    @abstractmethod
+    def prompts(self) -> Iterable[Prompt]:
+        """The task's requests. The workspace is made ready for each as it is asked for."""
+
+    @abstractmethod
+    def run_harness(
+        self, request: str, on_log: Sink, on_rest: Sink, should_stop: Callable[[], bool]
+    ) -> tuple[int, Exceeded | None]:
+        """Its exit status, and which of the environment's limits it passed."""
+
+    @abstractmethod
+    def refused(self) -> Iterable[str]:
+        """The hosts that the harness was kept from."""
+
+    @abstractmethod
+    def work(self) -> Work:
+        """Raises NoAttempt if it cannot be kept."""
 
 
-def _loopback(agent: Agent) -> dict[str, str]:
-    """Allowed ports of the host's loopback appear on the sandbox's, beside its own servers."""
-    local = sorted((host, port) for host, port in agent.allowed if _is_loopback(host))
-    if any(port < _FIRST_FREE_PORT for _, port in local):
-        # The sandbox may not listen there, so everything has to go by the proxy.
-        return {}
-    environment = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
-    by_socket = {
-        (host.replace("localhost", "127.0.0.1"), port): (host, port) for host, port in local
-    }
-    if ports := [f"[{h}]:{p}" if ":" in h else f"{h}:{p}" for h, p in by_socket.values()]:
-        environment["FULLPASS_LOOPBACK"] = " ".join(ports)
-    return environment
+def shell_line(launch: HarnessLaunch) -> str:
+    """It takes the request on standard input, and prints the log on standard output."""
+    command = shlex.join(launch.arguments)
+    if launch.log_file:
+        return _FOLLOWING.format(command=command, pattern=launch.log_file)
+    return f"exec {command}"
 
 
-def _with_files(command: Command, agent: Agent, sandbox: Sandbox) -> Command:
-    programs = sandbox.new_folder()
-    for name, target in agent.visible.programs.items():
-        (programs / name).symlink_to(target)
-    path = command.environment.get("PATH", SYSTEM_PATH)
-    environment = {**command.environment, "PATH": f"{programs}:{path}"}
-    readable = [*command.readable, programs, *agent.visible.stage(sandbox)]
-    readable += filter(Path.exists, _AUTHORITIES)
-    if own := copy_authorities(sandbox):
-        readable.append(own)
-        environment["NODE_EXTRA_CA_CERTS"] = str(own)
-        if os.environ.get("SSL_CERT_FILE"):
-            environment["SSL_CERT_FILE"] = str(own)
-    return replace(command, readable=readable, environment=environment)
+def watch(
+    space: Workspace,
+    caps: Caps,
+    transcripts: tuple[Transcript, Transcript],
+    stopping: threading.Event,
+) -> Ending:
+    """The first transcript gets the log, and the second whatever else is printed."""
+    log, rest = transcripts
+    status, seconds, deadline, timed_out = 0, 0.0, math.inf, False
+    exceeded: Exceeded | None = None
+
+    def past_limit() -> Exceeded | None:
+        if caps.seconds and seconds > caps.seconds:
+            return "time"
+        if caps.turns and log.summary.turns > caps.turns:
+            return "turns"
+        return "output" if log.size + rest.size > MAX_BYTES else None
+
+    def should_stop() -> bool:
+        is_late = time.monotonic() > deadline
+        return is_late or stopping.is_set() or log.locked_out or bool(past_limit())
+
+    for prompt in space.prompts():
+        started = time.monotonic()
+        deadline = started + min(prompt.seconds or math.inf, (caps.seconds or math.inf) - seconds)
+        status, exceeded = space.run_harness(prompt.text, log.write, rest.write, should_stop)
+        if stopping.is_set():
+            raise Stopped
+        # Rounded up, so that a harness stopped just past the cap is seen to be past it.
+        seconds = math.ceil((seconds + time.monotonic() - started) * 1000) / 1000
+        log.flush()
+        rest.flush()
+        exceeded, timed_out = exceeded or past_limit(), time.monotonic() > deadline
+        # A later step's replies would hide why this one failed.
+        if exceeded or (status and not timed_out):
+            break
+    return Ending(status, seconds, exceeded, timed_out)

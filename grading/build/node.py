@@ -41,7 +41,8 @@ class Node:
         for name in ("pnpm", "yarn"):
             shutil.copyfile(Path(__file__).with_name("package_manager.cjs"), self._bin / name)
             (self._bin / name).chmod(0o755)
-        self._files = [self._bin, node, npm, *_private_libraries(node)]
+        self.own_files = [node, *_private_libraries(node)]
+        self._files = [self._bin, npm, *self.own_files]
 
     def command(self, arguments: Sequence[str], folder: Path) -> Command:
         environment = {"PATH": f"{self._bin}:{SYSTEM_PATH}", **_ENVIRONMENT}

@@ -16,6 +16,8 @@ from grading.sandbox.own_python import python_command
 
 Address = tuple[str, int]
 
+# A container's name for this machine's loopback. Like any host, it must be listed to be reached.
+THIS_MACHINE = "host.fullpass.internal"
 _MAX_HEAD_BYTES = 65536
 _CONNECT_SECONDS = 15
 
@@ -92,8 +94,9 @@ class _Connection(socketserver.BaseRequestHandler):
             self.server.refused.add(address)
             self._answer("403 Forbidden")
             return
+        host = "localhost" if address[0] == THIS_MACHINE else address[0]
         try:
-            upstream = socket.create_connection(address, _CONNECT_SECONDS)
+            upstream = socket.create_connection((host, address[1]), _CONNECT_SECONDS)
         except OSError:
             self.server.failed.add(address)
             self._answer("502 Bad Gateway")

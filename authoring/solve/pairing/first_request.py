@@ -3,22 +3,17 @@
 No harness logs the effort that it chose by itself, and some drop one that they were given.
 """
 
-import io
 import json
 import threading
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from authoring.solve.agent import Agent
+from authoring.solve.in_sandbox import sandbox_workspace
 from authoring.solve.pairing.model_server import small_png
-from authoring.solve.transcript import Transcript
-from authoring.solve.watching import watch
-from authoring.solve.workspace import workspace
-from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.values import Record, name, parsed, record
-from grading.faults import Stopped
 
 _SECONDS = 120
 _PICTURE = "picture.png"
@@ -51,11 +46,13 @@ def first_request(agent_at: Callable[[str], Agent]) -> FirstRequest | None:
 
 
 def _start(agent: Agent, asked: threading.Event) -> None:
-    with workspace(agent, agent.launch.arguments) as space, suppress(Stopped):
-        (space.command.folder / _PICTURE).write_bytes(small_png())
-        space.sandbox.hand_over(space.command.folder)
-        unkept = Transcript(io.BytesIO(), agent.secrets), Transcript(io.BytesIO(), agent.secrets)
-        watch(space, f"Describe @{_PICTURE}", Caps(seconds=_SECONDS), "", unkept, asked)
+    deadline = time.monotonic() + _SECONDS
+    with sandbox_workspace(agent) as space:
+        (picture := space.folder.with_name(_PICTURE)).write_bytes(small_png())
+        space.start_from({_PICTURE: picture})
+        space.run_harness(
+            f"Describe @{_PICTURE}", len, len, lambda: asked.is_set() or time.monotonic() > deadline
+        )
 
 
 class _Recorder(ThreadingHTTPServer):

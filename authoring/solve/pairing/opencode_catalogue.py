@@ -5,9 +5,8 @@ import re
 from dataclasses import replace
 
 from authoring.solve.agent import Agent
-from authoring.solve.workspace import workspace
+from authoring.solve.in_sandbox import sandbox_workspace
 from fullpass_formats.logs.values import Record, parsed, record, text
-from grading.sandbox.execution import run
 
 # A model's maker comes before those who resell it.
 _PROVIDERS = (
@@ -24,10 +23,10 @@ def read_catalogue(agent: Agent) -> dict[str, Record]:
     environment = {**agent.launch.environment, "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
     agent = replace(agent, launch=replace(agent.launch, environment=environment))
     # Into a file, as the list is about as long as the output that `run` keeps.
-    with workspace(agent, ["/bin/sh", "-c", "opencode models --verbose > models"]) as space:
-        if not run(space.sandbox, space.command, _SECONDS).ok:
+    with sandbox_workspace(agent) as space:
+        if not space.exec("opencode models --verbose > models", _SECONDS).ok:
             return {}
-        listing = (space.command.folder / "models").read_text(errors="replace")
+        listing = (space.folder / "models").read_text(errors="replace")
     entries = [record(parsed(entry)) for entry in _ENTRY.findall(listing)]
     return {
         catalogue_key(text(entry.get("id"))): entry

@@ -52,6 +52,8 @@ class Stream(io.RawIOBase):
         self._socket = attached if is_socket else socket.socket(fileno=os.dup(attached.fileno()))
         self._socket.settimeout(None)
         self._frames, self._left = self._socket.makefile("rb"), 0
+        # Whether the last read came from standard error.
+        self.is_error = False
 
     def readable(self) -> bool:
         return True
@@ -60,7 +62,8 @@ class Stream(io.RawIOBase):
         while not self._left:
             if len(header := self._frames.read(8)) < 8:
                 return 0
-            (self._left,) = struct.unpack(">4xL", header)
+            descriptor, self._left = struct.unpack(">B3xL", header)
+            self.is_error = descriptor == 2
         count = self._frames.readinto1(memoryview(buffer)[: self._left])
         self._left -= count
         return count

@@ -25,7 +25,7 @@ from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
 
 # A command waits for a line, since the SDK loses output that arrives with the reply's headers.
 # Names in /etc/hosts are the task's own, so no request for them goes to the proxy.
-_PRELUDE = """read -r _; exec 2>&1 </dev/null
+_PRELUDE = """read -r _; exec </dev/null; [ -n "$2" ] || exec 2>&1
 no_proxy=127.0.0.1,::1,0.0.0.0
 while read -r _ names; do for name in $names; do no_proxy=$no_proxy,$name; done; done </etc/hosts
 export no_proxy NO_PROXY="$no_proxy"
@@ -73,13 +73,14 @@ class Container(Environment):
         seconds: float,
         on_output: Callable[[bytes], object],
         *,
+        on_errors: Callable[[bytes], object] | None = None,
         variables: Mapping[str, str] | None = None,
         user: str = "",
     ) -> tuple[int, Exceeded | None]:
         """Like `exec`, with the output passed on as it comes. Past a limit, it is left running."""
         execution = self.api.exec_create(
             self.name,
-            ["sh", "-c", _PRELUDE, "sh", line],
+            ["sh", "-c", _PRELUDE, "sh", line, *(["apart"] if on_errors else [])],
             stdin=True,
             user=user,
             environment={**REPEATABLE, **(variables or {})},
@@ -91,7 +92,7 @@ class Container(Environment):
         ):
             stream.send(b"\n")
             while chunk := stream.read(2**16):
-                on_output(chunk)
+                (on_errors if on_errors and stream.is_error else on_output)(chunk)
         return (_KILLED, passed[0]) if passed else (self._status(execution), None)
 
     def _status(self, execution: str) -> int:

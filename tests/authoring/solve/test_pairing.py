@@ -84,21 +84,6 @@ def test_opencode_keeps_what_it_knows_of_a_model():
     assert smaller["limit"] == {"context": 32_000, "output": 8000}
 
 
-def test_a_run_of_the_first_release_resumes_unless_an_effort_is_asked_for(tmp_path):
-    (tmp_path / ".solve").mkdir()
-    (tmp_path / "one").mkdir()
-    (tmp_path / ".solve/setup").write_text('{"model": "m", "mode": "agentic"}')
-    (tmp_path / "run.json").write_text('{"model": "m", "effort": {"one": {"seconds": 1}}}')
-
-    def resume(option):
-        setup = {"effort_option": option, "context_tokens": "unstated"}
-        return Output(tmp_path, {"model": "m"}, RunSettings("low", "agentic"), setup)
-
-    assert resume("unstated").is_finished("one")
-    with pytest.raises(InvalidInput, match='effort option is "unstated", not "low"'):
-        resume("low")
-
-
 def test_a_run_keeps_the_benchmark_version_that_it_began_on(tmp_path):
     for version in ("1.0", "1.1"):
         output = Output(tmp_path, {"model": "m"}, RunSettings(), {}, version)

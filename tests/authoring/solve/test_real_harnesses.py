@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import httpx
@@ -12,10 +13,13 @@ import pytest
 from PIL import Image
 
 from authoring.curate.transcripts import read_transcript
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.local_apps import shapes_of
 from fullpass_formats.runs.run_folder import read_run
+from grading.environments.engine import engine_variables
 from tests.authoring.solve.streaming_model import (
     CACHE_WRITE,
     INPUT,
@@ -26,6 +30,7 @@ from tests.authoring.solve.streaming_model import (
     has_image,
     streaming_model,
 )
+from tests.containers import RIGHT, write_task
 from tests.live import FULLPASS, Site
 
 pytestmark = pytest.mark.slow
@@ -62,6 +67,7 @@ def benchmark(tmp_path):
 def solve(programs, benchmark, model, *more, name=MODEL, harnesses=HARNESSES):
     environment = {
         "PATH": f"{programs}:{Path(shutil.which('node')).parent}:/usr/bin:/bin",
+        **engine_variables(),
         "HOME": str(benchmark.parent),
         "ANTHROPIC_API_KEY": KEY,
         "OPENAI_API_KEY": KEY,
@@ -216,3 +222,58 @@ def test_a_harness_compacts_near_the_context_limit_that_it_was_given(
         solved = solve(programs, benchmark, model, f"--context-tokens={limit}", harnesses=[harness])
     assert len(model.requests) > 1, solved.stderr
     assert any(map(asks_for_a_summary, model.requests)) == compacts
+
+
+MCP_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    result = {"tools": [{"name": "weigh", "inputSchema": {"type": "object", "properties": {}}}]}
+    if request["method"] == "initialize":
+        result = request["params"] | {"capabilities": {"tools": {}}}
+        result["serverInfo"] = {"name": "scales", "version": "1"}
+    elif request["method"] == "tools/list":
+        open("/tmp/tools-were-listed", "w")
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+WITH_TOOLS = """
+steps = [{name = "one"}, {name = "two"}]
+[environment]
+network_mode = "no-network"
+skills_dir = "/skills"
+[[environment.mcp_servers]]
+name = "scales"
+transport = "stdio"
+command = "python3"
+args = ["/server.py"]
+"""
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_each_harness_works_in_a_tasks_container_with_its_tools(programs, tmp_path, harness):
+    files = {
+        "task.toml": WITH_TOOLS,
+        "steps/one/instruction.md": "First request.",
+        "steps/two/instruction.md": "Second request.",
+        "environment/server.py": MCP_SERVER,
+        "environment/skills/adding/SKILL.md": "---\nname: adding\ndescription: Carry ones\n---\n.",
+    }
+    task = write_task(tmp_path / "benchmark/sums", files)
+    with (task / "environment/Dockerfile").open("a") as recipe:
+        recipe.write("COPY . /\n")
+    with streaming_model(f"printf %s {shlex.quote(RIGHT)} > sums.py; env > seen") as model:
+        solved = solve(programs, task.parent, model, harnesses=[harness])
+    assert solved.returncode == 0, solved.stderr
+    assert "Carry ones" in json.dumps(model.requests[0])
+    assert "Second request." in json.dumps(model.requests[-1])
+    run = tmp_path / "out"
+    with tarfile.open(run / "sums.layer.tar.gz") as layer:
+        assert "./tmp/tools-were-listed" in layer.getnames()
+        assert [each.name for each in layer if "/root/" in each.name and not each.isdir()] == []
+        assert KEY.encode() not in layer.extractfile("./app/seen").read()
+    graded = subprocess.run([FULLPASS, "grade", task.parent, run, "--json"], capture_output=True)
+    assert json.loads(graded.stdout)["summary"]["full_pass"] == 100
+    found = read_run(run, ["sums"], shape_of=shapes_of(read_benchmark(task.parent).tasks))
+    effort = read_effort(found).efforts["sums"]
+    assert effort.turns == 4
+    assert effort.output == 4 * OUTPUT

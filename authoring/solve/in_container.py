@@ -1,0 +1,291 @@
+"""The workspace of a container task: its own containers, with a copy of the harness in them."""
+
+import json
+import math
+import os
+import shlex
+import shutil
+import ssl
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from authoring.solve.agent import Agent, relaunched
+from authoring.solve.harnesses import ADAPTERS, HarnessLaunch
+from authoring.solve.output import layer_of
+from authoring.solve.redaction import Secrets
+from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
+from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, AgentConfig, EnvironmentConfig
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.files.layers import read_layer
+from fullpass_formats.limits import MIB
+from fullpass_formats.problems import InvalidInput
+from grading.build.install import copy_authorities
+from grading.build.node import Node
+from grading.environments.containers.container import ROOT, Container, add_file
+from grading.environments.containers.harbor import harbor_environments
+from grading.environments.containers.layers import save_layer
+from grading.environments.containers.network import Traffic
+from grading.environments.containers.projects import ContainerProject, blueprint_of
+from grading.environments.containers.services import containers_for
+from grading.environments.store import Store
+from grading.options import GradingOptions
+from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.proxy import THIS_MACHINE
+from grading.sandbox.scratch import scratch_folder
+from grading.verifiers.script.trials import begin_step
+
+# No layer holds what is below /logs/agent.
+_OURS = "/logs/agent/fullpass"
+_REQUEST, _AUTHORITIES = f"{_OURS}/request", f"{_OURS}/authorities.pem"
+# After so long, other processes may take the containers for those of one that was killed.
+_ABANDONED_SECONDS = 7 * 86_400
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_CHORE_SECONDS = 300
+_LARGEST_REDACTED = 256 * MIB
+# The harness has the user's own home, since work such as `pip install --user` belongs there.
+_SET_UP_HOME = f"""[ -w "$HOME" ] || HOME=/logs/agent
+cp -R {_OURS}/home/. "$HOME" && {{skills}} && printf %s "$HOME"
+"""
+
+
+@dataclass(frozen=True)
+class _Started:
+    """A task's containers, whichever format it is in."""
+
+    main: Container
+    config: EnvironmentConfig
+    # Each request, and the terms that it is worked on under. The container is ready as each comes.
+    requests: Iterable[tuple[str, AgentConfig]]
+    traffic: Callable[[], Traffic]
+
+
+class ContainerWorkspace(Workspace):
+    def __init__(self, agent: Agent, task_id: str, started: _Started, scratch: Sandbox) -> None:
+        self._agent, self._task_id, self._started, self._scratch = agent, task_id, started, scratch
+        self._main = main = started.main
+        self._terms = AgentConfig()
+        self._refused: set[str] = set()
+        # What the image has at the same path stays, since it belongs to the task.
+        self._named = [
+            path
+            for path in map(str, agent.visible.named)
+            if not main.exec(f"test -e {shlex.quote(path)}", _CHORE_SECONDS, user=ROOT).ok
+        ]
+        self._not_work = list(self._named)
+        launch = _launch_for(agent, started.config)
+        self._variables = {"NO_COLOR": "1", **launch.environment}
+        self._line = self._install(launch)
+
+    def _install(self, launch: HarnessLaunch) -> str:
+        """Copy the harness in, and return the line that starts it.
+
+        Nothing is added to PATH, or the work might come to need a program that its layer lacks.
+        """
+        files = {path: Path(path) for path in self._named}
+        files[f"{_OURS}/home"] = home = self._scratch.new_folder()
+        launch.write_files(home)
+        if self._agent.told:
+            programs = needed = [self._agent.visible.programs[launch.arguments[0]]]
+            if _is_node_script(script := programs[0]):
+                node = Node(self._scratch)
+                programs, needed = [node.program, script], [*node.own_files, *_packages_of(script)]
+            files |= {f"{_OURS}{path}": path for path in needed}
+            start = [f"{_OURS}{path}" for path in programs]
+            launch = replace(launch, arguments=[*start, *launch.arguments[1:]])
+        with self._main.putting() as archive:
+            for path, source in files.items():
+                archive.add(source.resolve(), path, filter=self._for_anyone)
+            trusting = self._add_authorities(archive)
+        return f"{trusting}\nexec < {_REQUEST}\n{shell_line(launch)}"
+
+    def _for_anyone(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
+        """The task's user may not be root, and its limit on disk is for its own files."""
+        self._main.disk_bytes += header.size
+        header.mode = 0o755 if header.mode & 0o100 else 0o644
+        header.uid, header.gid, header.uname, header.gname = 0, 0, "", ""
+        return header
+
+    def _add_authorities(self, archive: tarfile.TarFile) -> str:
+        """The shell line after which the model's API is trusted, also in an image that has none."""
+        own = copy_authorities(self._scratch)
+        if not (bundle := own or ssl.get_default_verify_paths().cafile):
+            return ""
+        add_file(archive, _AUTHORITIES, Path(bundle).read_bytes())
+        line = f"export SSL_CERT_FILE={_AUTHORITIES} NODE_EXTRA_CA_CERTS={_AUTHORITIES}"
+        if os.environ.get("SSL_CERT_FILE"):
+            return line
+        extra = f"export NODE_EXTRA_CA_CERTS={_AUTHORITIES}\n" if own else ""
+        return f"{extra}[ -s /etc/ssl/certs/ca-certificates.crt ] || {line}"
+
+    def prompts(self) -> Iterator[Prompt]:
+        for request, terms in self._started.requests:
+            self._terms = terms
+            self._set_up_home()
+            yield Prompt(request, terms.timeout_sec)
+
+    def _set_up_home(self) -> None:
+        adapter, copying = ADAPTERS.get(self._agent.kind), "true"
+        if adapter and (skills := self._started.config.skills_dir):
+            target = f'"$HOME"/{adapter.skills}'
+            copying = f"mkdir -p {target} && cp -RL {shlex.quote(skills)}/. {target}"
+        line = _SET_UP_HOME.format(skills=copying)
+        if not (done := self._main.exec(line, _CHORE_SECONDS, user=self._terms.user)).ok:
+            raise NoAttempt(f"The harness could not be set up. {done.output[-600:]}")
+        self._variables["HOME"] = home = done.output
+        if adapter:
+            self._not_work += [f"{home.rstrip('/')}/{p}" for p in (adapter.skills, *adapter.state)]
+
+    def run_harness(
+        self, request: str, on_log: Sink, on_rest: Sink, should_stop: Callable[[], bool]
+    ) -> tuple[int, Exceeded | None]:
+        with self._main.putting() as archive:
+            add_file(archive, _REQUEST, request.encode())
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(
+                self._main.stream,
+                self._line,
+                math.inf,
+                on_log,
+                on_errors=on_rest,
+                variables=self._terms.env | self._variables,
+                user=self._terms.user,
+            )
+            while not wait([running], 0.05).done:
+                if should_stop():
+                    self._main.kill_processes()
+                    # It is killed again only if it had not yet started.
+                    wait([running], 10)
+        self._refused |= self._started.traffic().refused
+        return running.result()
+
+    def refused(self) -> Iterable[str]:
+        return self._refused
+
+    def work(self) -> Work:
+        layer = self._scratch.new_folder() / "layer.tar.gz"
+        save_layer(self._main, layer, self._not_work)
+        secrets, holding_keys, is_unchanged = self._agent.secrets, list[str](), True
+        try:
+            for entry in read_layer(layer, "layer"):
+                is_unchanged &= bool(entry.header and entry.header.isdir())
+                if entry.header and entry.content and entry.header.size <= _LARGEST_REDACTED:
+                    content = entry.content.read()
+                    holding_keys += [entry.path] * (secrets.out_of_file(content) != content)
+        except InvalidInput as refusal:
+            raise NoAttempt(f"What the harness left cannot be kept. {refusal}") from None
+
+        def keep(run: Path) -> list[str]:
+            if holding_keys:
+                _write_redacted(layer, layer_of(run, self._task_id), secrets)
+            else:
+                shutil.copyfile(layer, layer_of(run, self._task_id))
+            return [f"A key was taken out of {path}." for path in holding_keys[:5]]
+
+        return Work(is_unchanged, keep)
+
+
+@contextmanager
+def container_workspace(agent: Agent, task: Task) -> Iterator[ContainerWorkspace]:
+    hosts = [
+        f"{THIS_MACHINE if host in _LOOPBACK else host}:{port}" for host, port in agent.allowed
+    ]
+    start = _start_harbor_task if task.harbor else _start_suite
+    with scratch_folder() as folder:
+        scratch = Sandbox(folder, enabled=agent.sandbox)
+        with start(task, hosts, scratch, GradingOptions.from_environment()) as started:
+            yield ContainerWorkspace(agent, task.id, started, scratch)
+
+
+@contextmanager
+def _start_harbor_task(
+    task: Task, hosts: Sequence[str], scratch: Sandbox, options: GradingOptions
+) -> Iterator[_Started]:
+    def requests() -> Iterator[tuple[str, AgentConfig]]:
+        for step in place.steps:
+            place.allow_agent(step, hosts)
+            if not begin_step(place, containers[MAIN_SERVICE], step):
+                if step is place.steps[0]:
+                    raise NoAttempt("The setup of the task's first step failed.")
+                return
+            yield step.instruction, step.agent
+
+    with (
+        harbor_environments(
+            task, scratch, options.containers, _ABANDONED_SECONDS, len, online=bool(hosts)
+        ) as place,
+        place.start() as containers,
+    ):
+        config = place.config.environment
+        yield _Started(containers[MAIN_SERVICE], config, requests(), place.traffic)
+
+
+@contextmanager
+def _start_suite(
+    task: Task, hosts: Sequence[str], scratch: Sandbox, options: GradingOptions
+) -> Iterator[_Started]:
+    with (
+        Store(scratch, options) as store,
+        containers_for(
+            [], scratch, options.containers, online=bool(hosts), seconds=_ABANDONED_SECONDS, say=len
+        ) as containers,
+        ContainerProject(task, containers, store, scratch).start() as main,
+    ):
+        containers.allow(blueprint := blueprint_of(task), terms := AgentConfig(), hosts)
+        yield _Started(main, blueprint.config, [(task.request, terms)], containers.traffic)
+
+
+def _launch_for(agent: Agent, config: EnvironmentConfig) -> HarnessLaunch:
+    """A known harness is set up with the task's tools, and a command is told of them."""
+    url, parts = agent.url, urlsplit(agent.url)
+    # A container's loopback is its own, and the task may need any port of it.
+    if agent.api and agent.api[0] in _LOOPBACK:
+        url = parts._replace(netloc=f"{THIS_MACHINE}:{agent.api[1]}").geturl()
+    if agent.told:
+        return relaunched(agent, replace(agent.told, mcp_servers=config.mcp_servers), url).launch
+    servers = [server.model_dump() for server in config.mcp_servers]
+    told = {
+        "FULLPASS_BASE_URL": url,
+        "FULLPASS_MCP_SERVERS": json.dumps(servers) if servers else "",
+        "FULLPASS_SKILLS_DIR": config.skills_dir,
+    }
+    stated = {name: value for name, value in told.items() if value}
+    return replace(agent.launch, environment={**agent.launch.environment, **stated})
+
+
+def _is_node_script(program: Path) -> bool:
+    with program.open("rb") as content:
+        first = content.readline(256)
+    return first.startswith(b"#!") and b"node" in first
+
+
+def _packages_of(script: Path) -> Sequence[Path]:
+    """Its npm package and those that it needs. Their neighbours may take gigabytes."""
+    own = next((top for top in script.parents if (top / "package.json").is_file()), None)
+    if own is None:
+        return [script]
+    packages = [own]
+    for package in packages:
+        manifest = json.loads((package / "package.json").read_bytes())
+        for kind in ("dependencies", "optionalDependencies", "peerDependencies"):
+            for name in manifest.get(kind, ()):
+                places = (top / "node_modules" / name for top in (package, *package.parents))
+                found = next((each for each in places if (each / "package.json").is_file()), None)
+                if found and found not in packages:
+                    packages.append(found)
+    return [package for package in packages if not set(package.parents) & set(packages)]
+
+
+def _write_redacted(layer: Path, target: Path, secrets: Secrets) -> None:
+    with tarfile.open(layer, "r|gz") as old, tarfile.open(target, "w:gz", compresslevel=1) as new:
+        for header in old:
+            content = old.extractfile(header) if header.isreg() else None
+            if content and header.size <= _LARGEST_REDACTED:
+                clean = secrets.out_of_file(content.read())
+                content, header.size = BytesIO(clean), len(clean)
+            new.addfile(header, content)

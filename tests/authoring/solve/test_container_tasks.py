@@ -1,0 +1,125 @@
+"""`fullpass solve` on container tasks, with shell commands as harnesses, under a real engine."""
+
+import io
+import json
+import shutil
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from fullpass_formats.files.layers import read_layer
+from tests.authoring.solve.streaming_model import streaming_model
+from tests.authoring.solve.test_solve import SECRET, TURN, manifest, printing
+from tests.containers import HIDDEN_TESTS, RIGHT, STARTING, image, write_files, write_task
+
+
+@pytest.fixture
+def task(tmp_path):
+    return write_task(tmp_path / "benchmark/sums")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def solve(task, out):
+    def solve(command, *more):
+        """The text of each file in the layer, and None for each deletion."""
+        arguments = ["--harness=command", f"--command={command}", "--model=example", *more]
+        call_command("solve", str(task.parent), f"--out={out}", *arguments)
+        return {
+            entry.path: entry.content and entry.content.read().decode()
+            for entry in read_layer(out / "sums.layer.tar.gz")
+            if entry.content or not entry.header
+        }
+
+    return solve
+
+
+def completion(task, out):
+    call_command("grade", str(task.parent), str(out), "--json", stdout=(said := io.StringIO()))
+    return json.loads(said.getvalue())["summary"]["full_pass"]
+
+
+def test_the_layer_holds_only_the_work_and_is_graded(solve, task, out, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", SECRET)
+    script = write_files(tmp_path, {"agent.py": f"open('sums.py', 'w').write({RIGHT!r})"})
+    work = "cat > ~/request; echo $MY_KEY > /opt/key; rm /etc/issue; ls /tests /solution >&2"
+    assert solve(f"{work}; python3 -B {script}/agent.py; echo said", "--env=MY_KEY") == {
+        "/app/sums.py": RIGHT,
+        "/etc/issue": None,
+        "/opt/key": "[redacted]\n",
+        "/root/request": "Make add() and double() in /app/sums.py work.",
+    }
+    assert (out / ".solve/sums.out").read_text() == "said\n"
+    assert (out / ".solve/sums.err").read_text().count("No such file") == 2
+    assert completion(task, out) == 100
+
+
+def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solve, task):
+    settings = """
+        steps = [{name = "one", agent = {timeout_sec = 5}}, {name = "two"}]
+        agent = {user = "nobody"}
+        [environment]
+        env = {COLOUR = "green"}
+        mcp_servers = [{name = "scales", url = "http://scales/sse"}]
+    """
+    steps = {"steps/one/instruction.md": "sleep 600", "steps/two/instruction.md": "true"}
+    write_files(task, {"task.toml": settings, **steps})
+    record = 'r=$(cat); echo "$r $(id -un) $COLOUR" >> /tmp/steps'
+    layer = solve(f'{record}; echo "$FULLPASS_MCP_SERVERS" > /tmp/servers; $r')
+    assert layer["/tmp/steps"] == "sleep 600 nobody green\ntrue nobody green\n"
+    assert json.loads(layer["/tmp/servers"])[0]["url"] == "http://scales/sse"
+
+
+def test_a_task_with_no_network_still_reaches_the_model_and_nothing_else(solve, task, capsys):
+    write_files(task, {"task.toml": '[environment]\nnetwork_mode = "no-network"'})
+    ask = "curl -so /dev/null -w '%{http_code} '"
+    with streaming_model("") as model, streaming_model("") as other:
+        command = f"({ask} $FULLPASS_BASE_URL; {ask} --noproxy '' {other.url}) > seen"
+        assert solve(command, f"--base-url={model.url}")["/app/seen"] == "404 403 "
+    assert "kept from 127.0.0.1" in capsys.readouterr().err
+
+
+def test_the_turn_cap_stops_a_harness_and_its_run_resumes(solve, task, out):
+    write_files(task.parent, {"benchmark.toml": "[caps]\nturns = 1"})
+    command = f"date +%N > began; {printing(*TURN * 2)}; sleep 600; touch late"
+    first = solve(command)
+    assert list(first) == ["/app/began"]
+    assert manifest(out)["stopped"] == ["sums"]
+    assert solve(command) == first
+
+
+def test_a_suite_that_names_an_image_gets_a_layer_too(task, solve, out):
+    shutil.rmtree(task)
+    tests = {
+        "command": "python3 -m pytest --junitxml=$FULLPASS_REPORT",
+        "fail_to_pass": ["test_add"],
+    }
+    files = {
+        "task.json": json.dumps({"environment": {"image": image()}, "tests": tests}),
+        "user_queries.json": '[{"text": "Add."}]',
+        "project/sums.py": STARTING,
+        "hidden/test_sums.py": HIDDEN_TESTS,
+    }
+    write_files(task.parent / "cases/sums", files)
+    layer = solve("ls > /tmp/listed; sed -i 's/return 0/return a + b/' sums.py")
+    assert layer.keys() == {"/tmp/listed", "/project/sums.py"}
+    assert layer["/tmp/listed"] == "sums.py\n"
+    assert completion(task, out) == 100
+
+
+def test_a_command_that_fails_and_changes_nothing_is_no_attempt(solve, out):
+    with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
+        solve("exit 3")
+    assert not (out / "sums.layer.tar.gz").exists()
+
+
+def test_an_image_that_does_not_build_is_no_attempt(solve, task, capsys):
+    with (task / "environment/Dockerfile").open("a") as recipe:
+        recipe.write("COPY absent .\n")
+    with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
+        solve("true")
+    assert "image could not be built" in capsys.readouterr().err
