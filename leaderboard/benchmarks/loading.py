@@ -174,7 +174,7 @@ def _loaded_before(
         older = [digest for each in either for digest in _older_digests(each, sizes, trees)]
         same |= Q(digest__in=older, digest_ignores_modes=True)
     found = benchmark.versions.filter(same)
-    return found.filter(id=benchmark.current_version_id).first() or found.last()
+    return benchmark.current_version if benchmark.current_version in found else found.last()
 
 
 def _digest(source: folder.Benchmark, sizes: Mapping[str, int], trees: Mapping[str, str]) -> str:

@@ -1,5 +1,7 @@
 """Give stored graders the settings that they left out: the defaults of 0.1.0 and 0.2.0."""
 
+from typing import Any
+
 from django.db import migrations
 
 TIME_LIMITS = {"page_seconds": 30.0, "build_seconds": 180.0}
@@ -10,7 +12,7 @@ JUDGING = {
 }
 
 
-def add_defaults(apps, schema_editor):
+def add_defaults(apps: Any, schema_editor: Any) -> None:
     for grader in apps.get_model("leaderboard", "Grader").objects.all():
         judging = {} if grader.mode == "checks" else JUDGING
         steps = {"steps": 40} if grader.mode == "agent" else {}

@@ -86,7 +86,7 @@ def _keep_if_equal(entry_id: uuid.UUID, scores: Sequence[Score]) -> bool:
     entry, figures = Entry.objects.get(id=entry_id), _figures(scores)
     if any(getattr(entry, name) != figures[name] for name in _GRADED_FIGURES):
         return False
-    entry.assessments.set(score.assessment_id for score in scores)
+    entry.assessments.set(score.assessment for score in scores)
     return True
 
 

@@ -83,7 +83,7 @@ def _store(
     ending: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> None:
     """Raises Stopped, and shows no run, if another process has ended the import in `row`."""
-    counts = {}
+    counts: dict[str, int] = {}
 
     def count(done: int, total: int) -> None:
         counts.update(done=done, total=total)

@@ -4,6 +4,7 @@ No result changes. A correction that a run has lost is marked, so that the desk 
 """
 
 import json
+from typing import Any
 
 from django.db import migrations
 from django.db.models import CharField, Q, Value
@@ -14,18 +15,18 @@ from leaderboard import blobs
 VERDICTS = {"P": "PASS", "H": "PARTIAL", "F": "FAIL"}
 
 
-def move_origins(apps, schema_editor):
+def move_origins(apps: Any, schema_editor: Any) -> None:
     Run = apps.get_model("leaderboard", "Run")
     for carried in apps.get_model("submissions", "CarriedRun").objects.all():
         Run.objects.filter(id=carried.run_id).update(origin=carried.origin_id)
 
 
-def flag_passages(apps, schema_editor):
+def flag_passages(apps: Any, schema_editor: Any) -> None:
     results = apps.get_model("leaderboard", "TaskResult").objects.filter(addresses_judge=True)
     results.update(flag_digest=Concat(Value("task "), Cast("task_id", CharField())))
 
 
-def record_corrections(apps, schema_editor):
+def record_corrections(apps: Any, schema_editor: Any) -> None:
     Run, TaskResult = (apps.get_model("leaderboard", name) for name in ("Run", "TaskResult"))
     copies = TaskResult.objects.exclude(uncorrected_verdicts="").exclude(evidence="")
     latest = {}
@@ -57,7 +58,7 @@ def record_corrections(apps, schema_editor):
                 correction.dropped_from.add(result.assessment.run_id)
 
 
-def reason_in(result, number):
+def reason_in(result: Any, number: int) -> Any:
     try:
         grade = json.loads(blobs.read_bytes(blobs.read_tree(result.evidence)["grade.json"]))
     # A lost file must not keep the site from starting.
