@@ -39,6 +39,10 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
+def printed_dollars(amount: float) -> float:
+    return round(amount, 3 if amount < 0.1 else 2)
+
+
 def dollars(amount: float) -> str:
     if amount < 0.0005:
         return "under $0.001" if amount else "$0"

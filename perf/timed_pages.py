@@ -136,7 +136,6 @@ def seconds(client: Client, path: str) -> float:
 
 def forget_everything() -> None:
     cache.clear()
-    revisions.memory.clear()
 
 
 def main(rows: int) -> None:

@@ -6,7 +6,6 @@ from django.test import Client
 
 from grading.faults import PlatformFault
 from grading.sandbox import monitor
-from leaderboard.caching import revisions
 from tests import factories, tiers
 
 
@@ -30,7 +29,6 @@ def pytest_runtest_call():
 def _empty_cache():
     # Each test's database starts its ids and revisions anew.
     cache.clear()
-    revisions.memory.clear()
 
 
 @pytest.fixture(autouse=True)

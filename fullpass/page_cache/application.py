@@ -10,8 +10,8 @@ from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpResponse
 
 from fullpass.page_cache.cached_replies import KeptPage
+from fullpass.page_cache.memory import Memory
 from fullpass.page_cache.revision_reader import RevisionReader
-from leaderboard.caching.memory import Memory
 from leaderboard.caching.public_pages import PublicPage, find_public_page
 
 CAPACITY_BYTES = 64 * 1024**2

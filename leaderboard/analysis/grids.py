@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import combinations
-from uuid import UUID
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,16 @@ from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Gap, di
 
 LISTED_EFFECTS = 50
 LISTED_FLIPS = 20
+ROWS_PER_CELL = 3
 
 # A model's rows in one harness, best first.
 Cell = list[Entry]
 Pair = tuple[Entry, Entry]
+
+
+class ShownCell(NamedTuple):
+    best: list[Entry]
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class HarnessEffect:
 class Grid:
     harnesses: list[Harness]
     # A cell is empty where the model was not run in that harness.
-    lines: list[tuple[LanguageModel, list[Cell]]]
+    lines: list[tuple[LanguageModel, list[ShownCell]]]
     # The largest of each, and how many there are in all.
     effects: list[HarnessEffect]
     effect_count: int
@@ -71,17 +77,13 @@ class Grid:
 
 
 def find_grid(board: Board) -> Grid:
-    def compute(earlier: Grid | None) -> Grid:
-        return _compute(board, earlier.effects if earlier else [])
-
-    key = f"grid of {board.address}"
-    return revisions.updated(board.benchmark, key, compute, rows=len(board.ranking) // 10)
+    return revisions.cached(board.benchmark, f"grid of {board.address}", lambda: _compute(board))
 
 
-def _compute(board: Board, earlier: list[HarnessEffect]) -> Grid:
+def _compute(board: Board) -> Grid:
     # Unfiltered, or hiding rows would weaken the correction for many pairs.
     by_version: dict[int, dict[int, Cell]] = defaultdict(lambda: defaultdict(list))
-    for entry in board.contents.entries:
+    for entry in board.by_completion():
         by_version[entry.model_id][entry.harness_version_id].append(entry)
     cells: dict[LanguageModel, dict[Harness, Cell]] = defaultdict(lambda: defaultdict(list))
     for rows in (rows for line in by_version.values() for rows in line.values()):
@@ -96,7 +98,11 @@ def _compute(board: Board, earlier: list[HarnessEffect]) -> Grid:
     pairs = [pair for line in by_version.values() for pair in _pairs(list(line.values()))]
     if not board.has_task_results:
         pairs = []
-    return Grid(harnesses, lines, _effects(pairs, earlier), len(pairs), *_flips(lines))
+    shown = [
+        (model, [ShownCell(cell[:ROWS_PER_CELL], len(cell)) for cell in line])
+        for model, line in lines
+    ]
+    return Grid(harnesses, shown, _effects(pairs), len(pairs), *_flips(lines))
 
 
 def _pairs(by_version: list[Cell]) -> list[Pair]:
@@ -128,14 +134,10 @@ def _pairs(by_version: list[Cell]) -> list[Pair]:
     return pairs
 
 
-def _effects(pairs: list[Pair], earlier: list[HarnessEffect]) -> list[HarnessEffect]:
+def _effects(pairs: list[Pair]) -> list[HarnessEffect]:
     """Largest first. Pairs that are not listed count in the correction as if p were 1."""
     listed = nlargest(LISTED_EFFECTS, pairs, key=lambda pair: pair[0].full_pass - pair[1].full_pass)
-    # An entry's results never change, so neither does a test between two entries.
-    tests = {(e.better.id, e.other.id): (e.full_pass, e.strict) for e in earlier}
-    new = [(a, b) for a, b in listed if (a.id, b.id) not in tests]
-    tests |= _test(new) if new else {}
-    found = [tests[a.id, b.id] for a, b in listed]
+    found = _test(listed)
     adjusted = holm([test.p_value for test, _ in found] + [1.0] * (len(pairs) - len(listed)))
     return [
         HarnessEffect(*pair, *each, p)
@@ -143,17 +145,17 @@ def _effects(pairs: list[Pair], earlier: list[HarnessEffect]) -> list[HarnessEff
     ]
 
 
-def _test(pairs: list[Pair]) -> dict[tuple[UUID, UUID], tuple[Difference, Gap | None]]:
+def _test(pairs: list[Pair]) -> list[tuple[Difference, Gap | None]]:
     entries = {entry for pair in pairs for entry in pair}
     finished = task_shares(entries, "full_pass")
     met = task_shares([entry for entry in entries if entry.strict is not None], "strict")
-    return {
-        (a.id, b.id): (
+    return [
+        (
             difference(finished[a.id], finished[b.id], yes_or_no=a.runs == b.runs == 1),
             gap(met[a.id], met[b.id], yes_or_no=False) if a.id in met and b.id in met else None,
         )
         for a, b in pairs
-    }
+    ]
 
 
 def _flips(lines: list[tuple[LanguageModel, list[Cell]]]) -> tuple[list[tuple[Pair, Pair]], int]:

@@ -1,4 +1,4 @@
-"""Who leads a board, which rows are too close to call against it, and which is cheapest."""
+"""Who leads a board, which rows are too close to call against it, and which suit a budget."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,11 @@ from uuid import UUID
 from leaderboard.analysis.task_shares import task_shares
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
+from leaderboard.formatting import printed_dollars
 from leaderboard.models import Entry
 from leaderboard.results import spending
 from leaderboard.statistics.paired import SIGNIFICANCE, Difference, difference
-from leaderboard.statistics.ranks import comparable
+from leaderboard.statistics.ranks import comparable, pareto_front
 
 # The rows after the leader that are tested against it.
 TESTED_ROWS = 99
@@ -28,6 +29,10 @@ class Lead:
     gaps: dict[UUID, Difference]
     # Rows below those tested whose interval meets the leader's.
     untested: int
+    # By rising cost per finished task, the rows that finish more than every cheaper one.
+    for_budgets: list[Entry]
+    # How many rows have no such cost.
+    unpriced: int
 
     @cached_property
     def level(self) -> list[Entry]:
@@ -37,39 +42,38 @@ class Lead:
     @cached_property
     def cheapest(self) -> Entry | None:
         """Among the leader and the close rows. None unless tested, and two of them give a cost."""
-        rows = [self.leader, *self.close] if self.gaps else []
-        costs = [(spending.comparable_amount(entry, spending.COST), entry) for entry in rows]
-        known = [(cost, entry) for cost, entry in costs if cost is not None]
-        return min(known, key=lambda each: each[0])[1] if len(known) > 1 else None
+        priced = _priced([self.leader, *self.close] if self.gaps else [])
+        return min(priced, key=priced.__getitem__) if len(priced) > 1 else None
 
 
 def find_lead(board: Board) -> Lead | None:
-    entries = board.contents.entries
-    if not entries:
+    if not board.ranking:
         return None
-
-    def find(earlier: Lead | None) -> Lead:
-        leader, others = entries[0], entries[1:]
-        low = leader.full_pass_interval[0]
-        if not board.has_task_results:
-            return Lead(leader, [e for e in others if e.full_pass_interval[1] >= low], {}, 0)
-        tested, rest = others[:TESTED_ROWS], others[TESTED_ROWS:]
-        # An entry's results never change, so neither does a test between two entries.
-        known = earlier.gaps if earlier and earlier.leader.id == leader.id else {}
-        gaps = known | _test(leader, [entry for entry in tested if entry.id not in known])
-        return Lead(
-            leader,
-            close=[entry for entry in tested if gaps[entry.id].p_value >= SIGNIFICANCE],
-            gaps={entry.id: gaps[entry.id] for entry in tested},
-            untested=sum(entry.full_pass_interval[1] >= low for entry in rest),
-        )
-
-    return revisions.updated(board.benchmark, f"lead of {board.address}", find, rows=TESTED_ROWS)
+    return revisions.cached(board.benchmark, f"lead of {board.address}", lambda: _find(board))
 
 
-def _test(leader: Entry, others: list[Entry]) -> dict[UUID, Difference]:
-    if not others:
-        return {}
+def _find(board: Board) -> Lead:
+    leader, *others = entries = board.by_completion()
+    priced, low = list(_priced(entries).items()), leader.full_pass_interval[0]
+    front = [priced[at][0] for at in pareto_front([(cost, e.full_pass) for e, cost in priced])]
+    unpriced = len(entries) - len(priced)
+    if not board.has_task_results:
+        close = [entry for entry in others if entry.full_pass_interval[1] >= low]
+        return Lead(leader, close, {}, 0, front, unpriced)
+    tested, rest = others[:TESTED_ROWS], others[TESTED_ROWS:]
+    gaps = _test(leader, {*tested, *front} - {leader})
+    close = [entry for entry in tested if gaps[entry.id].p_value >= SIGNIFICANCE]
+    untested = sum(entry.full_pass_interval[1] >= low for entry in rest)
+    return Lead(leader, close, gaps, untested, front, unpriced)
+
+
+def _priced(entries: list[Entry]) -> dict[Entry, float]:
+    """Costs per finished task as they are printed, so that no row wins by a digit nobody sees."""
+    costs = ((e, spending.comparable_amount(e, spending.COST_PER_FINISHED)) for e in entries)
+    return {entry: printed_dollars(cost) for entry, cost in costs if cost is not None}
+
+
+def _test(leader: Entry, others: set[Entry]) -> dict[UUID, Difference]:
     shares = task_shares([leader, *others], "full_pass")
     return {
         entry.id: difference(

@@ -1,11 +1,11 @@
-"""Some rows of a board against every task, with the hardest task first."""
+"""A board's rows against every task, with the hardest task first."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leaderboard.analysis.task_shares import TASKS_PER_ROW, task_keys, task_shares
+from leaderboard.analysis.task_shares import task_keys, task_shares
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.models import Entry
@@ -26,24 +26,23 @@ GROUPS = {
 
 @dataclass(frozen=True)
 class TaskMap:
+    # The rows that are drawn. The order of the tasks, `finishers` and `groups` count every row.
     entries: list[Entry]
     keys: list[str]
-    # One of the four states above, by task and then by row.
+    # One of the four states above, by task and then by drawn row.
     states: NDArray[np.int8]
+    finishers: list[int]
     # For each of GROUPS, the positions of its tasks.
     groups: dict[str, list[int]]
 
 
 def find_task_map(board: Board) -> TaskMap:
-    """Of the first rows that pass the filters. The board must have task results, and such rows."""
-    entries = [row.entry for row in board.rows[:MAPPED_ROWS]]
-    key = f"task map {[entry.id.int for entry in entries]}"
-    weight = board.task_set.size // TASKS_PER_ROW * 4 + len(entries)
-    return revisions.remembered(board.benchmark, key, lambda: _compute(board, entries), rows=weight)
+    """Of the rows that pass the filters. The board must have task results, and such rows."""
+    return revisions.cached(board.benchmark, f"task map {board.rows.ids}", lambda: _compute(board))
 
 
-def _compute(board: Board, entries: list[Entry]) -> TaskMap:
-    keys = task_keys(board.task_set)
+def _compute(board: Board) -> TaskMap:
+    keys, entries = task_keys(board.task_set), [row.entry for row in board.rows]
     completion, coverage = (task_shares(entries, metric) for metric in ("full_pass", "strict"))
     finished = np.column_stack([completion[entry.id] for entry in entries])
     met = np.column_stack([coverage.get(entry.id, completion[entry.id]) for entry in entries])
@@ -62,8 +61,9 @@ def _compute(board: Board, entries: list[Entry]) -> TaskMap:
         "everybody": (states == FINISHED).all(axis=1) & is_several,
     }
     return TaskMap(
-        entries,
+        entries[:MAPPED_ROWS],
         [keys[at] for at in order],
-        states.astype(np.int8),
+        states[:, :MAPPED_ROWS].astype(np.int8),
+        finishers.tolist(),
         {name: np.flatnonzero(held).tolist() for name, held in groups.items()},
     )

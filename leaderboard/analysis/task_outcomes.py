@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
-from uuid import UUID
 
 from django.db.models import Count
 
@@ -12,7 +11,7 @@ from fullpass_formats.grades.verdicts import Verdict, decode
 from leaderboard.analysis.task_shares import task_keys
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
-from leaderboard.models import Entry, Task
+from leaderboard.models import Task
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ class Finishers:
 class RowOnTask:
     """Percentages, each a mean over the row's runs."""
 
-    entry: Entry
+    entry_id: str
     full_pass: float
     strict: float | None
 
@@ -66,17 +65,17 @@ def rows_on_task(board: Board, task: Task) -> list[RowOnTask]:
     if task.key in board.task_set.omitted:
         return []
 
-    def read() -> dict[UUID, tuple[float, float | None]]:
+    def read() -> dict[str, tuple[float, float | None]]:
         position = task_keys(board.task_set).index(task.key)
         columns = [f"task_shares__{metric}__{position}" for metric in ("full_pass", "strict")]
         stored = board.entries().filter(task_shares__isnull=False).values_list("id", *columns)
         return {
-            entry_id: (100 * full_pass, None if strict is None else 100 * strict)
+            entry_id.hex: (100 * full_pass, None if strict is None else 100 * strict)
             for entry_id, full_pass, strict in stored
         }
 
     shares = _cached(board, f"shares of {task.id}", read)
-    rows = [RowOnTask(r.entry, *shares[r.entry.id]) for r in board.ranking if r.entry.id in shares]
+    rows = [RowOnTask(id_, *shares[id_]) for id_ in board.ranking.ids if id_ in shares]
     return sorted(rows, key=lambda row: (-row.full_pass, -(row.strict or 0)))
 
 

@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from uuid import UUID
 
 import numpy as np
+from django.db.models import Q
 from numpy.typing import NDArray
 
+from fullpass_formats.control_characters import one_line
 from leaderboard.caching import revisions
-from leaderboard.models import Entry, TaskSet
+from leaderboard.models import BenchmarkVersion, Entry, TaskSet
 
 Shares = NDArray[np.float64]
 
-# The figures of about this many tasks take as much memory as one row.
-TASKS_PER_ROW = 200
+_WORDS_SEARCHED = 10
 
 
 def task_shares(entries: Iterable[Entry], metric: str) -> dict[UUID, Shares]:
@@ -25,13 +26,17 @@ def task_shares(entries: Iterable[Entry], metric: str) -> dict[UUID, Shares]:
 def task_keys(task_set: TaskSet) -> list[str]:
     """In the order of an entry's `task_shares`."""
 
-    def load(earlier: list[str] | None) -> list[str]:
-        # A version's tasks never change.
-        if earlier is not None:
-            return earlier
+    def load() -> list[str]:
         tasks = task_set.version.tasks.values_list("key", "track")
         return [key for key, track in tasks if task_set.counts(key, track)]
 
-    key = f"{task_set.size} tasks {task_set.key} of {task_set.version.digest}"
-    rows = task_set.size // TASKS_PER_ROW
-    return revisions.updated(task_set.version.benchmark, key, load, rows=rows)
+    key = f"{task_set.size} tasks of {task_set.id}"
+    return revisions.cached(task_set.version.benchmark, key, load)
+
+
+def tasks_matching(version: BenchmarkVersion, search: str) -> set[str]:
+    """The keys of the tasks whose id or request has each word."""
+    tasks = version.tasks.all()
+    for word in one_line(search).split()[:_WORDS_SEARCHED]:
+        tasks = tasks.filter(Q(key__icontains=word) | Q(request__icontains=word))
+    return set(tasks.values_list("key", flat=True))

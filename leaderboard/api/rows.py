@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from leaderboard.boards.ranking import RankedRow
+from leaderboard.boards.rows import RankedRow
+from leaderboard.exports import wording
 from leaderboard.models import Entry
 from leaderboard.results import spending
 
@@ -45,6 +46,7 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "strict_spread": entry.strict_spread,
         "effort": _effort_data(entry) if entry.effort else _NO_EFFORT,
         "caps_unchecked": entry.caps_unchecked,
+        "caveats": wording.exported_caveats(entry),
     }
 
 
@@ -54,5 +56,5 @@ def _effort_data(entry: Entry) -> dict[str, Any]:
         _NO_EFFORT
         | {key: float(effort[key]) for key in _EFFORT_FIGURES if key in effort}
         | {key: effort.get(key) for key in ("source", *_EFFORT_NOTES)}
-        | {spending.COST_PER_FINISHED: spending.cost_per_finished_task(entry)}
+        | {spending.COST_PER_FINISHED: spending.amount_of(entry, spending.COST_PER_FINISHED)}
     )

@@ -6,7 +6,8 @@ from rest_framework import serializers
 
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.api.rows import entry_data, row_data
-from leaderboard.boards.ranking import SORTS, RankedRow
+from leaderboard.boards.ranking import SORTS
+from leaderboard.boards.rows import RankedRow
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Provenance
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
@@ -62,15 +63,15 @@ class EffortSerializer(serializers.Serializer[Any]):
         allow_null=True, help_text="Attempts whose cost is an estimate, from their tokens."
     )
     prices_as_of = serializers.CharField(
-        allow_null=True, help_text="The day whose list prices the estimate uses."
+        allow_null=True, help_text="The last day whose list prices the estimate uses."
     )
     price_list = serializers.CharField(allow_null=True, help_text="Where those prices come from.")
 
 
 class RowEffortSerializer(EffortSerializer):
     cost_per_finished_task = _figure(
-        "The cost of all tasks over the tasks finished, in US dollars. Null if the cost of any "
-        "attempt is unknown, or if none was finished."
+        "The cost of all tasks over the tasks finished, in US dollars. Null if the cost is known "
+        "for under 95% of the attempts, or if none was finished."
     )
 
 
@@ -105,6 +106,9 @@ class EntrySerializer(ScoresSerializer):
     effort = RowEffortSerializer()
     caps_unchecked = serializers.BooleanField(
         help_text="The benchmark caps turns or time, and some task does not give that figure."
+    )
+    caveats = serializers.ListField(
+        child=serializers.CharField(), read_only=True, help_text="What to know before quoting it."
     )
 
     def to_representation(self, instance: Entry) -> dict[str, Any]:

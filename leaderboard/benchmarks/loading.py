@@ -92,8 +92,16 @@ def _check_slug(slug: str) -> None:
 def _task_list(slug: str, ids: Sequence[str]) -> UnloadedBenchmark:
     tasks = tuple(folder.Task(key, Path(), "", ()) for key in ids)
     return UnloadedBenchmark(
-        slug, _inherit(slug, folder.Benchmark(slug, tasks)), Contents.TASK_IDS, {}
+        slug, _inherit(slug, folder.Benchmark(_title_of(slug), tasks)), Contents.TASK_IDS, {}
     )
+
+
+def _title_of(slug: str) -> str:
+    """A list of ids names no benchmark, so this stands until a maintainer edits it."""
+    title = " ".join(word.capitalize() for word in re.split("[-_]+", slug))
+    for name in ("SWE-bench", "Terminal-Bench"):
+        title = re.sub(name.replace("-", " ?"), name, title, flags=re.IGNORECASE)
+    return title
 
 
 def _inherit(slug: str, source: folder.Benchmark) -> folder.Benchmark:

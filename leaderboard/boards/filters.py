@@ -1,8 +1,20 @@
 """Narrow a ranking to some of its rows, without touching their ranks."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from leaderboard.models import Entry
+from leaderboard.models import Entry, HarnessAlias, ModelAlias
+
+
+class RowNames(NamedTuple):
+    """What filters go by. The model and the harness are slugs."""
+
+    model: str
+    harness: str
+    mode: str | None
+    searched: str
 
 
 @dataclass(frozen=True)
@@ -17,22 +29,36 @@ class Filters:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
-    def admit(self, entry: Entry) -> bool:
+    def admit(self, names: RowNames) -> bool:
         return (
-            self.model in ("", entry.model.slug)
-            and self.harness in ("", entry.harness_version.harness.slug)
-            and self.mode in ("", entry.settings.get("mode"))
-            and (not self.q or _mentions(entry, self.q))
+            self.model in ("", names.model)
+            and self.harness in ("", names.harness)
+            and self.mode in ("", names.mode)
+            and all(word in names.searched for word in _folded(self.q).split())
         )
 
 
-def _mentions(entry: Entry, search: str) -> bool:
-    """Whether each word of the search is somewhere in the row's names or settings."""
-    model, version = entry.model, entry.harness_version
-    parts = [model.name, model.slug, model.organization, version, version.harness.slug]
-    parts += [entry.owner or "", *entry.settings.values()]
-    text = _folded(" ".join(map(str, parts)))
-    return all(word in text for word in _folded(search).split())
+def names_of(entries: Sequence[Entry]) -> list[RowNames]:
+    """A search also finds the names that a model or harness had before a merge."""
+    models = _aliases(ModelAlias, {entry.model_id for entry in entries})
+    harnesses = _aliases(HarnessAlias, {entry.harness_version.harness_id for entry in entries})
+
+    def of(entry: Entry) -> RowNames:
+        model, harness = entry.model, entry.harness_version.harness
+        parts = [model.name, model.slug, model.organization, *models[model.id]]
+        parts += [harness.name, harness.slug, *harnesses[harness.id], str(entry.harness_version)]
+        parts += [str(entry.owner or ""), *map(str, entry.settings.values())]
+        searched = _folded(" ".join(dict.fromkeys(parts)))
+        return RowNames(model.slug, harness.slug, entry.settings.get("mode"), searched)
+
+    return list(map(of, entries))
+
+
+def _aliases(kind: type[ModelAlias | HarnessAlias], ids: set[int]) -> dict[int, list[str]]:
+    keys = defaultdict(list)
+    for target, key in kind.objects.filter(target__in=ids).values_list("target", "key"):
+        keys[target].append(key)
+    return keys
 
 
 def _folded(text: str) -> str:

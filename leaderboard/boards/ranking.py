@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 from django.db.models import QuerySet
@@ -12,8 +11,8 @@ from django.db.models import QuerySet
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.benchmarks.loading import find_version
-from leaderboard.boards.entry_loading import LoadedEntries, load_entries
-from leaderboard.boards.filters import Filters
+from leaderboard.boards.filters import Filters, names_of
+from leaderboard.boards.rows import EntryLoader, Place, RankedRow, Rows, with_names
 from leaderboard.boards.versions import VersionBoards, boards_by_version
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Grader, Provenance, TaskSet
@@ -47,45 +46,40 @@ class BoardQuery:
 PARAMETERS = tuple(field.name for field in fields(BoardQuery))
 
 
-class RankedRow(NamedTuple):
-    entry: Entry
-    rank: int | None
-    rank_range: list[int] | None
-
-
 @dataclass(frozen=True)
 class Contents:
-    """All rows of a board, and what pages need to know about them as a whole."""
+    """A board's rows in one order, and what pages need to know about them as a whole."""
 
-    loaded: LoadedEntries
-    by_completion: list[RankedRow]
+    places: list[Place]
+    # The keys of `spending.MEASURES` for which some row has a figure.
+    measures: list[str]
+    # Names by slug.
+    harnesses: dict[str, str]
+    modes: set[str | None]
+    citations: list[tuple[str, str]]
+    has_coverage: bool
 
-    @cached_property
-    def entries(self) -> list[Entry]:
-        return [row.entry for row in self.by_completion]
+    @classmethod
+    def of(cls, entries: list[Entry], sort: str) -> "Contents":
+        rows = _sorted(entries, sort)
+        names = names_of([row.entry for row in rows])
+        harnesses = {entry.harness_version.harness for entry in entries}
+        return cls(
+            places=[
+                Place(row.entry.id.hex, row.rank, row.rank_range, its_names)
+                for row, its_names in zip(rows, names, strict=True)
+            ],
+            measures=spending.known_measures(entries),
+            harnesses=dict(sorted((harness.slug, harness.name) for harness in harnesses)),
+            modes={each.mode for each in names},
+            citations=sorted({(e.citation, e.citation_url) for e in entries if e.citation}),
+            has_coverage=any(entry.strict is not None for entry in entries),
+        )
 
-    @cached_property
-    def measures(self) -> list[str]:
-        return spending.known_measures(self.entries)
-
-    @cached_property
-    def harnesses(self) -> dict[str, str]:
-        """Names by slug."""
-        one_each = {entry.harness_version_id: entry for entry in self.entries}.values()
-        harnesses = (entry.harness_version.harness for entry in one_each)
-        return dict(sorted((harness.slug, harness.name) for harness in harnesses))
-
-    @cached_property
-    def modes(self) -> set[str | None]:
-        return {entry.settings.get("mode") for entry in self.entries}
-
-    @cached_property
-    def citations(self) -> list[tuple[str, str]]:
-        return sorted({(e.citation, e.citation_url) for e in self.entries if e.citation})
-
-    @cached_property
-    def has_coverage(self) -> bool:
-        return any(entry.strict is not None for entry in self.entries)
+    @property
+    def sorts(self) -> list[str]:
+        """Those by a figure that some row has."""
+        return [*(METRICS if self.has_coverage else METRICS[:1]), *self.measures]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +92,16 @@ class Board:
     sort: str
     contents: Contents
     # Every row in the order asked for, and those that pass the filters. Ranks are among all.
-    ranking: list[RankedRow]
+    ranking: Rows
     filters: Filters
-    rows: list[RankedRow]
+    rows: Rows
     # The neighbouring boards.
     versions: list[BenchmarkVersion]
     task_sets: list[TaskSet]
     graders: list[Grader]
     rows_by_provenance: dict[Provenance, int]
+    # The sort that a reader asked for, if no row has that figure.
+    lacking_sort: str = ""
 
     @property
     def floor(self) -> dict[str, float] | None:
@@ -139,19 +135,30 @@ class Board:
 
     def entries(self) -> QuerySet[Entry]:
         """The unfiltered rows as a query, for the per-task results that a row leaves out."""
-        return _entries(self.task_set, self.provenance, self.grader)
+        current = self.task_set.entries.filter(retired_at=None)
+        return current.filter(provenance=self.provenance, grader=self.grader)
+
+    def by_completion(self) -> list[Entry]:
+        """Every row, whatever the sort and the filters. This loads them all."""
+        entries = [row.entry for row in self.ranking]
+        return entries if self.sort == METRICS[0] else [row.entry for row in rank(entries)]
 
 
 def current_entries() -> QuerySet[Entry]:
     """Entries now on a board, with all that a row shows."""
-    return (
-        Entry.objects.filter(retired_at=None)
-        .select_related("model", "harness_version__harness", "owner", "task_set")
-        .defer("task_shares", "owner__password", "owner__email")
-    )
+    return with_names(Entry.objects.filter(retired_at=None)).select_related("task_set")
 
 
 def find_board_for_reader(benchmark: Benchmark, query: BoardQuery) -> Board:
+    """A sort by a figure that no row has gives way to completion, and leaves no rank blank."""
+    board = _newest_with_rows(benchmark, query)
+    if not board.ranking or board.sort in board.contents.sorts:
+        return board
+    by_completion = find_board(benchmark, replace(query, version=board.version.label, sort=""))
+    return replace(by_completion, lacking_sort=board.sort)
+
+
+def _newest_with_rows(benchmark: Benchmark, query: BoardQuery) -> Board:
     """With no version named, the newest that has the board asked for, with rows on it.
 
     So loading a new version neither blanks a page nor breaks a link to a track that it lacks.
@@ -183,20 +190,10 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
     if provenance != Provenance.GRADED:
         grader = None
 
-    def load(earlier: Contents | None) -> Contents:
-        loaded = load_entries(
-            _entries(task_set, provenance, grader), earlier.loaded if earlier else {}
-        )
-        return Contents(loaded, rank(loaded.values()))
-
-    key, size = f"ranking {task_set.id} {provenance} {grader and grader.id}", sizes[provenance]
-    contents = revisions.updated(benchmark, key, load, rows=size)
-    ranking = contents.by_completion
-    if sort != SORTS[0]:
-        # A ranking shares its entries with `contents`, so it takes little memory.
-        ranking = revisions.remembered(
-            benchmark, f"{key} {sort}", lambda: _sorted(contents, sort), rows=size // 10
-        )
+    loader = EntryLoader(task_set.entries.filter(provenance=provenance, grader=grader))
+    key = f"ranking {task_set.id} {provenance} {grader and grader.id} {sort}"
+    contents = revisions.cached(benchmark, key, lambda: Contents.of(loader.current(), sort))
+    ranking = Rows(contents.places, loader)
     filters = _filters(query)
     return Board(
         benchmark=benchmark,
@@ -208,16 +205,12 @@ def find_board(benchmark: Benchmark, query: BoardQuery) -> Board:
         contents=contents,
         ranking=ranking,
         filters=filters,
-        rows=[row for row in ranking if filters.admit(row.entry)] if filters else ranking,
+        rows=ranking.passing(filters) if filters else ranking,
         versions=[each.version for each in by_version.values()],
         task_sets=list(boards.task_sets.values()),
         graders=list(boards.graders.values()),
         rows_by_provenance=sizes,
     )
-
-
-def _entries(task_set: TaskSet, provenance: Provenance, grader: Grader | None) -> QuerySet[Entry]:
-    return task_set.entries.filter(retired_at=None, provenance=provenance, grader=grader)
 
 
 def _choose_version(
@@ -259,16 +252,16 @@ def _choose(parameter: str, asked: str, offered: Iterable[str]) -> str:
     raise InvalidInput.because(f"unknown_{parameter}", message, parameter)
 
 
-def _sorted(contents: Contents, sort: str) -> list[RankedRow]:
+def _sorted(entries: list[Entry], sort: str) -> list[RankedRow]:
     """Spending least is no rank, so by cost, time or tokens the rows keep that of completion."""
     if sort in METRICS:
-        return rank(contents.entries, sort)
+        return rank(entries, sort)
 
     def amount(row: RankedRow) -> float:
         found = spending.comparable_amount(row.entry, sort)
         return float("inf") if found is None else found
 
-    return sorted(contents.by_completion, key=amount)
+    return sorted(rank(entries), key=amount)
 
 
 def rank(entries: Iterable[Entry], metric: str = "full_pass") -> list[RankedRow]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from leaderboard.boards.ranking import Board, BoardQuery, RankedRow, find_board
+from leaderboard.boards.ranking import Board, BoardQuery, find_board
+from leaderboard.boards.rows import RankedRow
 from leaderboard.models import Benchmark, Entry, Harness, LanguageModel, Provenance
 
 

@@ -26,10 +26,10 @@ class VersionBoards:
 
 def boards_by_version(benchmark: Benchmark) -> dict[str, VersionBoards]:
     """By label, in the order of loading."""
-    return revisions.updated(benchmark, "boards", lambda last: _find(benchmark, last or {}), rows=0)
+    return revisions.cached(benchmark, "boards", lambda: _find(benchmark))
 
 
-def _find(benchmark: Benchmark, earlier: dict[str, VersionBoards]) -> dict[str, VersionBoards]:
+def _find(benchmark: Benchmark) -> dict[str, VersionBoards]:
     task_sets = list(TaskSet.objects.filter(version__benchmark=benchmark).select_related("version"))
     versions = {task_set.version_id: task_set.version for task_set in task_sets}
     counts = (
@@ -38,9 +38,7 @@ def _find(benchmark: Benchmark, earlier: dict[str, VersionBoards]) -> dict[str, 
         .annotate(rows=Count("task_set", filter=Q(retired_at=None)))
     )
     sizes = Counter({(tasks, source, grader): rows for tasks, source, grader, rows in counts})
-    # A grader's identity never changes.
-    graders = {each.id: each for boards in earlier.values() for each in boards.graders.values()}
-    graders |= Grader.objects.in_bulk({id_ for _, _, id_ in sizes if id_ and id_ not in graders})
+    graders = Grader.objects.in_bulk({id_ for _, _, id_ in sizes if id_})
 
     def of(version: BenchmarkVersion) -> VersionBoards:
         version.benchmark = benchmark

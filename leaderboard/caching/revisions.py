@@ -3,20 +3,16 @@
 import hashlib
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from django.core.cache import cache
 from django.db.models import F
 
-from leaderboard.caching.memory import Memory
 from leaderboard.models import Benchmark
 
 T = TypeVar("T")
 
 CACHE_SECONDS = 3600
-ROWS_IN_MEMORY = 25_000
-
-memory = Memory[Any](ROWS_IN_MEMORY)
 
 
 def bump(benchmark_id: int) -> None:
@@ -33,17 +29,10 @@ def leap() -> None:
 
 
 def cached(benchmark: Benchmark, key: str, compute: Callable[[], T]) -> T:
-    digest = hashlib.sha256(key.encode()).hexdigest()
-    name = f"benchmark:{benchmark.id}:{benchmark.revision}:{digest}"
-    return cast(T, cache.get_or_set(name, compute, CACHE_SECONDS))
-
-
-def remembered(benchmark: Benchmark, key: str, compute: Callable[[], T], *, rows: int) -> T:
-    """For what holds so many rows that it is slow to unpickle. Threads share it: change nothing."""
-    found = memory.find((benchmark.id, key), benchmark.revision, compute, lambda _: 1 + rows)
-    return cast(T, found)
-
-
-def updated(benchmark: Benchmark, key: str, compute: Callable[[T | None], T], *, rows: int) -> T:
-    """Like `remembered`, but `compute` gets the value of an earlier revision, to reuse parts."""
-    return remembered(benchmark, key, lambda: compute(memory.last((benchmark.id, key))), rows=rows)
+    """The revision is kept beside the value, so that a new one replaces the old in the cache."""
+    name = f"benchmark:{benchmark.id}:{hashlib.sha256(key.encode()).hexdigest()}"
+    revision, value = cache.get(name, (None, None))
+    if revision != benchmark.revision:
+        value = compute()
+        cache.set(name, (benchmark.revision, value), CACHE_SECONDS)
+    return cast(T, value)

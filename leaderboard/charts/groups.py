@@ -20,6 +20,7 @@ from leaderboard.charts.figure import (
     Spec,
     axis,
     row_axis,
+    row_pixels,
     sentences,
     shown_note,
 )
@@ -29,6 +30,8 @@ from leaderboard.models import CitedTable, Entry, Provenance
 ID = "breakdowns"
 MAX_ROWS, MAX_FACETS, MAX_GROUPS = 10, 6, 12
 ROW_PIXELS, FIGURE_PIXELS = 25, 42
+# Labels of the bundled paper that do not explain themselves.
+_MEANINGS = {"edit breadth": "Edit breadth is how many types of edit a task asks for."}
 
 
 def breakdown_charts(board: Board, entries: Sequence[Entry]) -> list[Chart]:
@@ -81,6 +84,7 @@ def _charts(
             legend.append(("other pale block", f"Under {SMALL_GROUP} tasks: too few to go by"))
         lines = [(row, [group.name, str(group.size)]) for group, rows in pairs for row in rows]
         notes = sentences(
+            _MEANINGS.get(facet, ""),
             description,
             f"Drawn: {len(groups)} of {len(every)} groups." if groups != every else "",
             f"Drawn: {MAX_FACETS} of {len(facets)} labels." if len(facets) > MAX_FACETS else "",
@@ -109,9 +113,10 @@ def _plot(plot_id: str, group: Group, subjects: list[Subject], has_parts: bool) 
         metrics.append((completion, COMPLETION, {"width": 0.12, "offset": 0.3}))
 
     ink, room = MUTED if group.is_small else INK, 47 - 6 * len(metrics)
+    labels = [subject.short_label(room) for subject in subjects]
     annotations = [
-        _text(subject.short_label(room), row, ink, x=0, xanchor="left", xshift=3)
-        for row, subject in enumerate(subjects)
+        _text(label, row, ink, x=0, xanchor="left", xshift=3, align="left")
+        for row, label in enumerate(labels)
     ]
     bars = {"type": "bar", "orientation": "h", "y": list(range(len(subjects)))}
     to_100 = {"x": [100] * len(subjects), "width": 0.84, "opacity": 0.6, "hoverinfo": "skip"}
@@ -132,7 +137,8 @@ def _plot(plot_id: str, group: Group, subjects: list[Subject], has_parts: bool) 
         "annotations": annotations,
     }
     note = f"{size} within {group.within}" if group.within else size
-    return Plot(plot_id, ROW_PIXELS * len(subjects), traces, layout, group.name, note, has_parts)
+    height = row_pixels(labels, ROW_PIXELS) * len(subjects)
+    return Plot(plot_id, height, traces, layout, group.name, note, has_parts)
 
 
 def _figure(value: float | None) -> str:

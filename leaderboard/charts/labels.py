@@ -53,11 +53,11 @@ class Subject:
         return "<br>".join([model, *(plain(shorten(part, LINE_WIDTH)) for part in rest)])
 
     def short_label(self, room: float) -> str:
-        """On one line. Either name has half of the room, and whatever the other leaves."""
-        room -= width(" in ")
-        harness = f"{self.harness} ({self.settings})" if self.settings else self.harness
-        harness = shorten(harness, max(room / 2, room - width(self.model)))
-        return plain(f"{shorten(self.model, room - width(harness))} in {harness}")
+        """On one line if it fits, and otherwise with the harness on a second."""
+        harness = f"in {self.harness} ({self.settings})" if self.settings else f"in {self.harness}"
+        if width(f"{self.model} {harness}") <= room:
+            return plain(f"{self.model} {harness}")
+        return "<br>".join(plain(shorten(line, room)) for line in (self.model, harness))
 
     def hover(self, *more: str) -> str:
         lines = [

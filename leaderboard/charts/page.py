@@ -30,7 +30,7 @@ class ChartSet:
 def board_charts(board: Board, *, every_row: bool = False) -> ChartSet:
     most = MOST_ROWS if every_row else USUAL_ROWS
     # The rows, and not the filters that chose them, so that searches cannot fill the cache.
-    key = f"charts {board.sort} {most} {[row.entry.id.int for row in board.rows]}"
+    key = f"charts {board.sort} {most} {board.rows.ids}"
     return revisions.cached(board.benchmark, key, lambda: _compute(board, most))
 
 

@@ -1,7 +1,6 @@
 """Full-task completion against cost, time or tokens, with the Pareto front."""
 
 from collections.abc import Sequence
-from itertools import groupby
 from math import log10
 from typing import NamedTuple
 
@@ -21,9 +20,10 @@ from leaderboard.charts.figure import (
     tagged_layout,
 )
 from leaderboard.charts.labels import Subject, point_names, shared_harness_note
+from leaderboard.formatting import counted
 from leaderboard.models import Entry
 from leaderboard.results import spending
-from leaderboard.statistics.ranks import comparable
+from leaderboard.statistics.ranks import pareto_front
 
 SOURCES = {
     "parsed": "read from logs",
@@ -47,17 +47,6 @@ CHARTED = {
         "tokens", "Tokens are not a price: models charge different rates, and less for the cache."
     ),
 }
-
-
-def pareto_front(figures: Sequence[tuple[float, float]]) -> list[int]:
-    """Positions of the (spent, score) pairs that no other beats, the cheapest first."""
-    pairs = [(spent, comparable(score)) for spent, score in figures]
-    order = sorted(range(len(pairs)), key=lambda at: (pairs[at][0], -pairs[at][1]))
-    front: list[int] = []
-    for (_, score), equals in groupby(order, key=pairs.__getitem__):
-        if not front or score > pairs[front[-1]][1]:
-            front += equals
-    return front
 
 
 def measures_of(entries: Sequence[Entry]) -> list[str]:
@@ -125,8 +114,8 @@ def _chart(entries: Sequence[Entry], key: str, most: int) -> Chart:
             "A row with a figure for too few tasks is kept off the line."
             if len(whole) < len(spent)
             else "",
-            f"Rows that do not give it: {len(entries) - len(spent)}."
-            if len(spent) < len(entries)
+            f"Left out, with no figure for {charted.id}: {counted(unknown, 'row')}."
+            if (unknown := len(entries) - len(spent))
             else "",
         ),
     )

@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from leaderboard.boards.ranking import RankedRow, rank
+from leaderboard.boards.ranking import rank
+from leaderboard.boards.rows import RankedRow
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,

@@ -2,13 +2,19 @@
 
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
+from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
 from leaderboard.exports.cards import BAD, COMPLETION, COVERAGE, INK
+from leaderboard.exports.links import absolute, board_path_of
+from leaderboard.exports.tables import markdown_text
 from leaderboard.formatting import percent
 from leaderboard.models import Entry, TaskSet
 
@@ -37,6 +43,20 @@ def _ems(character: str) -> float:
     if character in " fijlrtI.,:;!|'()[]-·":
         return NARROW
     return CAPITAL if character.isupper() else AVERAGE
+
+
+def snippets(request: HttpRequest, entry: Entry) -> dict[str, Any]:
+    """For sharing/badge_snippets.html."""
+    image = absolute(request, reverse("badge", args=[entry.row_id]))
+    link = absolute(request, board_path_of(entry))
+    # No figures here: the badge follows the row, and this text would not.
+    alt = f"Completion and coverage of {wording.agent(entry)}"
+    return {
+        "row_id": entry.row_id,
+        "alt": alt,
+        "markdown": f"[![{markdown_text(alt)}]({image})]({link})",
+        "html": format_html('<a href="{}"><img src="{}" alt="{}"></a>', link, image, alt),
+    }
 
 
 def badge(entry: Entry) -> str:

@@ -10,7 +10,6 @@ from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
 from leaderboard.exports.links import absolute
 from leaderboard.results import spending
-from leaderboard.tables.rendering import render_table, url_maker
 
 EMBEDDED_ROWS = 25
 # From static/css/embed.css. The frame has no script with which to measure itself, so its text
@@ -35,13 +34,8 @@ def snippet(request: HttpRequest, board: Board) -> str:
 
 def page_context(board: Board) -> dict[str, Any]:
     rows, measure = board.rows[:EMBEDDED_ROWS], spending.MEASURES.get(board.sort)
-    table = render_table(
-        "embed",
-        lines=[(row, measure and spending.spent(row.entry, board.sort)) for row in rows],
-        measure=measure,
-        cite_url=url_maker("cite"),
-    )
-    return _texts(board) | {"table": table, "shown": len(rows), "total": len(board.rows)}
+    lines = [(row, measure and spending.spent(row.entry, board.sort)) for row in rows]
+    return _texts(board) | {"lines": lines, "measure": measure, "total": len(board.rows)}
 
 
 def _texts(board: Board) -> dict[str, str]:

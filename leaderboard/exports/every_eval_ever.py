@@ -49,7 +49,7 @@ def _records(export: Export) -> list[dict[str, Any]]:
         library = {"name": "fullpass", "version": version("fullpass")}
     shared = {"population": wording.population(board.version, board.task_set)}
     rows = [
-        data | shared | {"developer": developer_of(entry.model), "caveats": export.caveats(entry)}
+        data | shared | {"developer": developer_of(entry.model)}
         for data, (entry, _, _) in zip(export.rows(), board.rows, strict=True)
     ]
     return [_record(export, row, retrieved, library) for row in rows]

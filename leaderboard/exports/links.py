@@ -1,11 +1,23 @@
 """Addresses that work outside the site, and that keep meaning the same board."""
 
-from urllib.parse import urlencode
+from collections.abc import Callable
+from urllib.parse import quote, urlencode
 
 from django.conf import settings
 from django.http import HttpRequest
+from django.urls import reverse
 
 from leaderboard.models import Entry
+
+# Fits any of the routes' converters: a UUID, a slug or a path.
+_BLANK = "00000000-0000-0000-0000-000000000000"
+
+
+def url_maker(route: str, *first: object, last: str = "") -> Callable[[object], str]:
+    """Reverses a route once, for a table that fills in one of its parameters in every row."""
+    arguments = [*first, _BLANK, *([last] if last else [])]
+    before, _, after = reverse(route, args=arguments).rpartition(_BLANK)
+    return lambda value: f"{before}{quote(value) if isinstance(value, str) else value}{after}"
 
 
 def absolute(request: HttpRequest, path: str) -> str:

@@ -6,13 +6,15 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from fullpass_formats.control_characters import one_line
-from leaderboard.api.rows import entry_data, row_data
-from leaderboard.boards.ranking import Board, RankedRow
+from leaderboard.api.rows import row_data
+from leaderboard.boards.ranking import Board
+from leaderboard.boards.rows import RankedRow
 from leaderboard.exports import wording
+from leaderboard.exports.links import url_maker
 from leaderboard.formatting import (
     NOT_REPORTED,
     count,
@@ -23,7 +25,6 @@ from leaderboard.formatting import (
 )
 from leaderboard.models import Entry
 from leaderboard.results import spending
-from leaderboard.tables.rendering import url_maker
 
 FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 # Also what would make a link of a bare address, or a mention of a name.
@@ -72,16 +73,9 @@ class Export:
     def cite_url(self, entry: Entry) -> str:
         return self.site_url + self._cite_path(entry.id)
 
-    def caveats(self, entry: Entry) -> list[str]:
-        return wording.row_caveats(entry, self._limits) + spending.caveats(entry)
-
     @cached_property
     def _cite_path(self) -> Callable[[object], str]:
         return url_maker("cite")
-
-    @cached_property
-    def _limits(self) -> str:
-        return wording.limits(self.board.version)
 
 
 def as_json(export: Export) -> str:
@@ -95,17 +89,7 @@ def as_json(export: Export) -> str:
         "count": len(board.rows),
     }
     opening = json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}")
-    records = ",\n".join(_json_record(export, row) for row in board.rows)
-    return f'{opening},\n  "results": [\n{records}\n]\n}}\n'
-
-
-def _json_record(export: Export, row: RankedRow) -> str:
-    """A board loads an entry afresh when it changes, so the entry can keep its own part."""
-    kept = vars(row.entry)
-    if "exported_json" not in kept:
-        kept["exported_json"] = _encode(entry_data(row.entry))
-    rest = {"rank": row.rank, "rank_range": row.rank_range, "cite_url": export.cite_url(row.entry)}
-    return f"{kept['exported_json'][:-1]}, {_encode(rest)[1:]}"
+    return f'{opening},\n  "results": {json_list(export.rows())}\n}}\n'
 
 
 def json_list(records: list[dict[str, Any]]) -> str:
@@ -133,7 +117,7 @@ def _csv_cells(
     """In the order of CSV_COLUMNS."""
     entry, version, unknown = row.entry, row.entry.harness_version, (None, None)
     names = entry.model.name, version.harness.name, version.label, settings_text(entry.settings)
-    effort, coverage_bounds = entry.effort, entry.strict_interval
+    coverage_bounds = entry.strict_interval
     return [
         *(row.rank, *(row.rank_range or unknown), *map(_text, names)),
         *(entry.full_pass, *entry.full_pass_interval, entry.strict, *(coverage_bounds or unknown)),
@@ -143,9 +127,8 @@ def _csv_cells(
         *(_text(entry.citation), str(entry.row_id), export.cite_url(entry)),
         *(_rounded(entry.full_pass), _range(entry.full_pass_interval)),
         *(_rounded(entry.strict), _range(coverage_bounds), _rounded(entry.graded)),
-        *(effort.get(spending.COST), spending.cost_per_finished_task(entry)),
-        *(effort.get("seconds_per_task"), effort.get("tokens_per_task")),
-        "; ".join(export.caveats(entry) + subset),
+        *(spending.amount_of(entry, key) for key in spending.MEASURES),
+        "; ".join(wording.exported_caveats(entry) + subset),
     ]
 
 
@@ -157,12 +140,10 @@ def _range(bounds: list[float] | None) -> str | None:
     return f"{one_decimal(bounds[0])} to {one_decimal(bounds[1])}" if bounds else None
 
 
-@lru_cache(maxsize=4096)
 def _text(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) else text
 
 
-@lru_cache(maxsize=4096)
 def markdown_text(text: str) -> str:
     return MARKUP.sub(r"\\\g<0>", one_line(text)).translate(HTML)
 
@@ -195,7 +176,7 @@ def _markdown_cells(export: Export, row: RankedRow, measures: list[str]) -> list
     settings = f" ({settings_text(entry.settings)})" if entry.settings else ""
     passed = f"{count(entry.tasks_passed)} of {export.board.task_set.size}"
     bounds = f" ({interval(entry.strict_interval)})" if entry.strict_interval else ""
-    caveats = "".join(f"; {caveat}" for caveat in export.caveats(entry))
+    caveats = "".join(f"; {caveat}" for caveat in wording.exported_caveats(entry))
     return [
         str(row.rank or "\N{EN DASH}"),
         markdown_text(entry.model.name + settings),

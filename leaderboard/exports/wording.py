@@ -4,7 +4,7 @@ from fullpass_formats.control_characters import one_line
 from leaderboard.boards.ranking import Board
 from leaderboard.formatting import NOT_REPORTED, counted, percent, settings_text, time_limit
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
-from leaderboard.results.spending import MEASURES
+from leaderboard.results import spending
 
 METRIC_NAMES = {
     "full_pass": "full-task completion",
@@ -68,8 +68,8 @@ def with_first_caveat(text: str, version: BenchmarkVersion) -> str:
 
 def ordering(sort: str) -> str:
     if sort in METRIC_NAMES:
-        return f"Ranked by {METRIC_NAMES[sort]}"
-    return f"Sorted by {str(MEASURES[sort]).lower()}, with ranks by full-task completion"
+        return f"Ranked by {figure_name(sort)}"
+    return f"Sorted by {figure_name(sort)}, with ranks by full-task completion"
 
 
 def limits(version: BenchmarkVersion) -> str:
@@ -100,6 +100,16 @@ def row_caveats(entry: Entry, caps: str = "") -> list[str]:
     return [caveat for caveat in caveats if caveat]
 
 
+def exported_caveats(entry: Entry) -> list[str]:
+    """Also those about spending, which a page has beside each figure."""
+    caps = limits(entry.task_set.version) if entry.caps_unchecked else ""
+    return row_caveats(entry, caps) + spending.caveats(entry)
+
+
+def figure_name(sort: str) -> str:
+    return METRIC_NAMES.get(sort) or str(spending.MEASURES[sort]).lower()
+
+
 def source(entry: Entry, *, short: bool = False) -> str:
     """Where a row's figures come from. `short` cuts a citation down to its authors."""
     cited = entry.citation.partition(",")[0] if short else entry.citation
@@ -110,7 +120,9 @@ def source(entry: Entry, *, short: bool = False) -> str:
     runs = "1 run" if entry.runs == 1 else f"mean of {entry.runs} runs"
     if entry.provenance == Provenance.GRADED:
         return f"{runs} by {entry.owner}" if entry.owner else runs
-    by = f" by {entry.owner}" if entry.owner else "" if cited else " by this site"
+    if not (entry.owner or cited):
+        return f"{runs}, graded elsewhere"
+    by = f" by {entry.owner}" if entry.owner else ""
     return f"{runs} imported{by}{f' from {cited}' if cited else ''}"
 
 
@@ -130,6 +142,7 @@ def board_origin(board: Board) -> str:
         grader = f" Grader: {board.grader}." if board.grader else ""
         return one_line(f"Graded by Fullpass.{grader}")
     kind = "Quoted figures" if board.provenance == Provenance.PUBLISHED else "Self-reported"
-    sources = sorted({row.entry.citation.rstrip(".") for row in board.rows} - {""})
+    cited = board.rows if board.contents.citations else ()
+    sources = sorted({row.entry.citation.rstrip(".") for row in cited} - {""})
     credit = f" Source: {'; '.join(sources)}." if sources else ""
     return one_line(f"{kind}, not graded by Fullpass.{credit}")

@@ -51,7 +51,12 @@ class HarnessVersion(models.Model):
         constraints = [models.UniqueConstraint("harness", "label", name="one_harness_version")]
 
     def __str__(self) -> str:
-        return f"{self.harness} {self.label}" if self.is_known else str(self.harness)
+        return f"{self.harness} {self.shown_label}" if self.is_known else str(self.harness)
+
+    @property
+    def shown_label(self) -> str:
+        """A bare number would read as a part of the harness's name."""
+        return f"v{self.label}" if self.label.isdigit() else self.label
 
     @property
     def is_known(self) -> bool:

@@ -19,6 +19,11 @@ class Measure(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} {self.per}"
 
+    @property
+    def unit(self) -> str:
+        """What follows an amount that has no heading above it."""
+        return f"tokens {self.per}" if self.name == "Tokens" else self.per
+
 
 MEASURES = {
     COST: Measure("Cost", "per task", formatting.dollars),
@@ -46,7 +51,7 @@ class Spent(NamedTuple):
 
     @property
     def caveat(self) -> str:
-        share = f"known for {int(100 * self.known)}%" if self.known < 1 else ""
+        share = f"from {int(100 * self.known)}% of tasks" if self.known < 1 else ""
         return ", ".join(filter(None, ["estimate" if self.is_estimate else "", share]))
 
 
@@ -69,10 +74,10 @@ def comparable_amount(entry: Entry, key: str) -> float | None:
     return found.amount if found and found.is_comparable else None
 
 
-def cost_per_finished_task(entry: Entry) -> float | None:
-    """For the API, which gives no figure unless the cost of every attempt is known."""
-    found = spent(entry, COST_PER_FINISHED)
-    return found.amount if found and found.known == 1 else None
+def amount_of(entry: Entry, key: str) -> float | None:
+    """The one source of these figures for the API and the exports, as `spent` is for pages."""
+    found = spent(entry, key)
+    return float(found.amount) if found else None
 
 
 def known_measures(entries: list[Entry]) -> list[str]:
@@ -82,13 +87,15 @@ def known_measures(entries: list[Entry]) -> list[str]:
 
 
 def caveats(entry: Entry) -> list[str]:
-    """What an export says of a row's cost, since it has no place for a note under the table."""
+    """What an export says of a row's spending, since it has no place for a note under the table."""
     effort, found = entry.effort, []
     if "prices_as_of" in effort:
         found.append(f"cost estimated from tokens at the list prices of {effort['prices_as_of']}")
-    known = effort.get("known_for", {}).get(COST)
-    if known and known < effort["attempts"]:
-        found.append(f"cost known for {known:,} of {effort['attempts']:,} attempts")
+    for key, measure in MEASURES.items():
+        known = effort.get("known_for", {}).get(key)
+        if known and known < effort["attempts"]:
+            basis = f"{known:,} of the {effort['attempts']:,} tasks handed in"
+            found.append(f"{measure.name.lower()} from {basis}")
     return found
 
 
@@ -98,10 +105,10 @@ def estimate_note(entries: list[Entry]) -> str:
     if days:
         when = days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
         return (
-            "\N{ALMOST EQUAL TO} marks a rough figure: some tasks do not give it, or it is an "
+            "\N{ALMOST EQUAL TO} marks a mean over only the tasks that report the figure, or an "
             f"estimate from tokens at the list prices of {when} (genai-prices)."
         )
     efforts = (entry.effort for entry in entries)
     if any(n < e["attempts"] for e in efforts for n in e.get("known_for", {}).values()):
-        return "\N{ALMOST EQUAL TO} marks a mean over only the tasks that give the figure."
+        return "\N{ALMOST EQUAL TO} marks a mean over only the tasks that report the figure."
     return ""

@@ -1,6 +1,7 @@
-"""Ranks, and how far each could move."""
+"""Ranks, how far each could move, and the rows that none beats on both cost and score."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,3 +32,14 @@ def rank_ranges(intervals: Sequence[Sequence[float] | None]) -> list[list[int] |
     worst = len(highs) - np.searchsorted(np.sort(highs), lows, "left")
     ranges = iter(np.column_stack([best, worst]).tolist())
     return [next(ranges) if interval else None for interval in intervals]
+
+
+def pareto_front(figures: Sequence[tuple[float, float]]) -> list[int]:
+    """Positions of the (spent, score) pairs that no other beats, the cheapest first."""
+    pairs = [(spent, comparable(score)) for spent, score in figures]
+    order = sorted(range(len(pairs)), key=lambda at: (pairs[at][0], -pairs[at][1]))
+    front: list[int] = []
+    for (_, score), equals in groupby(order, key=pairs.__getitem__):
+        if not front or score > pairs[front[-1]][1]:
+            front += equals
+    return front

@@ -1,1 +1,1 @@
-"""The large tables: rankings, grids and task maps. Their markup is in templates/tables/."""
+"""What the tables of a board show. Their markup is in templates/tables/."""

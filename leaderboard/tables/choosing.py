@@ -1,8 +1,6 @@
-"""A board's lead in words, and the table of rows that are too close to call."""
+"""A board's lead in words, and the rows to choose among."""
 
 from typing import Any, NamedTuple
-
-from django.urls import reverse
 
 from leaderboard import formatting
 from leaderboard.analysis.leads import TESTED_ROWS, Lead
@@ -10,7 +8,6 @@ from leaderboard.exports import wording
 from leaderboard.models import Entry
 from leaderboard.results import spending
 from leaderboard.statistics.paired import Difference
-from leaderboard.tables.rendering import render_table
 
 NAMED_ROWS = 2
 LISTED_ROWS = 12
@@ -19,10 +16,10 @@ LISTED_ROWS = 12
 class Choice(NamedTuple):
     entry: Entry
     name: str
-    # None for the leader.
+    # None for the leader, and for quoted figures.
     gap: Difference | None
-    cost: spending.Spent | None
-    is_cheapest: bool
+    per_finished: spending.Spent | None
+    per_task: spending.Spent | None
 
     @property
     def gap_interval(self) -> str:
@@ -30,33 +27,33 @@ class Choice(NamedTuple):
 
 
 def lead_context(lead: Lead, rows: int) -> dict[str, Any]:
-    """For board/headline.html and the section "Which should I use?"."""
-    context: dict[str, Any] = {"lead": lead, "lead_text": lead_text(lead, rows)}
-    if not lead.close or not lead.gaps:
-        return context
-    entries = [lead.leader, *lead.close][:LISTED_ROWS]
-    if lead.cheapest and lead.cheapest not in entries:
-        entries[-1] = lead.cheapest
-    choices = [
-        Choice(e, name, lead.gaps.get(e.id), spending.spent(e, spending.COST), e is lead.cheapest)
-        for e, name in zip(entries, wording.agents(entries), strict=True)
-    ]
-    table = render_table(
-        "choosing",
-        choices=choices,
-        has_costs=any(choice.cost for choice in choices),
-        against_leader=f"{reverse('compare')}?a={lead.leader.row_id}&b=",
-    )
-    return context | {
-        "choosing": table,
-        "unlisted": 1 + len(lead.close) - len(choices),
-        "cheapest": next((choice for choice in choices if choice.is_cheapest), None),
+    """For board/headline.html and board/choosing.html."""
+    close = [lead.leader, *lead.close][:LISTED_ROWS] if lead.close and lead.gaps else []
+    if lead.cheapest and lead.cheapest not in close:
+        close[-1] = lead.cheapest
+    choices = _choices(lead, close)
+    return {
+        "lead": lead,
+        "lead_text": lead_text(lead, rows),
+        "helps_choose": rows > 1 and bool(lead.gaps or lead.for_budgets),
+        "for_budgets": _choices(lead, lead.for_budgets),
+        "close": choices,
+        "unlisted": 1 + len(lead.close) - len(close) if close else 0,
+        "cheapest": next((choice for choice in choices if choice.entry == lead.cheapest), None),
         "some_lack_costs": any(
-            spending.comparable_amount(entry, spending.COST) is None
+            spending.spent(entry, spending.COST_PER_FINISHED) is None
             for entry in (lead.leader, *lead.close)
         ),
-        "leader_cost": choices[0].cost,
+        "leader_cost": spending.spent(lead.leader, spending.COST_PER_FINISHED),
     }
+
+
+def _choices(lead: Lead, entries: list[Entry]) -> list[Choice]:
+    costs = (spending.COST_PER_FINISHED, spending.COST)
+    return [
+        Choice(entry, name, lead.gaps.get(entry.id), *(spending.spent(entry, key) for key in costs))
+        for entry, name in zip(entries, wording.agents(entries), strict=True)
+    ]
 
 
 def lead_text(lead: Lead, rows: int) -> str:

@@ -8,7 +8,6 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils.text import capfirst
 
-from fullpass_formats.runs.run_settings import MODES
 from leaderboard.boards.ranking import Board
 from leaderboard.exports import wording
 from leaderboard.models import Provenance
@@ -16,7 +15,9 @@ from leaderboard.results.spending import MEASURES
 
 register = template.Library()
 register.filter("limits", wording.limits)
+register.filter("figure_name", wording.figure_name)
 
+_MODES = {"agentic": "Agentic: with tools", "single_pass": "Single pass: one reply"}
 _SORTS = {
     "full_pass": "By completion",
     "strict": "By coverage",
@@ -74,30 +75,38 @@ def subset(board: Board) -> str:
 def board_controls(
     context: RequestContext, board: Board, filters: bool = False, same_tasks: bool = False
 ) -> dict[str, Any]:
-    """Only what offers a choice is shown. `same_tasks` leaves out tracks and versions."""
+    """Only what offers a choice is shown. `same_tasks` leaves out tracks and versions.
+
+    A page's own parameters, in its context as `kept`, stay through any change.
+    """
     path = context.request.path
     if path == reverse("home"):
         path = board.benchmark.get_absolute_url()
-    groups = _task_choices(board, path) if not same_tasks else {}
-    groups |= _source_choices(board, path)
-    choices = [(name, links) for name, links in groups.items() if len(links) > 1]
+    kept = context.get("kept", {})
+    groups = _task_choices(board, path, kept) if not same_tasks else {}
+    groups |= _source_choices(board, path, kept)
+    choices = {name: links for name, links in groups.items() if len(links) > 1}
+    tracks = choices.pop("Tasks", [])
     has_form = filters and (len(board.ranking) > 1 or bool(board.filters))
     return {
         "board": board,
         "path": path,
+        "kept": kept,
+        "unfiltered": urlencode(board.identity | kept),
+        "tracks": tracks,
         "choices": choices,
-        "summary": [link.label for _, links in choices for link in links if link.is_current]
+        "summary": [link.label for links in choices.values() for link in links if link.is_current]
         + ([_SORTS[board.sort]] if has_form else []),
         "selects": _selects(board) if has_form else [],
         "is_filtered": filters and bool(board.filters),
     }
 
 
-def _task_choices(board: Board, path: str) -> dict[str, list[Link]]:
+def _task_choices(board: Board, path: str, kept: dict[str, str]) -> dict[str, list[Link]]:
     tracks = [
         Link(
             each.name,
-            f"{path}?{board.query(track=each.key)}",
+            f"{path}?{board.query(track=each.key, **kept)}",
             each == board.task_set,
             f"{each.size:,}",
         )
@@ -114,11 +123,11 @@ def _task_choices(board: Board, path: str) -> dict[str, list[Link]]:
     return {"Tasks": tracks, "Version": versions}
 
 
-def _source_choices(board: Board, path: str) -> dict[str, list[Link]]:
+def _source_choices(board: Board, path: str, kept: dict[str, str]) -> dict[str, list[Link]]:
     sources = [
         Link(
             each.label,
-            f"{path}?{board.query(provenance=each.value)}",
+            f"{path}?{board.query(provenance=each.value, **kept)}",
             each == board.provenance,
             f"{rows:,}",
         )
@@ -126,7 +135,7 @@ def _source_choices(board: Board, path: str) -> dict[str, list[Link]]:
         if rows or each == board.provenance
     ]
     graders = [
-        Link(str(each), f"{path}?{board.query(grader=each.slug)}", each == board.grader)
+        Link(str(each), f"{path}?{board.query(grader=each.slug, **kept)}", each == board.grader)
         for each in (board.graders if board.provenance == Provenance.GRADED else [])
     ]
     return {"Source": sources, "Grader": graders}
@@ -134,12 +143,11 @@ def _source_choices(board: Board, path: str) -> dict[str, list[Link]]:
 
 def _selects(board: Board) -> list[Select]:
     filters, contents = board.filters, board.contents
-    metrics = ["full_pass", *(["strict", "graded"] if contents.has_coverage else [])]
     offered = {
         "model": (filters.model, {"": "Any model"}),
         "harness": (filters.harness, {"": "Any harness"} | contents.harnesses),
-        "mode": (filters.mode, {"": "Any mode"} | (MODES if len(contents.modes) > 1 else {})),
-        "sort": (board.sort, {key: _SORTS[key] for key in [*metrics, *contents.measures]}),
+        "mode": (filters.mode, {"": "Any mode"} | (_MODES if len(contents.modes) > 1 else {})),
+        "sort": (board.sort, {key: _SORTS[key] for key in contents.sorts}),
     }
     # A filter that came with the address stays in sight, even where it matches no row.
     return [

@@ -3,13 +3,18 @@
 from typing import Any
 
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
 from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
 from leaderboard import formatting
-from leaderboard.models import Assessment, TaskSet
+from leaderboard.models import Assessment, Entry, TaskSet
 from leaderboard.statistics.intervals import completion_interval
 
 register = template.Library()
+register.filter("count", formatting.count)
+register.filter("counted", formatting.counted)
+register.filter("one_decimal", formatting.one_decimal)
+register.filter("percent", formatting.percent)
 register.filter("interval", formatting.interval)
 register.filter("p_value", formatting.p_text)
 register.filter("settings_text", formatting.settings_text)
@@ -22,6 +27,25 @@ register.filter("words", formatting.words)
 def for_a_page(message: str) -> str:
     """A problem's remedy names a box to tick, where a script's user would be given a flag."""
     return message.replace(COUNT_AS_ZERO, 'or tick "Count missing tasks as zero" in the form.')
+
+
+@register.filter
+def bars(entry: Entry) -> SafeString:
+    """Both metrics on one scale from 0 to 100, with their intervals. It holds only numbers."""
+    coverage = (
+        "" if entry.strict is None else f'<i class="met" style="--met:{entry.strict:.1f}"></i>'
+    )
+    if entry.strict_interval:
+        coverage += f'<i class="whisker coverage" style="{_bounds(entry.strict_interval)}"></i>'
+    style = f"--done:{entry.full_pass:.1f};{_bounds(entry.full_pass_interval)}"
+    return mark_safe(
+        f'<span class="bars" aria-hidden="true" style="{style}">'
+        f'{coverage}<i class="done"></i><i class="whisker"></i></span>'
+    )
+
+
+def _bounds(interval: list[float]) -> str:
+    return f"--low:{interval[0]:.1f};--high:{interval[1]:.1f}"
 
 
 @register.inclusion_tag("components/scores.html")

@@ -7,6 +7,7 @@ from leaderboard.exports import links, wording
 register = template.Library()
 register.filter("headline", wording.headline)
 register.filter("origin", wording.origin)
+register.filter("row_caveats", wording.row_caveats)
 register.filter("source", wording.source)
 register.filter("board_query", links.board_query_of)
 register.filter("board_path", links.board_path_of)

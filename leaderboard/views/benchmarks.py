@@ -11,54 +11,64 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.analysis import task_maps, task_outcomes
+from leaderboard.analysis.task_shares import tasks_matching
 from leaderboard.boards import citations
 from leaderboard.boards.ranking import BoardQuery, find_board, find_board_for_reader
 from leaderboard.charts.funnel import funnel_chart
 from leaderboard.models import TaskResult, TaskSet
-from leaderboard.tables.task_maps import DRAWN_TASKS, overview, task_table
+from leaderboard.tables.task_maps import DRAWN_TASKS, overview, task_lines
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
 TASKS_PER_MAP_PAGE = 40
 
 
-@board_page()
+@board_page("task")
 def about(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
-    page = page_of(task_outcomes.finishers(board), request)
+    every, search = task_outcomes.finishers(board), request.GET.get("task", "").strip()
+    wanted = tasks_matching(board.version, search) if search else None
+    page = page_of([each for each in every if wanted is None or each.key in wanted], request)
     listed = board.version.tasks.filter(key__in=[finishers.key for finishers in page])
     context = {
         "board": board,
         "page": page,
         "tasks": list(zip(listed, page, strict=True)),
+        "has_tasks": bool(every),
+        "kept": {"task": search} if search else {},
         "funnel": funnel_chart(board.version),
     }
     return render(request, "board/about.html", context)
 
 
-@board_page("show")
+@board_page("show", "task")
 def task_map(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
+    kept = {name: text for name in ("show", "task") if (text := request.GET.get(name, "").strip())}
     if not board.has_task_results or not board.rows:
-        return render(request, "board/map.html", {"board": board})
-    found, shown = task_maps.find_task_map(board), request.GET.get("show") or "all"
+        return render(request, "board/map.html", {"board": board, "kept": kept})
+    found, shown = task_maps.find_task_map(board), kept.get("show", "all")
     if shown not in found.groups:
         message = f'The map has no group "{shown}". It has: {", ".join(found.groups)}.'
         raise InvalidInput.because("unknown_group", message, "show")
-    page = page_of(found.groups[shown], request, TASKS_PER_MAP_PAGE)
-    context = {
+    groups = found.groups
+    if "task" in kept:
+        wanted = tasks_matching(board.version, kept["task"])
+        groups = {name: [at for at in groups[name] if found.keys[at] in wanted] for name in groups}
+    page = page_of(groups[shown], request, TASKS_PER_MAP_PAGE)
+    context = overview(found) | {
         "board": board,
+        "kept": kept,
         "map": found,
-        "overview": overview(found),
         "sample": len(found.keys) > DRAWN_TASKS and DRAWN_TASKS,
         "has_repeats": any(entry.runs > 1 for entry in found.entries),
         "nearly": round(100 * task_maps.NEARLY),
         "groups": [
-            (label, f"?{board.query(show=name)}", name == shown, f"{len(found.groups[name]):,}")
+            (label, board.query(show=name, task=kept.get("task")), name == shown, len(groups[name]))
             for name, label in task_maps.GROUPS.items()
             if found.groups[name] or name == shown
         ],
         "page": page,
-        "table": task_table(board, found, list(page)),
+        "task_lines": task_lines(board, found, list(page)),
     }
     return render(request, "board/map.html", context)
 
@@ -80,13 +90,15 @@ def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
         board = find_board(benchmark, replace(query, version=last.label))
         found = get_object_or_404(last.tasks, key=key)
     rows = task_outcomes.rows_on_task(board, found)
+    page = page_of(rows, request)
+    entries = board.ranking.loader.find([row.entry_id for row in page])
     context: dict[str, Any] = {
         "board": board,
         "task": found,
-        "page": page_of(rows, request),
+        "page": page,
+        "lines": [(entries[row.entry_id], row) for row in page if row.entry_id in entries],
         "finished": sum(row.full_pass == 100 for row in rows),
-        "unheard": any(row.entry.unheard_tasks for row in rows)
-        and task_outcomes.unheard_runs(board, found),
+        "unheard": board.grader and task_outcomes.unheard_runs(board, found),
         "sees_criteria": access.may_see_criteria(request.user, board.version),
     }
     if context["sees_criteria"]:

@@ -11,20 +11,26 @@ from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.analysis.leads import Lead, find_lead
-from leaderboard.boards.ranking import Board, BoardQuery, RankedRow, find_board_for_reader
+from leaderboard.analysis.task_shares import tasks_matching
+from leaderboard.boards.ranking import Board, BoardQuery, find_board_for_reader
+from leaderboard.boards.rows import RankedRow
 from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.charts.page import board_charts
-from leaderboard.exports import embeds, previews
+from leaderboard.exports import badges, embeds, previews
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.results import spending
 from leaderboard.tables.choosing import lead_context
-from leaderboard.tables.marks import bars
 from leaderboard.tables.rankings import ranking_table, single_run_urls
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
 BOARDS_PER_PAGE = 24
-EXPORTS = {"csv": "CSV", "json": "JSON", "md": "Markdown", "eee.zip": "Every Eval Ever"}
+EXPORTS = {
+    "csv": "CSV",
+    "json": "JSON",
+    "md": "Markdown",
+    "eee.zip": "For the Every Eval Ever database",
+}
 
 
 @public_page
@@ -35,8 +41,7 @@ def index(request: HttpRequest) -> HttpResponse:
     boards = []
     for benchmark in page:
         found = find_board_for_reader(benchmark, BoardQuery())
-        leader = found.ranking[0].entry if found.ranking else None
-        boards.append((found, leader, leader and bars(leader)))
+        boards.append((found, found.ranking[0].entry if found.ranking else None))
     return render(request, "board/index.html", {"page": page, "boards": boards})
 
 
@@ -70,12 +75,14 @@ def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
         message = " ".join(problem.message for problem in refusal.problems)
         error = {"title": "No such board", "message": message, "benchmark": benchmark}
         return render(request, "error.html", error, status=400)
+    rows = list(page)
     context: dict[str, Any] = {"board": found, "preview": previews.of_board(request, found)}
     if (lead := find_lead(found)) is None:
         with_rows = find_board_for_reader(benchmark, BoardQuery())
         context["with_rows"] = with_rows if with_rows.ranking else None
         return render(request, "board/ranking.html", context)
-    rows = list(page)
+    if not rows and found.filters.q:
+        context["matching_tasks"] = len(tasks_matching(found.version, found.filters.q))
     pickable = found.has_task_results and len(rows) > 1
     context |= lead_context(lead, len(found.ranking)) | {
         "page": page,
@@ -83,6 +90,7 @@ def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
         "table": _table(found, rows, page.number, lead, pickable),
         "estimate_note": spending.estimate_note([row.entry for row in rows]),
         "downloads": _downloads(found, page.number),
+        "badge": badges.snippets(request, rows[0].entry) if rows else None,
         "embed_url": embeds.path(found),
         "embed_snippet": embeds.snippet(request, found),
     }
@@ -98,8 +106,7 @@ def _table(found: Board, rows: list[RankedRow], page: int, lead: Lead, pickable:
     # Filters are a visitor's own text, so they must not become keys.
     if found.filters:
         return draw()
-    key = f"table {found.query()} {page}"
-    return revisions.remembered(found.benchmark, key, draw, rows=len(rows))
+    return revisions.cached(found.benchmark, f"table {found.query()} {page}", draw)
 
 
 def _downloads(found: Board, page: int) -> list[tuple[str, str]]:

@@ -10,13 +10,12 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.problems import InvalidInput
 from leaderboard.analysis.comparisons import cached_comparison, find_row
 from leaderboard.analysis.grids import find_grid
-from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.models import BenchmarkVersion, CitedTable, Entry
 from leaderboard.refusals import TooMany
 from leaderboard.results import spending
 from leaderboard.statistics.paired import SIGNIFICANCE
-from leaderboard.tables.grids import grid_tables
+from leaderboard.tables.grids import finding
 from leaderboard.views.rows import board_of, board_page, page_of
 
 MODELS_PER_PAGE = 50
@@ -55,13 +54,17 @@ def grid(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
     found = find_grid(board)
     page = page_of(found.lines, request, MODELS_PER_PAGE)
-    tables = revisions.remembered(
-        board.benchmark,
-        f"grid tables of {board.address} page {page.number}",
-        lambda: grid_tables(board, found, list(page)) | _harness_study(board.version),
-        rows=MODELS_PER_PAGE,
-    )
-    context = {"board": board, "grid": found, "page": page} | tables
+    effects = [(effect, *finding(effect, found.effect_count)) for effect in found.effects]
+    bounds = [abs(bound) for effect in found.effects for bound in effect.full_pass.interval]
+    context = _harness_study(board.version) | {
+        "board": board,
+        "grid": found,
+        "page": page,
+        "lines": [(model, zip(found.harnesses, cells, strict=True)) for model, cells in page],
+        "effects": effects,
+        "reach": max(bounds, default=1),
+        "largest_real": next((lead for effect, lead, _ in effects if effect.is_real), ""),
+    }
     return render(request, "board/grid.html", context)
 
 

@@ -6,9 +6,6 @@ from uuid import UUID
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
-from django.urls import reverse
-from django.utils.encoding import force_bytes
-from django.utils.html import format_html
 from django.views.decorators.cache import cache_control
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import conditional_page, require_safe
@@ -30,8 +27,6 @@ FORMATS: dict[str, tuple[Callable[[tables.Export], str | bytes], str]] = {
     "eee.json": (every_eval_ever.as_list, "application/json"),
     "eee.zip": (every_eval_ever.as_archive, "application/zip"),
 }
-# What keeping an export counts as beyond its rows, so that empty searches cannot fill the memory.
-EXPORT_OVERHEAD_ROWS = 10
 # Any site may frame the table, which has no script and no form to trick a visitor into using.
 EMBED_POLICY = (
     "default-src 'none'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -54,11 +49,13 @@ def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
     source = tables.Export(board, absolute(request, "/").rstrip("/"), _board_url(request, board))
     disposition = "attachment" if extension in ("csv", "eee.zip") else "inline"
     headers = {"Content-Disposition": f'{disposition}; filename="{slug}.{extension}"'}
-    content = revisions.remembered(
-        board.benchmark,
-        f"export {extension} {source.board_url}",
-        lambda: force_bytes(write(source)),
-        rows=len(board.rows) + EXPORT_OVERHEAD_ROWS,
+    # Filters are a visitor's own text, so they must not become keys.
+    content = (
+        write(source)
+        if board.filters
+        else revisions.cached(
+            board.benchmark, f"export {extension} {source.board_url}", lambda: write(source)
+        )
     )
     return HttpResponse(content, content_type, headers=headers)
 
@@ -121,11 +118,6 @@ def cite(request: HttpRequest, id: UUID) -> HttpResponse:
     entry = get_object_or_404(citations.all_entries(), id=id)
     history = citations.history(entry)
     preview = previews.of_entry(request, entry, history)
-    board_path = board_path_of(entry)
-    image = absolute(request, reverse("badge", args=[entry.row_id]))
-    link = absolute(request, board_path)
-    # No figures here: the badge follows the row, and this text would not.
-    alt = f"Completion and coverage of {wording.agent(entry)}"
     old_grader = citations.is_of_old_grader(entry)
     context = {
         "entry": entry,
@@ -141,11 +133,9 @@ def cite(request: HttpRequest, id: UUID) -> HttpResponse:
         "regraded": citations.regraded(entry) if old_grader else None,
         "old_version": citations.is_of_old_version(entry),
         "preview": preview,
-        "board_path": board_path,
+        "board_path": board_path_of(entry),
         "sentence": citations.quotation(entry),
         "bibtex": citations.bibtex(entry, preview.url),
-        "badge_alt": alt,
-        "badge_markdown": f"[![{tables.markdown_text(alt)}]({image})]({link})",
-        "badge_html": format_html('<a href="{}"><img src="{}" alt="{}"></a>', link, image, alt),
+        "badge": badges.snippets(request, entry),
     }
     return render(request, "sharing/cite.html", context)

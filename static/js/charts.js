@@ -22,6 +22,7 @@ function themedFigure(plot) {
 
 const LINE_HEIGHT = 13;
 const TAG_FONT = 11;
+const CLEARANCE = 8;
 const TAG_DISTANCES = [7, 16, 28, 42, 58];
 // In twelfths of a turn from the right: beside the point first, then above and below it.
 const TAG_DIRECTIONS = [0, 6, 9, 3, 11, 1, 7, 5, 10, 2, 8, 4].map((at) => (at * Math.PI) / 6);
@@ -32,6 +33,12 @@ const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 const overlap = (a, b) =>
   Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
+
+const gapBetween = (point, box) =>
+  Math.hypot(
+    Math.max(0, Math.abs(point.x - box.x) - box.width / 2),
+    Math.max(0, Math.abs(point.y - box.y) - box.height / 2),
+  );
 
 // The thin boxes that a line covers, so that names can keep off it.
 function boxesAlong(from, to) {
@@ -62,9 +69,10 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
   const share = (value, axis) =>
     (scaled(value, axis) - axis.range[0]) / (axis.range[1] - axis.range[0]);
   const pixels = (x, y) => ({ x: width * share(x, xaxis), y: height * (1 - share(y, yaxis)) });
-  const taken = data
+  const dots = data
     .filter((trace) => trace.marker)
     .flatMap(({ x, y }) => x.map((_, at) => ({ ...pixels(x[at], y[at]), width: 10, height: 10 })));
+  const taken = [...dots];
   const names = [];
   const lines = data.filter((trace) => trace.line).flatMap((trace) => lineBoxes(trace, pixels));
   const isFree = (box) =>
@@ -85,6 +93,11 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
     const directions = TAG_DIRECTIONS.filter(
       (angle) => !meta.outwards || Math.cos(angle) * outwards > 0.1,
     );
+    // A name that is nearer to another point than to its own would be read as that point's.
+    const isByOwnPoint = (box) => {
+      const room = Math.min(gapBetween(point, box) + CLEARANCE, 2 * CLEARANCE);
+      return dots.every((dot) => (dot.x === point.x && dot.y === point.y) || gapBetween(dot, box) > room);
+    };
     const spots = TAG_DISTANCES.flatMap((distance) =>
       directions.map((angle) => {
         const [across, down] = [Math.cos(angle), Math.sin(angle)];
@@ -98,6 +111,7 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
     ).filter(
       (box) =>
         isFree(box) &&
+        isByOwnPoint(box) &&
         !boxesAlong(point, box).some((dot) => names.some((other) => overlap(dot, other))),
     );
     const isOffLines = (box) =>

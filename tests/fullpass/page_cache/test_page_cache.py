@@ -13,12 +13,12 @@ from fullpass.backends import cache
 from fullpass.http import request_limits
 from fullpass.page_cache import cached_replies, revision_reader
 from fullpass.page_cache.application import OVERHEAD_BYTES, PageCache
+from fullpass.page_cache.memory import Memory
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import publishing
 from leaderboard.accounts import rate_limits
 from leaderboard.benchmarks import floors
 from leaderboard.caching import revisions
-from leaderboard.caching.memory import Memory
 from leaderboard.models import Entry
 from leaderboard.names import merging
 from tests import factories

@@ -92,7 +92,7 @@ def test_the_grid_finds_effects_and_flips_and_leaves_empty_cells_empty(row, clie
         ["N", "M"],
     ]
     assert grid.flip_count == 1
-    assert grid.lines[-1][1][1] == []
+    assert grid.lines[-1][1][1].rows == 0
 
 
 def test_the_papers_harness_study_stands_apart_with_its_unknown_cells(db, client):

@@ -1,9 +1,9 @@
 import re
 
 import pytest
+from django.core.cache import cache
 
 from fullpass.startup.paper import load_paper
-from leaderboard.caching import revisions
 from leaderboard.models import LanguageModel
 from leaderboard.names import merging
 from tests import factories
@@ -66,11 +66,11 @@ def test_an_unknown_mode_is_refused_and_hostile_filters_stay_text(client, three_
 
 def test_queries_add_nothing_to_the_cache(client, three_rows):
     client.get(API, {"track": "X"})
-    keys = set(revisions.memory._kept)
+    keys = set(cache._cache)
     assert keys
     for query in ({"q": "a"}, {"model": "b"}, {"provenance": "GRADED"}, {"sort": "-Full_Pass"}):
         assert client.get(API, {"track": "x", **query}).status_code == 200
-    assert set(revisions.memory._kept) == keys
+    assert set(cache._cache) == keys
 
 
 def test_the_navigation_keeps_the_query_and_the_grid_holds_every_row(client, three_rows):

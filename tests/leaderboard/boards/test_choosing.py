@@ -7,10 +7,12 @@ import re
 import pytest
 from rest_framework import serializers
 
-from leaderboard.analysis import leads
+from leaderboard.analysis import leads, task_maps
 from leaderboard.api.rows import entry_data
 from leaderboard.api.serializers import EntrySerializer
+from leaderboard.exports import wording
 from leaderboard.models import Entry
+from leaderboard.names import merging
 from tests import factories
 from tests.leaderboard.boards.test_board_filters import headline_of
 from tests.leaderboard.boards.test_board_page import link, rows_of, text_of
@@ -37,7 +39,8 @@ def row(db, tmp_path, maintainer):
 
 
 @pytest.mark.parametrize(
-    ("finished", "known", "expected"), [(10, TASKS, 3.0), (0, TASKS, None), (10, TASKS - 1, None)]
+    ("finished", "known", "expected"),
+    [(10, TASKS, 3.0), (0, TASKS, None), (10, TASKS - 1, 3.0), (10, TASKS - 2, None)],
 )
 def test_cost_per_finished_task_is_all_the_cost_over_the_tasks_finished(
     client, row, finished, known, expected
@@ -51,7 +54,7 @@ def test_by_cost_the_cheapest_is_first_the_unknown_last_and_ranks_stay(client, r
     page = client.get(link(client.get("/b/demo/"), "Cost"))
     assert [line.split()[0] for line in rows_of(page)] == ["4", "1", "2", "3"]
     assert rows_of(page)[0].endswith("$1.00 $2.22")
-    assert "known for 10%" in rows_of(page)[3]
+    assert "from 10% of tasks" in rows_of(page)[3]
     assert [r["rank"] for r in client.get(API, {"sort": "cost_per_task"}).json()["results"]] == [
         4,
         1,
@@ -84,7 +87,8 @@ def test_the_cheapest_close_row_is_named_with_the_interval_of_its_gap(client, ro
         c for c in re.findall(r"<tr data-choice.*?</tr>", page.text, re.S) if "Cheapest" in c
     ]
     assert re.match(
-        r"Thrifty in Harness H .* \u221215.0 \u221232.7 to \+5.5 \$1.00", text_of(cheapest)
+        r"Thrifty in Harness H .* \u221215.0 \u221232.7 to \+5.5 \$1.33 \$1.00 per task",
+        text_of(cheapest),
     )
     assert "That does not make them equal" in page.text
 
@@ -105,4 +109,107 @@ def test_a_rows_data_is_what_its_serializer_declares(row):
     row("A", 10), row("B", 10, 2, known=5, median_turns=3, cost_estimated_for=5)
     for entry in Entry.objects.all():
         declared = serializers.Serializer.to_representation(EntrySerializer(), entry)
-        assert entry_data(entry) == declared
+        assert entry_data(entry) == declared | {"caveats": wording.exported_caveats(entry)}
+
+
+def lines_for_budgets(page):
+    return [text_of(line) for line in re.findall(r"<tr data-budget.*?</tr>", page.text, re.S)]
+
+
+def test_a_clear_leader_still_leaves_a_choice_for_each_budget(client, row):
+    row("Leader", 20, 4), row("Dear", 10, 3), row("Middle", 8, 1), row("Cheap", 4, 0.1)
+    row("Unknown", 2)
+    page = client.get("/b/demo/")
+    assert [line.split()[0] for line in lines_for_budgets(page)] == ["Cheap", "Middle", "Leader"]
+    assert lines_for_budgets(page)[0].endswith("$0.50 $0.10 per task")
+    assert "is not known: 1 row." in page.text
+
+
+def test_the_cheapest_goes_by_finished_tasks_and_by_no_unseen_digit(client, row):
+    row("Leader", 18, 0.0272), row("Close", 17, 0.0254)
+    page = client.get("/b/demo/")
+    assert page.context["cheapest"].entry.model.name == "Leader"
+    assert len(lines_for_budgets(page)) == 1
+
+
+def test_a_board_with_no_costs_says_why_it_has_no_advice_on_budgets(client, row):
+    row("A", 20), row("B", 2)
+    assert "No row has a cost per finished task" in client.get("/b/demo/").text
+
+
+def test_every_format_has_the_same_figures_and_caveats(client, row):
+    known_for = {"cost_per_task": TASKS - 1, "seconds_per_task": TASKS, "tokens_per_task": 2}
+    row("A", 10, 1.5, known_for=known_for, seconds_per_task=30, tokens_per_task=500)
+    [api] = client.get(API).json()["results"]
+    [exported] = client.get("/b/demo/export.json").json()["results"]
+    [line] = csv.DictReader(io.StringIO(client.get("/b/demo/export.csv").text.lstrip("\ufeff")))
+    markdown, [page] = client.get("/b/demo/export.md").text, rows_of(client.get("/b/demo/"))
+    assert exported == api | {"cite_url": line["cite_url"]}
+    flat = api | api["effort"] | {"model": "A", "harness": api["harness"]["name"], "settings": ""}
+    flat |= {f"{key}_usd": flat[key] for key in ("cost_per_task", "cost_per_finished_task")}
+    flat |= {"caveats": "; ".join(api["caveats"])}
+    shared = line.keys() & flat.keys()
+    assert {"cost_per_finished_task_usd", "tokens_per_task", "caveats", "strict"} < shared
+    assert {key: line[key] for key in shared} == {key: str(flat[key]) for key in shared}
+    assert flat["cost_per_finished_task"] == 3
+    assert "cost from 19 of the 20 tasks handed in" in api["caveats"]
+    assert line["caveats"] in markdown
+    for figure in ("\N{ALMOST EQUAL TO}$1.50", "\N{ALMOST EQUAL TO}$3.00", "30 s", "50.0"):
+        assert figure in page
+        assert figure in markdown.replace("\\", "")
+
+
+def test_a_sort_by_a_figure_that_no_row_has_keeps_the_ranks_and_says_so(client, row):
+    row("A", 10), row("B", 9)
+    Entry.objects.update(strict=None, graded=None, strict_interval=None)
+    page = client.get("/b/demo/?sort=strict")
+    assert [line.split()[0] for line in rows_of(page)] == ["1", "2"]
+    assert "No row here reports criterion coverage" in page.text
+    assert "paler part" not in page.text
+
+
+def test_a_search_finds_a_model_by_its_name_before_a_merge(client, row, maintainer):
+    old, new = row("Codename", 10), row("Released", 9)
+    merging.merge(old.model, new.model, maintainer)
+    [found] = rows_of(client.get("/b/demo/?q=codename"))
+    assert "Released" in found
+
+
+def test_a_board_offers_the_badge_of_its_first_row(client, row):
+    row("A", 10)
+    second = row("B", 9)
+    assert f"/rows/{second.row_id}/badge.svg)]" in client.get("/b/demo/?model=b").text
+
+
+def test_the_map_counts_the_rows_that_it_does_not_draw(client, row, monkeypatch):
+    monkeypatch.setattr(task_maps, "MAPPED_ROWS", 2)
+    row("A", 10), row("B", 9), row("C", 2)
+    found = client.get("/b/demo/map/").context["map"]
+    assert len(found.entries) == 2
+    assert len(found.groups["everybody"]) == 2
+    assert max(found.finishers) == 3
+
+
+def test_the_maps_filters_keep_its_group_and_its_search(client, row):
+    row("A", 10), row("B", 9)
+    page = client.get("/b/demo/map/?show=nobody&task=t1")
+    form = re.search(r'<form class="filters" .*?</form>', page.text, re.S)[0]
+    assert 'name="show" value="nobody"' in form
+    assert 'name="task" value="t1"' in form
+
+
+@pytest.mark.parametrize("path", ["/b/demo/map/", "/b/demo/about/"])
+def test_a_task_can_be_searched_for(client, row, path):
+    row("A", 10), row("B", 9)
+    assert client.get(path, {"task": "T07"}).text.count("<tr data-task") == 1
+    assert client.get(path, {"task": "no\0such"}).text.count("<tr data-task") == 0
+    assert "See the 1 matching task" in client.get("/b/demo/?q=t07").text
+
+
+def test_each_p_value_in_the_grid_is_corrected(client, db, tmp_path, maintainer):
+    version = factories.benchmark(tmp_path, tracks=dict.fromkeys("abc", ""))
+    for finished, harness in enumerate("HIJ"):
+        verdicts = ["PP"] * finished + ["PF"] * (3 - finished)
+        factories.graded_run(version, maintainer, verdicts, harness=harness)
+    page = client.get("/b/demo/grid/").text
+    assert re.findall(r"\(p = .*?\)", page) == ["(p = 1.000 after correcting for 3 pairs)"] * 3

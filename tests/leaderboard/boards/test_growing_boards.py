@@ -2,11 +2,13 @@
 
 import pytest
 from django.db import connection
+from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
 from leaderboard import publishing
 from leaderboard.analysis import grids
 from leaderboard.caching import revisions
+from leaderboard.exports.previews import PREVIEWED_ROWS
 from leaderboard.models import Entry, User
 from leaderboard.names import merging
 from tests import factories
@@ -32,7 +34,6 @@ def test_a_first_view_takes_as_many_queries_at_five_times_the_runs(client, versi
 
     def first_view(path):
         revisions.bump(version.benchmark_id)
-        revisions.memory.clear()
         with CaptureQueriesContext(connection) as made:
             assert client.get(path).status_code == 200
         return len(made)
@@ -85,7 +86,7 @@ def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
     assert "for all 3 pairs" in page.text
 
 
-def test_rows_kept_in_memory_follow_every_change(client, version, maintainer):
+def test_cached_rows_follow_every_change(client, version, maintainer):
     def shown():
         [row] = client.get("/api/v1/benchmarks/demo/leaderboard/?harness=kept").json()["results"]
         [exported] = client.get("/b/demo/export.json?harness=kept").json()["results"]
@@ -106,7 +107,7 @@ def test_rows_kept_in_memory_follow_every_change(client, version, maintainer):
     assert shown()["submitter"] == "someone-else"
 
 
-def test_a_signed_in_readers_table_is_drawn_once_for_each_page_order_and_revision(
+def test_a_signed_in_readers_table_follows_the_page_the_order_and_the_revision(
     client, version, maintainer, monkeypatch
 ):
     def table(query=""):
@@ -116,11 +117,28 @@ def test_a_signed_in_readers_table_is_drawn_once_for_each_page_order_and_revisio
     client.force_login(maintainer)
     finisher = graded_run(version, maintainer, ["PP", "FF", "FF"], model="Finisher")
     graded_run(version, maintainer, ["PF", "PF", "PF"], model="Coverer")
-    assert table() is table()
     assert "Finisher" in table()
     for query in ("page=2", "sort=strict", "q=cover"):
         assert "Coverer" in table(query)
         assert "Finisher" not in table(query)
-    assert table("q=cover") is not table("q=cover")
     merging.rename(finisher.model, "Renamed", maintainer)
     assert "Renamed" in table()
+
+
+def test_a_page_of_a_cached_board_loads_only_its_own_rows(client, version, maintainer, monkeypatch):
+    monkeypatch.setattr("leaderboard.views.rows.ROWS_PER_PAGE", 1)
+    for model in "ABCDEF":
+        graded_run(version, maintainer, model=model)
+    client.get("/b/demo/")
+    loaded = []
+
+    def note(instance, **_):
+        loaded.append(instance)
+
+    post_init.connect(note, Entry)
+    try:
+        assert client.get("/b/demo/?page=2").status_code == 200
+    finally:
+        post_init.disconnect(note, Entry)
+    # The link preview names the first rows, which include this page's.
+    assert len(loaded) == PREVIEWED_ROWS

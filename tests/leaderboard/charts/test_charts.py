@@ -131,7 +131,7 @@ def test_partly_known_effort_stays_off_the_front(version, maintainer):
         entry.effort = {"cost_per_task": cost, "source": source, **counts}
     [chart] = effort_charts([patchy, whole], 50)
     assert lines_of(chart) == [
-        ("Patchy", "\u2248$0.50", "declared by the submitter; known for 33%", "not counted"),
+        ("Patchy", "\u2248$0.50", "declared by the submitter; from 33% of tasks", "not counted"),
         ("Whole", "$2.00", "read from logs", "yes"),
     ]
 
@@ -226,7 +226,7 @@ def test_long_names_are_shortened_and_the_harness_keeps_its_place():
     parts = re.sub("</?b>", "", subject.label()).split("<br>")
     assert [part[:10] for part in parts] == ["W" * 10, "in Harness", "(effort hi"]
     assert max(map(labels.width, parts)) <= labels.LINE_WIDTH
-    assert "… in Harness" in subject.short_label(35)
+    assert "…<br>in Harness" in subject.short_label(35)
 
 
 def test_queries_do_not_grow_with_rows_or_runs_and_are_cached(client, version, maintainer):
@@ -242,7 +242,6 @@ def test_queries_do_not_grow_with_rows_or_runs_and_are_cached(client, version, m
         for model in models:
             factories.graded_run(version, maintainer, model=model)
         cache.clear()
-        revisions.memory.clear()
         counts.append(queries())
     assert counts[0] == counts[1]
     assert queries() <= 2

@@ -6,7 +6,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass.startup.paper import load_paper
-from leaderboard.caching import revisions
 from leaderboard.models import Entry, LanguageModel
 from leaderboard.names import merging
 from leaderboard.views import rows
@@ -114,7 +113,6 @@ def test_queries_do_not_grow_with_runs_or_rows(client_of, version, maintainer):
 
     def queries(address):
         cache.clear()
-        revisions.memory.clear()
         with CaptureQueriesContext(connection) as made:
             assert client.get(address).status_code == 200
         return len(made)

@@ -43,12 +43,6 @@ class Memory(Generic[T]):
                 self._kept[key] = _Kept(stamp, value, weight)
             return value
 
-    def last(self, key: Hashable) -> T | None:
-        """The value kept under this key, whatever its stamp."""
-        with self._lock:
-            kept = self._kept.get(key)
-        return kept.value if kept else None
-
     def clear(self) -> None:
         with self._lock:
             self._kept.clear()
