@@ -20,7 +20,6 @@ from leaderboard.charts.figure import (
     Spec,
     axis,
     row_axis,
-    row_pixels,
     sentences,
     shown_note,
 )
@@ -137,7 +136,8 @@ def _plot(plot_id: str, group: Group, subjects: list[Subject], has_parts: bool) 
         "annotations": annotations,
     }
     note = f"{size} within {group.within}" if group.within else size
-    height = row_pixels(labels, ROW_PIXELS) * len(subjects)
+    lines = 1 + max(label.count("<br>") for label in labels)
+    height = ROW_PIXELS * lines * len(subjects)
     return Plot(plot_id, height, traces, layout, group.name, note, has_parts)
 
 

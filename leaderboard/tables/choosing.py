@@ -35,7 +35,7 @@ def lead_context(lead: Lead, rows: int) -> dict[str, Any]:
     return {
         "lead": lead,
         "lead_text": lead_text(lead, rows),
-        "helps_choose": rows > 1 and bool(lead.gaps or lead.for_budgets),
+        "helps_choose": rows > 1,
         "for_budgets": _choices(lead, lead.for_budgets),
         "close": choices,
         "unlisted": 1 + len(lead.close) - len(close) if close else 0,

@@ -93,16 +93,19 @@ function placeTags(data, { meta, margin, xaxis, yaxis, font }, plot) {
     const directions = TAG_DIRECTIONS.filter(
       (angle) => !meta.outwards || Math.cos(angle) * outwards > 0.1,
     );
-    // A name that is nearer to another point than to its own would be read as that point's.
+    const others = dots.filter((dot) => dot.x !== point.x || dot.y !== point.y);
+    // A name would be read as that of another point that is nearer, or that its line crosses.
     const isByOwnPoint = (box) => {
       const room = Math.min(gapBetween(point, box) + CLEARANCE, 2 * CLEARANCE);
-      return dots.every((dot) => (dot.x === point.x && dot.y === point.y) || gapBetween(dot, box) > room);
+      const way = boxesAlong(point, box).slice(1);
+      return others.every((dot) => gapBetween(dot, box) > room && !way.some((step) => overlap(step, dot)));
     };
     const spots = TAG_DISTANCES.flatMap((distance) =>
       directions.map((angle) => {
         const [across, down] = [Math.cos(angle), Math.sin(angle)];
+        const x = point.x + distance * across + (Math.round(across * 1.1) * size.width) / 2;
         return {
-          x: point.x + distance * across + (Math.round(across * 1.1) * size.width) / 2,
+          x: Math.min(Math.max(x, size.width / 2 + 1), width - size.width / 2 - 1),
           y: point.y + distance * down + (Math.round(down * 1.1) * size.height) / 2,
           distance,
           ...size,
