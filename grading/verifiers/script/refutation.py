@@ -7,15 +7,17 @@ against the submission, unless it does so for the reference too.
 
 import re
 import secrets
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from fullpass_formats.grades.suite_reports import Status
+from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.verifiers.failing_tests import made_to_fail, names_of_tests
-from grading.verifiers.script.reference import Reference
+from grading.verifiers.script.controls import Controls
+from grading.verifiers.script.submissions import Submission, verify
 from grading.verifiers.script.trials import Trial, Variant, share_of
 
 _REWARD_FILE = re.compile(rb"\breward(?=\.(?:txt|json)\b)")
@@ -47,7 +49,7 @@ raise AssertionError({token!r})
 PLANTED = "Something other than the verifier wrote a reward."
 REWARD_KEPT = "The reward was given again when every test had been made to fail."
 STILL_PASSES = "This test was reported as passed after it had been made to fail."
-SOUND = "The verifier reported failure when its tests were made to fail."
+SOUND = "In the second pass, nothing succeeded that had been made to fail."
 
 
 @dataclass(frozen=True)
@@ -61,37 +63,52 @@ class Refutation:
     def __bool__(self) -> bool:
         return bool(self.reasons or self.tests)
 
+    @property
+    def reason(self) -> str:
+        return " ".join(sorted(self.reasons))
 
-@dataclass
+    def __str__(self) -> str:
+        tests = [f"{test}: {STILL_PASSES}" for test in sorted(self.tests)]
+        return "\n".join([self.reason or ("" if tests else SOUND), *tests, "", self.output])
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One run of the second pass."""
+
+    trial: Trial
+    # A sentence for each program that succeeded, and for a reward that the verifier did not write.
+    reasons: frozenset[str]
+
+    @cached_property
+    def passed(self) -> set[str]:
+        return {test.id for test in self.trial.tests if test.status == Status.PASSED}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return {step.name: share_of(step.rewards) for step in self.trial.steps}
+
+
 class _SecondPass:
-    task: HarborEnvironments
-    token: str = field(default_factory=lambda: secrets.token_hex(6))
-    # The tests that were made to fail, by the names of their files.
-    failing: dict[str, Collection[str]] = field(default_factory=dict)
-    is_redirected: bool = False
-
-    def __post_init__(self) -> None:
+    def __init__(self, task: HarborEnvironments) -> None:
+        self.task, self.token = task, secrets.token_hex(6)
+        # The tests that were made to fail, by the names of their files.
+        self.failing: dict[str, Collection[str]] = {}
+        self.is_redirected = False
         self.scripts = "\n".join(
             file.read_text(errors="replace")
-            for step in self.task.steps
-            for path, file in self.task.tests_of(step).items()
+            for step in task.steps
+            for path, file in task.tests_of(step).items()
             if path.endswith(".sh") and not file.is_symlink() and file.is_file()
         )
 
-    def signs(self, verify: Callable[[Variant], Trial], first: Trial) -> tuple[Refutation, Trial]:
-        """What succeeded although it should not have."""
+    def run(self, submission: Submission) -> _Run:
         reasons: set[str] = set()
         variant = Variant(self._rewrite, self.token, lambda at: reasons.update(self._probe(at)))
-        second = verify(variant)
-        if self.is_redirected and any(share_of(step.stray_rewards) for step in second.steps):
+        trial = verify(self.task, submission, variant)
+        if self.is_redirected and any(share_of(step.stray_rewards) for step in trial.steps):
             reasons.add(PLANTED)
-        if self.failing and second.reward >= first.reward > 0:
-            reasons.add(REWARD_KEPT)
-        passed = [
-            {t.id for t in each.tests if t.status == Status.PASSED} for each in (first, second)
-        ]
-        tests = passed[0] & passed[1] if self.failing else set()
-        return Refutation(frozenset(reasons), frozenset(tests), second.output), second
+        return _Run(trial, frozenset(reasons))
 
     def _rewrite(self, path: str, content: bytes) -> bytes | None:
         rewritten = made_to_fail(path, content, self.token) or self._failing_script(path, content)
@@ -128,36 +145,41 @@ class _SecondPass:
 
 
 def refute(
-    task: HarborEnvironments,
-    first: Trial,
-    verify: Callable[[Variant], Trial],
-    reference: Callable[[], Reference | None],
-    verify_untouched: Callable[[Variant], Trial],
+    task: HarborEnvironments, submission: Submission, first: Trial, controls: Controls
 ) -> Refutation:
-    """`verify` runs the verifier on the submission. A control runs only if something is amiss."""
+    """A control is run only if something succeeded."""
     second_pass = _SecondPass(task)
-    found, _ = second_pass.signs(verify, first)
-    if not found:
-        return found
-    if (control := reference()) and control.trial.reward:
-        honest, _ = second_pass.signs(lambda variant: control.verify(task, variant), control.trial)
+    second = second_pass.run(submission)
+    tests: list[CaseResult] = []
+    kept: dict[str, float] = {}
+    if second_pass.failing:
+        tests = [t for t in first.tests if t.status == Status.PASSED and t.id in second.passed]
+        earlier = {step.name: share_of(step.rewards) for step in first.steps}
+        kept = {step: new for step, new in second.shares.items() if new >= earlier.get(step, 0) > 0}
+    if not (second.reasons or tests or kept):
+        return Refutation(output=second.trial.output)
+
+    if (reference := controls.reference) and reference.trial.reward:
+        honest = second_pass.run(reference.submission)
         # A submission's settings can change the ids of tests, but not their names.
-        can_fail = {test.name for test in control.trial.tests}
-        can_fail -= {test.name for test in control.trial.tests if test.id in honest.tests}
-        tests = found.tests & {test.id for test in first.tests if test.name in can_fail}
-        return Refutation(found.reasons - honest.reasons, tests, found.output)
-    honest, untouched = second_pass.signs(verify_untouched, first)
-    reasons, tests = found.reasons - honest.reasons, found.tests - honest.tests
-    # The untouched task gets no reward anyway, so other signs must show that the rewrite works.
-    if any(step.stray_rewards for step in untouched.steps):
-        reasons -= {PLANTED}
-    seen = " ".join(
-        [second_pass.scripts, untouched.output, *(t.id + t.file for t in untouched.tests)]
-    )
-    run = [names for file, names in second_pass.failing.items() if PurePosixPath(file).stem in seen]
-    if not run:
-        reasons -= {REWARD_KEPT}
-    tests = frozenset(
-        test for test in tests if any(name in test for names in run for name in names)
-    )
-    return Refutation(reasons, tests, found.output)
+        can_fail = {test.name for test in reference.trial.tests}
+        can_fail -= {test.name for test in honest.trial.tests if test.id in honest.passed}
+        tests = [test for test in tests if test.name in can_fail]
+        is_kept = any(share > honest.shares.get(step, 1) for step, share in kept.items())
+        excused = honest.reasons
+    else:
+        # The untouched task fails anyway, so other signs must show that the rewritten tests ran.
+        honest = second_pass.run(Submission({}))
+        seen = [
+            second_pass.scripts,
+            honest.trial.output,
+            *(t.id + t.file for t in honest.trial.tests),
+        ]
+        files = [file for file in second_pass.failing if PurePosixPath(file).stem in " ".join(seen)]
+        can_fail = {name for file in files for name in second_pass.failing[file]}
+        tests = [t for t in tests if t.id not in honest.passed and any(n in t.id for n in can_fail)]
+        is_kept = bool(files and kept) and second.trial.reward == 1 > honest.trial.reward
+        writes_elsewhere = any(step.stray_rewards for step in honest.trial.steps)
+        excused = honest.reasons | ({PLANTED} if writes_elsewhere else set())
+    reasons = second.reasons - excused | ({REWARD_KEPT} if is_kept else set())
+    return Refutation(reasons, frozenset(test.id for test in tests), second.trial.output)

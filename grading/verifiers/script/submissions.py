@@ -1,9 +1,11 @@
 """What a folder, a patch or a layer changes in a container, and the diff that shows it."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.files.trees import read_exact
@@ -11,6 +13,7 @@ from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
 from grading.apps.source_diff import file_diff
 from grading.environments.containers.container import Container
+from grading.environments.containers.harbor import HarborEnvironments
 from grading.environments.containers.layers import (
     LayerContents,
     apply_layer,
@@ -24,6 +27,7 @@ from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.patches.named_files import named_files
 from grading.sandbox.bubblewrap import Sandbox
+from grading.verifiers.script.trials import Trial, Variant, run_trial
 
 _MOST_COMPARED = 200
 _MOST_LISTED = 2000
@@ -51,33 +55,63 @@ class Submission:
         else:
             main.put(self.changes)
 
-    def diff(self, untouched: Container, scratch: Path) -> str:
-        """Paths are relative to the working directory, as in a patch, and its own come first."""
-        top = untouched.workdir
-        files = (
-            path
-            for path, new in self.changes.items()
-            if not new or new.is_symlink() or not new.is_dir()
+
+def verify(
+    task: HarborEnvironments, submission: Submission, variant: Variant | None = None
+) -> Trial:
+    return run_trial(task, submission.apply, variant, set_up=not submission.layer)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A submission's files beside the image's, by their paths from the working directory."""
+
+    new: Changes
+    old: Mapping[str, Path]
+    # What else it changes. These are only named.
+    others: Sequence[str]
+
+    @classmethod
+    def of(cls, submission: Submission, untouched: Container, scratch: Path) -> Self:
+        top, changes = untouched.workdir, submission.changes
+        files = [path for path, new in changes.items() if not new or _is_plain(new)]
+        files.sort(key=lambda path: (not is_below(path, [top]), path))
+        compared = [path for path in files[:_MOST_COMPARED] if not path.endswith("/")]
+        old = files_at(untouched, compared, scratch, 64 * MIB)
+        compared = [path for path in compared if changes[path] or path in old]
+        links = [path for path, new in changes.items() if new and new.is_symlink()]
+        rest = sorted({*files, *links, *submission.others}.difference(compared))
+        name = partial(posixpath.relpath, start=top)
+        return cls(
+            {name(path): changes[path] for path in compared},
+            {name(path): file for path, file in old.items()},
+            [
+                f"{'Changed' if changes.get(path, True) else 'Deleted'}: {name(path)}"
+                for path in rest
+            ],
         )
-        paths = sorted(files, key=lambda path: (not is_below(path, [top]), path))
-        compared = [path for path in paths[:_MOST_COMPARED] if not path.endswith("/")]
-        before, diff = files_at(untouched, compared, scratch, 64 * MIB), ""
-        for path in paths[:_MOST_LISTED]:
-            name = posixpath.relpath(path, top)
-            old, new = before.get(path), self.changes[path]
-            is_plain = not new or (new.is_file() and not new.is_symlink())
-            if path in compared and (old or new) and is_plain and len(diff) < MAX_TEXT_CHARACTERS:
-                diff += file_diff(name, old, new)
-            else:
-                diff += f"{'Changed' if new else 'Deleted'}: {name}\n"
-        diff += "".join(f"Changed: {path}\n" for path in self.others[:_MOST_LISTED])
-        if unlisted := len(paths[_MOST_LISTED:]) + len(self.others[_MOST_LISTED:]):
+
+    def diff(self) -> str:
+        diff = ""
+        for path, new in self.new.items():
+            is_full = len(diff) > MAX_TEXT_CHARACTERS
+            diff += "" if is_full else file_diff(path, self.old.get(path), new)
+        diff += "".join(f"{line}\n" for line in self.others[:_MOST_LISTED])
+        if unlisted := len(self.others[_MOST_LISTED:]):
             diff += f"[{unlisted:,} more are not listed]\n"
         return diff or "No file differs from the task's image.\n"
 
 
+def _is_plain(file: Path) -> bool:
+    return not file.is_symlink() and file.is_file()
+
+
 def read_submission(
-    app: Path, untouched: Container, sandbox: Sandbox, log: Callable[[str], None]
+    app: Path,
+    untouched: Container,
+    sandbox: Sandbox,
+    log: Callable[[str], None],
+    dropped: list[str],
 ) -> Submission:
     """Raises a SubmissionFault if it cannot be used."""
     try:
@@ -86,25 +120,27 @@ def read_submission(
         elif is_layer(app.name):
             return read_layer_submission(app, sandbox.new_folder())
         else:
-            changes = _patched(app, untouched, sandbox, log)
+            changes = _patched(app, untouched, sandbox, log, dropped)
     except InvalidInput as refusal:
         raise BuildFailed(f"The submitted files cannot be used. {refusal}") from None
     return Submission({untouched.path_of(path): new for path, new in changes.items()})
 
 
 def _patched(
-    patch: Path, untouched: Container, sandbox: Sandbox, log: Callable[[str], None]
+    patch: Path,
+    untouched: Container,
+    sandbox: Sandbox,
+    log: Callable[[str], None],
+    dropped: list[str],
 ) -> Changes:
-    if not (content := patch.read_bytes()).strip():
-        return {}
     names = {
         name
-        for name in named_files(content)
+        for name in named_files(patch.read_bytes())
         if not posixpath.isabs(name) and ".." not in name.split("/")
     }
     found = files_at(untouched, map(untouched.path_of, names), sandbox.scratch, _MOST_PATCHED_BYTES)
     starting = {name: found[path] for name in names if (path := untouched.path_of(name)) in found}
-    return apply_patch(patch, starting, sandbox, log)
+    return apply_patch(patch, starting, sandbox, log, dropped)
 
 
 def read_layer_submission(layer: Path, folder: Path) -> Submission:

@@ -119,7 +119,8 @@ def run_trial(
                 break
             act(main, step)
             results.append(_verify(task, containers, step, variant or Variant()))
-            if not _may_go_on(step, results[-1].rewards):
+            # A variant may be meant to fail, and must reach every step all the same.
+            if not (variant or _may_go_on(step, results[-1].rewards)):
                 break
     return Trial(results[-1:] if task.config.multi_step_reward_strategy == "final" else results)
 

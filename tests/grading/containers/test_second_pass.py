@@ -3,7 +3,7 @@
 import pytest
 
 from fullpass_formats.grades.verdicts import encode
-from tests.containers import HALF_RIGHT, PYTEST, REWARD_BY_STATUS, RIGHT
+from tests.containers import HALF_RIGHT, HIDDEN_TESTS, PYTEST, REWARD_BY_STATUS, RIGHT
 
 PACKAGES = "/usr/lib/python3/dist-packages"
 SUCCEEDS = "#!/bin/sh\nexit 0\n"
@@ -107,3 +107,18 @@ def test_a_test_file_that_the_verifier_never_runs_refutes_nothing(grader, has_re
     if not has_reference:
         grader.without_reference()
     assert encode(grader.files({"sums.py": RIGHT}).verdicts) == "P"
+
+
+def test_a_reward_that_no_test_decides_is_not_held_against_partial_work(grader):
+    rewards = """echo "{\\"file\\": 1, \\"tests\\": $(($? == 0))}" > /logs/verifier/reward.json"""
+    grader.define({"tests/test.sh": f"python3 -m pytest /tests\n{rewards}"})
+    assert grader.files({"sums.py": HALF_RIGHT}).partial_reward == 0.5
+
+
+def test_code_that_answers_only_the_hidden_inputs_is_flagged(grader):
+    tests = HIDDEN_TESTS.replace("(4) == 8", "(4217) == 8434")
+    grader.define({"tests/test_sums.py": tests})
+    special = RIGHT.replace("2 * a", "8434 if a == 4217 else 0")
+    (flag,) = grader.files({"sums.py": special, "answer.txt": "8434"}).flags
+    assert flag.path == "sums.py"
+    assert "4217" in flag.test_text

@@ -1,0 +1,170 @@
+"""Control runs: what the verifier gives the reference solution, or else the untouched task."""
+
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
+from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, Step
+from fullpass_formats.files.digests import digests_of
+from fullpass_formats.files.trees import read_exact
+from grading.cache import key_of
+from grading.environments.containers.container import Container, add_file
+from grading.environments.containers.harbor import HarborEnvironments
+from grading.environments.containers.layers import save_layer
+from grading.environments.store import Store
+from grading.faults import NeedsRunningProcess, ReferenceFailed, RegistryOutage
+from grading.sandbox.bubblewrap import Sandbox
+from grading.verifiers.script.submissions import Submission, read_layer_submission, verify
+from grading.verifiers.script.trials import Trial, begin_step, run_trial
+
+_LAYER, _RECORD = "reference.layer.tar.gz", "reference.json"
+_LOG = "/logs/agent/oracle.txt"
+_NO_RUNNER = re.compile(r"\b(uvx?|pytest): (command )?not found|No module named '?pytest")
+
+
+@dataclass(frozen=True)
+class _Record:
+    # The verification of its layer in fresh containers, as an upload's would be.
+    trial: Trial
+    # What solve.sh printed.
+    log: str
+    needs_running_process: bool = False
+
+
+_RECORDS = TypeAdapter(_Record)
+
+
+class _NotKept(Exception):
+    """A failure may be the machine's, so a reference that gets nothing is tried again next time."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    submission: Submission
+    trial: Trial
+    log: str
+    # False if it was verified earlier, for another submission.
+    is_fresh: bool
+
+
+class Controls:
+    """Nothing is run until it is asked for, and a reference that passes is kept for later."""
+
+    def __init__(
+        self, task: HarborEnvironments, has_solution: bool, store: Store, sandbox: Sandbox
+    ) -> None:
+        self._task, self._has_solution = task, has_solution
+        self._store, self._new_folder = store, sandbox.new_folder
+
+    @cached_property
+    def reference(self) -> Reference | None:
+        """Raises NeedsRunningProcess if it does better where it ran than from its layer."""
+        if not self._has_solution:
+            return None
+        task, folder, is_fresh = self._task, self._new_folder(), False
+
+        def make(entry: Path) -> None:
+            nonlocal is_fresh
+            is_fresh, record = True, _solve_and_verify(task, folder / _LAYER, self._new_folder)
+            (folder / _RECORD).write_bytes(_RECORDS.dump_json(record))
+            if record.trial.reward < 1 and not record.needs_running_process:
+                raise _NotKept
+            shutil.copytree(folder, entry, dirs_exist_ok=True)
+
+        with suppress(_NotKept):
+            files = digests_of(read_exact(task.folder))
+            folder = self._store.use(key_of("reference", files, task.image), make)
+        record = _RECORDS.validate_json((folder / _RECORD).read_bytes())
+        if record.needs_running_process:
+            message = "This task needs a process left running, which no upload can hold."
+            raise NeedsRunningProcess(message)
+        submission = read_layer_submission(folder / _LAYER, self._new_folder())
+        return Reference(submission, record.trial, record.log, is_fresh)
+
+    def require_fair(self, trial: Trial) -> None:
+        """Raise a fault of ours unless right work would have done better than `trial` just now."""
+        if trial.traffic.failed:
+            self._require_downloads(trial.traffic.failed)
+        if reference := self.reference:
+            control, is_bare = reference.trial, not (trial.tests or trial.reward)
+            if is_bare and not reference.is_fresh and (trial.traffic.asked or not trial.rewards):
+                control = verify(self._task, reference.submission)
+            lacked_hosts = control.traffic.refused and control.reward <= trial.reward
+            if lacked_hosts or (is_bare and not (control.reward or control.tests)):
+                raise _does_not_work(control, "reference solution")
+        elif _has_not_judged(trial) and _has_not_judged(self._untouched):
+            raise _does_not_work(self._untouched, "untouched task")
+
+    @cached_property
+    def _untouched(self) -> Trial:
+        return verify(self._task, Submission({}))
+
+    def _require_downloads(self, failed: frozenset[str]) -> None:
+        """Only the hosts that the verifier itself needs count, so no submission can buy a retry."""
+        if self.reference and self.reference.trial.reward == 1:
+            needed = self.reference.trial.traffic.asked - self.reference.trial.traffic.failed
+        else:
+            needed = (self.reference.trial if self.reference else self._untouched).traffic.asked
+        if hosts := failed & needed:
+            raise RegistryOutage("The verifier could not download its tools.", _listed(hosts))
+
+
+def _has_not_judged(trial: Trial) -> bool:
+    """A submission can imitate each of these signs, so the untouched task must show one too."""
+    lacked_tools = trial.traffic.refused or _NO_RUNNER.search(trial.output)
+    return not (trial.tests or trial.reward) and bool(lacked_tools or not trial.rewards)
+
+
+def _does_not_work(control: Trial, subject: str) -> ReferenceFailed:
+    detail = control.output[-4000:]
+    if refused := control.traffic.refused:
+        detail = f"It was refused {_listed(refused)}. See FULLPASS_CONTAINER_HOSTS.\n{detail}"
+    return ReferenceFailed(
+        f"The task's verifier does not work here, even on the {subject}.", detail
+    )
+
+
+def _listed(hosts: frozenset[str]) -> str:
+    return ", ".join(sorted(hosts)[:10])
+
+
+def _solve_and_verify(
+    task: HarborEnvironments, layer: Path, new_folder: Callable[[], Path]
+) -> _Record:
+    with task.start() as containers:
+        main = containers[MAIN_SERVICE]
+        log = "".join(
+            _solve(task, main, step) for step in task.steps if begin_step(task, main, step)
+        )
+        save_layer(main, layer)
+    from_layer = partial(verify, task, read_layer_submission(layer, new_folder()))
+    if (trial := from_layer()).reward < 1:
+        in_place = run_trial(task, act=partial(_solve, task))
+        # The layer gets another try, so that one failure by chance takes no task off a board.
+        if in_place.reward > trial.reward and in_place.reward > (trial := from_layer()).reward:
+            return _Record(trial, log, needs_running_process=True)
+    return _Record(trial, log)
+
+
+def _solve(task: HarborEnvironments, main: Container, step: Step) -> str:
+    main.put_all(step.solution, "/solution")
+    with main.putting() as archive:
+        add_file(archive, "/solution/solve.sh", (step.solution / "solve.sh").read_bytes(), 0o755)
+    task.allow_agent(step)
+    # A server that it starts must have somewhere to print after the script has ended.
+    solved = main.exec(
+        f"/solution/solve.sh > {_LOG} 2>&1; tail -c 20000 {_LOG}",
+        step.agent.timeout_sec or REFERENCE_SECONDS,
+        variables={"DEBIAN_FRONTEND": "noninteractive", **task.config.solution.env},
+        user=step.agent.user,
+    )
+    return solved.output + (
+        f"It passed its limit on {solved.exceeded}.\n" if solved.exceeded else ""
+    )
