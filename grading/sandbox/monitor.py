@@ -30,7 +30,7 @@ _PRIORITIES = (-10, -15, -20)
 _CGROUP = Path("/sys/fs/cgroup")
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK") if hasattr(os, "sysconf") else 100
 # Positions among the fields that `stat_fields` returns.
-_PARENT, _SESSION, _FLAGS, _TIMES = 1, 3, 6, slice(11, 15)
+_PARENT, _SESSION, _FLAGS, _TIMES, _START = 1, 3, 6, slice(11, 15), 19
 _KERNEL_THREAD = 0x0020_0000
 
 
@@ -64,6 +64,9 @@ class TaskProcesses:
     def __init__(self) -> None:
         self._root: int | None = None
         self._containers: set[bytes] = set()
+        self.has_containers = False
+        # Reading a process's cgroup waits for a lock that the engine often holds.
+        self._outside: set[int] = set()
         self._priority: int | None = None
         self._kernel_threads: set[int] = set()
 
@@ -76,8 +79,8 @@ class TaskProcesses:
         self._containers |= {container_id.encode()}
 
     @property
-    def has_containers(self) -> bool:
-        return bool(self._containers)
+    def has_priority(self) -> bool:
+        return self._priority is not None
 
     def get_a_core(self) -> None:
         """Go before other programs from now on, or else wait a little for them to finish."""
@@ -105,7 +108,7 @@ class TaskProcesses:
             while pid not in owned:
                 line.append(pid)
                 # One whose parent ended as we looked may be the task's, so it never counts against.
-                if pid not in processes or self._is_in_container(pid):
+                if pid not in processes or self._is_in_container(pid, processes[pid]):
                     owned[pid] = True
                 else:
                     pid = int(processes[pid][_PARENT])
@@ -131,6 +134,7 @@ class TaskProcesses:
         found = {}
         listed = set(map(int, filter(str.isdigit, list_proc(""))))
         self._kernel_threads &= listed
+        self._outside &= listed
         for pid in listed - self._kernel_threads:
             with suppress(OSError, IndexError):
                 fields = stat_fields(pid)
@@ -140,9 +144,16 @@ class TaskProcesses:
                     found[pid] = fields
         return found
 
-    def _is_in_container(self, pid: int) -> bool:
+    def _is_in_container(self, pid: int, fields: list[bytes]) -> bool:
+        if not self._containers or pid in self._outside:
+            return False
         with suppress(OSError):
-            return any(name in read_proc(f"{pid}/cgroup") for name in self._containers)
+            cgroups = read_proc(f"{pid}/cgroup")
+            if any(name in cgroups for name in self._containers):
+                return True
+        # A new process may yet be moved into a container.
+        if time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[_START]) / _TICKS_PER_SECOND > 10:
+            self._outside.add(pid)
         return False
 
     def _read_threads(self, pid: int, sample: _Sample) -> None:
@@ -202,6 +213,8 @@ class Monitor:
             self.trouble = "The grader's machine stood still."
         # A new session has had no priority until now, so it always waits on a busy machine.
         counts = _is_busy(before, now) and now.sessions <= before.sessions
+        # The threads of a container that has its core also wait when they reach its own limit.
+        counts &= not (TASK.has_containers and ran > _LEAST_FREE_CORE * wall)
         self._waits.append(min(waited, wall) if counts else 0.0)
         if sum(self._waits) > MOST_WAIT_SECONDS:
             self.was_starved = True

@@ -5,8 +5,10 @@ for another attempt.
 """
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +20,14 @@ Result = TypeVar("Result")
 MOST_REPEATS = 3
 LEAST_FREE_BYTES = 16 * 2**20
 
-_reported: ContextVar[list[PlatformFault]] = ContextVar("reported")
+
+@dataclass
+class _Attempt:
+    faults: list[PlatformFault] = field(default_factory=list)
+    monitors: list[Monitor] = field(default_factory=list)
+
+
+_attempt: ContextVar[_Attempt] = ContextVar("attempt")
 
 
 def on_sound_machine(attempt: Callable[[], Result], failed: Callable[[Result], bool]) -> Result:
@@ -29,25 +38,36 @@ def on_sound_machine(attempt: Callable[[], Result], failed: Callable[[Result], b
     """
     repeats, successes_needed = 0, 1
     while True:
-        reported: list[PlatformFault] = []
-        token = _reported.set(reported)
+        token = _attempt.set(seen := _Attempt())
         try:
-            with Monitor() as monitor:
+            # An engine's own work is no task's, so a container has only its commands watched.
+            with nullcontext() if TASK.has_containers else watched():
                 result = attempt()
         finally:
-            _reported.reset(token)
+            _attempt.reset(token)
+        reported = seen.faults
         if has_failed := failed(result):
             successes_needed = 2
-            if monitor.trouble:
-                reported.append(MachineUnsound(monitor.trouble))
+            reported += [MachineUnsound(each.trouble) for each in seen.monitors if each.trouble]
         if not reported:
             successes_needed -= 1
             if has_failed or not successes_needed:
                 return result
         elif (repeats := repeats + 1) > MOST_REPEATS:
             raise reported[0]
-        elif monitor.was_starved:
+        elif any(monitor.was_starved for monitor in seen.monitors):
             TASK.get_a_core()
+
+
+@contextmanager
+def watched() -> Iterator[None]:
+    """Measure the machine meanwhile, if this thread is making an attempt."""
+    if (attempt := _attempt.get(None)) is None:
+        yield
+        return
+    with Monitor() as monitor:
+        attempt.monitors.append(monitor)
+        yield
 
 
 def spoil_attempt(fault: PlatformFault | None = None) -> None:
@@ -56,7 +76,9 @@ def spoil_attempt(fault: PlatformFault | None = None) -> None:
     This is for what no submission can bring about, such as the death of a process outside its
     sandbox. `fault` is raised if that keeps happening.
     """
-    _reported.get([]).append(fault or MachineUnsound("One of the grader's processes was killed."))
+    _attempt.get(_Attempt()).faults.append(
+        fault or MachineUnsound("One of the grader's processes was killed.")
+    )
 
 
 def require_room(folder: Path) -> None:

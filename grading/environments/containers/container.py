@@ -22,6 +22,7 @@ from grading.environments.containers.client import ENGINE_ERRORS, Stream
 from grading.faults import EngineFailed
 from grading.patches.changes import Changes
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
+from grading.sandbox.soundness import watched
 
 # A command waits for a line, since the SDK loses output that arrives with the reply's headers.
 # Names in /etc/hosts are the task's own, so no request for them goes to the proxy.
@@ -62,7 +63,8 @@ class Container(Environment):
             kept.extend(chunk)
             del kept[:-kept_bytes]
 
-        status, exceeded = self.stream(line, seconds, keep, variables=variables, user=user)
+        with watched():
+            status, exceeded = self.stream(line, seconds, keep, variables=variables, user=user)
         if exceeded:
             self.kill_processes()
         return Completed(status, kept.decode(errors="replace"), exceeded)

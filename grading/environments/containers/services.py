@@ -34,8 +34,10 @@ from grading.environments.containers.network import Network, Traffic, network
 from grading.environments.containers.options import ContainerOptions
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.sandbox.bubblewrap import Sandbox
+from grading.sandbox.monitor import TASK
 
 _MOST_PROCESSES = 4096
+_MOST_SHARES = 262_144
 # The first process starts the image's own, and ends when its input closes. Its subshell does the
 # reading, so that it is free to reap orphans, and is started again if a command kills it.
 _FIRST_PROCESS = """read -r _ || exit; [ $# = 0 ] || "$@" </dev/null &
@@ -211,7 +213,12 @@ class Containers:
     def _limits(self, config: EnvironmentConfig) -> dict[str, Any]:
         # Docker refuses a limit above what its machine has.
         cpus = min(config.cpus, self.api.info()["NCPU"]) if config.cpus > 1 else config.cpus
-        return {
+        priority: dict[str, Any] = {}
+        if TASK.has_priority:
+            # A share counts only among a cgroup's siblings, so it goes to the top where it can.
+            parent = "/" if self.api.info()["CgroupDriver"] == "cgroupfs" else None
+            priority = {"cpu_shares": _MOST_SHARES, "cgroup_parent": parent}
+        return priority | {
             "network_mode": self._network.mode if self._network else "none",
             "nano_cpus": round(cpus * 1e9),
             "mem_limit": config.memory_mb * MIB,
@@ -240,6 +247,8 @@ def containers_for(
         if alias and len(blueprint.services) > 1
     ]
     with connected() as api, ExitStack() as stack:
+        TASK.has_containers = True
+        stack.callback(setattr, TASK, "has_containers", False)
         sweep(api)
         images, labels, shared = Images(api, options, say), expiring(seconds), None
         if online or names:
