@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from grading.browser.locate import find_chromium
-from grading.build.node import Node
+from grading.environments.chromium import find_chromium
 from grading.environments.interpreters import machine_versions
-from grading.environments.node_packages import missing_compiler_tools
+from grading.environments.node import missing_compiler_tools
+from grading.environments.node_program import Node
 from grading.environments.tools import find_conda, find_uv
 from grading.faults import BrowserUnavailable, NodeUnavailable, PlatformFault, SandboxUnavailable
 from grading.options import GradingOptions

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from grading.judging.options import JudgeOptions
 from grading.judging.prompts import prompt_digest
 from grading.llm.endpoint import Endpoint
 from grading.options import GradingOptions
+from grading.settings.judge import JudgeOptions
 
 CHECKS = "checks"
 Settings = Mapping[str, str | float]

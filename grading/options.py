@@ -2,20 +2,20 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import TypeAdapter
 
 from fullpass_formats.problem_list import ProblemList
-from grading.build.node import node_search_path
-from grading.cdn.options import CdnOptions
-from grading.environments.containers.options import ContainerOptions
-from grading.judging.environment import read_judge_options
-from grading.judging.options import JudgeOptions
+from grading.settings.cdn import CdnOptions
+from grading.settings.containers import ContainerOptions
+from grading.settings.judge import JudgeOptions, read_judge_options
 from grading.variables import AtLeast, Flag, Seconds, Variables, WebAddress, cache_folder
 
 
@@ -31,6 +31,11 @@ class GradingVariables(Variables):
     chromium: str | None = None
     build_cache_mib: Annotated[int, AtLeast(0)] | None = None
     reuse_results: Flag = True
+
+
+def node_search_path() -> str:
+    """`scripts/setup` puts a current Node in the virtual environment if the system's is old."""
+    return os.pathsep.join([str(Path(sys.prefix, "node/bin")), *os.get_exec_path()])
 
 
 @cache

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -27,14 +27,43 @@ from grading.faults import (
 from grading.options import GradingOptions
 from grading.process.cpu_slots import CORES, CpuSlot
 from grading.process.launcher import child_process, last_words
-from grading.process.listener import Listener
-from grading.process.protocol import GradingRequest, Report
+from grading.protocol import GradingRequest, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.scratch import scratch_folder
 from grading.sandbox.soundness import require_room
 
 _POLL_SECONDS = 0.5
 _MOST_TEST_RUNS = 8
+
+
+@dataclass
+class Listener:
+    on_stage: Callable[[str], None] | None = None
+    on_usage: Callable[[str, Usage], None] | None = None
+    on_checkpoint: Callable[[], None] | None = None
+    on_answer: Callable[[bool], None] | None = None
+    on_progress: Callable[[str], None] | None = None
+    # The final verdicts, once they are known. They are kept even if a later stage fails.
+    scored: TaskGrade | None = None
+
+    def hear(self, report: Report) -> None:
+        self.scored = report.scored or self.scored
+        if report.stage and self.on_stage:
+            self.on_stage(report.stage)
+        if report.progress and self.on_progress:
+            self.on_progress(report.progress)
+        if report.usage:
+            if self.scored:
+                self.scored.add_usage(*report.usage)
+            if self.on_usage:
+                self.on_usage(*report.usage)
+        if report.accepted is not None:
+            if self.scored:
+                self.scored.add_answer(report.accepted)
+            if self.on_answer:
+                self.on_answer(report.accepted)
+        if report.checkpoint and self.on_checkpoint:
+            self.on_checkpoint()
 
 
 def grade_task(

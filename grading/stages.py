@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fullpass_formats.grades.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
 from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
+from grading.apps.checkpoint import Checkpoint, checkpoint_key
 from grading.apps.first_load import Apps
 from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium, open_chromium
@@ -25,9 +26,7 @@ from grading.faults import (
 from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
-from grading.judging.checkpoint import Checkpoint, checkpoint_key
-from grading.process.protocol import GradingRequest, Report
-from grading.process.stage_clock import Send, StageClock
+from grading.protocol import GradingRequest, Report, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 
 if TYPE_CHECKING:

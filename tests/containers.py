@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from grading.environments.containers.client import connected
 from grading.environments.containers.images import Images, ImageSource
-from grading.environments.containers.options import ContainerOptions
+from grading.settings.containers import ContainerOptions
 
 IMAGE = "localhost/fullpass-tests:1"
 REWARD_BY_STATUS = "if [ $? = 0 ]; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n"

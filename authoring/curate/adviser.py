@@ -12,7 +12,7 @@ from authoring.curate.queries import DroppedQuery
 from authoring.curate.screening import masked, secret_in
 from authoring.curate.selection import Ranked
 from grading.faults import ContentFiltered
-from grading.judging.delimiter import Delimiter
+from grading.judging.injection import Delimiter
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import ContextOverflow, UserMessage

@@ -25,14 +25,14 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.layers import read_layer
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
-from grading.build.install import copy_authorities
-from grading.build.node import Node
 from grading.environments.containers.container import ROOT, Container, add_file
 from grading.environments.containers.harbor import harbor_environments
 from grading.environments.containers.layers import save_layer
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.projects import ContainerProject, blueprint_of
 from grading.environments.containers.services import containers_for
+from grading.environments.node_program import Node
+from grading.environments.npm import copy_authorities
 from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

@@ -21,12 +21,12 @@ from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
-from grading.build.install import copy_authorities
-from grading.build.node import Node, node_search_path
 from grading.environments.languages import runtime_of
+from grading.environments.node_program import Node
+from grading.environments.npm import copy_authorities
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
-from grading.options import GradingOptions
+from grading.options import GradingOptions, node_search_path
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, SandboxLimits
 from grading.sandbox.execution import Completed, ResourceSampler, run
 from grading.sandbox.processes import kill_group
@@ -62,7 +62,7 @@ class SandboxWorkspace(Workspace):
         self._starting = files
         self._of_environment = frozenset(read_tree(self.folder).keys() - files.keys())
         write_tree(files, self.folder)
-        self._sandbox.hand_over(self.folder)
+        self._sandbox.chown(self.folder)
 
     def exec(self, line: str, seconds: float) -> Completed:
         return run(self._sandbox, self._command(line), seconds)
@@ -138,7 +138,7 @@ def sandbox_workspace(agent: Agent, task: Task | None = None) -> Iterator[Sandbo
         sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
         folder, home, temporary = (sandbox.new_folder() for _ in range(3))
         agent.launch.write_files(home)
-        sandbox.hand_over(home)
+        sandbox.chown(home)
         # Codex refuses a home below the temporary folder, so that is one beside it.
         environment = {"HOME": str(home), "TMPDIR": str(temporary), "NO_COLOR": "1"}
         environment["npm_config_registry"] = agent.npm_registry

@@ -88,7 +88,7 @@ class Visible:
             source = self._shown[path]
             if source.is_file() and not _anyone_may_use(source):
                 source = Path(shutil.copy(source, sandbox.new_folder()))
-                sandbox.hand_over(source.parent)
+                sandbox.chown(source.parent)
             if source.is_file() or reachable(source):
                 sandbox.show_as(path, source)
         return paths

@@ -10,7 +10,6 @@ from playwright.sync_api import Error
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import AFTER_SCREENSHOT, BEFORE_SCREENSHOT, BUILD_LOG, Finding
 from fullpass_formats.grades.verdicts import Verdict
-from grading.apps.source_diff import source_diff
 from grading.apps.starting_app import StartingApp
 from grading.browser.chromium import Chromium
 from grading.browser.session import Session
@@ -19,6 +18,7 @@ from grading.build.builder import Builder
 from grading.evidence import Evidence, printable
 from grading.faults import PlatformFault, SubmissionFault
 from grading.judging.audit import Fact
+from grading.patches.source_diff import source_diff
 from grading.sites.site import Site
 
 _MAX_LOG_CHARACTERS = 200_000

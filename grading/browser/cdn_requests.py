@@ -5,8 +5,7 @@ import hashlib
 import socket
 
 from grading.browser.visit import CdnReply
-from grading.cdn.download import CdnAnswer
-from grading.cdn.gateway import Blocked, Gateway
+from grading.cdn import Blocked, CdnAnswer, Gateway
 from grading.faults import CdnOutage
 
 # Playwright's pipe takes a processor second for 5 MiB, and 40 for 32 MiB. So the browser is sent

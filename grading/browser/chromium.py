@@ -11,12 +11,11 @@ from typing import Generic, TypeVar
 from playwright.sync_api import Error, Playwright, sync_playwright
 
 from fullpass_formats.benchmarks.task_settings import Viewport
-from grading.browser.locate import find_chromium
-from grading.browser.process import BrowserProcess
+from grading.browser.process import BrowserProcess, Ended, Watchdog
 from grading.browser.session import Session
 from grading.browser.visit import PageEvents, Visit
-from grading.browser.watchdog import Ended, Watchdog
-from grading.cdn.gateway import Gateway
+from grading.cdn import Gateway
+from grading.environments.chromium import find_chromium
 from grading.faults import AppTimeout, BrowserFailed
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

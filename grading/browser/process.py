@@ -1,9 +1,18 @@
-"""Start Chromium in the sandbox, and notice when one of its processes dies."""
+"""Start Chromium in the sandbox, and end it when a page passes a limit or a part of it dies."""
 
+import errno
+import os
+import platform
 import re
 import shlex
+import signal
 import socket
-from contextlib import suppress
+import struct
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from pathlib import Path
 
 from playwright.sync_api import Error, Playwright
@@ -12,7 +21,6 @@ from grading.browser import socks
 from grading.faults import BrowserFailed
 from grading.sandbox.bridge import relay
 from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.interfaces import netlink_filter
 from grading.sandbox.network import free_port, join_network
 from grading.sandbox.processes import ProcessTree, held_bytes, kill_group, read_proc, stat_fields
 
@@ -44,6 +52,16 @@ _DEVTOOLS_PORT = 9222
 # These live as long as the browser. It replaces a dead one silently, and pages break meanwhile.
 _SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)\.mojom")
 
+TICK_SECONDS = 0.2
+# How long Playwright is given to end its calls to a dead browser.
+CALLS_END_SECONDS = 20
+
+_SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
+# From linux/filter.h and linux/seccomp.h.
+_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_CALL_NUMBER, _FIRST_ARGUMENT = 0, 16
+_ALLOW, _FAIL_WITH = 0x7FFF_0000, 0x0005_0000
+
 
 class BrowserProcess:
     """One start of Chromium. Raises BrowserFailed if it does not start."""
@@ -55,7 +73,7 @@ class BrowserProcess:
         # The checks drive the browser through this port. No page can reach it, past its proxy.
         self.devtools = ("127.0.0.1", _DEVTOOLS_PORT if sandbox.enabled else free_port())
         launcher, pid_file = sandbox.scratch / "chromium", sandbox.scratch / "chromium.pid"
-        (filter_file := sandbox.scratch / "chromium.bpf").write_bytes(netlink_filter())
+        (filter_file := sandbox.scratch / "chromium.bpf").write_bytes(_netlink_filter())
         command = Command(
             ["sh", "-c", _START, str(program)],
             downloads,
@@ -153,3 +171,73 @@ class BrowserProcess:
             kill_group(self.pid)
             if self.network:
                 self.network.close()
+
+
+class Ended(Enum):
+    """Why the browser had to be ended."""
+
+    TIME = auto()
+    MEMORY = auto()
+    LOST_SERVICE = auto()
+    # It died, or one of its processes got a signal that we did not send.
+    KILLED = auto()
+
+
+class Watchdog:
+    """It ends the whole browser, since some calls never return from a hung page."""
+
+    def __init__(self, process: BrowserProcess, seconds: float) -> None:
+        self._process, self._deadline = process, time.monotonic() + seconds
+        self._finished = threading.Event()
+        self.ended: Ended | None = None
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._watch, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._finished.set()
+            thread.join()
+
+    def _watch(self) -> None:
+        while not self.ended:
+            if self._finished.wait(TICK_SECONDS):
+                return
+            self.ended = self._reason_to_end()
+        self._process.kill()
+        if not self._finished.wait(CALLS_END_SECONDS):
+            # Playwright waits for ever for a page that opens as the browser dies. Without its
+            # driver it gives up, and the task is graded again.
+            with suppress(ProcessLookupError):
+                os.kill(self._process.driver, signal.SIGKILL)
+
+    def _reason_to_end(self) -> Ended | None:
+        process = self._process
+        if process.lost_a_service():
+            return Ended.LOST_SERVICE if process.is_running() else Ended.KILLED
+        if process.holds_too_much():
+            return Ended.MEMORY
+        if time.monotonic() > self._deadline:
+            return Ended.KILLED if process.was_signalled() else Ended.TIME
+        return None
+
+
+def _netlink_filter() -> bytes:
+    """A seccomp program that refuses netlink sockets. On other processors it refuses nothing.
+
+    Chromium would learn that the sandbox has only loopback and tell pages that they are offline,
+    and a correct app may then hold back its requests. When it cannot ask, it says online.
+    """
+    program = [(_RETURN, 0, 0, _ALLOW)]
+    if call := _SOCKET_CALL.get(platform.machine()):
+        # A jump's two numbers say how many instructions it skips, if equal and if not.
+        program[:0] = [
+            (_LOAD, 0, 0, _CALL_NUMBER),
+            (_JUMP_IF_EQUAL, 0, 3, call),
+            (_LOAD, 0, 0, _FIRST_ARGUMENT),
+            (_JUMP_IF_EQUAL, 0, 1, socket.AF_NETLINK),
+            (_RETURN, 0, 0, _FAIL_WITH | errno.EAFNOSUPPORT),
+        ]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)

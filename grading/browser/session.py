@@ -7,7 +7,7 @@ from grading.browser.cdn_requests import LARGE_FILES_ORIGIN, CdnRequests
 from grading.browser.process import BrowserProcess
 from grading.browser.socks import Serve, SocksProxy
 from grading.browser.visit import PageEvents, Visit, VisitSettings
-from grading.cdn.gateway import Gateway
+from grading.cdn import Gateway
 from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.sandbox.network import Network
 from grading.sandbox.proxy import Address, address_of

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
 from grading.build.files import copy_files
-from grading.build.manifest import Json, has_build_script, read_manifest
+from grading.build.manifest import has_build_script, read_manifest
 from grading.build.node_version import require_new_enough_node
 from grading.build.output import first_pages, nothing_to_serve, output_folder, record_base_path
 from grading.build.workspace import BuildWorkspaces, Log
+from grading.environments.npm import Json
 from grading.environments.runtime import Runtime
 from grading.faults import BuildFailed, EnvironmentUnavailable
 from grading.options import GradingOptions

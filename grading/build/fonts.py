@@ -8,10 +8,10 @@ import json
 import re
 from dataclasses import replace
 
-from grading.cdn.gateway import Blocked, Gateway
-from grading.cdn.options import CdnOptions
+from grading.cdn import Blocked, Gateway
 from grading.faults import BuildFailed
 from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.settings.cdn import CdnOptions
 
 MAX_REBUILDS = 2
 MAX_SHEETS = 50
@@ -48,7 +48,7 @@ class GoogleFonts:
         folder = self._sandbox.new_folder()
         file = folder / "fonts.js"
         file.write_text(f"module.exports = {json.dumps(self._sheets)};")
-        self._sandbox.hand_over(folder)
+        self._sandbox.chown(folder)
         environment = {**command.environment, "NEXT_FONT_GOOGLE_MOCKED_RESPONSES": str(file)}
         return replace(command, readable=[*command.readable, folder], environment=environment)
 

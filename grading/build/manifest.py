@@ -4,12 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from grading.build.lock_translation import translate_lock
+from grading.build.lock_files import translate_lock
+from grading.environments.npm import Json
 from grading.faults import BuildFailed
-
-Json = dict[str, Any]
 
 _MAX_BYTES = 32 * 2**20
 _DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")

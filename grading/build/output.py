@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from grading.build.manifest import Json
+from grading.environments.npm import Json
 from grading.faults import BuildFailed
-from grading.sites.static_files import BASE_PATH, BASE_PATH_FILE
+from grading.sites.static import BASE_PATH, BASE_PATH_FILE
 
 _OUTPUT_FOLDERS = ("dist", "build", "out", "build/client", ".output/public")
 _STATIC_FILES = "Build its pages into dist/, build/ or out/, with no calls to its own API."

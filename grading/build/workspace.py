@@ -1,19 +1,22 @@
 """Copy an app, give it its dependencies, and run its build script."""
 
 import json
+import platform
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from grading.build.dependencies import Dependencies
 from grading.build.files import copy_files
 from grading.build.fonts import MAX_REBUILDS, GoogleFonts
 from grading.build.manifest import has_build_script, install_files, read_manifest
-from grading.build.node import Node
 from grading.build.node_version import require_new_enough_node
+from grading.cache import key_of
+from grading.environments.node_program import Node
+from grading.environments.npm import Installer, Json
 from grading.environments.runtime import Runtime
+from grading.environments.store import Store
 from grading.faults import BuildFailed, DiskFull
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
@@ -26,6 +29,10 @@ Log = Callable[[str], None]
 # An .npmrc can name programs to run, and node_modules is ours to make.
 _NEVER_BUILT_WITH = (".npmrc", "node_modules", ".git")
 _FULL_DISK_BYTES = 64 * 2**20
+
+# A range can come to mean a newer version, also under a lock file that lags behind package.json.
+MAX_AGE_SECONDS = 24 * 3600
+_LOG = "install.log"
 
 
 @dataclass
@@ -98,7 +105,7 @@ class BuildWorkspaces:
         return self._get_runtime()
 
     @cached_property
-    def _dependencies(self) -> Dependencies:
+    def _dependencies(self) -> "Dependencies":
         return Dependencies(self._sandbox, self.node, self._options)
 
     def _build(self, app: Path, workspace: BuildWorkspace, on_stage: Callable[[str], None]) -> None:
@@ -107,7 +114,7 @@ class BuildWorkspaces:
         if manifest.pop("devEngines", None):
             # npm refuses to run scripts if this names another package manager.
             (folder / "package.json").write_text(json.dumps(manifest))
-        self._sandbox.hand_over(folder)
+        self._sandbox.chown(folder)
         if files := install_files(folder):
             on_stage("installing")
             modules = self._dependencies.provide(files, workspace.install_log.append)
@@ -115,7 +122,7 @@ class BuildWorkspaces:
                 modules.rename(folder / "node_modules")
         for add in self._runtime.additions:
             add(folder)
-            self._sandbox.hand_over(folder)
+            self._sandbox.chown(folder)
         if has_build_script(manifest):
             on_stage("building")
             workspace.result = self._run_script(folder, workspace.build_log.append)
@@ -153,3 +160,34 @@ class BuildWorkspaces:
             None: f"The build script ended with status {result.status}. See the build log.",
         }
         raise BuildFailed(reasons[result.exceeded])
+
+
+class Dependencies:
+    def __init__(self, sandbox: Sandbox, node: Node, options: GradingOptions) -> None:
+        self._sandbox, self._node, self._options = sandbox, node, options
+
+    def provide(self, files: dict[str, Json], log: Callable[[str], None]) -> Path:
+        """A node_modules for the manifest and lock file in `files`, which is the caller's alone."""
+        options = self._options
+        system = [platform.machine(), platform.libc_ver(), options.sandbox]
+        key = key_of("dependencies", files, options.npm_registry, self._node.versions(), system)
+        lines: list[str] = []
+
+        def install() -> Path:
+            # With an empty npm cache, so that what others will get owes nothing to another install.
+            installer = Installer(self._sandbox, self._node, options)
+            try:
+                folder = installer.install(files, lines.append).parent
+            finally:
+                log("\n".join(lines))
+            with (folder / _LOG).open("x", encoding="utf-8") as kept:
+                kept.write("\n".join(lines))
+            return folder
+
+        with Store(self._sandbox, options) as store:
+            folder = store.copy_of(key, install, MAX_AGE_SECONDS)
+        if not lines:
+            self._sandbox.chown(folder)
+            log("These dependencies were installed earlier, as follows.")
+            log((folder / _LOG).read_text(encoding="utf-8"))
+        return folder / "node_modules"

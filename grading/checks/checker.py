@@ -70,7 +70,7 @@ def checker_command(task: Task, sandbox: Sandbox, downloads: Path) -> Command:
             if file.resolve().is_relative_to(task.folder.parents[1]):
                 (copy / file.name).unlink()
                 shutil.copyfile(file, copy / file.name)
-        sandbox.hand_over(copy)
+        sandbox.chown(copy)
         sandbox.show_as(task.folder, copy)
     code = "from grading.checks.program import main; main()"
     command = python_command(sandbox, code, *map(str, files), with_packages=True)

@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 
 from fullpass_formats.benchmarks.task_settings import Environment
-from grading.build.install import copy_authorities
 from grading.cache import key_of
 from grading.environments.interpreters import Interpreter, interpreter
+from grading.environments.npm import copy_authorities
 from grading.environments.runtime import Runtime
 from grading.environments.store import Store
 from grading.environments.tools import INSTALL_SECONDS, find_uv
@@ -116,7 +116,7 @@ class _Shell:
         # Each install has its own, as uv's cache holds the addresses that it has fetched.
         work = self._sandbox.new_folder()
         (work / "uv.toml").write_text(config)
-        self._sandbox.hand_over(work)
+        self._sandbox.chown(work)
         variables |= {
             "TMPDIR": str(work),
             "UV_CACHE_DIR": str(work / "cache"),

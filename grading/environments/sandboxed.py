@@ -65,7 +65,7 @@ class SandboxEnvironment(Environment):
     ) -> Completed:
         for add in self._runtime.additions:
             add(self._mount.source)
-        self._sandbox.hand_over(self._mount.source)
+        self._sandbox.chown(self._mount.source)
         command = _shell_command(
             line, [self._mount], self._runtime, self._sandbox, self._installed, variables or {}
         )
@@ -153,7 +153,7 @@ def _prepare(task: Task, runtime: Runtime, sandbox: Sandbox) -> Path:
     if task.tests.setup:
         for add in runtime.additions:
             add(project)
-    sandbox.hand_over(entry)
+    sandbox.chown(entry)
 
     mounts = [Mount(project, PROJECT), Mount(installed, INSTALLED)]
     pip = _PIP_SETTINGS | {"PIP_PREFIX": str(INSTALLED if sandbox.enabled else installed)}

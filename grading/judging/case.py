@@ -10,7 +10,7 @@ from grading.browser.chromium import Chromium
 from grading.build.builder import Builder
 from grading.evidence import Evidence
 from grading.judging.audit import Fact
-from grading.judging.delimiter import Delimiter
+from grading.judging.injection import Delimiter
 from grading.llm.messages import Image, Part
 from grading.sites.site import Site
 

@@ -9,14 +9,12 @@ from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers
 from grading.judging.conversation import Conversation
-from grading.judging.delimiter import Delimiter
-from grading.judging.injection_flags import added_lines, flag, passages
-from grading.judging.options import JudgeOptions
+from grading.judging.injection import Delimiter, added_lines, flag, passages
 from grading.judging.prompts import NOTES, PATCH_REFUTER
 from grading.llm.clients import connect
 from grading.llm.messages import Part
-from grading.process.protocol import Report
-from grading.process.stage_clock import Send
+from grading.protocol import Report, Send
+from grading.settings.judge import JudgeOptions
 
 # Providers limit the size of a schema, and one lost criterion already loses the task.
 _MOST_CRITERIA = 40

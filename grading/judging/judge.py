@@ -20,8 +20,7 @@ from grading.judging.audit import Audit, kinds_in
 from grading.judging.case import Case
 from grading.judging.conversation import Conversation
 from grading.judging.first_message import evidence_parts, first_load_rendered, shares, task_parts
-from grading.judging.injection_flags import added_lines, flag, passages
-from grading.judging.options import JudgeOptions
+from grading.judging.injection import added_lines, flag, passages
 from grading.judging.prompts import NOTES
 from grading.judging.tools.source_tools import AppSource
 from grading.judging.tools.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
@@ -29,6 +28,7 @@ from grading.judging.tools.toolbox import Toolbox
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import Part
+from grading.settings.judge import JudgeOptions
 
 Findings = dict[int, Finding]
 

@@ -16,7 +16,6 @@ from grading.doctor import Diagnosis
 from grading.faults import PlatformFault
 from grading.judging import answers
 from grading.judging.attachments.recordings import Recording, transcribe
-from grading.judging.options import JudgeOptions
 from grading.judging.tools.tool_specs import JUDGE_TOOLS, REFUTER_TOOLS
 from grading.llm.clients import connect
 from grading.llm.endpoint import Endpoint
@@ -32,6 +31,7 @@ from grading.llm.messages import (
     UserMessage,
 )
 from grading.sandbox.scratch import private_folder
+from grading.settings.judge import JudgeOptions
 
 _COLOURS = ("red", "green", "blue", "yellow", "black")
 _SYSTEM = "You are checking that your connection works. Do just what is asked."

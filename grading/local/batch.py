@@ -13,8 +13,8 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.trees import write_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.usage import Usage
+from grading.apps.checkpoint import CHECKPOINT_FILE
 from grading.faults import BrokenCheck, BudgetSpent, PlatformFault, Stopped
-from grading.judging.checkpoint import CHECKPOINT_FILE
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import remove_tree

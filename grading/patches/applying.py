@@ -126,13 +126,13 @@ def _attempt(
 ) -> tuple[Completed, Path]:
     folder = sandbox.new_folder()
     lay_changes(before, folder)
-    sandbox.hand_over(folder)
+    sandbox.chown(folder)
     # Without a sandbox, git would otherwise look for a repository above the folder.
     variables = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
     for way, content in steps:
         holder = sandbox.new_folder()
         (patch := holder / "submitted.patch").write_bytes(content)
-        sandbox.hand_over(holder)
+        sandbox.chown(holder)
         command = Command([*way, str(patch)], folder, readable=[holder], environment=variables)
         if not (result := run(sandbox, command, _SECONDS)).ok:
             break

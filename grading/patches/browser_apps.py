@@ -12,7 +12,7 @@ from grading.evidence import Evidence, printable
 from grading.faults import SubmissionFault
 from grading.patches.applying import apply_patch
 from grading.patches.changes import lay_changes
-from grading.process.protocol import GradingRequest
+from grading.protocol import GradingRequest
 from grading.sandbox.bubblewrap import Sandbox
 
 

@@ -17,8 +17,7 @@ from typing import NoReturn
 from fullpass_formats.benchmarks.tasks import Kind
 from fullpass_formats.grades.results import TaskGrade
 from grading.faults import PlatformFault
-from grading.process.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Report
-from grading.process.stage_clock import Send
+from grading.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Report, Send
 from grading.sandbox.monitor import TASK
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree

@@ -14,7 +14,7 @@ from typing import IO
 from fullpass_formats.benchmarks.tasks import Kind
 from grading.environments.engine import engine_variables
 from grading.faults import PlatformFault
-from grading.process.protocol import CLEANED_UP, GradingRequest, Launch
+from grading.protocol import CLEANED_UP, GradingRequest, Launch
 from grading.sandbox.processes import kill_group
 
 _CLEANUP_SECONDS = 60

@@ -82,7 +82,7 @@ class Sandbox:
         self._etc = self.new_folder()
         for name, text in _ETC.items():
             (self._etc / name).write_text(text)
-        self.hand_over(self._etc)
+        self.chown(self._etc)
 
     def new_folder(self) -> Path:
         """An empty folder that commands can be given. Its name says nothing of its purpose."""
@@ -91,8 +91,8 @@ class Sandbox:
             os.chown(folder, NOBODY, NOBODY)
         return folder
 
-    def hand_over(self, folder: Path) -> None:
-        """Give the sandbox's user what we wrote into `folder`."""
+    def chown(self, folder: Path) -> None:
+        """Make the sandbox's user the owner of what we wrote into `folder`."""
         if self.enabled and drops_root():
             subprocess.run(["chown", "-RhP", f"{NOBODY}:{NOBODY}", folder], check=True)
 

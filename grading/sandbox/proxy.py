@@ -55,7 +55,7 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
 def allow_only(sandbox: Sandbox, allowed: Container[Address]) -> Iterator[Proxy]:
     folder = sandbox.new_folder()
     with Proxy(sandbox, folder, allowed) as proxy:
-        sandbox.hand_over(folder)
+        sandbox.chown(folder)
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield proxy

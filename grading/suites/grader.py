@@ -26,8 +26,7 @@ from grading.environments.store import Store
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence, printable
 from grading.faults import AppTimeout, EnvironmentFailed, SandboxUnavailable, SubmissionFault
 from grading.patches.changes import Changes
-from grading.process.protocol import GradingRequest
-from grading.process.stage_clock import Send, StageClock
+from grading.protocol import GradingRequest, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.suites.controls import Controls
 from grading.suites.criteria import ListedTests, findings, tests_by_criterion

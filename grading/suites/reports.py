@@ -55,7 +55,7 @@ def parse_log(parser: Path, log: str, sandbox: Sandbox) -> list[CaseResult]:
     command = python_command(sandbox, _CALL_PARSER)
     (command.folder / "parser.py").write_bytes(parser.read_bytes())
     (command.folder / "log").write_bytes(log.encode())
-    sandbox.hand_over(command.folder)
+    sandbox.chown(command.folder)
     answer = run(sandbox, command, _PARSER_SECONDS, _MOST_ANSWER_BYTES)
     # A log can be made to keep a regular expression busy for ever.
     if answer.exceeded or answer.status in KILLED_STATUSES:

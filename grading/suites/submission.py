@@ -7,13 +7,13 @@ from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.trees import entry_of, mode_of, read_tree
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.problems import InvalidInput
-from grading.apps.source_diff import file_diff
 from grading.environments.base import LAYER
 from grading.environments.projects import Project
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence
 from grading.faults import BuildFailed, PatchFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
+from grading.patches.source_diff import file_diff
 from grading.sandbox.bubblewrap import Sandbox
 
 _MOST_COMPARED = 200

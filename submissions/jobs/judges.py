@@ -11,8 +11,8 @@ from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome
 from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
 from grading.identity import TIME_LIMITS, GraderIdentity
-from grading.judging.options import JudgeOptions
 from grading.options import GradingOptions
+from grading.settings.judge import JudgeOptions
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
 from leaderboard.names.aliases import name_key

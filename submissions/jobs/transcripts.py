@@ -10,8 +10,8 @@ from grading.judging.attachments.recordings import (
     transcribe_once,
     transcript_path,
 )
-from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
+from grading.settings.judge import JudgeOptions
 from leaderboard.connections import release_connection
 from submissions.jobs.leases import await_database
 from submissions.models import Transcription

@@ -56,7 +56,7 @@ def test_the_first_day(tmp_path):
         submit_a_run(ada, tmp_path)
         decline_and_approve(keeper, ada)
         dispute_a_task(keeper, ada)
-        hand_over(keeper, ada)
+        chown(keeper, ada)
         assert keeper.faults + ada.faults == []
     assert "Traceback" not in site.log
 
@@ -146,7 +146,7 @@ def dispute_a_task(keeper, ada):
     ada.sees("100.0% full-task completion")
 
 
-def hand_over(keeper, ada):
+def chown(keeper, ada):
     keeper.follow("Benchmarks", "Manage", "Close to new runs")
     keeper.press("Close")
     keeper.sees("Closed to new runs")

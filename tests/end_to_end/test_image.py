@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from grading.build.node import node_search_path
 from grading.doctor import OLDEST_NODE
+from grading.options import node_search_path
 from grading.sandbox.remedies import version_in
 from tests.live import process
 from tests.services import free_port, listens, program, wait_for

@@ -15,9 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.cdn.download import CdnAnswer
-from grading.cdn.gateway import first_answer
-from grading.cdn.options import CdnOptions
+from grading.cdn import CdnAnswer, first_answer
 from grading.checks.actions import Recorder
 from grading.checks.checker import CheckResult
 from grading.checks.program import call_check
@@ -25,6 +23,7 @@ from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
+from grading.settings.cdn import CdnOptions
 
 
 class Bench:

@@ -125,7 +125,7 @@ def test_check_is_repeated_when_part_of_the_browser_is_killed(
     bench, check, part, number, monkeypatch
 ):
     # On a fast machine the kill comes before the watchdog's first look.
-    monkeypatch.setattr("grading.browser.watchdog.TICK_SECONDS", 2)
+    monkeypatch.setattr("grading.browser.process.TICK_SECONDS", 2)
     bench.submit({"index.html": FETCHING, "answer.txt": "done"})
     victims, browsers = [], []
 
@@ -167,7 +167,7 @@ def test_check_is_repeated_when_what_runs_it_is_killed(bench, part):
 
 @pytest.mark.long
 def test_call_that_outlives_the_browser_ends_with_the_driver(bench, sandbox, monkeypatch):
-    monkeypatch.setattr("grading.browser.watchdog.CALLS_END_SECONDS", 0.5)
+    monkeypatch.setattr("grading.browser.process.CALLS_END_SECONDS", 0.5)
     # Playwright does not learn that the browser has gone, as when it dies while a page opens.
     monkeypatch.setattr("grading.browser.process.BrowserProcess.kill", lambda _: None)
     bench.submit({"index.html": "<script>for (;;);</script>"})

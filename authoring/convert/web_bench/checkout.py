@@ -9,7 +9,7 @@ from authoring.convert.converter import Converter, LeftOut, Request
 from authoring.convert.web_bench.projects import SharedSetup, read_package, write_case
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.text_files import read_text
-from grading.build.lock_graph import read_pnpm_workspace
+from grading.build.lock_files import read_pnpm_workspace
 
 _LOCK_FILE = "common/config/rush/pnpm-lock.yaml"
 # rush.json has comments, so it is not JSON.

@@ -14,8 +14,7 @@ from fullpass_formats.files.trees import Tree, read_tree, write_tree
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, Prose, validated
 from fullpass_formats.text_files import parse_json, read_json, read_text
-from grading.build.lock_graph import Graph
-from grading.build.lock_translation import npm_lock
+from grading.build.lock_files import Graph, npm_lock
 
 SECONDS = 1800
 # Playwright stops itself this long before the limit, so that it still writes its report.

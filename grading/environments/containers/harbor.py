@@ -11,9 +11,9 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.trees import read_exact
 from grading.environments.containers.container import Container
 from grading.environments.containers.network import Traffic
-from grading.environments.containers.options import ContainerOptions
 from grading.environments.containers.services import Blueprint, Containers, containers_for
 from grading.sandbox.bubblewrap import Sandbox
+from grading.settings.containers import ContainerOptions
 
 Started = AbstractContextManager[dict[str, Container]]
 

@@ -17,8 +17,8 @@ from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from grading.cache import key_of
 from grading.environments.containers.client import expiring
-from grading.environments.containers.options import ContainerOptions
 from grading.faults import EnvironmentFailed
+from grading.settings.containers import ContainerOptions
 
 _REPOSITORY = "localhost/fullpass"
 _KEPT_LINES = 60

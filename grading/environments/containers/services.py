@@ -31,10 +31,10 @@ from grading.environments.containers.client import (
 from grading.environments.containers.container import ROOT, Container, add_folder
 from grading.environments.containers.images import Images, ImageSource, described
 from grading.environments.containers.network import Network, Traffic, network
-from grading.environments.containers.options import ContainerOptions
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.monitor import TASK
+from grading.settings.containers import ContainerOptions
 
 _MOST_PROCESSES = 4096
 _MOST_SHARES = 262_144

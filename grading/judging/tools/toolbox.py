@@ -10,7 +10,7 @@ from grading.evidence import printable
 from grading.faults import SubmissionFault
 from grading.judging.audit import App, Fact
 from grading.judging.case import Case
-from grading.judging.injection_flags import flag, passages
+from grading.judging.injection import flag, passages
 from grading.judging.tools.page_tools import Arguments, Tab
 from grading.judging.tools.source_tools import AppSource, ToolError, page_of
 from grading.llm.messages import Part, ToolCall, ToolResult, ToolSpec

@@ -22,8 +22,7 @@ from grading.environments.containers.harbor import harbor_environments
 from grading.environments.store import Store
 from grading.evidence import Evidence, printable
 from grading.faults import AppTimeout, SubmissionFault
-from grading.process.protocol import GradingRequest
-from grading.process.stage_clock import Send, StageClock
+from grading.protocol import GradingRequest, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.soundness import on_sound_machine
 from grading.verifiers.flags import find_flags

@@ -11,7 +11,6 @@ from fullpass_formats.files.layers import is_layer
 from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
-from grading.apps.source_diff import file_diff
 from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.environments.containers.layers import (
@@ -26,6 +25,7 @@ from grading.faults import BuildFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.patches.named_files import named_files
+from grading.patches.source_diff import file_diff
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.trials import Trial, Variant, run_trial
 

@@ -14,8 +14,7 @@ from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.processes import kill_group
 from grading.sandbox.scratch import scratch_folder
-from grading.sites.static import StaticSite
-from grading.sites.static_files import answer
+from grading.sites.static import StaticSite, answer
 from tests.grading.conftest import check_in_this_process
 
 FILES = {

@@ -11,11 +11,11 @@ import pytest
 from grading.build.builder import Builder
 from grading.build.manifest import install_files
 from grading.build.output import record_base_path
-from grading.cdn.options import CdnOptions
 from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only
-from grading.sites.static_files import answer, base_path
+from grading.settings.cdn import CdnOptions
+from grading.sites.static import answer, base_path
 from tests.grading.trouble import killing
 
 PAGE = "mkdir -p dist && echo built > dist/index.html"

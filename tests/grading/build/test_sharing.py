@@ -10,14 +10,14 @@ import pytest
 
 from fullpass_formats.grades.verdicts import Verdict
 from grading.build.builder import Builder
-from grading.build.dependencies import MAX_AGE_SECONDS
+from grading.build.workspace import MAX_AGE_SECONDS
 from grading.faults import RegistryOutage
-from grading.judging.options import JudgeOptions
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.process.cpu_slots import Cores
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
+from grading.settings.judge import JudgeOptions
 from tests.grading.build.test_build import publish
 from tests.judge_scripts import passing_judge
 from tests.scripted_model import scripted_model

@@ -8,11 +8,10 @@ from dataclasses import replace
 import pytest
 
 from grading.browser.chromium import open_chromium
-from grading.cdn.download import CdnAnswer
-from grading.cdn.gateway import Blocked, Gateway, first_answer
-from grading.cdn.options import DEFAULT_HOSTS, CdnOptions
+from grading.cdn import Blocked, CdnAnswer, Gateway, first_answer
 from grading.faults import CdnOutage
 from grading.options import GradingOptions
+from grading.settings.cdn import DEFAULT_HOSTS, CdnOptions
 from grading.sites.static import StaticSite
 
 SCRIPT = ("Content-Type", "text/javascript")
@@ -123,14 +122,14 @@ def test_unreachable_host_is_our_fault_and_is_asked_by_https(options):
 
 
 def test_file_that_is_too_large_is_blocked(get, monkeypatch):
-    monkeypatch.setattr("grading.cdn.download.MAX_FILE_BYTES", 1)
+    monkeypatch.setattr("grading.cdn.MAX_FILE_BYTES", 1)
     with pytest.raises(Blocked, match="larger than"):
         get("/a")
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_TASK_FILES", 2), ("MAX_TASK_BYTES", 4)])
 def test_a_task_can_load_only_so_much_cached_or_not(listener, options, monkeypatch, limit, value):
-    monkeypatch.setattr(f"grading.cdn.gateway.{limit}", value)
+    monkeypatch.setattr(f"grading.cdn.{limit}", value)
     for gateway in (Gateway(options), Gateway(options)):
         for path in ("/1", "/2", "/1"):
             gateway.get(listener.url + path)

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from fullpass_formats.benchmarks.task_folder import read_task
-from grading.environments.containers.options import ContainerOptions
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
+from grading.settings.containers import ContainerOptions
 from tests.containers import write_files, write_layer, write_task
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from grading.environments.containers.client import connected
 from grading.environments.containers.images import Images, ImageSource
-from grading.environments.containers.options import ContainerOptions
 from grading.faults import EnvironmentFailed
+from grading.settings.containers import ContainerOptions
 from tests.containers import image, write_files
 from tests.services import free_port
 

@@ -8,8 +8,7 @@ from grading.judging.answers import Answer, ProposedFinding, Rejected, parse
 from grading.judging.attribution import attribute_by_rule
 from grading.judging.audit import Audit, Fact
 from grading.judging.conversation import Conversation
-from grading.judging.delimiter import Delimiter
-from grading.judging.injection_flags import passages
+from grading.judging.injection import Delimiter, passages
 from grading.judging.tools.source_tools import AppSource, ToolError, page_of
 from grading.judging.tools.tool_specs import JUDGE_TOOLS
 from grading.llm.clients import connect

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from grading import doctor
-from grading.build.node import Node
+from grading.environments.node_program import Node
 from grading.faults import SandboxUnavailable
 from grading.options import GradingOptions
 from grading.sandbox import remedies

@@ -3,7 +3,7 @@
 import pytest
 
 from fullpass_formats.grades.verdicts import encode
-from grading.judging.options import JudgeOptions
+from grading.settings.judge import JudgeOptions
 from tests.scripted_model import say, scripted_model
 
 pytestmark = pytest.mark.long

@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from grading.build.manifest import Json
-from grading.build.node import Node
+from grading.environments.node_program import Node
 from grading.faults import BuildFailed, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.execution import KILLED_STATUSES, Completed, run
 from grading.sandbox.proxy import address_of, allow_only
+
+# A package.json or a lock file.
+Json = dict[str, Any]
 
 _FLAGS = (
     *("--ignore-scripts", "--git=/bin/false", "--no-audit", "--no-fund", "--prefer-offline"),
@@ -53,7 +56,7 @@ class Installer:
         folder = self._sandbox.new_folder()
         for name, content in files.items():
             (folder / name).write_text(json.dumps(content))
-        self._sandbox.hand_over(folder)
+        self._sandbox.chown(folder)
         # Not `npm ci`, which refuses a lock file that lags behind package.json.
         for arguments in (["install"], ["install", "--legacy-peer-deps"]):
             result, refused = self._npm(arguments, folder)
@@ -130,5 +133,5 @@ def copy_authorities(sandbox: Sandbox) -> Path | None:
         return None
     copy = sandbox.new_folder() / "authorities.pem"
     copy.write_bytes(b"\n".join(bundle.read_bytes() for bundle in bundles))
-    sandbox.hand_over(copy.parent)
+    sandbox.chown(copy.parent)
     return copy

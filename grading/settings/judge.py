@@ -1,7 +1,7 @@
-"""Read the choice of judge, refuter and transcriber from the environment."""
+"""The judge, refuter and transcriber that an operator has chosen."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
@@ -9,7 +9,6 @@ from pydantic_settings import SettingsConfigDict
 
 from fullpass_formats.problem_list import ProblemList
 from fullpass_formats.problems import InvalidInput
-from grading.judging.options import JudgeOptions
 from grading.llm.endpoint import Endpoint
 from grading.variables import AtLeast, Flag, Variables, WebAddress, cache_folder, expecting
 
@@ -26,6 +25,24 @@ Effort = Annotated[
     BeforeValidator(str.lower),
     expecting("none, minimal, low, medium, high, xhigh or max"),
 ]
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    judge: Endpoint
+    refuter: Endpoint
+    # "evidence" is for models without tool calls.
+    mode: Literal["agent", "evidence"] = "agent"
+    # Model calls in one stage of one task.
+    max_steps: int = 40
+    # How much text evidence opens a conversation. One tool result gets a quarter of it.
+    context_characters: int = 48_000
+    # For one run, over all its tasks, stages and retries.
+    budget_tokens: int = 200_000_000
+    # Turns the speech in attached audio and video into text for the judge.
+    transcriber: Endpoint | None = None
+    # The folder in which its transcripts are kept. Empty keeps none.
+    transcript_cache: str = ""
 
 
 class ModelVariables(Variables):

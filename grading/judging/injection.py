@@ -1,6 +1,7 @@
-"""Find passages of a submission that seem to speak to its judge."""
+"""Keep a submission from speaking to its judge: mark off its text, and flag what seems to try."""
 
 import re
+import secrets
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -18,6 +19,16 @@ _PATTERN = re.compile(
     r"|submit_findings|addresses_judge)\b",
     re.IGNORECASE,
 )
+
+
+class Delimiter:
+    def __init__(self) -> None:
+        self.boundary = secrets.token_hex(8)
+
+    def around(self, text: str, characters: int) -> str:
+        # A model could type the boundary into the page, and the page could then print it.
+        inside = printable(text, characters).replace(self.boundary, "[boundary]")
+        return f"<<< {self.boundary}\n{inside}\n>>> {self.boundary}"
 
 
 def added_lines(diff: str) -> str:

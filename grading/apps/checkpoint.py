@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.digests import digests_of
 from fullpass_formats.grades.results import TaskGrade
-from grading.apps.source_diff import source_files
 from grading.identity import GraderIdentity
 from grading.judging.audit import Fact
+from grading.patches.source_diff import source_files
 
 CHECKPOINT_FILE = "checkpoint.json"
 

@@ -6,11 +6,11 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from grading.faults import NodeUnavailable, PlatformFault
+from grading.options import node_search_path
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, is_system
 from grading.sandbox.execution import run_soundly
 
@@ -19,11 +19,6 @@ _ENVIRONMENT = {
     "NEXT_TELEMETRY_DISABLED": "1",
     "npm_config_update_notifier": "false",
 }
-
-
-def node_search_path() -> str:
-    """`scripts/setup` puts a current Node in the virtual environment if the system's is old."""
-    return os.pathsep.join([str(Path(sys.prefix, "node/bin")), *os.get_exec_path()])
 
 
 class Node:

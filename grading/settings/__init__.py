@@ -1,0 +1,1 @@
+"""The groups of settings within `GradingOptions`, each with its variables."""
