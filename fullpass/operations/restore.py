@@ -101,4 +101,4 @@ def _load(path: Path, migrations: list[tables.Migration]) -> None:
                 default_storage.save(name, File(content))
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
             cursor.execute(statement)
-    revisions.leap()
+    revisions.skip_ahead()

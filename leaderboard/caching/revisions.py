@@ -20,7 +20,7 @@ def bump(benchmark_id: int) -> None:
     Benchmark.objects.filter(id=benchmark_id).update(revision=F("revision") + 1)
 
 
-def leap() -> None:
+def skip_ahead() -> None:
     """After a restore, when a cache may hold other boards under these ids and revisions.
 
     Revisions rise far more slowly than microseconds pass, so no site has used this one.

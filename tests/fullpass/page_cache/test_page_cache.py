@@ -98,7 +98,7 @@ def test_every_change_shows_on_the_next_request_in_every_process(
         assert all((text in visitor.get(BOARD).text) != shown for visitor in visitors), text
         change()
         assert all((text in visitor.get(BOARD).text) == shown for visitor in visitors), text
-    revisions.leap()
+    revisions.skip_ahead()
     visitors[0].get(BOARD)
     assert visitors[0].made == len(changes) + 2
 
