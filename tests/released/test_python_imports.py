@@ -1,17 +1,22 @@
-"""The Python names that release 0.1.0 offered keep their arguments and fields."""
+"""The names in `grading.api` keep the arguments and fields that they were released with."""
 
 import inspect
 
 import pytest
 
-from grading.benchmark_folder import read_benchmark, read_task
-from grading.faults import PlatformFault
-from grading.options import GradingOptions
-from grading.pipeline import grade_task
-from grading.results import TaskGrade
-from grading.scoring import report
-from grading.tasks import Benchmark, Task
-from grading.verdicts import Outcome, Verdict
+from grading.api import (
+    Benchmark,
+    GradingOptions,
+    Outcome,
+    PlatformFault,
+    Task,
+    TaskGrade,
+    Verdict,
+    grade_task,
+    read_benchmark,
+    read_task,
+    report,
+)
 from tests import factories
 
 # As in a signature: those after "*" are given by name, and "=" marks one with a default.
