@@ -137,7 +137,8 @@ def _watch_playwright() -> None:
 
     def described(self: Any, actual: Any, *args: Any, **kwargs: Any) -> Any:
         assertions = expecting(self, actual, *args, **kwargs)
-        _watch(type(assertions))
+        kind: type = type(assertions)
+        _watch(kind)
         setattr(assertions, _DESCRIPTION, f"expect({_describe(actual)})")
         return assertions
 

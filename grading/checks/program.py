@@ -75,12 +75,12 @@ def main() -> None:
 
 
 def _visit(browser: Browser, order: Json, check: Callable[[Page], object], grader: _Grader) -> Json:
-    events, result = PageEvents(), {}
+    events = PageEvents()
     visit = Visit(browser, VisitSettings(**order["settings"]), grader, events)
     try:
         visit.load()
     except Error as error:
-        result["not_loaded"] = error.message
+        result: Json = {"not_loaded": error.message}
     else:
         visit.lend_browser()
         recorder = Recorder(lambda line: grader.tell(action=line), grader.blame)

@@ -147,7 +147,7 @@ def _uv_settings(with_passwords: bool) -> tuple[dict[str, str], str]:
         if name.startswith("UV_") and not name.endswith(("_DIR", "_FILE"))
     }
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    files = [os.environ.get("UV_CONFIG_FILE", ""), home / "uv/uv.toml", "/etc/uv/uv.toml"]
+    files = [os.environ.get("UV_CONFIG_FILE", ""), f"{home}/uv/uv.toml", "/etc/uv/uv.toml"]
     config = next((file.read_text() for file in map(Path, files) if file.is_file()), "")
     if with_passwords:
         return variables, config
