@@ -72,7 +72,8 @@ def _ways(sections: Sections, starting: Mapping[str, Path]) -> Iterator[list[_St
     # git would take the first folder off a new file's path, and report no error.
     strips = ("-p0", "-p1") if lacks_prefixes(text + binary) else ("-p1",)
     # It would also put the lines of `diff -U0` at the end of their file.
-    git = _GIT if b"\n " in text.partition(b"\n@@ ")[2] else (*_GIT, "--unidiff-zero")
+    has_context = b"\n " in text.partition(b"\n@@ ")[2]
+    git: tuple[str, ...] = _GIT if has_context else (*_GIT, "--unidiff-zero")
     for patch in dict.fromkeys((text, adapted)):
         for strip in strips:
             yield [((*git, strip), patch + binary)]
