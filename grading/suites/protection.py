@@ -140,7 +140,8 @@ class SuiteFiles:
             return _is_named_as_test(path)
         # Any Python file may have a function whose name starts with "test".
         module = ".".join(path.removesuffix(".py").split("/")[-2:])
-        is_named = path in self._in_command or module in self._listed
+        is_listed = module in self._listed and re.search(rf"\b{re.escape(module)}\b", self._listed)
+        is_named = bool(is_listed or path in self._in_command)
         if not (is_named or _is_named_as_test(path)):
             return False
         defined = {name.decode() for name in _PYTHON_TEST.findall(content_of(self._starting[path]))}

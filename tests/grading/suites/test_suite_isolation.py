@@ -16,7 +16,7 @@ def output_of(cart, code):
 def test_it_finds_the_hidden_tests_but_no_solution_list_of_tests_or_other_task(cart):
     mark = "MARK" + "ER-"
     cart.write({"solution/notes.txt": f"{mark}solution", "hidden/notes.txt": f"{mark}hidden"})
-    cart.tests["pass_to_pass"].append(f"{mark}list")
+    cart.tests["may_skip"] = [f"{mark}list"]
     write_files(cart.folder.parent, {"other/hidden/notes.txt": f"{mark}other"})
     search = """
         import os
