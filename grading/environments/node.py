@@ -160,7 +160,7 @@ def _run_scripts(
     if not places:
         message = f'"install_scripts" names {name}, which is not among the installed packages.'
         raise EnvironmentFailed(message)
-    package = modules.parent / places[0]
+    package: Path = modules.parent / places[0]
     is_addon = (package / "binding.gyp").is_file()
     if is_addon and (missing := missing_compiler_tools(node)):
         raise EnvironmentUnavailable(f"Compiling {name} needs {', '.join(missing)}.")

@@ -16,6 +16,8 @@ from tests.live import Site
 from tests.services import wait_for
 
 GRADERS = ("grader-1", "grader-2", "grader-3")
+LEASE_SECONDS = 20
+QUICK = {"FULLPASS_LEASE_SECONDS": str(LEASE_SECONDS), "FULLPASS_SWEEP_SECONDS": "1"}
 
 
 def signal_tree(process, number):

@@ -12,9 +12,16 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.verdicts import encode
 from grading.local.batch import Batch
 from grading.options import GradingOptions
-from tests import suite_runs
+from tests import containers, suite_runs
 from tests.factories import write_files
-from tests.grading.trouble import busy_machine, kill_matching, own_processes
+from tests.grading.trouble import (
+    SHELF,
+    TIGHT_TASK,
+    busy_machine,
+    kill_matching,
+    kill_sandbox_of,
+    own_processes,
+)
 
 CHECKS = """from playwright.sync_api import expect
 def criterion_1(page):
@@ -39,12 +46,14 @@ VICTIMS = {
     "browser service": r"--type=(gpu-process|utility|zygote)",
     "browser": r"^\S*chrom\S* (?!.*--type=).*--remote-debugging-pipe",
     "driver": r"run-driver",
-    "build": r"^(node build\.js|npm run build|sh -c node build)",
+    "checks": r"^\S*python\S* .*grading\.checks\.program",
+    "build": r"^node build\.js",
     "server": r"^node server\.js",
     "tests": r"^python -m pytest",
-    "sandbox": r"^\S*bwrap ",
 }
-_OF_PAGES = ("renderer", "renderer", "browser service", "browser", "driver", "sandbox")
+_OF_PAGES = ("renderer", "renderer", "browser service", "browser", "driver", "checks")
+# Submitted code could kill these itself, so only the death of their whole sandbox is not its fault.
+_SUBMITTED = ("build", "server", "tests")
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Case:
     task: Task
     app: object
     expected: str
-    victims: tuple[str, ...]
+    victims: tuple[str, ...] = ()
 
 
 @dataclass
@@ -82,15 +91,24 @@ def cases(folder):
         manifest = '{"scripts": {"build": "node build.js"}}'
         files = {"package.json": manifest, "page.html": WORKING}
         app = write_files(folder / name, files | {"build.js": BUILD.format(ending=ending)})
-        return Case(name, page, app, expected, ("build", "build", "sandbox"))
+        return Case(name, page, app, expected, ("build",))
 
     def server(name, answer, expected):
         app = write_files(folder / name, {"server.js": SERVER.format(answer=answer, page=WORKING)})
-        return Case(name, served, app, expected, ("server", "server", "renderer", "sandbox"))
+        return Case(name, served, app, expected, ("server", "server", "renderer", "browser"))
 
     def patched(name, line, expected):
         patch = write_files(folder / name, {"a.patch": suite_runs.patch(line)}) / "a.patch"
-        return Case(name, suite, patch, expected, ("tests", "tests", "sandbox"))
+        return Case(name, suite, patch, expected, ("tests",))
+
+    def tight(name, answer, expected):
+        task = read_task(write_files(folder / "tight", TIGHT_TASK))
+        app = write_files(folder / name, {"shelf.py": SHELF.format(answer)})
+        return Case(name, task, app, expected)
+
+    def contained(name, source, expected):
+        task = read_task(containers.write_task(folder / "sums"))
+        return Case(name, task, write_files(folder / name, {"sums.py": source}), expected)
 
     return [
         static("correct page", WORKING, "graded P"),
@@ -105,6 +123,10 @@ def cases(folder):
         patched("wrong patch", "return max(prices)", "graded FP"),
         patched("patch that kills its tests", "import os; os.kill(os.getpid(), 9)", "graded FF"),
         patched("hanging patch", "import time; time.sleep(600)", "app_timeout FF"),
+        tight("correct code with a tight timeout", 1, "graded P"),
+        tight("wrong code with a tight timeout", 2, "graded F"),
+        contained("correct files in a container", containers.RIGHT, "graded PP"),
+        contained("half-right files in a container", containers.HALF_RIGHT, "graded PF"),
     ]
 
 
@@ -118,11 +140,13 @@ def grade(case, cache, retries):
 def grade_disturbed(case, cache, seed, number):
     """Call this in a process that grades nothing else, since it kills among all descendants."""
     chance = random.Random(f"{seed} {number}")
-    record = Record(number, case.name, case.expected, starved=chance.random() < 0.3)
-    # Three kills of one step are what an app that kills itself looks like.
+    record = Record(
+        number, case.name, case.expected, starved=chance.random() < 0.3 or not case.victims
+    )
     kills = [
         (chance.choice(case.victims), chance.uniform(0, 0.4), chance.random())
         for _ in range(chance.choice((0, 1, 1, 1, 2) if record.starved else (1, 1, 2)))
+        if case.victims
     ]
     finished = threading.Event()
     killer = threading.Thread(target=_kill_in_turn, args=(kills, record.killed, finished))
@@ -147,7 +171,8 @@ def _kill_in_turn(kills, killed, finished):
             if finished.wait(delay if _commands_of(kind) else 0.05):
                 return
             if commands := _commands_of(kind):
-                victims = kill_matching(commands[int(position * len(commands))].__eq__)
+                kill = kill_sandbox_of if kind in _SUBMITTED else kill_matching
+                victims = kill(commands[int(position * len(commands))].__eq__)
         killed.append(kind)
 
 

@@ -11,7 +11,7 @@ from redis import Redis
 
 from submissions.jobs.dispatch import TASK_NAME
 from tests.faults.batch import assert_unavailable
-from tests.faults.deployment import signal_tree
+from tests.faults.deployment import GRADERS, LEASE_SECONDS, signal_tree
 from tests.services import listens, wait_for
 
 RUNNING = "state = 'running' AND queue = 'grading'"
@@ -26,6 +26,16 @@ def in_flight(site, runs):
             site.batch.submit()
         site.judge.await_calls(runs)
         wait_for(lambda: len(site.jobs(UNFINISHED)) == runs, what="the other tasks")
+        yield
+
+
+@contextmanager
+def every_grader_busy(site):
+    """Each has one slot, so this ends only if every one of them still takes jobs."""
+    with site.judge.holding():
+        for _ in GRADERS:
+            site.batch.submit()
+        site.judge.await_calls(len(GRADERS))
         yield
 
 
@@ -98,6 +108,26 @@ def restart_postgresql(site):
     seconds = time.monotonic() - stopped
     site.await_web()
     return f"away for {seconds:.0f} s under {len(jobs)} running jobs; requests got 503"
+
+
+def outlast_tasks_without_redis(site):
+    jobs = running_jobs(site)
+    site.redis.stop()
+    site.judge.answering.set()
+    wait_for(lambda: not site.jobs(RUNNING), 300, "the tasks to end")
+    site.redis.start()
+    return f"{len(jobs)} tasks ended while it was away"
+
+
+def outlast_tasks_without_postgresql(site):
+    jobs = running_jobs(site)
+    site.postgresql.stop()
+    site.judge.answering.set()
+    # By then each task has either ended or is waiting to record an answer, and its lease is over.
+    time.sleep(1.5 * LEASE_SECONDS)
+    site.postgresql.start()
+    site.await_web()
+    return f"away for longer than the leases of {len(jobs)} tasks"
 
 
 def kill_the_web_server_mid_upload(site):

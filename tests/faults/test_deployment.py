@@ -6,10 +6,8 @@ import pytest
 
 from tests.faults import strikes
 from tests.faults.batch import APPS, assert_graded_once
-from tests.faults.deployment import deployment
+from tests.faults.deployment import QUICK, deployment
 from tests.live import wait_for_run
-
-QUICK = {"FULLPASS_LEASE_SECONDS": "20", "FULLPASS_SWEEP_SECONDS": "1"}
 
 
 def grade_undisturbed(site):

@@ -13,20 +13,23 @@ import django
 import pytest
 
 from grading.sandbox.monitor import core_count
-from tests.faults import soak
+from tests.faults import soak, strikes
+from tests.faults.batch import assert_graded_once
+from tests.faults.deployment import GRADERS, QUICK, deployment
 
 
 @pytest.mark.slow
 def test_soak(tmp_path):
     seed = os.environ.get("SOAK_SEED", "1")
-    numbers = range(*map(int, os.environ.get("SOAK_GRADINGS", "204").split("-")))
+    numbers = range(*map(int, os.environ.get("SOAK_GRADINGS", "208").split("-")))
     cases, cache = soak.cases(tmp_path), tmp_path / "cache/builds"
     records = []
     # The helpers that write the tasks import the site's models.
     spawning = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(core_count(), spawning, initializer=django.setup) as pool:
-        undisturbed = [pool.submit(soak.grade, case, cache, []) for case in cases]
-        for case, future in zip(cases, undisturbed, strict=True):
+        chosen = [case for k, case in enumerate(cases) if k in {n % len(cases) for n in numbers}]
+        undisturbed = [pool.submit(soak.grade, case, cache, []) for case in chosen]
+        for case, future in zip(chosen, undisturbed, strict=True):
             assert future.result() == case.expected, case.name
         start = time.monotonic()
         futures = [
@@ -42,4 +45,20 @@ def test_soak(tmp_path):
     print(f"Kills: {kills.total()}, {dict(kills)}")
     print(f"Tasks tried again: {sum(bool(record.retries) for record in records)}")
     assert [record for record in records if record.found != record.expected] == []
-    assert kills.total() >= len(records) / 2
+    assert kills.total() >= sum(bool(cases[n % len(cases)].victims) for n in numbers) // 2
+
+
+@pytest.mark.slow
+def test_soak_of_outages_that_outlast_a_task(tmp_path):
+    with deployment(tmp_path, **QUICK) as site:
+        for outage in (
+            strikes.outlast_tasks_without_redis,
+            strikes.outlast_tasks_without_postgresql,
+        ):
+            with strikes.every_grader_busy(site):
+                print(f"{outage.__name__}: {outage(site)}", flush=True)
+            site.batch.finish()
+        with strikes.every_grader_busy(site):
+            assert site.busy_graders() == list(GRADERS)
+        site.batch.finish()
+        assert_graded_once(site.query, len(site.batch.accepted))

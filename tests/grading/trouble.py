@@ -8,6 +8,24 @@ from contextlib import contextmanager, suppress
 
 from grading.sandbox.processes import descendants, read_proc
 
+# It needs 0.4 seconds of a core, and its test has a timeout of one second. 1 is the right answer.
+SHELF = """import time
+def f():
+    start = time.process_time()
+    while time.process_time() - start < 0.4: pass
+    return {}
+"""
+TIGHT_TASK = {
+    "task.json": """{
+        "environment": {"python": "3.11", "pip": ["pytest==8.3.4", "pytest-timeout==2.3.1"]},
+        "tests": {"command": "python -m pytest test_shelf.py --junitxml=$FULLPASS_REPORT",
+                  "fail_to_pass": ["test_it"]}}""",
+    "user_queries.json": '[{"text": "Make the change."}]',
+    "project/shelf.py": "def f(): return 0\n",
+    "hidden/test_shelf.py": "import pytest, shelf\n\n\n@pytest.mark.timeout(1)\n"
+    "def test_it():\n    assert shelf.f() == 1\n",
+}
+
 
 @contextmanager
 def busy_machine(processes_per_core, seconds=300):

@@ -18,7 +18,7 @@ from grading.sandbox.execution import run
 from grading.sandbox.monitor import MOST_WAIT_SECONDS, Monitor
 from grading.sandbox.soundness import MOST_REPEATS, on_sound_machine, spoil_attempt
 from tests.factories import write_files
-from tests.grading.trouble import busy_machine, kill_sandbox_of, killing
+from tests.grading.trouble import SHELF, TIGHT_TASK, busy_machine, kill_sandbox_of, killing
 
 # Its children are reaped by the kernel, which then counts their time towards nobody.
 HIDDEN_LOAD = """perl -e '$SIG{CHLD} = "IGNORE"; alarm 2; fork for 1..2;
@@ -113,24 +113,6 @@ def test_machine_that_stood_still_was_not_sound(monkeypatch):
     with Monitor() as watched:
         monkeypatch.setattr(time, "monotonic", lambda: clock() + 60)
     assert "stood still" in watched.trouble
-
-
-SHELF = """import time
-def f():
-    start = time.process_time()
-    while time.process_time() - start < 0.4: pass
-    return {}
-"""
-TIGHT_TASK = {
-    "task.json": """{
-        "environment": {"python": "3.11", "pip": ["pytest==8.3.4", "pytest-timeout==2.3.1"]},
-        "tests": {"command": "python -m pytest test_shelf.py --junitxml=$FULLPASS_REPORT",
-                  "fail_to_pass": ["test_it"]}}""",
-    "user_queries.json": '[{"text": "Make the change."}]',
-    "project/shelf.py": "def f(): return 0\n",
-    "hidden/test_shelf.py": "import pytest, shelf\n\n\n@pytest.mark.timeout(1)\n"
-    "def test_it():\n    assert shelf.f() == 1\n",
-}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can take a core from others.")
