@@ -20,8 +20,6 @@ def main() -> None:
     requests = socket.socket(fileno=sys.stdin.fileno())
     # The kernel then reaps the children.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    # httpx does without its command line, which would bring in two more libraries.
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     # Imports make no garbage, and collecting would copy each page of memory into every child.
     gc.disable()
     while True:

@@ -5,10 +5,10 @@ byte with a new TCP socket. It joins neither the sandbox's files nor its list of
 nothing in there can see it.
 """
 
-import _socket
 import ctypes
 import fcntl
 import os
+import socket
 import sys
 
 _NS_GET_USERNS = 0xB701
@@ -27,13 +27,10 @@ def main(pid: int, user: int) -> None:
     for namespace in (fcntl.ioctl(network, _NS_GET_USERNS), network):
         if libc.setns(namespace, 0) != 0:
             sys.exit(f"setns: {os.strerror(ctypes.get_errno())}")
-    # The `socket` module would double the time that this program takes to start.
-    grader = _socket.socket(fileno=0)
+    grader = socket.socket(fileno=0)
     while grader.recv(1):
-        made = _socket.socket()
-        descriptor = made.fileno().to_bytes(4, sys.byteorder)
-        grader.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
-        made.close()
+        with socket.socket() as made:
+            socket.send_fds(grader, [b"."], [made.fileno()])
 
 
 if __name__ == "__main__":
