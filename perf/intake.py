@@ -1,4 +1,4 @@
-"""How fast results get in: `python -m perf.intake [upload] [largest] [import]`.
+"""How fast results get in: `python -m perf.intake [upload] [largest] [layer] [import]`.
 
 All data is generated. Each piece of the site's work runs in a process of its own, which reports
 its time without Django's start-up, and its peak memory.
@@ -11,6 +11,7 @@ import random
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 import zipfile
 from collections.abc import Iterator
@@ -157,6 +158,27 @@ def largest(folder: Path) -> Iterator[Result]:
     yield memory_result("2 GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
 
 
+def layer(folder: Path) -> Iterator[Result]:
+    """Most of its bytes are in one file, and most of its entries are small files."""
+    task = folder / "benchmark" / TASKS[0]
+    (task / "tests").mkdir(parents=True)
+    for name in ("task.toml", "instruction.md", "tests/test.sh"):
+        (task / name).write_text("# Generated.\n")
+    site = Site.at(folder)
+    site.run("benchmark", "add", task.parent, "--slug=generated")
+    with (
+        zipfile.ZipFile(folder / "run.zip", "w") as archive,
+        archive.open(f"{task.name}.layer.tar", "w", force_zip64=True) as entry,
+        tarfile.open(fileobj=entry, mode="w|", bufsize=MB) as content,
+        Path("/dev/zero").open("rb") as zeros,
+    ):
+        for number, size in enumerate([2**31 - 60 * MB, *[100] * 50_000]):
+            header = tarfile.TarInfo(f"app/{number}")
+            header.size = size
+            content.addfile(header, zeros)
+    yield memory_result("A layer of 2 GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
+
+
 def importing(folder: Path) -> Iterator[Result]:
     tasks = [f"task-{number}" for number in range(500)]
     (folder / "tasks.txt").write_text("\n".join(tasks))
@@ -184,7 +206,7 @@ def importing(folder: Path) -> Iterator[Result]:
     yield Result("Importing 215,000 rows", f"{long:.1f} s", against, long / short, at_most=12)
 
 
-PARTS = {"upload": upload, "largest": largest, "import": importing}
+PARTS = {"upload": upload, "largest": largest, "layer": layer, "import": importing}
 
 
 def main() -> int:
