@@ -1,5 +1,7 @@
-"""Images are made once, known by digest, and evicted."""
+"""Images are made once, known by digest, shared through a registry, and evicted."""
 
+import os
+import subprocess
 import uuid
 from dataclasses import replace
 
@@ -7,10 +9,10 @@ import pytest
 
 from grading.environments.containers.client import connected
 from grading.environments.containers.images import Images, ImageSource
-from grading.faults import EnvironmentFailed
+from grading.faults import EngineUnavailable, EnvironmentFailed
 from grading.settings.containers import ContainerOptions
-from tests.containers import image, write_files
-from tests.services import free_port
+from tests.containers import RIGHT, image, write_files
+from tests.services import free_port, listens, program, wait_for
 
 
 @pytest.fixture
@@ -59,3 +61,51 @@ def test_an_image_that_is_nowhere_is_named(api, options):
     with pytest.raises(EnvironmentFailed, match="could not be pulled") as raised:
         Images(api, options).get(ImageSource(name))
     assert "absent" in raised.value.detail
+
+
+@pytest.fixture
+def registry(tmp_path):
+    """A registry on loopback, and a Podman of its own that may reach it without TLS."""
+    port = free_port()
+    storage = f"{{filesystem: {{rootdirectory: {tmp_path}/registry}}}}"
+    files = {
+        "registry.yml": f"version: 0.1\nstorage: {storage}\nhttp: {{addr: '127.0.0.1:{port}'}}\n",
+        "registries.conf": f'[[registry]]\nlocation = "localhost:{port}"\ninsecure = true\n',
+    }
+    write_files(tmp_path, files)
+    engine_port = free_port()
+    serve = [program("docker-registry"), "serve", tmp_path / "registry.yml"]
+    service = [program("podman"), "system", "service", "--time=0", f"tcp://127.0.0.1:{engine_port}"]
+    variables = os.environ | {"CONTAINERS_REGISTRIES_CONF": str(tmp_path / "registries.conf")}
+    with (
+        subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server,
+        subprocess.Popen(service, env=variables) as engine,
+    ):
+        try:
+            wait_for(lambda: listens(port) and listens(engine_port))
+            yield f"localhost:{port}/tasks", f"tcp://127.0.0.1:{engine_port}"
+        finally:
+            server.terminate()
+            engine.terminate()
+
+
+def test_a_worker_pulls_what_another_has_built(registry, options, tmp_path, monkeypatch):
+    repository, address = registry
+    # Only its one file is pushed, which is quick.
+    source = new_source(tmp_path)
+    (source.context / "Dockerfile").write_text("FROM scratch\nCOPY mark /\n")
+    monkeypatch.setenv("DOCKER_HOST", address)
+    shared, said = replace(options, image_repository=repository), []
+    with connected() as api:
+        built = Images(api, shared).get(source)
+        api.remove_image(built, force=True)
+        assert Images(api, shared, said.append).get(source) == built
+    assert [line.split()[0] for line in said] == ["Pulling"]
+
+
+def test_a_task_is_graded_by_an_engine_at_another_address(registry, grader, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", registry[1])
+    assert grader.files({"sums.py": RIGHT}).rewards == {"reward": 1}
+    monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{free_port()}")
+    with pytest.raises(EngineUnavailable):
+        grader.files({"sums.py": RIGHT})
