@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import docker
+from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import DockerException
 from docker.types import LogConfig, Ulimit
 from docker.utils import kwargs_from_env
@@ -32,7 +33,10 @@ def connected() -> Iterator[docker.APIClient]:
     """Any failure of the engine within the block is a fault of ours."""
     try:
         settings = kwargs_from_env(environment=engine_variables())
-        api = docker.APIClient(**settings, version="auto", timeout=_ANSWER_SECONDS)
+        # The SDK's own way to learn the version has Podman search the package database.
+        with docker.APIClient(**settings, version=DEFAULT_DOCKER_API_VERSION) as probe:
+            version = probe.get(f"{probe.base_url}/_ping", timeout=60).headers.get("Api-Version")
+        api = docker.APIClient(**settings, version=version, timeout=_ANSWER_SECONDS)
     except ENGINE_ERRORS as error:
         raise EngineUnavailable("The container engine does not answer.", str(error)) from error
     try:
@@ -95,12 +99,8 @@ def create_container(
     labels: Mapping[str, str],
     host: Mapping[str, Any],
     **settings: Any,
-) -> tuple[str, Stream]:
-    """A container that is yet to be started, and that is removed when `stack` closes.
-
-    Its standard input closes when this process ends, however it ends. A command that ends at that
-    takes the container with it.
-    """
+) -> str:
+    """A container that is yet to be started, and that is removed when `stack` closes."""
     confinement = api.create_host_config(
         auto_remove=True,
         cap_drop=["NET_RAW", "MKNOD"],
@@ -118,12 +118,20 @@ def create_container(
         **settings,
     )["Id"]
     TASK.include_container(name)
-    with ExitStack() as removal:
-        removal.callback(_remove, api, name)
-        attached = api.attach_socket(name, {"stdin": 1, "stdout": 1, "stream": 1})
-        stream = stack.enter_context(Stream(attached))
-        stack.push(removal.pop_all())
-    return name, stream
+    stack.callback(_remove, api, name)
+    return name
+
+
+def start_container(api: docker.APIClient, stack: ExitStack, name: str) -> Stream:
+    """Its command must print nothing until it has read a line, or that output may be lost.
+
+    Its standard input closes when this process ends, however it ends. A command that ends at that
+    takes the container with it.
+    """
+    # Podman answers an attach before making it, and may then drop it if a start is under way.
+    api.start(name)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+    return stack.enter_context(Stream(api.attach_socket(name, streams)))
 
 
 def _remove(api: docker.APIClient, name: str) -> None:
@@ -134,7 +142,12 @@ def _remove(api: docker.APIClient, name: str) -> None:
 
 def sweep(api: docker.APIClient) -> None:
     """Remove what killed workers left: containers that have ended, or that are past their time."""
-    ours = {"label": _EXPIRES}
+    # Podman's listing fails while a container is half removed, and that must stop no grading.
+    with suppress(*ENGINE_ERRORS):
+        _sweep(api, {"label": _EXPIRES})
+
+
+def _sweep(api: docker.APIClient, ours: dict[str, Any]) -> None:
     for container in api.containers(all=True, filters=ours):
         if container["State"] == "exited" or int(container["Labels"][_EXPIRES]) < time.time():
             _remove(api, container["Id"])

@@ -22,7 +22,7 @@ import docker
 from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import MIB
 from grading.environments.containers import tunnel
-from grading.environments.containers.client import create_container
+from grading.environments.containers.client import create_container, start_container
 from grading.environments.containers.images import Images
 from grading.faults import EngineUnavailable
 from grading.sandbox.bubblewrap import Sandbox
@@ -119,14 +119,16 @@ def network(
         image = images.imported(identity, _relay_files)
         command = [str(_PYTHON), "-I", "-S", "/tunnel.py", *names]
         host = {"network_mode": "none", "mem_limit": 256 * MIB, "pids_limit": 512}
-        relay, stream = create_container(
+        relay = create_container(
             api, stack, image, command, labels, host, environment={"LD_LIBRARY_PATH": "/libraries"}
         )
-        api.start(relay)
-        if stream.read(1) != b".":
+        stream = start_container(api, stack, relay)
+        stream.send(b"\n")
+        if (first := stream.read(1)) != b".":
+            said = ((first or b"") + stream.readall()).decode(errors="replace")
             raise EngineUnavailable(
                 "The relay container did not start.",
-                "It runs the worker's own Python, so the engine must be on a like processor.",
+                f"It is the worker's own Python, and needs a like processor.\n{said}",
             )
 
         def connect() -> socket.socket:

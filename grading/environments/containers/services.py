@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from grading.environments.containers.client import (
     connected,
     create_container,
     expiring,
+    start_container,
     sweep,
 )
 from grading.environments.containers.container import ROOT, Container, add_folder
@@ -37,6 +39,7 @@ from grading.sandbox.monitor import TASK
 from grading.settings.containers import ContainerOptions
 
 _MOST_PROCESSES = 4096
+_CPU_PERIOD = 100_000
 _MOST_SHARES = 262_144
 # The first process starts the image's own, and ends when its input closes. Its subshell does the
 # reading, so that it is free to reap orphans, and is started again if a command kills it.
@@ -171,7 +174,7 @@ class Containers:
             host["pid_mode"] = host["network_mode"]
         program, *arguments = ("sh", "-c", wrapper, "sh", *command) if wrapper else command
         variables = self._network.variables if self._network else {}
-        made, console = create_container(
+        made = create_container(
             self.api,
             stack,
             image,
@@ -191,13 +194,13 @@ class Containers:
         for volume in service.volumes:
             if volume.is_path:
                 container.put_all(blueprint.folder / volume.source, volume.target)
+        console = start_container(self.api, stack, made)
         self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
         if is_main and (blueprint.user or service.user or defaults.get("User")):
             container.work_as(blueprint.user)
         return container
 
     def _run(self, container: Container, console: Stream, is_gated: bool, settles: bool) -> None:
-        self.api.start(container.name)
         ready = _drained(console)
         if is_gated and self._network and (names := self._network.names):
             # Podman gives each container of a network like ours a hosts file of its own.
@@ -210,17 +213,21 @@ class Containers:
             ready.wait(_ENTRYPOINT_SECONDS)
             time.sleep(_SETTLING_SECONDS)
 
+    @cached_property
+    def _cgroup_driver(self) -> str:
+        return str(self.api.info()["CgroupDriver"])
+
     def _limits(self, config: EnvironmentConfig) -> dict[str, Any]:
-        # Docker refuses a limit above what its machine has.
-        cpus = min(config.cpus, self.api.info()["NCPU"]) if config.cpus > 1 else config.cpus
         priority: dict[str, Any] = {}
         if TASK.has_priority:
             # A share counts only among a cgroup's siblings, so it goes to the top where it can.
-            parent = "/" if self.api.info()["CgroupDriver"] == "cgroupfs" else None
+            parent = "/" if self._cgroup_driver == "cgroupfs" else None
             priority = {"cpu_shares": _MOST_SHARES, "cgroup_parent": parent}
         return priority | {
             "network_mode": self._network.mode if self._network else "none",
-            "nano_cpus": round(cpus * 1e9),
+            # Docker would refuse a number of cores above its machine's, and takes any quota.
+            "cpu_period": _CPU_PERIOD,
+            "cpu_quota": round(config.cpus * _CPU_PERIOD),
             "mem_limit": config.memory_mb * MIB,
             "memswap_limit": config.memory_mb * MIB,
             "pids_limit": _MOST_PROCESSES,

@@ -89,11 +89,15 @@ def _write(data: bytes) -> None:
 
 def _relay(names: list[str]) -> None:
     """The task's containers share this one's network, so each service is at a loopback address."""
+    if not sys.stdin.buffer.readline():
+        return
     with open("/etc/hosts", "ab") as hosts:  # noqa: PTH123
         hosts.write("".join(f"127.0.0.1 {name}\n" for name in names).encode())
     listener = socket.create_server((b"127.0.0.1", PORT), backlog=_MOST_OPEN)
     tunnel = Tunnel(sys.stdin.buffer.read, _write)
     threading.Thread(target=tunnel.accept, args=(listener,), daemon=True).start()
+    # From here on, the worker takes all output for the tunnel's.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     _write(b".")
     tunnel.deliver()
     os._exit(0)
