@@ -156,7 +156,9 @@ def _codex(model: Model, url: str) -> HarnessLaunch:
         settings["features.view_image"] = False
     for server in model.mcp_servers:
         table = "mcp_servers." + re.sub(r"[^\w-]", "_", server.name)
-        settings |= {f"{table}.{key}": value for key, value in _place_of(server).items()}
+        # Otherwise it goes on in silence without a server that fails or is slow to start.
+        keys = _place_of(server) | {"required": True, "startup_timeout_sec": 120}
+        settings |= {f"{table}.{key}": value for key, value in keys.items()}
     arguments = [
         *("exec", f"--model={model.name}", "--json", "--skip-git-repo-check"),
         "--dangerously-bypass-approvals-and-sandbox",

@@ -107,7 +107,8 @@ class ContainerWorkspace(Workspace):
     def _for_anyone(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
         """The task's user may not be root, and its limit on disk is for its own files."""
         self._main.disk_bytes += header.size
-        header.mode = 0o755 if header.mode & 0o100 else 0o644
+        # npm unpacks Qwen Code's ripgrep with no right to run.
+        header.mode = 0o755
         header.uid, header.gid, header.uname, header.gname = 0, 0, "", ""
         return header
 
@@ -217,7 +218,7 @@ def _start_harbor_task(
 
     with (
         harbor_environments(
-            task, scratch, options.containers, _ABANDONED_SECONDS, len, online=bool(hosts)
+            task, scratch, options.containers, _ABANDONED_SECONDS, _unsaid, online=bool(hosts)
         ) as place,
         place.start() as containers,
     ):
@@ -232,12 +233,21 @@ def _start_suite(
     with (
         Store(scratch, options) as store,
         containers_for(
-            [], scratch, options.containers, online=bool(hosts), seconds=_ABANDONED_SECONDS, say=len
+            [],
+            scratch,
+            options.containers,
+            online=bool(hosts),
+            seconds=_ABANDONED_SECONDS,
+            say=_unsaid,
         ) as containers,
         ContainerProject(task, containers, store, scratch).start() as main,
     ):
         containers.allow(blueprint := blueprint_of(task), terms := AgentConfig(), hosts)
         yield _Started(main, blueprint.config, [(task.request, terms)], containers.traffic)
+
+
+def _unsaid(line: str) -> None:
+    """The steps of several builds at once would bury the tasks' own lines."""
 
 
 def _launch_for(agent: Agent, config: EnvironmentConfig) -> HarnessLaunch:

@@ -33,6 +33,7 @@ class ClaudeCode:
         self._counted: dict[str, dict[str, float]] = {}
         self._cost = values.RunningTotal()
         self._model_usage = values.RunningTotal()
+        self._counted_session = ""
         self._session = Session()
         self._replying: set[bool] = set()
         self._is_named = False
@@ -70,6 +71,10 @@ class ClaudeCode:
             working_folder=values.text(line.get("cwd")),
         )
         if session != self._session and not delegated:
+            # A task's steps are sessions of their own, and each counts from nothing.
+            if session.session_id not in ("", self._counted_session):
+                self._cost, self._model_usage = values.RunningTotal(), values.RunningTotal()
+                self._counted_session = session.session_id
             self._session = session
             yield session
         for event in self._events(line, delegated):

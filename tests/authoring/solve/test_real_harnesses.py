@@ -227,14 +227,15 @@ def test_a_harness_compacts_near_the_context_limit_that_it_was_given(
 MCP_SERVER = """
 import json, sys
 for request in map(json.loads, sys.stdin):
-    result = {"tools": [{"name": "weigh", "inputSchema": {"type": "object", "properties": {}}}]}
+    reply = {"error": {"code": -32601, "message": "Method not found"}}
     if request["method"] == "initialize":
-        result = request["params"] | {"capabilities": {"tools": {}}}
-        result["serverInfo"] = {"name": "scales", "version": "1"}
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "scales", "version": "1"}}
+        reply = {"result": request["params"] | about}
     elif request["method"] == "tools/list":
         open("/tmp/tools-were-listed", "w")
+        reply = {"result": {"tools": [{"name": "weigh", "inputSchema": {"type": "object"}}]}}
     if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 """
 WITH_TOOLS = """
 steps = [{name = "one"}, {name = "two"}]
@@ -256,7 +257,7 @@ def test_each_harness_works_in_a_tasks_container_with_its_tools(programs, tmp_pa
         "steps/one/instruction.md": "First request.",
         "steps/two/instruction.md": "Second request.",
         "environment/server.py": MCP_SERVER,
-        "environment/skills/adding/SKILL.md": "---\nname: adding\ndescription: Carry ones\n---\n.",
+        "environment/skills/carrying/SKILL.md": "---\nname: carrying\ndescription: Ones\n---\n.",
     }
     task = write_task(tmp_path / "benchmark/sums", files)
     with (task / "environment/Dockerfile").open("a") as recipe:
@@ -264,7 +265,7 @@ def test_each_harness_works_in_a_tasks_container_with_its_tools(programs, tmp_pa
     with streaming_model(f"printf %s {shlex.quote(RIGHT)} > sums.py; env > seen") as model:
         solved = solve(programs, task.parent, model, harnesses=[harness])
     assert solved.returncode == 0, solved.stderr
-    assert "Carry ones" in json.dumps(model.requests[0])
+    assert "carrying" in json.dumps(model.requests[0])
     assert "Second request." in json.dumps(model.requests[-1])
     run = tmp_path / "out"
     with tarfile.open(run / "sums.layer.tar.gz") as layer:

@@ -148,6 +148,11 @@ def test_a_result_line_replaces_the_sum_and_a_crashed_one_does_not(read):
     assert figures(read(lines(*claude_session(), crashed))) == (2, 20, 200, 40, 10, None, 20)
 
 
+def test_each_session_in_a_log_adds_its_own_cost(read):
+    results = [{"type": "result", "session_id": name, "total_cost_usd": 0.25} for name in "ab"]
+    assert read(lines(*claude_session(), *results)).effort.cost_usd == 0.5
+
+
 def test_a_later_line_of_a_message_may_raise_its_usage(read):
     log = lines(claude_reply(1, says("a"), output=1), claude_reply(1, says("b"), output=90))
     assert figures(read(log))[:5] == (1, 10, 100, 20, 90)
