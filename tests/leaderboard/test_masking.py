@@ -17,7 +17,7 @@ from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.publishing import publish
 from leaderboard.results import evidence
 from leaderboard.results.diffs import read_diff
-from tests import factories, suite_runs
+from tests import containers, factories, suite_runs
 from tests.crawl import crawl
 from tests.harness_logs import lines
 
@@ -200,9 +200,26 @@ def web_app(folder):
     return factories.benchmark(folder, public=True, tracks={"a": "X", "b": "X"}), files
 
 
+def container(folder):
+    """The verifier prints both secrets, and its tests fail with one."""
+    code = f"def add(a, b):\n    raise ValueError('{KEY}')\n"
+    script = f"#!/bin/bash\ncat /app/.env /root/.env\n{containers.PYTEST}"
+    for task in ("patch", "folder", "layer"):
+        containers.write_task(folder / task, {"tests/test.sh": script})
+    (folder / "benchmark.toml").write_text('criteria = "public"')
+    in_layer = {"/app/sums.py": code, "/root/.env": DOT_ENV}
+    files = {
+        "patch.patch": new_file(".env", DOT_ENV) + new_file("conf.py", code),
+        "folder/sums.py": code,
+        "folder/.env": DOT_ENV,
+        "layer.layer.tar": containers.write_layer(folder.parent / "a.tar", in_layer).read_bytes(),
+    }
+    return add_benchmark(folder, "demo"), files
+
+
 @pytest.mark.long
 @pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("kind", [suite, web_app])
+@pytest.mark.parametrize("kind", [suite, web_app, container])
 def test_a_crawl_finds_no_planted_key(kind, tmp_path, submitter, maintainer, client_of):
     version, files = kind(tmp_path / "benchmark")
     manifest = json.dumps({"settings": {"api_key": IN_SETTINGS}})
@@ -212,9 +229,13 @@ def test_a_crawl_finds_no_planted_key(kind, tmp_path, submitter, maintainer, cli
     publish(run, maintainer)
     assert set(run.assessment.results.values_list("outcome", flat=True)) == {"graded"}
 
-    found = crawl(client_of(None), pages_of(run))
-    assert {found[url][0].status_code for url in pages_of(run)} == {200}
+    diffs = [f"/api/v1/runs/{run.id}/tasks/{task.key}/diff/" for task in version.tasks.all()]
+    found = crawl(client_of(None), pages_of(run) + diffs)
+    assert {found[url][0].status_code for url in pages_of(run) + diffs} == {200}
     assert leaks(found) == []
+    review = client_of(maintainer).get(f"/maintain/runs/{run.id}/review/")
+    assert "WAREHOUSE=[masked]" in review.text
+    assert leaks({"review": (review, review.content)}) == []
     for task in version.tasks.all():
         diff = reverse("evidence", args=[run.assessment_id, task.key, "diff"])
         assert b"+WAREHOUSE=[masked]" in found[diff][1]
