@@ -46,11 +46,12 @@ class VerifyAnyAddress(EmailVerificationStage):  # type: ignore[misc]
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
-        invitation = request.session.get(INVITATION_IN_SESSION)
+        invitation: Any = request.session.get(INVITATION_IN_SESSION)
+        unverified: Any = request.session.get(_UNVERIFIED_IN_SESSION)
         return (
             not settings.SIGNUP_CLOSED
             or invitations.unused().filter(id=invitation).exists()
-            or _never_verified().filter(id=request.session.get(_UNVERIFIED_IN_SESSION)).exists()
+            or _never_verified().filter(id=unverified).exists()
         )
 
     def clean_username(self, username: str, shallow: bool = False) -> str:
@@ -61,6 +62,12 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def respond_email_verification_sent(self, request: HttpRequest, user: User | None) -> Any:
         request.session[_UNVERIFIED_IN_SESSION] = user and user.pk
         return super().respond_email_verification_sent(request, user)
+
+    def is_reauthentication_required(self, **details: Any) -> bool:
+        """Someone who signs in with GitHub alone has no password to give again."""
+        user = context.request.user
+        can = user.is_anonymous or self.get_reauthentication_methods(user)
+        return bool(can and super().is_reauthentication_required(**details))
 
     def post_login(self, request: HttpRequest, user: User, **details: Any) -> HttpResponse:
         response: HttpResponse = super().post_login(request, user, **details)

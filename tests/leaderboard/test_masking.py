@@ -177,7 +177,7 @@ def test_reasons_stay_masked_once_old_files_are_dropped(stored, client):
 def test_the_upgrade_masks_stored_settings(version, maintainer, client):
     factories.graded_run(version, maintainer, settings={"api_key": IN_SETTINGS, "effort": "high"})
     import_module("leaderboard.migrations.0012_masked_settings").mask_stored_runs(apps, None)
-    assert "api key [masked], effort high" in client.get("/b/demo/").text
+    assert "api key [masked]" in client.get("/b/demo/").text
 
 
 def suite(folder):

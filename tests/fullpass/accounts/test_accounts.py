@@ -181,3 +181,11 @@ def test_the_sign_in_page_offers_sign_up_only_where_it_is_open(db, client, setti
     page = client.get("/accounts/login/").text
     assert "Accounts are by invitation" in page
     assert "/accounts/signup/" not in page
+
+
+def test_adding_a_second_factor_asks_for_the_password_if_there_is_one(submitter, client_of):
+    url = "/accounts/2fa/totp/activate/"
+    assert client_of(submitter).get(url)["Location"].startswith("/accounts/reauthenticate/")
+    submitter.set_unusable_password()
+    submitter.save()
+    assert client_of(submitter).get(url).status_code == 200
