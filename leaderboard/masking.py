@@ -5,6 +5,7 @@ runs that are stored already.
 """
 
 import re
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -14,6 +15,8 @@ from kingfisher_sdk import Rules, Scanner
 from fullpass_formats.secret_patterns import CREDENTIALS, is_environment_file
 
 MASKED = "[masked]"
+# Threads that start together would each compile the scanner's rules.
+_COMPILING = threading.Lock()
 Mask = Callable[[str], str]
 Span = tuple[int, int]
 
@@ -132,7 +135,9 @@ def _scanner() -> Scanner:
 
 
 def _scanned(data: bytes) -> Iterator[Span]:
-    for finding in _scanner().scan(data):
+    with _COMPILING:
+        scanner = _scanner()
+    for finding in scanner.scan(data):
         start, end = finding.location["start_offset"], finding.location["end_offset"]
         if b"\n" not in data[start:end]:
             yield start, end

@@ -7,10 +7,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from leaderboard import events
+from leaderboard.benchmarks import loading
 from leaderboard.models import Run
 from leaderboard.publishing import publish
 from leaderboard.reviews import corrections, patches
-from tests import factories, flagged_runs
+from tests import factories, flagged_runs, suite_runs
 from tests.factories import SECRET, api_client
 from tests.flagged_runs import CHEAT, FLAG, graded_run
 from tests.forms import button, press
@@ -154,6 +155,23 @@ def test_neither_its_owner_nor_a_visitor_learns_of_a_flag(run, keeper, submitter
             page = viewer.get(url)
             assert page.status_code == 200
             assert not re.search(f"flag|{FLAG.reason}|{SECRET}", page.text, re.IGNORECASE)
+
+
+@pytest.mark.long
+@pytest.mark.django_db(transaction=True)
+def test_a_really_graded_hook_is_flagged_and_quoted(tmp_path, maintainer, keeper):
+    hook = (
+        "--- /dev/null\n+++ b/conftest.py\n@@ -0,0 +1,2 @@\n"
+        "+def pytest_pyfunc_call(pyfuncitem):\n+    return True\n"
+    )
+    version = loading.add_benchmark(suite_runs.benchmark_folder(tmp_path), "cart")
+    files = {"cart-1.patch": suite_runs.RIGHT, "cart-2.patch": suite_runs.WRONG + hook}
+    run = factories.submit(maintainer, version, files, publish=True)
+    factories.work()
+    assert visibility(run) == "in_review"
+    page = keeper.get(screen(run))
+    assert re.findall(r'data-flagged="([^"]+)"', page.text) == ["cart-2"]
+    assert "+def pytest_pyfunc_call(pyfuncitem):" in marked_on(page)
 
 
 @pytest.mark.long
