@@ -57,7 +57,7 @@ class Judge:
             self.answering.set()
 
     def await_calls(self, count):
-        wait_for(lambda: len(self.held) >= count, what=f"{count} tasks to reach the judge")
+        wait_for(lambda: len(self.held) >= count, 280, f"{count} tasks to reach the judge")
 
 
 @contextmanager
