@@ -22,7 +22,7 @@ import docker
 from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.limits import MIB
 from grading.environments.containers import tunnel
-from grading.environments.containers.client import create_container, start_container
+from grading.environments.containers.client import Stream, create_container, start_container
 from grading.environments.containers.images import Images
 from grading.faults import EngineUnavailable
 from grading.sandbox.bubblewrap import Sandbox
@@ -42,7 +42,8 @@ _PYTHON = Path(sys.executable).resolve()
 _LIST_MODULES = """
 import sys
 exec(open(sys.argv[1], "rb").read(), {"__name__": "tunnel"})
-print(*filter(None, (getattr(each, "__file__", "") for each in sys.modules.values())), sep="\\n")
+for module in sys.modules.values():
+    print(getattr(module, "__file__", ""), getattr(module, "__cached__", ""), sep="\\n")
 """
 
 
@@ -85,7 +86,7 @@ class Network:
     def __init__(
         self, relay: str, proxy: Proxy, allowlist: _Allowlist, names: Sequence[str]
     ) -> None:
-        self.mode, self.names = f"container:{relay}", names
+        self.relay, self.mode, self.names = relay, f"container:{relay}", names
         local = ",".join(["localhost", "127.0.0.1", *names])
         self.variables = _PROXY_VARIABLES | {"no_proxy": local, "NO_PROXY": local}
         self._proxy, self._allowlist = proxy, allowlist
@@ -115,7 +116,7 @@ def network(
     """Each of the `names` leads to loopback."""
     with ExitStack() as stack:
         proxy = stack.enter_context(allow_only(sandbox, allowlist := _Allowlist()))
-        identity = [sha256_of(Path(tunnel.__file__)), sys.version, str(_PYTHON)]
+        identity = [sha256_of(Path(tunnel.__file__)), _LIST_MODULES, sys.version, str(_PYTHON)]
         image = images.imported(identity, _relay_files)
         command = [str(_PYTHON), "-I", "-S", "/tunnel.py", *names]
         host = {"network_mode": "none", "mem_limit": 256 * MIB, "pids_limit": 512}
@@ -123,13 +124,7 @@ def network(
             api, stack, image, command, labels, host, environment={"LD_LIBRARY_PATH": "/libraries"}
         )
         stream = start_container(api, stack, relay)
-        stream.send(b"\n")
-        if (first := stream.read(1)) != b".":
-            said = ((first or b"") + stream.readall()).decode(errors="replace")
-            raise EngineUnavailable(
-                "The relay container did not start.",
-                f"It is the worker's own Python, and needs a like processor.\n{said}",
-            )
+        _await_relay(stream)
 
         def connect() -> socket.socket:
             connection = socket.socket(socket.AF_UNIX)
@@ -144,13 +139,28 @@ def network(
         yield Network(relay, proxy, allowlist, names)
 
 
+def _await_relay(stream: Stream) -> None:
+    """It answers a line with one byte. Python may first have printed warnings."""
+    stream.send(b"\n")
+    errors = b""
+    while byte := stream.read(1):
+        if not stream.is_error:
+            return
+        errors += byte
+    detail = "It is the worker's own Python, and needs a like processor."
+    raise EngineUnavailable(
+        "The relay container did not start.", f"{detail}\n{errors.decode(errors='replace')}"
+    )
+
+
 def _relay_files() -> bytes:
     """An image made of the worker's own files needs no registry."""
 
     def output(*command: object) -> str:
         return subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
 
-    modules = output(_PYTHON, "-I", "-S", "-c", _LIST_MODULES, tunnel.__file__).splitlines()
+    listed = output(_PYTHON, "-I", "-S", "-c", _LIST_MODULES, tunnel.__file__).splitlines()
+    modules = [name for name in listed if Path(name).is_file()]
     files = {name: name for name in (str(_PYTHON), *modules)} | {"/tunnel.py": tunnel.__file__}
     linked = output("ldd", _PYTHON, *(name for name in modules if name.endswith(".so")))
     for name, path in re.findall(r"^\s+(?:(\S+) => )?(/\S+) \(", linked, re.MULTILINE):

@@ -317,12 +317,16 @@ def require_healthy(container: Container, check: Healthcheck | None, name: str) 
 
 def try_engine(sandbox: Sandbox, options: ContainerOptions) -> str:
     """Start a container for real, and describe the engine."""
-    with containers_for([], sandbox, options, online=True, seconds=600, say=print) as containers:
-        api = containers.api
-        version, info = api.version(), api.info()
+    with (
+        connected() as api,
+        network(api, Images(api, options), sandbox, (), expiring(600)) as started,
+    ):
+        # An engine that cannot enforce a limit drops it.
+        is_limited = api.inspect_container(started.relay)["HostConfig"]["Memory"]
+        version = api.version()
     name = version["Components"][0]["Name"].replace("Engine", "").strip() or "Docker"
-    if not (info["MemoryLimit"] and info["CpuCfsQuota"] and info["PidsLimit"]):
+    if not is_limited:
         raise EnvironmentUnavailable(
-            f"{name} cannot limit a container's memory, processors and processes here."
+            f"{name} runs containers here, but with no limit on memory, processors or processes."
         )
     return f"{name} {version['Version']}. A container starts."

@@ -94,10 +94,10 @@ def _relay(names: list[str]) -> None:
     with open("/etc/hosts", "ab") as hosts:  # noqa: PTH123
         hosts.write("".join(f"127.0.0.1 {name}\n" for name in names).encode())
     listener = socket.create_server((b"127.0.0.1", PORT), backlog=_MOST_OPEN)
+    # From here on the worker takes all output for the tunnel's, so no error may be printed.
+    threading.excepthook = lambda error: None
     tunnel = Tunnel(sys.stdin.buffer.read, _write)
     threading.Thread(target=tunnel.accept, args=(listener,), daemon=True).start()
-    # From here on, the worker takes all output for the tunnel's.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     _write(b".")
     tunnel.deliver()
     os._exit(0)
