@@ -58,7 +58,9 @@ def read_candidate(path: Path, slug: str) -> UnloadedBenchmark:
         except InvalidInput as refusal:
             return _as_task_list(slug, root, refusal)
         trees = store_cases(source.tasks)
-    source = source if source.has_settings else _inherit(slug, source)
+    if not source.has_settings:
+        name = _title_of(slug) if source.name == slug else source.name
+        source = _inherit(slug, replace(source, name=name))
     return UnloadedBenchmark(slug, source, Contents.APPS, trees)
 
 
@@ -97,7 +99,7 @@ def _task_list(slug: str, ids: Sequence[str]) -> UnloadedBenchmark:
 
 
 def _title_of(slug: str) -> str:
-    """A list of ids names no benchmark, so this stands until a maintainer edits it."""
+    """For tasks that come with no name. It stands until a maintainer edits it."""
     title = " ".join(word.capitalize() for word in re.split("[-_]+", slug))
     for name in ("SWE-bench", "Terminal-Bench"):
         title = re.sub(name.replace("-", " ?"), name, title, flags=re.IGNORECASE)

@@ -24,6 +24,12 @@ register.filter("words", formatting.words)
 
 
 @register.filter
+def event_words(tag: str) -> str:
+    """As in "Run: review requested"."""
+    return formatting.words(tag).replace(".", ": ", 1).capitalize()
+
+
+@register.filter
 def for_a_page(message: str) -> str:
     """A problem's remedy names a box to tick, where a script's user would be given a flag."""
     return message.replace(COUNT_AS_ZERO, 'or tick "Count missing tasks as zero" in the form.')

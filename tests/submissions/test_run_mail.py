@@ -53,7 +53,7 @@ def test_an_owner_hears_why_a_run_was_rejected(owner, version, mailoutbox):
     run.refresh_from_db()
     [mail] = mailoutbox
     assert mail.subject.startswith("Your run was rejected")
-    assert run.errors[0]["message"] in mail.body
+    assert 'Task "b" is missing. Add it, or tick' in mail.body
 
 
 def test_no_mail_tells_of_what_was_undone(owner, version, mailoutbox):

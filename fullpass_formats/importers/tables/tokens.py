@@ -30,6 +30,8 @@ class Tokens:
         self._table, self._numbers = table, numbers
         self._columns = [column for column in TOKEN_COLUMNS if column in table.columns]
         self._ways: dict[tuple[str, str], _Way | None] = {}
+        # The cache columns that some row of an agent fills. A row that lacks one lacks a part.
+        self._filled: dict[tuple[str, str], set[str]] = {}
         read = table.layout.positions.values()
         unread = [
             header
@@ -45,6 +47,8 @@ class Tokens:
             with suppress(InvalidInput):
                 by_agent[row["model"], row["harness"]].append(self._counts(row))
         self._ways = {agent: self._way(rows) for agent, rows in by_agent.items()}
+        for agent, rows in by_agent.items():
+            self._filled[agent] = {name for name in _CACHE if any(name in row for row in rows)}
         if None in self._ways.values():
             cause = (
                 f"{some_of(unread)} may hold more of them. Say which (--column "
@@ -57,8 +61,10 @@ class Tokens:
 
     def parts(self, row: Row, counts: Counts) -> Counts:
         """The counts of the row's agent, under the names of Spending's fields."""
-        way = self._ways.get((row["model"], row["harness"]), (True, False))
-        return _parts(counts, way) if way and counts else {}
+        agent = row["model"], row["harness"]
+        way = self._ways.get(agent, (True, False))
+        is_whole = counts.keys() >= self._filled.get(agent, set())
+        return _parts(counts, way) if way and counts and is_whole else {}
 
     def _counts(self, row: Row) -> Counts:
         read = ((column, self._numbers.read(row, column, whole=True)) for column in self._columns)

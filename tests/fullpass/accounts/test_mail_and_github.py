@@ -167,6 +167,11 @@ def test_signing_up_with_a_known_address_tells_only_its_owner(site):
     assert "already exists" in site.mailbox[-1].get_content()
 
 
+def test_a_spent_link_to_reset_a_password_says_so_in_plain_words(site):
+    page = httpx.get(f"{site.url}/accounts/password/reset/key/1-spent/", timeout=60)
+    assert "This link no longer works" in page.text
+
+
 def test_a_reset_by_mail_offers_to_revoke_tokens(site):
     token = re.search(r"fp_[\w-]{40,}", post_form(member(site, "di"), "/account/tokens/").text)[0]
     client = browser(site)

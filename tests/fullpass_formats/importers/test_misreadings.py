@@ -300,6 +300,12 @@ def test_tokens_are_whole_or_unknown(read, headers, cells, tokens):
     assert ("tokens_unknown" in [warning.code for warning in results.warnings]) == (tokens is None)
 
 
+def test_a_row_that_lacks_its_cached_tokens_has_no_total(read):
+    header = "task,resolved,turns,input_tokens,output_tokens,cache_read_tokens"
+    (run,) = read({"r.csv": f"{header}\na,1,1,4,6,90\nb,1,1,4,6,\nc,1,1,4,6,0"}).runs
+    assert [task.effort.tokens for task in run.tasks] == [100, None, 10]
+
+
 def test_tasks_nested_by_language_get_it_in_their_ids(read):
     nested = {"go": {"a": {"passed": True}}, "rust": {"a": {"passed": False}}}
     cases = {"go/a": (), "rust/a": ()}
