@@ -161,8 +161,8 @@ def largest(folder: Path) -> Iterator[Result]:
 def layer(folder: Path) -> Iterator[Result]:
     """Most of its bytes are in one file, and most of its entries are small files."""
     task = folder / "benchmark" / TASKS[0]
-    (task / "tests").mkdir(parents=True)
-    for name in ("task.toml", "instruction.md", "tests/test.sh"):
+    for name in ("task.toml", "instruction.md", "environment/Dockerfile", "tests/test.sh"):
+        (task / name).parent.mkdir(parents=True, exist_ok=True)
         (task / name).write_text("# Generated.\n")
     site = Site.at(folder)
     site.run("benchmark", "add", task.parent, "--slug=generated")
