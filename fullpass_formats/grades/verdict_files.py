@@ -130,7 +130,7 @@ def parse_verdicts(
             with problems.collecting():
                 result = checked(_RESULT, value, name, place)
                 found[task_id] = result["requirements"]
-                if result["partial_reward"] and tuple(cases[task_id]) == (FULL_REWARD,):
+                if result["partial_reward"] and len(cases[task_id]) == 1:
                     rewards[task_id] = result["partial_reward"]
                 for code, defect in _differences(found[task_id], cases[task_id]):
                     problems.add(code, f'{place}, task "{task_id}": {defect}', name)

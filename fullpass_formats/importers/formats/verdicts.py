@@ -1,6 +1,7 @@
 """Co-Design Bench's verdict files: one for a run, or the run spread over several."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fullpass_formats.grades.verdict_files import parse_verdicts
@@ -44,7 +45,8 @@ class VerdictFiles(Importer[list[str]]):
             with problems.collecting():
                 read = parse_verdicts(text, source.name, held, missing_as_zero=True)
                 for task in held.keys() - set(read.missing):
-                    tasks.append(TaskReport.of(task, source.name, read.verdicts[task]))
+                    report = TaskReport.of(task, source.name, read.verdicts[task])
+                    tasks.append(replace(report, partial_reward=read.partial_rewards.get(task)))
         problems.refuse_if_any()
         return [ReportedRun(StatedTags(), tasks)]
 

@@ -5,9 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
+from fullpass_formats.grades.scoring import report
 from fullpass_formats.grades.verdict_files import journal_line, parse_verdicts, read_cases
-from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.grades.verdicts import FULL_REWARD, Verdict
+from fullpass_formats.importers.reading import read_results
 from fullpass_formats.problems import InvalidInput
+from tests import harbor_runs
 
 CASES = {"a": ("Secret one", "Secret two"), "b": ("Secret three",)}
 
@@ -129,3 +132,17 @@ def test_totals_beside_keyed_results_are_ignored():
     result = {"requirements": [{"req": "It works.", "verdict": "FAIL"}]}
     text = json.dumps({"t": result, "summary": {"strict": 100}})
     assert parse_verdicts(text, "file", {"t": ["It works."]}).verdicts == {"t": ["FAIL"]}
+
+
+def test_a_journal_keeps_a_verifiers_own_tests_and_its_reward(tmp_path):
+    grades = [
+        harbor_runs.grade("a", tmp_path, "PPF"),
+        harbor_runs.grade("b", tmp_path, "F", partial_reward=0.8765),
+    ]
+    journal = "".join(journal_line(grade, [FULL_REWARD]) for grade in grades)
+    scored = report(parse_verdicts(journal, "journal", dict.fromkeys("ab", (FULL_REWARD,))).tallies)
+    assert scored == report({grade.task_id: grade for grade in grades})
+    assert scored["summary"]["strict"] == pytest.approx(50 * (2 / 3 + 0.8765))
+    (tmp_path / "journal.jsonl").write_text(journal)
+    [run] = read_results(tmp_path / "journal.jsonl", dict.fromkeys("ab", ())).runs
+    assert [task.partial_reward for task in run.tasks] == [None, 0.8765]
