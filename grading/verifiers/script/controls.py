@@ -83,7 +83,8 @@ class Controls:
             folder = self._store.use(key_of("reference", files, task.image), make)
         record = _RECORDS.validate_json((folder / _RECORD).read_bytes())
         if record.needs_running_process:
-            message = "This task needs a process left running, which no upload can hold."
+            also = " or its files as they were between steps" if len(task.steps) > 1 else ""
+            message = f"This task needs a process left running{also}, which no upload can hold."
             raise NeedsRunningProcess(message)
         submission = read_layer_submission(folder / _LAYER, self._new_folder())
         return Reference(submission, record.trial, record.log, is_fresh)

@@ -132,6 +132,19 @@ def test_steps_are_verified_in_turn_and_end_below_their_least_reward(grader):
     assert grader.files({"two": ""}).rewards == {"reward": 0}
 
 
+def test_a_step_that_undoes_an_earlier_one_is_named_as_a_cause(grader):
+    files = {"task.toml": '[[steps]]\nname = "one"\n[[steps]]\nname = "two"\n'}
+    for name in ("one", "two"):
+        files |= {
+            f"steps/{name}/instruction.md": f"Write {name} in the file note.",
+            f"steps/{name}/solution/solve.sh": script(f"echo {name} > note"),
+            f"steps/{name}/tests/test.sh": script(f"grep {name} note\n{REWARD_BY_STATUS}"),
+        }
+    grader.define(files | {"tests/test_sums.py": None})
+    with pytest.raises(NeedsRunningProcess, match="between steps"):
+        grader.reference()
+
+
 def test_services_of_a_compose_file_are_reached_by_name(grader):
     compose = f"""
         services:
