@@ -39,7 +39,7 @@ _LIST = f"""mkdir -p {_SCRATCH} && {{
   echo end
 }} > {_SCRATCH}/listing"""
 _PACK = f"""cd {_SCRATCH} && if tar --version 2>&1 | grep -q GNU
-then tar -c --no-recursion --null -T names
+then tar -c --no-recursion --xattrs --xattrs-include='system.posix_acl_*' --null -T names
 else tr '\\0' '\\n' < names | tar -c --no-recursion -T -
 fi | gzip -1 > changes"""
 _SECONDS = 1800

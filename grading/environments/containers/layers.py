@@ -12,7 +12,7 @@ from docker.errors import APIError
 
 from fullpass_formats.files.layers import LayerEntry, read_layer, whiteout
 from fullpass_formats.limits import KIB, MIB, size_in_words
-from grading.environments.containers.container import Container, copy_out
+from grading.environments.containers.container import ROOT, Container, copy_out
 from grading.faults import BuildFailed, EnvironmentFailed
 from grading.patches.changes import Changes
 
@@ -24,6 +24,10 @@ _RESERVED = (
 )
 _DELETED = 2
 _PACK = "tar -cf - --numeric-owner --no-recursion -C / --null -T"
+# Access control lists are the only extended attributes that are kept.
+_TAR_WITH_ACLS = "tar --xattrs --xattrs-include='system.posix_acl_*'"
+_ACL_HEADERS = [f"SCHILY.xattr.system.posix_acl_{kind}" for kind in ("access", "default")]
+_ACL_SECONDS = 600
 _MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
 # What installers and compilers leave, and nobody reads.
 _GENERATED = frozenset({"__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"})
@@ -38,6 +42,7 @@ class LayerContents:
     # Its other files, and its links.
     others: tuple[str, ...]
     size: int
+    has_acls: bool
 
 
 def is_below(path: str, folders: Iterable[str]) -> bool:
@@ -67,8 +72,9 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
             if posixpath.dirname(path) not in deleted:
                 output.write(whiteout(path).tobuf())
         kept = (f".{path}" for path in sorted(changes.keys() - deleted))
+        pack = _PACK.replace("tar", _TAR_WITH_ACLS)
         # A file may vanish while it is packed, so only a missing tar counts as a failure.
-        if container.for_paths(_PACK, kept, "\0", output) > 2:  # type: ignore[arg-type]
+        if container.for_paths(pack, kept, "\0", output) > 2:  # type: ignore[arg-type]
             raise EnvironmentFailed("Changes are saved with GNU tar, which the image lacks.")
         output.write(bytes(2 * tarfile.BLOCKSIZE))
 
@@ -76,12 +82,13 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
 def read_contents(layer: Path, folder: Path) -> LayerContents:
     """Small files are copied into `folder` under numbers, and never by their names."""
     changes: Changes = {}
-    others, size, copies = list[str](), 0, 0
+    others, size, copies, has_acls = list[str](), 0, 0, False
     for entry in _entries_of(layer):
         if entry.header is None:
             changes.setdefault(entry.path, None)
             continue
         size += entry.header.size
+        has_acls = has_acls or bool(_acls_of(entry))
         is_generated = is_below(entry.path, _SYSTEM) or _GENERATED & set(entry.path.split("/"))
         has_room = entry.header.size <= _LARGEST_COPY and copies < _MOST_COPIES
         if entry.content and has_room and not is_generated:
@@ -90,7 +97,7 @@ def read_contents(layer: Path, folder: Path) -> LayerContents:
             copy.chmod(0o755 if entry.header.mode & 0o100 else 0o644)
         elif not entry.header.isdir():
             others.append(entry.path)
-    return LayerContents(layer, changes, tuple(others), size)
+    return LayerContents(layer, changes, tuple(others), size, has_acls)
 
 
 def apply_layer(
@@ -108,9 +115,29 @@ def apply_layer(
         if error.status_code == 404 or "no space left" in str(error.explanation):
             raise
         raise BuildFailed(f"The layer cannot be unpacked: {error.explanation}") from None
+    if layer.has_acls:
+        entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
+        _set_acls(container, filter(_acls_of, entries))
 
 
-def _as_tar(entries: Iterable[LayerEntry]) -> Iterator[bytes]:
+def _acls_of(entry: LayerEntry) -> dict[str, str]:
+    given = entry.header.pax_headers if entry.header else {}
+    return {name: given[name] for name in _ACL_HEADERS if name in given}
+
+
+def _set_acls(container: Container, entries: Iterable[LayerEntry]) -> None:
+    """Podman drops them as it unpacks, so the container's own tar writes those entries again."""
+    with TemporaryFile() as file, container.putting() as archive:
+        file.writelines(_as_tar(entries, with_acls=True))
+        header = tarfile.TarInfo("logs/acls")
+        header.size = file.tell()
+        file.seek(0)
+        archive.addfile(header, file)
+    line = f"{_TAR_WITH_ACLS} -xpf /logs/acls --overwrite --numeric-owner -C /; rm /logs/acls"
+    container.exec(line, _ACL_SECONDS, user=ROOT)
+
+
+def _as_tar(entries: Iterable[LayerEntry], with_acls: bool = False) -> Iterator[bytes]:
     """Headers are written anew, so that the engine sees just what was checked."""
     for entry in entries:
         if given := entry.header:
@@ -121,6 +148,7 @@ def _as_tar(entries: Iterable[LayerEntry]) -> Iterator[bytes]:
             header.size = given.size if entry.content else 0
             if given.islnk():
                 header.linkname = posixpath.normpath(given.linkname).lstrip("/")
+            header.pax_headers = _acls_of(entry) if with_acls else {}
             yield header.tobuf()
             while entry.content and (chunk := entry.content.read(MIB)):
                 yield chunk

@@ -42,6 +42,22 @@ def test_a_layer_keeps_modes_links_and_deletions(grader):
     assert "--- a/sums.py\n+++ /dev/null" in grader.read("diff")
 
 
+def test_a_layer_keeps_access_control_lists(grader):
+    # Version 2, then the owner, user 1234, the group, the mask and others.
+    acl = "02000000 01000700ffffffff 02000700d2040000 04000500ffffffff 10000700ffffffff"
+    value = f"bytes.fromhex('{acl} 20000000ffffffff')"
+    places = "[('/srv', 'system.posix_acl_default'), ('sums.py', 'system.posix_acl_access')]"
+    solution = f"[os.setxattr(*place, {value}) for place in {places}]"
+    checks = f"assert all(os.getxattr(*place) == {value} for place in {places})"
+    grader.define(
+        {
+            "tests/test.sh": script(f'python3 -c "import os; {checks}"\n{REWARD_BY_STATUS}'),
+            "solution/solve.sh": script(f'touch /srv sums.py; python3 -c "import os; {solution}"'),
+        }
+    )
+    assert encode(grader.reference().verdicts) == "P"
+
+
 def test_the_references_layer_holds_its_deletions_and_owners(grader):
     checks = "[ ! -e /app/sums.py ] && [ $(stat -c %u:%a /srv/kept) = 1234:640 ]"
     solution = "rm sums.py; touch /srv/kept; chown 1234 /srv/kept; chmod 640 /srv/kept"
