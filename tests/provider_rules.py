@@ -1,6 +1,6 @@
 """What the real providers add to a reply, and what they refuse, by the model's name.
 
-docs/providers.md gives the source of each rule.
+docs/judging.md gives the source of each rule.
 """
 
 import email

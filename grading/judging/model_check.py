@@ -73,7 +73,7 @@ def _diagnosis(name: str, attempt: Callable[[], str]) -> Diagnosis:
         detail, remedy = unfit.args
     except PlatformFault as fault:
         detail = f"{fault} {fault.detail[:600]}".strip()
-        remedy = f"Check the FULLPASS_{name.upper()}_* variables, and see docs/providers.md."
+        remedy = f"Check the FULLPASS_{name.upper()}_* variables, and see docs/judging.md."
     except ContextOverflow as overflow:
         detail = f"It cannot read a first message of the usual length. {str(overflow)[:600]}"
         remedy = "Give the model a longer context, or lower FULLPASS_JUDGE_CONTEXT_CHARACTERS."
