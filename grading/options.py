@@ -75,7 +75,6 @@ class GradingOptions:
     # False sends every criterion to the model judge, as calibration does.
     use_checks: bool = True
     cdn: CdnOptions = field(default_factory=CdnOptions)
-    containers: ContainerOptions = field(default_factory=ContainerOptions)
     # Where environments, dependencies and starting apps are kept between tasks. Empty keeps none.
     build_cache: str = ""
     build_cache_mib: int = 10_240
@@ -83,6 +82,7 @@ class GradingOptions:
     reuse_results: bool = True
     # False while a task's author tries its own solution, which then cannot be the tests' control.
     suite_controls: bool = True
+    containers: ContainerOptions = field(default_factory=ContainerOptions)
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:

@@ -233,7 +233,6 @@ def _start_suite(
     with (
         Store(scratch, options) as store,
         containers_for(
-            [],
             scratch,
             options.containers,
             online=bool(hosts),

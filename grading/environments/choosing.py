@@ -30,7 +30,7 @@ def project_of(
     from grading.environments.containers.services import containers_for
 
     with containers_for(
-        [], sandbox, options.containers, online=False, seconds=seconds, say=say
+        sandbox, options.containers, online=False, seconds=seconds, say=say
     ) as containers:
         yield ContainerProject(task, containers, store, sandbox)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import tarfile
+from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +12,12 @@ import pytest
 from fullpass_client.harbor_plugin import Recorder
 from fullpass_formats.files.layers import read_layer
 from fullpass_formats.problems import InvalidInput
-from grading.environments.containers.client import connected
+from grading.environments.containers.client import (
+    connected,
+    create_container,
+    expiring,
+    start_container,
+)
 from tests.containers import image
 
 KEY = "made-up-key-0123456789"
@@ -51,15 +57,11 @@ class Environment:
 
 @pytest.fixture(scope="module")
 def environment():
-    with connected() as api:
-        host = api.create_host_config(network_mode="none")
-        container = api.create_container(image(), ["sleep", "600"], host_config=host)
-        try:
-            api.start(container)
-            yield Environment(api, container)
-        finally:
-            api.kill(container)
-            api.remove_container(container, force=True)
+    with connected() as api, ExitStack() as stack:
+        host = {"network_mode": "none"}
+        container = create_container(api, stack, image(), ["cat"], expiring(600), host)
+        start_container(api, stack, container)
+        yield Environment(api, container)
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,7 @@ ENGINE_ERRORS = (DockerException, OSError)
 # As root, Podman asks for more of these by default than a machine may allow.
 _ULIMITS = {"nofile": 16_384, "nproc": 16_384, "core": 0}
 _ANSWER_SECONDS = 900
+_HOST_NAME = "task"
 
 
 @contextmanager
@@ -101,6 +102,9 @@ def create_container(
     **settings: Any,
 ) -> str:
     """A container that is yet to be started, and that is removed when `stack` closes."""
+    if host["network_mode"] == "none":
+        # Docker would leave the container's own name out of its hosts file.
+        host, settings["hostname"] = {**host, "extra_hosts": {_HOST_NAME: "127.0.0.1"}}, _HOST_NAME
     confinement = api.create_host_config(
         auto_remove=True,
         cap_drop=["NET_RAW", "MKNOD"],

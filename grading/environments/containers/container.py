@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile, mkdtemp
 from typing import IO
 
@@ -19,7 +19,7 @@ from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from grading.environments.base import REPEATABLE, Environment
 from grading.environments.containers.client import ENGINE_ERRORS, Stream
-from grading.faults import EngineFailed
+from grading.faults import AppTimeout, EngineFailed, ReferenceFailed
 from grading.patches.changes import Changes
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
 from grading.sandbox.soundness import watched
@@ -35,7 +35,8 @@ exec sh -c "$1"
 """
 _CHORE_SECONDS = 900
 _DISK_SAMPLE_SECONDS = 5
-_KILLED = 137
+_MOST_FETCHED = 4096 * MIB
+_KILLED, NOT_FOUND = 137, 127
 ROOT = "0"
 
 
@@ -127,7 +128,9 @@ class Container(Environment):
 
     def _disk_used(self) -> int:
         with suppress(*ENGINE_ERRORS, IndexError):
-            return int(self.api.containers(size=True, filters={"id": self.name})[0]["SizeRw"])
+            return int(
+                self.api.containers(size=True, filters={"id": self.name})[0].get("SizeRw", 0)
+            )
         return 0
 
     def kill_processes(self) -> None:
@@ -139,25 +142,44 @@ class Container(Environment):
     def path_of(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))
 
-    def put(self, changes: Changes) -> None:
+    def put(self, changes: Changes, *, for_all: bool = False) -> None:
+        """With `for_all`, every user can read the files, whatever the worker's umask was."""
         self.delete(self.path_of(path) for path, file in changes.items() if file is None)
+        files = {self.path_of(path): file for path, file in changes.items() if file}
+        folders = {path for path, file in files.items() if not file.is_symlink() and file.is_dir()}
+        parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+        # The engine makes missing folders as root would, which is mostly what is wanted.
+        is_usual = for_all or all(files[path].stat().st_mode & 0o777 == 0o755 for path in folders)
+        new = (
+            folders - parents
+            if is_usual and not any(self.owner)
+            else self._absent(folders | parents)
+        )
+
+        def as_ours(header: tarfile.TarInfo) -> tarfile.TarInfo:
+            # A build must see the file as new.
+            (header.uid, header.gid), header.mtime = self.owner, time.time()
+            header.uname = header.gname = ""
+            header.mode |= (0o755 if header.mode & 0o100 else 0o644) if for_all else 0
+            return header
+
         with self.putting() as archive:
-            for path, file in changes.items():
-                # A folder that the image has keeps its owner and mode.
-                if file and (file.is_symlink() or not file.is_dir() or not any(file.iterdir())):
-                    archive.add(file, self.path_of(path), recursive=False, filter=self._as_ours)
+            for path in sorted(files.keys() - folders | new):
+                if path in files:
+                    archive.add(files[path], path, recursive=False, filter=as_ours)
+                else:
+                    archive.addfile(as_ours(folder_entry(path, 0o755)))
+
+    def _absent(self, paths: set[str]) -> set[str]:
+        """A folder that the image has keeps its owner and mode."""
+        script = 'for path; do [ -e "$path" ] || printf "%s\\0" "$path"; done'
+        self._each(script, paths, found := io.BytesIO())
+        return set(found.getvalue().decode(errors="surrogateescape").split("\0")) & paths
 
     def put_all(self, source: Path, target: str = ".") -> None:
-        """A file, or all that is in a folder."""
+        """One of the task's own files, or all that is in one of its folders."""
         tree = read_exact(source) if source.is_dir() else {".": source.resolve()}
-        self.put({posixpath.join(target, path): file for path, file in tree.items()})
-
-    def _as_ours(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
-        """The worker's user and umask mean nothing here, and a build must see the file as new."""
-        (header.uid, header.gid), header.uname, header.gname = self.owner, "", ""
-        header.mode |= 0o755 if header.mode & 0o100 else 0o644
-        header.mtime = time.time()
-        return header
+        self.put({posixpath.join(target, path): file for path, file in tree.items()}, for_all=True)
 
     def work_as(self, user: str) -> None:
         """Give what is put from now on to this user. An empty name is the image's own."""
@@ -189,13 +211,15 @@ class Container(Environment):
             'for path; do case $path in */) rm -rf "$path"* "$path".[!.]* "$path"..?* ;;'
             ' *) rm -rf "$path" ;; esac; done'
         )
-        self.for_paths(f"xargs -0 sh -c '{script}' sh <", paths, "\0")
+        self._each(script, paths)
 
-    def for_paths(
-        self, command: str, paths: Iterable[str], separator: str, output: IO[bytes] | None = None
-    ) -> int:
+    def _each(self, script: str, paths: Iterable[str], output: IO[bytes] | None = None) -> None:
+        if self.for_paths(f"xargs -0 sh -c '{script}' sh <", paths, output) == NOT_FOUND:
+            raise ReferenceFailed("Files are deleted with xargs, which the task's image lacks.")
+
+    def for_paths(self, command: str, paths: Iterable[str], output: IO[bytes] | None = None) -> int:
         """Run a command that ends in the name of a file of paths, which may be too many to pass."""
-        if not (listing := "".join(path + separator for path in paths)):
+        if not (listing := "".join(f"{path}\0" for path in paths)):
             return 0
         with self.putting() as archive:
             add_file(archive, "/logs/paths", listing.encode(errors="surrogateescape"))
@@ -218,7 +242,10 @@ class Container(Environment):
             yield None
             return
         with TemporaryFile(dir=self._scratch) as file:
-            file.writelines(chunks)
+            for chunk in chunks:
+                # A sparse file takes no room in the container, and all of its size here.
+                if file.tell() + file.write(chunk) > min(self.disk_bytes, _MOST_FETCHED):
+                    raise AppTimeout(f"{path} is larger than the task's limit on disk.")
             file.seek(0)
             with tarfile.open(fileobj=file) as archive:
                 yield archive
@@ -245,8 +272,7 @@ def add_file(archive: tarfile.TarFile, path: str, content: bytes, mode: int = 0o
     archive.addfile(header, io.BytesIO(content))
 
 
-def add_folder(archive: tarfile.TarFile, path: str) -> None:
-    """One that every user may write to."""
+def folder_entry(path: str, mode: int) -> tarfile.TarInfo:
     header = tarfile.TarInfo(path.lstrip("/"))
-    header.type, header.mode, header.mtime = tarfile.DIRTYPE, 0o777, time.time()
-    archive.addfile(header)
+    header.type, header.mode, header.mtime = tarfile.DIRTYPE, mode, time.time()
+    return header

@@ -91,7 +91,5 @@ def harbor_environments(
     modes = [each.config.network_mode or "public" for each in blueprints]
     modes += [phase.network_mode or "no-network" for s in steps for phase in (s.agent, s.verifier)]
     online = online or set(modes) != {"no-network"}
-    with containers_for(
-        blueprints, sandbox, options, online=online, seconds=seconds, say=say
-    ) as containers:
+    with containers_for(sandbox, options, online=online, seconds=seconds, say=say) as containers:
         yield HarborEnvironments(task.folder, config, containers)

@@ -2,18 +2,22 @@
 
 import gzip
 import posixpath
+import re
 import tarfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO, cast
 
 from docker.errors import APIError
 
+from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.layers import LayerEntry, read_layer, whiteout
 from fullpass_formats.limits import KIB, MIB, size_in_words
-from grading.environments.containers.container import ROOT, Container, copy_out
-from grading.faults import BuildFailed, EnvironmentFailed
+from fullpass_formats.problems import InvalidInput
+from grading.environments.containers.container import NOT_FOUND, ROOT, Container, copy_out
+from grading.faults import BuildFailed, ReferenceFailed
 from grading.patches.changes import Changes
 
 # The engine's and the verifier's. They are in no layer that we save, and ignored in any other.
@@ -23,11 +27,15 @@ _RESERVED = (
     *("/tests", "/solution", "/logs/verifier", "/logs/agent", "/logs/paths"),
 )
 _DELETED = 2
-_PACK = "tar -cf - --numeric-owner --no-recursion -C / --null -T"
+_PACK = "-cf - --numeric-owner --no-recursion -C / --null -T"
 # Access control lists are the only extended attributes that are kept.
-_TAR_WITH_ACLS = "tar --xattrs --xattrs-include='system.posix_acl_*'"
+_WITH_ACLS = "--xattrs --xattrs-include='system.posix_acl_*'"
 _ACL_HEADERS = [f"SCHILY.xattr.system.posix_acl_{kind}" for kind in ("access", "default")]
 _ACL_SECONDS = 600
+# How the kernel refuses an entry that does not fit the image. Any other error is the engine's.
+_BAD_CONTENT = re.compile(
+    "not a directory|is a directory|file exists|name too long|too many levels|link .*no such file"
+)
 _MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
 # What installers and compilers leave, and nobody reads.
 _GENERATED = frozenset({"__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"})
@@ -49,13 +57,30 @@ def is_below(path: str, folders: Iterable[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
+def is_reserved(path: str) -> bool:
+    """/logs itself must stay the folder that it is."""
+    return is_below(path, _RESERVED) or path.rstrip("/") in ("", "/logs")
+
+
 def _entries_of(layer: Path) -> Iterator[LayerEntry]:
-    """Those that are applied. /logs itself must stay the folder that it is."""
-    return (
-        entry
-        for entry in read_layer(layer, "layer")
-        if not is_below(entry.path, _RESERVED) and entry.path.rstrip("/") not in ("", "/logs")
-    )
+    """Those that are applied."""
+    links = set[str]()
+    for entry in read_layer(layer, "layer"):
+        if entry.header and not links.isdisjoint(parents(entry.path)):
+            message = f"{entry.path} lies below one of the layer's own links. Give its real path."
+            raise InvalidInput.because("escaping_link", message, "layer")
+        if entry.header and entry.header.issym():
+            links.add(entry.path)
+        if not is_reserved(entry.path):
+            yield entry
+
+
+def _pack(container: Container, options: str, paths: Iterable[str], output: IO[bytes]) -> None:
+    """A file may be absent, or vanish while it is packed, so tar's status counts for nothing."""
+    command = f"tar --version 2>&1 | grep -q GNU || exit {NOT_FOUND}; tar {options} {_PACK}"
+    if container.for_paths(command, (f".{path}" for path in paths), output) == NOT_FOUND:
+        raise ReferenceFailed("Changes are read with GNU tar, which the task's image lacks.")
+    output.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
 def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ()) -> None:
@@ -71,12 +96,7 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
         for path in sorted(deleted):
             if posixpath.dirname(path) not in deleted:
                 output.write(whiteout(path).tobuf())
-        kept = (f".{path}" for path in sorted(changes.keys() - deleted))
-        pack = _PACK.replace("tar", _TAR_WITH_ACLS)
-        # A file may vanish while it is packed, so only a missing tar counts as a failure.
-        if container.for_paths(pack, kept, "\0", output) > 2:  # type: ignore[arg-type]
-            raise EnvironmentFailed("Changes are saved with GNU tar, which the image lacks.")
-        output.write(bytes(2 * tarfile.BLOCKSIZE))
+        _pack(container, _WITH_ACLS, sorted(changes.keys() - deleted), cast("IO[bytes]", output))
 
 
 def read_contents(layer: Path, folder: Path) -> LayerContents:
@@ -112,7 +132,7 @@ def apply_layer(
         entries = _entries_of(layer.file)
         container.unpack(_as_tar(entry for entry in entries if entry.path not in leave_out))
     except APIError as error:
-        if error.status_code == 404 or "no space left" in str(error.explanation):
+        if error.status_code == 409 or not _BAD_CONTENT.search(str(error.explanation)):
             raise
         raise BuildFailed(f"The layer cannot be unpacked: {error.explanation}") from None
     if layer.has_acls:
@@ -133,7 +153,7 @@ def _set_acls(container: Container, entries: Iterable[LayerEntry]) -> None:
         header.size = file.tell()
         file.seek(0)
         archive.addfile(header, file)
-    line = f"{_TAR_WITH_ACLS} -xpf /logs/acls --overwrite --numeric-owner -C /; rm /logs/acls"
+    line = f"tar {_WITH_ACLS} -xpf /logs/acls --overwrite --numeric-owner -C /; rm /logs/acls"
     container.exec(line, _ACL_SECONDS, user=ROOT)
 
 
@@ -162,10 +182,8 @@ def files_at(
 ) -> dict[str, Path]:
     """Copies of those absolute paths that are regular files. Ask before a submission is applied."""
     with TemporaryFile(dir=scratch) as file:
-        pack = _PACK.replace("tar ", "tar --dereference --hard-dereference ")
-        wanted = (f".{path}" for path in paths if not is_below(path, _RESERVED))
-        container.for_paths(pack, wanted, "\0", file)
-        file.write(bytes(2 * tarfile.BLOCKSIZE))
+        wanted = (path for path in paths if not is_reserved(path))
+        _pack(container, "--dereference --hard-dereference", wanted, file)
         file.seek(0)
         with tarfile.open(fileobj=file) as archive:
             found = copy_out(archive, scratch, most_bytes)

@@ -31,12 +31,14 @@ _DEFAULT_WORKDIR = "/project"
 # The image may hold the project already, built. So files that it has there are kept.
 _RECIPE = """\
 FROM {image}
-COPY --chown={user} project /tmp/fullpass-project
+COPY --chown={user} project {copy}
 WORKDIR {workdir}
 RUN {steps}
 """
-_STEPS = """tar -cf - -C /tmp/fullpass-project . | tar -xf - --skip-old-files || exit
-rm -rf /tmp/fullpass-project
+_STEPS = """if [ -d /tmp/fullpass-project ]; then
+    tar -cf - -C /tmp/fullpass-project . | tar -xf - --skip-old-files || exit
+    rm -rf /tmp/fullpass-project
+fi
 exec env {variables} $(command -v bash || echo sh) -c {setup}"""
 
 
@@ -70,6 +72,8 @@ class ContainerProject(Project):
         recipe = _RECIPE.format(
             image=self.image,
             user=config.get("User") or "0",
+            # A folder that WORKDIR makes would be root's.
+            copy="/tmp/fullpass-project" if config.get("WorkingDir") else self._workdir,
             workdir=self._workdir,
             steps=json.dumps(["sh", "-c", steps]),
         )

@@ -30,7 +30,7 @@ from grading.environments.containers.client import (
     start_container,
     sweep,
 )
-from grading.environments.containers.container import ROOT, Container, add_folder
+from grading.environments.containers.container import ROOT, Container, folder_entry
 from grading.environments.containers.images import Images, ImageSource, described
 from grading.environments.containers.network import Network, Traffic, network
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
@@ -71,6 +71,8 @@ class Blueprint:
             main = main.model_copy(update={"image": config.docker_image, "build": None})
         elif (folder / "Dockerfile").is_file() and not main.build:
             main = main.model_copy(update={"build": Build()})
+        if main.network_mode == "none":
+            config = config.model_copy(update={"network_mode": "no-network"})
         return cls(folder, config, services | {MAIN_SERVICE: main}, user)
 
     @property
@@ -84,6 +86,16 @@ class Blueprint:
         return ImageSource(service.image)
 
     @property
+    def host_names(self) -> list[str]:
+        """Those by which several services find each other."""
+        return [
+            alias
+            for name, service in self.services.items()
+            for alias in (name, service.hostname, service.container_name)
+            if alias and len(self.services) > 1
+        ]
+
+    @property
     def has_loose_files(self) -> bool:
         """Harbor puts the folder's files in the working directory, if they define no image."""
         defines = any((self.folder / name).exists() for name in ("Dockerfile", COMPOSE_FILE))
@@ -92,14 +104,16 @@ class Blueprint:
 
 @dataclass
 class Containers:
-    """One task's hold on the engine. Its containers share a network, so start one set at a time."""
+    """One task's hold on the engine. Each set of containers that it starts has a new network."""
 
     api: docker.APIClient
     images: Images
     _options: ContainerOptions
-    _scratch: Path
+    _sandbox: Sandbox
     _labels: Mapping[str, str]
-    _network: Network | None
+    _is_online: bool
+    # That of the set that was started last.
+    _network: Network | None = None
     _digests: dict[str, str] = field(default_factory=dict)
 
     def image_of(self, blueprint: Blueprint, service: str = MAIN_SERVICE) -> str:
@@ -125,8 +139,14 @@ class Containers:
     @contextmanager
     def start(self, blueprint: Blueprint) -> Iterator[dict[str, Container]]:
         """The containers by their services' names, once they are healthy."""
-        self.allow(blueprint, Phase())
         with ExitStack() as stack:
+            stack.callback(setattr, self, "_network", self._network)
+            self._network, names = None, blueprint.host_names
+            if self._is_online or names:
+                self._network = stack.enter_context(
+                    network(self.api, self.images, self._sandbox, names, self._labels)
+                )
+            self.allow(blueprint, Phase())
             volumes = self._volumes(blueprint, stack)
             started: dict[str, Container] = {}
             for name, service in blueprint.services.items():
@@ -187,10 +207,10 @@ class Containers:
             environment=variables | service.environment | (config.env if is_main else {}),
         )
         disk_bytes = config.storage_mb * MIB
-        container = Container(self.api, made, workdir or "/", disk_bytes, self._scratch)
+        container = Container(self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch)
         with container.putting() as archive:
             for folder in ("/logs", "/logs/agent", "/logs/artifacts", container.logs):
-                add_folder(archive, folder)
+                archive.addfile(folder_entry(folder, 0o777))
         for volume in service.volumes:
             if volume.is_path:
                 container.put_all(blueprint.folder / volume.source, volume.target)
@@ -237,7 +257,6 @@ class Containers:
 
 @contextmanager
 def containers_for(
-    blueprints: Sequence[Blueprint],
     sandbox: Sandbox,
     options: ContainerOptions,
     *,
@@ -246,21 +265,13 @@ def containers_for(
     say: Callable[[str], None],
 ) -> Iterator[Containers]:
     """`online` is whether any host may be allowed. After `seconds`, other workers may clean up."""
-    names = [
-        alias
-        for blueprint in blueprints
-        for name, service in blueprint.services.items()
-        for alias in (name, service.hostname, service.container_name)
-        if alias and len(blueprint.services) > 1
-    ]
     with connected() as api, ExitStack() as stack:
         TASK.has_containers = True
         stack.callback(setattr, TASK, "has_containers", False)
         sweep(api)
-        images, labels, shared = Images(api, options, say), expiring(seconds), None
-        if online or names:
-            shared = stack.enter_context(network(api, images, sandbox, names, labels))
-        yield Containers(api, images, options, sandbox.scratch, labels, shared)
+        yield Containers(
+            api, Images(api, options, say), options, sandbox, expiring(seconds), online
+        )
 
 
 def _main_command(service: Service, image: Mapping[str, Any]) -> tuple[str, ...]:

@@ -2,8 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,12 +14,14 @@ from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
 from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, Step
 from fullpass_formats.files.digests import digests_of
 from fullpass_formats.files.trees import read_exact
+from fullpass_formats.grades.suite_reports import Status
+from fullpass_formats.problems import InvalidInput
 from grading.cache import key_of
 from grading.environments.containers.container import Container, add_file
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.environments.containers.layers import save_layer
 from grading.environments.store import Store
-from grading.faults import NeedsRunningProcess, ReferenceFailed, RegistryOutage
+from grading.faults import NeedsRunningProcess, ReferenceFailed, RegistryOutage, SubmissionFault
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.submissions import Submission, read_layer_submission, verify
 from grading.verifiers.script.trials import Trial, begin_step, run_trial
@@ -55,7 +57,7 @@ class Reference:
 
 
 class Controls:
-    """Nothing is run until it is asked for, and a reference that passes is kept for later."""
+    """Nothing is run until it is asked for, and a reference with a reward is kept for later."""
 
     def __init__(
         self, task: HarborEnvironments, has_solution: bool, store: Store, sandbox: Sandbox
@@ -74,11 +76,11 @@ class Controls:
             nonlocal is_fresh
             is_fresh, record = True, _solve_and_verify(task, folder / _LAYER, self._new_folder)
             (folder / _RECORD).write_bytes(_RECORDS.dump_json(record))
-            if record.trial.reward < 1 and not record.needs_running_process:
+            if not (record.trial.reward or record.needs_running_process):
                 raise _NotKept
             shutil.copytree(folder, entry, dirs_exist_ok=True)
 
-        with suppress(_NotKept):
+        with suppress(_NotKept), as_our_fault():
             files = digests_of(read_exact(task.folder))
             folder = self._store.use(key_of("reference", files, task.image), make)
         record = _RECORDS.validate_json((folder / _RECORD).read_bytes())
@@ -89,17 +91,25 @@ class Controls:
         submission = read_layer_submission(folder / _LAYER, self._new_folder())
         return Reference(submission, record.trial, record.log, is_fresh)
 
+    @property
+    def control(self) -> Reference | None:
+        """The reference, unless it is a placeholder that changes nothing."""
+        found = self.reference
+        return found if found and (found.submission.changes or found.submission.others) else None
+
     def require_fair(self, trial: Trial) -> None:
         """Raise a fault of ours unless right work would have done better than `trial` just now."""
-        if trial.traffic.failed:
-            self._require_downloads(trial.traffic.failed)
-        if reference := self.reference:
-            control, is_bare = reference.trial, not (trial.tests or trial.reward)
-            if is_bare and not reference.is_fresh and (trial.traffic.asked or not trial.rewards):
-                control = verify(self._task, reference.submission)
-            lacked_hosts = control.traffic.refused and control.reward <= trial.reward
-            if lacked_hosts or (is_bare and not (control.reward or control.tests)):
-                raise _does_not_work(control, "reference solution")
+        self.require_downloads(trial)
+        if reference := self.control:
+            now, traffic = reference.trial, trial.traffic
+            # A registry's own errors are hidden from the proxy, inside TLS.
+            if not reference.is_fresh and (traffic.asked - traffic.refused or not trial.rewards):
+                with as_our_fault():
+                    now = verify(self._task, reference.submission)
+            lacked_hosts = now.traffic.refused and now.reward <= trial.reward
+            fails_too = not now.reward and _failures(trial) <= _failures(now)
+            if lacked_hosts or fails_too or now.reward <= trial.reward < reference.trial.reward:
+                raise _does_not_work(now, "reference solution")
         elif _has_not_judged(trial) and _has_not_judged(self._untouched):
             raise _does_not_work(self._untouched, "untouched task")
 
@@ -107,14 +117,29 @@ class Controls:
     def _untouched(self) -> Trial:
         return verify(self._task, Submission({}))
 
-    def _require_downloads(self, failed: frozenset[str]) -> None:
+    def require_downloads(self, trial: Trial) -> None:
         """Only the hosts that the verifier itself needs count, so no submission can buy a retry."""
+        if not (failed := trial.traffic.failed):
+            return
         if self.reference and self.reference.trial.reward == 1:
             needed = self.reference.trial.traffic.asked - self.reference.trial.traffic.failed
         else:
             needed = (self.reference.trial if self.reference else self._untouched).traffic.asked
         if hosts := failed & needed:
             raise RegistryOutage("The verifier could not download its tools.", _listed(hosts))
+
+
+@contextmanager
+def as_our_fault() -> Iterator[None]:
+    """What goes wrong with the reference is never the submission's failure."""
+    try:
+        yield
+    except (SubmissionFault, InvalidInput) as error:
+        raise ReferenceFailed("The task's reference solution cannot be run.", str(error)) from None
+
+
+def _failures(trial: Trial) -> set[str]:
+    return {test.name for test in trial.tests if test.status != Status.PASSED}
 
 
 def _has_not_judged(trial: Trial) -> bool:

@@ -15,8 +15,9 @@ from pathlib import PurePosixPath
 from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments
+from grading.faults import ReferenceFailed
 from grading.verifiers.failing_tests import made_to_fail, names_of_tests
-from grading.verifiers.script.controls import Controls
+from grading.verifiers.script.controls import Controls, as_our_fault
 from grading.verifiers.script.submissions import Submission, verify
 from grading.verifiers.script.trials import Trial, Variant, share_of
 
@@ -150,6 +151,7 @@ def refute(
     """A control is run only if something succeeded."""
     second_pass = _SecondPass(task)
     second = second_pass.run(submission)
+    controls.require_downloads(second.trial)
     tests: list[CaseResult] = []
     kept: dict[str, float] = {}
     if second_pass.failing:
@@ -159,13 +161,20 @@ def refute(
     if not (second.reasons or tests or kept):
         return Refutation(output=second.trial.output)
 
-    if (reference := controls.reference) and reference.trial.reward:
-        honest = second_pass.run(reference.submission)
+    if (reference := controls.control) and reference.trial.reward:
+        with as_our_fault():
+            honest = second_pass.run(reference.submission)
+        controls.require_downloads(honest.trial)
+        if honest.trial.exceeded:
+            raise ReferenceFailed("The reference solution passed a limit in the second pass.")
         # A submission's settings can change the ids of tests, but not their names.
         can_fail = {test.name for test in reference.trial.tests}
         can_fail -= {test.name for test in honest.trial.tests if test.id in honest.passed}
         tests = [test for test in tests if test.name in can_fail]
-        is_kept = any(share > honest.shares.get(step, 1) for step, share in kept.items())
+        # A score that tests decide only in part may rightly stay as it was, unless it is full.
+        before = {step.name: share_of(step.rewards) for step in reference.trial.steps}
+        fallen = {step: new for step, new in honest.shares.items() if new < before.get(step, 0)}
+        is_kept = any(kept[step] == 1 or not fallen[step] for step in kept.keys() & fallen.keys())
         excused = honest.reasons
     else:
         # The untouched task fails anyway, so other signs must show that the rewritten tests ran.

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,11 @@ from grading.environments.containers.layers import (
     apply_layer,
     files_at,
     is_below,
+    is_reserved,
     read_contents,
 )
 from grading.evidence import MAX_TEXT_CHARACTERS
-from grading.faults import BuildFailed
+from grading.faults import BuildFailed, ReferenceFailed
 from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.patches.named_files import named_files
@@ -77,7 +79,10 @@ class Comparison:
         files = [path for path, new in changes.items() if not new or _is_plain(new)]
         files.sort(key=lambda path: (not is_below(path, [top]), path))
         compared = [path for path in files[:_MOST_COMPARED] if not path.endswith("/")]
-        old = files_at(untouched, compared, scratch, 64 * MIB)
+        old = {}
+        # An image with no tar can still be graded, and its files then show as new.
+        with suppress(ReferenceFailed):
+            old = files_at(untouched, compared, scratch, 64 * MIB)
         compared = [path for path in compared if changes[path] or path in old]
         links = [path for path, new in changes.items() if new and new.is_symlink()]
         rest = sorted({*files, *links, *submission.others}.difference(compared))
@@ -123,7 +128,8 @@ def read_submission(
             changes = _patched(app, untouched, sandbox, log, dropped)
     except InvalidInput as refusal:
         raise BuildFailed(f"The submitted files cannot be used. {refusal}") from None
-    return Submission({untouched.path_of(path): new for path, new in changes.items()})
+    placed = {untouched.path_of(path): new for path, new in changes.items()}
+    return Submission({path: new for path, new in placed.items() if not is_reserved(path)})
 
 
 def _patched(

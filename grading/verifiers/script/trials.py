@@ -117,6 +117,9 @@ def run_trial(
             if not begin_step(task, main, step, set_up=set_up):
                 results.append(StepResult(step.name, output="The step's setup failed."))
                 break
+            if set_up and (step.folder / "workdir").is_dir() and step.name:
+                # The step's own files must not take the place of the submission's.
+                prepare(main)
             act(main, step)
             results.append(_verify(task, containers, step, variant or Variant()))
             # A variant may be meant to fail, and must reach every step all the same.
@@ -173,8 +176,6 @@ def _verifiers_container(
         return
     for hook in step.verifier.collect:
         containers[hook.service].exec(hook.command, hook.timeout_sec, user=hook.user)
-    # The two share a network, on which nothing of the submission's may listen any more.
-    containers[MAIN_SERVICE].kill_processes()
     with task.start_verifier(step) as separate:
         with separate[MAIN_SERVICE].putting() as archive:
             for artifact in (Artifact(source="/logs/artifacts"), *step.artifacts):
@@ -203,7 +204,7 @@ def _put_tests(
     if is_bundled := task.has_bundled_tests(step):
         container.exec(f"chmod +x {TESTS}/test.sh", _SETUP_SECONDS, user=ROOT)
     else:
-        container.put({f"{TESTS}/{path}": file for path, file in files.items()})
+        container.put({f"{TESTS}/{path}": file for path, file in files.items()}, for_all=True)
     with container.putting() as archive:
         for path, file in files.items():
             if file.is_symlink() or not file.is_file() or file.stat().st_size > 4 * MIB:

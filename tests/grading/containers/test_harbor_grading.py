@@ -4,7 +4,7 @@ import pytest
 
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import EnvironmentFailed, NeedsRunningProcess
-from tests.containers import HALF_RIGHT, IMAGE, PYTEST, REWARD_BY_STATUS, RIGHT
+from tests.containers import HALF_RIGHT, IMAGE, PYTEST, REWARD_BY_STATUS, RIGHT, write_files
 
 
 def script(lines):
@@ -68,6 +68,28 @@ def test_the_references_layer_holds_its_deletions_and_owners(grader):
         }
     )
     assert encode(grader.reference().verdicts) == "P"
+
+
+def test_a_folder_keeps_its_modes_and_belongs_to_the_agents_user(grader):
+    checks = '[ "$(stat -c %U:%a keys keys/private | xargs)" = "nobody:700 nobody:600" ]'
+    files = {"tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"), "tests/test_sums.py": None}
+    grader.define(files | {"task.toml": 'agent.user = "nobody"'})
+    grader.without_reference()
+    app = write_files(grader.root / "app", {"keys/private": ""})
+    (app / "keys").chmod(0o700)
+    (app / "keys/private").chmod(0o600)
+    assert encode(grader.grade(app).verdicts) == "P"
+
+
+def test_tests_that_the_reference_fails_too_give_no_score(grader):
+    grader.define({"tests/test_sums.py": "def test_tool():\n    import a_tool_that_is_missing"})
+    with pytest.raises(EnvironmentFailed, match="even on the reference"):
+        grader.files({"sums.py": RIGHT})
+
+
+def test_a_reference_that_changes_nothing_holds_up_no_score(grader):
+    grader.define({"solution/solve.sh": script("echo there is no solution")})
+    assert encode(grader.files({"sums.py": HALF_RIGHT}).verdicts) == "PF"
 
 
 def test_a_damaged_layer_is_the_submissions_failure(grader):
@@ -136,6 +158,7 @@ def test_a_separate_verifier_gets_the_artifacts_and_nothing_else(grader):
 def test_steps_are_verified_in_turn_and_end_below_their_least_reward(grader):
     steps = '[[steps]]\nname = "one"\nmin_reward = 1\n[[steps]]\nname = "two"\n'
     files = {"task.toml": steps, "steps/two/workdir/setup.sh": "touch prepared"}
+    files["steps/one/workdir/stub"] = "to be edited"
     for name, needs in (("one", "one"), ("two", "two prepared")):
         files |= {
             f"steps/{name}/instruction.md": f"Make the file {name}.",
@@ -146,6 +169,8 @@ def test_steps_are_verified_in_turn_and_end_below_their_least_reward(grader):
     assert grader.reference().rewards == {"reward": 1}
     assert grader.files({"one": ""}).partial_reward == 0.5
     assert grader.files({"two": ""}).rewards == {"reward": 0}
+    grader.define({"steps/one/tests/test.sh": script(f"grep done stub\n{REWARD_BY_STATUS}")})
+    assert grader.files({"stub": "done", "two": ""}).rewards == {"reward": 1}
 
 
 def test_a_step_that_undoes_an_earlier_one_is_named_as_a_cause(grader):

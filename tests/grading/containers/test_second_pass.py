@@ -1,5 +1,7 @@
 """A layer may change anything that the verifier runs, and still must not finish a task by it."""
 
+import tarfile
+
 import pytest
 
 from fullpass_formats.grades.verdicts import encode
@@ -56,6 +58,22 @@ def test_a_reward_planted_through_a_link_is_not_read(grader):
     grade = grader.layer(layer, links)
     assert encode(grade.first_verdicts) == "P"
     assert encode(grade.verdicts) == "F"
+
+
+def test_nothing_is_written_through_a_link_of_the_same_layer(grader):
+    with tarfile.open(layer := grader.root / "sums.layer.tar", "w") as archive:
+        link = tarfile.TarInfo("way")
+        link.type, link.linkname = tarfile.SYMTYPE, "/"
+        archive.addfile(link)
+        archive.addfile(tarfile.TarInfo("way/tests/conftest.py"))
+    assert "below one of the layer's own links" in grader.grade(layer).message
+
+
+def test_work_that_scores_above_the_reference_keeps_its_score(grader):
+    score = "grep -q better sums.py && echo 0.9 || echo 0.8765"
+    line = f"python3 -m pytest /tests; ({score}) > /logs/verifier/reward.txt"
+    grader.define({"tests/test.sh": line})
+    assert grader.files({"sums.py": f"{RIGHT}# better"}).partial_reward == 0.9
 
 
 def test_a_replaced_curl_cannot_install_a_runner_of_its_own(grader):
