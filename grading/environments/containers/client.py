@@ -135,7 +135,10 @@ def start_container(api: docker.APIClient, stack: ExitStack, name: str) -> Strea
     # Podman answers an attach before making it, and may then drop it if a start is under way.
     api.start(name)
     streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-    return stack.enter_context(Stream(api.attach_socket(name, streams)))
+    console = stack.enter_context(Stream(api.attach_socket(name, streams)))
+    # Left to end by itself, it would still be there when the relay that it joined is removed.
+    stack.callback(_remove, api, name)
+    return console
 
 
 def _remove(api: docker.APIClient, name: str) -> None:
@@ -153,7 +156,10 @@ def sweep(api: docker.APIClient) -> None:
 
 def _sweep(api: docker.APIClient, ours: dict[str, Any]) -> None:
     for container in api.containers(all=True, filters=ours):
-        if container["State"] == "exited" or int(container["Labels"][_EXPIRES]) < time.time():
+        if (
+            container["State"] in ("exited", "stopped")
+            or int(container["Labels"][_EXPIRES]) < time.time()
+        ):
             _remove(api, container["Id"])
     for volume in api.volumes(filters=ours)["Volumes"] or ():
         if int(volume["Labels"][_EXPIRES]) < time.time():
