@@ -117,7 +117,7 @@ def test_a_job_is_collected_with_its_trajectory_and_without_its_harness_or_key(j
     assert json.loads((run / "run.json").read_text())["harness"] == "scripted-cli"
     assert "Done." in (run / "logs/sums.json").read_text()
     with tarfile.open(run / "sums.layer.tar.gz") as layer:
-        assert layer.getnames() == ["app", "app/.env", "app/sums.py"]
+        assert [entry.name for entry in layer if entry.isfile()] == ["app/.env", "app/sums.py"]
         assert layer.extractfile("app/.env").read() == b"*" * len(KEY) + b"\n"
 
 
