@@ -1,7 +1,7 @@
 # Debian 13 with a current Node. Debian's own is too old for current frameworks.
-ARG BASE=node:24-trixie-slim
+ARG BASE=docker.io/library/node:24-trixie-slim
 # It installs the versions of Python that test suites name. Debian does not package it.
-ARG MICROMAMBA=mambaorg/micromamba:2
+ARG MICROMAMBA=docker.io/mambaorg/micromamba:2
 
 FROM ${MICROMAMBA} AS micromamba
 
