@@ -21,6 +21,8 @@ _CONFIG = ".meta/config.json"
 _DOCS = ("introduction.md", "instructions.md", "instructions.append.md")
 # Aider's own limit on an exercise's tests.
 _TEST_SECONDS = 180
+# These ask for tidier code or for tests, and their starting projects pass as they are.
+_PASS_UNTOUCHED = frozenset({"go-counter", "go-ledger", "go-markdown"})
 _ADDENDUM = """\
 ## What to hand in
 
@@ -93,6 +95,8 @@ class AiderPolyglot(HarborConverter):
         self.settings = {"name": "Aider polyglot", "criteria": "public", "caveats": _CAVEATS}
 
     def write_case(self, task_id: str, case: Path) -> None:
+        if task_id in _PASS_UNTOUCHED:
+            raise LeftOut("Its untouched project passes its tests.")
         exercise = self._exercises[task_id]
         try:
             _write_task(exercise, case)

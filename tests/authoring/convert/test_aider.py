@@ -54,6 +54,7 @@ EXERCISES = {
         {"sum_test.go": "SECRET", "cases_test.go": "SECRET", "go.mod": "module sum"},
     ),
     "go/untested": exercise(["untested.go"], [".meta/example.go"], {}),
+    "go/ledger": exercise(["ledger.go"], [".meta/example.go"], {"ledger_test.go": ""}),
     "go/escape": exercise(["../out.go"], [".meta/example.go"], {"a_test.go": ""}),
     "java/sum": java("plain"),
     "java/total": java("with json"),
@@ -141,5 +142,6 @@ def test_the_reference_takes_the_places_of_the_stubs(out, task, files):
 def test_unusable_exercises_are_left_out_with_the_cause(out):
     assert json.loads((out / "conversion.json").read_text())["left_out"] == {
         "go-escape": "It has no reference for the files that are to be edited.",
+        "go-ledger": "Its untouched project passes its tests.",
         "go-untested": "It has no tests.",
     }
