@@ -82,7 +82,7 @@ def board_controls(
     path = context.request.path
     if path == reverse("home"):
         path = board.benchmark.get_absolute_url()
-    kept = context.get("kept", {})
+    kept: dict[str, str] = context.get("kept") or {}
     groups = _task_choices(board, path, kept) if not same_tasks else {}
     groups |= _source_choices(board, path, kept)
     choices = {name: links for name, links in groups.items() if len(links) > 1}

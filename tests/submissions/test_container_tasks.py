@@ -169,9 +169,7 @@ def test_a_suite_and_its_submission_keep_modes_and_links(submitter, grader, tmp_
     (run / "cart-1/alias").symlink_to("cart.py")
     version = add_benchmark(packed(folder, how.replace("submit", "folder")), "cart")
     upload(submitter, version, run, how)
-    assert grader.tasks["cart-1"] == {
-        p: v for p, v in snapshot(case).items() if "solution" not in p
-    }
+    assert grader.tasks["cart-1"] == snapshot(case)
     assert grader.apps == {task: snapshot(run / task) for task in suite_runs.TASKS}
 
 

@@ -126,7 +126,7 @@ def test_a_row_pools_its_runs_and_says_what_was_not_known(capped, maintainer, cl
     assert row(client)["caps_unchecked"]
     assert not row(client, "?track=Y")["caps_unchecked"]
     assert "was not checked" in client.get(capped.benchmark.get_absolute_url()).text
-    assert "known for 1 of 3 tasks" in client.get(run.get_absolute_url()).text
+    assert "from 1 of 3 tasks" in client.get(run.get_absolute_url()).text
     assert client.get(f"/api/v1/runs/{run.id}/").json()["effort"]["median_turns"] == 4
     a, b, c = (t["effort"] for t in client.get(f"/api/v1/runs/{run.id}/tasks/").json()["results"])
     assert (a["source"], a["turns"], b, c["turns"]) == ("declared", None, None, 4)

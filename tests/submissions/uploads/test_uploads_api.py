@@ -210,5 +210,7 @@ def test_tasks_list_their_starting_files_and_nothing_else(client, version):
     digest = hashlib.sha256(b"<p>The starting app says nothing yet.</p>").hexdigest()
     reply = client.get("/api/v1/benchmarks/demo/tasks/").json()
     listed = {"files": {"index.html": digest}, "entry_files": ["index.html", "package.json"]}
+    listed |= {"executable": [], "links": {}}
+    listed |= dict.fromkeys(("keeps_links", "takes_layer", "left_out", "changes_only"), False)
     assert reply["results"] == [{"id": task, **listed} for task in "abc"]
     assert code(client.get("/api/v1/benchmarks/other/tasks/")) == (404, "unknown_benchmark")
