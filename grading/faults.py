@@ -143,6 +143,7 @@ class EnvironmentFailed(PlatformFault):
 class ReferenceFailed(EnvironmentFailed):
     """The task's own solution fails here. A submission has run, so its tries are few."""
 
+    code = "reference_failed"
     is_outage = False
 
 

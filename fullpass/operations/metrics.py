@@ -90,7 +90,7 @@ def _totals() -> Iterator[Metric]:
     for code, count in totals[Name.OUR_FAULTS].items():
         faults.add_metric(["platform", code], count)
     for outcome in Outcome:
-        if outcome != Outcome.GRADED:
+        if outcome not in (Outcome.GRADED, Outcome.LEFT_OUT):
             faults.add_metric(["submission", outcome.value], outcomes.get(outcome, 0))
     yield faults
 

@@ -45,7 +45,9 @@ def problems_in(detail: Any, path: str | None = None) -> Iterator[Problem]:
     """Flatten REST framework's nested errors."""
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            yield from problems_in(inner, path if key in ("detail", "non_field_errors") else key)
+            # The errors of a list's items come under their numbers.
+            is_field = isinstance(key, str) and key not in ("detail", "non_field_errors")
+            yield from problems_in(inner, key if is_field else path)
     elif isinstance(detail, list):
         for inner in detail:
             yield from problems_in(inner, path)

@@ -77,8 +77,7 @@ def load_a_benchmark(keeper, files):
 
 
 def join(ada, keeper, site):
-    ada.page.goto(f"{site.url}/b/ours/")
-    ada.follow("sign up")
+    ada.page.goto(f"{site.url}/accounts/signup/")
     ada.sees("Sign-up is by invitation")
     keeper.follow("People")
     keeper.fill(note="Ada")

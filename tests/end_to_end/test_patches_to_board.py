@@ -58,14 +58,15 @@ def test_predictions_sent_by_form_are_ranked_with_both_figures(site, tmp_path):
     assert row["harness"]["name"] == "Example harness"
 
 
-def test_an_empty_patch_and_one_that_does_not_apply_score_zero_and_say_so(site, tmp_path):
+def test_an_empty_patch_is_the_untouched_project_and_a_stale_one_scores_zero(site, tmp_path):
     stale = suite_runs.RIGHT.replace("return 0", "return None")
     write_files(tmp_path, {"cart-1.patch": "", "cart-2.diff": stale})
     token = site.token("lab", maintainer=False)
     run = submit(site, token, tmp_path, "Stale example")
-    assert run["scores"]["strict"] == 0
+    # The untouched project meets one of its two criteria: it breaks nothing.
+    assert run["scores"]["strict"] == 25
     empty, failed = site.api(token).get(f"runs/{run['id']}/tasks/").json()["results"]
-    assert "empty" in empty["message"]
+    assert empty["outcome"] == "graded"
     assert "not apply" in failed["message"]
 
 

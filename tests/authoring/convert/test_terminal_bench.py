@@ -65,7 +65,7 @@ def test_a_checkout_becomes_a_folder_of_harbor_tasks(convert, capsys):
     assert task.id == "note"
     assert task.request == "Write a note."
     assert task.labels == {"category": "files"}
-    assert task.caps.seconds == 90
+    assert task.harbor.agent.timeout_sec == 90
     assert files_in(task.folder / "environment") == {"Dockerfile"}
     assert "benchmark check" in capsys.readouterr().out
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 from django.core.management import CommandError, call_command
 
+from grading.api import Verdict, grade_task
 from tests import factories
 
 
@@ -79,11 +80,8 @@ def solved_task(folder, checks):
 
 
 @pytest.mark.long
-def test_two_wrong_checks_and_a_coin_toss_are_each_named(tmp_path):
-    # The coin lands on each side in turn, so that the test does not depend on luck.
-    checks = f"""
-from pathlib import Path
-
+def test_two_wrong_checks_and_a_coin_toss_are_each_named(tmp_path, monkeypatch):
+    checks = """
 def criterion_1(page):
     assert page.inner_text("p") == "one three"
 
@@ -91,10 +89,19 @@ def criterion_2(page):
     assert page.locator("p").count() == 2
 
 def criterion_3(page):
-    tosses = Path({str(tmp_path)!r}, page.inner_text("p"))
-    tosses.write_text("x" * (len(tosses.read_text()) + 1 if tosses.exists() else 1))
-    assert len(tosses.read_text()) % 2
+    pass
 """
+    tossed = set()
+
+    # A check can remember nothing, so the coin is turned here, and no luck is needed.
+    def grade_and_toss(task, app, *arguments, **options):
+        grade = grade_task(task, app, *arguments, **options)
+        if app in tossed:
+            grade.criteria[2].first.verdict = Verdict.FAIL
+        tossed.add(app)
+        return grade
+
+    monkeypatch.setattr("grading.local.batch.grade_task", grade_and_toss)
     folder = solved_task(tmp_path / "bench", checks)
     (folder / "cases/a/rubric.json").write_text('{"criteria": ["Text.", "Count.", "Coin."]}')
     with pytest.raises(CommandError) as failure:

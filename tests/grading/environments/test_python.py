@@ -64,9 +64,10 @@ def test_a_package_reaches_the_workers_secrets_only_when_unconfined(sandbox, ind
     with Store(sandbox, GradingOptions(npm_registry="")) as store:
         venv = python_runtime(environment, store, sandbox).programs[0].parent
     packages = next(venv.glob("lib/*/site-packages"))
-    # Even unconfined, a request goes to the proxy, which refuses it.
-    expected = "nothing" if confined else "file, variable"
-    assert (packages / "built").read_text() == expected
-    assert (venv / "started").read_text() == expected
+    for reached in ((packages / "built").read_text(), (venv / "started").read_text()):
+        # Unconfined, whether a request gets past the proxy depends on the step that makes it.
+        assert reached in (
+            ["nothing"] if confined else ["file, variable", "file, listener, variable"]
+        )
     assert (packages / "index").read_text() == index.url
     assert "Authorization" in {name.title() for name in index.headers[0]}

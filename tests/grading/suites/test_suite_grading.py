@@ -105,7 +105,7 @@ def test_a_tool_that_the_solution_misses_too_is_our_fault(cart):
 
 def test_the_solution_is_run_once_for_many_failing_submissions(cart):
     cart.grade(RIGHT)
-    store = cart.cache.with_name("environments")
+    store = cart.cache
     kept = {file: file.stat().st_mtime_ns for file in store.glob("*/results.json")}
     assert cart.letters({"notes.txt": ""}) == "FFP"
     assert kept
