@@ -22,7 +22,16 @@ _DOCS = ("introduction.md", "instructions.md", "instructions.append.md")
 # Aider's own limit on an exercise's tests.
 _TEST_SECONDS = 180
 # These ask for tidier code or for tests, and their starting projects pass as they are.
-_PASS_UNTOUCHED = frozenset({"go-counter", "go-ledger", "go-markdown"})
+_PASS_UNTOUCHED = frozenset(
+    {
+        "go-counter",
+        "go-ledger",
+        "go-markdown",
+        "java-ledger",
+        "java-tree-building",
+        "javascript-ledger",
+    }
+)
 _ADDENDUM = """\
 ## What to hand in
 
