@@ -156,10 +156,9 @@ def sweep(api: docker.APIClient) -> None:
 
 def _sweep(api: docker.APIClient, ours: dict[str, Any]) -> None:
     for container in api.containers(all=True, filters=ours):
-        if (
-            container["State"] in ("exited", "stopped")
-            or int(container["Labels"][_EXPIRES]) < time.time()
-        ):
+        state, age = container["State"], time.time() - container["Created"]
+        has_ended = state in ("exited", "stopped") or (state == "created" and age > _ANSWER_SECONDS)
+        if has_ended or int(container["Labels"][_EXPIRES]) < time.time():
             _remove(api, container["Id"])
     for volume in api.volumes(filters=ours)["Volumes"] or ():
         if int(volume["Labels"][_EXPIRES]) < time.time():

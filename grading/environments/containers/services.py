@@ -33,6 +33,7 @@ from grading.environments.containers.client import (
 from grading.environments.containers.container import ROOT, Container, folder_entry
 from grading.environments.containers.images import Images, ImageSource, described
 from grading.environments.containers.network import Network, Traffic, network
+from grading.environments.containers.tunnel import ATTACH_SECONDS
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.monitor import TASK
@@ -43,7 +44,9 @@ _CPU_PERIOD = 100_000
 _MOST_SHARES = 262_144
 # The first process starts the image's own, and ends when its input closes. Its subshell does the
 # reading, so that it is free to reap orphans, and is started again if a command kills it.
-_FIRST_PROCESS = """read -r _ || exit; [ $# = 0 ] || "$@" </dev/null &
+_FIRST_PROCESS = f"""$(command -v timeout >/dev/null && echo timeout {ATTACH_SECONDS}) \\
+    sh -c 'read -r _' || exit
+[ $# = 0 ] || "$@" </dev/null &
 while :; do (while read -r _; do :; done); [ $? -gt 128 ] || exit; done"""
 # Like the first process, a service waits for a line, by which time it can find the others.
 _SERVICE = 'read -r _ && exec "$@" </dev/null'

@@ -4,6 +4,7 @@ It runs there on a copy of the worker's Python that has only the modules importe
 """
 
 import os
+import select
 import socket
 import struct
 import sys
@@ -12,6 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 PORT = 31_280
+# A container whose worker died before attaching to it waits this long, and ends.
+ATTACH_SECONDS = 120
 _HEADER = struct.Struct(">LL")
 _MOST_OPEN = 256
 _STALLED_SECONDS = 60
@@ -89,7 +92,7 @@ def _write(data: bytes) -> None:
 
 def _relay(names: list[str]) -> None:
     """The task's containers share this one's network, so each service is at a loopback address."""
-    if not sys.stdin.buffer.readline():
+    if not (select.select([0], [], [], ATTACH_SECONDS)[0] and sys.stdin.buffer.readline()):
         return
     with open("/etc/hosts", "ab") as hosts:  # noqa: PTH123
         hosts.write("".join(f"127.0.0.1 {name}\n" for name in names).encode())
