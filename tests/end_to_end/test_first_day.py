@@ -56,7 +56,7 @@ def test_the_first_day(tmp_path):
         submit_a_run(ada, tmp_path)
         decline_and_approve(keeper, ada)
         dispute_a_task(keeper, ada)
-        chown(keeper, ada)
+        hand_over(keeper, ada)
         assert keeper.faults + ada.faults == []
     assert "Traceback" not in site.log
 
@@ -145,7 +145,7 @@ def dispute_a_task(keeper, ada):
     ada.sees("100.0% full-task completion")
 
 
-def chown(keeper, ada):
+def hand_over(keeper, ada):
     keeper.follow("Benchmarks", "Manage", "Close to new runs")
     keeper.press("Close")
     keeper.sees("Closed to new runs")
@@ -154,7 +154,7 @@ def chown(keeper, ada):
     keeper.follow("People", "ada", "Make a maintainer")
     keeper.fill(reason="She runs it from now on.")
     keeper.press("Make a maintainer")
-    keeper.sees("account.promoted")
+    keeper.sees("Account: promoted")
     ada.page.reload()
     ada.follow("Maintain", "Log")
     ada.sees("She runs it from now on.")
