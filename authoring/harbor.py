@@ -18,8 +18,7 @@ from fullpass_formats.benchmarks.task_settings import NPM_LOCK_FILE, Environment
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.files.trees import list_folder, read_exact, write_tree
 from fullpass_formats.importers.formats.harbor_trials import UNGRADED_REWARD
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.harbor_attempts import APP_ARTIFACT
 from fullpass_formats.runs.harbor_jobs import exported_folder, exported_name
 from fullpass_formats.text_files import read_text, read_toml

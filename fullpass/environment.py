@@ -6,17 +6,32 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, Field
 
-from fullpass.backends.redis_address import verified_by_default
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from grading.sandbox.monitor import core_count
 from grading.variables import AtLeast, Flag, Variables, Words, address, expecting
+
+
+def verified_by_default(address: str) -> str:
+    """Unless told to, kombu checks no certificate, and sends the password to whoever answers."""
+    url = urlsplit(address)
+    if url.scheme != "rediss":
+        return address
+    options = dict(parse_qsl(url.query))
+    # kombu also takes the spelling CERT_NONE, but redis-py does not.
+    wanted = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if wanted not in ("required", "optional", "none"):
+        raise ValueError("ssl_cert_reqs has an unknown value.")
+    options["ssl_cert_reqs"] = wanted
+    options.setdefault("ssl_check_hostname", "false" if wanted == "none" else "true")
+    return url._replace(query=urlencode(options)).geturl()
+
 
 _ESCAPED = "with any / # ? or @ in its password percent-encoded"
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Protocol
 
-from fullpass_client.exits import CommandFailed
+from fullpass_client.terminal import CommandFailed
 from fullpass_formats.problems import InvalidInput
 
 # Each command's module in `fullpass_client.commands`.

@@ -2,15 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
+from pathlib import Path
 from typing import Any, Self
 
 import httpx
 
-from fullpass_client.progress import say
+from fullpass_client.terminal import say
+from fullpass_formats.files.trees import sha256_of
+from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 
 # The pauses between attempts outlast a restart of the site: two and a half minutes in all.
@@ -143,3 +146,65 @@ def _checked_address(url: str) -> str:
         message = f'"{url}" is not the address of a site. Start it with https:// or http://.'
         raise InvalidInput.because("bad_site", message)
     return url.rstrip("/")
+
+
+POLL_SECONDS = 2
+CUT_PARTS_BEFORE_GIVING_UP = 5
+_UNDER_WAY = ("uploading", "validating", "grading")
+Say = Callable[[str], None]
+
+
+def send(site: SiteClient, archive: Path, fields: Mapping[str, object], say: Say) -> dict[str, Any]:
+    """Upload whatever of the archive the site lacks. Returns the run."""
+    size = archive.stat().st_size
+    opening = {**fields, "size": size, "sha256": sha256_of(archive)}
+    upload = site.request("POST", "uploads/", json=opening, repeatable=True)
+    address, offset = f"uploads/{upload['run']['id']}/", upload["offset"]
+    if upload["run"]["status"] != "uploading":
+        repeats = [w["message"] for w in upload["run"]["warnings"] if w["code"] == "repeat"]
+        say(repeats[0] if repeats else "The site already has this run.")
+    elif offset:
+        say(f"Resuming after {size_in_words(offset)}.")
+    with archive.open("rb") as content:
+        while offset < size:
+            content.seek(offset)
+            before = offset
+            offset = _send_part(site, address, offset, content.read(upload["part_size"]))
+            if 10 * offset // size > 10 * before // size:
+                say(f"Uploaded {size_in_words(offset)} of {size_in_words(size)}.")
+    run: dict[str, Any] = site.request("POST", f"{address}finish/", repeatable=True)["run"]
+    return run
+
+
+def _send_part(site: SiteClient, address: str, offset: int, part: bytes) -> int:
+    """Returns where the next part starts."""
+    cuts = 0
+    while True:
+        try:
+            return int(site.request("PUT", f"{address}parts/{offset}/", content=part)["offset"])
+        except Refused as refusal:
+            # The part may have arrived before, and only the reply been lost.
+            if "offset" in refusal.reply:
+                return int(refusal.reply["offset"])
+            cuts += 1
+            if refusal.problems[0].code != "part_cut" or cuts == CUT_PARTS_BEFORE_GIVING_UP:
+                raise
+
+
+def follow(site: SiteClient, run: dict[str, Any], say: Say) -> dict[str, Any]:
+    """The run once it has ended or stalled."""
+    said, warned = "", set()
+    while run["status"] in _UNDER_WAY:
+        news = "Checking the upload."
+        if run["status"] == "grading":
+            news = "Grading: {done} of {tasks} tasks done.".format(**run["progress"])
+        if news != said:
+            say(said := news)
+        for warning in run["warnings"]:
+            # Other warnings are printed with the scores, but this one has ended by then.
+            if warning["code"] == "no_worker" and warning["message"] not in warned:
+                warned.add(warning["message"])
+                say(f"Warning: {warning['message']}")
+        time.sleep(POLL_SECONDS)
+        run = site.request("GET", f"runs/{run['id']}/")
+    return run

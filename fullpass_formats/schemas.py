@@ -1,5 +1,6 @@
 """Check a parsed JSON or TOML file against a class that gives its expected shape."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -12,9 +13,65 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
-from fullpass_formats.core_shapes import LONGEST_NAME, NOT_BLANK, in_words, whole_number_as_text
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.spelling import key_speller
+
+LONGEST_NAME = 200
+NOT_BLANK = r"\S"
+
+_EXPECTED = {
+    "dict_type": "should be an object, in { }",
+    "model_type": "should be an object, in { }",
+    "list_type": "should be a list, in [ ]",
+    "tuple_type": "should be a list, in [ ]",
+    "string_type": "should be text, in quotes",
+    "string_pattern_mismatch": "should not be blank",
+    "too_short": "should have at least one item",
+    "missing": "is missing",
+    "extra_forbidden": "is not a known key",
+}
+
+
+def whole_number_as_text(value: Any) -> Any:
+    # A float is not accepted, because parsing has already turned version 1.10 into 1.1.
+    return str(value) if type(value) is int else value
+
+
+NAME = core_schema.no_info_before_validator_function(
+    whole_number_as_text, core_schema.str_schema(strip_whitespace=True, max_length=LONGEST_NAME)
+)
+PROSE = core_schema.str_schema(pattern=NOT_BLANK)
+
+
+def object_of(**fields: CoreSchema) -> CoreSchema:
+    """As in a Document, keys may be spelled loosely, and null is the same as absent."""
+    shape = {name: core_schema.typed_dict_field(field) for name, field in fields.items()}
+    return core_schema.no_info_before_validator_function(
+        key_speller(fields), core_schema.typed_dict_schema(shape)
+    )
+
+
+def checked(validator: SchemaValidator, value: Any, name: str, place: str = "") -> Any:
+    """`name` is the file, and `place` says where in it the value is, such as "Line 3"."""
+    try:
+        return validator.validate_python(value)
+    except ValidationError as failure:
+        raise in_words(failure, name, place) from None
+
+
+def in_words(failure: ValidationError, name: str, place: str) -> InvalidInput:
+    problems = ProblemList()
+    for error in failure.errors(include_url=False, include_input=False):
+        steps = [f"item {s + 1}" if isinstance(s, int) else f'"{s}"' for s in error["loc"]]
+        subject = ", ".join([place, *steps] if place else steps) or "The file"
+        defect = _EXPECTED.get(error["type"]) or re.sub(
+            r"^(Value error,|Input|String) ", "", error["msg"]
+        )
+        problems.add("invalid_field", f"{subject} {defect}.", name)
+    return InvalidInput(problems.listed())
+
 
 Name = Annotated[
     str,

@@ -7,12 +7,22 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
+
+
+def open_text(binary: IO[bytes], errors: str = "strict") -> io.TextIOWrapper:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Lines end in a line feed.
+
+    `binary` must be seekable, and is closed with the result. A legacy code page raises
+    UnicodeDecodeError: which one it is could only be guessed, and a wrong guess changes names.
+    """
+    encoding = json.detect_encoding(binary.read(4))
+    binary.seek(0)
+    return io.TextIOWrapper(binary, encoding, errors)
+
 
 DEEPEST_NESTING = 64
 _SUSPECT_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")

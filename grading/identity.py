@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from typing import Self
 
 from grading.judging.prompts import prompt_digest
@@ -90,3 +91,19 @@ def _judge_settings(judging: JudgeOptions) -> dict[str, str | float]:
         if endpoint.effort:
             settings[f"{role}_effort"] = endpoint.effort
     return settings
+
+
+def reuse_key(task: object, app: object, options: GradingOptions, *, judged: bool) -> str:
+    """Equal for gradings that must end alike, and empty where a model judge has a say.
+
+    `task` and `app` are any JSON that identifies all of their files, such as digests.
+    """
+    if judged or not options.use_checks:
+        return ""
+    grader = GraderIdentity.of(options, judged=False).digest
+    # These put no run on another board, and can still change what an app does.
+    setting = [version("fullpass"), options.sandbox, sorted(options.cdn.hosts)]
+    if options.judging:
+        # It may take back the passes of a flagged change.
+        setting.append(str(options.judging.refuter))
+    return hashlib.sha256(json.dumps([task, app, grader, setting]).encode()).hexdigest()

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import TypeAdapter
 
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
 from grading.settings.cdn import CdnOptions
 from grading.settings.containers import ContainerOptions
 from grading.settings.judge import JudgeOptions, read_judge_options

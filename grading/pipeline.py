@@ -12,8 +12,7 @@ from typing import IO
 
 from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, steps_of
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
 from grading.doctor import require_sandbox
 from grading.faults import (
     BrowserFailed,
@@ -25,8 +24,7 @@ from grading.faults import (
     TaskDeadline,
 )
 from grading.options import GradingOptions
-from grading.process.cpu_slots import CORES, CpuSlot
-from grading.process.launcher import child_process, last_words
+from grading.process.launcher import CORES, CpuSlot, child_process, last_words
 from grading.protocol import GradingRequest, Report
 from grading.sandbox.bubblewrap import is_system
 from grading.sandbox.scratch import scratch_folder

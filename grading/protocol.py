@@ -8,8 +8,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
 from grading import faults
 from grading.evidence import printable
 from grading.options import GradingOptions

@@ -4,16 +4,20 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fullpass_formats.grades.results import BEFORE_SCREENSHOT, CriterionGrade, Finding, TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import (
+    BEFORE_SCREENSHOT,
+    CriterionGrade,
+    Finding,
+    TaskGrade,
+    Usage,
+)
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
 from grading.apps.checkpoint import Checkpoint, checkpoint_key
-from grading.apps.first_load import Apps
-from grading.apps.starting_app import StartingApp
+from grading.apps.first_load import Apps, StartingApp
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
 from grading.checks.runner import Checks
-from grading.environments.runtime import Runtime
+from grading.environments.installers.runtime import Runtime
 from grading.evidence import Evidence, printable
 from grading.faults import (
     CdnOutage,
@@ -44,7 +48,7 @@ def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
             if not task.environment:
                 return Runtime()
             # Few tasks have an environment, and the rest need not pay for these imports.
-            from grading.environments.languages import runtime_of
+            from grading.environments.installers.languages import runtime_of
             from grading.environments.store import Store
 
             return runtime_of(task, stack.enter_context(Store(sandbox, options)), sandbox, options)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from playwright.sync_api import ViewportSize, sync_playwright
 
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions
 from perf.report import Result
 

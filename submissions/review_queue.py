@@ -7,8 +7,8 @@ from leaderboard.events import Tag
 from leaderboard.models import Event, Run, Score, Visibility
 from leaderboard.results.lineage import lineages_of
 from leaderboard.reviews.flags import RunFlag, flags_of
+from submissions.progress import scores_of
 from submissions.regrading.regrades import lacking_current_grader
-from submissions.summaries import scores_of
 
 DECLINES_SHOWN = 5
 

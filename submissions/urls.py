@@ -2,20 +2,7 @@
 
 from django.urls import path
 
-from submissions.views import (
-    account,
-    board_progress,
-    carry_over,
-    desk,
-    imports,
-    moderation,
-    regrades,
-    runs,
-    stalled_runs,
-    submit,
-    tasks,
-    timeline,
-)
+from submissions.views import account, desk, imports, moderation, regrades, runs, submit, tasks
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
@@ -23,7 +10,7 @@ urlpatterns = [
     path("import/", imports.import_page, name="import"),
     path("import/template.csv", imports.template, name="import-template"),
     path("import/<uuid:id>/", imports.job_page, name="import-job"),
-    path("b/<slug:slug>/progress/", board_progress.board_progress, name="board-progress"),
+    path("b/<slug:slug>/progress/", runs.board_progress, name="board-progress"),
     path("submit/", submit.submit, name="submit"),
     path("examples/<slug:name>.zip", submit.example, name="example"),
     path("account/", account.my_runs, name="my-runs"),
@@ -38,15 +25,15 @@ urlpatterns = [
     path(
         "maintain/regrades/<int:id>/<slug:action>/", regrades.regrade_action, name="regrade-action"
     ),
-    path("maintain/versions/<int:version>/carry-over/", carry_over.carry_board, name="carry-board"),
-    path("maintain/versions/<int:version>/carried/", carry_over.carried_page, name="carried"),
-    path("maintain/runs/<uuid:id>/carry-over/", carry_over.carry_run, name="carry-run"),
-    path("maintain/runs/<uuid:id>/zero/", stalled_runs.zero_stalled_tasks, name="zero-stalled"),
-    path("maintain/runs/<uuid:id>/refund/", stalled_runs.refund_run, name="refund-run"),
+    path("maintain/versions/<int:version>/carry-over/", regrades.carry_board, name="carry-board"),
+    path("maintain/versions/<int:version>/carried/", regrades.carried_page, name="carried"),
+    path("maintain/runs/<uuid:id>/carry-over/", regrades.carry_run, name="carry-run"),
+    path("maintain/runs/<uuid:id>/zero/", runs.zero_stalled_tasks, name="zero-stalled"),
+    path("maintain/runs/<uuid:id>/refund/", runs.refund_run, name="refund-run"),
     path("runs/<uuid:id>/", runs.run_page, name="run"),
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),
     path(f"{TASK}evidence/<str:observation>", tasks.evidence_file, name="evidence"),
-    path(f"{TASK}log", timeline.timeline, name="timeline"),
+    path(f"{TASK}log", tasks.timeline, name="timeline"),
     path(TASK, tasks.task_page, name="task-result"),
 ]

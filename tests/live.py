@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import sync_playwright
 
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions
 from tests.services import free_port, new_database, wait_for
 

@@ -7,10 +7,9 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from authoring.curate.filters import Filter
 from authoring.curate.queries import DroppedQuery
 from authoring.curate.screening import masked, secret_in
-from authoring.curate.selection import Ranked
+from authoring.curate.selection import Filter, Ranked
 from grading.faults import ContentFiltered
 from grading.judging.injection import Delimiter
 from grading.llm.clients import connect

@@ -13,9 +13,8 @@ from authoring.curate.queries import DROPPED_FILE, DroppedQuery, Query, Unusable
 from authoring.curate.reading import read_queries
 from authoring.curate.screening import secret_in
 from authoring.curate.selection import Ranked, select
-from authoring.curate.starting_apps import Recovered, StartingApps, gate
-from authoring.curate.withholding import Withheld
-from fullpass_formats.benchmarks.funnel import FUNNEL_FILE, Funnel
+from authoring.curate.starting_apps import Recovered, StartingApps, Withheld, gate
+from fullpass_formats.benchmarks.tasks import FUNNEL_FILE, Funnel
 from fullpass_formats.problems import InvalidInput
 from grading.options import GradingOptions
 

@@ -16,8 +16,7 @@ from authoring.curate.selection import Ranked
 from authoring.curate.starting_apps import Recovered
 from fullpass_formats.benchmarks.benchmark_folder import DRAFT_FILE, read_task
 from fullpass_formats.files.trees import write_tree
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.spelling import closest, field_of
 from fullpass_formats.text_files import read_json
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from authoring.solve.harnesses import ADAPTERS, COMMAND, HarnessLaunch, Model
-from authoring.solve.redaction import Secrets
+from authoring.solve.transcript import Secrets
 from authoring.solve.visibility import Visible
 from fullpass_formats.problems import InvalidInput
 from grading.sandbox.proxy import Address, address_of

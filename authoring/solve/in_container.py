@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from authoring.solve.agent import Agent, relaunched
 from authoring.solve.harnesses import ADAPTERS, HarnessLaunch
 from authoring.solve.output import layer_of
-from authoring.solve.redaction import Secrets
+from authoring.solve.transcript import Secrets
 from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, AgentConfig, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
@@ -31,8 +31,7 @@ from grading.environments.containers.layers import save_layer
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.projects import ContainerProject, blueprint_of
 from grading.environments.containers.services import containers_for
-from grading.environments.node_program import Node
-from grading.environments.npm import copy_authorities
+from grading.environments.installers.npm import Node, copy_authorities
 from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

@@ -14,17 +14,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from authoring.solve.agent import Agent
-from authoring.solve.redaction import Secrets
+from authoring.solve.transcript import Secrets
 from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
 from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
-from grading.environments.languages import runtime_of
-from grading.environments.node_program import Node
-from grading.environments.npm import copy_authorities
-from grading.environments.runtime import Runtime
+from grading.environments.installers.languages import runtime_of
+from grading.environments.installers.npm import Node, copy_authorities
+from grading.environments.installers.runtime import Runtime
 from grading.environments.store import Store
 from grading.options import GradingOptions, node_search_path
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, SandboxLimits

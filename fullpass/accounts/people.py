@@ -17,7 +17,7 @@ from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
 from leaderboard.models import ApiToken, User, Visibility
 from leaderboard.publishing import withdraw
-from leaderboard.reviews import reasons
+from leaderboard.reviews import corrections
 from submissions.uploads import intake
 
 
@@ -64,7 +64,7 @@ def _begin(user: User, actor: User | None, reason: str) -> str:
         raise InvalidInput.because("not_a_maintainer", "You are no longer a maintainer.")
     if user.is_deleted:
         raise InvalidInput.because("deleted", "This account has been deleted.")
-    return reasons.cleaned(reason)
+    return corrections.cleaned(reason)
 
 
 @transaction.atomic

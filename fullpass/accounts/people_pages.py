@@ -19,17 +19,17 @@ from leaderboard import access
 from leaderboard.accounts.tokens import valid_tokens
 from leaderboard.exports.links import absolute
 from leaderboard.models import Invitation, User, Visibility
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import (
+from leaderboard.views.guards import (
     Confirmation,
     ask,
     counted,
     form_id_in,
     get_or_post,
+    maintainers_only,
     reason_in,
     refusals_as_messages,
 )
-from submissions.summaries import summaries_of
+from submissions.progress import summaries_of
 
 PEOPLE_PER_PAGE = 50
 RUNS_SHOWN = 10

@@ -8,9 +8,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
-from fullpass.operations.redaction import redact
+from fullpass.operations.logs import redact
 from fullpass.startup.migrate import prepare_site
-from fullpass_client.exits import CommandFailed
+from fullpass_client.terminal import CommandFailed
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
 from leaderboard.outages import Outage, advice_on, outage_behind

@@ -14,8 +14,8 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from fullpass.operations import archive, tables
-from fullpass.operations.references import References, damaged_file
+from fullpass.operations import archive
+from fullpass.operations.cleaning import References, damaged_file
 from fullpass_formats.problems import InvalidInput
 
 ATTEMPTS = 5
@@ -68,7 +68,7 @@ def _snapshot() -> Iterator[None]:
 
 def _write_records(writer: archive.Writer) -> References:
     """Write the tables in the database's own migration state, so that a backup needs no upgrade."""
-    migrations = tables.latest_of(MigrationRecorder(connection).applied_migrations())
+    migrations = archive.latest_of(MigrationRecorder(connection).applied_migrations())
     if not migrations:
         message = "No site is here to back up. Check FULLPASS_DATA and DATABASE_URL."
         raise InvalidInput.because("no_site", message)
@@ -79,13 +79,13 @@ def _write_records(writer: archive.Writer) -> References:
         "migrations": migrations,
     }
     writer.add(archive.MANIFEST, BytesIO(json.dumps(manifest).encode()))
-    apps = tables.models_at(migrations)
+    apps = archive.models_at(migrations)
     references = References.of(apps)
     for name in sorted(references.upload_parts):
         if _copy(writer, name) is None:
             raise _PartGone(name)
-    for label, model in tables.kept_models(apps).items():
-        for number, chunk in enumerate(tables.dump(model)):
+    for label, model in archive.kept_models(apps).items():
+        for number, chunk in enumerate(archive.dump(model)):
             writer.add(f"tables/{label}/{number}.json", BytesIO(chunk))
     return references
 

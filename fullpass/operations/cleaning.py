@@ -1,4 +1,4 @@
-"""Delete what nothing needs any more.
+"""Find which stored files the records name, and delete what nothing needs any more.
 
 A file is deleted in two steps. One clean-up adds an UnusedFile row for it if no record names it.
 Another, a day later, deletes it if that is still so and the row is still there. Code that stores a
@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.core.files.base import ContentFile
@@ -21,13 +22,50 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from fullpass.operations.references import References
 from fullpass_formats.problems import InvalidInput
+from leaderboard import blobs
 from leaderboard.events import Tag
 from leaderboard.models import Assessment, BenchmarkVersion, Dispute, Event, Provenance, UnusedFile
+from leaderboard.models.fields import BlobField
 from leaderboard.results import evidence
 from submissions.jobs import counters
 from submissions.models import Chore
+
+
+@dataclass(frozen=True)
+class References:
+    trees: set[str]
+    plain_blobs: set[str]
+    upload_parts: set[str]
+
+    @classmethod
+    def of(cls, apps: Apps) -> "References":
+        """Every BlobField counts, so a new one needs no change here."""
+        parts = apps.get_model("submissions", "UploadPart")._base_manager
+        found = cls(set(), set(), set(parts.values_list("storage_name", flat=True)))
+        for model in apps.get_models():
+            for field in model._meta.concrete_fields:
+                if isinstance(field, BlobField):
+                    digests = model._base_manager.order_by().values_list(field.name, flat=True)
+                    kind = found.trees if field.is_tree else found.plain_blobs
+                    kind.update(filter(None, digests.iterator()))
+        return found
+
+    def blob_names(self) -> set[str]:
+        """Reads every tree. It fails if one cannot be read, so the answer is never partial."""
+        digests = self.trees | self.plain_blobs
+        for tree in self.trees:
+            try:
+                digests.update(blobs.read_tree(tree).values())
+            except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+                raise damaged_file(blobs.storage_name(tree)) from error
+        return set(map(blobs.storage_name, digests))
+
+
+def damaged_file(name: str) -> InvalidInput:
+    message = f"The stored file {name} is missing or damaged. Put it back from a backup."
+    return InvalidInput.because("damaged_storage", message)
+
 
 logger = logging.getLogger(__name__)
 

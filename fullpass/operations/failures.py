@@ -7,7 +7,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from django.core.management import CommandError
 from django.db import Error as DatabaseError
 
-from fullpass.operations.redaction import redact
+from fullpass.operations.logs import redact
 from leaderboard.outages import advice_on
 
 

@@ -11,7 +11,7 @@ from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from fullpass.operations import archive, tables
+from fullpass.operations import archive
 from fullpass.startup.migrate import setup_lock
 from fullpass_formats.problems import InvalidInput
 from leaderboard.caching import revisions
@@ -63,7 +63,7 @@ def _require_empty_site() -> None:
                 raise InvalidInput.because("site_not_empty", message)
 
 
-def _verify(path: Path) -> list[tables.Migration]:
+def _verify(path: Path) -> list[archive.Migration]:
     """Read all of the archive before anything is written. Returns its migration state."""
     members = archive.members(path)
     name, content = next(members, ("", None))
@@ -77,7 +77,7 @@ def _verify(path: Path) -> list[tables.Migration]:
         raise archive.not_a_backup("its manifest cannot be read") from error
     for _ in members:
         pass
-    return tables.latest_of(migrations)
+    return archive.latest_of(migrations)
 
 
 def _drop_tables() -> None:
@@ -87,16 +87,16 @@ def _drop_tables() -> None:
 
 
 @transaction.atomic
-def _load(path: Path, migrations: list[tables.Migration]) -> None:
+def _load(path: Path, migrations: list[archive.Migration]) -> None:
     """Foreign keys are checked on commit, so the order of tables does not matter."""
-    models = tables.kept_models(tables.models_at(migrations))
+    models = archive.kept_models(archive.models_at(migrations))
     with connection.cursor() as cursor:
         # A data migration may have added rows that the backup has too.
         for model in models.values():
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
         for name, content in archive.members(path):
             if name.startswith("tables/"):
-                tables.load(models[name.split("/")[1]], content.read())
+                archive.load(models[name.split("/")[1]], content.read())
             elif name != archive.MANIFEST:
                 default_storage.save(name, File(content))
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):

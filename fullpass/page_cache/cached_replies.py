@@ -1,11 +1,16 @@
-"""A reply made ready to be sent many times: plain or compressed, whole or as a 304."""
+"""Replies kept in one process's memory, ready to be sent plain or compressed, whole or as a 304."""
 
 import gzip
 import hashlib
 import re
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from threading import Lock
+from typing import Generic, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from cachetools import LRUCache
 from django.http import HttpResponse
 from django.utils.cache import patch_vary_headers
 
@@ -56,3 +61,49 @@ def _encode(response: HttpResponse, body: bytes) -> _Encoded:
     headers = list(response.items())
     of_body = ("Content-Length", "Content-Type", "Content-Encoding")
     return _Encoded(body, response["ETag"], headers, [h for h in headers if h[0] not in of_body])
+
+
+T = TypeVar("T")
+
+
+class _Kept(NamedTuple, Generic[T]):
+    stamp: object
+    value: T
+    weight: int
+
+
+class Memory(Generic[T]):
+    """A value counts only with the stamp it was kept under. Past `capacity`, the least used go."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._kept: LRUCache[Hashable, _Kept[T]] = LRUCache(capacity, lambda kept: kept.weight)
+        self._turns: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
+        self._lock = Lock()
+
+    def find(
+        self, key: Hashable, stamp: object, compute: Callable[[], T], weigh: Callable[[T], int]
+    ) -> T:
+        """One thread computes a missing value while the others wait. If it raises, none is kept."""
+        if kept := self._recall(key, stamp):
+            return kept.value
+        with self._lock:
+            turn = self._turns.setdefault(key, Lock())
+        with turn:
+            if kept := self._recall(key, stamp):
+                return kept.value
+            value = compute()
+            # A value over the capacity is kept too, alone: it is the slowest to compute again.
+            weight = min(weigh(value), self._capacity)
+            with self._lock:
+                self._kept[key] = _Kept(stamp, value, weight)
+            return value
+
+    def clear(self) -> None:
+        with self._lock:
+            self._kept.clear()
+
+    def _recall(self, key: Hashable, stamp: object) -> _Kept[T] | None:
+        with self._lock:
+            kept = self._kept.get(key)
+        return kept if kept and kept.stamp == stamp else None

@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from leaderboard.reviews.grader_counts import count_uncounted
+from leaderboard.reviews.report_cards import count_uncounted
 
 _SETUP_LOCK_ID = int.from_bytes(b"fullpas")
 

@@ -12,11 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from fullpass_client.arguments import TAGS, add_reading_arguments, add_run_arguments
-from fullpass_client.exits import CommandFailed, stoppable
-from fullpass_client.progress import say, warn
 from fullpass_client.site import Refused, SiteClient, problem_in, token_from_environment
-from fullpass_formats.importers.packing import pack_results
-from fullpass_formats.importers.reading import stated_tasks
+from fullpass_client.terminal import CommandFailed, say, stoppable, warn
+from fullpass_formats.importers.reading import pack_results, stated_tasks
 from fullpass_formats.importers.tables.columns import choices_in
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import settings_text

@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from fullpass_client.arguments import add_missing_argument
-from fullpass_client.progress import say
+from fullpass_client.terminal import say
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.grades.verdict_files import read_cases, read_verdicts
 

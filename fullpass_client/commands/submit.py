@@ -8,11 +8,9 @@ from typing import Any
 
 from fullpass_client.arguments import TAGS, add_run_arguments
 from fullpass_client.checking import Target, check_archive, checked_run, fetch_target, find_secrets
-from fullpass_client.exits import CommandFailed, stoppable
 from fullpass_client.packing import delta_of, write_archive
-from fullpass_client.progress import say, warn
-from fullpass_client.sending import follow, send
-from fullpass_client.site import SiteClient, problem_in, token_from_environment
+from fullpass_client.site import SiteClient, follow, problem_in, send, token_from_environment
+from fullpass_client.terminal import CommandFailed, say, stoppable, warn
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.harbor_jobs import runs_in

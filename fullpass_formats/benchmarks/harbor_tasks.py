@@ -16,8 +16,7 @@ from fullpass_formats.benchmarks.harbor_config import (
 )
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.verdicts import FULL_REWARD as FULL_REWARD
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_text, read_toml
 

@@ -10,13 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from fullpass_formats.benchmarks.git_snapshots import require_commit
 from fullpass_formats.benchmarks.harbor_tasks import is_harbor_task, read_harbor_task
+from fullpass_formats.benchmarks.task_files import require_commit
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.benchmarks.task_settings import NPM_LOCK_FILE, TASK_FILE, Suite, TaskSettings
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.runs.run_layout import LOGS
 from fullpass_formats.schemas import Document, Name, Prose, validated
 from fullpass_formats.text_files import read_json

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
 from fullpass_formats.spelling import closest
 
 LONGEST_ID = 200

@@ -17,8 +17,7 @@ from io import BufferedIOBase
 from typing import IO, cast
 
 from fullpass_formats.limits import KIB, MIB, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 if sys.version_info >= (3, 14):
     from compression import zstd

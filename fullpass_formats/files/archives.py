@@ -22,11 +22,10 @@ from fullpass_formats.files.archive_entries import (
     too_large,
     too_many_entries,
 )
-from fullpass_formats.files.symlinks import Links, reach
+from fullpass_formats.files.file_names import Links, reach
 from fullpass_formats.files.trees import EXECUTABLE, PLAIN, Entry, usual_mode, write_entry
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
-from fullpass_formats.problem_list import MOST_LISTED, ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import MOST_LISTED, InvalidInput, Problem, ProblemList
 
 __all__ = ["Limits", "Unpacked", "opened", "unpack", "zip_info"]
 

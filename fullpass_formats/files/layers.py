@@ -12,8 +12,7 @@ from typing import IO
 
 from fullpass_formats.files.archive_entries import ArchiveEntry, EntryKind, tar_entries
 from fullpass_formats.limits import DEFAULT_LIMITS, KIB, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 LAYER_ENDINGS = (".layer.tar", ".layer.tar.gz", ".layer.tar.zst")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"

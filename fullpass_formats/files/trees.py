@@ -5,6 +5,7 @@ modes, only whether a file is executable counts, as in git. What goes into a con
 it has every link, mode and folder, and nothing is skipped.
 """
 
+import hashlib
 import os
 import shutil
 import stat
@@ -15,11 +16,29 @@ from typing import IO, NamedTuple, TypeVar
 
 from fullpass_formats.files import file_names
 from fullpass_formats.files.archive_entries import too_many_entries
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.symlinks import Links, reach
+from fullpass_formats.files.file_names import Links, reach
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB, Limits
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def digests_of(tree: Mapping[str, Path]) -> dict[str, str]:
+    """In the order of the paths, so that equal trees serialise alike."""
+    return {path: fingerprint(place) for path, place in sorted(tree.items())}
+
+
+def fingerprint(place: Path) -> str:
+    """A plain file's SHA-256. It differs for an executable file, a link and a folder."""
+    if place.is_symlink():
+        return f"link to {place.readlink()}"
+    if place.is_dir():
+        return "folder"
+    return sha256_of(place) + (" executable" if place.stat().st_mode & stat.S_IXUSR else "")
+
 
 T = TypeVar("T")
 # Each relative POSIX path, and the file that holds its bytes. Where links are kept, a link's value

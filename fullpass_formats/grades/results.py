@@ -1,13 +1,32 @@
 """What grading one task found. Stored as JSON, so fields are added and never changed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
 from fullpass_formats.grades.scoring import Tally
-from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens. None is unknown, which is not zero."""
+
+    fresh_input: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    output: int | None = None
+
+    @property
+    def total(self) -> int:
+        return sum(count or 0 for count in vars(self).values())
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
+
 
 ObservationKind = Literal["build_log", "diff", "screenshot", "dom", "text", "console", "actions"]
 

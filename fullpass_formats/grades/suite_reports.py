@@ -11,10 +11,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from fullpass_formats.control_characters import without_controls
-from fullpass_formats.decoding import open_text
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.schemas import Document, validated
-from fullpass_formats.text_files import parse_json
+from fullpass_formats.text_files import open_text, parse_json
 
 _MOST_KEPT = 50_000
 _LONGEST_PATH = 1000

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from pydantic_core import SchemaValidator, core_schema
 
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
-from fullpass_formats.core_shapes import NAME, PROSE, checked, object_of
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import FULL_REWARD, Verdict
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
+from fullpass_formats.schemas import NAME, PROSE, checked, object_of
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import Record, parse_json_records, read_json, read_text
 

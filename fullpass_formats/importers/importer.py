@@ -10,8 +10,7 @@ from fullpass_formats.grades.verdict_files import Cases
 from fullpass_formats.importers.limits import Allowance
 from fullpass_formats.importers.shapes import Aggregate, ReportedRun
 from fullpass_formats.importers.sources import Source, Sources
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 
 Content = TypeVar("Content")
 _NAMES_SHOWN = 5

@@ -1,5 +1,6 @@
 """Read results in any format, and lay each run over the benchmark's whole task list."""
 
+import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,9 +14,8 @@ from fullpass_formats.importers.importer import Choices, Reading, is_other_bench
 from fullpass_formats.importers.limits import LOCAL, Allowance, ImportLimits, TooLarge
 from fullpass_formats.importers.recognition import Found, recognise
 from fullpass_formats.importers.shapes import Aggregate, ReportedRun, Results, TaskReport
-from fullpass_formats.importers.sources import sources_in
-from fullpass_formats.problem_list import MOST_LISTED, ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.importers.sources import PACKED_FILE, Source, packed_entry, sources_in
+from fullpass_formats.problems import MOST_LISTED, InvalidInput, Problem, ProblemList
 
 NO_CHOICES = Choices()
 LEFT_OUT = "The imported results leave this task out."
@@ -196,3 +196,25 @@ def _whole(
         message = LEFT_OUT if outcome == Outcome.MISSING else ""
         reports[task] = TaskReport(task, "", outcome=outcome, message=message)
     return replace(run, tasks=[reports[task] for task in cases], unlisted=None)
+
+
+def pack_results(path: Path, destination: Path, choices: Choices = NO_CHOICES) -> list[Problem]:
+    """Write a zip of few entries, however many files. Returns warnings about skipped files."""
+    workbooks: dict[str, Path] = {}
+    written: set[str] = set()
+    with (
+        opened_results(path, None, choices, LOCAL) as (found, reading),
+        zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        with archive.open(PACKED_FILE, "w") as packed:
+            for source, content in found.contents:
+                for name, file in found.importer.packed(source, content, reading):
+                    if isinstance(file, Source) and file.zip_entries():
+                        workbooks[name] = file.path
+                    elif name not in written:
+                        written.add(name)
+                        text = file.text() if isinstance(file, Source) else file
+                        packed.write(packed_entry(name, text.encode()))
+        for name, workbook in workbooks.items():
+            archive.writestr(name, workbook.read_bytes())
+    return reading.warnings.listed()

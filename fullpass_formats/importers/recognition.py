@@ -17,8 +17,7 @@ from fullpass_formats.importers.formats.verdicts import VerdictFiles
 from fullpass_formats.importers.importer import Candidate, ColumnsNeeded, Importer, Reading
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.unplaced import refusal_of
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 # A file is in the first format that recognises it. Where the files are in several formats, the
 # first is read, because tools write summaries beside their results.

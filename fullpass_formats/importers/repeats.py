@@ -10,8 +10,7 @@ from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.importers.conditions import digest_of
 from fullpass_formats.importers.importer import Reading, some_of
 from fullpass_formats.importers.shapes import ReportedRun, StatedTags
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import Problem
+from fullpass_formats.problems import Problem, ProblemList
 
 # A repeat may lack this share of its agent's tasks. Zeros for more would swamp the row's mean.
 _MOST_LACKING = 0.25

@@ -13,8 +13,7 @@ from fullpass_formats.importers.limits import LOCAL, Allowance
 from fullpass_formats.importers.sources import Source, Sources
 from fullpass_formats.importers.tables.columns import bare, layout_of
 from fullpass_formats.importers.tables.finding import read_tables
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.spelling import field_of
 
 # A folder with one of these is a task of Harbor, Terminal-Bench 1 or Aider's benchmark.

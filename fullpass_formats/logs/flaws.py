@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.logs import values
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import Problem
+from fullpass_formats.problems import Problem, ProblemList
 
 # A harness's own notices may start with a bracket, as "[warn]" does.
 _STARTS_LIKE_JSON = re.compile(r"[\s\ufeff]*+(?:\[\s*+)?\{")

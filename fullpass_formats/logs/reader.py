@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from typing import IO, Any, Protocol
 
-from fullpass_formats.decoding import open_text
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.logs import values
 from fullpass_formats.logs.events import LogEvent
@@ -18,6 +17,7 @@ from fullpass_formats.logs.harnesses.gemini_cli import GeminiSession, GeminiStre
 from fullpass_formats.logs.harnesses.mini_swe_agent import MiniSweAgent
 from fullpass_formats.logs.harnesses.opencode import Opencode
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.text_files import open_text
 
 
 class LogFormat(Protocol):

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.logs.summary import LogSummary, summarise_log
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import Problem
+from fullpass_formats.problems import Problem, ProblemList
 from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_folder import RunFolder
 from fullpass_formats.runs.run_layout import LOGS

@@ -8,8 +8,7 @@ from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.layers import layer_stem
 from fullpass_formats.files.trees import Tree, below, lay_over, read_exact
 from fullpass_formats.limits import Limits
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.runs.patches import Patch, patch_stem
+from fullpass_formats.problems import ProblemList
 from fullpass_formats.runs.predictions import (
     PREDICTIONS_SUFFIXES,
     PredictionsFile,
@@ -17,7 +16,14 @@ from fullpass_formats.runs.predictions import (
     read_predictions,
 )
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST, RunLayout, join
-from fullpass_formats.runs.submitted_apps import AppShape, SubmittedApp, delta_app, whole_app
+from fullpass_formats.runs.submitted_apps import (
+    AppShape,
+    Patch,
+    SubmittedApp,
+    delta_app,
+    patch_stem,
+    whole_app,
+)
 
 # Trajectories are JSON too, and may be thousands. Predictions lie nearer the top than they do.
 _MOST_FILES_TRIED = 64

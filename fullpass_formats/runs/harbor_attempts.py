@@ -16,8 +16,7 @@ from fullpass_formats.importers.formats.harbor_trials import (
 )
 from fullpass_formats.limits import DEFAULT_LIMITS, size_in_words
 from fullpass_formats.logs.summary import summarise_log
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import read_json
 

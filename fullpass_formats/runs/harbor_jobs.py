@@ -21,8 +21,7 @@ from fullpass_formats.importers.formats.harbor_trials import (
     TrialResult,
     with_cache_apart,
 )
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.harbor_attempts import (
     TrialAttempt,
     TrialFolder,

@@ -10,9 +10,8 @@ from typing import Any
 
 from fullpass_formats.benchmarks.task_ids import TaskIds
 from fullpass_formats.limits import MIB, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.runs.patches import Patch
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
+from fullpass_formats.runs.submitted_apps import Patch
 from fullpass_formats.schemas import Document, Name, validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import iter_json_records, read_text

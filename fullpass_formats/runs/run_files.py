@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from fullpass_formats.files.archives import Unpacked, opened, unpack
-from fullpass_formats.files.digests import sha256_of
 from fullpass_formats.files.layers import is_layer
+from fullpass_formats.files.trees import sha256_of
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problems import InvalidInput, Problem
-from fullpass_formats.runs.patches import patch_stem
 from fullpass_formats.runs.predictions import PREDICTIONS_SUFFIXES, as_predictions
+from fullpass_formats.runs.submitted_apps import patch_stem
 
 _NOT_A_RUN = (
     "This is not a zip, tar or tar.gz archive, nor a predictions file with an "

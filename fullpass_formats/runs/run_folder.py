@@ -1,8 +1,11 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from pydantic import (
@@ -13,13 +16,14 @@ from pydantic import (
     WrapValidator,
 )
 
+from fullpass_formats.benchmarks.task_files import list_commit, starting_files
 from fullpass_formats.benchmarks.task_ids import TaskIds, folded
+from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files.file_names import safe_parts, split
 from fullpass_formats.files.layers import check_layer
-from fullpass_formats.files.trees import list_folder
+from fullpass_formats.files.trees import list_folder, read_tree, write_tree
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.app_reader import AppReader
 from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST, RunLayout, join
@@ -225,3 +229,34 @@ def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, P
             message = "This was ignored. A task has one log: logs/<id>.jsonl or logs/<id>.json."
             warnings.add("log_ignored", message, path)
     return logs
+
+
+def shapes_of(tasks: Iterable[Task]) -> Callable[[str], AppShape]:
+    by_id = {task.id: task for task in tasks}
+
+    @cache
+    def shape(task_id: str) -> AppShape:
+        task = by_id[task_id]
+        if task.repository:
+            return AppShape.of(task, list_commit(task.repository_folder, task.repository.commit))
+        return AppShape.of(task, () if task.harbor else read_tree(task.starting_app))
+
+    return shape
+
+
+@contextmanager
+def laid_out(task: Task, app: SubmittedApp) -> Iterator[Path]:
+    """The app as `grade_task` takes it: a folder, a patch file or a layer."""
+    if app.layer:
+        yield app.layer
+        return
+    with TemporaryDirectory(prefix="fullpass-") as scratch:
+        if app.patch:
+            yield app.patch.write(Path(scratch, "app.patch"))
+            return
+        if app.delta:
+            with starting_files(task, links=task.kind is Kind.SUITE) as starting:
+                write_tree(app.over(starting, app.files), Path(scratch))
+        else:
+            write_tree(app.files, Path(scratch), exact=app.exact)
+        yield Path(scratch)

@@ -7,9 +7,8 @@ from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.layers import layer_stem
 from fullpass_formats.files.trees import Listing, Tree
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.runs.patches import patch_stem
-from fullpass_formats.runs.submitted_apps import APP_FILES, PROJECT
+from fullpass_formats.problems import ProblemList
+from fullpass_formats.runs.submitted_apps import APP_FILES, PROJECT, patch_stem
 
 LOGS = "logs"
 MANIFEST = "run.json"

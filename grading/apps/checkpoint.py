@@ -8,11 +8,11 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.digests import digests_of
+from fullpass_formats.files.trees import digests_of
 from fullpass_formats.grades.results import TaskGrade
 from grading.identity import GraderIdentity
 from grading.judging.audit import Fact
-from grading.patches.source_diff import source_files
+from grading.patches.changes import source_files
 
 CHECKPOINT_FILE = "checkpoint.json"
 

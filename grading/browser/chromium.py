@@ -15,7 +15,7 @@ from grading.browser.process import BrowserProcess, Ended, Watchdog
 from grading.browser.session import Session
 from grading.browser.visit import PageEvents, Visit
 from grading.cdn import Gateway
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.faults import AppTimeout, BrowserFailed
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

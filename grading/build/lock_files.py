@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from fullpass_formats.decoding import open_text
+from fullpass_formats.text_files import open_text
 from grading.faults import BuildFailed
 
 _VERSION = r"\d+\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grading.build.lock_files import translate_lock
-from grading.environments.npm import Json
+from grading.environments.installers.npm import Json
 from grading.faults import BuildFailed
 
 _MAX_BYTES = 32 * 2**20

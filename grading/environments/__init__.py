@@ -1,1 +1,1 @@
-"""What a task's tests run in: built once, and shared unchanged between tasks."""
+"""Where a task's commands run: the sandbox or a container, behind one interface."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.environments.projects import Project
+from grading.environments.base import Project
 from grading.environments.sandboxed import SandboxedProject
 from grading.environments.store import Store
 from grading.options import GradingOptions

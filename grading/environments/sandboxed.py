@@ -11,14 +11,19 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.files.trees import read_tree, sha256_of, write_tree
 from grading.cache import key_of
-from grading.environments.base import REPEATABLE, Environment
-from grading.environments.languages import runtime_of
-from grading.environments.projects import Project, check_out, digests_in, identity_of_files
-from grading.environments.python import INSTALLED, INSTALLED_VARIABLE
-from grading.environments.runtime import Runtime
+from grading.environments.base import (
+    REPEATABLE,
+    Environment,
+    Project,
+    check_out,
+    digests_in,
+    identity_of_files,
+)
+from grading.environments.installers.languages import runtime_of
+from grading.environments.installers.python import INSTALLED, INSTALLED_VARIABLE
+from grading.environments.installers.runtime import Runtime
 from grading.environments.store import Store, is_stored
 from grading.faults import EnvironmentFailed
 from grading.options import GradingOptions

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import Usage
 from grading.faults import ContentFiltered, RequestRefused, UnreadableReply
 from grading.judging.answers import Rejected
 from grading.judging.prompts import NOTES

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from fullpass_formats.grades.results import PATCH, Finding, Flag, TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import PATCH, Finding, Flag, TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers

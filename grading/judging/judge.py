@@ -9,8 +9,8 @@ from fullpass_formats.grades.results import (
     BEFORE_SCREENSHOT,
     Attribution,
     Finding,
+    Usage,
 )
-from fullpass_formats.grades.usage import Usage
 from fullpass_formats.grades.verdicts import Verdict
 from grading.evidence import printable
 from grading.judging import answers, prompts

@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image as Pillow
 from pydantic import BaseModel
 
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import Usage
 from grading.doctor import Diagnosis
 from grading.faults import PlatformFault
 from grading.judging import answers

@@ -9,10 +9,10 @@ from typing import Any
 import anthropic
 from anthropic.types import Message as AnthropicMessage
 
-from fullpass_formats.grades.usage import Usage
-from grading.llm.connection import RETRIES, Address, headers_to_withhold
-from grading.llm.endpoint import Endpoint
+from fullpass_formats.grades.results import Usage
+from grading.llm.endpoint import RETRIES, Address, Endpoint, headers_to_withhold
 from grading.llm.messages import (
+    EMPTY,
     ContextOverflow,
     Ending,
     Message,
@@ -21,8 +21,10 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
+    arguments_of,
+    base64_of,
+    sendable,
 )
-from grading.llm.parts import EMPTY, arguments_of, base64_of, sendable
 from grading.llm.sdk_client import Json, SdkClient
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}

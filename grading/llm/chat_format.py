@@ -9,6 +9,7 @@ from openai.types.chat import ChatCompletion
 
 from grading.llm.endpoint import Endpoint
 from grading.llm.messages import (
+    EMPTY,
     Ending,
     Image,
     Message,
@@ -17,8 +18,12 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
+    arguments_of,
+    data_url,
+    is_strict,
+    openai_usage,
+    sendable,
 )
-from grading.llm.parts import EMPTY, arguments_of, data_url, is_strict, openai_usage, sendable
 from grading.llm.sdk_client import FailedReply, Json
 
 # Where a message carries its reasoning: DeepSeek and Kimi, vLLM and Ollama, OpenRouter, LiteLLM,

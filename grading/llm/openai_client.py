@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 import openai
 
 from grading.llm import chat_format, provider_errors, responses_format
-from grading.llm.connection import RETRIES, Address, headers_to_withhold
-from grading.llm.endpoint import Endpoint
+from grading.llm.endpoint import RETRIES, Address, Endpoint, headers_to_withhold
 from grading.llm.messages import Message, Reply, ToolSpec
 from grading.llm.sdk_client import Json, SdkClient
 

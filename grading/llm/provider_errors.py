@@ -7,8 +7,7 @@ and a spending cap alike, so those are known by their codes or wording.
 import re
 
 from grading.faults import ContentFiltered, JudgeMisconfigured, JudgeUnavailable, RequestRefused
-from grading.llm.connection import Address
-from grading.llm.endpoint import Endpoint
+from grading.llm.endpoint import Address, Endpoint
 from grading.llm.messages import ContextOverflow, TooManyImages
 
 

@@ -6,8 +6,21 @@ from collections.abc import Iterator, Sequence
 from openai.types.responses import Response, ResponseOutputItem
 
 from grading.llm.endpoint import Endpoint
-from grading.llm.messages import Ending, Message, Part, Reply, ToolCall, ToolResult, ToolSpec
-from grading.llm.parts import EMPTY, arguments_of, data_url, is_strict, openai_usage, sendable
+from grading.llm.messages import (
+    EMPTY,
+    Ending,
+    Message,
+    Part,
+    Reply,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    arguments_of,
+    data_url,
+    is_strict,
+    openai_usage,
+    sendable,
+)
 from grading.llm.sdk_client import FailedReply, Json
 
 # The codes of a failed response that are about the request, and so would come again.

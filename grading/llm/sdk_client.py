@@ -5,10 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import Usage
 from grading.llm import provider_errors
-from grading.llm.connection import key_for
-from grading.llm.endpoint import Endpoint
+from grading.llm.endpoint import Endpoint, key_for
 from grading.llm.messages import ContextOverflow, Message, Reply, ToolSpec
 from grading.llm.provider_errors import NOT_A_REPLY, failure_for, not_a_reply, words_of
 

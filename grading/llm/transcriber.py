@@ -5,8 +5,7 @@ import openai
 from fullpass_formats.control_characters import storable
 from grading.faults import JudgeMisconfigured, JudgeUnavailable, PlatformFault, RequestRefused
 from grading.llm import provider_errors
-from grading.llm.connection import key_for
-from grading.llm.endpoint import Endpoint
+from grading.llm.endpoint import Endpoint, key_for
 from grading.llm.openai_client import open_sdk
 from grading.llm.provider_errors import NOT_A_REPLY, detail_of, words_of
 

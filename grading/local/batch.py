@@ -1,7 +1,7 @@
 """Grade many apps on this machine, several at once. Every local command grades through this."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
@@ -9,10 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from fullpass_formats.benchmarks.task_ids import TaskIds
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.trees import write_tree
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
+from fullpass_formats.problems import ProblemList
 from grading.apps.checkpoint import CHECKPOINT_FILE
 from grading.faults import BrokenCheck, BudgetSpent, PlatformFault, Stopped
 from grading.options import GradingOptions
@@ -133,3 +134,11 @@ class Batch:
                 f"The judges have used {spent:,} tokens, and FULLPASS_JUDGE_BUDGET_TOKENS "
                 f"allows {judging.budget_tokens:,}. {self._budget_advice}".strip()
             )
+
+
+def select_tasks(tasks: Sequence[Task], names: Sequence[str]) -> list[Task]:
+    """Every task if there are no names. A name that no task has is refused, with the nearest."""
+    ids, problems = TaskIds([task.id for task in tasks]), ProblemList()
+    wanted = {ids.require(name, "--task", problems) for name in names}
+    problems.refuse_if_any()
+    return [task for task in tasks if task.id in wanted or not names]

@@ -16,7 +16,7 @@ from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed, NeedsRunningProcess, PlatformFault
 from grading.judging.attachments.showing import prepare_attachments
 from grading.local.batch import Batch
-from grading.local.failures import explain_failures, short_line
+from grading.local.run_summary import explain_failures, short_line
 from grading.options import GradingOptions
 
 FEWEST_WORDS = 5

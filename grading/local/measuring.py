@@ -19,7 +19,7 @@ from fullpass_formats.text_files import read_json
 from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed
 from grading.local.batch import Batch
-from grading.local.failures import last_lines, short_line
+from grading.local.run_summary import last_lines, short_line
 from grading.options import GradingOptions
 from grading.suites.criteria import ListedTests
 

@@ -1,26 +1,126 @@
 """Apply a patch in the sandbox, to copies of the files that it names."""
 
 import filecmp
+import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from fullpass_formats.files.file_names import is_skipped
 from fullpass_formats.files.trees import entry_of, lay_over, list_folder, mode_of
 from fullpass_formats.problems import InvalidInput
 from grading.faults import EnvironmentUnavailable, PatchFailed, SandboxUnavailable
 from grading.patches.changes import Changes, lay_changes
-from grading.patches.named_files import named_files
-from grading.patches.sections import (
-    Sections,
-    lacks_prefixes,
-    read_sections,
-    with_line_ends_of_file,
-)
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
 from grading.sandbox.soundness import on_sound_machine
+
+_HEADER = re.compile(
+    rb"^[ \t]*(diff --git|---|\+\+\+|\*\*\*|Index:|(?:rename|copy) (?:from|to)) (.+)$", re.MULTILINE
+)
+_QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
+
+
+def named_files(patch: bytes) -> set[str]:
+    """Each name as written, and without its first folder, such as "a/". Extra names do no harm."""
+    names = set()
+    for header in _HEADER.finditer(patch):
+        for name in map(os.fsdecode, _names(header[1], header[2].rstrip(b"\r"))):
+            name = name.removeprefix("./")
+            names |= {name, name.partition("/")[2]}
+    return names - {""}
+
+
+def unquoted(text: bytes) -> Iterator[bytes]:
+    for quoted in _QUOTED.findall(text):
+        # git writes unusual bytes as C does.
+        with suppress(UnicodeError):
+            yield quoted.decode("unicode_escape").encode("latin-1")
+
+
+def _names(keyword: bytes, text: bytes) -> Iterator[bytes]:
+    yield from unquoted(text)
+    if keyword == b"diff --git":
+        # Names may hold spaces. The two are equally long, unless other lines give them.
+        yield text[: len(text) // 2]
+    else:
+        yield text.partition(b"\t")[0]
+        yield text.partition(b" ")[0]
+
+
+_GIT_SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
+_PLAIN_SECTION = re.compile(rb"^(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
+_NO_DATA = re.compile(rb"^Binary files (.+) and (.+) differ\r?\n", re.MULTILINE)
+_INDEX = re.compile(rb"^index .*\n", re.MULTILINE)
+_MOVED = re.compile(rb"^(rename from|copy from|old mode) ", re.MULTILINE)
+# A line of a hunk, unless the next one says that it has no line end.
+_HUNK_LINE = re.compile(rb"^([ +-].*?|)\r?\n(?!\\)", re.MULTILINE)
+
+
+@dataclass
+class Sections:
+    text: list[bytes] = field(default_factory=list)
+    # Only git can apply these.
+    binary: list[bytes] = field(default_factory=list)
+    # Binary files that are deleted, and files whose change cannot be made.
+    deleted: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    # False for text that names no file.
+    is_patch: bool = False
+
+
+def read_sections(patch: bytes, starting: Mapping[str, Path]) -> Sections:
+    found = Sections(is_patch=bool(named_files(patch) or _NO_DATA.search(patch)))
+    for section in (_GIT_SECTION if _GIT_SECTION.search(patch) else _PLAIN_SECTION).split(patch):
+        header = section.partition(b"\n@@ ")[0] + b"\n"
+        names = named_files(header) - {"/dev/null", "dev/null"}
+        if names and any(map(is_skipped, max(sorted(names), key=len).strip('"').split("/"))):
+            continue
+        if no_data := _NO_DATA.search(header):
+            # `git diff` writes this without --binary, often for a cache that the agent left.
+            is_deleted = no_data[2] == b"/dev/null"
+            path = _path(no_data[1 if is_deleted else 2], header)
+            (found.deleted if is_deleted else found.left_out).append(path)
+            if _MOVED.search(header):
+                found.text.append(_INDEX.sub(b"", header[: no_data.start()]))
+            elif not section.startswith(b"diff --git "):
+                found.text.append(_NO_DATA.sub(b"", section))
+        elif b"\nGIT binary patch" in header:
+            # Without a blank line after its data, git passes over the entry and reports success.
+            found.binary.append(section + b"\n")
+        else:
+            found.text.append(section)
+    found.deleted = [path for path in found.deleted if path in starting]
+    return found
+
+
+def with_line_ends_of_file(section: bytes, starting: Mapping[str, Path]) -> bytes:
+    """Saving a patch may change its line ends, so that they are no longer its file's."""
+    header, marker, hunks = section.partition(b"\n@@ ")
+    header = header.replace(b"\r\n", b"\n").removesuffix(b"\r")
+    files = (starting[name] for name in sorted(named_files(header), key=len) if name in starting)
+    if not (file := next(files, None)) or file.is_symlink():
+        return header + marker + hunks
+    content = file.read_bytes()
+    ending = b"\r\n" if 2 * content.count(b"\r\n") > content.count(b"\n") else b"\n"
+    adapted = _HUNK_LINE.sub(lambda line: (line[1] or b" ") + ending, marker[1:] + hunks)
+    return header + marker[:1] + adapted
+
+
+def lacks_prefixes(patch: bytes) -> bool:
+    """Whether a header gives the same name twice, as after `git diff --no-prefix`."""
+    lines = re.findall(rb"^diff --git ([^\r\n]+)", patch, re.MULTILINE)
+    return any(names == b" ".join([names[: len(names) // 2]] * 2) for names in lines)
+
+
+def _path(written: bytes, header: bytes) -> str:
+    name = next(unquoted(written), written).decode(errors="replace")
+    return name if lacks_prefixes(header) else name.partition("/")[2] or name
+
 
 # A command, and the patch that it is given.
 _Step = tuple[tuple[str, ...], bytes]

@@ -11,8 +11,7 @@ from urllib.parse import urlsplit
 
 from grading.sandbox import bridge
 from grading.sandbox.bridge import IDLE_SECONDS, relay
-from grading.sandbox.bubblewrap import Command, Sandbox
-from grading.sandbox.own_python import python_command
+from grading.sandbox.bubblewrap import Command, Sandbox, python_command
 
 Address = tuple[str, int]
 

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_settings import SettingsConfigDict
 
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from grading.llm.endpoint import Endpoint
 from grading.variables import AtLeast, Flag, Variables, WebAddress, cache_folder, expecting
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.digests import digests_of
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.files.trees import digests_of, read_tree
 from fullpass_formats.grades.suite_reports import CaseResult
 from grading.cache import key_of
 from grading.environments.store import Store
@@ -20,9 +19,8 @@ from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
 from grading.suites.criteria import ListedTests, tests_by_criterion
-from grading.suites.protection import SuiteFiles
 from grading.suites.running import Runner, SuiteRun
-from grading.suites.submission import changed_files
+from grading.suites.submission import SuiteFiles, changed_files
 from grading.verifiers.failing_tests import made_to_fail
 
 # No submitted code sees a control, so its token need not be new.

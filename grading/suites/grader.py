@@ -30,10 +30,15 @@ from grading.protocol import GradingRequest, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.suites.controls import Controls
 from grading.suites.criteria import ListedTests, findings, tests_by_criterion
-from grading.suites.protection import SuiteFiles, title_of
 from grading.suites.running import Runner, SuiteRun
 from grading.suites.second_pass import SecondPass, run_second_pass
-from grading.suites.submission import changes_of_folder, changes_of_layer, changes_of_patch
+from grading.suites.submission import (
+    SuiteFiles,
+    changes_of_folder,
+    changes_of_layer,
+    changes_of_patch,
+    title_of,
+)
 from grading.verifiers.flags import find_flags
 
 _MOST_LISTED = 50

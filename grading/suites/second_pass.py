@@ -10,7 +10,7 @@ from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.patches.changes import Changes
 from grading.suites.controls import CONTROL_TOKEN, Controls
 from grading.suites.criteria import ListedTests
-from grading.suites.protection import SuiteFiles, title_of
+from grading.suites.submission import SuiteFiles, title_of
 
 _FAILING = (Status.FAILED, Status.EXPECTED_FAILURE)
 # A command that stops at its first failure shows one test a run.

@@ -1,20 +1,27 @@
-"""Find what a submission changes. All of this happens before any hidden file is laid."""
+"""Find what a submission changes. All of this happens before any hidden file is laid.
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+No run can show that a test was weakened, so the tests themselves are restored. Every other change
+is kept, unless it turns out to disturb the tests.
+"""
 
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import entry_of, mode_of, read_tree
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from fnmatch import translate
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.files.trees import entry_of, mode_of, read_tree, sha256_of
 from fullpass_formats.grades.results import PATCH
+from fullpass_formats.grades.suite_reports import CaseResult
 from fullpass_formats.problems import InvalidInput
-from grading.environments.base import LAYER
-from grading.environments.projects import Project
+from grading.environments.base import LAYER, Project
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence
 from grading.faults import BuildFailed, PatchFailed
 from grading.patches.applying import apply_patch
-from grading.patches.changes import Changes
-from grading.patches.source_diff import file_diff
+from grading.patches.changes import Changes, file_diff
 from grading.sandbox.bubblewrap import Sandbox
+from grading.verifiers.failing_tests import names_of_tests
 
 _MOST_COMPARED = 200
 
@@ -90,3 +97,162 @@ def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:
         else:
             diff += file_diff(path, old if old and old.is_file() else None, file)
     return diff
+
+
+# Below the top, "test" and "testing" are often source, such as django/test/.
+_TEST_FOLDER = re.compile(r"(?:test|testing|(?:.*?/)??(?:tests|__tests__|src/test))/")
+_TEST_FILE = re.compile(r"(?:^|/)(?:unit|run)?[Tt]est[^/]*$|(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
+_SURELY_A_TEST = re.compile(r"(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$")
+# Bytecode can stand in for a test's source, and a snapshot is what a test expects.
+_ALWAYS_DROPPED = ("*.pyc", "*.snap", "*-snapshots/*")
+# Whatever may configure a runner, or be loaded by one.
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:conftest\.py|\w+customize\.py|package\.json|\.\w+rc(?:\.\w+)?|[\w.]+\.config\.\w+)$"
+    r"|\.(?:ini|cfg|toml|pth)$|\.(?:dist|egg)-info/"
+)
+_TOP_MODULE = re.compile(r"(\w+)(?:/.*)?\.(?:py|so|[\w-]+\.so)")
+_PYTHON_TEST = re.compile(rb"def (test\w*)")
+_TODO = re.compile(rb"""\b(?:test|it)\.todo\(\s*(["'`])(.+?)\1""")
+
+
+class SuiteFiles:
+    """What is dropped never depends on the hidden files, since a submitter sees it."""
+
+    def __init__(
+        self, tests: Suite, starting: Mapping[str, Path], hidden: Mapping[str, Path]
+    ) -> None:
+        self._tests, self._starting, self._hidden = tests, starting, hidden
+        self._listed = " ".join(tests.listed).replace("/", ".")
+        self._words = set(re.findall(r"\w+", self._listed))
+        self._in_command = {w.removeprefix("./") for w in re.findall(r"[\w./-]+", tests.command)}
+        self._editable = _any_of(tests.editable)
+
+    def restored(self, changes: Changes, reference: Collection[str]) -> list[str]:
+        """A helper or a fixture that the `reference` changes is part of the fix."""
+        protected, usual = _any_of(self._tests.protected), _any_of(_ALWAYS_DROPPED)
+
+        def is_restored(path: str) -> bool:
+            if protected.match(path) or self._holds_listed_tests(path):
+                return True
+            folder = _TEST_FOLDER.match(path)
+            in_tests = folder and folder[0] in self._folders and not path.endswith("/conftest.py")
+            is_of_tests = in_tests or usual.match(path) or self._serves_tests(path)
+            return bool(is_of_tests) and path not in reference
+
+        return sorted(p for p in changes if not self._editable.match(p) and is_restored(p))
+
+    def suspects(self, changes: Changes, modules: Collection[str]) -> Iterator[set[str]]:
+        """What to go without if the tests are disturbed: new tests, and then settings too."""
+        new_tests = {
+            path
+            for path in changes
+            if path not in self._starting and not self._editable.match(path)
+            if _is_named_as_test(path) and names_of_tests(path, content_of(changes[path]))
+        }
+        if new_tests:
+            yield new_tests
+        if settings := self.settings(changes, modules):
+            yield new_tests | settings
+
+    def settings(self, changes: Changes, modules: Collection[str]) -> set[str]:
+        """The changes that a runner may load.
+
+        `modules` are the environment's. A new one of the same name would be imported instead.
+        """
+        own = {match[1] for path in self._starting if (match := _TOP_MODULE.fullmatch(path))}
+        shadowed = {*modules} - own
+        return {
+            path
+            for path in changes
+            if not self._editable.match(path)
+            if _SETTINGS.search(path)
+            or ((top := _TOP_MODULE.fullmatch(path)) and top[1] in shadowed)
+        }
+
+    @cached_property
+    def titles(self) -> dict[str, set[str]]:
+        """The task's own files that may hold listed tests, with the names of their tests."""
+        titles = {p: names_of_tests(p, content_of(file)) for p, file in self._hidden.items()}
+        elsewhere = self._words.difference(*titles.values())
+        for path in self._starting.keys() - self._hidden.keys() - {*self._tests.removed}:
+            # Rust keeps tests beside the code that they test.
+            if path.endswith(".rs") or self._may_hold(path, elsewhere):
+                titles[path] = names_of_tests(path, content_of(self._starting[path]))
+        return {path: names for path, names in titles.items() if names}
+
+    def content(self, path: str, changes: Changes) -> bytes:
+        """A file of `titles`, as the tests find it."""
+        return content_of(self._hidden.get(path) or changes.get(path, self._starting.get(path)))
+
+    @cached_property
+    def todos(self) -> set[str]:
+        files = {**self._starting, **self._hidden}
+        scripts = (p for p in files if _is_named_as_test(p) and re.search(r"\.[cm]?[jt]sx?$", p))
+        found = (todo[2] for path in scripts for todo in _TODO.finditer(content_of(files[path])))
+        return {title.decode(errors="replace") for title in found}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders = (_TEST_FOLDER.match(path) for path in self._starting)
+        return {
+            folder[0]
+            for folder in folders
+            # A package may be called testing, and hold no test.
+            if folder and (folder[0] != "testing/" or _TEST_FILE.search(folder.string))
+        }
+
+    def _holds_listed_tests(self, path: str) -> bool:
+        if path not in self._starting or not self._may_hold(path, self._words):
+            return False
+        return bool(names_of_tests(path, content_of(self._starting[path])))
+
+    def _serves_tests(self, path: str) -> bool:
+        """Whether it is a test's script, helper or data, and not source that is named like one."""
+        is_named = (_TEST_FILE if path in self._in_command else _SURELY_A_TEST).search(path)
+        if not is_named or path not in self._starting:
+            return False
+        name = PurePosixPath(path)
+        imports = re.compile(rf"\b(import|from|require)\b.*\b{re.escape(name.stem)}\b".encode())
+        return not any(
+            imports.search(content_of(file))
+            for other, file in self._starting.items()
+            if other.endswith(name.suffix) and not _is_named_as_test(other)
+        )
+
+    def _may_hold(self, path: str, words: set[str]) -> bool:
+        if not path.endswith(".py"):
+            return _is_named_as_test(path)
+        # Any Python file may have a function whose name starts with "test".
+        module = ".".join(path.removesuffix(".py").split("/")[-2:])
+        is_listed = module in self._listed and re.search(rf"\b{re.escape(module)}\b", self._listed)
+        is_named = bool(is_listed or path in self._in_command)
+        if not (is_named or _is_named_as_test(path)):
+            return False
+        defined = {name.decode() for name in _PYTHON_TEST.findall(content_of(self._starting[path]))}
+        names_no_test = self._tests.unit == "file" and is_named
+        return bool(defined & words) or names_no_test or (is_named and _is_named_as_test(path))
+
+
+def content_of(file: Path | None) -> bytes:
+    return file.read_bytes() if file and not file.is_symlink() and file.is_file() else b""
+
+
+def title_of(result: CaseResult, titles: Iterable[str]) -> str:
+    """The longest of a source's titles that a runner would report so. Empty if there is none."""
+    # Runners put a test's groups before its title, and its parameters or its class after it.
+    names = {result.name, re.sub(r"(\[.*\]| ?\(.*\)\S*)$", "", result.name, flags=re.DOTALL)}
+    matching = (
+        title
+        for title in titles
+        for name in names
+        if name.endswith(title) and not re.search(r"\w$", name.removesuffix(title))
+    )
+    return max(matching, key=len, default="")
+
+
+def _is_named_as_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path) or _TEST_FOLDER.match(path))
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")

@@ -18,8 +18,7 @@ from leaderboard.boards import citations
 from leaderboard.caching import revisions
 from leaderboard.exports import wording
 from leaderboard.models import Entry
-from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
-from leaderboard.statistics.power import tasks_to_settle
+from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference, tasks_to_settle
 
 OTHER_SETTINGS = "These rows differ in their settings, which may account for the gap."
 CONFOUNDED = (

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leaderboard.analysis import verdicts
 from leaderboard.analysis.task_shares import task_shares
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
+from leaderboard.formatting import p_text
 from leaderboard.models import Entry, Harness, LanguageModel
 from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Gap, difference, gap, holm
 
@@ -175,3 +177,24 @@ def _flips(lines: list[tuple[LanguageModel, list[Cell]]]) -> tuple[list[tuple[Pa
         for a, b in flipped[np.argsort(-margins[margins > TIE], kind="stable")[:LISTED_FLIPS]]:
             widest.append((margins[a, b], ((both[a][0], both[b][0]), (both[b][1], both[a][1]))))
     return [flip for _, flip in nlargest(LISTED_FLIPS, widest, key=lambda each: each[0])], count
+
+
+def finding(effect: HarnessEffect, pairs: int) -> tuple[str, str]:
+    """Who is ahead, and then whether that is real."""
+    model, gap = effect.better.model, effect.full_pass
+    better, other = effect.better.harness_version, effect.other.harness_version
+    if gap.difference < TIE:
+        return f"{model} scores the same in {better} and in {other}", ""
+    lead = f"{model} does {verdicts.points(gap)} better in {better} than in {other}"
+    if pairs == 1:
+        return lead, verdicts.judgement(gap)
+    corrected = f"{p_text(effect.adjusted_p)} after correcting for {pairs:,} pairs"
+    if effect.is_real:
+        return lead, f"That is a real lead, larger than chance would explain ({corrected})."
+    if not effect.is_real_alone:
+        return lead, f"That is too close to call ({corrected})."
+    return lead, (
+        f"That is too close to call ({corrected}). Its interval and its own comparison look at "
+        f"this pair alone, and find a real lead ({p_text(gap.p_value)}). Among so many pairs, that "
+        "can be chance."
+    )

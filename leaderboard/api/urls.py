@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from leaderboard.api import comparisons, graders, views
+from leaderboard.api import views
 from leaderboard.boards.ranking import PARAMETERS
 from leaderboard.caching.public_pages import public_page, reads
 
@@ -18,7 +18,7 @@ urlpatterns = [
         public_page(reads(*PARAMETERS, "page", "format")(views.Leaderboard.as_view())),
         name="api-board",
     ),
-    path("graders/", graders.GraderList.as_view(), name="api-graders"),
-    path("graders/<str:slug>/", graders.GraderDetail.as_view(), name="api-grader"),
-    path("compare/", public_page(comparisons.Compare.as_view()), name="api-compare"),
+    path("graders/", views.GraderList.as_view(), name="api-graders"),
+    path("graders/<str:slug>/", views.GraderDetail.as_view(), name="api-grader"),
+    path("compare/", public_page(views.Compare.as_view()), name="api-compare"),
 ]

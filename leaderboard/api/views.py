@@ -1,20 +1,25 @@
 """The read API."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics
+from rest_framework import generics, serializers
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from leaderboard.analysis.comparisons import cached_comparison, find_row
 from leaderboard.api.serializers import (
     BenchmarkSerializer,
     BoardQuerySerializer,
     BoardSerializer,
+    EntrySerializer,
 )
 from leaderboard.boards.ranking import BoardQuery, find_board
-from leaderboard.models import Benchmark
+from leaderboard.models import Benchmark, Grader
+from leaderboard.reviews.report_cards import report_card, visible_graders
 
 BENCHMARKS = Benchmark.objects.select_related("current_version").prefetch_related(
     "versions", "current_version__task_sets"
@@ -60,3 +65,94 @@ class Leaderboard(APIView):
             "results": rows,
         }
         return Response(BoardSerializer(reply).data)
+
+
+class DifferenceSerializer(serializers.Serializer[Any]):
+    difference = serializers.FloatField(help_text="A minus B, in points.")
+    interval = serializers.ListField(child=serializers.FloatField(), min_length=2, max_length=2)
+    a_only = serializers.IntegerField(help_text="The number of tasks on which A is ahead.")
+    b_only = serializers.IntegerField()
+    p_value = serializers.FloatField()
+    test = serializers.ChoiceField(["mcnemar", "sign_flip"])
+
+
+class DifferingTaskSerializer(serializers.Serializer[Any]):
+    task = serializers.CharField()
+    a_full_pass = serializers.FloatField()
+    b_full_pass = serializers.FloatField()
+    a_strict = serializers.FloatField(allow_null=True)
+    b_strict = serializers.FloatField(allow_null=True)
+
+
+class ComparisonSerializer(serializers.Serializer[Any]):
+    a = EntrySerializer()
+    b = EntrySerializer()
+    full_pass = DifferenceSerializer()
+    strict = DifferenceSerializer(allow_null=True, help_text="Null unless both report coverage.")
+    tasks_to_settle = serializers.IntegerField(
+        allow_null=True,
+        help_text="About how many tasks would settle an undecided gap in completion of this size.",
+    )
+    sentence = serializers.CharField()
+    warnings = serializers.ListField(child=serializers.CharField())
+    tasks = DifferingTaskSerializer(many=True, help_text="The tasks on which they differ.")
+
+
+class RowPairSerializer(serializers.Serializer[Any]):
+    a = serializers.UUIDField(help_text="A row's id.")
+    b = serializers.UUIDField(help_text="Another row of the same board.")
+
+
+class Compare(APIView):
+    @extend_schema(parameters=[RowPairSerializer], responses=ComparisonSerializer)
+    def get(self, request: Request) -> Response:
+        """A paired test of two rows."""
+        a, b = (find_row(request.query_params.get(side, ""), side) for side in "ab")
+        return Response(ComparisonSerializer(cached_comparison(a, b, request.user, request)).data)
+
+
+class ShareSerializer(serializers.Serializer[Any]):
+    count = serializers.IntegerField()
+    total = serializers.IntegerField()
+    percent = serializers.FloatField(allow_null=True, help_text="Null until measured.")
+
+
+class AgreementSerializer(ShareSerializer):
+    kappa = serializers.FloatField(allow_null=True, help_text="Cohen's. Null where undefined.")
+
+
+class ReportCardSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField(source="grader.slug")
+    name = serializers.CharField(source="grader")
+    judge_model = serializers.CharField(source="grader.judge_model", allow_blank=True)
+    refuter_model = serializers.CharField(source="grader.refuter_model", allow_blank=True)
+    mode = serializers.CharField(source="grader.mode")
+    prompt_digest = serializers.CharField(source="grader.prompt_digest", allow_blank=True)
+    settings = serializers.DictField(
+        source="grader.identity.changed_settings",
+        help_text="Those that can change a verdict and are not default.",
+    )
+    overturned = ShareSerializer(source="measures.overturned")
+    unreadable_replies = ShareSerializer(source="measures.unreadable")
+    repeat_agreement = AgreementSerializer(source="measures.repeats")
+    check_agreement = AgreementSerializer(source="measures.checks")
+    reviewer_agreement = AgreementSerializer(source="measures.reviewers")
+    reviewed = ShareSerializer(source="measures.reviewed")
+
+
+class GraderList(generics.GenericAPIView[Grader]):
+    @extend_schema(operation_id="graders_list", responses=ReportCardSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The report card of every grader with a published run."""
+        graders = self.paginate_queryset(visible_graders(request.user)) or []
+        cards = [report_card(grader) for grader in graders]
+        return self.get_paginated_response(ReportCardSerializer(cards, many=True).data)
+
+
+class GraderDetail(generics.GenericAPIView[Grader]):
+    serializer_class = ReportCardSerializer
+
+    def get(self, request: Request, slug: str) -> Response:
+        """One grader's report card."""
+        grader = get_object_or_404(visible_graders(request.user), slug=slug)
+        return Response(self.get_serializer(report_card(grader)).data)

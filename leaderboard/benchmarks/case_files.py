@@ -12,14 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fullpass_formats.benchmarks import tasks as folder
-from fullpass_formats.benchmarks.git_snapshots import list_commit, read_objects
 from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
 from fullpass_formats.benchmarks.harbor_tasks import is_public, steps_of
-from fullpass_formats.benchmarks.task_files import is_solution
+from fullpass_formats.benchmarks.task_files import is_solution, list_commit, read_objects
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
 from fullpass_formats.files.trees import Entry, Tree, below, lay_over, list_folder, read_exact
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, read_json
 from grading.environments.sandboxed import is_prepared

@@ -1,16 +1,18 @@
-"""Close, reopen, edit and remove benchmarks, and choose their current version."""
+"""Close, reopen, edit and remove benchmarks, and set their current version and floor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
+from fullpass_formats.grades.scoring import report
+from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.caching import revisions
 from leaderboard.events import Tag
-from leaderboard.models import Benchmark, BenchmarkVersion, User
+from leaderboard.models import Benchmark, BenchmarkVersion, Grader, User
 
 
 def open_for_grading() -> QuerySet[Benchmark]:
@@ -117,3 +119,18 @@ def remove_benchmark(benchmark: Benchmark, actor: User) -> None:
     _lock(benchmark)
     for version in benchmark.versions.all():
         remove_version(version, actor)
+
+
+@transaction.atomic
+def keep_floor(
+    version: BenchmarkVersion, grader: Grader, verdicts: Mapping[str, Sequence[Verdict]]
+) -> None:
+    revisions.bump(version.benchmark_id)
+    tracks = dict(version.tasks.values_list("key", "track"))
+    for task_set in version.task_sets.all():
+        counts = task_set.for_uploads().counts
+        if not (held := {k: verdicts[k] for k, track in tracks.items() if counts(k, track)}):
+            continue
+        summary = report(held)["summary"]
+        task_set.floors[grader.slug] = {m: summary[m] for m in ("full_pass", "strict", "graded")}
+        task_set.save(update_fields=["floors"])

@@ -11,8 +11,15 @@ from django.db.models import QuerySet
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.benchmarks.loading import find_version
-from leaderboard.boards.filters import Filters, names_of
-from leaderboard.boards.rows import EntryLoader, Place, RankedRow, Rows, with_names
+from leaderboard.boards.rows import (
+    EntryLoader,
+    Filters,
+    Place,
+    RankedRow,
+    Rows,
+    names_of,
+    with_names,
+)
 from leaderboard.boards.versions import VersionBoards, boards_by_version
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Grader, Provenance, TaskSet

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fullpass_formats.benchmarks.funnel import Funnel
+from fullpass_formats.benchmarks.tasks import Funnel
 from leaderboard.charts.figure import (
     COMPLETION,
     INK,

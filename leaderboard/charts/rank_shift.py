@@ -23,7 +23,7 @@ from leaderboard.charts.figure import (
 from leaderboard.charts.labels import Subject, plain, point_names, shared_harness_note, shorten
 from leaderboard.exports.wording import METRIC_NAMES
 from leaderboard.models import Entry, TaskSet
-from leaderboard.results.row_identity import RowIdentity
+from leaderboard.results.entries import RowIdentity
 
 ID, TITLE = "ranks", "Rank from track to track"
 MAX_TRACKS = 4

@@ -1,7 +1,10 @@
-"""A row as a small SVG, for a README."""
+"""A row as a picture: a small SVG for a README, or the card of a link preview."""
 
+import io
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django.http import HttpRequest
@@ -9,14 +12,121 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
+from PIL import Image, ImageDraw, ImageFont
 
 from fullpass_formats.control_characters import one_line
 from leaderboard.exports import wording
-from leaderboard.exports.cards import BAD, COMPLETION, COVERAGE, INK
 from leaderboard.exports.links import absolute, board_path_of
 from leaderboard.exports.tables import markdown_text
-from leaderboard.formatting import percent
+from leaderboard.formatting import NOT_REPORTED, percent, settings_text
 from leaderboard.models import Entry, TaskSet
+
+WIDTH, HEIGHT, MARGIN = 1200, 630, 60
+INNER_WIDTH = WIDTH - 2 * MARGIN
+COMPLETION_AT, COVERAGE_AT, METRIC_WIDTH = 620, 900, 240
+ROWS_AT, ROW_HEIGHT = 250, 100
+# The light colours of static/css/tokens.css.
+PAPER, INK, MUTED, RULE = "#fbfaf7", "#1b1f1e", "#5c6360", "#e3e0d8"
+COMPLETION, COVERAGE, BAD = "#0d6b5e", "#975a12", "#a8271d"
+
+
+@cache
+def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has little beyond ASCII, so the system's are tried first."""
+    weight = "Bold" if bold else "Regular"
+    for name in (f"LiberationSans-{weight}.ttf", f"DejaVuSans{'-Bold' if bold else ''}.ttf"):
+        try:
+            return ImageFont.truetype(name, size)
+        except OSError:
+            continue
+    return ImageFont.load_default(size)
+
+
+class _Card:
+    def __init__(self, title: str, subtitle: str, origin: str, warning: str = "") -> None:
+        self.image = Image.new("RGB", (WIDTH, HEIGHT), PAPER)
+        self.draw = ImageDraw.Draw(self.image)
+        self.draw.rectangle((0, 0, WIDTH, 12), BAD if warning else COMPLETION)
+        self.write(title, MARGIN, 52, 56, bold=True)
+        self.write(subtitle, MARGIN, 126, 32, MUTED)
+        self.write(origin, MARGIN, 572, 20, MUTED, width=INNER_WIDTH - 140)
+        self.write("Fullpass", WIDTH - MARGIN - 110, 566, 26, COMPLETION, bold=True)
+        if warning:
+            self.write(warning, MARGIN, 186, 36, BAD, bold=True)
+
+    def write(
+        self,
+        text: str,
+        x: int,
+        y: int,
+        size: int,
+        colour: str = INK,
+        *,
+        bold: bool = False,
+        width: int = INNER_WIDTH,
+    ) -> None:
+        font = _font(size, bold)
+        # No letter is narrower than an eighth of its size.
+        shown = kept = one_line(text)[: 8 * width // size]
+        while font.getlength(shown) > width:
+            kept = kept[:-1]
+            shown = f"{kept}..."
+        self.draw.text((x, y), shown, colour, font)
+
+    def metric(
+        self, figure: float | None, x: int, y: int, size: int, width: int, colour: str
+    ) -> None:
+        if figure is None:
+            self.write(NOT_REPORTED, x, y + size // 3, 2 * size // 3, MUTED)
+            return
+        self.write(percent(figure), x, y, size, colour, bold=True)
+        top = y + size + size // 4
+        self.draw.rectangle((x, top, x + width, top + 8), RULE)
+        if figure:
+            self.draw.rectangle((x, top, x + width * figure / 100, top + 8), colour)
+
+    def png(self) -> bytes:
+        content = io.BytesIO()
+        self.image.save(content, "PNG")
+        return content.getvalue()
+
+
+def board_card(title: str, subtitle: str, origin: str, entries: Sequence[Entry]) -> bytes:
+    card = _Card(title, subtitle, origin)
+    card.write("Model and harness", MARGIN, 208, 24, MUTED)
+    card.write("Full-task completion", COMPLETION_AT, 208, 24, COMPLETION, bold=True)
+    card.write("Criterion coverage", COVERAGE_AT, 208, 24, COVERAGE, bold=True)
+    names_width = COMPLETION_AT - MARGIN - 30
+    for place, entry in enumerate(entries):
+        y = ROWS_AT + place * ROW_HEIGHT
+        card.draw.line((MARGIN, y, WIDTH - MARGIN, y), RULE, 2)
+        card.write(entry.model.name, MARGIN, y + 14, 34, bold=True, width=names_width)
+        card.write(_harness(entry), MARGIN, y + 56, 26, MUTED, width=names_width)
+        card.metric(entry.full_pass, COMPLETION_AT, y + 16, 42, METRIC_WIDTH, COMPLETION)
+        card.metric(entry.strict, COVERAGE_AT, y + 16, 42, METRIC_WIDTH, COVERAGE)
+    if not entries:
+        card.write("No results yet", MARGIN, ROWS_AT + 20, 34, MUTED)
+    return card.png()
+
+
+def entry_card(entry: Entry, warning: str) -> bytes:
+    origin = wording.origin(entry)
+    card = _Card(entry.model.name, _harness(entry), origin[0].upper() + origin[1:], warning)
+    metrics = [
+        ("Full-task completion", entry.full_pass, MARGIN, COMPLETION),
+        ("Criterion coverage", entry.strict, WIDTH // 2 + 30, COVERAGE),
+    ]
+    for name, figure, x, colour in metrics:
+        card.write(name, x, 256, 32, colour, bold=True)
+        card.metric(figure, x, 300, 120, INNER_WIDTH // 2 - 30, colour)
+    card.write(wording.population(entry.task_set.version, entry.counted), MARGIN, 500, 30)
+    return card.png()
+
+
+def _harness(entry: Entry) -> str:
+    settings = f", {settings_text(entry.settings)}" if entry.settings else ""
+    return f"in {entry.harness_version}{settings}"
+
 
 SOURCES = {"graded": "graded by Fullpass", "self_reported": "self-reported", "published": "quoted"}
 PADDING = 10

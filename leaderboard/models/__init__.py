@@ -1,6 +1,6 @@
 """The records. They hold no rules: changes go through the named operations beside this package."""
 
-from leaderboard.models.accounts import ApiToken, Invitation, UnsentMail, User
+from leaderboard.models.accounts import ApiToken, Invitation, RateCount, UnsentMail, User
 from leaderboard.models.agents import (
     Harness,
     HarnessAlias,
@@ -10,11 +10,9 @@ from leaderboard.models.agents import (
 )
 from leaderboard.models.assessments import Assessment, Grader, Provenance, Score, TaskResult
 from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet
-from leaderboard.models.cited_tables import CitedTable
-from leaderboard.models.entries import Entry
+from leaderboard.models.entries import CitedTable, Entry
 from leaderboard.models.events import Event
 from leaderboard.models.files import UnusedFile
-from leaderboard.models.rate_counts import RateCount
 from leaderboard.models.reviews import Correction, Dismissal, Dispute, Review
 from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
 

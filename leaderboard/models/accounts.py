@@ -1,4 +1,4 @@
-"""People, their invitations, the tokens that their scripts use, and the mail that they are due."""
+"""People: their invitations, their scripts' tokens, their rate limits and their unsent mail."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -69,3 +69,13 @@ class UnsentMail(models.Model):
 
     def __str__(self) -> str:
         return self.subject
+
+
+class RateCount(models.Model):
+    # A keyed hash of the limit and of whom it counts, so that no address is stored.
+    key = models.CharField(max_length=64, primary_key=True)
+    used = models.PositiveIntegerField(default=0)
+    until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.used} until {self.until}"

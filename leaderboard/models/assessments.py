@@ -32,7 +32,7 @@ class Grader(models.Model):
     refuter_model = models.CharField(max_length=200, blank=True)
     mode = models.CharField(max_length=20)
     prompt_digest = models.CharField(max_length=64, blank=True)
-    # Totals for its report card, kept by reviews/grader_counts.py. Null until first counted.
+    # Totals for its report card, kept by reviews/report_cards.py. Null until first counted.
     counts = models.JSONField(null=True)
     # The settings that can change a verdict.
     settings = models.JSONField(default=dict, blank=True)

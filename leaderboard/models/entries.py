@@ -1,4 +1,4 @@
-"""What a board row shows."""
+"""What a board shows: its rows, and published tables that lack one of the two metrics."""
 
 import uuid
 
@@ -7,7 +7,7 @@ from django.db import models
 from leaderboard.models.accounts import User
 from leaderboard.models.agents import HarnessVersion, LanguageModel
 from leaderboard.models.assessments import Assessment, Figures, Grader, Provenance
-from leaderboard.models.benchmarks import TaskSet
+from leaderboard.models.benchmarks import BenchmarkVersion, TaskSet
 
 
 class Entry(Figures):
@@ -75,3 +75,24 @@ class Entry(Figures):
     @property
     def unanswered(self) -> int:
         return (self.missing_results or 0) + (self.errored_results or 0)
+
+
+class CitedTable(models.Model):
+    class Kind(models.TextChoices):
+        # Rows of facet, group, within, tasks, model, harness and strict.
+        BREAKDOWNS = "breakdowns"
+        # Rows of track, model, harness, harness_version and value, which is null where unknown.
+        HARNESS_STUDY = "harness_study"
+
+    version = models.ForeignKey(BenchmarkVersion, models.CASCADE, related_name="cited_tables")
+    kind = models.CharField(max_length=20, choices=Kind)
+    citation = models.TextField()
+    citation_url = models.URLField(blank=True, max_length=500)
+    caveats = models.JSONField(default=list)
+    rows = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("version", "kind", name="one_cited_table_per_kind")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {self.version}"

@@ -1,7 +1,14 @@
-"""Lead each spelling of a model or harness to its one row."""
+"""Lead each spelling of a model or harness to its one row.
+
+A prefix that says only who makes or hosts a model, as in openai/gpt-6-astra, is dropped. Any other
+stays, since it may tell a fine-tune from its base: two names can be merged later, but two models
+under one name cannot be told apart again.
+"""
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,7 +19,36 @@ from fullpass_formats.control_characters import is_printable
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard.models import Entry, Harness, HarnessVersion, LanguageModel, Run, RunStatus
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
-from leaderboard.names.providers import without_provider
+
+_MAKERS = """
+    01ai ai21 alibaba allenai amazon anthropic arceeai baidu bytedance bytedanceseed cohere deepseek
+    deepseekai gemini google ibm ibmgranite meta metallama microsoft minimax minimaxai mistral
+    mistralai moonshot moonshotai nvidia openai qwen stepfun tencent thudm xai xiaomi zai zaiorg
+    zhipu zhipuai
+"""
+_HOSTS = """
+    azure azureai bedrock cerebras dashscope deepinfra fireworks fireworksai githubcopilot groq
+    hostedvllm huggingface litellm litellmproxy lmstudio models nebius novita ollama ollamachat
+    opencode openrouter sambanova together togetherai vertex vertexai vllm
+"""
+_PROVIDERS = frozenset((_MAKERS + _HOSTS).split())
+_PREFIX = re.compile(r"([\w.-]+)[/:] ?(?=.)")
+
+
+def without_provider(name: str) -> str:
+    name = " ".join(name.split())
+    while (prefix := _PREFIX.match(name)) and _is_provider(prefix[1]):
+        rest = name[prefix.end() :]
+        # In qwen:7b the word before the colon is the model.
+        if not rest[0].isalpha():
+            break
+        name = rest
+    return name
+
+
+def _is_provider(prefix: str) -> bool:
+    return re.sub(r"[_.-]", "", prefix).casefold() in _PROVIDERS
+
 
 Named = TypeVar("Named", LanguageModel, Harness)
 
@@ -122,3 +158,49 @@ def public_models() -> QuerySet[LanguageModel]:
 def public_harnesses() -> QuerySet[Harness]:
     shown = Entry.objects.filter(retired_at=None).values("harness_version__harness")
     return Harness.objects.filter(id__in=shown).order_by("slug")
+
+
+# A cloud's region and maker, as in Bedrock's us.anthropic.claude-...
+_CLOUD_PREFIX = re.compile(r"^(?:[a-z]+\.){1,2}(?=[a-z]{3})")
+_SUFFIX = re.compile(r"(?:-(?:v\d+-\d+|20\d\d-?\d\d-?\d\d|\d{4}|latest|preview|cli|agent))+$")
+_MOST_NAMED = 5
+
+
+def stem(name: str) -> str:
+    """Without a gateway's prefix, a snapshot's date, the order of words, or dots in a version."""
+    key = _SUFFIX.sub("", _CLOUD_PREFIX.sub("", name_key(name.rpartition("/")[2] or name)))
+    words, numbers = re.findall(r"[^\W\d]+", key), re.findall(r"\d+", key)
+    while numbers[1:] and numbers[-1] == "0":
+        numbers.pop()
+    return " ".join([*sorted(words), *numbers])
+
+
+def similar_names(tags: Sequence[Tags]) -> list[Problem]:
+    """Only names on a board are compared, as a private run may name an unannounced model."""
+    return [
+        *_hints("model", (each.model for each in tags), public_models()),
+        *_hints("harness", (each.harness for each in tags), public_harnesses()),
+    ]
+
+
+def _hints(field: str, spellings: Iterable[str], public: QuerySet[Named]) -> list[Problem]:
+    given: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in dict.fromkeys(spellings):
+        given[stem(name)].setdefault(min(alias_keys(name), key=len), name)
+    shown = defaultdict(list)
+    for name in public.values_list("name", flat=True):
+        shown[stem(name)].append(name)
+    hints = []
+    for key, names in given.items():
+        if len(names) + len(shown[key]) < 2:
+            continue
+        if new := [name for name in names.values() if not find_named(public, name)]:
+            alike = [f'"{name}" (on the board)' for name in shown[key]]
+            alike += [f'"{name}"' for name in new[1:]]
+            message = (
+                f'"{new[0]}" nearly equals {", ".join(alike[:_MOST_NAMED])}, and each gets a row '
+                f"of its own. If they are one {field}, use one name, or ask a maintainer to merge "
+                "them."
+            )
+            hints.append(Problem("similar_name", message, field))
+    return hints

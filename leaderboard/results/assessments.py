@@ -11,7 +11,7 @@ from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard.models import Assessment, Provenance, Score, TaskResult, TaskSet
 from leaderboard.results import effort
-from leaderboard.reviews import grader_counts
+from leaderboard.reviews import report_cards
 
 
 class Shares(NamedTuple):
@@ -94,7 +94,7 @@ def finish(assessment: Assessment) -> None:
     Score.objects.bulk_create(scores_of(assessment))
     assessment.finished_at = timezone.now()
     assessment.save(update_fields=["finished_at"])
-    grader_counts.add_finished(assessment)
+    report_cards.add_finished(assessment)
 
 
 @transaction.atomic
@@ -105,6 +105,6 @@ def make_live(assessment: Assessment) -> None:
     was_draft, assessment.is_draft, assessment.is_live = assessment.is_draft, False, True
     assessment.save(update_fields=["is_draft", "is_live"])
     if was_draft:
-        grader_counts.add_applied_draft(assessment)
+        report_cards.add_applied_draft(assessment)
     run.assessment = assessment
     run.save(update_fields=["assessment"])

@@ -1,12 +1,16 @@
-"""Compute board rows from published runs: always their mean, never the best of them."""
+"""Compute board rows from published runs: always their mean, never the best of them.
 
+Runs that agree in a row's whole identity are averaged, and no others.
+"""
+
+import json
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from math import fsum
 from operator import attrgetter
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -17,6 +21,7 @@ from fullpass_formats.grades.verdicts import Outcome
 from leaderboard import events
 from leaderboard.caching import revisions
 from leaderboard.models import (
+    Assessment,
     BenchmarkVersion,
     Entry,
     Event,
@@ -28,9 +33,40 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.results import effort, row_identity
+from leaderboard.results import effort
 from leaderboard.results.assessments import RESULT_COLUMNS, ResultRow, Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
+
+
+class RowIdentity(NamedTuple):
+    """Tells the rows of one board apart. It is the same on each track and under each grader."""
+
+    citation: str
+    owner_id: int | None
+    model_id: int
+    harness_version_id: int
+    # As JSON with sorted keys, so that an identity can be a dictionary's key.
+    settings: str
+
+    @classmethod
+    def of_run(cls, run: Run, citation: str = "") -> "RowIdentity":
+        settings = json.dumps(run.settings, sort_keys=True)
+        return cls(citation, run.owner_id, run.model_id, run.harness_version_id, settings)
+
+    @classmethod
+    def of_entry(cls, entry: Entry) -> "RowIdentity":
+        settings = json.dumps(entry.settings, sort_keys=True)
+        return cls(
+            entry.citation, entry.owner_id, entry.model_id, entry.harness_version_id, settings
+        )
+
+
+def row_id_of(assessment: Assessment, task_set_id: int) -> uuid.UUID:
+    """The public id of the row that an assessment counts in. Links hold it, so it never changes."""
+    *names, settings = RowIdentity.of_run(assessment.run, assessment.citation)
+    parts = [task_set_id, assessment.provenance, assessment.grader_id, *names, json.loads(settings)]
+    return uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(parts, sort_keys=True))
+
 
 # The figures of rows, by the ids of the scores that each is the mean of. Scores never change, so
 # figures that were worked out earlier still hold.
@@ -153,7 +189,7 @@ def _scores_by_row(runs: QuerySet[Run], owner: User | None) -> dict[uuid.UUID, l
     for score in scores:
         # A run that an import is still writing has no owner yet.
         score.assessment.run.owner = owner
-        by_row[row_identity.row_id(score.assessment, score.task_set_id)].append(score)
+        by_row[row_id_of(score.assessment, score.task_set_id)].append(score)
     return by_row
 
 

@@ -1,6 +1,8 @@
 """Store a task's grade with its evidence, and read back the part that a viewer may see."""
 
 import hashlib
+import json
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -8,8 +10,16 @@ from pathlib import Path
 from django.utils import timezone
 
 from fullpass_formats.control_characters import one_line, without_controls
-from fullpass_formats.grades.results import PATCH, CriterionGrade, Finding, Observation, TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import (
+    PATCH,
+    TEST_RESULTS,
+    CriterionGrade,
+    Finding,
+    Observation,
+    TaskGrade,
+    Usage,
+)
+from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
 from fullpass_formats.grades.verdicts import Verdict, decode, encode
 from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs, masking
@@ -224,3 +234,33 @@ def criteria_of(result: TaskResult, grade: TaskGrade | None = None) -> list[Show
         )
         for number, (first, refuted, final) in enumerate(verdicts, start=1)
     ]
+
+
+_MOST_SHOWN = 3000
+
+
+@dataclass(frozen=True)
+class ShownTests:
+    counts: list[tuple[Status, int]]
+    failed: list[CaseResult]
+    others: list[CaseResult]
+    left_out: int
+
+
+def shown_tests(shown: ShownEvidence) -> ShownTests | None:
+    """None unless the viewer may see them. They are as hidden as the criteria."""
+    if TEST_RESULTS not in shown.files:
+        return None
+    file = shown.files[TEST_RESULTS]
+    # Each string is masked by itself, as a mask over the whole file could cut into its JSON.
+    masked = masking.masked_json(json.loads(blobs.read_bytes(file.digest)), file.mask, ["status"])
+    results = results_from_json(json.dumps(masked).encode())
+    counts = Counter(result.status for result in results)
+    order = [Status.FAILED, Status.SKIPPED, Status.EXPECTED_FAILURE, Status.TODO, Status.PASSED]
+    kept = sorted(results, key=lambda result: order.index(result.status))[:_MOST_SHOWN]
+    return ShownTests(
+        counts=[(status, counts[status]) for status in Status if counts[status]],
+        failed=kept[: counts[Status.FAILED]],
+        others=kept[counts[Status.FAILED] :],
+        left_out=len(results) - len(kept),
+    )

@@ -4,19 +4,22 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.analysis import task_maps, task_outcomes
+from leaderboard.analysis.task_maps import DRAWN_TASKS, overview, task_lines
 from leaderboard.analysis.task_shares import tasks_matching
+from leaderboard.benchmarks import loading
+from leaderboard.benchmarks.downloads import tasks_zip
 from leaderboard.boards import citations
 from leaderboard.boards.ranking import BoardQuery, find_board, find_board_for_reader
 from leaderboard.charts.funnel import funnel_chart
-from leaderboard.models import TaskResult, TaskSet
-from leaderboard.tables.task_maps import DRAWN_TASKS, overview, task_lines
+from leaderboard.models import BenchmarkVersion, TaskResult, TaskSet
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
 TASKS_PER_MAP_PAGE = 40
@@ -122,3 +125,16 @@ def row_on_task(request: HttpRequest, row_id: UUID, key: str) -> HttpResponse:
         return redirect("task-result", results[0].assessment_id, key)
     context = {"entry": entry, "key": key, "results": results}
     return render(request, "board/row_on_task.html", context)
+
+
+@require_safe
+def download_tasks(request: HttpRequest, slug: str) -> StreamingHttpResponse:
+    try:
+        version = loading.find_version(slug, request.GET.get("version", ""))
+    except InvalidInput as refusal:
+        raise Http404 from refusal
+    if version.contents != BenchmarkVersion.Contents.APPS:
+        raise Http404
+    response = StreamingHttpResponse(tasks_zip(version), content_type="application/zip")
+    response["Content-Disposition"] = content_disposition_header(True, f"{slug}-tasks.zip") or ""
+    return response

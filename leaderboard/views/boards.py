@@ -10,17 +10,16 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.analysis.leads import Lead, find_lead
+from leaderboard.analysis.leads import Lead, find_lead, lead_context
 from leaderboard.analysis.task_shares import tasks_matching
 from leaderboard.boards.ranking import Board, BoardQuery, find_board_for_reader
 from leaderboard.boards.rows import RankedRow
 from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.charts.page import board_charts
-from leaderboard.exports import badges, embeds, previews
+from leaderboard.exports import badges, previews, tables
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.results import spending
-from leaderboard.tables.choosing import lead_context
 from leaderboard.tables.rankings import ranking_table, single_run_urls
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
@@ -91,8 +90,8 @@ def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
         "estimate_note": spending.estimate_note([row.entry for row in rows]),
         "downloads": _downloads(found, page.number),
         "badge": badges.snippets(request, rows[0].entry) if rows else None,
-        "embed_url": embeds.path(found),
-        "embed_snippet": embeds.snippet(request, found),
+        "embed_url": tables.path(found),
+        "embed_snippet": tables.snippet(request, found),
     }
     return render(request, "board/ranking.html", context)
 

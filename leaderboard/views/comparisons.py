@@ -9,13 +9,12 @@ from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.analysis.comparisons import cached_comparison, find_row
-from leaderboard.analysis.grids import find_grid
+from leaderboard.analysis.grids import find_grid, finding
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.models import BenchmarkVersion, CitedTable, Entry
 from leaderboard.refusals import TooMany
 from leaderboard.results import spending
 from leaderboard.statistics.paired import SIGNIFICANCE
-from leaderboard.tables.grids import finding
 from leaderboard.views.rows import board_of, board_page, page_of
 
 MODELS_PER_PAGE = 50

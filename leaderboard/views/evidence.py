@@ -9,7 +9,7 @@ from fullpass_formats.grades.results import Finding, Observation, ObservationKin
 from leaderboard import blobs
 from leaderboard.results.diffs import Diff, read_diff
 from leaderboard.results.evidence import ShownCriterion, ShownEvidence, ShownFile
-from leaderboard.reviews.attachments import Attachment
+from leaderboard.reviews.review_evidence import Attachment
 
 EXCERPT_CHARACTERS = 60_000
 # A submitted page must never run, or even render, on this origin.

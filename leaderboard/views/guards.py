@@ -1,15 +1,24 @@
-"""Keep a page for maintainers."""
+"""What stands before a view: being a maintainer, and confirming a step that cannot be undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
+from uuid import UUID
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
 
+from fullpass_formats.problems import InvalidInput
+from grading.evidence import printable
 from leaderboard.access import is_maintainer
+from leaderboard.reviews.corrections import MAX_CHARACTERS
 
 
 def maintainers_only(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -23,3 +32,51 @@ def maintainers_only(view: Callable[..., HttpResponse]) -> Callable[..., HttpRes
         return view(request, *args, **kwargs)
 
     return guarded
+
+
+get_or_post = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    question: str
+    # What the step will do and cost, a sentence each.
+    effects: Sequence[str]
+    button: str
+    back: str
+    # The label of a field for the reason, where the step takes one.
+    reason_label: str = ""
+    reason_required: bool = False
+    # Labels by field name.
+    checkboxes: Mapping[str, str] = field(default_factory=dict)
+    hidden: Mapping[str, object] = field(default_factory=dict)
+
+
+def ask(request: HttpRequest, confirmation: Confirmation) -> HttpResponse:
+    context = {"asked": confirmation, "max_reason": MAX_CHARACTERS}
+    return render(request, "maintain/confirm.html", context)
+
+
+def reason_in(request: HttpRequest) -> str:
+    return printable(request.POST.get("reason", "").replace("\r\n", "\n"), MAX_CHARACTERS).strip()
+
+
+def form_id_in(request: HttpRequest) -> UUID | None:
+    """The id that a page gave its form, by which a second sending of it is recognised."""
+    try:
+        return UUID(request.POST.get("form_id", ""))
+    except ValueError:
+        return None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    """Ends the block at a refusal, and shows its reason on the next page."""
+    try:
+        yield
+    except InvalidInput as refusal:
+        messages.error(request, " ".join(problem.message for problem in refusal.problems))

@@ -1,13 +1,15 @@
-"""The pages that explain the figures and the API."""
+"""The pages that explain the figures, the graders and the API."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from leaderboard.analysis import leads
 from leaderboard.api.reference import api_reference
 from leaderboard.exports.links import absolute
 from leaderboard.results import spending
+from leaderboard.reviews.report_cards import report_card, visible_graders
 from leaderboard.statistics import paired
 from leaderboard.statistics.intervals import completion_interval
 
@@ -29,3 +31,18 @@ def methodology(request: HttpRequest) -> HttpResponse:
 def api_docs(request: HttpRequest) -> HttpResponse:
     context = {"reference": api_reference(), "site": absolute(request, "/").rstrip("/")}
     return render(request, "reference/api.html", context)
+
+
+@never_cache
+@require_safe
+def grader_list(request: HttpRequest) -> HttpResponse:
+    cards = [report_card(grader) for grader in visible_graders(request.user)]
+    return render(request, "leaderboard/graders.html", {"cards": cards})
+
+
+@never_cache
+@require_safe
+def grader_page(request: HttpRequest, slug: str) -> HttpResponse:
+    card = report_card(get_object_or_404(visible_graders(request.user), slug=slug))
+    context = {"grader": card.grader, "measures": card.measures}
+    return render(request, "leaderboard/grader.html", context)

@@ -14,7 +14,7 @@ from leaderboard.boards import citations
 from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
-from leaderboard.exports import badges, cards, embeds, every_eval_ever, previews, tables, wording
+from leaderboard.exports import badges, every_eval_ever, previews, tables, wording
 from leaderboard.exports.links import absolute, board_path_of
 from leaderboard.results import spending
 from leaderboard.tables.rankings import run_urls
@@ -65,7 +65,7 @@ def export(request: HttpRequest, slug: str, extension: str) -> HttpResponse:
 @briefly_cached
 def embed(request: HttpRequest, slug: str) -> HttpResponse:
     board = board_of(request, slug)
-    context = embeds.page_context(board) | {"full_board": _board_url(request, board)}
+    context = tables.page_context(board) | {"full_board": _board_url(request, board)}
     # Rendered without the request, so that it cannot touch the session or a cookie.
     page = render_to_string("sharing/embed.html", context)
     return HttpResponse(page, headers={"Content-Security-Policy": EMBED_POLICY})
@@ -96,7 +96,7 @@ def board_card(request: HttpRequest, slug: str) -> HttpResponse:
     content = revisions.cached(
         board.benchmark,
         key,
-        lambda: cards.board_card(board.benchmark.name, subtitle, origin, entries),
+        lambda: badges.board_card(board.benchmark.name, subtitle, origin, entries),
     )
     return HttpResponse(content, "image/png")
 
@@ -108,7 +108,7 @@ def cite_card(request: HttpRequest, id: UUID) -> HttpResponse:
     content = revisions.cached(
         entry.task_set.version.benchmark,
         f"card {id}",
-        lambda: cards.entry_card(entry, previews.change_label(citations.history(entry))),
+        lambda: badges.entry_card(entry, previews.change_label(citations.history(entry))),
     )
     return HttpResponse(content, "image/png")
 

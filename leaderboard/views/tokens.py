@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods
 from grading.evidence import printable
 from leaderboard.accounts.tokens import DEFAULT_DAYS, issue_token, revoke_token, scopes_for
 from leaderboard.models import User
-from leaderboard.views.maintain.confirmations import (
+from leaderboard.views.guards import (
     Confirmation,
     ask,
     form_id_in,

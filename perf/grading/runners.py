@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from fullpass_formats.benchmarks.benchmark_folder import read_task
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions, node_search_path
 from grading.pipeline import grade_task
 from perf.grading.runs import Timing, Verdicts, require_alike, timed

@@ -17,8 +17,7 @@ from leaderboard.models import Run, User
 from submissions.api.serializers import RunSerializer
 from submissions.imports import jobs, uploads
 from submissions.imports.planning import Plan
-from submissions.imports.request import Imported
-from submissions.imports.serializers import ImportSerializer, import_from
+from submissions.imports.request import Imported, ImportSerializer, import_from
 from submissions.imports.storing import store
 from submissions.models import ImportJob
 

@@ -17,8 +17,7 @@ from leaderboard.api.serializers import (
 )
 from leaderboard.models import Provenance, Run, RunStatus, TaskResult, Visibility
 from leaderboard.results import evidence
-from submissions.progress import STATES, TaskProgress
-from submissions.summaries import RunSummary, summaries_of, summary_of
+from submissions.progress import STATES, RunSummary, TaskProgress, summaries_of, summary_of
 from submissions.uploads.intake import REPEAT
 
 

@@ -3,7 +3,7 @@
 from django.urls import path
 
 from submissions.actions import ACTIONS
-from submissions.api import disputes, imports, starting_apps, uploads, views
+from submissions.api import imports, starting_apps, uploads, views
 
 urlpatterns = [
     path("imports/", imports.Imports.as_view(), name="api-imports"),
@@ -27,5 +27,5 @@ urlpatterns = [
         path(f"runs/<uuid:id>/{action}/", views.RunAction.as_view(), {"action": action})
         for action in ACTIONS
     ),
-    path("runs/<uuid:id>/disputes/", disputes.RunDisputes.as_view(), name="api-run-disputes"),
+    path("runs/<uuid:id>/disputes/", views.RunDisputes.as_view(), name="api-run-disputes"),
 ]

@@ -1,12 +1,13 @@
 """Submit runs, follow them, and act on them."""
 
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
+from django.core.exceptions import PermissionDenied
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics
+from rest_framework import generics, serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.parsers import MultiPartParser
 from rest_framework.permissions import IsAuthenticated
@@ -16,9 +17,10 @@ from rest_framework.response import Response
 from fullpass_formats.control_characters import storable
 from fullpass_formats.grades.results import PATCH
 from leaderboard import access
-from leaderboard.models import Run, Task, TaskResult, User
+from leaderboard.models import Dispute, Run, Task, TaskResult, User
 from leaderboard.results import evidence
 from leaderboard.results.effort import efforts_by_task
+from leaderboard.reviews.disputes import open_dispute
 from leaderboard.views.evidence import file_response
 from submissions.actions import act
 from submissions.api.serializers import RunSerializer, TaskSerializer
@@ -101,3 +103,40 @@ class TaskDiff(generics.GenericAPIView[TaskResult]):
         if PATCH not in shown.files:
             raise NotFound("This task has no diff that you may see.")
         return file_response(shown.files[PATCH], "diff", PATCH)
+
+
+class DisputeSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField(read_only=True)
+    task = serializers.CharField(help_text="The task's id.")
+    reason = serializers.CharField(help_text="Read by maintainers, and never published.")
+    grader = serializers.CharField(source="grader.slug", read_only=True)
+    state = serializers.ChoiceField(Dispute.State.choices, read_only=True)
+    answer = serializers.CharField(
+        read_only=True, help_text="What the maintainer who closed it wrote, if anything."
+    )
+    created_at = serializers.DateTimeField(read_only=True)
+    closed_at = serializers.DateTimeField(read_only=True, allow_null=True)
+
+
+class RunDisputes(generics.GenericAPIView[Dispute]):
+    permission_classes = [IsAuthenticated]
+    serializer_class = DisputeSerializer
+
+    @extend_schema(operation_id="runs_disputes_list", responses=DisputeSerializer(many=True))
+    def get(self, request: Request, id: UUID) -> Response:
+        """The disputes of a run of yours, oldest first."""
+        run = visible_run(request, id)
+        if not access.may_change(request.user, run):
+            raise PermissionDenied("Only its owner or a maintainer can see a run's disputes.")
+        page = self.paginate_queryset(run.disputes.select_related("task", "grader"))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    @extend_schema(responses={201: DisputeSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Ask a maintainer to review one task of a run of yours."""
+        run = visible_run(request, id)
+        form = self.get_serializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        task, reason = form.validated_data["task"], form.validated_data["reason"]
+        dispute = open_dispute(run, cast(User, request.user), task, reason)
+        return Response(self.get_serializer(dispute).data, status=201)

@@ -9,8 +9,7 @@ from django.core.validators import URLValidator
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.control_characters import is_printable
 from fullpass_formats.importers.shapes import Aggregate, StatedTags
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard.models import BenchmarkVersion, Provenance, Run, Score, TaskSet, User, Visibility
 from leaderboard.names import aliases

@@ -14,7 +14,8 @@ from django.db.models import QuerySet
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.faults import Stopped
 from leaderboard import access
-from submissions.imports import import_limits, staging, uploads
+from submissions import quotas
+from submissions.imports import storing, uploads
 from submissions.imports.planning import Plan
 from submissions.imports.request import Imported
 from submissions.imports.storing import store
@@ -34,7 +35,7 @@ def start(held: ImportJob, plan: Plan | None = None) -> None:
     """Starting a draft twice does nothing more. Pass `plan` if the file has just been read."""
     draft = ImportJob.objects.filter(id=held.id, state=State.DRAFT)
     if held.state == State.DRAFT and held.is_large:
-        import_limits.check_unfinished(held.owner)
+        quotas.check_unfinished(held.owner)
         with transaction.atomic():
             if draft.update(state=State.WAITING, options=held.options):
                 held.jobs.create(queue=Job.Queue.VALIDATION)
@@ -79,7 +80,7 @@ def _store(
     held: ImportJob,
     row: QuerySet[ImportJob],
     plan: Plan | None,
-    progress: staging.Progress | None = None,
+    progress: storing.Progress | None = None,
     ending: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> None:
     """Raises Stopped, and shows no run, if another process has ended the import in `row`."""
@@ -121,7 +122,7 @@ def _as_json(problems: Sequence[Problem]) -> list[object]:
 
 def _discard_staged(held: ImportJob) -> None:
     if held.batch:
-        staging.discard(staging.staged_runs().filter(imported__batch=held.batch))
+        storing.discard(storing.staged_runs().filter(imported__batch=held.batch))
 
 
 def fail_given_up() -> None:
@@ -137,5 +138,5 @@ def fail_given_up() -> None:
 
 def sweep_imports() -> None:
     fail_given_up()
-    staging.discard_abandoned()
+    storing.discard_abandoned()
     uploads.forget_old()

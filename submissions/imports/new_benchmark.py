@@ -8,11 +8,11 @@ from django.core.exceptions import PermissionDenied
 
 from fullpass_formats.importers.limits import LOCAL, UPLOADED
 from fullpass_formats.importers.reading import read_results
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
 from leaderboard.benchmarks import loading
 from leaderboard.models import BenchmarkVersion, User
 from submissions.imports.planning import agents_of
-from submissions.imports.serializers import import_from
+from submissions.imports.request import import_from
 
 
 def create_benchmark(

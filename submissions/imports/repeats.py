@@ -11,7 +11,7 @@ from django.db.models import F
 
 from fullpass_formats.problems import Problem
 from leaderboard.models import Run, RunStatus, Visibility
-from leaderboard.results.row_identity import RowIdentity
+from leaderboard.results.entries import RowIdentity
 from submissions.imports.planning import Plan, PlannedRun, digest
 from submissions.imports.request import Earlier
 

@@ -17,11 +17,10 @@ from fullpass_formats.files import file_names
 from fullpass_formats.importers.task_lists import checked_ids
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Benchmark, BenchmarkVersion, User
-from submissions.imports import import_limits
+from submissions import quotas
 from submissions.imports.new_benchmark import create_benchmark
 from submissions.imports.planning import Plan, plan_import
-from submissions.imports.request import Import
-from submissions.imports.serializers import import_from
+from submissions.imports.request import Import, import_from
 from submissions.models import ImportJob
 
 KEPT_FOR = timedelta(days=1)
@@ -30,9 +29,9 @@ DRAFTS_PER_PERSON = 3
 
 def admit(owner: User, upload: File[bytes]) -> None:
     """Call once for each upload, before it is read or held."""
-    import_limits.check_size(upload.size)
+    quotas.check_size(upload.size)
     if not owner.is_maintainer:
-        import_limits.count_attempt(owner)
+        quotas.count_attempt(owner)
 
 
 def plan_upload(request: Import, upload: File[bytes], name: str | None = None) -> Plan:
@@ -43,7 +42,7 @@ def plan_upload(request: Import, upload: File[bytes], name: str | None = None) -
 def create_if_new(owner: User, options: dict[str, Any], tasks: str, upload: File[bytes]) -> None:
     """Make the import's benchmark from `tasks`, which has an id on each line."""
     if not Benchmark.objects.filter(slug=options["benchmark"]).exists():
-        import_limits.check_size(upload.size)
+        quotas.check_size(upload.size)
         with _on_disk(upload) as path:
             create_benchmark(path, checked_ids(tasks.splitlines(), "tasks"), options, owner)
 
@@ -73,7 +72,7 @@ def hold(
 def revise(job: ImportJob, version: BenchmarkVersion, options: dict[str, Any]) -> ImportJob:
     """Make a draft or a refused import a draft with other options. It will be read again."""
     if not job.owner.is_maintainer:
-        import_limits.count_attempt(job.owner)
+        quotas.count_attempt(job.owner)
     idle = ImportJob.objects.filter(id=job.id, state__in=ImportJob.REVISABLE)
     idle.update(state=ImportJob.State.DRAFT, version=version, options=options, errors=[])
     job.refresh_from_db()

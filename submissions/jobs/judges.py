@@ -1,22 +1,34 @@
-"""Tie an assessment to one grader, and hold it to its token budget."""
+"""Tie an assessment to one grader and its token budget, and transcribe each recording only once."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Sum
 
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import Usage
 from fullpass_formats.grades.verdicts import Outcome
 from grading.faults import BudgetSpent, GraderChanged, JudgeNotConfigured
 from grading.identity import TIME_LIMITS, GraderIdentity
+from grading.judging.attachments.ffmpeg import Undecodable
+from grading.judging.attachments.recordings import (
+    Recording,
+    lacking_transcripts,
+    transcribe_once,
+    transcript_path,
+)
+from grading.llm.endpoint import Endpoint
 from grading.options import GradingOptions
 from grading.settings.judge import JudgeOptions
+from leaderboard.connections import release_connection
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, BenchmarkVersion, Criterion, Grader
 from leaderboard.names.aliases import name_key
-from submissions.models import Job
+from submissions.jobs.leases import await_database
+from submissions.models import Job, Transcription
 
 TOKEN_KINDS = tuple(asdict(Usage()))
 
@@ -98,3 +110,28 @@ def check_budget(assessment: Assessment, judging: JudgeOptions | None) -> None:
             f"Judging this run has used its budget of {judging.budget_tokens:,} tokens. It resumes "
             "where it stopped if the operator raises FULLPASS_JUDGE_BUDGET_TOKENS."
         )
+
+
+def add_transcripts(task: Task, judging: JudgeOptions | None) -> None:
+    """Write them into a worker's copy of the task's folder, as if the benchmark had had them."""
+    if not judging or not judging.transcriber or len(task.checked) == len(task.criteria):
+        return
+    for recording in lacking_transcripts(task):
+        # The grade lists a damaged recording among what the judge could not be shown.
+        with suppress(Undecodable):
+            text = _transcript(recording, judging.transcriber, judging.transcript_cache)
+            (file := transcript_path(task, recording.name)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            file.write_text(text, encoding="utf-8")
+
+
+def _transcript(recording: Recording, transcriber: Endpoint, cache: str) -> str:
+    key = {"recording": recording.digest, "transcriber": transcriber.name[:200]}
+    if kept := Transcription.objects.filter(**key).first():
+        return kept.text
+    release_connection()
+    text = transcribe_once(recording, transcriber, cache)
+    await_database()
+    # If two machines made one at the same time, both use the first that was stored.
+    return Transcription.objects.get_or_create(**key, defaults={"text": text})[0].text

@@ -2,14 +2,15 @@
 
 import logging
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from leaderboard.models import Assessment, Run, RunStatus
+from leaderboard.accounts.run_mail import link_for, send_to
+from leaderboard.models import Assessment, Run, RunStatus, User
 from submissions.imports.jobs import sweep_imports
 from submissions.jobs import counters
-from submissions.jobs.alerts import alert_workers_lost
 from submissions.jobs.dispatch import dispatch_all, messages_held
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
@@ -17,6 +18,17 @@ from submissions.models import Job, Regrade
 from submissions.uploads import parts
 
 logger = logging.getLogger(__name__)
+
+
+def alert_workers_lost(job: Job) -> None:
+    assert job.run, "An import fails instead of waiting for a maintainer."
+    work = f"task {job.task.key}" if job.task else "the validation"
+    text = f"{job.lost_workers} workers died on {work} of run {job.run_id}. Find out why, then"
+    logger.error("%s retry it at %s%s", text, settings.SITE_URL, job.run.get_absolute_url())
+    subject = f"Run {job.run_id} waits for a maintainer"
+    for user in User.objects.filter(is_maintainer=True).exclude(email=""):
+        send_to(user, subject, f"{text} retry it at {link_for(user, job.run)}")
+
 
 RESEND_SECONDS = 10
 

@@ -4,31 +4,68 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
+from django.db.models import Q
+
 from fullpass_formats.files.trees import read_tree
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.effort import over_cap
 from grading.environments.choosing import current_image
 from grading.faults import NeedsRunningProcess
+from grading.identity import reuse_key
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, masking
 from leaderboard.benchmarks.case_files import task_to_grade
 from leaderboard.connections import release_connection
-from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult
+from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, Visibility
 from leaderboard.results import evidence
 from leaderboard.results.effort import caps_of, effort_of
 from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
-from submissions.jobs import counters, earlier_results, judges
+from submissions.jobs import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.host_monitor import watching
+from submissions.jobs.judges import add_transcripts
 from submissions.jobs.leases import Lease, await_database
-from submissions.jobs.transcripts import add_transcripts
 from submissions.models import Job
 from submissions.uploads.intake import cancel
+
+
+def key_of(task: Task, solution: Solution, options: GradingOptions) -> str:
+    judged = task.criteria.filter(has_check=False).exists()
+    app = [solution.tree, solution.patch, solution.layer]
+    return reuse_key([task.key, task.tree], app, options, judged=judged)
+
+
+def copy_of_earlier(key: str, run: Run) -> TaskResult | None:
+    """An unsaved copy of the newest result with this key, as its grader gave it.
+
+    Another person's private run does not count: a grade that came at once would reveal it.
+    """
+    if not key:
+        return None
+    may_be_seen = Q(assessment__run__visibility=Visibility.PUBLISHED) | Q(
+        assessment__run__owner=run.owner_id
+    )
+    earlier = (
+        TaskResult.objects.filter(
+            may_be_seen,
+            reuse_key=key,
+            # SQLite uses a partial index only for a query that repeats its condition.
+            reuse_key__gt="",
+            original=None,
+            assessment__is_draft=False,
+            assessment__evidence_dropped_at=None,
+        )
+        .order_by("id")
+        .last()
+    )
+    if earlier:
+        earlier.pk, earlier._state.adding = None, True
+    return earlier
+
 
 NOTHING_TO_GRADE = Problem(
     "not_gradable",
@@ -102,10 +139,10 @@ def _grade_and_store(
         with lease.ending(Job.State.DONE):
             score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
-    key = earlier_results.key_of(task, solution, options)
+    key = key_of(task, solution, options)
     # A draft belongs to a regrade, which must not reuse an earlier result.
     may_reuse = options.reuse_results and not assessment.is_draft
-    result = earlier_results.copy_of_earlier(key, lease.run) if may_reuse else None
+    result = copy_of_earlier(key, lease.run) if may_reuse else None
     if result and (not task.needs_engine or result.image == _image_of(task, options)):
         grade = None
     else:

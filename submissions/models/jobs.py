@@ -86,3 +86,40 @@ class TokenUse(models.Model):
 
     def __str__(self) -> str:
         return f"{self.stage} {self.task}"
+
+
+class Counter(models.Model):
+    name = models.CharField(max_length=40)
+    label = models.CharField(max_length=100)
+    value = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("name", "label", name="one_counter_per_label")]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.label}"
+
+
+class Chore(models.Model):
+    """When a piece of periodic work last ran."""
+
+    name = models.CharField(max_length=40, primary_key=True)
+    ran_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Transcription(models.Model):
+    # The SHA-256 of the audio or video file, so a new version keeps those that did not change.
+    recording = models.CharField(max_length=64)
+    transcriber = models.CharField(max_length=200)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("recording", "transcriber", name="one_transcription")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.recording[:12]} by {self.transcriber}"

@@ -6,20 +6,44 @@ A version is frozen, so fixing a check makes another, and runs do not follow by 
 from typing import cast
 
 from django.conf import settings
+from django.core.cache import cache
 from django.db import transaction
 from django.db.models import QuerySet, UUIDField
 from django.db.models.functions import Coalesce
 
 from fullpass_formats.problems import InvalidInput, Problem
 from leaderboard import events
+from leaderboard.benchmarks.case_files import given_to_agent
+from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.locks import lock, lock_person
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
 from leaderboard.results.lineage import lineage_of, origin_of
 from submissions.jobs.task_grading import queue_grading
 from submissions.publication import is_wanted_public
-from submissions.regrading.version_changes import other_question
 from submissions.states import move
 from submissions.uploads import intake
+
+
+def other_question(old: BenchmarkVersion, new: BenchmarkVersion) -> str:
+    """What `new` has that a run of `old` did not answer, in a few words. Empty if nothing."""
+    # Versions are frozen, and comparing them reads two trees for each task that changed.
+    key = f"other-question:{old.digest}:{new.digest}"
+    return cast(str, cache.get_or_set(key, lambda: _compare(old, new), CACHE_SECONDS))
+
+
+def _compare(old: BenchmarkVersion, new: BenchmarkVersion) -> str:
+    if {old.contents, new.contents} != {BenchmarkVersion.Contents.APPS}:
+        return "no starting apps in common with it"
+    before, after = ({task.key: task for task in each.tasks.all()} for each in (old, new))
+    if keys := sorted(before.keys() ^ after.keys()):
+        return f"other tasks ({keys[0]} was {'added' if keys[0] in after else 'removed'})"
+    for key, task in before.items():
+        if task.request != after[key].request:
+            return f"another request in task {key}"
+        if task.tree != after[key].tree and given_to_agent(task) != given_to_agent(after[key]):
+            return f"another starting app in task {key}"
+    return ""
+
 
 _ORIGIN = Coalesce("origin", "id", output_field=UUIDField())
 

@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 
 from leaderboard.models import Assessment, BenchmarkVersion, Run, Score, TaskSet, Visibility
 from leaderboard.results.assessments import overall_score
+from leaderboard.results.entries import RowIdentity
 from leaderboard.results.lineage import lineage_of
-from leaderboard.results.row_identity import RowIdentity
 from leaderboard.reviews.corrections import Placed, standing_in, with_corrections
 from leaderboard.statistics.ranks import ranks
 from submissions.models import Regrade

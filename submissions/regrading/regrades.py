@@ -1,25 +1,34 @@
 """Grade runs again with the workers' present grader, preview the ranks, then apply or discard."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from uuid import UUID
 
+from django.core.cache import cache
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
 
+from fullpass_formats.grades.results import Usage
+from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
+from leaderboard.benchmarks.task_settings import task_settings
 from leaderboard.caching import revisions
 from leaderboard.events import Tag
 from leaderboard.locks import lock_grader, lock_runs
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
+    Criterion,
     Entry,
     Event,
     Grader,
     Provenance,
     Run,
     RunStatus,
+    Solution,
     User,
     Visibility,
 )
@@ -27,9 +36,10 @@ from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_entries
 from leaderboard.reviews import corrections, disputes
+from submissions.jobs.judges import TOKEN_KINDS
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import queue_grading
-from submissions.models import Job, Regrade
+from submissions.models import Job, Regrade, TokenUse
 
 _BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
 _ALTER_A_PREVIEW = (
@@ -178,3 +188,66 @@ def discard(regrade: Regrade, actor: User) -> None:
     jobs = Job.objects.filter(assessment__regrades=regrade, state__in=Job.UNFINISHED)
     jobs.update(state=Job.State.CANCELLED, checkpoint="")
     events.record(Tag.REGRADE_DISCARDED, regrade.version.benchmark, actor)
+
+
+@dataclass(frozen=True)
+class TokenEstimate:
+    # The tasks that go to a model judge, over all the runs.
+    judged_tasks: int
+    # How many earlier gradings of a task it rests on. With none, there is no estimate.
+    gradings: int = 0
+    tokens: int = 0
+    # The part of `tokens` that is output, which costs the most.
+    output: int = 0
+
+
+def estimate_tokens(runs: QuerySet[Run]) -> TokenEstimate:
+    """By the mean of the same benchmarks' judged tasks, retries included, or else the site's."""
+    unchecked = Criterion.objects.filter(has_check=False).values("task")
+    tasks = Solution.objects.filter(run__in=runs, task__in=unchecked).count()
+    if not tasks:
+        return TokenEstimate(0)
+    # An unfinished grading has not spent all that it will.
+    anywhere = TokenUse.objects.filter(assessment__finished_at__isnull=False)
+    here = anywhere.filter(task__version__benchmark__in=runs.values("version__benchmark"))
+    for uses in (here, anywhere):
+        sums = uses.aggregate(**{f"all_{kind}": Sum(kind) for kind in TOKEN_KINDS})
+        if (spent := Usage(*sums.values())).total:
+            gradings = uses.values("assessment", "task").annotate(Count("id")).count()
+            share = tasks / gradings
+            output = round((spent.output or 0) * share)
+            return TokenEstimate(tasks, gradings, round(spent.total * share), output)
+    return TokenEstimate(tasks)
+
+
+def outdated_grades() -> list[tuple[BenchmarkVersion, list[Run]]]:
+    """Each run has the counts `passed` and `not_passed`, of the tasks that were really graded."""
+    # A correction copies its results, so the jobs belong to the last grading before it.
+    gradings = Assessment.objects.filter(run=OuterRef("id"), corrects=None, is_draft=False)
+    old_jobs = Job.objects.filter(assessment=OuterRef("grading"), state=Job.State.DONE, release="")
+    runs = (
+        bound_for_board()
+        .annotate(grading=Subquery(gradings.order_by("-created_at").values("id")[:1]))
+        .filter(Exists(old_jobs))
+    )
+    versions = BenchmarkVersion.objects.filter(id__in=runs.values("version"))
+    ungraded = Q(assessment__results__outcome__in=[Outcome.MISSING, Outcome.OVER_CAP])
+    complete = Q(assessment__results__full_pass=True)
+    counted = (
+        runs.filter(version__in=[version for version in versions if _has_suites(version)])
+        .annotate(
+            passed=Count("assessment__results", filter=complete),
+            not_passed=Count("assessment__results", filter=~complete & ~ungraded),
+        )
+        .select_related("version__benchmark", "model", "harness_version__harness", "owner")
+        .order_by("-version_id", "created_at")
+    )
+    return [(version, list(found)) for version, found in groupby(counted, attrgetter("version"))]
+
+
+def _has_suites(version: BenchmarkVersion) -> bool:
+    def look() -> bool:
+        return any(task_settings(task).tests for task in version.tasks.exclude(tree=""))
+
+    # Versions are frozen, and this reads two files for each task.
+    return bool(cache.get_or_set(f"has-suites:{version.digest}", look, timeout=None))

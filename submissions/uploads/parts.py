@@ -5,7 +5,8 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +15,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.http import UnreadablePostError
 from django.utils import timezone
 
@@ -183,3 +184,41 @@ def expire_abandoned() -> None:
             if run := abandoned.select_for_update(no_key=True).filter(id=run_id).first():
                 move(run, RunStatus.CANCELLED, [reason])
                 forget(run)
+
+
+@dataclass(frozen=True)
+class UploadProgress:
+    upload: Upload
+    received: int
+
+    @property
+    def percent(self) -> int:
+        return 100 * self.received // self.upload.size
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.upload.active_at + ABANDONED_AFTER
+
+    @property
+    def began_in_form(self) -> bool:
+        """A command declares the archive's checksum, and only that command can resume it."""
+        return not self.upload.sha256
+
+
+def uploads_of(owner: User) -> list[UploadProgress]:
+    return _progress(Upload.objects.filter(run__owner=owner))
+
+
+def progress_of(run: Run) -> UploadProgress | None:
+    if run.status != RunStatus.UPLOADING:
+        return None
+    return next(iter(_progress(Upload.objects.filter(run=run))), None)
+
+
+def _progress(uploads: QuerySet[Upload]) -> list[UploadProgress]:
+    unfinished = (
+        uploads.filter(run__status=RunStatus.UPLOADING)
+        .select_related("run__model", "run__harness_version__harness", "run__version__benchmark")
+        .annotate(received=Sum("parts__size", default=0))
+    )
+    return [UploadProgress(upload, upload.received) for upload in unfinished.order_by("-active_at")]

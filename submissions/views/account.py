@@ -13,8 +13,8 @@ from leaderboard import access
 from leaderboard.benchmarks.upkeep import open_for_grading
 from leaderboard.models import User
 from submissions import actions
+from submissions.progress import summaries_of
 from submissions.quotas import quota_of
-from submissions.summaries import summaries_of
 
 RUNS_PER_PAGE = 25
 

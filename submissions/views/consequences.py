@@ -5,11 +5,11 @@ from django.urls import reverse
 
 from leaderboard.access import Viewer
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, Visibility
-from leaderboard.views.maintain.confirmations import Confirmation, counted
+from leaderboard.views.guards import Confirmation, counted
 from submissions import quotas
 from submissions.models import Job, Regrade
 from submissions.regrading import carry_over
-from submissions.regrading.estimates import TokenEstimate, estimate_tokens
+from submissions.regrading.regrades import TokenEstimate, estimate_tokens
 
 
 def of_withdrawing(run: Run, viewer: Viewer) -> Confirmation:

@@ -22,7 +22,7 @@ from leaderboard.views.guards import maintainers_only
 from submissions.jobs.missing_workers import unattended_queues
 from submissions.models import Regrade
 from submissions.regrading import carry_over
-from submissions.regrading.outdated import outdated_grades
+from submissions.regrading.regrades import outdated_grades
 
 LISTED = 50
 

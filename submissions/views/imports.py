@@ -35,8 +35,7 @@ from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
 from submissions.imports import jobs, uploads
 from submissions.imports.preview import preview_of
-from submissions.imports.request import Earlier
-from submissions.imports.serializers import ImportSerializer
+from submissions.imports.request import Earlier, ImportSerializer
 from submissions.models import ImportJob
 
 # Messages name the command's flags. Here they name the form's controls instead.

@@ -13,8 +13,7 @@ from grading.evidence import printable
 from leaderboard import access, publishing
 from leaderboard.models import Event, Run, RunStatus, User, Visibility
 from leaderboard.reviews import flags, patches
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import reason_in, refusals_as_messages
+from leaderboard.views.guards import maintainers_only, reason_in, refusals_as_messages
 from submissions import review_queue
 
 PATCHES_PER_PAGE = 500

@@ -5,29 +5,30 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import access
+from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import Assessment, Run, TaskResult, User
 from leaderboard.results.lineage import lineage_of
-from leaderboard.views.maintain.confirmations import (
+from leaderboard.views.guards import (
     ask,
     get_or_post,
+    maintainers_only,
     reason_in,
     refusals_as_messages,
 )
 from submissions import actions
 from submissions.jobs import judges
 from submissions.models import Job
-from submissions.progress import overturned_in, task_progress, tasks_of
+from submissions.progress import arriving_runs, overturned_in, summary_of, task_progress, tasks_of
 from submissions.regrading import carry_over, regrades, stalled_runs
-from submissions.summaries import summary_of
-from submissions.uploads import unfinished
+from submissions.uploads import parts
 from submissions.uploads.intake import REPEAT
 from submissions.views import consequences
 
@@ -119,7 +120,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "summary": summary_of(run),
         "done": assessment.results.count() if assessment else 0,
         "is_insider": access.may_change(viewer, run),
-        "unfinished_upload": unfinished.progress_of(run),
+        "unfinished_upload": parts.progress_of(run),
         "submit_again": f"{reverse('submit')}?again={run.id}" if run.owner == viewer else "",
         "refutation_ran": overturned is not None,
         "overturned": overturned,
@@ -135,3 +136,29 @@ def _marks(result: TaskResult) -> list[tuple[str, str, bool]]:
     refuted = decode(result.grader_verdicts or result.verdicts)
     steps = zip(first, refuted, decode(result.verdicts), strict=True)
     return [(before, final, before != after) for before, after, final in steps]
+
+
+@maintainers_only
+@get_or_post
+def refund_run(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, id=id)
+    if request.method != "POST":
+        return ask(request, consequences.of_refunding(run))
+    with refusals_as_messages(request):
+        stalled_runs.cancel_and_refund(run, cast(User, request.user))
+    return redirect(run)
+
+
+@maintainers_only
+@require_POST
+def zero_stalled_tasks(request: HttpRequest, id: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, id=id)
+    with refusals_as_messages(request):
+        stalled_runs.zero_stalled_tasks(run, cast(User, request.user), reason_in(request))
+    return redirect(run)
+
+
+@never_cache
+@require_safe
+def board_progress(request: HttpRequest, slug: str) -> JsonResponse:
+    return JsonResponse(vars(arriving_runs(find_version(slug, request.GET.get("version", "")))))

@@ -23,7 +23,7 @@ from leaderboard.names import aliases
 from leaderboard.refusals import TooMany
 from submissions import examples, quotas
 from submissions.models import Upload
-from submissions.uploads import intake, parts, unfinished
+from submissions.uploads import intake, parts
 from submissions.uploads.serializers import ArchiveSubmissionSerializer
 
 
@@ -97,7 +97,7 @@ def _form_page(
         "problems": problems,
         "errors": dict(errors),
         "earlier": earlier,
-        "unfinished_uploads": unfinished.uploads_of(user),
+        "unfinished_uploads": parts.uploads_of(user),
         "benchmarks": benchmarks,
         "chosen": chosen,
         "flags": _flags({**values, "benchmark": chosen.slug if chosen else ""}),

@@ -1,5 +1,6 @@
-"""One task's result and its evidence, as far as the viewer may see them."""
+"""One task's result, evidence and timeline, as far as the viewer may see them."""
 
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -17,15 +18,18 @@ from fullpass_formats.grades.results import (
     TAMPER_CHECK,
     TEST_OUTPUT,
 )
+from fullpass_formats.logs.reader import read_events
+from fullpass_formats.logs.timeline import Step, timeline_page
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access, blobs
 from leaderboard.benchmarks.task_settings import task_settings
 from leaderboard.models import Provenance, Task, TaskResult
 from leaderboard.results import evidence
 from leaderboard.results.effort import effort_of
-from leaderboard.results.suite_evidence import shown_tests
-from leaderboard.reviews import corrections, disputes, reasons
+from leaderboard.results.evidence import shown_tests
+from leaderboard.reviews import corrections, disputes
 from leaderboard.views.evidence import excerpt, file_response, findings_of, lost_pass
+from submissions.uploads import parts
 
 CAUSES = {
     "model": "the model",
@@ -131,5 +135,47 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         "may_correct": access.is_maintainer(viewer) and corrections.is_correctable(result),
         "may_dispute": disputes.may_dispute(viewer, result),
         "max_disputes": disputes.MAX_PER_RUN,
-        "max_reason": reasons.MAX_CHARACTERS,
+        "max_reason": corrections.MAX_CHARACTERS,
     }
+
+
+_PAGE_DIGITS = 6
+
+
+@never_cache
+@require_safe
+def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
+    result, detail = find_result(request, id, key)
+    run = result.assessment.run
+    if not access.may_read_log(request.user, run):
+        raise Http404
+    solution = get_object_or_404(run.solutions.exclude(log=""), task=result.task)
+    asked = request.GET.get("page", "1")
+    if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
+        raise Http404
+    steps: list[Step] = []
+    has_next, problems = False, []
+    with blobs.open_blob(solution.log) as log:
+        try:
+            steps, has_next = timeline_page(read_events(log, "logs", parts.limits()), page)
+        except InvalidInput as refusal:
+            problems = refusal.problems
+    if page > 1 and not steps:
+        raise Http404
+    is_owner = access.is_owner(request.user, run)
+    shown = evidence.show(result, detail, to_owner=is_owner)
+    mask = evidence.mask_of(result, to_owner=is_owner)
+    context = {
+        "run": run,
+        "assessment": result.assessment,
+        "task": result.task,
+        "result": result,
+        "criteria": shown.criteria,
+        "message": shown.message,
+        "effort": effort_of(solution),
+        "steps": [replace(step, title=mask(step.title), text=mask(step.text)) for step in steps],
+        "problems": problems,
+        "page": page,
+        "has_next": has_next,
+    }
+    return render(request, "submissions/timeline.html", context)

@@ -9,9 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from grading.doctor import OLDEST_NODE
+from grading.doctor import OLDEST_NODE, version_in
 from grading.options import node_search_path
-from grading.sandbox.remedies import version_in
 from tests.live import process
 from tests.services import free_port, listens, program, wait_for
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fullpass_client.packing import delta_of, write_archive
-from fullpass_formats.files.digests import sha256_of
+from fullpass_formats.files.trees import sha256_of
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import read_run
 from tests import factories

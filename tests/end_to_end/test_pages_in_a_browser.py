@@ -7,7 +7,7 @@ import pytest
 from django.db import transaction
 from playwright.sync_api import expect
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from tests import factories
 from tests.factories import graded_run
 from tests.live import browser_page

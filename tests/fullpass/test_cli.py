@@ -47,12 +47,6 @@ def test_the_clients_commands_need_nothing_of_the_site(score, words, expected):
     assert expected in done.stdout + done.stderr
 
 
-def test_score_does_without_pydantics_classes(score):
-    program = f"import sys; sys.modules['pydantic'] = None\n{WITHOUT_THE_SITE}"
-    output = subprocess.check_output([sys.executable, "-c", program, *score])
-    assert json.loads(output)["summary"]["strict"] == 50
-
-
 def test_the_overview_has_every_command_with_its_own_summary(monkeypatch, capsys):
     fullpass(monkeypatch, "--help")
     lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]

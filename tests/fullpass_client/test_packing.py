@@ -7,8 +7,7 @@ import pytest
 from fullpass_client.checking import find_secrets
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.files.archives import opened
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import Entry
+from fullpass_formats.files.trees import Entry, sha256_of
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import read_run
 from tests.factories import write_files

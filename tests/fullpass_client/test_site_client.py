@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from fullpass_client import cli, sending, site
+from fullpass_client import cli, site
 from fullpass_formats.problems import InvalidInput
 from tests import factories
 
@@ -16,7 +16,7 @@ from tests import factories
 def serve(monkeypatch):
     """Each reply is a status, a body and any headers, or None to hang up."""
     monkeypatch.setattr(site, "PAUSES_SECONDS", (0, 0, 0))
-    monkeypatch.setattr(sending, "POLL_SECONDS", 0)
+    monkeypatch.setattr(site, "POLL_SECONDS", 0)
     script = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -77,7 +77,7 @@ def test_another_kind_of_site_is_named_as_such(serve):
 def test_following_says_once_that_there_is_no_worker(serve):
     run = {"id": "r", "status": "validating", "warnings": errors("no_worker") + errors("other")}
     url, said = serve((200, run), (200, run), (200, run | {"status": "graded"})), []
-    sending.follow(site.SiteClient(url, "token"), run | {"warnings": []}, said.append)
+    site.follow(site.SiteClient(url, "token"), run | {"warnings": []}, said.append)
     assert said == ["Checking the upload.", "Warning: Because of no_worker."]
 
 

@@ -17,8 +17,8 @@ import pytest
 from fullpass_formats.benchmarks.tasks import Task
 from grading.cdn import CdnAnswer, first_answer
 from grading.checks.actions import Recorder
-from grading.checks.checker import CheckResult
 from grading.checks.program import call_check
+from grading.checks.runner import CheckResult
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.bubblewrap import Sandbox

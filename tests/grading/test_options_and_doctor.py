@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from fullpass_formats.problems import InvalidInput
 from grading.doctor import diagnose, require_sandbox
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.faults import SandboxUnavailable
 from grading.options import GradingOptions
 

@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.models import ApiToken, Run
 from tests import factories
 from tests.factories import SECRET, api_client, graded_run

@@ -9,8 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from fullpass_formats.benchmarks.task_ids import check_ids
 from fullpass_formats.limits import DEFAULT_LIMITS, GIB
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.schemas import Document, Name, Prose, validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import parse_json_records, read_text

@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from authoring.convert.converter import LeftOut
-from grading.environments.tools import find_uv
+from grading.environments.installers.tools import find_uv
 
 # conda's build string starts so for Python packages, and not for C libraries.
 _PYTHON_BUILD = re.compile(r"py\d|pyh|py_")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from authoring.convert.converter import LeftOut
 from authoring.convert.swe_bench.instances import Instance
-from fullpass_formats.benchmarks.git_snapshots import git_command
+from fullpass_formats.benchmarks.task_files import git_command
 
 
 class Repositories:

@@ -11,13 +11,12 @@ from authoring.convert.swe_bench import commands, packages
 from authoring.convert.swe_bench.harness import SweBenchPackage
 from authoring.convert.swe_bench.instances import Instance, read_instances
 from authoring.convert.swe_bench.repositories import Repositories
-from fullpass_formats.benchmarks.git_snapshots import list_commit, read_objects
+from fullpass_formats.benchmarks.task_files import list_commit, read_objects
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
 from grading.faults import SubmissionFault
-from grading.patches.applying import apply_patch
+from grading.patches.applying import apply_patch, named_files
 from grading.patches.changes import lay_changes
-from grading.patches.named_files import named_files
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
 

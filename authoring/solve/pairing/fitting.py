@@ -1,15 +1,120 @@
-"""Set each harness up for each model, so that no harness holds back what another would give."""
+"""Set each harness up for each model, so that no harness holds back what another would give.
 
+No harness logs the effort that it chose by itself, and some drop one that they were given. So each
+is first started against a server of ours that answers nothing, to see what it would send.
+"""
+
+import json
+import re
+import threading
+import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from authoring.solve.agent import Agent, SolveOptions, relaunched
 from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, ApiFormat, Model
-from authoring.solve.pairing.first_request import first_request
-from authoring.solve.pairing.model_server import ask_server
-from authoring.solve.pairing.opencode_catalogue import catalogue_key, read_catalogue
-from fullpass_formats.logs.values import Record
+from authoring.solve.in_sandbox import sandbox_workspace
+from authoring.solve.pairing.model_server import ask_server, small_png
+from fullpass_formats.logs.values import Record, name, parsed, record, text
 from fullpass_formats.problems import InvalidInput
+
+# A model's maker comes before those who resell it.
+_PROVIDERS = (
+    *("openai", "anthropic", "google", "moonshotai", "deepseek", "zai", "xai", "minimax"),
+    *("mistral", "alibaba", "openrouter"),
+)
+_CATALOGUE_SECONDS = 120
+_ENTRY = re.compile(r"^\{$.*?^\}$", re.MULTILINE | re.DOTALL)
+
+
+def read_catalogue(agent: Agent) -> dict[str, Record]:
+    """Entries by `catalogue_key`. Empty if this version of opencode does not print them."""
+    settings = {"provider": {provider: dict[str, object]() for provider in _PROVIDERS}}
+    environment = {**agent.launch.environment, "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+    agent = replace(agent, launch=replace(agent.launch, environment=environment))
+    # Into a file, as the list is about as long as the output that `run` keeps.
+    with sandbox_workspace(agent) as space:
+        if not space.exec("opencode models --verbose > models", _CATALOGUE_SECONDS).ok:
+            return {}
+        listing = (space.folder / "models").read_text(errors="replace")
+    entries = [record(parsed(entry)) for entry in _ENTRY.findall(listing)]
+    return {
+        catalogue_key(text(entry.get("id"))): entry
+        for provider in reversed(_PROVIDERS)
+        for entry in entries
+        if entry.get("providerID") == provider
+    }
+
+
+def catalogue_key(model: str) -> str:
+    return model.rpartition("/")[2].casefold()
+
+
+_SECONDS = 120
+_PICTURE = "picture.png"
+
+
+@dataclass(frozen=True)
+class FirstRequest:
+    # Empty if it sent none.
+    effort: str
+    # Whether it attached the picture that the prompt named with an @.
+    has_picture: bool
+
+
+def first_request(agent_at: Callable[[str], Agent]) -> FirstRequest | None:
+    """`agent_at` makes the agent for an API's address. None if the harness sent no request."""
+    with _Recorder() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            _start(agent_at(f"http://127.0.0.1:{server.server_port}"), server.asked)
+        finally:
+            server.shutdown()
+    if (body := server.body) is None:
+        return None
+    effort = (
+        body.get("reasoning_effort")
+        or record(body.get("reasoning")).get("effort")
+        or record(body.get("output_config")).get("effort")
+    )
+    return FirstRequest(name(effort), "data:image/" in json.dumps(body.get("messages") or body))
+
+
+def _start(agent: Agent, asked: threading.Event) -> None:
+    deadline = time.monotonic() + _SECONDS
+    with sandbox_workspace(agent) as space:
+        (picture := space.folder.with_name(_PICTURE)).write_bytes(small_png())
+        space.start_from({_PICTURE: picture})
+        space.run_harness(
+            f"Describe @{_PICTURE}", len, len, lambda: asked.is_set() or time.monotonic() > deadline
+        )
+
+
+class _Recorder(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.asked = threading.Event()
+        self.body: Record | None = None
+
+    def handle_error(self, *_: object) -> None:
+        """The harness is killed in the middle of its request, which is no error."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Recorder
+
+    def do_POST(self) -> None:
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = record(parsed(sent.decode(errors="replace")))
+        # A request without tools is a side job, such as making a title.
+        if (body.get("tools") or "input" in body) and not self.server.asked.is_set():
+            self.server.body = body
+            self.server.asked.set()
+        self.send_error(400)
+
+    def log_message(self, *_: object) -> None:
+        pass
 
 
 class Fitter:

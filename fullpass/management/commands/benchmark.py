@@ -1,7 +1,8 @@
 """`fullpass benchmark`."""
 
+import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,27 +12,75 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import OperationalError, connection
 
+from authoring.convert.conversion import LOGS_FOLDER, RECORD_FILE, convert
+from authoring.convert.converter import Request
 from authoring.curate.drafts import approve
+from authoring.solve.solving import Progress
 from fullpass.management.base import ReportingCommand
-from fullpass.management.converting import add_convert_arguments, run_conversion
 from fullpass.startup.migrate import prepare_site
-from fullpass_client.exits import stoppable
+from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
-from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark, read_task_ids
+from fullpass_formats.control_characters import one_line
 from fullpass_formats.grades.scoring import report
 from fullpass_formats.problems import InvalidInput
+from grading.local.batch import select_tasks
 from grading.local.benchmark_check import BenchmarkCheck, check_benchmark
 from grading.local.measuring import measure_tasks
-from grading.local.selection import select_tasks
 from grading.options import GradingOptions
+from grading.sandbox.monitor import core_count
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.case_files import write_case
 from leaderboard.benchmarks.changes import preview_load
-from leaderboard.benchmarks.floors import keep_floor
+from leaderboard.benchmarks.upkeep import keep_floor
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.outages import advice_on
 from leaderboard.results.left_out_tasks import leave_out
 from submissions.jobs.judges import grader_for
+
+
+def add_convert_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="SOURCE", help="another benchmark's data file or checkout")
+    add("--out", type=Path, required=True, metavar="DIR", help="the same folder again resumes")
+    add("--task", action="append", default=[], metavar="ID", help="only this task (repeatable)")
+    add("--tasks", type=Path, metavar="FILE", help="only these tasks, with one id on each line")
+    add("--retry", action="store_true", help="try again the tasks that were left out")
+    add("--jobs", type=int, default=core_count(), metavar="N", help="default: %(default)s")
+    add("--swebench", type=Path, metavar="DIR", help="a checkout of SWE-bench's harness, v4.1.0")
+    add("--repositories", type=Path, metavar="DIR", help="clones to use in place of GitHub")
+    add("--images", action="store_true", help="SWE-bench's tasks run in their official images")
+    add("--namespace", default="docker.io/swebench", help="of those images (default: %(default)s)")
+
+
+def run_conversion(options: Mapping[str, Any], write: Callable[[str], None]) -> None:
+    if options["jobs"] < 1:
+        raise CommandError("--jobs must be 1 or more.")
+    out: Path = options["out"]
+    request = Request(
+        source=options["source"],
+        out=out.resolve(),
+        options=GradingOptions.from_environment(),
+        task_ids=[*options["task"], *(read_task_ids(options["tasks"]) if options["tasks"] else ())],
+        retry=options["retry"],
+        jobs=options["jobs"],
+        swebench=options["swebench"],
+        repositories=options["repositories"],
+        images=options["namespace"] if options["images"] else "",
+    )
+    with stoppable("Stopped. Run the same command again to resume."):
+        done = convert(request, Progress(sys.stderr))
+    for task_id, cause in done.left_out.items():
+        write(one_line(f"Left out {task_id}: {cause}"))
+    if done.left_out:
+        write(f"The causes are in {out / RECORD_FILE}, and their logs in {out / LOGS_FOLDER}.")
+    untried = f" {done.not_tried} were not tried." if done.not_tried else ""
+    write(f"{done.admitted} of the {done.source_tasks} tasks are in {out}.{untried}")
+    if not done.admitted:
+        raise CommandError("No task was admitted.")
+    if not done.checked:
+        write(f"No task was run. To try their references: fullpass benchmark check {out}")
+    write(f"To load them: fullpass benchmark add {out} --slug SLUG")
 
 
 class Command(ReportingCommand):

@@ -5,11 +5,10 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
-from fullpass_client.exits import stoppable
+from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.runs.run_folder import read_run
-from grading.local.calibration import calibrate
-from grading.local.calibration_report import report_on
+from grading.local.calibration import calibrate, report_on
 from grading.options import GradingOptions
 from grading.sandbox.monitor import core_count
 from submissions.examples import EXAMPLE_RUNS, starter_folder

@@ -8,7 +8,7 @@ from django.core.management import CommandParser
 from authoring.curate.curation import Curation, CurationOptions, curate
 from authoring.curate.queries import DROPPED_FILE
 from fullpass.management import base
-from fullpass_client.exits import stoppable
+from fullpass_client.terminal import stoppable
 from grading.options import GradingOptions
 from grading.sandbox.monitor import core_count
 

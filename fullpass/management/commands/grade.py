@@ -10,20 +10,18 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from fullpass.management import base
-from fullpass_client.exits import stoppable
+from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_ids import TaskIds
 from fullpass_formats.grades.scoring import report
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import Problem
+from fullpass_formats.problems import Problem, ProblemList
 from fullpass_formats.runs.harbor_jobs import runs_in
-from fullpass_formats.runs.local_apps import shapes_of
 from fullpass_formats.runs.run_files import opened_run
-from fullpass_formats.runs.run_folder import read_run
+from fullpass_formats.runs.run_folder import read_run, shapes_of
+from grading.local.batch import select_tasks
 from grading.local.local_run import grade_run
 from grading.local.run_summary import summarise
-from grading.local.selection import select_tasks
 from grading.options import GradingOptions
 from grading.sandbox.monitor import core_count
 

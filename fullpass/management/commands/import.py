@@ -9,8 +9,7 @@ from fullpass.management import base
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.commands import import_results
 from fullpass_client.commands.import_results import ImportedRow
-from fullpass_client.exits import stoppable
-from fullpass_client.progress import say
+from fullpass_client.terminal import say, stoppable
 from fullpass_formats.importers.reading import stated_tasks
 from fullpass_formats.importers.tables.columns import choices_in
 from leaderboard.benchmarks.loading import find_version
@@ -18,8 +17,7 @@ from leaderboard.models import Benchmark, Entry, TaskSet
 from leaderboard.outages import advice_on
 from submissions.imports.new_benchmark import create_benchmark
 from submissions.imports.planning import plan_import
-from submissions.imports.request import Earlier, Imported
-from submissions.imports.serializers import import_from
+from submissions.imports.request import Earlier, Imported, import_from
 from submissions.imports.storing import store
 
 

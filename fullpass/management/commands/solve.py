@@ -14,14 +14,13 @@ from authoring.solve.agent import SolveOptions
 from authoring.solve.harnesses import ADAPTERS, COMMAND
 from authoring.solve.output import locked
 from authoring.solve.planning import Study, plan_runs
-from authoring.solve.progress import Progress
-from authoring.solve.solving import solve, unfinished
+from authoring.solve.solving import Progress, solve, unfinished
 from fullpass.management import base
-from fullpass_client.exits import stoppable
+from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
 from grading.doctor import require_sandbox
-from grading.local.selection import select_tasks
+from grading.local.batch import select_tasks
 from grading.options import GradingOptions
 from leaderboard.names.aliases import alias_keys
 

@@ -21,8 +21,7 @@ from fullpass_formats.importers.rewards import Rewards
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.logs.values import moment
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 # Correct, partial, incorrect and no answer, and the words that Inspect also takes for them.
 _REWARDS = {

@@ -8,8 +8,7 @@ from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.cells import Claims, Numbers, refusal
 from fullpass_formats.importers.tables.columns import PUBLISHED_EFFORT, holds_figures
 from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 _METRICS = ("full_pass", "strict", "graded")
 

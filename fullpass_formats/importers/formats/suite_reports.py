@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fullpass_formats.decoding import open_text
 from fullpass_formats.grades.suite_reports import CaseResult, Status, read_ctrf, read_junit
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
@@ -15,6 +14,7 @@ from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskRepor
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.spelling import field_of
+from fullpass_formats.text_files import open_text
 
 _JUNIT_START = re.compile(r"\s*+(?:<[?!][^>]*+>\s*+)*+<testsuites?\b")
 _REPORT_WORDS = re.compile(r"^(?:test|junit|ctrf|report)[-_.]|[-_.](?:junit|ctrf|report|results?)$")

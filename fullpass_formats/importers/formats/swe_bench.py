@@ -3,20 +3,63 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BeforeValidator
 
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.files.file_names import parents
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from fullpass_formats.importers.formats import swe_metadata
+from fullpass_formats.importers.conditions import with_conditions
 from fullpass_formats.importers.importer import Candidate, Importer, Reading, some_of
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.limits import KIB, Limits
+from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.runs.effort import Amount, Count
 from fullpass_formats.schemas import Document, Name, validated
 from fullpass_formats.spelling import field_of
+
+FILE_NAMES = ("metadata.yaml", "metadata.yml")
+_LIMITS = Limits(json_bytes=64 * KIB)
+
+
+class _Tags(Document):
+    model: Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
+    agent: Name = ""
+    agent_version: Name = ""
+    reasoning_effort: Name = ""
+
+
+class _Metadata(Document):
+    tags: Annotated[_Tags, BeforeValidator(lambda value: value or {})] = _Tags()
+
+
+def read_claim(source: Source) -> StatedTags:
+    text = replace(source, limits=replace(source.limits, files=_LIMITS)).text()
+    try:
+        # A few YAML aliases can expand to gigabytes.
+        for event in yaml.parse(text, yaml.BaseLoader):
+            if isinstance(event, yaml.AliasEvent):
+                message = "YAML aliases (*name) are not read. Write the value out."
+                raise InvalidInput.because("invalid_yaml", message, source.name)
+        # This loader makes only text, lists and mappings, so version 1.10 stays 1.10.
+        value = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"Line {mark.line + 1}" if mark else "The file"
+        message = f"{where} is not valid YAML. Fix it, or leave the file out."
+        raise InvalidInput.because("invalid_yaml", message, source.name) from None
+    tags = validated(_Metadata, value or {}, source.name).tags
+    models = tuple(dict.fromkeys(filter(None, map(_unless_null, tags.model))))
+    claim = StatedTags(models, _unless_null(tags.agent), _unless_null(tags.agent_version))
+    return with_conditions(claim, {"effort": _unless_null(tags.reasoning_effort)})
+
+
+def _unless_null(name: str) -> str:
+    return "" if name.casefold() in ("null", "~") else name
+
 
 # What a summary's list means, by its name. The first list to name a task says why it failed.
 _MEANINGS = (
@@ -127,7 +170,7 @@ class SweBench(Importer[_Summary | list[TaskReport]]):
         if any(report.verdicts for report in reports):
             reports = [_with_verdicts(report) for report in reports]
         about = _metadata(found[0][0], reading)
-        run = ReportedRun(swe_metadata.read_claim(about) if about else StatedTags(), reports)
+        run = ReportedRun(read_claim(about) if about else StatedTags(), reports)
         return [_with_summary(run, *summaries[0], reading) if summaries else run]
 
     def task_list(
@@ -151,7 +194,7 @@ class SweBench(Importer[_Summary | list[TaskReport]]):
 
 def _metadata(result: Source, reading: Reading) -> Source | None:
     folders = [*parents(result.name), ""]
-    found = (reading.files.named(f, name) for f in folders for name in swe_metadata.FILE_NAMES)
+    found = (reading.files.named(f, name) for f in folders for name in FILE_NAMES)
     return next(filter(None, found), None)
 
 

@@ -24,8 +24,7 @@ from fullpass_formats.importers.tables.json_rows import KEY, merged, read_json_t
 from fullpass_formats.importers.tables.outcomes import Outcomes
 from fullpass_formats.importers.tables.tokens import TOKEN_COLUMNS, Tokens
 from fullpass_formats.importers.tables.words import TOTALS
-from fullpass_formats.problem_list import MOST_LISTED, ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import MOST_LISTED, InvalidInput, ProblemList
 
 _EFFORT = ("cost_usd", "seconds", "turns", *TOKEN_COLUMNS)
 _NAMING = ("task", "model", "harness", "harness_version", "effort", "mode", "run", "attempt")

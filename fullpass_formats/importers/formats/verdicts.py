@@ -8,7 +8,7 @@ from fullpass_formats.grades.verdict_files import parse_verdicts
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
-from fullpass_formats.problem_list import ProblemList
+from fullpass_formats.problems import ProblemList
 from fullpass_formats.spelling import field_of
 
 # Far enough to reach a result inside an event inside a list.

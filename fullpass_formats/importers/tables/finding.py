@@ -12,8 +12,7 @@ from fullpass_formats.importers.sources import WORKBOOK_ENTRIES
 from fullpass_formats.importers.tables.columns import OUTCOME_COLUMNS, Layout, bare, layout_of
 from fullpass_formats.importers.tables.words import ANSWERS, NO_VALUE
 from fullpass_formats.importers.tables.workbooks import read_sheets
-from fullpass_formats.problem_list import MOST_LISTED, ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import MOST_LISTED, InvalidInput, ProblemList
 
 _DELIMITERS = ",;\t|"
 ROWS_BEFORE_HEADER = 50

@@ -9,8 +9,7 @@ from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.columns import OUTCOME_COLUMNS, Layout, layout_of
 from fullpass_formats.importers.tables.finding import ROWS_BEFORE_HEADER, grids_in
 from fullpass_formats.importers.tables.json_rows import row_lists_in
-from fullpass_formats.problem_list import ProblemList
-from fullpass_formats.problems import InvalidInput
+from fullpass_formats.problems import InvalidInput, ProblemList
 
 _NOTHING = "No results were recognised."
 _FORMATS = (

@@ -12,8 +12,7 @@ import docker
 from docker.errors import APIError, ImageNotFound, NotFound
 from filelock import FileLock
 
-from fullpass_formats.files.digests import digests_of
-from fullpass_formats.files.trees import read_exact
+from fullpass_formats.files.trees import digests_of, read_exact
 from fullpass_formats.limits import MIB
 from grading.cache import key_of
 from grading.environments.containers.client import expiring

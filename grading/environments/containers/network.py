@@ -19,7 +19,7 @@ from pathlib import Path
 
 import docker
 
-from fullpass_formats.files.digests import sha256_of
+from fullpass_formats.files.trees import sha256_of
 from fullpass_formats.limits import MIB
 from grading.environments.containers import tunnel
 from grading.environments.containers.client import Stream, create_container, start_container

@@ -12,16 +12,21 @@ from pathlib import Path
 from fullpass_formats.benchmarks.compose_files import Build, Service
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.files.trees import read_tree, sha256_of, write_tree
 from fullpass_formats.limits import DEFAULT_LIMITS
 from grading.cache import key_of
-from grading.environments.base import LAYER, Environment
+from grading.environments.base import (
+    LAYER,
+    Environment,
+    Project,
+    check_out,
+    digests_in,
+    identity_of_files,
+)
 from grading.environments.containers.container import Container
 from grading.environments.containers.images import ImageSource, described
 from grading.environments.containers.layers import apply_layer, files_at, read_contents
 from grading.environments.containers.services import Blueprint, Containers
-from grading.environments.projects import Project, check_out, digests_in, identity_of_files
 from grading.environments.store import Store
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import Sandbox

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from fullpass_formats.decoding import open_text
+from fullpass_formats.text_files import open_text
 
 WITH_LAYOUT = {".docx", ".pdf", ".pptx"}
 _MAX_XML_BYTES = 20 * 2**20

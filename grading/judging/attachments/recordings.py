@@ -8,8 +8,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 
 from fullpass_formats.benchmarks.tasks import ATTACHMENT_FOLDERS, Task
-from fullpass_formats.files.digests import sha256_of
-from fullpass_formats.files.trees import Tree, read_tree
+from fullpass_formats.files.trees import Tree, read_tree, sha256_of
 from grading.faults import JudgeMisconfigured
 from grading.judging.attachments import ffmpeg
 from grading.llm.endpoint import Endpoint

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.tasks import Task
 from grading.faults import PlatformFault
-from grading.judging.attachments import documents, ffmpeg, pictures
+from grading.judging.attachments import documents, ffmpeg
 from grading.judging.attachments.recordings import (
     MAX_SECONDS,
     VIDEO,
@@ -140,12 +140,12 @@ class _Collector:
         return True
 
     def _add_image(self, name: str, file: Path) -> None:
-        image, animated = pictures.still(file)
+        image, animated = ffmpeg.still(file)
         if self._show(name, f"Image {name}:", image) and animated:
             self._omit(name, "only its first frame was shown")
 
     def _add_video(self, name: str, file: Path) -> None:
-        frames = pictures.video_frames(file, min(_VIDEO_FRAMES, self._images))
+        frames = ffmpeg.video_frames(file, min(_VIDEO_FRAMES, self._images))
         for seconds, frame in frames:
             if not self._show(name, f"Video {name}, at {seconds:.1f} s:", frame):
                 return

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from grading.patches.source_diff import file_diff, source_files
+from grading.patches.changes import file_diff, source_files
 
 _MAX_FILE_BYTES = 4 * 2**20
 _MAX_MATCHES = 100

@@ -12,8 +12,7 @@ from pydantic import TypeAdapter
 
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
 from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, Step
-from fullpass_formats.files.digests import digests_of
-from fullpass_formats.files.trees import read_exact
+from fullpass_formats.files.trees import digests_of, read_exact
 from fullpass_formats.grades.suite_reports import Status
 from fullpass_formats.problems import InvalidInput
 from grading.cache import key_of

@@ -24,10 +24,8 @@ from grading.environments.containers.layers import (
 )
 from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.faults import BuildFailed, ReferenceFailed
-from grading.patches.applying import apply_patch
-from grading.patches.changes import Changes
-from grading.patches.named_files import named_files
-from grading.patches.source_diff import file_diff
+from grading.patches.applying import apply_patch, named_files
+from grading.patches.changes import Changes, file_diff
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.trials import Trial, Variant, run_trial
 

@@ -18,8 +18,7 @@ from leaderboard import blobs
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.changes import preview_load
 from leaderboard.models import Benchmark, User
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import get_or_post
+from leaderboard.views.guards import get_or_post, maintainers_only
 
 # Less than the day for which the clean-up spares a file that no record names.
 PREVIEW_VALID_FOR = timedelta(hours=12)

@@ -13,11 +13,11 @@ from leaderboard.benchmarks import upkeep
 from leaderboard.benchmarks.changes import board_changes
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from leaderboard.results.images import mixed_images
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import (
+from leaderboard.views.guards import (
     Confirmation,
     ask,
     get_or_post,
+    maintainers_only,
     reason_in,
     refusals_as_messages,
 )

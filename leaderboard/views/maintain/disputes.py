@@ -12,10 +12,9 @@ from fullpass_formats.grades.verdicts import Verdict
 from leaderboard.access import Detail
 from leaderboard.models import Correction, Dispute, TaskResult, User
 from leaderboard.results import evidence
-from leaderboard.reviews import assignment, corrections, disputes, reasons
+from leaderboard.reviews import assignment, corrections, disputes
 from leaderboard.views.evidence import findings_of
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import get_or_post, refusals_as_messages
+from leaderboard.views.guards import get_or_post, maintainers_only, refusals_as_messages
 
 
 @maintainers_only
@@ -33,7 +32,7 @@ def dispute_page(request: HttpRequest, id: UUID) -> HttpResponse:
         "dispute": dispute,
         "result": result,
         "outcome": disputes.outcome_now(dispute).label,
-        "max_reason": reasons.MAX_CHARACTERS,
+        "max_reason": corrections.MAX_CHARACTERS,
     }
     return render(request, "maintain/reviews/dispute.html", context)
 
@@ -80,7 +79,7 @@ def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
         "standing": corrections.corrections_of(result, number),
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
         "reason": form.get("reason", ""),
-        "max_reason": reasons.MAX_CHARACTERS,
+        "max_reason": corrections.MAX_CHARACTERS,
     }
     status = 400 if request.method == "POST" else 200
     return render(request, "maintain/reviews/correct.html", context, status=status)

@@ -10,12 +10,12 @@ from django.urls import reverse
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Harness, LanguageModel, User, Visibility
 from leaderboard.names import aliases, merging
-from leaderboard.views.guards import maintainers_only
-from leaderboard.views.maintain.confirmations import (
+from leaderboard.views.guards import (
     Confirmation,
     ask,
     counted,
     get_or_post,
+    maintainers_only,
     refusals_as_messages,
 )
 

@@ -13,9 +13,8 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Detail
 from leaderboard.models import Grader, Review, User
 from leaderboard.results import evidence
-from leaderboard.reviews import assignment, corrections, reasons
-from leaderboard.reviews.attachments import attachments
-from leaderboard.reviews.review_evidence import evidence_for_review
+from leaderboard.reviews import assignment, corrections
+from leaderboard.reviews.review_evidence import attachments, evidence_for_review
 from leaderboard.views.evidence import attachment_response, excerpt, file_response, findings_of
 from leaderboard.views.guards import maintainers_only
 
@@ -119,5 +118,5 @@ def _context(review: Review) -> dict[str, Any]:
         "findings": findings_of(criterion, shown),
         "is_live": live is not None,
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
-        "max_reason": reasons.MAX_CHARACTERS,
+        "max_reason": corrections.MAX_CHARACTERS,
     }

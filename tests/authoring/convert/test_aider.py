@@ -8,8 +8,7 @@ import pytest
 from django.core.management import call_command
 
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
-from fullpass_formats.files.digests import digests_of
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.files.trees import digests_of, read_tree
 from tests.factories import write_files
 
 JAVA_TEST = 'class T {\n  @Disabled("Remove to run test")\n  @Test\n  void adds() {}\n}\n'

@@ -9,9 +9,9 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from authoring.curate.commits import write_commit
 from authoring.curate.queries import Unusable
 from authoring.curate.screening import masked, secret_in
+from authoring.curate.starting_apps import write_commit
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.trees import read_tree
 from leaderboard.benchmarks import loading

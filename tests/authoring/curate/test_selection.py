@@ -5,10 +5,8 @@ from pathlib import Path
 import pytest
 
 from authoring.curate.curation import CurationOptions, curate
-from authoring.curate.filters import filter_for
 from authoring.curate.queries import Query
-from authoring.curate.ranking import Rank, rank_by_rules
-from authoring.curate.selection import select
+from authoring.curate.selection import Rank, filter_for, rank_by_rules, select
 from grading.options import GradingOptions
 from perf.planted_log import write_planted_log
 

@@ -17,8 +17,7 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
-from fullpass_formats.runs.local_apps import shapes_of
-from fullpass_formats.runs.run_folder import read_run
+from fullpass_formats.runs.run_folder import read_run, shapes_of
 from grading.environments.engine import engine_variables
 from tests.authoring.solve.streaming_model import (
     CACHE_WRITE,

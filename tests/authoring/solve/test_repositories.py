@@ -8,8 +8,7 @@ from django.core.management import CommandError, call_command
 
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.files.trees import read_tree
-from fullpass_formats.runs.local_apps import laid_out, shapes_of
-from fullpass_formats.runs.run_folder import read_run
+from fullpass_formats.runs.run_folder import laid_out, read_run, shapes_of
 from tests import suite_runs
 
 pytestmark = pytest.mark.long

@@ -14,7 +14,7 @@ from django.core.management import CommandError, call_command
 
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.harnesses import ADAPTERS
-from authoring.solve.redaction import Secrets
+from authoring.solve.transcript import Secrets
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.logs.run_effort import read_effort

@@ -6,8 +6,8 @@ from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 
-from fullpass.operations import tables
-from fullpass.operations.references import References
+from fullpass.operations import archive
+from fullpass.operations.cleaning import References
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Entry, Task, User
 from leaderboard.publishing import publish
@@ -47,8 +47,8 @@ def test_an_owner_deletes_their_account_and_only_nameless_figures_stay(
     form = {"username": NAME, "password": factories.PASSWORD}
     assert "Your account is deleted" in browser.post(PAGE, form, follow=True).text
 
-    for label, model in tables.kept_models(apps).items():
-        assert NAME.encode() not in b"".join(tables.dump(model)), label
+    for label, model in archive.kept_models(apps).items():
+        assert NAME.encode() not in b"".join(archive.dump(model)), label
     assert [s.get_decoded()["_auth_user_id"] for s in Session.objects.all()] == [str(maintainer.id)]
     assert api.get("/api/v1/runs/").status_code == 401
     assert sorted(owner.runs.values_list("status", "visibility")) == [

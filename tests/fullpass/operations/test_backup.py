@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from fullpass.operations import archive, backup, tables
+from fullpass.operations import archive, backup
 from leaderboard import blobs
 from leaderboard.models import Benchmark, Run, TaskResult, User
 from submissions.jobs.leases import Lease
@@ -29,7 +29,7 @@ def file(version, maintainer, tmp_path):
 
 
 def every_row():
-    models = tables.kept_models(apps)
+    models = archive.kept_models(apps)
     return {name: list(model.objects.order_by("pk").values()) for name, model in models.items()}
 
 
@@ -64,7 +64,7 @@ def elsewhere(work):
 def test_every_row_and_file_returns_and_no_cached_board_does(
     file, client, version, maintainer, stored_files, monkeypatch
 ):
-    monkeypatch.setattr(tables, "ROWS_PER_CHUNK", 2)
+    monkeypatch.setattr(archive, "ROWS_PER_CHUNK", 2)
     rows, files, board = every_row(), stored_files(), client.get(BOARD).json()
     job = Lease.claim(Job.objects.get().id).job
     call_command("backup", file)
@@ -100,13 +100,13 @@ def test_a_backup_of_an_earlier_schema_is_migrated_forward(file):
 
 
 def test_writers_carry_on_during_a_backup_and_are_not_in_it(file, monkeypatch):
-    dump = tables.dump
+    dump = archive.dump
 
     def dump_amid_writes(model):
         elsewhere(lambda: User.objects.create(username=f"late-{model._meta.label_lower}"))
         return dump(model)
 
-    monkeypatch.setattr(tables, "dump", dump_amid_writes)
+    monkeypatch.setattr(archive, "dump", dump_amid_writes)
     call_command("backup", file)
     assert User.objects.count() > 10
     assert b"late-" not in gzip.decompress(file.read_bytes())

@@ -11,8 +11,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from fullpass.operations.logs import JsonFormatter, PlainFormatter
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome
 from submissions.jobs import task_grading
 from submissions.jobs.leases import Lease

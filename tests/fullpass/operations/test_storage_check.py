@@ -8,7 +8,7 @@ import httpx
 import pytest
 from django.core.files.storage import default_storage
 
-from fullpass.operations.storage_check import diagnose_storage
+from fullpass.operations.services import diagnose_storage
 from tests.services import S3
 
 pytestmark = pytest.mark.long

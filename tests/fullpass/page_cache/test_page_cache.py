@@ -11,13 +11,13 @@ from fullpass import wsgi
 from fullpass.accounts.deletion import delete_account
 from fullpass.backends import cache
 from fullpass.http import request_limits
-from fullpass.page_cache import cached_replies, revision_reader
+from fullpass.page_cache import application, cached_replies
 from fullpass.page_cache.application import OVERHEAD_BYTES, PageCache
-from fullpass.page_cache.memory import Memory
+from fullpass.page_cache.cached_replies import Memory
 from fullpass_formats.grades.verdicts import decode
 from leaderboard import publishing
 from leaderboard.accounts import rate_limits
-from leaderboard.benchmarks import floors
+from leaderboard.benchmarks import upkeep
 from leaderboard.caching import revisions
 from leaderboard.models import Entry
 from leaderboard.names import merging
@@ -87,7 +87,7 @@ def test_every_change_shows_on_the_next_request_in_every_process(
         (lambda: graded_run(version, submitter, model="Newcomer", publish=False), "1 more", True),
         (lambda: merging.rename(run.model, "Renamed", run.owner), "Renamed", True),
         (
-            lambda: floors.keep_floor(version, run.assessment.grader, floor),
+            lambda: upkeep.keep_floor(version, run.assessment.grader, floor),
             "Doing nothing scores",
             True,
         ),
@@ -223,7 +223,7 @@ def test_nothing_is_served_from_memory_while_revisions_cannot_be_read(web, run, 
     visitor = web()
     visitor.get(API)
     with monkeypatch.context() as outage:
-        outage.setattr(revision_reader, "QUERY", "SELECT 1 FROM missing")
+        outage.setattr(application, "QUERY", "SELECT 1 FROM missing")
         assert "private" in visitor.get(API).headers["cache-control"]
     assert "public" in visitor.get(API).headers["cache-control"]
     assert visitor.made == 2

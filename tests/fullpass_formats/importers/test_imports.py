@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from fullpass_formats.grades.verdicts import encode
 from fullpass_formats.importers.limits import UPLOADED
-from fullpass_formats.importers.packing import pack_results
-from fullpass_formats.importers.reading import read_results
+from fullpass_formats.importers.reading import pack_results, read_results
 from fullpass_formats.importers.shapes import StatedTags
 from fullpass_formats.problems import InvalidInput
 from tests import import_samples as samples

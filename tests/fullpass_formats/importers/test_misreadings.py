@@ -9,8 +9,7 @@ from backports.zstd import zipfile
 from fullpass_formats.grades.verdicts import encode
 from fullpass_formats.importers.importer import Choices
 from fullpass_formats.importers.limits import UPLOADED
-from fullpass_formats.importers.packing import pack_results
-from fullpass_formats.importers.reading import read_results, stated_tasks
+from fullpass_formats.importers.reading import pack_results, read_results, stated_tasks
 from fullpass_formats.limits import Limits
 from fullpass_formats.problems import InvalidInput
 from tests import import_samples as samples

@@ -8,9 +8,8 @@ import tarfile
 
 import pytest
 
-from grading.build.builder import Builder
+from grading.build.builder import Builder, record_base_path
 from grading.build.manifest import install_files
-from grading.build.output import record_base_path
 from grading.faults import BuildFailed, CdnOutage, NodeUnavailable, PlatformFault, RegistryOutage
 from grading.options import GradingOptions
 from grading.sandbox.proxy import allow_only

@@ -4,7 +4,7 @@ import pytest
 
 from grading.build.builder import Builder
 from grading.build.node_version import require_new_enough_node
-from grading.environments.node_program import Node
+from grading.environments.installers.npm import Node
 from grading.faults import NodeTooOld
 from grading.options import GradingOptions
 from tests.grading.build.test_build import publish

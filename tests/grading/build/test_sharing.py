@@ -14,7 +14,7 @@ from grading.build.workspace import MAX_AGE_SECONDS
 from grading.faults import RegistryOutage
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
-from grading.process.cpu_slots import Cores
+from grading.process.launcher import Cores
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
 from grading.settings.judge import JudgeOptions

@@ -5,7 +5,7 @@ import pytest
 from fullpass_formats.grades.verdicts import encode
 from grading.faults import BrokenCheck
 from grading.sandbox.bubblewrap import Sandbox
-from grading.suites.reports import parse_log
+from grading.suites.running import parse_log
 from tests.grading.conftest import probe_source
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from grading.environments import interpreters
+from grading.environments.installers import interpreters
 from grading.environments.store import Store
 from grading.faults import EnvironmentUnavailable
 from grading.options import GradingOptions
@@ -50,6 +50,6 @@ def test_it_shows_its_own_files_and_does_not_hide_a_node_in_the_same_prefix(
 
 
 def test_a_version_that_cannot_be_had_is_our_fault(store, monkeypatch):
-    monkeypatch.setattr("grading.environments.tools.find_conda", lambda: None)
+    monkeypatch.setattr("grading.environments.installers.tools.find_conda", lambda: None)
     with pytest.raises(EnvironmentUnavailable, match=r"no Python 3\.98, and no micromamba"):
         interpreters.interpreter("3.98", store)

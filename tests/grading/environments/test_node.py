@@ -6,7 +6,7 @@ import pytest
 
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.problems import InvalidInput
-from grading.environments import node
+from grading.environments.installers import node
 from grading.environments.store import Store
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.options import GradingOptions
@@ -111,7 +111,7 @@ def test_an_environment_that_does_not_build_is_our_fault(listener, output, envir
 
 
 def test_a_node_that_the_machine_cannot_get_is_named(task, sandbox, monkeypatch):
-    monkeypatch.setattr("grading.environments.tools.find_conda", lambda: None)
+    monkeypatch.setattr("grading.environments.installers.tools.find_conda", lambda: None)
     options = GradingOptions(npm_registry="")
     with Store(sandbox, options) as store, pytest.raises(EnvironmentUnavailable, match="Node 999"):
         node.node_runtime(task(node="999"), store, sandbox, options)

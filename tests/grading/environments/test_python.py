@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from fullpass_formats.benchmarks.task_settings import Environment
-from grading.environments.python import python_runtime
+from grading.environments.installers.python import python_runtime
 from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

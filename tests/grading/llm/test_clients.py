@@ -7,11 +7,10 @@ import traceback
 
 import pytest
 
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import Usage
 from grading.faults import JudgeMisconfigured, JudgeUnavailable
 from grading.llm.clients import connect
-from grading.llm.connection import RETRIES, key_for
-from grading.llm.endpoint import Endpoint
+from grading.llm.endpoint import RETRIES, Endpoint, key_for
 from grading.llm.messages import (
     ContextOverflow,
     Image,

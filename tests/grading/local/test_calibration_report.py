@@ -2,11 +2,9 @@
 
 import pytest
 
-from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome, decode
-from grading.local.calibration import CalibratedApp, Calibration
-from grading.local.calibration_report import report_on
+from grading.local.calibration import CalibratedApp, Calibration, report_on
 
 
 def grade(first, refuted=None, **fields):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from fullpass_formats.files.trees import entry_of, read_tree, write_tree
-from fullpass_formats.runs.patches import Patch
+from fullpass_formats.runs.submitted_apps import Patch
 from grading.patches.applying import apply_patch
 from grading.patches.changes import lay_changes
 from tests.suite_runs import commit_all

@@ -3,7 +3,7 @@
 import pytest
 
 from grading.faults import Stopped
-from grading.process.cpu_slots import Cores, CpuSlot
+from grading.process.launcher import Cores, CpuSlot
 from grading.sandbox.monitor import core_count
 
 

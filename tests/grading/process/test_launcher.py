@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from fullpass_formats.grades.verdicts import Outcome, encode
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.faults import BrowserUnavailable, PlatformFault
 from grading.options import GradingOptions
 from tests.grading.trouble import kill_matching, own_processes

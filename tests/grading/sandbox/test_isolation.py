@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from fullpass_formats.grades.verdicts import encode
-from grading.environments.chromium import find_chromium
+from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Command, Sandbox
 from grading.sandbox.execution import run

@@ -6,10 +6,9 @@ import sys
 import pytest
 
 from grading import doctor
-from grading.environments.node_program import Node
+from grading.environments.installers.npm import Node
 from grading.faults import SandboxUnavailable
 from grading.options import GradingOptions
-from grading.sandbox import remedies
 
 UBUNTU = {"kernel/apparmor_restrict_unprivileged_userns": "1", "user/max_user_namespaces": "63000"}
 
@@ -27,7 +26,7 @@ def machine(sandbox, monkeypatch, tmp_path):
         for name, value in settings.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(f"{value}\n")
-        monkeypatch.setattr(remedies, "KERNEL_SETTINGS", tmp_path)
+        monkeypatch.setattr(doctor, "KERNEL_SETTINGS", tmp_path)
         with pytest.raises(SandboxUnavailable) as raised:
             doctor.require_sandbox(GradingOptions())
         return str(raised.value).replace(str(folder), "/usr/bin")

@@ -7,7 +7,7 @@ import pytest
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
-from grading.suites.protection import SuiteFiles
+from grading.suites.submission import SuiteFiles
 from tests.factories import write_files
 from tests.grading.trouble import kill_sandbox_of, killing
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.models import Entry, LanguageModel
 from leaderboard.names import merging
 from leaderboard.names.aliases import Tags

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from fullpass_formats.problems import InvalidInput
 from leaderboard.benchmarks.downloads import tasks_zip
 from leaderboard.benchmarks.loading import add_benchmark

@@ -1,6 +1,6 @@
 import pytest
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.publishing import withdraw
 from tests import factories
 from tests.factories import graded_run

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.core.cache import cache
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.models import LanguageModel
 from leaderboard.names import merging
 from tests import factories

@@ -7,7 +7,7 @@ import pytest
 from django.db import transaction
 from playwright.sync_api import expect
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.models import Entry
 from tests.live import browser_page
 

@@ -5,7 +5,7 @@ import pytest
 from django.template.loader import render_to_string
 from django.utils.html import strip_tags
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard.names.aliases import Tags
 from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from leaderboard.views import rows

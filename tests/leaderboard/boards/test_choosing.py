@@ -8,8 +8,7 @@ import pytest
 from rest_framework import serializers
 
 from leaderboard.analysis import leads, task_maps
-from leaderboard.api.rows import entry_data
-from leaderboard.api.serializers import EntrySerializer
+from leaderboard.api.serializers import EntrySerializer, entry_data
 from leaderboard.exports import wording
 from leaderboard.models import Entry
 from leaderboard.names import merging

@@ -8,7 +8,7 @@ from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from leaderboard import publishing
 from leaderboard.analysis import breakdowns
 from leaderboard.boards.ranking import BoardQuery, find_board

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from leaderboard import publishing
-from leaderboard.exports import cards
+from leaderboard.exports import badges
 from leaderboard.models import Entry, Grader
 from leaderboard.names import merging
 from leaderboard.names.aliases import Tags
@@ -216,7 +216,7 @@ def test_cards_are_drawn_once_for_a_revision(client, hostile, monkeypatch):
     urls = ["/b/demo/card.png", f"/cite/{hostile.id}/card.png"]
     before = [client.get(url).content for url in urls]
     with monkeypatch.context() as patch:
-        patch.delattr(cards, "_Card")
+        patch.delattr(badges, "_Card")
         assert [client.get(url).content for url in urls] == before
     publishing.withdraw(hostile.assessments.get().run, None)
     assert not {client.get(url).content for url in urls} & set(before)

@@ -1,6 +1,6 @@
 import pytest
 
-from fullpass.startup.paper import load_paper
+from fullpass.startup.bundled import load_paper
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import Harness, LanguageModel
 from leaderboard.names.aliases import Tags, resolve

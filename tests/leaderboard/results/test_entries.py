@@ -5,7 +5,7 @@ import pytest
 from leaderboard.boards.ranking import current_entries
 from leaderboard.models import Assessment, Entry, Run, Visibility
 from leaderboard.publishing import publish, withdraw
-from leaderboard.results.row_identity import row_id
+from leaderboard.results.entries import row_id_of
 from tests import factories
 from tests.factories import graded_run
 
@@ -83,4 +83,4 @@ def test_a_rows_id_is_the_one_that_released_links_hold():
     run = Run(owner_id=3, model_id=4, harness_version_id=5, settings={"mode": "a", "effort": "b"})
     assessment = Assessment(run=run, provenance="graded", grader_id=2)
     released = '[1, "graded", 2, "", 3, 4, 5, {"effort": "b", "mode": "a"}]'
-    assert row_id(assessment, 1) == uuid.uuid5(uuid.NAMESPACE_OID, released)
+    assert row_id_of(assessment, 1) == uuid.uuid5(uuid.NAMESPACE_OID, released)

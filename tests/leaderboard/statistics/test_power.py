@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from leaderboard.statistics.paired import SIGNIFICANCE, mcnemar
-from leaderboard.statistics.power import tasks_to_settle
+from leaderboard.statistics.paired import SIGNIFICANCE, mcnemar, tasks_to_settle
 
 TRIALS = 2000
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, LanguageModel, Run, TaskResult
 from leaderboard.results import entries
-from submissions.imports import jobs, planning, staging
+from submissions.imports import jobs, planning, storing
 from submissions.jobs.performing import perform
 from submissions.jobs.sweep import sweep
 from submissions.models import ImportJob, Job
@@ -207,11 +207,11 @@ def test_nobody_sees_a_staged_run_and_a_failure_leaves_none(maintainer, monkeypa
 def test_the_import_of_a_dead_worker_is_cleaned_up_and_done_again(maintainer, monkeypatch):
     send(maintainer)
     with monkeypatch.context() as killed:
-        killed.setattr(staging, "discard", lambda runs: None)
+        killed.setattr(storing, "discard", lambda runs: None)
         killed.setattr(entries, "figures_ahead", lambda *args: sys.exit())
         with pytest.raises(SystemExit):
             work()
-    assert staging.staged_runs().count() == 2
+    assert storing.staged_runs().count() == 2
     Job.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
     sweep()
     retry_now()

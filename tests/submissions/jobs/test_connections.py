@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from fullpass_formats.grades.results import TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome
 from grading.options import GradingOptions
 from submissions.jobs import host_monitor, task_grading

@@ -6,7 +6,7 @@ from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from grading.options import GradingOptions
 from leaderboard.models import Criterion
 from leaderboard.results import evidence
-from submissions.jobs import earlier_results, task_grading
+from submissions.jobs import task_grading
 from tests import factories
 from tests.factories import run_files, submit, work
 
@@ -88,6 +88,6 @@ def test_what_a_model_judges_has_no_key(version, submitter):
     run = factories.submit(submitter, version)
     work("validation")
     solution = run.solutions.first()
-    assert earlier_results.key_of(solution.task, solution, GradingOptions())
+    assert task_grading.key_of(solution.task, solution, GradingOptions())
     Criterion.objects.filter(task=solution.task, number=1).update(has_check=False)
-    assert earlier_results.key_of(solution.task, solution, GradingOptions()) == ""
+    assert task_grading.key_of(solution.task, solution, GradingOptions()) == ""

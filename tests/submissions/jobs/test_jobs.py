@@ -6,8 +6,7 @@ import pytest
 from celery import current_app
 from django.db.models.functions import Now
 
-from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade, Usage
 from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped, TaskDeadline
 from leaderboard.models import Entry
 from leaderboard.publishing import publish

@@ -1,7 +1,6 @@
 import pytest
 
-from fullpass_formats.grades.results import Attribution
-from fullpass_formats.grades.usage import Usage
+from fullpass_formats.grades.results import Attribution, Usage
 from leaderboard.publishing import publish
 from tests import factories
 from tests.judged_runs import assess

@@ -1,6 +1,7 @@
 """Node with a task's own npm packages, installed once and linked into each project."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from contextlib import suppress
@@ -12,18 +13,63 @@ from fullpass_formats.benchmarks.task_folder import read_npm_lock
 from fullpass_formats.benchmarks.task_settings import Environment
 from fullpass_formats.benchmarks.tasks import Task
 from grading.cache import key_of
-from grading.environments.chromium import find_chromium
-from grading.environments.node_program import Node
-from grading.environments.npm import Installer, Json
-from grading.environments.playwright_browsers import offer_chromium, uses_playwright
-from grading.environments.runtime import Runtime
+from grading.environments.installers.chromium import find_chromium
+from grading.environments.installers.npm import Installer, Json, Node
+from grading.environments.installers.runtime import Runtime
+from grading.environments.installers.tools import install_from_conda_forge
 from grading.environments.store import Store
-from grading.environments.tools import install_from_conda_forge
 from grading.faults import BuildFailed, EnvironmentFailed, EnvironmentUnavailable, NodeUnavailable
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
 from grading.sandbox.execution import run
 from grading.sandbox.scratch import remove_tree
+
+# Where Playwright looks within a browser's folder. It has renamed these between releases.
+_PROGRAMS = {
+    "chromium": ("chrome-linux/chrome", "chrome-linux64/chrome", "chrome-linux-arm64/chrome"),
+    "chromium-headless-shell": (
+        "chrome-linux/headless_shell",
+        "chrome-headless-shell-linux64/chrome-headless-shell",
+        "chrome-headless-shell-linux-arm64/chrome-headless-shell",
+    ),
+}
+# There is no GPU in the sandbox, and each test's new page would otherwise start a spare renderer
+# and replace its first frame.
+_LAUNCHER = """#!/bin/sh
+unused=SpareRendererForSitePerProcess,RenderDocument,ProactivelySwapBrowsingInstance
+for flag; do
+    shift
+    case $flag in
+        --disable-features=*) flag=$flag,$unused ;;
+    esac
+    set -- "$@" "$flag"
+done
+exec {chromium} --disable-gpu "$@"
+"""
+
+
+def uses_playwright(modules: Path) -> bool:
+    return _browser_list(modules).is_file()
+
+
+def offer_chromium(chromium: Path, modules: Path, folder: Path) -> dict[str, str]:
+    """Write launchers into `folder`, and return the variables that lead Playwright to them."""
+    for browser in json.loads(_browser_list(modules).read_bytes())["browsers"]:
+        for program in _PROGRAMS.get(browser["name"], ()):
+            home = f"{browser['name'].replace('-', '_')}-{int(browser['revision'])}"
+            launcher = folder / home / program
+            launcher.parent.mkdir(parents=True, exist_ok=True)
+            launcher.write_text(_LAUNCHER.format(chromium=shlex.quote(str(chromium))))
+            launcher.chmod(0o755)
+    return {
+        "PLAYWRIGHT_BROWSERS_PATH": str(folder),
+        "PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMENTS": "1",
+    }
+
+
+def _browser_list(modules: Path) -> Path:
+    return modules / "playwright-core/browsers.json"
+
 
 _SCRIPT_SECONDS = 1200
 _KEPT_LOG_CHARACTERS = 8000

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.task_settings import Environment
 from grading.cache import key_of
-from grading.environments.interpreters import Interpreter, interpreter
-from grading.environments.npm import copy_authorities
-from grading.environments.runtime import Runtime
+from grading.environments.installers.interpreters import Interpreter, interpreter
+from grading.environments.installers.npm import copy_authorities
+from grading.environments.installers.runtime import Runtime
+from grading.environments.installers.tools import INSTALL_SECONDS, find_uv
 from grading.environments.store import Store
-from grading.environments.tools import INSTALL_SECONDS, find_uv
 from grading.faults import EnvironmentFailed
 from grading.sandbox.bubblewrap import GIB, Command, Mount, Sandbox
 from grading.sandbox.execution import Completed, run

@@ -11,10 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from grading.cache import key_of
+from grading.environments.installers.tools import install_from_conda_forge
 from grading.environments.store import Store
-from grading.environments.tools import install_from_conda_forge
-from grading.sandbox.bubblewrap import is_system
-from grading.sandbox.own_python import UNUSED_LIBRARY
+from grading.sandbox.bubblewrap import UNUSED_LIBRARY, is_system
 
 _ASK = "import platform, sys; print(platform.python_version()); print(sys.executable)"
 

@@ -1,9 +1,9 @@
 """Build, or find built, the environment of each language that a task names."""
 
 from fullpass_formats.benchmarks.tasks import Task
-from grading.environments.node import node_runtime
-from grading.environments.python import python_runtime
-from grading.environments.runtime import Runtime
+from grading.environments.installers.node import node_runtime
+from grading.environments.installers.python import python_runtime
+from grading.environments.installers.runtime import Runtime
 from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox

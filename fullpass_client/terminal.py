@@ -1,8 +1,11 @@
-"""How a command ends when it fails or is stopped."""
+"""What a command tells its user: progress on standard error, and why it ended early."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from fullpass_formats.problems import Problem
 
 STOPPED_STATUS = 130
 
@@ -25,3 +28,11 @@ def stoppable(message: str) -> Iterator[None]:
         raise CommandFailed(message, STOPPED_STATUS) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def warn(warning: Problem) -> None:
+    say(f"Warning: {warning}")
