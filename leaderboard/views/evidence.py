@@ -81,7 +81,7 @@ def findings_of(
         return []
     findings = {
         "First check": criterion.grade.first,
-        "Second check": criterion.grade.refutation,
+        "Second pass": criterion.grade.refutation,
         "Second opinion (not scored)": criterion.grade.second_opinion,
         "Correction": criterion.grade.correction,
     }

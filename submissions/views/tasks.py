@@ -85,7 +85,7 @@ def _shown_to(
 
 
 def _has_other_data(task: Task) -> bool:
-    """Whether the second check ran on the task's alternative data, and not on the same app."""
+    """Whether the second pass ran on the task's alternative data, and not on the same app."""
     return bool(task.tree) and any(path.startswith("flip/") for path in blobs.read_tree(task.tree))
 
 

@@ -145,7 +145,7 @@ def test_pages_show_imported_tasks(version, submitter, maintainer, client_of, ta
     job = browser.post("/import/", form(table, "demo", **TAGS)).context["job"]
     page = browser.post(job.get_absolute_url(), follow=True)
     assert words in page.text
-    assert "was lost at the second check" not in page.text
+    assert "overturned by the second pass" not in page.text
     url = f"/assessments/{Run.objects.get().assessment_id}/tasks/b/"
     assert detail in browser.get(url).text
     assert SECRET not in browser.get(url).text

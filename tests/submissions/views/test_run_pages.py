@@ -26,7 +26,7 @@ def test_a_run_shows_its_scores_harness_and_overturned_verdicts(client, version,
     for expected in ("Full-task completion", "33.3", "Criterion coverage", "50.0", "Harness H"):
         assert expected in page
     assert 'data-status="graded"' in page
-    assert "2 passes were lost at the second check" in page
+    assert "2 verdicts were overturned by the second pass" in page
     assert "live.js" not in page
 
 

@@ -40,7 +40,7 @@ def test_a_lost_pass_shows_both_screenshots_and_says_why_they_differ(client, mai
     page = page_with_a_lost_pass(client, maintainer, tmp_path, has_other_data=True)
     assert "1 pass was lost when we ran the app again with different data" in page
     assert 'evidence/one" alt="The app at the first check"' in page
-    assert 'evidence/two" alt="The app at the second check"' in page
+    assert 'evidence/two" alt="The app in the second pass"' in page
     assert 'class="line added" data-number="1">+&lt;b&gt;new' in page
 
 
