@@ -13,13 +13,9 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.spelling import key_speller
-
-LONGEST_NAME = 200
-NOT_BLANK = r"\S"
 
 _EXPECTED = {
     "dict_type": "should be an object, in { }",
@@ -34,34 +30,12 @@ _EXPECTED = {
 }
 
 
-def whole_number_as_text(value: Any) -> Any:
+def _whole_number_as_text(value: Any) -> Any:
     # A float is not accepted, because parsing has already turned version 1.10 into 1.1.
     return str(value) if type(value) is int else value
 
 
-NAME = core_schema.no_info_before_validator_function(
-    whole_number_as_text, core_schema.str_schema(strip_whitespace=True, max_length=LONGEST_NAME)
-)
-PROSE = core_schema.str_schema(pattern=NOT_BLANK)
-
-
-def object_of(**fields: CoreSchema) -> CoreSchema:
-    """As in a Document, keys may be spelled loosely, and null is the same as absent."""
-    shape = {name: core_schema.typed_dict_field(field) for name, field in fields.items()}
-    return core_schema.no_info_before_validator_function(
-        key_speller(fields), core_schema.typed_dict_schema(shape)
-    )
-
-
-def checked(validator: SchemaValidator, value: Any, name: str, place: str = "") -> Any:
-    """`name` is the file, and `place` says where in it the value is, such as "Line 3"."""
-    try:
-        return validator.validate_python(value)
-    except ValidationError as failure:
-        raise in_words(failure, name, place) from None
-
-
-def in_words(failure: ValidationError, name: str, place: str) -> InvalidInput:
+def _in_words(failure: ValidationError, name: str, place: str) -> InvalidInput:
     problems = ProblemList()
     for error in failure.errors(include_url=False, include_input=False):
         steps = [f"item {s + 1}" if isinstance(s, int) else f'"{s}"' for s in error["loc"]]
@@ -75,10 +49,10 @@ def in_words(failure: ValidationError, name: str, place: str) -> InvalidInput:
 
 Name = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, max_length=LONGEST_NAME),
-    BeforeValidator(whole_number_as_text),
+    StringConstraints(strip_whitespace=True, max_length=200),
+    BeforeValidator(_whole_number_as_text),
 ]
-Prose = Annotated[str, StringConstraints(pattern=NOT_BLANK)]
+Prose = Annotated[str, StringConstraints(pattern=r"\S")]
 
 
 class Document(BaseModel):
@@ -100,7 +74,7 @@ def validated(shape: type[D], value: Any, name: str, place: str = "") -> D:
     try:
         return shape.model_validate(value)
     except ValidationError as failure:
-        raise in_words(failure, name, place) from None
+        raise _in_words(failure, name, place) from None
 
 
 @cache

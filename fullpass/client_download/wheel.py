@@ -18,7 +18,6 @@ REQUIREMENTS = (
     "httpx>=0.28",
     "openpyxl>=3.1",
     "pydantic>=2.10,<3",
-    "pydantic-core>=2.27,<3",
     "pyyaml>=6",
 )
 

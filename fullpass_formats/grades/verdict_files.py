@@ -5,22 +5,21 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Annotated, Any
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic import Field, PlainValidator
 
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.task_ids import TaskIds, check_ids, folded
+from fullpass_formats.benchmarks.tasks import Task
+from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import FULL_REWARD, Verdict
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problems import ProblemList
-from fullpass_formats.schemas import NAME, PROSE, checked, object_of
+from fullpass_formats.schemas import Document, Name, Prose, validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import Record, parse_json_records, read_json, read_text
-
-if TYPE_CHECKING:
-    from fullpass_formats.benchmarks.tasks import Task
-    from fullpass_formats.grades.results import TaskGrade
 
 # Each task's criteria, in order, by its id.
 Cases = Mapping[str, Sequence[str]]
@@ -37,31 +36,25 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-class _Requirement(TypedDict):
-    req: str
-    verdict: Verdict
-    evidence: str
+class _Rubric(Document):
+    req: Prose
 
 
-_CASE = SchemaValidator(
-    object_of(uuid=NAME, rubrics=core_schema.list_schema(object_of(req=PROSE), min_length=1))
-)
-_REQUIREMENT = object_of(
-    req=PROSE,
-    verdict=core_schema.no_info_plain_validator_function(_verdict),
-    evidence=core_schema.with_default_schema(
-        core_schema.no_info_plain_validator_function(_as_text), default=""
-    ),
-)
-_RESULT = SchemaValidator(
-    object_of(
-        uuid=core_schema.with_default_schema(NAME, default=None),
-        requirements=core_schema.list_schema(_REQUIREMENT),
-        partial_reward=core_schema.with_default_schema(
-            core_schema.nullable_schema(core_schema.float_schema(ge=0, lt=1)), default=None
-        ),
-    )
-)
+class _Case(Document):
+    uuid: Name
+    rubrics: Annotated[list[_Rubric], Field(min_length=1)]
+
+
+class _Requirement(Document):
+    req: Prose
+    verdict: Annotated[Verdict, PlainValidator(_verdict)]
+    evidence: Annotated[str, PlainValidator(_as_text)] = ""
+
+
+class _Result(Document):
+    uuid: Name | None = None
+    requirements: list[_Requirement]
+    partial_reward: Annotated[float, Field(ge=0, lt=1)] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,9 +75,6 @@ class VerdictFile:
 def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
     """Read cases.json, or take the same from a benchmark folder."""
     if path.is_dir():
-        # Imported here because it is slow to load, and `fullpass score` seldom needs it.
-        from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
-
         return {task.id: task.criteria for task in read_benchmark(path).tasks}
     items, problems, cases = read_json(path, limits=limits), ProblemList(), []
     if not isinstance(items, list) or not items:
@@ -93,10 +83,10 @@ def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
         items = []
     for number, item in enumerate(items, 1):
         with problems.collecting():
-            cases.append(checked(_CASE, item, path.name, f"Case {number}"))
-    check_ids(((case["uuid"], path.name) for case in cases), problems)
+            cases.append(validated(_Case, item, path.name, f"Case {number}"))
+    check_ids(((case.uuid, path.name) for case in cases), problems)
     problems.refuse_if_any()
-    return {case["uuid"]: tuple(each["req"] for each in case["rubrics"]) for case in cases}
+    return {case.uuid: tuple(each.req for each in case.rubrics) for case in cases}
 
 
 def read_verdicts(
@@ -128,10 +118,10 @@ def parse_verdicts(
         if task_id is not None:
             places.setdefault(task_id, place)
             with problems.collecting():
-                result = checked(_RESULT, value, name, place)
-                found[task_id] = result["requirements"]
-                if result["partial_reward"] and len(cases[task_id]) == 1:
-                    rewards[task_id] = result["partial_reward"]
+                result = validated(_Result, value, name, place)
+                found[task_id] = result.requirements
+                if result.partial_reward and len(cases[task_id]) == 1:
+                    rewards[task_id] = result.partial_reward
                 for code, defect in _differences(found[task_id], cases[task_id]):
                     problems.add(code, f'{place}, task "{task_id}": {defect}', name)
     if not places and not problems:
@@ -140,23 +130,21 @@ def parse_verdicts(
     missing = ids.missing(places, missing_as_zero, problems)
     problems.refuse_if_any()
     for task_id in missing:
-        found[task_id] = [
-            _Requirement(req=req, verdict=Verdict.FAIL, evidence="") for req in cases[task_id]
-        ]
+        found[task_id] = [_Requirement(req=req, verdict=Verdict.FAIL) for req in cases[task_id]]
     return VerdictFile(
-        verdicts={task_id: [item["verdict"] for item in found[task_id]] for task_id in cases},
-        evidence={task_id: [item["evidence"] for item in found[task_id]] for task_id in cases},
+        verdicts={task_id: [item.verdict for item in found[task_id]] for task_id in cases},
+        evidence={task_id: [item.evidence for item in found[task_id]] for task_id in cases},
         missing=missing,
         partial_rewards=rewards,
     )
 
 
-def cases_json(tasks: Iterable["Task"]) -> str:
+def cases_json(tasks: Iterable[Task]) -> str:
     cases = [{"uuid": t.id, "rubrics": [{"req": req} for req in t.criteria]} for t in tasks]
     return json.dumps(cases, indent=2) + "\n"
 
 
-def journal_line(grade: "TaskGrade", criteria: Sequence[str]) -> str:
+def journal_line(grade: TaskGrade, criteria: Sequence[str]) -> str:
     """A result that any reader of verdict files accepts, with our own fields beside its fields."""
     requirements = []
     for text, criterion in zip(grade.texts(criteria), grade.criteria, strict=True):
@@ -217,7 +205,7 @@ def _differences(given: list[_Requirement], criteria: Sequence[str]) -> Iterator
         message = f"it has {len(given)} verdicts for {len(criteria)} criteria. Give one for each."
         yield "criteria_changed", message
         return
-    texts, expected = [_plain(item["req"]) for item in given], [_plain(text) for text in criteria]
+    texts, expected = [_plain(item.req) for item in given], [_plain(text) for text in criteria]
     if texts != expected and sorted(texts) == sorted(expected):
         yield "criteria_reordered", "the criteria are out of order. Keep the benchmark's order."
         return

@@ -17,6 +17,13 @@ from fullpass_formats.schemas import Document, Name, validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, parse_json
 
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
 _Options = Annotated[dict[str, Any], BeforeValidator(without_secrets)]
 
 
@@ -107,13 +114,6 @@ def _plain(document: dict[str, Any]) -> Iterator[Any]:
 
 def _zipped(source: Source) -> Iterator[Any]:
     """The header, and then the samples. Inspect compresses them with Zstandard."""
-    if sys.version_info >= (3, 14):
-        import zipfile
-
-        from compression.zstd import ZstdError
-    else:
-        from backports.zstd import ZstdError, zipfile
-
     limits = source.limits.files
     room = limits.unpacked_bytes
 
