@@ -33,7 +33,7 @@ class PlatformFault(Exception):
     code = "platform_fault"
     # False where trying again is useless until an operator changes something.
     transient = True
-    # True where only a maintainer may try again, since each try would be paid for and fail alike.
+    # True where only a maintainer may try again, since until then each try would fail alike.
     waits_for_maintainer = False
     # True where the machine or a service is down, so that a later try may well succeed.
     is_outage = False
@@ -120,10 +120,14 @@ class NodeUnavailable(PlatformFault):
 
 
 class NodeTooOld(PlatformFault):
-    """The app failed, and one of its packages asks for a newer Node than the grader's."""
+    """The app failed, and one of its packages asks for a newer Node than the grader's.
+
+    An app can imitate this, so a retry that came by itself would be a flaky app's extra chance.
+    """
 
     code = "node_too_old"
     transient = False
+    waits_for_maintainer = True
 
 
 class EnvironmentUnavailable(PlatformFault):

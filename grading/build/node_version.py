@@ -32,7 +32,7 @@ def require_new_enough_node(install_log: str, failure: str) -> None:
             wanted = ".".join(map(str, min(newer)))
             raise NodeTooOld(
                 f"The app needs Node {wanted} or later, and the grader has {warning['current']}. "
-                "It will be graded once the grader's Node is upgraded.",
+                "A maintainer can retry it once the grader's Node is upgraded.",
                 f"{warning['package']:.200} requires Node {warning['range']}.",
             )
 

@@ -44,6 +44,12 @@ def test_failure_that_points_at_the_package_is_ours(package, required, failure):
         require_new_enough_node(warning(package, required), failure)
 
 
+def test_an_app_that_imitates_it_gets_no_retry_by_itself():
+    with pytest.raises(NodeTooOld) as raised:
+        require_new_enough_node(warning("linter", ">=22"), "Segmentation fault")
+    assert raised.value.waits_for_maintainer
+
+
 @pytest.mark.parametrize(
     ("required", "failure"),
     [
