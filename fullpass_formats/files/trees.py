@@ -26,6 +26,11 @@ def sha256_of(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
+def is_plain_file(place: Path) -> bool:
+    """A link is never followed, since a submission may have made it."""
+    return not place.is_symlink() and place.is_file()
+
+
 def digests_of(tree: Mapping[str, Path]) -> dict[str, str]:
     """In the order of the paths, so that equal trees serialise alike."""
     return {path: fingerprint(place) for path, place in sorted(tree.items())}

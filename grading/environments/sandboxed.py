@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.trees import read_tree, sha256_of, write_tree
+from fullpass_formats.files.trees import is_plain_file, read_tree, sha256_of, write_tree
 from grading.cache import key_of
 from grading.environments.base import (
     REPEATABLE,
@@ -85,7 +85,7 @@ class SandboxEnvironment(Environment):
         top, found = self._mount.source / path, dict[str, Path]()
         below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
         for file in (top, *below) if top.resolve() == top else ():
-            if not file.is_symlink() and file.is_file() and file.stat().st_size <= most_bytes:
+            if is_plain_file(file) and file.stat().st_size <= most_bytes:
                 most_bytes -= file.stat().st_size
                 found[str(path / file.relative_to(top))] = file
         return found
@@ -109,7 +109,7 @@ class SandboxedProject(Project):
         before = read_tree(entry / "before")
         self.starting = {path: self._original / path for path in self.digests} | before
         changed = {path: self._original / path for path in before}
-        self.after_setup = {path: file for path, file in changed.items() if _is_plain(file)}
+        self.after_setup = {path: file for path, file in changed.items() if is_plain_file(file)}
         if task.tests.setup:
             installed = store.share(entry / "installed", at=INSTALLED)
             self._runtime = replace(runtime, readable=(*runtime.readable, installed))
@@ -182,15 +182,11 @@ def _keep_originals(task: Task, entry: Path) -> None:
         path
         for path, digest in digests_in(entry).items()
         if digest
-        and not (_is_plain(file := entry / "project" / path) and sha256_of(file) == digest)
+        and not (is_plain_file(file := entry / "project" / path) and sha256_of(file) == digest)
     ]
     if changed:
         with starting_files(task) as files:
             write_tree({path: files[path] for path in changed}, entry / "before")
-
-
-def _is_plain(file: Path) -> bool:
-    return not file.is_symlink() and file.is_file()
 
 
 def _shell_command(

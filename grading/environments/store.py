@@ -6,6 +6,7 @@ costs time, and never a result.
 
 import math
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable
@@ -23,6 +24,10 @@ def is_stored(key: str, options: GradingOptions) -> bool:
     return options.keeps_builds and DiskCache(Path(options.build_cache)).has(key)
 
 
+class _NotKept(Exception):
+    """Ends a build of the cache, so that its folder is removed."""
+
+
 class Store(DiskCache):
     def __init__(self, sandbox: Sandbox, options: GradingOptions) -> None:
         folder = _writable(Path(options.build_cache).resolve()) if options.keeps_builds else None
@@ -36,6 +41,22 @@ class Store(DiskCache):
 
     def within_reach(self, folder: Path) -> Path:
         return self._sandbox.within_reach(folder)
+
+    def use_success(self, key: str, run: Callable[[Path], bool]) -> Path:
+        """The folder for `key`, or else one that `run` fills now, saying whether it succeeded.
+
+        Only a success is stored, since a failure may be this machine's for now.
+        """
+        fresh = self._sandbox.new_folder()
+
+        def keep(entry: Path) -> None:
+            if not run(fresh):
+                raise _NotKept
+            shutil.copytree(fresh, entry, dirs_exist_ok=True)
+
+        with suppress(_NotKept):
+            return self.use(key, keep)
+        return fresh
 
     def copy_of(self, key: str, make: Callable[[], Path], max_age: float = math.inf) -> Path:
         """The folder that `make` returns, or a copy of one that it returned for `key` before."""

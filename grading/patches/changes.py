@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.files.trees import copy_file
+from fullpass_formats.files.trees import copy_file, is_plain_file
 from grading.evidence import MAX_TEXT_CHARACTERS
 
 # Each path, and the file with its new content. None means that it is deleted.
@@ -75,7 +75,7 @@ def source_files(root: Path) -> dict[str, Path]:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = set(subfolders) - _IGNORED_FOLDERS
         for path in (Path(folder, name) for name in names):
-            if path.is_file() and not path.is_symlink():
+            if is_plain_file(path):
                 found[path.relative_to(root).as_posix()] = path
     return found
 

@@ -25,13 +25,10 @@ from grading.verifiers.failing_tests import made_to_fail
 
 # No submitted code sees a control, so its token need not be new.
 CONTROL_TOKEN = "madetofail"
+_RESULTS_FILE = "results.json"
 _RESULTS = TypeAdapter(list[CaseResult])
 # Installing or removing a tool changes one of these.
 _SYSTEM_FOLDERS = (*SYSTEM_PATH.split(":"), "/usr/include", "/usr/lib", "/var/lib/dpkg")
-
-
-class _NotKept(Exception):
-    """A failure may be this machine's for now, so the control is run again next time."""
 
 
 class Controls:
@@ -91,23 +88,19 @@ class Controls:
     def _results(
         self, kind: object, only: Collection[str] | None, *, is_failing: bool = False
     ) -> ListedTests:
-        results: list[CaseResult] = []
-
-        def make(entry: Path) -> None:
+        def succeeds(folder: Path) -> bool:
             if is_failing:
                 run = self.run_failing(self.reference, CONTROL_TOKEN, only)
             else:
                 run = self._runner.run(self.reference)
                 self._output = run.process.output
-            results.extend(run.results)
-            must_pass = self.reference and not is_failing
-            if not results or (must_pass and ListedTests(self._tests, results).failures()):
-                raise _NotKept
-            (entry / "results.json").write_bytes(_RESULTS.dump_json(results))
+            (folder / _RESULTS_FILE).write_bytes(_RESULTS.dump_json(run.results))
+            if self.reference and not is_failing:
+                return bool(run.results) and not ListedTests(self._tests, run.results).failures()
+            return bool(run.results)
 
-        with suppress(_NotKept):
-            entry = self._store.use(key_of("control", kind, self._key), make)
-            results = _RESULTS.validate_json((entry / "results.json").read_bytes())
+        folder = self._store.use_success(key_of("control", kind, self._key), succeeds)
+        results = _RESULTS.validate_json((folder / _RESULTS_FILE).read_bytes())
         return ListedTests(self._tests, results)
 
     @cached_property

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from fullpass_formats.benchmarks.task_settings import Suite
-from fullpass_formats.files.trees import entry_of, mode_of, read_tree, sha256_of
+from fullpass_formats.files.trees import entry_of, is_plain_file, mode_of, read_tree, sha256_of
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.grades.suite_reports import CaseResult
 from fullpass_formats.problems import InvalidInput
@@ -234,7 +234,7 @@ class SuiteFiles:
 
 
 def content_of(file: Path | None) -> bytes:
-    return file.read_bytes() if file and not file.is_symlink() and file.is_file() else b""
+    return file.read_bytes() if file and is_plain_file(file) else b""
 
 
 def title_of(result: CaseResult, titles: Iterable[str]) -> str:

@@ -1,9 +1,8 @@
 """Control runs: what the verifier gives the reference solution, or else the untouched task."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,7 +26,8 @@ from grading.verifiers.script.trials import Trial, begin_step, run_trial
 
 _LAYER, _RECORD = "reference.layer.tar.gz", "reference.json"
 _LOG = "/logs/agent/oracle.txt"
-_NO_RUNNER = re.compile(r"\b(uvx?|pytest): (command )?not found|No module named '?pytest")
+# A script may run the task's own modules, so only these tools' absence says that it did not start.
+_NO_PYTEST = re.compile(r"\b(uvx?|pytest): (command )?not found|No module named '?pytest")
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,6 @@ class _Record:
 
 
 _RECORDS = TypeAdapter(_Record)
-
-
-class _NotKept(Exception):
-    """A failure may be the machine's, so a reference that gets nothing is tried again next time."""
 
 
 @dataclass(frozen=True)
@@ -69,19 +65,17 @@ class Controls:
         """Raises NeedsRunningProcess if it does better where it ran than from its layer."""
         if not self._has_solution:
             return None
-        task, folder, is_fresh = self._task, self._new_folder(), False
+        task, is_fresh = self._task, False
 
-        def make(entry: Path) -> None:
+        def succeeds(folder: Path) -> bool:
             nonlocal is_fresh
             is_fresh, record = True, _solve_and_verify(task, folder / _LAYER, self._new_folder)
             (folder / _RECORD).write_bytes(_RECORDS.dump_json(record))
-            if not (record.trial.reward or record.needs_running_process):
-                raise _NotKept
-            shutil.copytree(folder, entry, dirs_exist_ok=True)
+            return bool(record.trial.reward or record.needs_running_process)
 
-        with suppress(_NotKept), as_our_fault():
+        with as_our_fault():
             files = digests_of(read_exact(task.folder))
-            folder = self._store.use(key_of("reference", files, task.image), make)
+            folder = self._store.use_success(key_of("reference", files, task.image), succeeds)
         record = _RECORDS.validate_json((folder / _RECORD).read_bytes())
         if record.needs_running_process:
             also = " or its files as they were between steps" if len(task.steps) > 1 else ""
@@ -143,7 +137,7 @@ def _failures(trial: Trial) -> set[str]:
 
 def _has_not_judged(trial: Trial) -> bool:
     """A submission can imitate each of these signs, so the untouched task must show one too."""
-    lacked_tools = trial.traffic.refused or _NO_RUNNER.search(trial.output)
+    lacked_tools = trial.traffic.refused or _NO_PYTEST.search(trial.output)
     return not (trial.tests or trial.reward) and bool(lacked_tools or not trial.rewards)
 
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import PurePosixPath
 
 from fullpass_formats.files.layers import is_layer
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.files.trees import is_plain_file, read_tree
 from fullpass_formats.grades.results import (
     BUILD_LOG,
     PATCH,
@@ -134,7 +134,7 @@ class _ScriptGrading:
             f"tests/{path}": file
             for step in steps
             for path, file in self._task.tests_of(step).items()
-            if not file.is_symlink() and file.is_file()
+            if is_plain_file(file)
         }
         solutions = (read_tree(step.solution) for step in steps if step.solution.is_dir())
         solved = {

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from fullpass_formats.files.trees import is_plain_file
 from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments
@@ -100,7 +101,7 @@ class _SecondPass:
             file.read_text(errors="replace")
             for step in task.steps
             for path, file in task.tests_of(step).items()
-            if path.endswith(".sh") and not file.is_symlink() and file.is_file()
+            if path.endswith(".sh") and is_plain_file(file)
         )
 
     def run(self, submission: Submission) -> _Run:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from fullpass_formats.files.layers import is_layer
-from fullpass_formats.files.trees import read_exact
+from fullpass_formats.files.trees import is_plain_file, read_exact
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
 from grading.environments.containers.container import Container
@@ -74,7 +74,7 @@ class Comparison:
     @classmethod
     def of(cls, submission: Submission, untouched: Container, scratch: Path) -> Self:
         top, changes = untouched.workdir, submission.changes
-        files = [path for path, new in changes.items() if not new or _is_plain(new)]
+        files = [path for path, new in changes.items() if not new or is_plain_file(new)]
         files.sort(key=lambda path: (not is_below(path, [top]), path))
         compared = [path for path in files[:_MOST_COMPARED] if not path.endswith("/")]
         old = {}
@@ -103,10 +103,6 @@ class Comparison:
         if unlisted := len(self.others[_MOST_LISTED:]):
             diff += f"[{unlisted:,} more are not listed]\n"
         return diff or "No file differs from the task's image.\n"
-
-
-def _is_plain(file: Path) -> bool:
-    return not file.is_symlink() and file.is_file()
 
 
 def read_submission(
