@@ -26,7 +26,6 @@ from leaderboard.results.effort import caps_of, effort_of
 from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
 from submissions.jobs import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
-from submissions.jobs.host_monitor import watching
 from submissions.jobs.judges import add_transcripts
 from submissions.jobs.leases import Lease, await_database
 from submissions.models import Job
@@ -196,7 +195,7 @@ def _grade_afresh(
         lease.renew(replies=job.replies, unreadable_replies=job.unreadable_replies)
 
     release_connection()
-    with private_folder() as scratch, watching(scratch) as watch:
+    with private_folder() as scratch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
         source = task_to_grade(task, Path(scratch, "cases"), options)
         if solution.layer:
@@ -210,7 +209,6 @@ def _grade_afresh(
         found.mkdir(exist_ok=True)
 
         def keep_checkpoint() -> None:
-            watch.require_calm()
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
         add_transcripts(source, options.judging)

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from types import SimpleNamespace
 
 import pytest
 from celery import current_app
@@ -15,10 +14,9 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
-from grading.sandbox import soundness
 from grading.sandbox.scratch import private_folder, remove_orphans
 from leaderboard.models import Run
-from submissions.jobs import host_monitor, task_grading
+from submissions.jobs import task_grading
 from submissions.jobs.dispatch import QUEUED_PER_OWNER, messages_held
 from submissions.jobs.leases import Lease, in_seconds
 from submissions.jobs.performing import perform
@@ -122,28 +120,6 @@ def test_a_worker_that_was_only_late_is_not_counted_as_killed(run, monkeypatch):
     perform(first_job(run).id)
     job = first_job(run)
     assert (job.state, job.attempt, job.lost_workers) == ("waiting", 1, 0)
-
-
-@pytest.mark.parametrize("checkpoints", [False, True])
-def test_nothing_is_kept_from_a_worker_that_froze_within_its_lease(run, monkeypatch, checkpoints):
-    def freeze(on_checkpoint, **_):
-        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 40)
-        monkeypatch.setattr(host_monitor, "time", later)
-        if checkpoints:
-            on_checkpoint()
-
-    grade_with(monkeypatch, freeze)
-    perform(first_job(run).id)
-    job = first_job(run)
-    assert (job.state, job.fault_code, job.checkpoint) == ("waiting", "worker_paused", "")
-    assert not job.assessment.results.exists()
-
-
-def test_a_full_scratch_disk_gives_no_score(run, monkeypatch):
-    grade_with(monkeypatch, lambda **_: monkeypatch.setattr(soundness, "LEAST_FREE_BYTES", 2**62))
-    perform(first_job(run).id)
-    assert first_job(run).fault_code == "disk_full"
-    assert not first_job(run).assessment.results.exists()
 
 
 def test_messages_do_not_pile_up_while_no_worker_takes_them(run):

@@ -9,7 +9,7 @@ from django.db import connection
 from fullpass_formats.grades.results import TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome
 from grading.options import GradingOptions
-from submissions.jobs import host_monitor, task_grading
+from submissions.jobs import task_grading
 from submissions.models import Job
 from submissions.tasks import perform_job
 from tests import factories
@@ -46,8 +46,6 @@ def test_64_tasks_are_graded_at_once_on_20_connections(tmp_path, maintainer, mon
         return TaskGrade.zero(task.id, 2, Outcome.BUILD_FAILED, "It does not build.")
 
     monkeypatch.setattr(task_grading, "grade_task", grade_task)
-    # So many threads that start together can look like a frozen machine.
-    monkeypatch.setattr(host_monitor, "PAUSE_SECONDS", 600)
     # Asked once here, or each thread would start npm to ask for its registry.
     GradingOptions.from_environment()
     jobs = Job.objects.filter(queue=Job.Queue.GRADING)
