@@ -121,6 +121,7 @@ def graded_run(
     settings=None,
     publish=True,
     grader=Grader.CHECKS,
+    **fields,
 ):
     """A graded run without a browser. `verdicts` and `first` have a string of letters per task."""
     model, harness_version = aliases.resolve(aliases.Tags(model, harness, harness_version))
@@ -131,6 +132,7 @@ def graded_run(
         settings=settings or {},
         status=RunStatus.GRADING,
         publish_when_graded=publish,
+        **fields,
     )
     identity = {
         "mode": grader,

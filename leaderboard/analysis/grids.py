@@ -60,6 +60,7 @@ class HarnessEffect:
         reasons = {
             "Settings differ too": better.settings != other.settings,
             "Submitters differ too": better.owner_id != other.owner_id,
+            "This site ran only one of them": better.run_by_site != other.run_by_site,
             lacking: self.is_real_alone and other.unanswered,
         }
         return [reason for reason, holds in reasons.items() if holds]
@@ -121,7 +122,7 @@ def _pairs(by_version: list[Cell]) -> list[Pair]:
         by_settings: dict[object, Entry] = {}
         for entry in rows:
             settings = repr(sorted(entry.settings.items())) if entry.settings else ""
-            by_both.setdefault((settings, entry.owner_id), entry)
+            by_both.setdefault((settings, entry.owner_id, entry.run_by_site), entry)
             by_settings.setdefault(settings, entry)
         indexes.append((by_both, by_settings, {None: rows[0]}))
     pairs = []

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.boards.ranking import SORTS
-from leaderboard.boards.rows import RankedRow
+from leaderboard.boards.rows import RUN_BY, RankedRow
 from leaderboard.exports import wording
 from leaderboard.models import Benchmark, BenchmarkVersion, Entry, Provenance
 from leaderboard.results import spending
@@ -36,6 +36,8 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "settings": entry.settings,
         "submitter": owner.username if owner else None,
         "provenance": entry.provenance,
+        "run_by_site": entry.run_by_site,
+        "conditions": entry.conditions,
         "citation": entry.citation,
         "runs": entry.runs,
         "unpublished_runs": entry.unpublished_runs,
@@ -65,6 +67,7 @@ def _effort_data(entry: Entry) -> dict[str, Any]:
 
 
 SPREAD = "The lowest and highest score among the runs: not an interval. Null without repeats."
+RUN_BY_SITE = "This site ran the agent, so its model and harness are no one's claim."
 SUBSET = "The size of the whole benchmark, where this version has only some of its tasks."
 
 
@@ -129,6 +132,26 @@ class RowEffortSerializer(EffortSerializer):
     )
 
 
+class TaskLimitsSerializer(serializers.Serializer[Any]):
+    seconds = serializers.IntegerField(allow_null=True)
+    turns = serializers.IntegerField(allow_null=True, help_text="Calls to the model.")
+    follow_ups = serializers.IntegerField()
+
+
+class ConditionsSerializer(serializers.Serializer[Any]):
+    """What this site knows of an agent that it ran itself. Each task has its image's digest."""
+
+    limits = TaskLimitsSerializer(help_text="On each task.")
+    providers = serializers.ListField(child=serializers.CharField())
+    served_models = serializers.ListField(
+        child=serializers.CharField(), help_text="The models that the provider said it served."
+    )
+    graded_in_place = serializers.IntegerField(
+        help_text="Attempts at tasks that need a running process. They count in no other figure."
+    )
+    finished_in_place = serializers.IntegerField(help_text="How many of those were finished.")
+
+
 class EntrySerializer(ScoresSerializer):
     """The only way a row leaves as JSON: completion, coverage and harness, always together."""
 
@@ -138,6 +161,8 @@ class EntrySerializer(ScoresSerializer):
     settings = serializers.DictField()
     submitter = serializers.CharField(source="owner", allow_null=True)
     provenance = serializers.ChoiceField(Provenance.choices)
+    run_by_site = serializers.BooleanField(help_text=RUN_BY_SITE)
+    conditions = ConditionsSerializer(allow_null=True)
     citation = serializers.CharField(allow_blank=True)
     runs = serializers.IntegerField()
     unpublished_runs = serializers.IntegerField()
@@ -193,6 +218,7 @@ class BoardQuerySerializer(serializers.Serializer[Any]):
     mode = serializers.ChoiceField(
         list(MODES), required=False, help_text="A row that states no mode matches neither."
     )
+    run_by = serializers.ChoiceField(list(RUN_BY), required=False, help_text="Who ran the agent.")
     page = serializers.IntegerField(min_value=1, required=False)
 
 

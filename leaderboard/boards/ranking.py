@@ -12,6 +12,7 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import MODES
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.boards.rows import (
+    RUN_BY,
     EntryLoader,
     Filters,
     Place,
@@ -44,6 +45,7 @@ class BoardQuery:
     model: str = ""
     harness: str = ""
     mode: str = ""
+    run_by: str = ""
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, object]) -> "BoardQuery":
@@ -63,6 +65,7 @@ class Contents:
     # Names by slug.
     harnesses: dict[str, str]
     modes: set[str | None]
+    run_by: set[str]
     citations: list[tuple[str, str]]
     has_coverage: bool
 
@@ -79,6 +82,7 @@ class Contents:
             measures=spending.known_measures(entries),
             harnesses=dict(sorted((harness.slug, harness.name) for harness in harnesses)),
             modes={each.mode for each in names},
+            run_by={each.run_by for each in names},
             citations=sorted({(e.citation, e.citation_url) for e in entries if e.citation}),
             has_coverage=any(entry.strict is not None for entry in entries),
         )
@@ -236,6 +240,7 @@ def _filters(query: BoardQuery) -> Filters:
         model=query.model and _slug(aliases.public_models(), query.model),
         harness=query.harness and _slug(aliases.public_harnesses(), query.harness),
         mode=query.mode and _choose("mode", query.mode, MODES),
+        run_by=query.run_by and _choose("run_by", query.run_by, RUN_BY),
     )
 
 

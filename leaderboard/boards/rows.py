@@ -9,6 +9,9 @@ from django.db.models import QuerySet
 
 from leaderboard.models import Entry, HarnessAlias, ModelAlias
 
+# Who ran the agent.
+RUN_BY = {"site": "Run by this site", "submitter": "Run by the submitter"}
+
 
 class RowNames(NamedTuple):
     """What filters go by. The model and the harness are slugs."""
@@ -16,6 +19,8 @@ class RowNames(NamedTuple):
     model: str
     harness: str
     mode: str | None
+    # A key of RUN_BY.
+    run_by: str
     searched: str
 
 
@@ -27,6 +32,7 @@ class Filters:
     model: str = ""
     harness: str = ""
     mode: str = ""
+    run_by: str = ""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -36,6 +42,7 @@ class Filters:
             self.model in ("", names.model)
             and self.harness in ("", names.harness)
             and self.mode in ("", names.mode)
+            and self.run_by in ("", names.run_by)
             and all(word in names.searched for word in _folded(self.q).split())
         )
 
@@ -51,7 +58,8 @@ def names_of(entries: Sequence[Entry]) -> list[RowNames]:
         parts += [harness.name, harness.slug, *harnesses[harness.id], str(entry.harness_version)]
         parts += [str(entry.owner or ""), *map(str, entry.settings.values())]
         searched = _folded(" ".join(dict.fromkeys(parts)))
-        return RowNames(model.slug, harness.slug, entry.settings.get("mode"), searched)
+        run_by = "site" if entry.run_by_site else "submitter"
+        return RowNames(model.slug, harness.slug, entry.settings.get("mode"), run_by, searched)
 
     return list(map(of, entries))
 

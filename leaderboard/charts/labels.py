@@ -31,6 +31,8 @@ class Subject:
     def of(cls, entry: Entry) -> "Subject":
         names = str(entry.model), str(entry.harness_version), settings_text(entry.settings)
         owner = entry.owner.username if entry.owner else ""
+        if entry.run_by_site:
+            owner = f"this site for {owner}"
         return cls(*names, owner, entry.full_pass, entry.strict)
 
     @property

@@ -125,7 +125,8 @@ def entry_card(entry: Entry, warning: str) -> bytes:
 
 def _harness(entry: Entry) -> str:
     settings = f", {settings_text(entry.settings)}" if entry.settings else ""
-    return f"in {entry.harness_version}{settings}"
+    mark = ", run by this site" if entry.run_by_site else ""
+    return f"in {entry.harness_version}{settings}{mark}"
 
 
 SOURCES = {"graded": "graded by Fullpass", "self_reported": "self-reported", "published": "quoted"}
@@ -177,7 +178,7 @@ def badge(entry: Entry) -> str:
         _short(task_set.version.name),
         *([] if task_set.key == TaskSet.ALL else [_short(task_set.name)]),
         *filter(None, [wording.part_of(task_set.version, task_set)]),
-        SOURCES[entry.provenance],
+        "run and graded by Fullpass" if entry.run_by_site else SOURCES[entry.provenance],
     ]
     name = f"{_short(entry.model)} in {_short(entry.harness_version)}"
     cells = [(INK, name, " · ".join(context))]

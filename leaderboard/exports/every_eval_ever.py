@@ -94,6 +94,8 @@ def _record(
     source = export.identity | {
         "citation": row["citation"],
         "submitter": row["submitter"],
+        "run_by_site": row["run_by_site"] and "true",
+        "conditions": row["conditions"] and json.dumps(row["conditions"], ensure_ascii=False),
         "cite_url": row["cite_url"],
         "caveats": "; ".join(row["caveats"]),
     }

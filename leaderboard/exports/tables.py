@@ -47,7 +47,7 @@ CSV_COLUMNS = [
     "criterion_coverage_95_interval",
     "coverage_with_partial_credit_percent",
     *("cost_per_task_usd", "cost_per_finished_task_usd", "seconds_per_task", "tokens_per_task"),
-    "caveats",
+    *("caveats", "run_by", "served_models"),
 ]
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -133,6 +133,8 @@ def _csv_cells(
         *(_rounded(entry.strict), _range(coverage_bounds), _rounded(entry.graded)),
         *(spending.amount_of(entry, key) for key in spending.MEASURES),
         "; ".join(wording.exported_caveats(entry) + subset),
+        "site" if entry.run_by_site else "submitter",
+        _text("; ".join(entry.conditions["served_models"])) if entry.conditions else "",
     ]
 
 

@@ -5,6 +5,7 @@ from leaderboard.boards.ranking import Board
 from leaderboard.formatting import NOT_REPORTED, counted, percent, settings_text, time_limit
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
 from leaderboard.results import spending
+from leaderboard.results.conditions import in_place_in_words
 
 METRIC_NAMES = {
     "full_pass": "full-task completion",
@@ -91,7 +92,7 @@ def zeros(entry: Entry) -> str:
 
 def row_caveats(entry: Entry, caps: str = "") -> list[str]:
     """What must be known about a row before its figures are trusted. `caps` is from `limits`."""
-    caveats = [zeros(entry)]
+    caveats = [zeros(entry), in_place_in_words(entry.conditions)]
     if unheard := entry.unheard_tasks:
         tasks = "1 task" if unheard == 1 else f"{unheard:,} tasks"
         caveats.append(f"{tasks} judged unheard, with no transcript of the attached sound")
@@ -110,14 +111,19 @@ def figure_name(sort: str) -> str:
     return METRIC_NAMES.get(sort) or str(spending.MEASURES[sort]).lower()
 
 
-def source(entry: Entry, *, short: bool = False) -> str:
-    """Where a row's figures come from. `short` cuts a citation down to its authors."""
+def source(entry: Entry, *, short: bool = False, marked: bool = False) -> str:
+    """Where a row's figures come from. `short` cuts a citation down to its authors.
+
+    `marked` is for a page that says by itself whether this site ran the agent.
+    """
     cited = entry.citation.partition(",")[0] if short else entry.citation
     if len(cited) > _SHORT_CITATION:
         cited = f"{cited[: _SHORT_CITATION - 1].rstrip()}…"
     if entry.provenance == Provenance.PUBLISHED:
         return f"quoted from {cited}"
     runs = "1 run" if entry.runs == 1 else f"mean of {entry.runs} runs"
+    if entry.run_by_site:
+        return f"{runs}{'' if marked else ', run by this site'} for {entry.owner}"
     if entry.provenance == Provenance.GRADED:
         return f"{runs} by {entry.owner}" if entry.owner else runs
     if not (entry.owner or cited):
@@ -127,9 +133,10 @@ def source(entry: Entry, *, short: bool = False) -> str:
 
 
 def origin(entry: Entry) -> str:
-    """Who did the grading."""
+    """Who did the grading, and whether this site ran the agent too."""
     if entry.provenance == Provenance.GRADED:
-        return one_line(f"graded by Fullpass (grader: {entry.grader})")
+        done = "run and graded" if entry.run_by_site else "graded"
+        return one_line(f"{done} by Fullpass (grader: {entry.grader})")
     if entry.provenance == Provenance.PUBLISHED:
         return one_line(f"quoted from {entry.citation.rstrip('.')}, not reproduced by Fullpass")
     submitter = f" by {entry.owner}" if entry.owner else ""

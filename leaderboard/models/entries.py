@@ -34,6 +34,9 @@ class Entry(Figures):
     model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="entries")
     harness_version = models.ForeignKey(HarnessVersion, models.PROTECT, related_name="entries")
     settings = models.JSONField(default=dict)
+    run_by_site = models.BooleanField(default=False)
+    # A results.conditions.Conditions over all its runs, where this site ran them.
+    conditions = models.JSONField(null=True)
 
     assessments = models.ManyToManyField(Assessment, related_name="entries")
     runs = models.PositiveIntegerField()

@@ -34,6 +34,10 @@ class Run(models.Model):
     model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="runs")
     harness_version = models.ForeignKey(HarnessVersion, models.PROTECT, related_name="runs")
     settings = models.JSONField(default=dict)
+    # Only a launch sets it: this site ran the agent, so the model and harness are no one's claim.
+    run_by_site = models.BooleanField(default=False)
+    # A results.conditions.Conditions, for such a run.
+    conditions = models.JSONField(null=True)
     # Null where the operator loaded the results, as with figures from a paper.
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
     status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)

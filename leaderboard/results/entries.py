@@ -33,7 +33,7 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.results import effort
+from leaderboard.results import conditions, effort
 from leaderboard.results.assessments import RESULT_COLUMNS, ResultRow, Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
@@ -47,24 +47,27 @@ class RowIdentity(NamedTuple):
     harness_version_id: int
     # As JSON with sorted keys, so that an identity can be a dictionary's key.
     settings: str
+    run_by_site: bool
 
     @classmethod
     def of_run(cls, run: Run, citation: str = "") -> "RowIdentity":
         settings = json.dumps(run.settings, sort_keys=True)
-        return cls(citation, run.owner_id, run.model_id, run.harness_version_id, settings)
+        names = citation, run.owner_id, run.model_id, run.harness_version_id
+        return cls(*names, settings, run.run_by_site)
 
     @classmethod
     def of_entry(cls, entry: Entry) -> "RowIdentity":
         settings = json.dumps(entry.settings, sort_keys=True)
-        return cls(
-            entry.citation, entry.owner_id, entry.model_id, entry.harness_version_id, settings
-        )
+        names = entry.citation, entry.owner_id, entry.model_id, entry.harness_version_id
+        return cls(*names, settings, entry.run_by_site)
 
 
 def row_id_of(assessment: Assessment, task_set_id: int) -> uuid.UUID:
     """The public id of the row that an assessment counts in. Links hold it, so it never changes."""
-    *names, settings = RowIdentity.of_run(assessment.run, assessment.citation)
+    *names, settings, run_by_site = RowIdentity.of_run(assessment.run, assessment.citation)
     parts = [task_set_id, assessment.provenance, assessment.grader_id, *names, json.loads(settings)]
+    if run_by_site:
+        parts.append("run by this site")
     return uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(parts, sort_keys=True))
 
 
@@ -208,6 +211,8 @@ def _add_entries(rows: dict[uuid.UUID, list[Score]], because: Entry.Change, ahea
             model_id=assessment.run.model_id,
             harness_version_id=assessment.run.harness_version_id,
             settings=assessment.run.settings,
+            run_by_site=assessment.run.run_by_site,
+            conditions=conditions.pooled([score.assessment.run for score in scores]),
             created_because=because,
             **(ahead.get(frozenset(score.id for score in scores)) or _figures(scores)),
         )

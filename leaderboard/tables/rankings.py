@@ -64,7 +64,7 @@ def ranking_table(
             rank_range=f"{best}\N{EN DASH}{worst}" if best != worst else "",
             model_url=model_url(entry.model.slug),
             harness_url=harness_url(entry.harness_version.harness.slug),
-            source=wording.source(entry, short=short),
+            source=wording.source(entry, short=short, marked=True),
             source_url=own[0] if is_one_run else f"{cite_url(entry.id)}#runs",
             cite_url=cite_url(entry.id),
             close_url=f"{against_leader}{entry.row_id}" if entry.id in close else "",

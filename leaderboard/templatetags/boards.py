@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.text import capfirst
 
 from leaderboard.boards.ranking import Board
+from leaderboard.boards.rows import RUN_BY
 from leaderboard.exports import wording
 from leaderboard.models import Provenance
 from leaderboard.results.spending import MEASURES
@@ -143,10 +144,12 @@ def _source_choices(board: Board, path: str, kept: dict[str, str]) -> dict[str, 
 
 def _selects(board: Board) -> list[Select]:
     filters, contents = board.filters, board.contents
+    runners = RUN_BY if len(contents.run_by) > 1 or filters.run_by else {}
     offered = {
         "model": (filters.model, {"": "Any model"}),
         "harness": (filters.harness, {"": "Any harness"} | contents.harnesses),
         "mode": (filters.mode, {"": "Any mode"} | (_MODES if len(contents.modes) > 1 else {})),
+        "run_by": (filters.run_by, {"": "Run by anyone"} | runners),
         "sort": (board.sort, {key: _SORTS[key] for key in contents.sorts}),
     }
     # A filter that came with the address stays in sight, even where it matches no row.

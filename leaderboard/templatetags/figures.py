@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString, mark_safe
 from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
 from leaderboard import formatting
 from leaderboard.models import Assessment, Entry, TaskSet
+from leaderboard.results import conditions
 from leaderboard.statistics.intervals import completion_interval
 
 register = template.Library()
@@ -15,6 +16,8 @@ register.filter("count", formatting.count)
 register.filter("counted", formatting.counted)
 register.filter("one_decimal", formatting.one_decimal)
 register.filter("percent", formatting.percent)
+register.filter("in_place_in_words", conditions.in_place_in_words)
+register.filter("limits_in_words", conditions.limits_in_words)
 register.filter("interval", formatting.interval)
 register.filter("p_value", formatting.p_text)
 register.filter("settings_text", formatting.settings_text)

@@ -10,6 +10,8 @@ from fullpass_formats.grades.verdicts import Outcome, Verdict
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
 from leaderboard.api.serializers import (
+    RUN_BY_SITE,
+    ConditionsSerializer,
     EffortSerializer,
     HarnessSerializer,
     ModelSerializer,
@@ -50,6 +52,8 @@ class RunSerializer(serializers.Serializer[Run]):
     provenance = serializers.ChoiceField(
         Provenance.choices, source="assessment.provenance", allow_null=True
     )
+    run_by_site = serializers.BooleanField(help_text=RUN_BY_SITE)
+    conditions = ConditionsSerializer(allow_null=True)
     grader = serializers.CharField(source="assessment.grader.slug", allow_null=True)
     progress = serializers.SerializerMethodField()
     queue_place = serializers.SerializerMethodField(

@@ -55,7 +55,11 @@ def current_version(version: BenchmarkVersion) -> BenchmarkVersion:
 
 def is_left_behind(run: Run) -> bool:
     return (
-        run.status in (RunStatus.STALLED, RunStatus.GRADED)
+        # A launch's stalled run lacks the tasks that its agent has yet to work on.
+        (
+            run.status == RunStatus.GRADED
+            or (run.status == RunStatus.STALLED and not run.run_by_site)
+        )
         and run.version_id != run.version.benchmark.current_version_id
         and run.solutions.exists()
     )
@@ -131,6 +135,8 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
         model=run.model,
         harness_version=run.harness_version,
         settings=run.settings,
+        run_by_site=run.run_by_site,
+        conditions=run.conditions,
         status=RunStatus.VALIDATING,
         publish_when_graded=is_wanted_public(run),
         # Warnings about the upload still hold, but not the one about the earlier judge.
