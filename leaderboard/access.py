@@ -6,7 +6,8 @@ from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 
 from fullpass_formats.grades.results import Observation
-from leaderboard.models import Assessment, BenchmarkVersion, Run, User, Visibility
+from fullpass_formats.problems import InvalidInput
+from leaderboard.models import Assessment, BenchmarkVersion, Membership, Run, User, Visibility
 
 Viewer = User | AnonymousUser
 
@@ -28,9 +29,49 @@ def is_maintainer(viewer: Viewer) -> bool:
     return isinstance(viewer, User) and viewer.is_maintainer
 
 
+def memberships() -> QuerySet[Membership]:
+    """Those that have been accepted and have not ended."""
+    return Membership.objects.filter(joined_at__isnull=False, left_at=None)
+
+
+def owners_for(viewer: Viewer) -> QuerySet[User]:
+    """Whom a viewer acts for: themselves and their teams or, with a team's token, that team."""
+    if not isinstance(viewer, User):
+        return User.objects.none()
+    teams = Q(id__in=memberships().filter(person=viewer).values("team"), is_active=True)
+    if viewer.confined_to:
+        return User.objects.filter(teams, id=viewer.confined_to.id)
+    return User.objects.filter(teams | Q(id=viewer.id))
+
+
+def teams_of(viewer: Viewer) -> QuerySet[User]:
+    return owners_for(viewer).filter(is_team=True).order_by("username")
+
+
+def acts_for(viewer: Viewer, owner: User | None) -> bool:
+    """Whether what belongs to this person or team is the viewer's to read and change."""
+    if owner is None or not isinstance(viewer, User):
+        return False
+    if owner.is_team:
+        return owners_for(viewer).filter(id=owner.id).exists()
+    return owner.id == viewer.id and not viewer.confined_to
+
+
+def owner_named(person: User, team: str = "") -> User:
+    """Whose a new run is: the named team's, or else that of the token's team or of the person."""
+    if not team:
+        return person.confined_to or person
+    if found := teams_of(person).filter(username__iexact=team).first():
+        return found
+    message = f"You are in no team named {team!r}. An invitation has to be accepted first."
+    if person.confined_to:
+        message = f"This token is for the team {person.confined_to}, not for {team!r}."
+    raise InvalidInput.because("unknown_team", message, "team")
+
+
 def is_owner(viewer: Viewer, run: Run) -> bool:
     """Only its owner sees a run's secrets. They are masked for maintainers too."""
-    return isinstance(viewer, User) and run.owner_id == viewer.id
+    return acts_for(viewer, run.owner)
 
 
 def may_change(viewer: Viewer, run: Run) -> bool:
@@ -59,7 +100,12 @@ def visible_runs(viewer: Viewer) -> QuerySet[Run]:
     if is_maintainer(viewer):
         return runs
     published = Q(visibility=Visibility.PUBLISHED)
-    return runs.filter(published | Q(owner=viewer) if isinstance(viewer, User) else published)
+    return runs.filter(published | Q(owner__in=owners_for(viewer)))
+
+
+def own_runs(viewer: Viewer) -> QuerySet[Run]:
+    """The viewer's and their teams'."""
+    return visible_runs(viewer).filter(owner__in=owners_for(viewer))
 
 
 def visible_assessments(viewer: Viewer) -> QuerySet[Assessment]:

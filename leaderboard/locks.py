@@ -20,10 +20,10 @@ def lock_people(people: QuerySet[User]) -> None:
     list(people.select_for_update(no_key=True).order_by("id").values_list("id"))
 
 
-def lock_person(person: User | None) -> None:
-    """Make one person's requests take turns. None is the operator, who has no row to lock."""
+def lock_person(person: User | None, team: User | None = None) -> None:
+    """Make a person's requests take turns, and their team's. The operator, None, has no row."""
     if person:
-        lock_people(User.objects.filter(id=person.id))
+        lock_people(User.objects.filter(id__in={person.id, (team or person).id}))
     elif connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_OPERATOR_LOCK])

@@ -54,7 +54,9 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     was = run.visibility
     if run.status != RunStatus.GRADED:
         run.publish_when_graded = True
-        run.save(update_fields=["publish_when_graded"])
+        # Whoever holds a team's token must not borrow the rights of the maintainer who made it.
+        run.publish_asked_by = actor if run.sent_by and actor and not actor.confined_to else None
+        run.save(update_fields=["publish_when_graded", "publish_asked_by"])
     elif was == Visibility.PUBLISHED:
         return
     elif (actor is None or actor.is_maintainer) and not flags.open_flags(run):
@@ -98,17 +100,17 @@ def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
         refresh_entries(run, Entry.Change.WITHDRAWN)
 
 
-def publish_all(runs: Sequence[Run], owner: User | None) -> None:
+def publish_all(runs: Sequence[Run], actor: User | None) -> None:
     """`publish`, for locked and graded runs of the one who asks. The caller refreshes the rows."""
     _check_publishable(Run.objects.get(id=runs[0].id))
     waiting = [run for run in runs if run.visibility != Visibility.PUBLISHED]
-    if owner is None or owner.is_maintainer:
+    if actor is None or actor.is_maintainer:
         _rows_of(waiting).update(visibility=Visibility.PUBLISHED, published_at=timezone.now())
-        events.record_for_all(events.Tag.RUN_PUBLISHED, waiting, owner)
+        events.record_for_all(events.Tag.RUN_PUBLISHED, waiting, actor)
     else:
         unasked = [run for run in waiting if run.visibility != Visibility.IN_REVIEW]
         _rows_of(unasked).update(visibility=Visibility.IN_REVIEW)
-        events.record_for_all(events.Tag.RUN_REVIEW_REQUESTED, unasked, owner)
+        events.record_for_all(events.Tag.RUN_REVIEW_REQUESTED, unasked, actor)
 
 
 def withdraw_all(runs: Sequence[Run], actor: User | None, reason: str) -> None:

@@ -64,7 +64,7 @@ def offered(run: Run, viewer: access.Viewer) -> list[str]:
 
 def _only_approves(run: Run, viewer: access.Viewer) -> bool:
     """Runs that the operator loaded have no owner to ask."""
-    return _awaits(run, viewer) or run.owner_id not in (None, viewer.pk)
+    return _awaits(run, viewer) or not (run.owner is None or access.is_owner(viewer, run))
 
 
 def _awaits(run: Run, viewer: access.Viewer) -> bool:

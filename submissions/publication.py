@@ -1,11 +1,12 @@
 """Decisions about publishing that reach past one run, to its copies on other versions."""
 
 from django.db import transaction
+from django.db.models import Q
 
 from leaderboard import publishing
 from leaderboard.events import Tag
 from leaderboard.locks import lock_person, lock_runs
-from leaderboard.models import Run, User, Visibility
+from leaderboard.models import Membership, Run, User, Visibility
 from leaderboard.results.lineage import lineage_of
 
 
@@ -19,7 +20,9 @@ def is_wanted_public(run: Run) -> bool:
     if run.visibility not in (Visibility.PUBLISHED, Visibility.IN_REVIEW):
         return False
     made = publishing.decisions().filter(run__in=lineage_of(run))
-    latest = made.last(), made.filter(actor=run.owner).last()
+    members = Membership.objects.filter(team=run.owner_id, joined_at__isnull=False)
+    by_owner = Q(actor=run.owner) | Q(actor__in=members.values("person"))
+    latest = made.last(), made.filter(by_owner).last()
     return not any(event and event.tag in (Tag.RUN_WITHDRAWN, Tag.RUN_DECLINED) for event in latest)
 
 
@@ -28,8 +31,10 @@ def publish_as_asked(run: Run) -> None:
     if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
         # Its public score may change, so a maintainer sees the preview first, whoever owns it.
         publishing.request_review(run, None, "Carried over from a public run.")
+    elif run.sent_by and not run.publish_asked_by:
+        publishing.request_review(run, run.sent_by)
     else:
-        publishing.publish(run, run.owner)
+        publishing.publish(run, run.publish_asked_by or run.owner)
 
 
 @transaction.atomic

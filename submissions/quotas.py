@@ -1,7 +1,10 @@
-"""How many runs one person may submit to a benchmark in a day (UTC), and how much they may import.
+"""How many runs a person or team may submit to a benchmark in a day (UTC), and import.
 
 The quota keeps people from tuning a run against hidden criteria. It is counted from the runs
 themselves, so a refund is no event that could be missed.
+
+Anyone can make a team, so a team's run also counts against the person who sent it, unless a
+maintainer has given that team a quota of its own.
 """
 
 from dataclasses import dataclass
@@ -24,6 +27,7 @@ from submissions.models import ImportedRun, ImportJob, Job
 
 @dataclass(frozen=True)
 class Quota:
+    holder: User
     limit: int
     used: int
     # Runs that were rejected, cancelled before any result, held back by our fault, or refunded
@@ -36,16 +40,29 @@ class Quota:
         return max(0, self.limit - self.used)
 
 
-def quota_of(user: User, benchmark: Benchmark) -> Quota | None:
-    """None for a maintainer, who has none."""
-    if user.is_maintainer:
-        return None
-    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+def quota_of(person: User, benchmark: Benchmark, owner: User | None = None) -> Quota | None:
+    """The tightest on what `person` sends as `owner`. None for a maintainer, who has none."""
+    quotas = _quotas(person, benchmark, owner or person)
+    return min(quotas, key=lambda quota: quota.remaining, default=None)
+
+
+def _quotas(person: User, benchmark: Benchmark, owner: User) -> list[Quota]:
+    if person.is_maintainer:
+        return []
+    has_one = owner == person or owner.daily_runs is not None
+    return [own_quota(holder, benchmark) for holder in ([owner] if has_one else [owner, person])]
+
+
+def own_quota(holder: User, benchmark: Benchmark) -> Quota:
     runs = Run.objects.filter(
-        owner=user, version__benchmark=benchmark, upload__isnull=False, created_at__gte=midnight
+        Q(owner=holder) | Q(sent_by=holder, owner__daily_runs=None),
+        version__benchmark=benchmark,
+        upload__isnull=False,
+        created_at__gte=_midnight(),
     )
     refunded = runs.filter(_refunded(Q(status=RunStatus.CANCELLED))).count()
-    return Quota(settings.DAILY_RUNS, runs.count() - refunded, refunded, midnight + timedelta(1))
+    limit = settings.DAILY_RUNS if holder.daily_runs is None else holder.daily_runs
+    return Quota(holder, limit, runs.count() - refunded, refunded, _midnight() + _DAY)
 
 
 def is_free_to_cancel(run: Run) -> bool:
@@ -69,14 +86,26 @@ def _refunded(cancelled: Q) -> Q:
     )
 
 
-def check_quota(user: User, benchmark: Benchmark) -> None:
-    """Call after `lock_person`, in the transaction that adds the run."""
-    quota = quota_of(user, benchmark)
-    if quota is None:
-        return
+def check_quota(
+    person: User, benchmark: Benchmark, owner: User | None = None, runs: int = 1
+) -> None:
+    """Whether so many more fit. It is exact after `lock_person(person, owner)`."""
+    for quota in _quotas(person, benchmark, owner or person):
+        _check_room(quota, benchmark, runs, for_team=bool(owner and owner.is_team))
+
+
+def _check_room(quota: Quota, benchmark: Benchmark, runs: int, *, for_team: bool) -> None:
     reset = f"It resets on {quota.resets_at:%Y-%m-%d at %H:%M} UTC."
-    if not quota.remaining:
-        message = f"You have used today's {quota.limit} runs on {benchmark}. {reset}"
+    if runs > quota.remaining:
+        who = f"The team {quota.holder} has" if quota.holder.is_team else "You have"
+        message = f"{who} used today's {quota.limit} runs on {benchmark}. {reset}"
+        if quota.remaining:
+            message = (
+                f"{who} {quota.remaining} of today's {quota.limit} runs on {benchmark} left, and "
+                f"this needs {runs}. {reset}"
+            )
+        if for_team:
+            message += " A maintainer can give the team a larger quota."
         raise TooMany("quota_spent", message, quota.resets_at)
     if quota.refunded >= settings.DAILY_REFUNDS:
         message = (
@@ -108,9 +137,10 @@ def count_attempt(user: User) -> None:
         raise _spent(f"{most} attempts to import")
 
 
-def check_imports_left(user: User) -> None:
+def check_imports_left(person: User) -> None:
     """It is exact after `lock_person`, in the transaction that adds the runs."""
-    today = ImportedRun.objects.filter(run__owner=user, run__created_at__gte=_midnight())
+    theirs = Q(run__owner=person) | Q(run__sent_by=person)
+    today = ImportedRun.objects.filter(theirs, run__created_at__gte=_midnight())
     if today.values("batch").distinct().count() >= settings.DAILY_IMPORTS:
         raise _spent(f"{settings.DAILY_IMPORTS} imports")
 

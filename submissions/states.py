@@ -52,11 +52,12 @@ def move(
         recount_unpublished(run)
 
 
-def finish_staged(runs: Sequence[Run], owner: User | None) -> None:
+def finish_staged(runs: Sequence[Run], owner: User | None, sent_by: User | None = None) -> None:
     """Take an import's locked runs through validating to graded, and give them to their owner."""
     graded = Assessment.objects.filter(run=OuterRef("id")).values("id")
     staged = Run.objects.filter(id__in=[run.id for run in runs], status=UPLOADING)
-    if staged.update(status=GRADED, owner=owner, assessment=Subquery(graded)) != len(runs):
+    moved = staged.update(status=GRADED, owner=owner, sent_by=sent_by, assessment=Subquery(graded))
+    if moved != len(runs):
         raise InvalidInput.because("wrong_state", "A maintainer cancelled one of these runs.")
-    events.record_for_all(TAGS[VALIDATING], runs, owner)
+    events.record_for_all(TAGS[VALIDATING], runs, sent_by or owner)
     events.record_for_all(TAGS[GRADED], runs, None)

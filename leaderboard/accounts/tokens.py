@@ -7,10 +7,11 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import OperationalError
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
+from leaderboard.access import memberships
 from leaderboard.models import ApiToken, User
 
 DEFAULT_DAYS, MOST_DAYS = 90, 366
@@ -23,9 +24,10 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def scopes_for(user: User) -> list[ApiToken.Scope]:
-    """From the narrowest to the widest."""
-    return [scope for scope in ApiToken.Scope if user.is_maintainer or scope != scope.MAINTAIN]
+def scopes_for(user: User, team: User | None = None) -> list[ApiToken.Scope]:
+    """From the narrowest to the widest. A team's token never has a maintainer's rights."""
+    may_maintain = user.is_maintainer and team is None
+    return [scope for scope in ApiToken.Scope if may_maintain or scope != scope.MAINTAIN]
 
 
 def issue_token(
@@ -34,9 +36,10 @@ def issue_token(
     form_id: UUID | None = None,
     scope: str = "",
     days: int = DEFAULT_DAYS,
+    team: User | None = None,
 ) -> str:
     """With no scope, it can do what its user can now. A form that is sent twice makes one token."""
-    scopes = scopes_for(user)
+    scopes = scopes_for(user, team)
     if scope and scope not in scopes:
         raise InvalidInput.because("bad_scope", f"Choose one of the scopes {', '.join(scopes)}.")
     if not 1 <= days <= MOST_DAYS:
@@ -44,6 +47,7 @@ def issue_token(
     token = f"fp_{secrets.token_urlsafe(32)}"
     fields = {
         "user": user,
+        "team": team,
         "name": name,
         "digest": digest_of(token),
         "prefix": token[:9],
@@ -59,13 +63,18 @@ def issue_token(
 
 
 def valid_tokens() -> QuerySet[ApiToken]:
-    usable = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    in_team = memberships().filter(team=OuterRef("team"), person=OuterRef("user"))
+    usable = ApiToken.objects.filter(
+        Q(team=None) | Q(Exists(in_team), team__is_active=True),
+        revoked_at=None,
+        user__is_active=True,
+    )
     return usable.exclude(expires_at__lte=timezone.now())
 
 
 def use_token(secret: str) -> ApiToken | None:
     """The token, if it is valid. Its `user` has no more rights than its scope: never save that."""
-    token = valid_tokens().select_related("user").filter(digest=digest_of(secret)).first()
+    token = valid_tokens().select_related("user", "team").filter(digest=digest_of(secret)).first()
     if token is None:
         return None
     now = timezone.now()
@@ -74,6 +83,7 @@ def use_token(secret: str) -> ApiToken | None:
         with suppress(OperationalError):
             ApiToken.objects.filter(id=token.id).update(last_used_at=now)
     token.user.is_maintainer &= token.scope == ApiToken.Scope.MAINTAIN
+    token.user.confined_to = token.team
     return token
 
 

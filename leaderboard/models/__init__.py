@@ -1,6 +1,13 @@
 """The records. They hold no rules: changes go through the named operations beside this package."""
 
-from leaderboard.models.accounts import ApiToken, Invitation, RateCount, UnsentMail, User
+from leaderboard.models.accounts import (
+    ApiToken,
+    Invitation,
+    Membership,
+    RateCount,
+    UnsentMail,
+    User,
+)
 from leaderboard.models.agents import (
     Harness,
     HarnessAlias,
@@ -34,6 +41,7 @@ __all__ = [
     "HarnessVersion",
     "Invitation",
     "LanguageModel",
+    "Membership",
     "ModelAlias",
     "Provenance",
     "RateCount",

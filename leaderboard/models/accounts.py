@@ -1,19 +1,47 @@
-"""People: their invitations, their scripts' tokens, their rate limits and their unsent mail."""
+"""People and teams, with their invitations, tokens, rate limits and unsent mail."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
 
 class User(AbstractUser):
+    """A person, or a team: an account that owns runs, and that nobody signs in to."""
+
+    is_team = models.BooleanField(default=False)
+    # A team's quota, where a maintainer has set one.
+    daily_runs = models.PositiveIntegerField(null=True, blank=True)
     is_maintainer = models.BooleanField(default=False)
     # A suspended account is inactive like a deleted one, but keeps its name and its runs.
     suspended_at = models.DateTimeField(null=True, blank=True)
     # Where they last signed in. Links in their mail start with it, if FULLPASS_URL is unset.
     site_url = models.CharField(max_length=300, blank=True)
 
+    # Not stored. During a request with a team's token, its maker acts for that team alone.
+    confined_to: "User | None" = None
+
     @property
     def is_deleted(self) -> bool:
         return not self.is_active and self.suspended_at is None
+
+
+class Membership(models.Model):
+    """An invitation until it is accepted. It is kept when it ends, for what its person has seen."""
+
+    team = models.ForeignKey(User, models.CASCADE, related_name="members")
+    person = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    is_owner = models.BooleanField(default=False)
+    joined_at = models.DateTimeField(null=True)
+    left_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                "team", "person", condition=models.Q(left_at=None), name="one_open_membership"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.person} in {self.team}"
 
 
 class ApiToken(models.Model):
@@ -24,6 +52,8 @@ class ApiToken(models.Model):
         MAINTAIN = "maintain", "All that you can do"
 
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
+    # A team's token acts for that team alone, and only while `user`, who made it, is a member.
+    team = models.ForeignKey(User, models.CASCADE, null=True, related_name="team_tokens")
     name = models.CharField(max_length=100, blank=True)
     # The token itself is never stored; its first characters let its owner recognise it.
     digest = models.CharField(max_length=64, unique=True)

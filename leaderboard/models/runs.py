@@ -40,6 +40,9 @@ class Run(models.Model):
     conditions = models.JSONField(null=True)
     # Null where the operator loaded the results, as with figures from a paper.
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
+    # Who sent a team's run, and who last asked in person to publish it. Null on a person's own.
+    sent_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    publish_asked_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)
     visibility = models.CharField(max_length=12, choices=Visibility, default=Visibility.PRIVATE)
     publish_when_graded = models.BooleanField(default=False)
@@ -63,6 +66,10 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.id])
+
+    @property
+    def sender(self) -> User | None:
+        return self.sent_by or self.owner
 
     @property
     def is_finished(self) -> bool:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
-from leaderboard.access import Viewer
+from leaderboard.access import Viewer, is_owner
 from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, Dispute, Grader, Review, Run, TaskResult, User
@@ -20,8 +20,7 @@ MAX_PER_RUN = 10
 def may_dispute(viewer: Viewer, result: TaskResult) -> bool:
     run = result.assessment.run
     return (
-        isinstance(viewer, User)
-        and run.owner_id == viewer.id
+        is_owner(viewer, run)
         and reviewable_results().filter(id=result.id).exists()
         and not run.disputes.filter(task=result.task_id, state=Dispute.State.OPEN).exists()
     )
@@ -32,7 +31,7 @@ def open_dispute(
     run: Run, owner: User, task_key: str, reason: str, assessment: Assessment | None = None
 ) -> Dispute:
     """Dispute the grade by `assessment`'s grader, or else the one that the run's page shows."""
-    if run.owner_id != owner.id:
+    if not is_owner(owner, run):
         raise PermissionDenied("Only a run's owner can dispute its grades.")
     reason = corrections.cleaned(reason)
     lock(run)

@@ -3,7 +3,6 @@
 from typing import Any, cast
 from uuid import UUID
 
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
 from rest_framework.parsers import MultiPartParser
@@ -89,5 +88,5 @@ class ImportJobDetail(generics.GenericAPIView[ImportJob]):
 
     def get(self, request: Request, id: UUID) -> Response:
         """An import's progress, and then its runs. It can be read for a day."""
-        job = get_object_or_404(cast(User, request.user).import_jobs, id=id)
+        job = uploads.find_job(cast(User, request.user), id)
         return Response(self.get_serializer(job).data)

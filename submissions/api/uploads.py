@@ -114,5 +114,5 @@ class UploadFinish(_UploadView):
     @extend_schema(request=None, responses={202: UploadSerializer, 409: WrongOffsetSerializer})
     def post(self, request: Request, id: UUID) -> Response:
         """Have the upload checked and graded. Follow the run in this reply."""
-        upload = intake.finish_upload(self.own_upload(id))
+        upload = intake.finish_upload(self.own_upload(id), cast(User, request.user))
         return self.reply(upload, 202, is_repeat=upload.pk != id)

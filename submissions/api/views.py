@@ -40,8 +40,8 @@ class RunList(generics.GenericAPIView[Run]):
 
     @extend_schema(operation_id="runs_list", responses=RunSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """Your own runs, newest first."""
-        runs = access.visible_runs(request.user).filter(owner=request.user.pk)
+        """Your own runs and your teams', newest first."""
+        runs = access.own_runs(request.user)
         page = self.paginate_queryset(runs.order_by("-created_at"))
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 

@@ -10,6 +10,7 @@ from fullpass_formats.importers.importer import Choices
 from fullpass_formats.importers.tables.columns import CHOOSABLE, choices_in
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.run_settings import RunSettings
+from leaderboard import access
 from leaderboard.models import BenchmarkVersion, Run, User
 from leaderboard.names.aliases import Tags
 from leaderboard.results.external_figures import Citation
@@ -44,10 +45,16 @@ class Import:
     missing_as_zero: bool = False
     choices: Choices = field(default_factory=Choices)
     earlier: Earlier = Earlier.WARN
+    # The member who sends it, where the owner is a team.
+    sent_by: User | None = None
+
+    @property
+    def sender(self) -> User | None:
+        return self.sent_by or self.owner
 
     @property
     def is_trusted(self) -> bool:
-        return self.owner is None or self.owner.is_maintainer
+        return self.sender is None or self.sender.is_maintainer
 
 
 @dataclass(frozen=True)
@@ -119,10 +126,12 @@ class ImportSerializer(RunOptionsSerializer):
         return {name: value for name, value in given if name not in ("file", "tasks")}
 
 
-def import_from(options: dict[str, Any], owner: User | None, version: BenchmarkVersion) -> Import:
+def import_from(options: dict[str, Any], person: User | None, version: BenchmarkVersion) -> Import:
     """`options` are an ImportSerializer's, or the command's flags, which have the same names."""
+    owner = access.owner_named(person, options.get("team") or "") if person else None
     return Import(
         owner=owner,
+        sent_by=person if owner != person else None,
         version=version,
         tags=Tags(options["model"], options["harness"], options["harness_version"]),
         settings=RunSettings.typed(options.get("effort"), options.get("mode")),

@@ -151,7 +151,7 @@ def store(
     batch = batch or uuid.uuid4()
     if not plan.is_large:
         with transaction.atomic():
-            lock_person(plan.request.owner if plan.runs else None)
+            lock_person(plan.request.sender if plan.runs else None, plan.request.owner)
             return _store(plan, progress, batch, on_commit)
     discard_abandoned()
     try:
@@ -167,7 +167,7 @@ def _store(
     request, results = plan.request, plan.results
     if results.aggregates:
         version, citation = request.version, request.citation
-        cited = store_cited(version, results.aggregates, plan.agents, citation, request.owner)
+        cited = store_cited(version, results.aggregates, plan.agents, citation, request.sender)
         runs, created = [run for run, _ in cited], sum(is_new for _, is_new in cited)
         on_commit(imported := Imported(results.format, runs, created, results.warnings))
         return imported
@@ -180,7 +180,7 @@ def _store(
     figures = _figures_ahead(plan, matches, list(staged.values())) if plan.is_large else {}
     with transaction.atomic():
         # Imports that could be alike take turns, so that two cannot both be new.
-        lock_person(request.owner)
+        lock_person(request.sender, request.owner)
         imported = _hand_over(plan, _checked(plan, names), staged, figures)
         on_commit(imported)
     return imported
@@ -190,8 +190,8 @@ def _checked(plan: Plan, names: Sequence[Names]) -> Matches:
     request, matches = plan.request, match(plan, names)
     if request.earlier == Earlier.ASK and matches.joined:
         raise InvalidInput([question_about(matches.joined)])
-    if request.owner and not request.is_trusted and not all(matches.copies):
-        quotas.check_imports_left(request.owner)
+    if request.sender and not request.is_trusted and not all(matches.copies):
+        quotas.check_imports_left(request.sender)
     return matches
 
 
@@ -229,13 +229,13 @@ def _hand_over(
         message = "The import took so long that it was given up. Nothing was stored: try again."
         raise InvalidInput.because("import_abandoned", message)
     _set_fingerprints(ids, matches)
-    finish_staged([locked[run_id] for run_id in new], request.owner)
+    finish_staged([locked[run_id] for run_id in new], request.owner, request.sent_by)
     runs = [locked[run_id] for run_id in ids]
     publishing.withdraw_all(
-        [locked[id] for id in withdrawn], request.owner, "Replaced by an import."
+        [locked[id] for id in withdrawn], request.sender, "Replaced by an import."
     )
     if request.publish:
-        publishing.publish_all(runs, request.owner)
+        publishing.publish_all(runs, request.sender)
     # Each row is refreshed once. Run by run, it would pass through means that nobody reported.
     models = {run.model_id for run in runs}
     because = Entry.Change.WITHDRAWN if withdrawn else Entry.Change.PUBLISHED

@@ -7,15 +7,18 @@ from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import UUID
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from fullpass_formats.files import file_names
 from fullpass_formats.importers.task_lists import checked_ids
 from fullpass_formats.problems import InvalidInput
+from leaderboard import access
 from leaderboard.models import Benchmark, BenchmarkVersion, User
 from submissions import quotas
 from submissions.imports.new_benchmark import create_benchmark
@@ -63,6 +66,7 @@ def hold(
     """A draft, which is deleted with its file unless it is started."""
     drafts = owner.import_jobs.filter(state__in=ImportJob.REVISABLE).order_by("-created_at")
     forget(owner.import_jobs.filter(id__in=[job.id for job in drafts[DRAFTS_PER_PERSON - 1 :]]))
+    options = _with_sender(owner, options)
     job = owner.import_jobs.create(version=version, options=options, file_name=_file_name(upload))
     upload.seek(0)
     default_storage.save(job.storage_name, upload)
@@ -74,8 +78,27 @@ def revise(job: ImportJob, version: BenchmarkVersion, options: dict[str, Any]) -
     if not job.owner.is_maintainer:
         quotas.count_attempt(job.owner)
     idle = ImportJob.objects.filter(id=job.id, state__in=ImportJob.REVISABLE)
+    options = _with_sender(job.owner, options)
     idle.update(state=ImportJob.State.DRAFT, version=version, options=options, errors=[])
     job.refresh_from_db()
+    return job
+
+
+def _with_sender(person: User, options: dict[str, Any]) -> dict[str, Any]:
+    """A worker does not know which token was used, so the options say its team and its rights."""
+    owner = access.owner_named(person, options.get("team") or "")
+    return options | {
+        "team": owner.username if owner.is_team else "",
+        "as_maintainer": person.is_maintainer,
+    }
+
+
+def find_job(person: User, job_id: UUID) -> ImportJob:
+    """One that they began, for themselves or for a team that they are still in."""
+    job = get_object_or_404(person.import_jobs, id=job_id)
+    get_object_or_404(
+        access.owners_for(person), username=job.options.get("team") or person.username
+    )
     return job
 
 
@@ -92,6 +115,7 @@ def plan_held(job: ImportJob) -> Plan:
     except FileNotFoundError:
         message = "The uploaded file is no longer here. Attach the results again."
         raise InvalidInput.because("not_found", message, "file") from None
+    job.owner.is_maintainer &= job.options.get("as_maintainer", True)
     with file:
         return plan_upload(import_from(job.options, job.owner, job.version), file, job.file_name)
 

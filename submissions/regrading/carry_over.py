@@ -132,6 +132,7 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
     successor = version.runs.create(
         origin_id=origin_of(run),
         owner=run.owner,
+        sent_by=run.sent_by,
         model=run.model,
         harness_version=run.harness_version,
         settings=run.settings,

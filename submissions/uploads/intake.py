@@ -41,6 +41,12 @@ class Submission:
     settings: Mapping[str, str] = field(default_factory=dict)
     publish: bool = False
     missing_as_zero: bool = False
+    # The member who sends it, where the owner is a team.
+    sent_by: User | None = None
+
+    @property
+    def sender(self) -> User:
+        return self.sent_by or self.owner
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ def receive(submission: Submission, archive: File[bytes]) -> Receipt:
             # The same archive may have been begun in parts.
             parts.discard_parts(upload.run)
             upload.parts.create(offset=0, size=archive.size, storage_name=name)
-            _queue_validation(upload.run)
+            _queue_validation(upload.run, submission.sender)
     return Receipt(upload.run, is_repeat=not is_new)
 
 
@@ -80,9 +86,10 @@ def open_upload(
         return _find_or_open(submission, size, sha256.lower(), key, file_name)
 
 
-def finish_upload(upload: Upload) -> Upload:
+def finish_upload(upload: Upload, actor: User | None = None) -> Upload:
     """Queue the parts for validation. Returns an earlier upload if that had the same bytes."""
     parts.refuse_cancelled(upload)
+    actor = actor or upload.run.sender
     if (offset := parts.offset_of(upload)) < upload.size:
         raise parts.WrongOffset(offset, upload.size)
     sha256 = upload.sha256 or parts.checksum(upload)
@@ -92,9 +99,9 @@ def finish_upload(upload: Upload) -> Upload:
         lock_runs(Run.objects.filter(owner=upload.run.owner, upload__size=upload.size))
         upload = parts.locked(upload)
         if upload.run.status == RunStatus.UPLOADING and not upload.sha256:
-            upload = _identify(upload, sha256)
+            upload = _identify(upload, sha256, actor)
         if upload.run.status == RunStatus.UPLOADING:
-            _queue_validation(upload.run)
+            _queue_validation(upload.run, actor)
     return upload
 
 
@@ -136,11 +143,12 @@ def _find_or_open(
     submission: Submission, size: int, sha256: str, key: str = "", file_name: str = ""
 ) -> Upload:
     # One owner's requests take turns, so two that are alike cannot both be new.
-    lock_person(submission.owner)
+    lock_person(submission.sender, submission.owner)
     model, harness_version = aliases.resolve(submission.tags)
     run = Run(
         version=submission.version,
         owner=submission.owner,
+        sent_by=submission.sent_by if submission.owner.is_team else None,
         model=model,
         harness_version=harness_version,
         settings=dict(submission.settings),
@@ -153,24 +161,24 @@ def _find_or_open(
         new.key_fingerprint = _fingerprint(new, key)
         upload = _held(key_fingerprint=new.key_fingerprint)
     if upload is None:
-        quotas.check_quota(submission.owner, submission.version.benchmark)
+        quotas.check_quota(submission.sender, submission.version.benchmark, submission.owner)
         run.save()
         new.file_name = printable(file_name)
         new.save()
         upload = new
-    _keep_last_choice(upload.run, submission.publish)
+    _keep_last_choice(upload.run, submission.publish, submission.sender)
     return upload
 
 
-def _keep_last_choice(run: Run, wants_publishing: bool) -> None:
+def _keep_last_choice(run: Run, wants_publishing: bool, actor: User | None) -> None:
     """Until the archive is in, the last request decides. A later repeat never withdraws a run."""
     if wants_publishing:
-        publish(run, run.owner)
+        publish(run, actor)
     elif run.status == RunStatus.UPLOADING and run.publish_when_graded:
-        withdraw(run, run.owner)
+        withdraw(run, actor)
 
 
-def _identify(upload: Upload, sha256: str) -> Upload:
+def _identify(upload: Upload, sha256: str, actor: User | None) -> Upload:
     """Record the checksum that was not declared, and give way to an upload that has it."""
     # A size alone does not tell one archive from the next.
     key = None if upload.key_fingerprint == _fingerprint(upload, "") else upload.key_fingerprint
@@ -180,7 +188,7 @@ def _identify(upload: Upload, sha256: str) -> Upload:
         if kept.run.status == RunStatus.UPLOADING:
             parts.discard_parts(kept.run)
             upload.parts.update(upload=kept)
-        _keep_last_choice(kept.run, upload.run.publish_when_graded)
+        _keep_last_choice(kept.run, upload.run.publish_when_graded, actor)
         kept.merged_id = upload.pk
         parts.discard_parts(upload.run)
         upload.run.delete()
@@ -189,8 +197,8 @@ def _identify(upload: Upload, sha256: str) -> Upload:
     return kept
 
 
-def _queue_validation(run: Run) -> None:
-    move(run, RunStatus.VALIDATING, actor=run.owner)
+def _queue_validation(run: Run, actor: User | None) -> None:
+    move(run, RunStatus.VALIDATING, actor=actor)
     run.jobs.create(queue=Job.Queue.VALIDATION)
     dispatch_on_commit(run.owner_id, Job.Queue.VALIDATION)
 

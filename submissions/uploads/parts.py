@@ -22,6 +22,7 @@ from django.utils import timezone
 from fullpass_formats.limits import MIB, Limits
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.predictions import PREDICTIONS_SUFFIXES
+from leaderboard.access import owners_for
 from leaderboard.locks import lock_runs
 from leaderboard.models import Run, RunStatus, User
 from submissions.models import Upload, UploadPart
@@ -51,9 +52,9 @@ def limits() -> Limits:
     )
 
 
-def find(owner: User, upload_id: uuid.UUID) -> Upload:
+def find(person: User, upload_id: uuid.UUID) -> Upload:
     """Raises Upload.DoesNotExist for anyone else, maintainers too."""
-    owned = Upload.objects.filter(run__owner=owner).select_related("run")
+    owned = Upload.objects.filter(run__owner__in=owners_for(person)).select_related("run")
     return owned.get(Q(pk=upload_id) | Q(merged_id=upload_id))
 
 
@@ -205,8 +206,10 @@ class UploadProgress:
         return not self.upload.sha256
 
 
-def uploads_of(owner: User) -> list[UploadProgress]:
-    return _progress(Upload.objects.filter(run__owner=owner))
+def uploads_of(person: User) -> list[UploadProgress]:
+    """Those that they began, and may still finish."""
+    mine = Q(run__owner__in=owners_for(person))
+    return _progress(Upload.objects.filter(Q(run__owner=person) | Q(run__sent_by=person), mine))
 
 
 def progress_of(run: Run) -> UploadProgress | None:

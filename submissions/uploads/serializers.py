@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES, RunSettings
+from leaderboard import access
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
@@ -25,6 +26,12 @@ class RunOptionsSerializer(serializers.Serializer[Any]):
     # Asked alike of uploads and imports. A docstring would show in the schema of each.
     effort = serializers.CharField(max_length=EFFORT_LENGTH, required=False, allow_blank=True)
     mode = serializers.ChoiceField(list(MODES.items()), required=False, allow_blank=True)
+    team = serializers.CharField(
+        max_length=150,
+        required=False,
+        allow_blank=True,
+        help_text="A team of yours, which then owns the run. A team's token needs none.",
+    )
     publish = serializers.BooleanField(default=False)
     missing = serializers.ChoiceField(
         ["refuse", "zero"],
@@ -46,7 +53,7 @@ class SubmissionSerializer(RunOptionsSerializer):
         required=False, help_text="The benchmark's version. Refused unless it is the current one."
     )
 
-    def submission(self, owner: User) -> Submission:
+    def submission(self, person: User) -> Submission:
         given = self.validated_data
         version = find_version(given["benchmark"])
         if given.get("version", version.label) != version.label:
@@ -56,7 +63,8 @@ class SubmissionSerializer(RunOptionsSerializer):
             )
             raise InvalidInput.because("version_changed", message, "version")
         return Submission(
-            owner=owner,
+            owner=access.owner_named(person, given.get("team", "")),
+            sent_by=person,
             version=version,
             tags=Tags(given["model"], given["harness"], given["harness_version"]),
             settings=self.run_settings().stated(),

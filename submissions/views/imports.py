@@ -106,7 +106,7 @@ def _draft(request: HttpRequest, owner: User, held: ImportJob | None) -> ImportJ
 @require_http_methods(["GET", "HEAD", "POST"])
 def job_page(request: HttpRequest, id: UUID) -> HttpResponse:
     """A POST confirms the preview."""
-    job = get_object_or_404(cast(User, request.user).import_jobs, id=id)
+    job = uploads.find_job(cast(User, request.user), id)
     if request.method == "POST":
         answers = (Earlier.REPLACE, Earlier.REPEAT)
         answer = request.POST.get("earlier")
@@ -148,6 +148,7 @@ def _form_page(
         "warnings": _in_form_words(found.get("warnings", [])),
         "errors": dict(errors),
         "benchmarks": benchmarks,
+        "teams": access.teams_of(request.user),
         "models": aliases.public_models(),
         "harnesses": aliases.public_harnesses(),
         "modes": MODES.items(),
