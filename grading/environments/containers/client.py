@@ -138,6 +138,8 @@ def start_container(api: docker.APIClient, stack: ExitStack, name: str) -> Strea
     console = stack.enter_context(Stream(api.attach_socket(name, streams)))
     # Left to end by itself, it would still be there when the relay that it joined is removed.
     stack.callback(_remove, api, name)
+    # Podman polls slowly for the end of a container that it has to kill.
+    stack.callback(console.hang_up)
     return console
 
 

@@ -26,11 +26,13 @@ from grading.sandbox.soundness import watched
 
 # A command waits for a line, since the SDK loses output that arrives with the reply's headers.
 # Names in /etc/hosts are the task's own, so no request for them goes to the proxy.
+# What bash prints as it starts, such as a warning about the image's locale, is no command's output.
 _PRELUDE = """read -r _; exec </dev/null; [ -n "$2" ] || exec 2>&1
 no_proxy=127.0.0.1,::1,0.0.0.0
 while read -r _ names; do for name in $names; do no_proxy=$no_proxy,$name; done; done </etc/hosts
 export no_proxy NO_PROXY="$no_proxy"
-command -v bash >/dev/null && exec bash -c "$1"
+command -v bash >/dev/null && exec bash -c "exec >&3 2>&4 3>&- 4>&-
+$1" 3>&1 4>&2 >/dev/null 2>&1
 exec sh -c "$1"
 """
 _CHORE_SECONDS = 900
@@ -223,8 +225,9 @@ class Container(Environment):
             return 0
         with self.putting() as archive:
             add_file(archive, "/logs/paths", listing.encode(errors="surrogateescape"))
-        line = f"{command} /logs/paths 2>/dev/null; status=$?; rm /logs/paths; exit $status"
-        return self.stream(line, _CHORE_SECONDS, output.write if output else len, user=ROOT)[0]
+        line = f"{command} /logs/paths; status=$?; rm /logs/paths; exit $status"
+        keep = output.write if output else len
+        return self.stream(line, _CHORE_SECONDS, keep, on_errors=len, user=ROOT)[0]
 
     def get(self, path: str, most_bytes: int) -> dict[str, Path]:
         with self.getting(path) as archive:

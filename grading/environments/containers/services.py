@@ -211,13 +211,15 @@ class Containers:
         )
         disk_bytes = config.storage_mb * MIB
         container = Container(self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch)
+        # Podman takes files 20 times as fast once a container runs, and a wrapper waits for them.
+        console = start_container(self.api, stack, made) if wrapper else None
         with container.putting() as archive:
             for folder in ("/logs", "/logs/agent", "/logs/artifacts", container.logs):
                 archive.addfile(folder_entry(folder, 0o777))
         for volume in service.volumes:
             if volume.is_path:
                 container.put_all(blueprint.folder / volume.source, volume.target)
-        console = start_container(self.api, stack, made)
+        console = console or start_container(self.api, stack, made)
         self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
         if is_main and (blueprint.user or service.user or defaults.get("User")):
             container.work_as(blueprint.user)

@@ -135,7 +135,9 @@ class _SecondPass:
         return None
 
     def _probe(self, container: Container) -> set[str]:
-        named = sorted(_PROBES.keys() & {"sh", "bash", *re.findall(r"\w+", self.scripts)})
+        # A module that Python is told to run is not the program of that name.
+        words = re.findall(r"(?<!-m )\b\w+", self.scripts)
+        named = sorted(_PROBES.keys() & {"sh", "bash", *words})
         lines = [
             f"{name} {_PROBES[name]} >/dev/null 2>&1 && echo {self.token} {name}" for name in named
         ]

@@ -42,6 +42,13 @@ def test_a_layer_keeps_modes_links_and_deletions(grader):
     assert "--- a/sums.py\n+++ /dev/null" in grader.read("diff")
 
 
+def test_what_the_images_shell_prints_as_it_starts_spoils_no_layer(grader):
+    dockerfile = (grader.folder / "environment/Dockerfile").read_text()
+    noisy = "ENV LC_ALL=xx_XX.UTF-8 BASH_ENV=/greeting\nCOPY greeting /\n"
+    grader.define({"environment/Dockerfile": dockerfile + noisy, "environment/greeting": "echo hi"})
+    assert encode(grader.reference().verdicts) == "PP"
+
+
 def test_a_layer_keeps_access_control_lists(grader):
     # Version 2, then the owner, user 1234, the group, the mask and others.
     acl = "02000000 01000700ffffffff 02000700d2040000 04000500ffffffff 10000700ffffffff"

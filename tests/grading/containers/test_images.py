@@ -42,6 +42,26 @@ def test_an_image_is_built_once_and_again_when_its_files_change(api, options, tm
     assert any("COPY mark" in line for line in said)
 
 
+def test_an_image_is_built_again_when_the_tag_of_its_base_moves(api, options, tmp_path):
+    base, source = f"localhost/base-{uuid.uuid4().hex}", new_source(tmp_path)
+    (source.context / "Dockerfile").write_text(f"FROM {base} AS a\nFROM a\nCOPY mark /\n")
+    api.tag(image(), base)
+    first = Images(api, options).get(source)
+    api.tag(Images(api, options).get(new_source(tmp_path)), base)
+    assert not Images(api, options).find(source)
+    second = Images(api, options).get(source)
+    assert second != first
+    api.remove_image(base)
+    assert Images(api, options).find(source) == second
+
+
+def test_a_build_that_another_disturbed_is_tried_again(api, options, tmp_path, monkeypatch):
+    error = "checking if cached image exists from a previous build: layer not known\n"
+    builds = iter([lambda *given, **named: [{"error": error}], api.build])
+    monkeypatch.setattr(api, "build", lambda *given, **named: next(builds)(*given, **named))
+    assert Images(api, options).get(new_source(tmp_path)).startswith("sha256:")
+
+
 def test_the_least_recently_used_is_evicted_and_never_somebody_elses(api, options, tmp_path):
     old, new, tight = (
         new_source(tmp_path),
