@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 from urllib.parse import quote
 
@@ -142,7 +142,8 @@ def _with_patch_files(run: RunFolder, folder: Path) -> RunFolder:
         if app.patch:
             file = app.patch.write(folder / f"{number}.patch")
             apps[task] = replace(app, patch=replace(app.patch, source=file))
-    return replace(run, apps=apps)
+    later = [_with_patch_files(turn, Path(mkdtemp(dir=folder))) for turn in run.later]
+    return replace(run, apps=apps, later=later)
 
 
 def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
@@ -157,7 +158,8 @@ def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
             shape_of=target.shape,
             optional=target.left_out,
         )
-        read_effort(run, target.require_logs, target.limits)
+        for turn in run.turns:
+            read_effort(turn, target.require_logs, target.limits)
 
 
 def find_secrets(path: str, file: Path, token: str) -> Iterator[Problem]:

@@ -18,7 +18,7 @@ from posixpath import dirname
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fullpass_formats.files.layers import read_layer, whiteout
+from fullpass_formats.files.layers import join_steps, read_layer, whiteout
 from fullpass_formats.importers.formats.harbor_trials import LAYER_FILE
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 
@@ -80,6 +80,7 @@ def _watch(trial: Any) -> None:
     agent, install = trial.agent, trial.agent.setup
     is_installed = isinstance(agent, BaseInstalledAgent)
     recorder = Recorder(trial.agent_environment)
+    scratch, steps = TemporaryDirectory(prefix="fullpass-"), list[Path]()
 
     async def set_up(*arguments: Any, **options: Any) -> None:
         # A failure here ends the trial before any model is paid for work that could not be saved.
@@ -92,17 +93,25 @@ def _watch(trial: Any) -> None:
         layer = trial.paths.trial_dir / LAYER_FILE
         # That of an earlier step must not pass for this one's.
         layer.unlink(missing_ok=True)
+        steps.append(Path(scratch.name, str(len(steps))))
         try:
             secrets = [v for name, v in agent.extra_env.items() if is_sensitive_env_key(name)]
             if is_installed:
                 secrets.append(agent.model_connection.api_key or "")
-            await recorder.save(layer, secrets)
+            await recorder.save(steps[-1], secrets)
+            # It fails if any step was not saved, and what it leaves then must not be collected.
+            await asyncio.to_thread(join_steps, steps, draft := layer.with_suffix(".part"))
+            draft.replace(layer)
         # Back ends raise errors of their own, and Harbor can still verify the trial.
         except Exception as error:
             _log.warning("The changes of %s were not saved: %s", event.trial_name, error)
 
+    async def clean_up(event: Any) -> None:
+        scratch.cleanup()
+
     agent.setup = set_up
     trial.add_hook(TrialEvent.AGENT_END, save)
+    trial.add_hook(TrialEvent.END, clean_up)
 
 
 class Recorder:

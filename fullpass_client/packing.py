@@ -4,7 +4,7 @@ import json
 import shutil
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fullpass_formats.files.archives import zip_info
@@ -12,7 +12,7 @@ from fullpass_formats.files.layers import layer_stem
 from fullpass_formats.files.trees import Entry, Tree, entry_of
 from fullpass_formats.limits import MIB
 from fullpass_formats.runs.run_folder import Manifest, RunFolder
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST, join
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, TURNS, join
 from fullpass_formats.runs.submitted_apps import PROJECT, SubmittedApp, is_wrapped
 
 StartingApp = Mapping[str, Entry]
@@ -40,6 +40,8 @@ class Delta:
     manifest: dict[str, object]
     # How many of the apps' files the site has already.
     unchanged: int
+    # The run.json of each later turn, by its path.
+    later_manifests: dict[str, dict[str, object]] = field(default_factory=dict)
 
 
 def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | None]:
@@ -49,6 +51,18 @@ def finished_app(app: SubmittedApp, starting: StartingApp) -> dict[str, Path | N
 
 
 def delta_of(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
+    whole = _delta_of_turn(run, starting_apps)
+    for number, turn in enumerate(run.later, 2):
+        if turn.apps:
+            delta, folder = _delta_of_turn(turn, starting_apps), f"{TURNS}/{number}"
+            whole.files.update({join(folder, path): file for path, file in delta.files.items()})
+            whole.entries.update({join(folder, path): e for path, e in delta.entries.items()})
+            whole.later_manifests[join(folder, MANIFEST)] = delta.manifest
+            whole = replace(whole, unchanged=whole.unchanged + delta.unchanged)
+    return whole
+
+
+def _delta_of_turn(run: RunFolder, starting_apps: Mapping[str, StartingApp]) -> Delta:
     files = {f"{LOGS}/{task}{log.suffix.lower()}": log for task, log in run.logs.items()}
     entries: dict[str, Entry] = {}
     deleted, as_changes, unchanged = {}, [], 0
@@ -94,7 +108,8 @@ def _would_be_unwrapped(changed: Tree, starting: StartingApp) -> bool:
 
 def write_archive(delta: Delta, target: Path) -> None:
     with zipfile.ZipFile(target, "w") as archive:
-        archive.writestr(_entry(MANIFEST, _PLAIN_FILE), json.dumps(delta.manifest, sort_keys=True))
+        for path, manifest in {MANIFEST: delta.manifest, **delta.later_manifests}.items():
+            archive.writestr(_entry(path, _PLAIN_FILE), json.dumps(manifest, sort_keys=True))
         for path, file in sorted(delta.files.items()):
             found = delta.entries.get(path, _PLAIN_FILE)
             entry = _entry(path, found)

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import shlex
-import shutil
 import ssl
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +21,7 @@ from authoring.solve.transcript import Secrets
 from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, AgentConfig, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.layers import read_layer
+from fullpass_formats.files.layers import join_steps, read_layer
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
 from grading.environments.containers.container import ROOT, Container, add_file
@@ -70,6 +69,8 @@ class ContainerWorkspace(Workspace):
         self._main = main = started.main
         self._terms = AgentConfig()
         self._refused: set[str] = set()
+        self._layers: list[Path] = []
+        self._is_saved = False
         # What the image has at the same path stays, since it belongs to the task.
         self._named = [
             path
@@ -127,7 +128,16 @@ class ContainerWorkspace(Workspace):
         for request, terms in self._started.requests:
             self._terms = terms
             self._set_up_home()
+            self._is_saved = False
             yield Prompt(request, terms.timeout_sec)
+            self._save()
+
+    def _save(self) -> None:
+        """Each step is verified on the state that it left."""
+        if not self._is_saved:
+            self._layers.append(self._scratch.new_folder() / "layer.tar.gz")
+            save_layer(self._main, self._layers[-1], self._not_work)
+            self._is_saved = True
 
     def _set_up_home(self) -> None:
         adapter, copying = ADAPTERS.get(self._agent.kind), "true"
@@ -168,24 +178,23 @@ class ContainerWorkspace(Workspace):
         return self._refused
 
     def work(self) -> Work:
-        layer = self._scratch.new_folder() / "layer.tar.gz"
-        save_layer(self._main, layer, self._not_work)
-        secrets, holding_keys, is_unchanged = self._agent.secrets, list[str](), True
+        self._save()
+        secrets, holding_keys, is_unchanged = self._agent.secrets, set[str](), True
         try:
-            for entry in read_layer(layer, "layer"):
+            for entry in (entry for layer in self._layers for entry in read_layer(layer, "layer")):
                 is_unchanged &= bool(entry.header and entry.header.isdir())
                 if entry.header and entry.content and entry.header.size <= _LARGEST_REDACTED:
                     content = entry.content.read()
-                    holding_keys += [entry.path] * (secrets.out_of_file(content) != content)
+                    holding_keys |= (
+                        {entry.path} if secrets.out_of_file(content) != content else set()
+                    )
         except InvalidInput as refusal:
             raise NoAttempt(f"What the harness left cannot be kept. {refusal}") from None
 
         def keep(run: Path) -> list[str]:
-            if holding_keys:
-                _write_redacted(layer, layer_of(run, self._task_id), secrets)
-            else:
-                shutil.copyfile(layer, layer_of(run, self._task_id))
-            return [f"A key was taken out of {path}." for path in holding_keys[:5]]
+            layers = [_redacted(each, secrets) if holding_keys else each for each in self._layers]
+            join_steps(layers, layer_of(run, self._task_id))
+            return [f"A key was taken out of {path}." for path in sorted(holding_keys)[:5]]
 
         return Work(is_unchanged, keep)
 
@@ -289,7 +298,8 @@ def _packages_of(script: Path) -> Sequence[Path]:
     return [package for package in packages if not set(package.parents) & set(packages)]
 
 
-def _write_redacted(layer: Path, target: Path, secrets: Secrets) -> None:
+def _redacted(layer: Path, secrets: Secrets) -> Path:
+    target = layer.with_name("redacted.tar.gz")
     with tarfile.open(layer, "r|gz") as old, tarfile.open(target, "w:gz", compresslevel=1) as new:
         for header in old:
             content = old.extractfile(header) if header.isreg() else None
@@ -297,3 +307,4 @@ def _write_redacted(layer: Path, target: Path, secrets: Secrets) -> None:
                 clean = secrets.out_of_file(content.read())
                 content, header.size = BytesIO(clean), len(clean)
             new.addfile(header, content)
+    return target

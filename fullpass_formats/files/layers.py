@@ -1,13 +1,17 @@
 """OCI layers: tar files that hold the changes to a file system, deletions included.
 
-A layer is untrusted. It is read as a stream, and unpacked nowhere but in a container.
+A layer is untrusted. It is read as a stream, and unpacked nowhere but in a container. That of a
+task with steps is the state after the last, and carries a layer for each earlier step.
 """
 
+import gzip
 import posixpath
+import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from fullpass_formats.files.archive_entries import ArchiveEntry, EntryKind, tar_entries
@@ -15,6 +19,8 @@ from fullpass_formats.limits import DEFAULT_LIMITS, KIB, Limits, size_in_words
 from fullpass_formats.problems import InvalidInput, ProblemList
 
 LAYER_ENDINGS = (".layer.tar", ".layer.tar.gz", ".layer.tar.zst")
+# Where a layer has those of earlier steps, as 1.layer.tar.gz and so on.
+STEPS = "/logs/steps"
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 # Linux allows no more.
 _LONGEST_PATH_BYTES, _LONGEST_NAME_BYTES = 4095, 255
@@ -49,8 +55,7 @@ def whiteout(path: str) -> tarfile.TarInfo:
 def read_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> Iterator[LayerEntry]:
     """Devices and pipes are left out. `name` is what problems call the file."""
     for entry in _checked_entries(file, name or file.name, limits):
-        path = posixpath.normpath(f"/{entry.name.lstrip('/')}")
-        folder, last = posixpath.split(path)
+        folder, last = posixpath.split(path := _path_of(entry))
         if last == _OPAQUE:
             yield LayerEntry(f"{folder.rstrip('/')}/", None)
         elif last.startswith(_WHITEOUT):
@@ -63,8 +68,58 @@ def read_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> I
 
 def check_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> int:
     """Read a layer to its end, and refuse it if need be. Returns the room that it takes on disk."""
-    entries = _checked_entries(file, name or file.name, limits)
-    return sum(max(entry.size, _BLOCK_BYTES) for entry in entries)
+    name = name or file.name
+    with TemporaryDirectory(prefix="fullpass-") as scratch:
+        size, steps = _scan(file, name, limits, Path(scratch))
+        for number, step in enumerate(steps, 1):
+            size += _scan(step, f"{name}, step {number}", limits, None)[0]
+            if size > limits.unpacked_bytes:
+                raise InvalidInput.because(*_too_large(limits), name)
+    return size
+
+
+def earlier_steps(file: Path, folder: Path) -> list[Path]:
+    """The layers of the steps before the last, in order, copied into `folder`."""
+    return _scan(file, "layer", DEFAULT_LIMITS, folder)[1]
+
+
+def join_steps(layers: Sequence[Path], target: Path) -> None:
+    """One layer from those of each step, which are compressed with gzip."""
+    with target.open("wb") as output:
+        for number, layer in enumerate(layers[:-1], 1):
+            header = tarfile.TarInfo(f"{STEPS[1:]}/{number}.layer.tar.gz")
+            header.size = layer.stat().st_size
+            # gzip reads members that follow one another as one, so nothing is compressed twice.
+            with gzip.GzipFile("", "wb", 0, output, 0) as member, layer.open("rb") as content:
+                member.write(header.tobuf())
+                shutil.copyfileobj(content, member)
+                member.write(bytes(-header.size % tarfile.BLOCKSIZE))
+        with layers[-1].open("rb") as last:
+            shutil.copyfileobj(last, output)
+
+
+def _scan(file: Path, name: str, limits: Limits, folder: Path | None) -> tuple[int, list[Path]]:
+    """The room that a layer takes, and its steps' layers if there is a `folder` for them."""
+    size, steps = 0, list[tuple[str | None, Path]]()
+    for entry in _checked_entries(file, name, limits):
+        size += max(entry.size, _BLOCK_BYTES)
+        above, last = posixpath.split(_path_of(entry))
+        if folder and above == STEPS and entry.kind is EntryKind.FILE and is_layer(last):
+            steps.append((layer_stem(last), copy := folder / f"{len(steps)}.layer.tar"))
+            with copy.open("wb") as output:
+                try:
+                    output.writelines(entry.chunks())
+                except InvalidInput as refusal:
+                    raise InvalidInput.because(*_about_layer(refusal, limits), name) from refusal
+    by_number, numbers = dict(steps), [str(number) for number in range(1, len(steps) + 1)]
+    if by_number.keys() != set(numbers):
+        message = f"The layers in {STEPS} must be numbered from 1, each number once. Rename them."
+        raise InvalidInput.because("damaged_layer", message, name)
+    return size, [by_number[number] for number in numbers]
+
+
+def _path_of(entry: ArchiveEntry) -> str:
+    return posixpath.normpath(f"/{entry.name.lstrip('/')}")
 
 
 def _checked_entries(file: Path, name: str, limits: Limits) -> Iterator[ArchiveEntry]:
@@ -93,10 +148,14 @@ def _about_layer(refusal: InvalidInput, limits: Limits) -> tuple[str, str]:
         message = f"The layer is damaged, was cut short or is no tar file{cause}. Write it again."
         return "damaged_layer", message
     if problem.code == "unpacked_too_large":
-        limit = size_in_words(limits.unpacked_bytes)
-        message = f"The layer unpacks to more than {limit}, the limit on unpacked size."
-        return problem.code, f"{message} Leave out caches."
+        return _too_large(limits)
     return problem.code, problem.message
+
+
+def _too_large(limits: Limits) -> tuple[str, str]:
+    limit = size_in_words(limits.unpacked_bytes)
+    message = f"The layer unpacks to more than {limit}, the limit on unpacked size."
+    return "unpacked_too_large", f"{message} Leave out caches."
 
 
 def _check_names(entry: ArchiveEntry) -> None:

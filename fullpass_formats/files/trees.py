@@ -83,6 +83,19 @@ class Listing:
         list(replace(self.links, kept=links).copies(found, found))
         return [*self.left_out, *found.listed()]
 
+    def without(self, folder: str) -> "Listing":
+        def is_kept(path: str) -> bool:
+            return not f"{path}/".startswith(f"{folder}/")
+
+        targets = {path: to for path, to in self.links.targets.items() if is_kept(path)}
+        return Listing(
+            {path: file for path, file in self.files.items() if is_kept(path)},
+            set(filter(is_kept, self.folders)),
+            self.places,
+            replace(self.links, targets=targets),
+            [problem for problem in self.left_out if is_kept(problem.path or "")],
+        )
+
     def links_within(self, folder: str = "") -> Tree:
         """The links below a folder that cannot lead out of it, by their paths from there."""
         links = below({path: self.places[path] for path in self.links.targets}, folder)

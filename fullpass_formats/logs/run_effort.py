@@ -7,7 +7,7 @@ from fullpass_formats.logs.summary import LogSummary, summarise_log
 from fullpass_formats.problems import Problem, ProblemList
 from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_folder import RunFolder
-from fullpass_formats.runs.run_layout import LOGS
+from fullpass_formats.runs.run_layout import LOGS, join
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def read_effort(
     flaws: list[Problem] = []
     for task_id in run.apps:
         if file := run.logs.get(task_id):
-            name = f"{LOGS}/{file.name}"
+            name = join(run.place, f"{LOGS}/{file.name}")
             with problems.collecting():
                 logs[task_id] = summarise_log(file, name, limits)
                 flaws += logs[task_id].flaws.warnings(name)
@@ -41,7 +41,7 @@ def read_effort(
                     problems.add("partial_log", message, name)
         elif require_logs:
             message = "This benchmark requires the harness's log of each task. Add this one."
-            problems.add("missing_log", message, f"{LOGS}/{task_id}.jsonl")
+            problems.add("missing_log", message, join(run.place, f"{LOGS}/{task_id}.jsonl"))
         parsed = logs[task_id].effort.figures if task_id in logs else {}
         declared = run.declared_effort.get(task_id)
         given = declared.figures if declared else {}

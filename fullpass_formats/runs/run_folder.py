@@ -1,8 +1,8 @@
 """Read a run from its folder: an app for each task, and what the run says of itself."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     ConfigDict,
+    Field,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -21,14 +22,15 @@ from fullpass_formats.benchmarks.task_ids import TaskIds, folded
 from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files.file_names import safe_parts, split
 from fullpass_formats.files.layers import check_layer
-from fullpass_formats.files.trees import list_folder, read_tree, write_tree
+from fullpass_formats.files.trees import Listing, list_folder, read_tree, write_tree
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.app_reader import AppReader
 from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST, RunLayout, join
+from fullpass_formats.runs.run_layout import LOGS, MANIFEST, TURNS, RunLayout, join
 from fullpass_formats.runs.run_settings import respelled
 from fullpass_formats.runs.submitted_apps import AppShape, SubmittedApp
+from fullpass_formats.runs.turns import MOST_FOLLOW_UPS, Feedback
 from fullpass_formats.schemas import Document, Name, validated
 from fullpass_formats.spelling import closest
 from fullpass_formats.text_files import read_json
@@ -46,6 +48,10 @@ def _empty_if_unreadable(value: Any, validate: ValidatorFunctionWrapHandler) -> 
         return validate(value)
     except ValidationError:
         return ""
+
+
+def _unstated_if_unreadable(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    return _empty_if_unreadable(value, validate) or Feedback.UNSTATED
 
 
 class _DeclaredEffort(Document):
@@ -79,6 +85,9 @@ class Manifest(Document):
     stopped: list[Name] = []
     # Tells apart repeats whose files are the same.
     id: Name = ""
+    # How many more turns an unfinished task could have, and what their messages said.
+    follow_ups: Annotated[int, Field(ge=0, le=MOST_FOLLOW_UPS)] = 0
+    feedback: Annotated[Feedback, WrapValidator(_unstated_if_unreadable)] = Feedback.UNSTATED
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,14 @@ class RunFolder:
     declared_effort: dict[str, Effort] = field(default_factory=dict)
     # False for apps that no harness made, such as a benchmark's starting apps.
     by_harness: bool = False
+    # Each turn after the first, with the tasks that had it.
+    later: Sequence["RunFolder"] = ()
+    # Where a later turn is in its run, for messages.
+    place: str = ""
+
+    @property
+    def turns(self) -> list["RunFolder"]:
+        return [self, *self.later]
 
 
 def read_run(
@@ -112,17 +129,18 @@ def read_run(
     ids, problems, warnings = TaskIds(task_ids, is_subset), ProblemList(), ProblemList()
     problems.extend(bad_entries)
     listing = list_folder(folder, limits)
-    layout = RunLayout(listing, ids, problems)
-    manifest = Manifest()
+    turns = _turns_folder(listing, ids, limits)
+
+    def read(listing: Listing, problems: ProblemList) -> RunFolder:
+        return _read_turn(listing, task_ids, ids, shape_of, limits, problems)
+
+    run = read(listing.without(turns) if turns else listing, problems)
+    later = _read_later(run, listing, turns, lambda at, found: read(list_folder(at, limits), found))
     with problems.collecting():
-        manifest = _read_manifest(layout, limits, warnings)
-    reader = AppReader(layout, ids, shape_of, limits, problems, warnings)
-    found = reader.read(_deltas(manifest, list(reader.folders), ids, problems))
-    warnings.extend(listing.warnings_keeping(reader.kept_links))
-    apps = {task_id: found[task_id] for task_id in task_ids if task_id in found}
+        run = replace(run, later=list(later))
     # A task whose files were left out is not missing as well.
     named = (ids.find(part) for entry in bad_entries for part in split(entry.path or ""))
-    sent = {*apps, *filter(None, named)}
+    sent = {*run.apps, *filter(None, named)}
     if not sent:
         message = (
             "No task of this benchmark was found. A run has a folder, patch or layer for each, "
@@ -130,11 +148,72 @@ def read_run(
         )
         problems.add("no_tasks", message)
     missing = ids.missing({*sent, *optional}, missing_as_zero, problems)
-    declared = _declared_effort(manifest, ids, problems)
     problems.refuse_if_any()
-    _check_layers(apps.values(), upload_limits or limits, together=bool(upload_limits))
+    _check_layers(run, upload_limits or limits, together=bool(upload_limits))
+    warnings.extend(warning for turn in run.turns for warning in turn.warnings)
+    return replace(run, missing=missing, warnings=warnings.listed())
+
+
+def _read_turn(
+    listing: Listing,
+    task_ids: Sequence[str],
+    ids: TaskIds,
+    shape_of: Callable[[str], AppShape],
+    limits: Limits,
+    problems: ProblemList,
+) -> RunFolder:
+    layout, warnings, manifest = RunLayout(listing, ids, problems), ProblemList(), Manifest()
+    with problems.collecting():
+        manifest = _read_manifest(layout, limits, warnings)
+    reader = AppReader(layout, ids, shape_of, limits, problems, warnings)
+    found = reader.read(_deltas(manifest, list(reader.folders), ids, problems))
+    warnings.extend(listing.warnings_keeping(reader.kept_links))
+    apps = {task_id: found[task_id] for task_id in task_ids if task_id in found}
+    declared = _declared_effort(manifest, ids, problems)
     logs = reader.logs | _logs(layout, ids, warnings)
-    return RunFolder(manifest, apps, missing, logs, warnings.listed(), declared, by_harness=True)
+    return RunFolder(manifest, apps, [], logs, warnings.listed(), declared, by_harness=True)
+
+
+def _turns_folder(listing: Listing, ids: TaskIds, limits: Limits) -> str:
+    """The one beside the outermost run.json, if any. A task or a wrapper may have its name too."""
+    manifests = (path for path in listing.files if path.rpartition("/")[2] == MANIFEST)
+    name = min(manifests, key=lambda path: path.count("/"), default="")
+    turns = join(name.rpartition("/")[0], TURNS)
+    if name and turns in listing.folders and not ids.find(TURNS):
+        # If it is the run's own, and no app's, its problems are listed when it is read again.
+        with suppress(InvalidInput):
+            if validated(Manifest, read_json(listing.files[name], name, limits), name).follow_ups:
+                return turns
+    return ""
+
+
+def _read_later(
+    first: RunFolder, listing: Listing, turns: str, read: Callable[[Path, ProblemList], RunFolder]
+) -> Iterator[RunFolder]:
+    """Always as many as the run could have. A turn that no task needed has no folder."""
+    places = [join(turns, str(number + 2)) for number in range(first.manifest.follow_ups)]
+    problems, before = ProblemList(), first
+    for place in sorted(listing.folders - set(places)) if turns else ():
+        if place.rpartition("/")[0] == turns and not place.rpartition("/")[2].startswith("."):
+            message = (
+                f'run.json has "follow_ups": {len(places)}, so this is none of its turns. Turn 2 '
+                "is the first follow-up."
+            )
+            problems.add("unknown_turn", message, place)
+    for place in places:
+        turn, found = RunFolder(Manifest(), {}, [], {}, [], by_harness=True), ProblemList()
+        if turns and place in listing.places and place not in listing.links.targets:
+            turn = read(listing.places[place], found)
+        for task_id in sorted(turn.apps.keys() - before.apps.keys()):
+            message = f'Task "{task_id}" is not in the turn before this. Add it there.'
+            found.add("missing_turn", message)
+        problems.extend(_within(place, found.listed()))
+        yield (before := replace(turn, place=place, warnings=_within(place, turn.warnings)))
+    problems.refuse_if_any()
+
+
+def _within(folder: str, problems: Iterable[Problem]) -> list[Problem]:
+    return [replace(each, path=join(folder, each.path or "").rstrip("/")) for each in problems]
 
 
 def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
@@ -150,11 +229,11 @@ def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:
     raise InvalidInput([Problem("no_app", message), *causes[:3]])
 
 
-def _check_layers(apps: Iterable[SubmittedApp], limits: Limits, *, together: bool) -> None:
+def _check_layers(run: RunFolder, limits: Limits, *, together: bool) -> None:
     """The first bad one ends the reading, which bounds the time that a run can cost."""
     size = 0
-    for app in apps:
-        size += check_layer(app.layer, limits=limits) if app.layer else 0
+    for turn, layer in ((t, app.layer) for t in run.turns for app in t.apps.values() if app.layer):
+        size += check_layer(layer, join(turn.place, layer.name), limits)
         if together and size > limits.unpacked_bytes:
             message = (
                 f"The layers together unpack to more than {size_in_words(limits.unpacked_bytes)}, "

@@ -12,6 +12,8 @@ from fullpass_formats.runs.submitted_apps import APP_FILES, PROJECT, patch_stem
 
 LOGS = "logs"
 MANIFEST = "run.json"
+# It holds a run folder for each turn after the first, named by its number.
+TURNS = "turns"
 
 
 def join(folder: str, name: str) -> str:
@@ -113,7 +115,7 @@ class RunLayout:
             if other != root and (apps or join(other, MANIFEST) in self.files):
                 message = (
                     f'Tasks are both here and in "{root or "."}". Send one run at a time, '
-                    "with all its tasks in one folder."
+                    'with all its tasks in one folder. Later turns need "follow_ups" in run.json.'
                 )
                 problems.add("several_runs", message, other or ".")
         return root

@@ -84,3 +84,15 @@ def test_ordinary_text_is_no_secret(tmp_path):
     (tmp_path / "file").write_text(".task-list-item-with-2-columns-and-a-very-long-name {}")
     assert not list(find_secrets("a/.env.example", tmp_path / "file", "token"))
     assert list(find_secrets("a/.env.local", tmp_path / "file", "token"))
+
+
+def test_later_turns_are_packed_as_their_changes(tmp_path):
+    files = under("a", START) | under("turns/2/a", {"index.html": "new", "kept.css": "kept"})
+    manifest = {"follow_ups": 2, "feedback": "count"}
+    _, archive = pack(write_files(tmp_path / "run", files | {"run.json": json.dumps(manifest)}))
+    with opened(archive) as folder:
+        run = read_run(folder, ["a"])
+    assert run.manifest.feedback == "count"
+    assert [list(turn.apps) for turn in run.later] == [["a"], []]
+    assert list(run.later[0].apps["a"].files) == ["index.html"]
+    assert run.later[0].apps["a"].deleted == {"old/x.js"}

@@ -13,7 +13,7 @@ from typing import IO, cast
 from docker.errors import APIError
 
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.files.layers import LayerEntry, read_layer, whiteout
+from fullpass_formats.files.layers import STEPS, LayerEntry, read_layer, whiteout
 from fullpass_formats.limits import KIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
 from grading.environments.containers.container import NOT_FOUND, ROOT, Container, copy_out
@@ -24,7 +24,7 @@ from grading.patches.changes import Changes
 _RESERVED = (
     *("/proc", "/sys", "/dev", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/mtab"),
     *("/run/.containerenv", "/.dockerenv"),
-    *("/tests", "/solution", "/logs/verifier", "/logs/agent", "/logs/paths"),
+    *("/tests", "/solution", "/logs/verifier", "/logs/agent", "/logs/paths", STEPS),
 )
 _DELETED = 2
 _PACK = "-cf - --numeric-owner --no-recursion -C / --null -T"

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
 from fullpass_formats.benchmarks.harbor_tasks import REFERENCE_SECONDS, Step
+from fullpass_formats.files.layers import join_steps
 from fullpass_formats.files.trees import digests_of, read_exact
 from fullpass_formats.grades.suite_reports import Status
 from fullpass_formats.problems import InvalidInput
@@ -75,13 +76,16 @@ class Controls:
 
         with as_our_fault():
             files = digests_of(read_exact(task.folder))
-            folder = self._store.use_success(key_of("reference", files, task.image), succeeds)
+            names = [step.name for step in task.config.steps]
+            folder = self._store.use_success(
+                key_of("reference", files, task.image, *names), succeeds
+            )
         record = _RECORDS.validate_json((folder / _RECORD).read_bytes())
         if record.needs_running_process:
-            also = " or its files as they were between steps" if len(task.steps) > 1 else ""
-            message = f"This task needs a process left running{also}, which no upload can hold."
+            message = "This task needs a process left running, which no upload can hold."
             raise NeedsRunningProcess(message)
-        submission = read_layer_submission(folder / _LAYER, self._new_folder())
+        with as_our_fault():
+            submission = read_layer_submission(task, folder / _LAYER, self._new_folder)
         return Reference(submission, record.trial, record.log, is_fresh)
 
     @property
@@ -158,12 +162,17 @@ def _solve_and_verify(
     task: HarborEnvironments, layer: Path, new_folder: Callable[[], Path]
 ) -> _Record:
     with task.start() as containers:
-        main = containers[MAIN_SERVICE]
-        log = "".join(
-            _solve(task, main, step) for step in task.steps if begin_step(task, main, step)
-        )
-        save_layer(main, layer)
-    from_layer = partial(verify, task, read_layer_submission(layer, new_folder()))
+        main, log, layers = containers[MAIN_SERVICE], "", list[Path]()
+        for step in task.steps:
+            if is_begun := begin_step(task, main, step):
+                log += _solve(task, main, step)
+            if is_begun or not layers:
+                layers.append(new_folder() / _LAYER)
+                save_layer(main, layers[-1])
+            if not is_begun:
+                break
+    join_steps(layers, layer)
+    from_layer = partial(verify, task, read_layer_submission(task, layer, new_folder))
     if (trial := from_layer()).reward < 1:
         in_place = run_trial(task, act=partial(_solve, task))
         # The layer gets another try, so that one failure by chance takes no task off a board.

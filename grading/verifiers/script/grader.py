@@ -29,7 +29,13 @@ from grading.verifiers.flags import find_flags
 from grading.verifiers.script.controls import Controls, Reference
 from grading.verifiers.script.criteria import score, take_back
 from grading.verifiers.script.refutation import refute
-from grading.verifiers.script.submissions import Comparison, Submission, read_submission, verify
+from grading.verifiers.script.submissions import (
+    Comparison,
+    Submission,
+    read_layer_submission,
+    read_submission,
+    verify,
+)
 from grading.verifiers.script.trials import Trial, run_trial
 
 # Only code is flagged. Many tasks ask for a file that holds the very values that their tests have.
@@ -86,8 +92,11 @@ class _ScriptGrading:
         )
 
     def _grade_submission(self) -> None:
+        if is_layer((app := self._job.app).name):
+            self._submission = read_layer_submission(self._task, app, self._sandbox.new_folder)
+        states = [self._apply_first, *self._submission.states[1:]]
         trial = on_sound_machine(
-            lambda: run_trial(self._task, self._apply, set_up=not is_layer(self._job.app.name)),
+            lambda: run_trial(self._task, states, set_up=not self._submission.layer),
             lambda made: made.reward < 1 and bool(self._submission),
         )
         if trial.reward < 1:
@@ -100,15 +109,15 @@ class _ScriptGrading:
             take_back(self._grade, refutation)
         self._flag()
 
-    def _apply(self, main: Container) -> None:
+    def _apply_first(self, main: Container) -> None:
         if self._comparison is None:
             self._read(main)
-        self._submission.apply(main)
+        self._submission.states[0](main)
 
     def _read(self, untouched: Container) -> None:
         """A patch and a diff need the image's own files, so this waits for the first container."""
         job, log = self._job, self._log.append
-        if job.app != job.task.starting_app:
+        if job.app != job.task.starting_app and not self._submission.layer:
             dropped = self._grade.dropped
             self._submission = read_submission(job.app, untouched, self._sandbox, log, dropped)
         self._comparison = found = Comparison.of(self._submission, untouched, job.scratch)

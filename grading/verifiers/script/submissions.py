@@ -1,14 +1,16 @@
 """What a folder, a patch or a layer changes in a container, and the diff that shows it."""
 
+import filecmp
 import posixpath
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from fullpass_formats.files.layers import is_layer
+from fullpass_formats.files.layers import earlier_steps
 from fullpass_formats.files.trees import is_plain_file, read_exact
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
@@ -41,6 +43,8 @@ class Submission:
     # By absolute path. Of a layer, only the files that a person might read, and its deletions.
     changes: Changes
     layer: LayerContents | None = None
+    # The states after the steps before the last, where it has them.
+    earlier: Sequence["Submission"] = ()
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.layer)
@@ -48,6 +52,10 @@ class Submission:
     @property
     def others(self) -> tuple[str, ...]:
         return self.layer.others if self.layer else ()
+
+    @property
+    def states(self) -> list[Callable[[Container], object]]:
+        return [state.apply for state in (*self.earlier, self)]
 
     def apply(self, main: Container) -> None:
         if self.layer:
@@ -59,7 +67,7 @@ class Submission:
 def verify(
     task: HarborEnvironments, submission: Submission, variant: Variant | None = None
 ) -> Trial:
-    return run_trial(task, submission.apply, variant, set_up=not submission.layer)
+    return run_trial(task, submission.states, variant, set_up=not submission.layer)
 
 
 @dataclass(frozen=True)
@@ -85,8 +93,16 @@ class Comparison:
         links = [path for path, new in changes.items() if new and new.is_symlink()]
         rest = sorted({*files, *links, *submission.others}.difference(compared))
         name = partial(posixpath.relpath, start=top)
+        # A step is verified on its own state, so what a later one took back is shown too.
+        replaced = {
+            f"step {number}/{name(path)}": file
+            for number, step in enumerate(submission.earlier, 1)
+            for path, file in step.changes.items()
+            if file and not ((last := changes.get(path)) and filecmp.cmp(file, last, False))
+        }
         return cls(
-            {name(path): changes[path] for path in compared},
+            {name(path): changes[path] for path in compared}
+            | dict(islice(replaced.items(), _MOST_COMPARED)),
             {name(path): file for path, file in old.items()},
             [
                 f"{'Changed' if changes.get(path, True) else 'Deleted'}: {name(path)}"
@@ -112,16 +128,11 @@ def read_submission(
     log: Callable[[str], None],
     dropped: list[str],
 ) -> Submission:
-    """Raises a SubmissionFault if it cannot be used."""
-    try:
-        if app.is_dir():
-            changes: Mapping[str, Path | None] = read_exact(app)
-        elif is_layer(app.name):
-            return read_layer_submission(app, sandbox.new_folder())
-        else:
-            changes = _patched(app, untouched, sandbox, log, dropped)
-    except InvalidInput as refusal:
-        raise BuildFailed(f"The submitted files cannot be used. {refusal}") from None
+    """Of a folder or a patch. Raises a SubmissionFault if it cannot be used."""
+    with _as_its_fault():
+        changes: Mapping[str, Path | None] = (
+            read_exact(app) if app.is_dir() else _patched(app, untouched, sandbox, log, dropped)
+        )
     placed = {untouched.path_of(path): new for path, new in changes.items()}
     return Submission({path: new for path, new in placed.items() if not is_reserved(path)})
 
@@ -143,6 +154,22 @@ def _patched(
     return apply_patch(patch, starting, sandbox, log, dropped)
 
 
-def read_layer_submission(layer: Path, folder: Path) -> Submission:
-    contents = read_contents(layer, folder)
-    return Submission(contents.changes, contents)
+def read_layer_submission(
+    task: HarborEnvironments, layer: Path, new_folder: Callable[[], Path]
+) -> Submission:
+    def read(file: Path) -> Submission:
+        contents = read_contents(file, new_folder())
+        return Submission(contents.changes, contents)
+
+    with _as_its_fault():
+        before_last = len(task.steps) - 1
+        earlier = earlier_steps(layer, new_folder())[:before_last] if before_last else []
+        return replace(read(layer), earlier=list(map(read, earlier)))
+
+
+@contextmanager
+def _as_its_fault() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as refusal:
+        raise BuildFailed(f"The submitted files cannot be used. {refusal}") from None

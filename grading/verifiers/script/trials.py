@@ -5,7 +5,7 @@ import math
 import posixpath
 import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -100,28 +100,34 @@ def share_of(rewards: Mapping[str, float]) -> float:
 
 def run_trial(
     task: HarborEnvironments,
-    prepare: Callable[[Container], object] = lambda main: None,
+    states: Sequence[Callable[[Container], object]] = (lambda main: None,),
     variant: Variant | None = None,
     *,
     act: Callable[[Container, Step], object] = lambda main, step: None,
     set_up: bool = True,
 ) -> Trial:
-    """Verify fresh containers. `prepare` is called once, and `act` before each step's verifier.
+    """Verify each step in fresh containers that the next of `states` has been applied to.
 
+    The last state serves every step that is left. `act` is called before each step's verifier.
     A layer already holds what the steps' own setups did, so with one they are not `set_up` again.
     """
     results: list[StepResult] = []
-    with task.start() as containers:
-        prepare(main := containers[MAIN_SERVICE])
-        for step in task.steps:
-            if not begin_step(task, main, step, set_up=set_up):
+    with ExitStack() as stack:
+        for at, step in enumerate(task.steps):
+            if has_state := at < len(states):
+                stack.close()
+                containers = stack.enter_context(task.start())
+                (prepare := states[at])(main := containers[MAIN_SERVICE])
+            # A health check is about the state before its step, and this is the state after it.
+            was_begun = has_state and len(states) > 1
+            if not begin_step(task, main, step, set_up=set_up) and not was_begun:
                 results.append(StepResult(step.name, output="The step's setup failed."))
                 break
             if set_up and (step.folder / "workdir").is_dir() and step.name:
                 # The step's own files must not take the place of the submission's.
                 prepare(main)
             act(main, step)
-            results.append(_verify(task, containers, step, variant or Variant()))
+            results.append(verify_step(task, containers, step, variant or Variant()))
             # A variant may be meant to fail, and must reach every step all the same.
             if not (variant or _may_go_on(step, results[-1].rewards)):
                 break
@@ -146,7 +152,7 @@ def _may_go_on(step: Step, rewards: Mapping[str, float]) -> bool:
     return bool(rewards) and all(met)
 
 
-def _verify(
+def verify_step(
     task: HarborEnvironments, containers: Mapping[str, Container], step: Step, variant: Variant
 ) -> StepResult:
     config = step.verifier

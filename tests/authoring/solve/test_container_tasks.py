@@ -7,7 +7,7 @@ import shutil
 import pytest
 from django.core.management import CommandError, call_command
 
-from fullpass_formats.files.layers import read_layer
+from fullpass_formats.files.layers import STEPS, earlier_steps, read_layer
 from tests.authoring.solve.streaming_model import streaming_model
 from tests.authoring.solve.test_solve import SECRET, TURN, manifest, printing
 from tests.containers import HIDDEN_TESTS, RIGHT, STARTING, image, write_files, write_task
@@ -32,7 +32,7 @@ def solve(task, out):
         return {
             entry.path: entry.content and entry.content.read().decode()
             for entry in read_layer(out / "sums.layer.tar.gz")
-            if entry.content or not entry.header
+            if (entry.content or not entry.header) and not entry.path.startswith(STEPS)
         }
 
     return solve
@@ -58,7 +58,7 @@ def test_the_layer_holds_only_the_work_and_is_graded(solve, task, out, tmp_path,
     assert completion(task, out) == 100
 
 
-def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solve, task):
+def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solve, task, out):
     settings = """
         steps = [{name = "one", agent = {timeout_sec = 5}}, {name = "two"}]
         agent = {user = "nobody"}
@@ -72,6 +72,9 @@ def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solv
     layer = solve(f'{record}; echo "$FULLPASS_MCP_SERVERS" > /tmp/servers; $r')
     assert layer["/tmp/steps"] == "sleep 600 nobody green\ntrue nobody green\n"
     assert json.loads(layer["/tmp/servers"])[0]["url"] == "http://scales/sse"
+    [first] = earlier_steps(out / "sums.layer.tar.gz", out.parent)
+    steps = [entry.content.read() for entry in read_layer(first) if entry.path == "/tmp/steps"]
+    assert steps == [b"sleep 600 nobody green\n"]
 
 
 def test_a_task_with_no_network_still_reaches_the_model_and_nothing_else(solve, task, capsys):

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from fullpass_formats.files.layers import check_layer, read_layer
+from fullpass_formats.files.layers import check_layer, earlier_steps, join_steps, read_layer
 from fullpass_formats.limits import MIB, Limits
 from fullpass_formats.problems import InvalidInput
 from tests.harbor_runs import COMPRESSORS, layer
@@ -101,3 +101,33 @@ def test_memory_stays_flat(tmp_path, ending):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * MIB
+
+
+def test_a_layer_carries_those_of_its_earlier_steps(tmp_path):
+    steps = [tmp_path / f"{number}.gz" for number in range(11)]
+    for step in steps:
+        step.write_bytes(layer({"note": step.stem.encode()}, ".gz"))
+    join_steps(steps, joined := tmp_path / "t.layer.tar.gz")
+    found = [*earlier_steps(joined, tmp_path), joined]
+    notes = [e.content.read() for each in found for e in read_layer(each) if e.path == "/note"]
+    assert notes == [step.stem.encode() for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("steps", "code"),
+    [
+        ({"1.layer.tar": layer()[:600]}, "damaged_layer"),
+        ({"2.layer.tar": layer()}, "damaged_layer"),
+        ({"1.layer.tar": layer(), "1.layer.tar.gz": layer()}, "damaged_layer"),
+        ({"1.layer.tar": layer({"../a": b""})}, "escaping_path"),
+        (
+            {f"{n}.layer.tar": layer({"a": bytes(MIB)}, ".gz") for n in "12"},
+            "unpacked_too_large",
+        ),
+    ],
+)
+def test_the_layers_of_steps_are_checked_too(tmp_path, steps, code):
+    file = saved(tmp_path, layer({f"logs/steps/{name}": data for name, data in steps.items()}))
+    with pytest.raises(InvalidInput) as caught:
+        check_layer(file, limits=Limits(unpacked_bytes=2 * MIB))
+    assert caught.value.problems[0].code == code

@@ -198,3 +198,37 @@ def test_a_project_with_its_own_tests_is_found_by_its_starting_files(tmp_path, w
 @pytest.mark.parametrize("value", [1.1, {"tag": "v1"}])
 def test_a_run_of_the_first_release_may_hold_anything_as_its_benchmark_version(tmp_path, value):
     assert read(tmp_path, CLEAN, {"benchmark_version": value}).manifest.benchmark_version == ""
+
+
+SECOND = "turns/2/budget/index.html"
+
+
+@pytest.mark.parametrize("wrapper", ["", "out/turns/"])
+def test_later_turns_are_runs_of_their_own(tmp_path, wrapper):
+    read(tmp_path / wrapper, [*CLEAN, SECOND, "turns/2/logs/budget.jsonl"], {"follow_ups": 2})
+    run = read_run(tmp_path, IDS)
+    assert [list(turn.apps) for turn in run.turns] == [IDS, ["budget"], []]
+    assert [list(turn.logs) for turn in run.turns] == [[], ["budget"], []]
+    assert run.warnings == []
+
+
+def test_a_wrapper_may_be_named_turns(tmp_path):
+    run = read(tmp_path, [f"turns/2/{path}" for path in CLEAN], {"feedback": ["of", "0.2.0"]})
+    assert list(run.apps) == IDS
+    assert run.later == []
+
+
+@pytest.mark.parametrize(
+    ("path", "follow_ups", "code", "place"),
+    [
+        (SECOND, 0, "several_runs", "turns/2"),
+        (SECOND, 11, "invalid_field", "run.json"),
+        ("turns/1/budget/index.html", 1, "unknown_turn", "turns/1"),
+        ("turns/3/budget/index.html", 1, "unknown_turn", "turns/3"),
+        ("turns/3/budget/index.html", 2, "missing_turn", "turns/3"),
+        ("turns/2/other/index.html", 1, "unknown_task", "turns/2/other"),
+    ],
+)
+def test_turns_that_do_not_fit_are_refused(tmp_path, path, follow_ups, code, place):
+    found = problems(tmp_path, [*CLEAN, path], {"follow_ups": follow_ups})
+    assert (code, place) in [(problem.code, problem.path) for problem in found]

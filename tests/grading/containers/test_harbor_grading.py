@@ -2,9 +2,18 @@
 
 import pytest
 
+from fullpass_formats.files.layers import join_steps
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import EnvironmentFailed, NeedsRunningProcess
-from tests.containers import HALF_RIGHT, IMAGE, PYTEST, REWARD_BY_STATUS, RIGHT, write_files
+from tests.containers import (
+    HALF_RIGHT,
+    IMAGE,
+    PYTEST,
+    REWARD_BY_STATUS,
+    RIGHT,
+    write_files,
+    write_layer,
+)
 
 
 def script(lines):
@@ -180,8 +189,9 @@ def test_steps_are_verified_in_turn_and_end_below_their_least_reward(grader):
     assert grader.files({"stub": "done", "two": ""}).rewards == {"reward": 1}
 
 
-def test_a_step_that_undoes_an_earlier_one_is_named_as_a_cause(grader):
-    files = {"task.toml": '[[steps]]\nname = "one"\n[[steps]]\nname = "two"\n'}
+def test_each_step_is_verified_on_the_state_that_it_left(grader):
+    before = 'healthcheck = {command = "grep one note", retries = 1}'
+    files = {"task.toml": f'[[steps]]\nname = "one"\n[[steps]]\nname = "two"\n{before}'}
     for name in ("one", "two"):
         files |= {
             f"steps/{name}/instruction.md": f"Write {name} in the file note.",
@@ -189,8 +199,11 @@ def test_a_step_that_undoes_an_earlier_one_is_named_as_a_cause(grader):
             f"steps/{name}/tests/test.sh": script(f"grep {name} note\n{REWARD_BY_STATUS}"),
         }
     grader.define(files | {"tests/test_sums.py": None})
-    with pytest.raises(NeedsRunningProcess, match="between steps"):
-        grader.reference()
+    assert grader.reference().rewards == {"reward": 1}
+    steps = [write_layer(grader.root / f"{note}.gz", {"/app/note": note}) for note in ("1", "two")]
+    join_steps(steps, layer := grader.root / "sums.layer.tar.gz")
+    assert grader.grade(layer).partial_reward == 0.5
+    assert "+++ b/step 1/note" in grader.read("diff")
 
 
 def test_services_of_a_compose_file_are_reached_by_name(grader):
