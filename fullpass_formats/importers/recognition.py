@@ -8,12 +8,13 @@ from fullpass_formats.importers.formats.aider import Aider
 from fullpass_formats.importers.formats.harbor import Harbor
 from fullpass_formats.importers.formats.inspect_logs import InspectLogs
 from fullpass_formats.importers.formats.outcome_maps import OutcomeMaps
+from fullpass_formats.importers.formats.own_reports import OwnReports
 from fullpass_formats.importers.formats.published import PublishedFigures
 from fullpass_formats.importers.formats.suite_reports import SuiteReports, may_be_report
 from fullpass_formats.importers.formats.swe_bench import SweBench
 from fullpass_formats.importers.formats.task_tables import JsonRows, TaskTables
 from fullpass_formats.importers.formats.terminal_bench import TerminalBench
-from fullpass_formats.importers.formats.verdicts import VerdictFiles
+from fullpass_formats.importers.formats.verdicts import JOURNAL, VerdictFiles
 from fullpass_formats.importers.importer import Candidate, ColumnsNeeded, Importer, Reading
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.unplaced import refusal_of
@@ -28,6 +29,7 @@ IMPORTERS: tuple[Importer[Any], ...] = (
     Aider(),
     SweBench(),
     VerdictFiles(),
+    OwnReports(),
     TaskTables(),
     PublishedFigures(),
     JsonRows(),
@@ -37,7 +39,7 @@ IMPORTERS: tuple[Importer[Any], ...] = (
 _TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 # Skipping one of these because it is damaged would lose a result.
-_RESULT_NAMES = ("result.json", "results.json", "report.json", ".aider.results.json")
+_RESULT_NAMES = (JOURNAL, "result.json", "results.json", "report.json", ".aider.results.json")
 
 
 @dataclass(frozen=True)

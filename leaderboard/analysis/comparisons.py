@@ -18,7 +18,8 @@ from leaderboard.boards import citations
 from leaderboard.caching import revisions
 from leaderboard.exports import wording
 from leaderboard.models import Entry
-from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference, tasks_to_settle
+from leaderboard.statistics.drops import drops
+from leaderboard.statistics.paired import TIE, Difference, difference, tasks_to_settle
 
 OTHER_SETTINGS = "These rows differ in their settings, which may account for the gap."
 CONFOUNDED = (
@@ -47,12 +48,18 @@ class Comparison:
     strict: Difference | None
     # None where the gap in completion is real, or is zero.
     tasks_to_settle: int | None
+    # One-sided: how often chance would put the row that finished less so far behind on them.
+    p_on_these_tasks: float
     warnings: list[str]
     tasks: list[DifferingTask]
 
     @property
     def verdict(self) -> str:
         return verdicts.verdict(self.names, "full-task completion", self.full_pass)
+
+    @property
+    def on_these_tasks(self) -> str:
+        return verdicts.on_these_tasks(self.names, self.full_pass, self.p_on_these_tasks)
 
     @property
     def details(self) -> list[str]:
@@ -106,10 +113,19 @@ def compare(a: Entry, b: Entry) -> Comparison:
         names=names,
         full_pass=full_pass,
         strict=strict,
-        tasks_to_settle=tasks_to_settle(*finished) if full_pass.p_value >= SIGNIFICANCE else None,
+        tasks_to_settle=None if full_pass.is_real else tasks_to_settle(*finished),
+        p_on_these_tasks=_p_on_these_tasks(*((a, b) if full_pass.difference > 0 else (b, a))),
         warnings=_warnings(a, b, names),
         tasks=_differing_tasks(a, b),
     )
+
+
+def _p_on_these_tasks(ahead: Entry, behind: Entry) -> float:
+    def attempts(entry: Entry) -> list[list[bool]]:
+        finished = (round(share * entry.runs) for share in entry.task_shares["full_pass"])
+        return [[run < count for run in range(entry.runs)] for count in finished]
+
+    return drops(list(zip(attempts(ahead), attempts(behind), strict=True)))[0].p_value
 
 
 def _warnings(a: Entry, b: Entry, names: list[str]) -> list[str]:

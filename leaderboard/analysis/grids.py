@@ -17,7 +17,7 @@ from leaderboard.boards.ranking import Board
 from leaderboard.caching import revisions
 from leaderboard.formatting import p_text
 from leaderboard.models import Entry, Harness, LanguageModel
-from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, Gap, difference, gap, holm
+from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference, holm, judged_by
 
 LISTED_EFFECTS = 50
 LISTED_FLIPS = 20
@@ -39,18 +39,15 @@ class HarnessEffect:
 
     better: Entry
     other: Entry
+    # Corrected for all the pairs in the grid.
     full_pass: Difference
-    strict: Gap | None
-    # The p-value for completion, corrected for all the pairs in the grid.
-    adjusted_p: float
-
-    @property
-    def is_real(self) -> bool:
-        return self.adjusted_p < SIGNIFICANCE
+    strict: Difference | None
+    # The p-value for completion before that correction.
+    p_alone: float
 
     @property
     def is_real_alone(self) -> bool:
-        return self.full_pass.p_value < SIGNIFICANCE
+        return self.p_alone < SIGNIFICANCE
 
     @property
     def doubts(self) -> list[str]:
@@ -143,19 +140,21 @@ def _effects(pairs: list[Pair]) -> list[HarnessEffect]:
     found = _test(listed)
     adjusted = holm([test.p_value for test, _ in found] + [1.0] * (len(pairs) - len(listed)))
     return [
-        HarnessEffect(*pair, *each, p)
-        for pair, each, p in zip(listed, found, adjusted, strict=False)
+        HarnessEffect(*pair, judged_by(finished, p), met, finished.p_value)
+        for pair, (finished, met), p in zip(listed, found, adjusted, strict=False)
     ]
 
 
-def _test(pairs: list[Pair]) -> list[tuple[Difference, Gap | None]]:
+def _test(pairs: list[Pair]) -> list[tuple[Difference, Difference | None]]:
     entries = {entry for pair in pairs for entry in pair}
     finished = task_shares(entries, "full_pass")
     met = task_shares([entry for entry in entries if entry.strict is not None], "strict")
     return [
         (
             difference(finished[a.id], finished[b.id], yes_or_no=a.runs == b.runs == 1),
-            gap(met[a.id], met[b.id], yes_or_no=False) if a.id in met and b.id in met else None,
+            difference(met[a.id], met[b.id], yes_or_no=False)
+            if a.id in met and b.id in met
+            else None,
         )
         for a, b in pairs
     ]
@@ -187,15 +186,11 @@ def finding(effect: HarnessEffect, pairs: int) -> tuple[str, str]:
     if gap.difference < TIE:
         return f"{model} scores the same in {better} and in {other}", ""
     lead = f"{model} does {verdicts.points(gap)} better in {better} than in {other}"
-    if pairs == 1:
-        return lead, verdicts.judgement(gap)
-    corrected = f"{p_text(effect.adjusted_p)} after correcting for {pairs:,} pairs"
-    if effect.is_real:
-        return lead, f"That is a real lead, larger than chance would explain ({corrected})."
-    if not effect.is_real_alone:
-        return lead, f"That is too close to call ({corrected})."
-    return lead, (
-        f"That is too close to call ({corrected}). Its interval and its own comparison look at "
-        f"this pair alone, and find a real lead ({p_text(gap.p_value)}). Among so many pairs, that "
-        "can be chance."
-    )
+    correction = f"after correcting for {pairs:,} pairs" if pairs > 1 else ""
+    judgement = verdicts.judgement(gap, correction)
+    if effect.is_real_alone and not gap.is_real:
+        judgement += (
+            " Its own comparison looks at this pair alone, and finds a real lead "
+            f"({p_text(effect.p_alone)}). Among so many pairs, that can be chance."
+        )
+    return lead, judgement

@@ -13,7 +13,7 @@ from leaderboard.exports import wording
 from leaderboard.formatting import printed_dollars
 from leaderboard.models import Entry
 from leaderboard.results import spending
-from leaderboard.statistics.paired import SIGNIFICANCE, Difference, difference
+from leaderboard.statistics.paired import Difference, difference
 from leaderboard.statistics.ranks import comparable, pareto_front
 
 # The rows after the leader that are tested against it.
@@ -65,7 +65,7 @@ def _find(board: Board) -> Lead:
         return Lead(leader, close, {}, 0, front, unpriced)
     tested, rest = others[:TESTED_ROWS], others[TESTED_ROWS:]
     gaps = _test(leader, {*tested, *front} - {leader})
-    close = [entry for entry in tested if gaps[entry.id].p_value >= SIGNIFICANCE]
+    close = [entry for entry in tested if not gaps[entry.id].is_real]
     untested = sum(entry.full_pass_interval[1] >= low for entry in rest)
     return Lead(leader, close, gaps, untested, front, unpriced)
 

@@ -1,7 +1,8 @@
-"""Compare two sets of result files with the site's paired test, and with no site."""
+"""Compare two sets of result files with no site, and decide whether a gate lets the new one by."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
@@ -12,53 +13,115 @@ from fullpass_formats.importers.importer import Choices, some_of
 from fullpass_formats.importers.reading import over_tasks, read_as_listed
 from fullpass_formats.importers.shapes import Results, StatedTags, TaskReport
 from fullpass_formats.problems import InvalidInput, Problem
-from leaderboard.statistics.paired import SIGNIFICANCE, TIE, Difference, difference
+from leaderboard.statistics.drops import Attempts, Drop, drops
+from leaderboard.statistics.paired import TIE, Difference, difference
+
+
+def _finished(report: TaskReport) -> float:
+    return float(report.full_pass)
+
+
+def covered(report: TaskReport) -> float:
+    return Tally.of(report.verdicts, report.partial_reward).strict if report.verdicts else 0.0
+
+
+_SHARES: dict[str, Callable[[TaskReport], float]] = {"full_pass": _finished, "strict": covered}
 
 
 @dataclass(frozen=True)
 class Side:
-    """One agent's runs. Each list has a share for each task: the mean over the runs."""
+    """One agent's runs."""
 
     format: str
     claim: StatedTags
-    runs: int
-    full_pass: list[float]
-    # None where it is not reported.
-    strict: list[float] | None
-    errored: list[bool]
+    # For each task, a report from each run.
+    reports: list[tuple[TaskReport, ...]]
+    # For each metric that it reports, each task's mean over the runs.
+    shares: dict[str, list[float]]
 
     @property
-    def completion(self) -> float:
-        return percent(self.full_pass)
+    def runs(self) -> int:
+        return len(self.reports[0])
 
     @property
-    def coverage(self) -> float | None:
-        return percent(self.strict) if self.strict else None
+    def errored_tasks(self) -> int:
+        return sum(len(_answered(reports)) < len(reports) for reports in self.reports)
+
+    def score(self, metric: str) -> float | None:
+        return percent(self.shares[metric]) if metric in self.shares else None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Whether NEW got worse on these very tasks."""
+
+    # For each metric that both sides report.
+    attempts: dict[str, Attempts]
+    max_drop: float | None
+
+    @cached_property
+    def drops(self) -> dict[str, Drop]:
+        return dict(zip(self.attempts, drops(*self.attempts.values()), strict=True))
+
+    @property
+    def fails(self) -> bool:
+        return any(drop.is_measurable or self.is_too_far(drop) for drop in self.drops.values())
+
+    def is_too_far(self, drop: Drop) -> bool:
+        return self.max_drop is not None and drop.points > self.max_drop + TIE
+
+    @cached_property
+    def could_fail(self) -> bool:
+        """Whether any NEW could fail against this BASE."""
+        return self.fails or self._with_nothing_met(perfect_base=False).fails
+
+    @cached_property
+    def is_too_small(self) -> bool:
+        """Whether even a perfect BASE could not lose enough, or this one has lost all in vain."""
+        if self.could_fail:
+            return False
+        finished = self.attempts["full_pass"]
+        lost_all = self.drops["full_pass"].points > 0 and not any(any(new) for _, new in finished)
+        return lost_all or not self._with_nothing_met(perfect_base=True).fails
+
+    def _with_nothing_met(self, perfect_base: bool) -> "Gate":
+        attempts: dict[str, Attempts] = {
+            metric: [([1] * len(b) if perfect_base else b, [0] * len(n)) for b, n in tasks]
+            for metric, tasks in self.attempts.items()
+        }
+        return Gate(attempts, self.max_drop)
 
 
 @dataclass(frozen=True)
 class FileComparison:
-    """Differences are NEW minus BASE."""
-
     tasks: list[str]
     base: Side
     new: Side
-    full_pass: Difference
-    strict: Difference | None
-    # The metrics on which NEW is measurably worse.
-    regressions: list[str]
-    # Whether NEW looks worse only while its errored tasks count as zero.
+    # It leaves out attempts that errored, so that an outage neither makes nor hides a regression.
+    gate: Gate
+    # Whether the gate would fail only if those counted as zero.
     rests_on_errors: bool
+    # NEW minus BASE, as it would be on other tasks like these.
+    gaps: dict[str, Difference]
     warnings: list[Problem]
 
+    def changed(self, sign: int, metric: str = "full_pass") -> list[int]:
+        """The places of the tasks where NEW is higher (1) or lower (-1), the furthest first."""
+        shares = zip(self.base.shares[metric], self.new.shares[metric], strict=True)
+        moves = [round(sign * (new - base), 9) for base, new in shares]
+        return sorted((at for at, move in enumerate(moves) if move > 0), key=lambda at: -moves[at])
+
     def tasks_that(self, sign: int) -> list[str]:
-        """Those on which NEW's completion is higher (1) or lower (-1)."""
-        shares = zip(self.tasks, self.base.full_pass, self.new.full_pass, strict=True)
-        return [task for task, base, new in shares if sign * (new - base) > TIE]
+        return [self.tasks[at] for at in self.changed(sign)]
 
 
 def compare_files(
-    base: Path, new: Path, tasks: Sequence[str] | None, missing_as_zero: bool, choices: Choices
+    base: Path,
+    new: Path,
+    tasks: Sequence[str] | None,
+    missing_as_zero: bool,
+    choices: Choices,
+    max_drop: float | None = None,
 ) -> FileComparison:
     """With no list of `tasks`, they are all those that either side names."""
     known = None if tasks is None else dict.fromkeys(tasks, ())
@@ -69,7 +132,7 @@ def compare_files(
         if all(run.unlisted == Outcome.GRADED for each in listed.values() for run in each.runs):
             message = (
                 "Both files list only the tasks that were resolved, so the percentages are of "
-                f"those {len(tasks)}. The p-value is right. For the percentages, give --tasks."
+                f"those {len(tasks)}. The p-values are right. For the percentages, give --tasks."
             )
             warnings.append(Problem("no_task_list", message))
     sides = []
@@ -81,12 +144,18 @@ def compare_files(
         warnings += _located(name, whole.warnings)
         sides.append(_side(whole))
     before, after = sides
-    gaps = _gaps(before, after, range(len(tasks)))
-    worse = _regressions(gaps)
-    answered = [n for n in range(len(tasks)) if not (before.errored[n] or after.errored[n])]
-    doubtful = bool(worse) and not (answered and _regressions(_gaps(before, after, answered)))
-    regressions = [] if doubtful else worse
-    return FileComparison(list(tasks), before, after, *gaps, regressions, doubtful, warnings)
+    gate = _gate(before, after, _answered, max_drop)
+    has_errors = bool(before.errored_tasks or after.errored_tasks)
+    rests_on_errors = has_errors and not gate.fails and _gate(before, after, list, max_drop).fails
+    gaps = {
+        metric: difference(
+            after.shares[metric],
+            before.shares[metric],
+            yes_or_no=metric == "full_pass" and before.runs == after.runs == 1,
+        )
+        for metric in gate.attempts
+    }
+    return FileComparison(list(tasks), before, after, gate, rests_on_errors, gaps, warnings)
 
 
 def _read(name: str, path: Path, cases: dict[str, tuple[()]] | None, choices: Choices) -> Results:
@@ -124,32 +193,29 @@ def _side(results: Results) -> Side:
         and all(report.verdicts or report.outcome != Outcome.GRADED for report in run.tasks)
         for run in results.runs
     )
-    return Side(
-        format=results.format,
-        claim=results.runs[0].claim,
-        runs=len(results.runs),
-        full_pass=[fmean(report.full_pass for report in reports) for reports in by_task],
-        strict=[fmean(map(_covered, reports)) for reports in by_task] if has_coverage else None,
-        errored=[any(r.outcome == Outcome.ERRORED for r in reports) for reports in by_task],
-    )
+    shares = {
+        metric: [fmean(map(share, reports)) for reports in by_task]
+        for metric, share in _SHARES.items()
+        if has_coverage or metric == "full_pass"
+    }
+    return Side(results.format, results.runs[0].claim, by_task, shares)
 
 
-def _covered(report: TaskReport) -> float:
-    return Tally.of(report.verdicts, report.partial_reward).strict if report.verdicts else 0.0
+def _answered(reports: Sequence[TaskReport]) -> list[TaskReport]:
+    return [report for report in reports if report.outcome != Outcome.ERRORED]
 
 
-def _gaps(base: Side, new: Side, tasks: Sequence[int]) -> tuple[Difference, Difference | None]:
-    def gap(before: list[float], after: list[float], yes_or_no: bool) -> Difference:
-        return difference(
-            [after[n] for n in tasks], [before[n] for n in tasks], yes_or_no=yes_or_no
-        )
-
-    strict = gap(base.strict, new.strict, False) if base.strict and new.strict else None
-    return gap(base.full_pass, new.full_pass, base.runs == new.runs == 1), strict
-
-
-def _regressions(gaps: tuple[Difference, Difference | None]) -> list[str]:
-    named = zip(("full_pass", "strict"), gaps, strict=True)
-    return [
-        name for name, gap in named if gap and gap.difference < 0 and gap.p_value < SIGNIFICANCE
-    ]
+def _gate(
+    base: Side,
+    new: Side,
+    counted: Callable[[Sequence[TaskReport]], list[TaskReport]],
+    max_drop: float | None,
+) -> Gate:
+    pairs = zip(map(counted, base.reports), map(counted, new.reports), strict=True)
+    tasks = list(filter(all, pairs))
+    attempts: dict[str, Attempts] = {
+        metric: [([*map(share, before)], [*map(share, after)]) for before, after in tasks]
+        for metric, share in _SHARES.items()
+        if metric in base.shares and metric in new.shares
+    }
+    return Gate(attempts, max_drop)

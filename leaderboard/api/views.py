@@ -93,6 +93,10 @@ class ComparisonSerializer(serializers.Serializer[Any]):
         allow_null=True,
         help_text="About how many tasks would settle an undecided gap in completion of this size.",
     )
+    p_on_these_tasks = serializers.FloatField(
+        help_text="One-sided, from the repeats: whether the row that finished fewer is worse on "
+        "these very tasks. Each `p_value` is two-sided, and about other tasks like them."
+    )
     sentence = serializers.CharField()
     warnings = serializers.ListField(child=serializers.CharField())
     tasks = DifferingTaskSerializer(many=True, help_text="The tasks on which they differ.")

@@ -1,7 +1,7 @@
-"""Whether two rows differ, judged task by task, and how many tasks it would take to tell."""
+"""Whether two rows would differ on other tasks like these, and how many it would take to tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, floor, log10, sqrt
 
@@ -27,43 +27,52 @@ _SIGNS_OF_BYTES = 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A minus B, in points."""
+class Difference:
+    """A minus B, in points. The interval excludes zero exactly where the test finds a gap."""
 
     difference: float
     interval: list[float]
     # The tasks on which each is ahead.
     a_only: int
     b_only: int
-
-
-@dataclass(frozen=True)
-class Difference(Gap):
     p_value: float
     test: str
+
+    @property
+    def is_real(self) -> bool:
+        return self.p_value < SIGNIFICANCE
 
 
 def difference(a: ArrayLike, b: ArrayLike, *, yes_or_no: bool) -> Difference:
     """`a` and `b` have a share for each task. `yes_or_no` is for completion without repeats."""
-    found = gap(a, b, yes_or_no=yes_or_no)
-    if yes_or_no:
-        return Difference(
-            **vars(found), p_value=mcnemar(found.a_only, found.b_only), test="mcnemar"
-        )
-    return Difference(**vars(found), p_value=sign_flip(_gaps(a, b)), test="sign_flip")
-
-
-def gap(a: ArrayLike, b: ArrayLike, *, yes_or_no: bool) -> Gap:
-    """Without the test, which takes most of the time."""
     gaps = _gaps(a, b)
+    a_only, b_only = int(np.count_nonzero(gaps > 0)), int(np.count_nonzero(gaps < 0))
     # Equal gaps have no variance, which a t interval would take for certainty.
     low, high = _padded_interval(gaps) if yes_or_no or np.ptp(gaps) < TIE else _t_interval(gaps)
-    return Gap(
+    found = Difference(
         difference=100 * float(gaps.mean()),
         interval=[100 * max(-1.0, low), 100 * min(1.0, high)],
-        a_only=int(np.count_nonzero(gaps > 0)),
-        b_only=int(np.count_nonzero(gaps < 0)),
+        a_only=a_only,
+        b_only=b_only,
+        p_value=mcnemar(a_only, b_only) if yes_or_no else sign_flip(gaps),
+        test="mcnemar" if yes_or_no else "sign_flip",
     )
+    return judged_by(found, found.p_value)
+
+
+def judged_by(gap: Difference, p_value: float) -> Difference:
+    """The gap with its own p-value or an adjusted one, and with an interval that agrees with it.
+
+    The interval is approximate and the test is not. Where they disagree, the end nearer to zero
+    becomes Miettinen's test-based limit, which crosses zero just where the test changes its mind.
+    """
+    judged, (low, high) = replace(gap, p_value=p_value), gap.interval
+    if judged.is_real == (low > 0 or high < 0):
+        return judged
+    own = min(max(gap.p_value, TIE), 1 - TIE)
+    level = SIGNIFICANCE * own / max(p_value, own)
+    near = float(np.clip(gap.difference * (1 - ndtri(level / 2) / ndtri(own / 2)), -100, 100))
+    return replace(judged, interval=[near, high] if gap.difference > 0 else [low, near])
 
 
 def _gaps(a: ArrayLike, b: ArrayLike) -> Gaps:

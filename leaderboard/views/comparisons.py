@@ -62,7 +62,7 @@ def grid(request: HttpRequest, slug: str) -> HttpResponse:
         "lines": [(model, zip(found.harnesses, cells, strict=True)) for model, cells in page],
         "effects": effects,
         "reach": max(bounds, default=1),
-        "largest_real": next((lead for effect, lead, _ in effects if effect.is_real), ""),
+        "largest_real": next((lead for effect, lead, _ in effects if effect.full_pass.is_real), ""),
     }
     return render(request, "board/grid.html", context)
 

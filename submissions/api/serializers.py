@@ -3,6 +3,7 @@
 from typing import Any, cast
 from uuid import UUID
 
+from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -136,6 +137,7 @@ class TaskSerializer(serializers.Serializer[Any]):
     """One task of a run. Its figures are null until the task is done."""
 
     task = serializers.CharField(source="task.key")
+    url = serializers.SerializerMethodField(help_text="The page of its result, once it is done.")
     track = serializers.CharField(source="task.track", allow_blank=True)
     state = serializers.ChoiceField(STATES)
     outcome = serializers.ChoiceField(
@@ -177,6 +179,12 @@ class TaskSerializer(serializers.Serializer[Any]):
         help_text="Up to 100 files whose changes were not graded, if you may see the diff."
     )
     criteria = serializers.SerializerMethodField(help_text="Null where they are hidden from you.")
+
+    def get_url(self, progress: TaskProgress) -> str | None:
+        if progress.result is None:
+            return None
+        path = reverse("task-result", args=[progress.result.assessment_id, progress.task.key])
+        return str(self.context["request"].build_absolute_uri(path))
 
     @extend_schema_field(TaskEffortSerializer(allow_null=True))
     def get_effort(self, progress: TaskProgress) -> Any:

@@ -87,6 +87,7 @@ class RunTasks(generics.GenericAPIView[Task]):
             "is_owner": access.is_owner(request.user, run),
             "efforts": efforts_by_task(run, tasks),
             "shown": {},
+            "request": request,
         }
         return self.get_paginated_response(TaskSerializer(page, many=True, context=context).data)
 

@@ -1,6 +1,8 @@
 import re
 
 import pytest
+from django.core.management import CommandError, call_command
+from rest_framework.pagination import PageNumberPagination
 
 from fullpass.startup.bundled import load_paper
 from leaderboard.models import Entry, LanguageModel
@@ -61,6 +63,27 @@ def test_repeats_are_averaged_within_a_task(row, client):
     assert (gap["difference"], gap["test"], gap["a_only"]) == (50, "sign_flip", 12)
 
 
+def test_the_command_reads_the_apis_pages_with_coverage_and_links(
+    version, maintainer, client, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(PageNumberPagination, "page_size", 7)
+    runs = {}
+    for side, finished in (("base", 12), ("new", 6)):
+        runs[side] = graded_run(version, maintainer, ["PP"] * finished + ["PF"] * (12 - finished))
+        (tmp_path / side).mkdir()
+        for page in "12":
+            reply = client.get(f"/api/v1/runs/{runs[side].id}/tasks/", {"page": page})
+            (tmp_path / side / f"{page}.json").write_bytes(reply.content)
+    call_command("compare", tmp_path / "base", tmp_path / "new", "--markdown")
+    printed = capsys.readouterr().out
+    assert "| 1 | 50.0% | 75.0% |" in printed
+    assert (
+        f"/{runs['base'].assessment_id}/beside/{runs['new'].assessment_id}/tasks/t06/)" in printed
+    )
+    with pytest.raises(CommandError, match="save all the pages"):
+        call_command("compare", tmp_path / "base/1.json", tmp_path / "new/1.json")
+
+
 def test_rows_that_do_not_compare_are_refused_with_the_reason(row, client):
     load_paper()
     cited = Entry.objects.filter(provenance="published", task_set__key="all")[:2]
@@ -86,7 +109,7 @@ def test_the_grid_finds_effects_and_flips_and_leaves_empty_cells_empty(row, clie
     assert "N does 8.3 points better in K 1.0 than in H 1.0. That is too close" in text_of(
         response.text
     )
-    assert grid.effects[0].adjusted_p == 2 * grid.effects[0].full_pass.p_value
+    assert grid.effects[0].full_pass.p_value == 2 * grid.effects[0].p_alone
     assert [[cell.model.name for cell in pair] for pair in grid.flips[0]] == [
         ["M", "N"],
         ["N", "M"],
@@ -142,15 +165,29 @@ def test_nor_two_quoted_sources(version, client):
 def test_a_lead_that_only_the_correction_undoes_says_so_on_both_pages(row, client):
     row(9), row(3, harness="Other"), row(5, model="B"), row(4, model="B", harness="Other")
     grid = client.get("/b/demo/grid/")
-    assert "its own comparison look at this pair alone, and find a real lead" in grid.text
+    assert "Its own comparison looks at this pair alone, and finds a real lead" in grid.text
+    assert grid.context["grid"].effects[0].full_pass.interval[0] < 0
     assert "too close to call (p = 0.062 after correcting for 2 pairs)" in grid.text
     assert "asks for more evidence" in client.get(link(grid, "Compare by task")).text
 
 
-def test_an_interval_that_disagrees_with_the_test_is_explained(row, client):
-    reply = compare(client, row(9), row(4, model="B"))
-    assert reply["full_pass"]["interval"][0] > 0
-    assert "too close to call (p = 0.062). The interval excludes zero" in reply["sentence"]
+def test_a_gap_that_is_too_close_to_call_has_zero_in_its_interval(row, client):
+    a, b = row(9), row(4, model="B")
+    reply = compare(client, a, b)
+    assert reply["full_pass"]["interval"][0] < 0
+    assert "too close to call (p = 0.062)." in reply["sentence"]
+    page = text_of(client.get("/compare/", {"a": a, "b": b}).text)
+    assert "it would fail a regression gate" in page
+
+
+def test_repeats_tell_of_these_tasks_and_not_of_others(row, client):
+    for _ in range(3):
+        a, b = row(9), row(6, harness_version="2.0")
+    assert compare(client, a, b)["p_on_these_tasks"] == pytest.approx(1 / 20**3)
+    page = text_of(client.get("/compare/", {"a": b, "b": a}).text)
+    these, others = page.split("Would it be worse on other tasks like them?")
+    assert "Harness H 2.0 did, by more than luck between runs" in these
+    assert "too close to call (p = 0.250)" in others
 
 
 def test_a_comparisons_link_outlives_a_merge(row, client, maintainer):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -34,6 +34,22 @@ def test_swapping_the_rows_only_turns_the_sign(pairs):
     assert (there.p_value, there.a_only) == (back.p_value, back.b_only)
     assert there.interval == pytest.approx([-back.interval[1], -back.interval[0]])
     assert there.interval[0] <= there.difference <= there.interval[1]
+
+
+@given(
+    st.lists(st.sampled_from([-1, -0.5, 0, 0.01, 0.02, 0.5, 1]), min_size=1, max_size=20),
+    st.sampled_from([1, 2, 50]),
+)
+@example([1] * 4, 1)
+@example([0.01] * 6 + [1], 1)
+@example([0.01] * 6, 1)
+@example([1] * 8, 50)
+def test_an_interval_excludes_zero_exactly_where_the_gap_is_real(gaps, pairs):
+    alone = difference(gaps, [0] * len(gaps), yes_or_no=set(gaps) <= {-1, 0, 1})
+    gap = paired.judged_by(alone, min(1, pairs * alone.p_value))
+    low, high = gap.interval
+    assert (low > 0 or high < 0) == gap.is_real
+    assert low <= gap.difference <= high
 
 
 def test_holm_keeps_the_order_and_never_falls():
