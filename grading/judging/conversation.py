@@ -19,7 +19,6 @@ from grading.llm.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    TooManyImages,
     UserMessage,
 )
 
@@ -104,16 +103,11 @@ class Conversation:
                 if not self._make_room():
                     message = "The judge's context window is too small for this task."
                     raise RequestRefused(message, str(overflow)) from None
-            except TooManyImages as refusal:
-                # The newest stays, or the model could cite a screenshot that it never saw.
-                if not self._shed(self._results(with_images=True)[:-1]):
-                    message = "This task has more pictures than the judge's server takes."
-                    raise RequestRefused(message, str(refusal)) from None
             except ContentFiltered:
                 # Shedding would let an app hide a page from the judge, by tripping the filter.
                 raise
             except RequestRefused:
-                # It may be an overflow in words that we do not know, and a refusal costs nothing.
+                # There may be too many pictures or words for this server, and a refusal is free.
                 if not self._shed(self._results()[:-1]):
                     raise
             else:
@@ -131,13 +125,12 @@ class Conversation:
         results = (message for message in self._history if isinstance(message, ToolResult))
         return sum(isinstance(part, Image) for result in results for part in result.parts)
 
-    def _results(self, with_images: bool = False) -> list[tuple[int, ToolResult]]:
+    def _results(self) -> list[tuple[int, ToolResult]]:
         """The tool results that have not been shed, each with its place in the history."""
         return [
             (position, message)
             for position, message in enumerate(self._history)
             if isinstance(message, ToolResult) and message.parts != [NOTES["shed"]]
-            if not with_images or any(isinstance(part, Image) for part in message.parts)
         ]
 
     def _shed(self, results: Sequence[tuple[int, ToolResult]]) -> bool:

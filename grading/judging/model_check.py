@@ -27,7 +27,6 @@ from grading.llm.messages import (
     Reply,
     ToolResult,
     ToolSpec,
-    TooManyImages,
     UserMessage,
 )
 from grading.sandbox.scratch import private_folder
@@ -77,9 +76,6 @@ def _diagnosis(name: str, attempt: Callable[[], str]) -> Diagnosis:
     except ContextOverflow as overflow:
         detail = f"It cannot read a first message of the usual length. {str(overflow)[:600]}"
         remedy = "Give the model a longer context, or lower FULLPASS_JUDGE_CONTEXT_CHARACTERS."
-    except TooManyImages as refusal:
-        detail = f"It takes too few pictures. {str(refusal)[:600]}"
-        remedy = "Raise the server's limit on images (for vLLM, --limit-mm-per-prompt)."
     return Diagnosis(name, False, True, detail, remedy)
 
 

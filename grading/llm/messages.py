@@ -73,10 +73,6 @@ class ContextOverflow(Exception):
         self.usage = usage
 
 
-class TooManyImages(Exception):
-    """The conversation has more pictures than the provider takes in one request."""
-
-
 class Client(Protocol):
     def ask(
         self,
@@ -88,7 +84,7 @@ class Client(Protocol):
     ) -> Reply:
         """One reply; with `schema`, as JSON text.
 
-        Raises ContextOverflow, TooManyImages or a PlatformFault.
+        Raises ContextOverflow or a PlatformFault.
         """
 
 

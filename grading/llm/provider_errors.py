@@ -1,14 +1,21 @@
 """What a provider's error means, and whether trying again can help.
 
 The status decides wherever it can. But providers give a 400 for a full context, a content filter
-and a spending cap alike, so those are known by their codes or wording.
+and a spending cap alike, and many send no code with it. So wording is read where it changes what
+is done next. A refusal that is not known here is never a verdict, and waits for a maintainer.
 """
 
 import re
 
-from grading.faults import ContentFiltered, JudgeMisconfigured, JudgeUnavailable, RequestRefused
+from grading.faults import (
+    ContentFiltered,
+    JudgeMisconfigured,
+    JudgeUnavailable,
+    PlatformFault,
+    RequestRefused,
+)
 from grading.llm.endpoint import Address, Endpoint
-from grading.llm.messages import ContextOverflow, TooManyImages
+from grading.llm.messages import ContextOverflow
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -25,10 +32,6 @@ OVERFLOW = _any_of(
     r"reduce the length of the messages|context window exceeds",  # Groq, MiniMax
     r"context length of only|context.?window.?exceeded|context.?overflow",  # LM Studio, harnesses
     r"request_too_large|request (entity )?too large(?! for)|string_above_max_length",
-)
-TOO_MANY_IMAGES = _any_of(
-    r"too many images|too much media|many-image requests|number of images",
-    r"at most [1-9]\d* image|(maximum of|up to|more than) \d+ images|images.{0,30}exceeds? the",
 )
 NO_IMAGES = _any_of(
     r"(not|n't) support.{0,20}(image|vision|multi.?modal)|no endpoints found that support image",
@@ -58,12 +61,10 @@ NO_SCHEMA = _any_of(
     r"response_format.{0,30} is unavailable|json_schema.{0,40}not supported",  # DeepSeek, OpenAI
 )
 NO_REASONING_STATE = _any_of(r"encrypted content is not supported")
-BAD_KEY = _any_of(r"api.key.(not valid|invalid)|(invalid|incorrect|valid) api.key")
 EFFORT = _any_of(r"\beffort\b|reasoning_effort")
-BAD_SETTING = _any_of(
-    EFFORT.pattern,
-    r"unsupported (parameter|value)|response_format|output_config",
-    r"model.{0,80}(not found|not exist)|(invalid|unknown|not a valid) model|api.version",
+# Gemini refuses a key with a 400. The rest are error codes.
+_BAD_SETTING = _any_of(
+    EFFORT.pattern, r"valid api key|api_key_invalid|unsupported_(parameter|value)|model_not_found"
 )
 NO_CREDIT = _any_of(r"insufficient_quota|credit balance|billing_(error|hard_limit)")
 SPENDING_CAP = _any_of(
@@ -82,7 +83,7 @@ _WRONG_SETTINGS = (
     (NO_IMAGES, "a picture. For a model that cannot see, set FULLPASS_JUDGE_IMAGES=0"),
     (NO_TOOLS, "our tools. For a model without tool calls, set FULLPASS_JUDGE_MODE=evidence"),
     (REPLY_CAP, "the reply cap. Lower FULLPASS_JUDGE_OUTPUT_TOKENS"),
-    (BAD_SETTING, "a setting, such as the model's name or FULLPASS_JUDGE_EFFORT"),
+    (_BAD_SETTING, "a setting, such as the API key, the model's name or FULLPASS_JUDGE_EFFORT"),
 )
 
 
@@ -100,33 +101,45 @@ def failure_for(
     that is not about the settings, and trying again would pay for the earlier calls again.
     """
     detail = detail_of(endpoint, key, words)
-    if status is None:
-        return JudgeUnavailable("The judge could not be reached, or took too long.", detail)
-    if SPENDING_CAP.search(words):
-        return JudgeUnavailable("The judge's account has reached its spending cap.", detail)
-    if status == 402 or NO_CREDIT.search(words):
-        return JudgeMisconfigured("The judge's account has no credit left.", detail)
-    if status == 429 and not OVER_RATE_LIMIT.search(words):
-        return JudgeUnavailable("The judge is limiting our requests.", detail)
-    if TOO_MANY_IMAGES.search(words):
-        return TooManyImages(detail)
+    if status is None or _is_about_the_account(status, words):
+        return fault_by_status("judge", status, words, detail, answered)
     if status in (413, 429) or OVERFLOW.search(words):
         return ContextOverflow(detail)
     if status < 500 and CONTENT_FILTER.search(words):
         return ContentFiltered("The judge's content filter stopped this task.", detail)
-    if status == IN_A_REPLY:
-        return JudgeUnavailable("The judge's server failed in the middle of a reply.", detail)
-    for wording, what in () if answered or status in (401, 403) else _WRONG_SETTINGS:
+    for wording, what in () if answered or status in (IN_A_REPLY, 401, 403) else _WRONG_SETTINGS:
         # llama.cpp refuses pictures and tools with a 500.
         if wording.search(words) and (status < 500 or wording in (NO_IMAGES, NO_TOOLS)):
             return JudgeMisconfigured(f"The judge's server rejected {what}.", detail)
+    return fault_by_status("judge", status, words, detail, answered)
+
+
+def fault_by_status(
+    role: str, status: int | None, words: str, detail: str, answered: bool = False
+) -> PlatformFault:
+    """For any call to a model. `role` is what messages call it, such as "judge"."""
+    if status is None:
+        return JudgeUnavailable(f"The {role} could not be reached, or took too long.", detail)
+    if SPENDING_CAP.search(words):
+        return JudgeUnavailable(f"The {role}'s account has reached its spending cap.", detail)
+    if status == 402 or NO_CREDIT.search(words):
+        return JudgeMisconfigured(f"The {role}'s account has no credit left.", detail)
+    if status == 429:
+        return JudgeUnavailable(f"The {role} is limiting our requests.", detail)
+    if status == IN_A_REPLY:
+        return JudgeUnavailable(f"The {role}'s server failed in the middle of a reply.", detail)
     if status in (408, 409) or status >= 500:
-        return JudgeUnavailable(f"The judge is overloaded or down (HTTP {status}).", detail)
-    if status == 401 or (status == 403 and not answered) or BAD_KEY.search(words):
-        return JudgeMisconfigured("The judge's server did not accept our API key.", detail)
+        return JudgeUnavailable(f"The {role} is overloaded or down (HTTP {status}).", detail)
+    if status == 401 or (status == 403 and not answered):
+        return JudgeMisconfigured(f"The {role}'s server did not accept our API key.", detail)
     if status in (404, 405) and not answered:
-        return JudgeMisconfigured("The judge's model name or address is wrong.", detail)
-    return RequestRefused(f"The judge's server rejected a request (HTTP {status}).", detail)
+        return JudgeMisconfigured(f"The {role}'s model name or address is wrong.", detail)
+    return RequestRefused(f"The {role}'s server rejected a request (HTTP {status}).", detail)
+
+
+def _is_about_the_account(status: int, words: str) -> bool:
+    cannot_pay = status == 402 or SPENDING_CAP.search(words) or NO_CREDIT.search(words)
+    return bool(cannot_pay) or (status == 429 and not OVER_RATE_LIMIT.search(words))
 
 
 def not_a_reply(endpoint: Endpoint, key: str, received: object) -> JudgeUnavailable:

@@ -80,10 +80,8 @@ class SdkClient(ABC):
         if not provider_errors.REPLY_CAP.search(words):
             return False
         # A limit on tokens a minute names them too, and only waiting helps with that.
-        if status in (
-            429,
-            provider_errors.IN_A_REPLY,
-        ) and not provider_errors.OVER_RATE_LIMIT.search(words):
+        may_be_rate_limit = status in (429, provider_errors.IN_A_REPLY)
+        if may_be_rate_limit and not provider_errors.OVER_RATE_LIMIT.search(words):
             return False
         least = _LEAST_SHARED_CAP if provider_errors.OVERFLOW.search(words) else _LEAST_CAP
         if self._cap <= least:
