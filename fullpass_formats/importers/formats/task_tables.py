@@ -9,6 +9,7 @@ from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.importers.conditions import with_conditions
 from fullpass_formats.importers.importer import (
     Candidate,
+    ColumnsNeeded,
     Importer,
     Reading,
     is_other_benchmark,
@@ -18,13 +19,13 @@ from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport
 from fullpass_formats.importers.sources import Source
 from fullpass_formats.importers.tables.cells import Claims, Numbers, is_blank, refusal, verdict_in
-from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, holds_tasks
+from fullpass_formats.importers.tables.columns import CONDITION_COLUMNS, bare, holds_tasks
 from fullpass_formats.importers.tables.finding import Row, Table, note_columns, read_tables
-from fullpass_formats.importers.tables.json_rows import KEY, merged, read_json_tables
+from fullpass_formats.importers.tables.json_rows import merged, read_json_tables
 from fullpass_formats.importers.tables.outcomes import Outcomes
 from fullpass_formats.importers.tables.tokens import TOKEN_COLUMNS, Tokens
 from fullpass_formats.importers.tables.words import TOTALS
-from fullpass_formats.problems import MOST_LISTED, InvalidInput, ProblemList
+from fullpass_formats.problems import MOST_LISTED, InvalidInput, Problem, ProblemList
 
 _EFFORT = ("cost_usd", "seconds", "turns", *TOKEN_COLUMNS)
 _NAMING = ("task", "model", "harness", "harness_version", "effort", "mode", "run", "attempt")
@@ -51,22 +52,11 @@ class JsonRows(Importer[Table]):
         return read_json_tables(file, reading)
 
     def read(self, found: Sequence[tuple[Source, Table]], reading: Reading) -> list[ReportedRun]:
-        tables = merged([table for _, table in found])
-        # A summary by model looks like results by task, but it is keyed, and names no task.
-        of_tasks = [
-            t for t in tables if any(reading.knows(_task_of(row, reading)) for row in t.rows)
-        ]
-        listed = [table for table in tables if table.layout.header_of("task") != KEY]
-        kept = of_tasks or listed or tables
-        for table in tables:
-            if not any(table is other for other in kept):
-                message = "Some of its rows were skipped, since they name no task."
-                reading.warnings.add("file_not_read", message, table.name)
-        return _runs(kept, reading)
+        return _runs(merged([table for _, table in found]), reading)
 
 
 def _runs(tables: Sequence[Table], reading: Reading) -> list[ReportedRun]:
-    tables = _without_guesses(tables, reading)
+    tables = _results_among(tables, reading)
     claims, problems = Claims(tables), ProblemList()
     conditions = _conditions(tables)
     parts: dict[_Part, list[TaskReport]] = defaultdict(list)
@@ -107,18 +97,28 @@ def _note_unknown_tasks(tables: Sequence[Table], reading: Reading, problems: Pro
             reading.ids.require(task, places[task], problems)
 
 
-def _without_guesses(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
-    """Beside a table with our own headers, one with only "id" and "status" is some other table."""
-    certain = [table for table in tables if not table.layout.is_guess]
-    for table in tables if certain else ():
-        if table.layout.is_guess:
-            message = "This was skipped, since another table has the usual headers."
+def _results_among(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
+    """Summaries and lists of jobs look like results. Two rules tell them apart, or else we ask."""
+    kept = [table for table in tables if not table.layout.is_guess]
+    if not kept:
+        of_tasks = [t for t in tables if any(reading.knows(_task_of(r, reading)) for r in t.rows)]
+        kept = of_tasks or list(tables)
+        headers = list(dict.fromkeys(table.layout.header_of("task") for table in kept))
+        if not of_tasks and len(set(map(bare, headers))) > 1:
+            message = (
+                f"Several tables may hold the results, with tasks under {some_of(headers)}. "
+                "Choose one (--column task=HEADER)."
+            )
+            raise ColumnsNeeded([Problem("ambiguous_column", message, kept[0].name)], headers)
+    for table in tables:
+        if not any(table is other for other in kept):
+            message = "A table was skipped, since another has the usual headers or names the tasks."
             reading.warnings.add("file_not_read", message, table.name)
-    if wide := [table for table in certain or tables if table.is_wide]:
-        models = some_of(list(dict.fromkeys(row["model"] for row in wide[0].rows)))
-        message = f"Each column was read as the results of one model: {models}."
-        reading.warnings.add("wide_table", message, wide[0].name)
-    return certain or tables
+        elif table.is_wide:
+            models = some_of(list(dict.fromkeys(row["model"] for row in table.rows)))
+            message = f"Each column was read as the results of one model: {models}."
+            reading.warnings.add("wide_table", message, table.name)
+    return kept
 
 
 def _conditions(tables: Sequence[Table]) -> list[str]:

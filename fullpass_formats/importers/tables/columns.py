@@ -121,6 +121,7 @@ _SPELLINGS = {
     column: (bare(column), *([bare(name) for name in group.split()] for group in names))
     for column, names in COLUMNS.items()
 }
+_LOOSE_RESULT_HEADERS = set(map(bare, COLUMNS["resolved"].loose.split()))
 _KNOWN = {s for own, same, loose in _SPELLINGS.values() for s in (own, *same, *loose)}
 
 
@@ -131,11 +132,17 @@ class Layout:
     positions: dict[str, int]
     # Our columns that two headers could be.
     doubled: tuple[str, ...] = ()
-    # Whether the task or the result was found only under a loose name.
-    is_guess: bool = False
+    # Our columns whose header a person chose.
+    chosen: tuple[str, ...] = ()
 
     def header_of(self, column: str) -> str:
         return self.headers[self.positions[column]] if column in self.positions else column
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the task or the result has a header that other tables use too, such as "id"."""
+        task, result = bare(self.header_of("task")), bare(self.header_of("resolved"))
+        return task not in _USUAL_TASK_HEADERS or result in _LOOSE_RESULT_HEADERS
 
 
 def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
@@ -148,7 +155,7 @@ def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
     wanted = {column: bare(name) for column, name in chosen.items()}
     positions = {column: free[name][0] for column, name in wanted.items() if name and name in free}
     free = {name: held for name, held in free.items() if name not in wanted.values()}
-    doubled, is_guess = [], False
+    doubled = []
     for column, (own, same, loose) in _SPELLINGS.items() if free else ():
         # Beside a result, "completion" is the model's text, so that header does not count here.
         has_outcome = column == "resolved" and any(
@@ -160,19 +167,18 @@ def layout_of(header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
         names = [own] if own in free else [name for name in same if name in free]
         if not names and not has_outcome:
             names = [name for name in loose if name in free][:1]
-            is_guess |= bool(names) and column in ("task", "resolved")
-            is_guess &= not (column == "task" and names and names[0] in _USUAL_TASK_HEADERS)
         if held := [position for name in names for position in free.pop(name)]:
             positions[column] = held[0]
             if len(held) > 1 and (column in CHOOSABLE or column in OUTCOME_COLUMNS):
                 doubled.append(column)
-    return Layout(headers, positions, tuple(doubled), is_guess)
+    return Layout(headers, positions, tuple(doubled), tuple(chosen))
 
 
 def holds_tasks(layout: Layout) -> bool:
     columns = layout.positions.keys()
     # A table of published figures may number its rows in an "id" column.
-    is_figures = layout.is_guess and "resolved" not in columns and holds_figures(layout)
+    is_numbered = bare(layout.header_of("task")) == "id" and "resolved" not in columns
+    is_figures = is_numbered and "task" not in layout.chosen and holds_figures(layout)
     return "task" in columns and not columns.isdisjoint(OUTCOME_COLUMNS) and not is_figures
 
 

@@ -11,7 +11,7 @@ from fullpass_formats.importers.tables.columns import OUTCOME_COLUMNS, bare, hol
 from fullpass_formats.importers.tables.finding import Table, check_layout
 
 # The header under which the keys of an object of rows are read.
-KEY = "key"
+_KEY = "key"
 # Among the fields above a list, the key that it lies under.
 _UNDER = "\0"
 # These say only that rows follow, so the key above them counts.
@@ -144,9 +144,9 @@ def _keyed_by_task(value: JsonRow) -> list[JsonRow]:
     first = layout_of(list(islice(next(iter(value.values())), _MOST_KEYS)), {})
     if first.positions.keys().isdisjoint(OUTCOME_COLUMNS) and len(value) < 3:
         return []
-    if "task" in first.positions and bare(first.header_of("task")) != KEY:
+    if "task" in first.positions and bare(first.header_of("task")) != _KEY:
         return list(value.values())
-    return [item | {KEY: task} for task, item in value.items()]
+    return [item | {_KEY: task} for task, item in value.items()]
 
 
 def _may_be_result(value: Any) -> bool:

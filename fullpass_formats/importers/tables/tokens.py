@@ -14,6 +14,7 @@ from fullpass_formats.problems import InvalidInput
 _WHOLES = ("input_tokens", "output_tokens")
 _CACHE = ("cache_read_tokens", "cache_write_tokens")
 TOKEN_COLUMNS = (*_WHOLES, *_CACHE, "reasoning_tokens", "total_tokens")
+_NAMES_OF_PARTS = ("cached", "ncache", "reasoning")
 _COUNTS_TOKENS = re.compile(
     r"(?!.*(max|limit|budget|tokensper|price|cost))(.*tokens|.*cache.*(read|writ|creat))"
 )
@@ -79,14 +80,13 @@ class Tokens:
         ]
         if self._may_lack_a_part or not fitting:
             return None
-        # Output includes reasoning unless the figures say otherwise. So does input include what
-        # is called "cached", while a "cache read" may lie on either side.
-        is_cached = bare(self._table.layout.header_of("cache_read_tokens")).startswith(
-            ("cached", "ncache")
-        )
-        has_cache = any(row.get(column) for row in whole for column in _CACHE)
-        is_open = has_cache and not is_cached and len({apart for apart, _ in fitting}) > 1
-        return None if is_open else fitting[0]
+        # OpenAI's names are for parts of input and output. Under others, the figures must tell.
+        for side, columns in enumerate((_CACHE, ("reasoning_tokens",))):
+            is_named = bare(self._table.layout.header_of(columns[0])).startswith(_NAMES_OF_PARTS)
+            is_used = any(row.get(column) for row in whole for column in columns)
+            if is_used and not is_named and len({way[side] for way in fitting}) > 1:
+                return None
+        return fitting[0]
 
 
 def _parts(counts: Counts, way: _Way) -> Counts:

@@ -9,7 +9,12 @@ from backports.zstd import zipfile
 from fullpass_formats.grades.verdicts import encode
 from fullpass_formats.importers.importer import Choices
 from fullpass_formats.importers.limits import UPLOADED
-from fullpass_formats.importers.reading import pack_results, read_results, stated_tasks
+from fullpass_formats.importers.reading import (
+    pack_results,
+    read_as_listed,
+    read_results,
+    stated_tasks,
+)
 from fullpass_formats.limits import Limits
 from fullpass_formats.problems import InvalidInput
 from tests import import_samples as samples
@@ -169,6 +174,18 @@ READINGS = {
         {"r.json": {"easy": rows(task="ab", passed="11"), "hard": rows(task="c", passed="0")}},
         ["yyn"],
     ),
+    "a summary beside the results": (
+        {"r.json": {"rows": rows(id="abc", passed="110"), "models": {"m": {"resolved": 1}}}},
+        ["yyn"],
+    ),
+    "a list of jobs beside the results": (
+        {"r.csv": "task,resolved\na,1\nb,0\nc,0", "jobs.csv": "id,status\na,pass\nb,pass\nc,pass"},
+        ["ynn"],
+    ),
+    "cases with a model and full_pass": (
+        {"r.csv": "case,model,full_pass\na,m,1\nb,m,0\nc,m,1"},
+        ["yny"],
+    ),
     "a map beside settings": (
         {"m.json": {"a": True, "b": False, "c": None}, "c.json": {"debug": True}},
         ["ynm"],
@@ -228,6 +245,14 @@ def test_numbered_rows_of_published_figures_are_no_tasks(read):
     assert read({"r.csv": "id,model,full_pass\n1,m,20.5"}).format == "published"
 
 
+def test_with_no_task_list_a_summary_beside_the_results_is_asked_about(tmp_path):
+    file, summary = tmp_path / "r.json", {"m": {"resolved": 1}}
+    file.write_text(json.dumps({"rows": rows(id="abc", passed="110"), "models": summary}))
+    with pytest.raises(InvalidInput, match="--column task=HEADER"):
+        read_as_listed(file, None)
+    assert outcomes(read_as_listed(file, None, choices=Choices({"task": "id"}))) == ["yyn"]
+
+
 def test_one_of_several_scores_can_be_chosen(read):
     assert outcomes(read({"log.json": TWO_SCORES}, columns={"resolved": "s.solved"})) == ["yyy"]
 
@@ -285,6 +310,8 @@ def test_agents_that_differ_only_in_a_key_are_repeats(read):
         ("cache_read_tokens,total_tokens", "60,110", 110),
         ("reasoning_tokens", "5", 110),
         ("reasoning_tokens", "50", 160),
+        ("thoughts_tokens", "5", None),
+        ("thoughts_tokens,total_tokens", "5,115", 115),
         ("max_tokens", "4096", 110),
         ("tool_tokens,total_tokens", "5,110", 110),
         ("cache_read_tokens", "60", None),
