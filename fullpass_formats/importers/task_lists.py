@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fullpass_formats.benchmarks.benchmark_folder import read_task_ids
 from fullpass_formats.benchmarks.task_ids import check_ids
 from fullpass_formats.files.file_names import is_skipped
 from fullpass_formats.importers.importer import Candidate, Choices, Reading, some_of
@@ -26,7 +27,17 @@ _LAST_RESORTS = ("name", "slug")
 _LISTS = ("tasks", "task_ids", "instances", "instance_ids", "cases", "samples", "problems", "data")
 
 
-def ids_in_data_file(path: Path) -> list[str] | None:
+def ids_in_file(path: Path) -> list[str]:
+    """From Parquet, JSON, JSON Lines, CSV or xlsx, or from a text file with an id on each line."""
+    if not path.is_file():
+        raise InvalidInput.because("not_found", "There is no such file. Check the path.", str(path))
+    with path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            return _ids_in_rows(parquet_rows(path, ids_only=True), path.name)
+    return _ids_in_data_file(path) or read_task_ids(path)
+
+
+def _ids_in_data_file(path: Path) -> list[str] | None:
     """None for a file that is neither JSON nor a table with a header: a plain list, perhaps."""
     file = Candidate(Source(path, path.name, LOCAL))
     if file.values:
@@ -41,11 +52,29 @@ def ids_in_data_file(path: Path) -> list[str] | None:
         reading.choices = Choices({"task": header} if header else {})
         if tables := read_tables(file, reading, lambda layout: "task" in layout.positions):
             rows = [{column: row[column] for column in tables[0].columns} for row in tables[0].rows]
-            return ids_in_rows(rows, path.name)
+            return _ids_in_rows(rows, path.name)
     return None
 
 
-def id_header(headers: Sequence[str], name: str) -> str:
+def parquet_rows(path: Path, *, ids_only: bool = False) -> list[dict[str, Any]]:
+    try:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        message = "Reading Parquet needs pyarrow. Run `pip install pyarrow`, or give JSON Lines."
+        raise InvalidInput.because("missing_package", message, path.name) from None
+    try:
+        with parquet.ParquetFile(path) as file:
+            columns = file.schema_arrow.names
+            if ids_only:
+                wanted = (_id_header(columns, path.name), "language")
+                columns = [name for name in columns if name in wanted]
+            return list(file.read(columns=columns).to_pylist())
+    except (ArrowException, OSError) as error:
+        message = "This Parquet file is damaged. Download it again."
+        raise InvalidInput.because("invalid_parquet", message, path.name) from error
+
+
+def _id_header(headers: Sequence[str], name: str) -> str:
     by_spelling = {bare(header): header for header in headers}
     layout = layout_of(headers, {})
     usual = [bare(layout.header_of("task"))] if "task" in layout.positions else []
@@ -70,13 +99,13 @@ def _json_ids(values: list[Any], name: str) -> list[str]:
         return checked_ids(list(items), name)
     if not isinstance(items, list) or not items or not isinstance(items[0], dict):
         return checked_ids(items if isinstance(items, list) else [items], name)
-    return ids_in_rows([item if isinstance(item, dict) else {} for item in items], name)
+    return _ids_in_rows([item if isinstance(item, dict) else {} for item in items], name)
 
 
-def ids_in_rows(rows: Sequence[Mapping[str, Any]], name: str) -> list[str]:
+def _ids_in_rows(rows: Sequence[Mapping[str, Any]], name: str) -> list[str]:
     """A name that is in several languages becomes "language/name", as Aider's folders do."""
     headers = list(rows[0]) if rows else ["task"]
-    header, layout = id_header(headers, name), layout_of(headers, {})
+    header, layout = _id_header(headers, name), layout_of(headers, {})
     ids = [row.get(header) for row in rows]
     if not all(type(id) in (str, int) for id in ids):
         return checked_ids(ids, name)

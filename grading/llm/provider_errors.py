@@ -64,7 +64,7 @@ NO_REASONING_STATE = _any_of(r"encrypted content is not supported")
 EFFORT = _any_of(r"\beffort\b|reasoning_effort")
 # Gemini refuses a key with a 400. The rest are error codes.
 _BAD_SETTING = _any_of(
-    EFFORT.pattern, r"valid api key|api_key_invalid|unsupported_(parameter|value)|model_not_found"
+    EFFORT.pattern, r"api key not valid|valid api key|unsupported_(parameter|value)|model_not_found"
 )
 NO_CREDIT = _any_of(r"insufficient_quota|credit balance|billing_(error|hard_limit)")
 SPENDING_CAP = _any_of(

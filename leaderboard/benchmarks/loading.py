@@ -17,11 +17,10 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.harbor_tasks import is_harbor_task
 from fullpass_formats.benchmarks.task_files import is_solution
 from fullpass_formats.files.file_names import Links
-from fullpass_formats.importers.task_lists import ids_in_task_folder
+from fullpass_formats.importers.task_lists import ids_in_file, ids_in_task_folder
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from leaderboard import blobs, events
 from leaderboard.benchmarks.case_files import graded_entries, starting_entries, store_cases
-from leaderboard.benchmarks.task_lists import ids_in_file
 from leaderboard.caching import revisions
 from leaderboard.models import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet, User
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from fullpass_formats.benchmarks.task_ids import check_ids
+from fullpass_formats.importers.task_lists import parquet_rows
 from fullpass_formats.limits import DEFAULT_LIMITS, GIB
-from fullpass_formats.problems import InvalidInput, ProblemList
+from fullpass_formats.problems import ProblemList
 from fullpass_formats.schemas import Document, Name, Prose, validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import parse_json_records, read_text
@@ -48,7 +49,7 @@ def read_instances(file: Path) -> list[Instance] | None:
     with file.open("rb") as content:
         start = content.read(4096)
     if start.startswith(b"PAR1"):
-        rows = _parquet_rows(file)
+        rows = parquet_rows(file)
     elif b"{" in start:
         records = parse_json_records(read_text(file, limits=_LIMITS), file.name)
         values = [record.value for record in records]
@@ -64,16 +65,3 @@ def read_instances(file: Path) -> list[Instance] | None:
     check_ids(((instance.instance_id, file.name) for instance in instances), problems)
     problems.refuse_if_any()
     return instances
-
-
-def _parquet_rows(file: Path) -> list[Any]:
-    try:
-        from pyarrow import ArrowException, parquet
-    except ImportError:
-        message = "Reading parquet needs pyarrow. Run `pip install pyarrow`, or give JSON Lines."
-        raise InvalidInput.because("missing_package", message, file.name) from None
-    try:
-        return list(parquet.read_table(file).to_pylist())
-    except (ArrowException, OSError) as error:
-        message = f"This parquet file is damaged ({error}). Download it again."
-        raise InvalidInput.because("invalid_parquet", message, file.name) from None

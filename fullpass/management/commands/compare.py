@@ -13,12 +13,11 @@ from django.core.management import CommandError, call_command
 from fullpass.management import base
 from fullpass_client.arguments import add_reading_arguments
 from fullpass_formats.importers.tables.columns import choices_in
-from fullpass_formats.importers.task_lists import ids_in_task_folder
+from fullpass_formats.importers.task_lists import ids_in_file, ids_in_task_folder
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_layout import MANIFEST
 from leaderboard.analysis import file_reports
 from leaderboard.analysis.result_files import FileComparison, compare_files
-from leaderboard.benchmarks.task_lists import ids_in_file
 
 REGRESSION, BAD_INPUT = 1, 2
 _RESULT_ENDINGS = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".xml", ".eval")
