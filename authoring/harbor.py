@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from authoring.convert.converter import write_harbor_task, write_json
 from authoring.open_tasks import OpenBenchmark
 from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
-from fullpass_formats.benchmarks.harbor_tasks import is_public
+from fullpass_formats.benchmarks.harbor_tasks import is_public, public_config
 from fullpass_formats.benchmarks.task_files import write_starting_files
 from fullpass_formats.benchmarks.task_folder import read_npm_lock
 from fullpass_formats.benchmarks.task_settings import NPM_LOCK_FILE, Environment
@@ -37,8 +36,6 @@ COPY {_PROJECT}/ /tmp/{_PROJECT}/
 RUN [ "$PWD" != / ] || {{ mkdir -p /project && cd /project; }} && \\
     tar -cf - -C /tmp/{_PROJECT} . | tar -xf - --skip-old-files"""
 _IN_IMAGE = "The project is in the working directory, or in /project if that is /."
-# These can give answers away, or need the real verifier's reward.
-_OF_GRADING = ("verifier", "solution", "min_reward")
 
 
 def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:
@@ -59,16 +56,10 @@ def _copy_harbor_task(task: Task, caps: Caps, folder: Path) -> None:
     write_tree(
         {path: file for path, file in files.items() if path != CONFIG_FILE}, folder, exact=True
     )
-    config = _without_grading(read_toml(task.folder / CONFIG_FILE, CONFIG_FILE))
-    if "steps" in config:
-        config["steps"] = [_without_grading(step) for step in config["steps"]]
-    elif caps.seconds:
+    config = public_config(read_toml(task.folder / CONFIG_FILE, CONFIG_FILE))
+    if caps.seconds and "steps" not in config:
         config.setdefault("agent", {})["timeout_sec"] = caps.seconds
     write_harbor_task(folder, "", config, {"tests/test.sh": _VERIFIER})
-
-
-def _without_grading(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key not in _OF_GRADING}
 
 
 def _left_out(task: Task) -> Iterator[Problem]:

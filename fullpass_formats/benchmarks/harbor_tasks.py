@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fullpass_formats.benchmarks.compose_files import COMPOSE_FILE, is_inside, read_services
 from fullpass_formats.benchmarks.harbor_config import (
@@ -30,6 +30,15 @@ _PARTS = (
 _LABELS = ("category", "difficulty", "language")
 
 P = TypeVar("P", AgentConfig, VerifierConfig)
+# What an agent may see of a task.toml. Its other keys may describe or hold the tests.
+_AGENT_KEYS = {
+    *("version", "schema_version", "task", "metadata", "environment", "agent", "verifier"),
+    *("artifacts", "steps", "multi_step_reward_strategy", "name", "healthcheck"),
+}
+_OPEN_KEYS = {
+    "verifier": {"timeout_sec"},
+    "metadata": {"category", "difficulty", "language", "tags"},
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,16 @@ def is_public(path: str) -> bool:
     parts = path.split("/")
     inner = parts[2:] if parts[0] == "steps" else parts
     return path == CONFIG_FILE or inner[:1] in (["instruction.md"], ["environment"], ["workdir"])
+
+
+def public_config(table: dict[str, Any]) -> dict[str, Any]:
+    """A task.toml, or one of its steps, with nothing that only the verifier is given."""
+    shown = {key: value for key, value in table.items() if key in _AGENT_KEYS}
+    for name in _OPEN_KEYS.keys() & shown.keys():
+        shown[name] = {key: value for key, value in shown[name].items() if key in _OPEN_KEYS[name]}
+    if "steps" in shown:
+        shown["steps"] = list(map(public_config, shown["steps"]))
+    return shown
 
 
 def steps_of(folder: Path, config: HarborConfig) -> list[Step]:

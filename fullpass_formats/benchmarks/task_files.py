@@ -11,11 +11,20 @@ from tempfile import TemporaryFile
 
 from fullpass_formats.benchmarks.tasks import Kind, Task
 from fullpass_formats.files import file_names
-from fullpass_formats.files.file_names import Links
-from fullpass_formats.files.trees import Tree, lay_over, read_tree, write_tree
+from fullpass_formats.files.file_names import Links, reach
+from fullpass_formats.files.trees import (
+    EXECUTABLE,
+    SCRIPT_START,
+    Entry,
+    Tree,
+    lay_over,
+    read_tree,
+    write_entry,
+    write_tree,
+)
 from fullpass_formats.problems import InvalidInput, ProblemList
 
-_LINK_MODE = "120000"
+GIT_PLAIN, GIT_EXECUTABLE, GIT_LINK = "100644", "100755", "120000"
 
 
 def git_command(repository: Path, *arguments: str) -> list[str]:
@@ -24,24 +33,29 @@ def git_command(repository: Path, *arguments: str) -> list[str]:
     return ["git", f"--git-dir={inner if inner.exists() else repository}", *arguments]
 
 
-def list_commit(repository: Path, commit: str) -> dict[str, str]:
-    """Each file's path and object id. Links become copies, as in any other starting project."""
+def list_commit(repository: Path, commit: str, *, links: bool = False) -> dict[str, Entry]:
+    """As `read_tree` would find a checkout, with each file's object id as its digest."""
     listing = _run(git_command(repository, "ls-tree", "-rz", commit), repository, commit)
-    files, links = dict[str, str](), dict[str, str]()
-    for entry in filter(None, os.fsdecode(listing).split("\0")):
-        details, _, name = entry.partition("\t")
+    files, of_links = dict[str, Entry](), dict[str, str]()
+    for line in filter(None, os.fsdecode(listing).split("\0")):
+        details, _, name = line.partition("\t")
         mode, kind, object_id = details.split()
         # Names that an upload could not hold are left out, and so are submodules.
         with suppress(InvalidInput):
             parts = file_names.safe_parts(name)
             file_names.require_storable(path := "/".join(parts))
-            if kind == "blob" and not any(map(file_names.is_skipped, parts)):
-                (links if mode == _LINK_MODE else files)[path] = object_id
-    pointed_at = map(os.fsdecode, read_objects(repository, links.values()))
-    targets, left_out = dict(zip(links, pointed_at, strict=True)), ProblemList()
+            if kind != "blob" or any(map(file_names.is_skipped, parts)):
+                continue
+            if mode == GIT_LINK:
+                of_links[path] = object_id
+            else:
+                files[path] = Entry(object_id, EXECUTABLE if mode == GIT_EXECUTABLE else 0)
+    pointed_at = map(os.fsdecode, read_objects(repository, of_links.values()))
+    targets, left_out = dict(zip(of_links, pointed_at, strict=True)), ProblemList()
     for path, original in Links(frozenset(files), targets).copies(left_out, left_out):
         files[path] = files[original]
-    return dict(sorted(files.items()))
+    kept = {p: Entry(link=to) for p, to in targets.items() if links and reach(p, to) is not None}
+    return dict(sorted((lay_over(files, kept) if kept else files).items()))
 
 
 def read_objects(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]:
@@ -62,15 +76,19 @@ def read_objects(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]
                 yield content
 
 
-def write_commit(repository: Path, commit: str, folder: Path) -> dict[str, Path]:
-    files = list_commit(repository, commit)
-    tree = {path: folder / path for path in files}
+def write_commit(repository: Path, commit: str, folder: Path, *, links: bool = False) -> Tree:
+    entries = list_commit(repository, commit, links=links)
+    tree = {path: folder / path for path in entries}
     for parent in {folder, *(file.parent for file in tree.values())}:
         parent.mkdir(parents=True, exist_ok=True)
-    for file, content in zip(tree.values(), read_objects(repository, files.values()), strict=True):
-        file.write_bytes(content)
-        if content.startswith(b"#!"):
-            file.chmod(0o755)
+    files = {path: entry for path, entry in entries.items() if entry.digest}
+    contents = read_objects(repository, (entry.digest for entry in files.values()))
+    for (path, entry), content in zip(files.items(), contents, strict=True):
+        tree[path].write_bytes(content)
+        if entry.mode or content.startswith(SCRIPT_START):
+            tree[path].chmod(EXECUTABLE)
+    for path in entries.keys() - files.keys():
+        write_entry(entries[path], tree[path])
     return tree
 
 
@@ -101,13 +119,15 @@ def starting_files(task: Task, *, links: bool = False) -> Iterator[Tree]:
         yield read_tree(task.starting_app, links=links)
         return
     with tempfile.TemporaryDirectory(prefix="fullpass-project-") as folder:
-        yield write_commit(task.repository_folder, task.repository.commit, Path(folder))
+        yield write_commit(
+            task.repository_folder, task.repository.commit, Path(folder), links=links
+        )
 
 
 def write_starting_files(task: Task, folder: Path, *, links: bool = False) -> Tree:
     """Copy the starting project into a folder, which is made if need be, and list the copies."""
     if task.repository:
-        return write_commit(task.repository_folder, task.repository.commit, folder)
+        return write_commit(task.repository_folder, task.repository.commit, folder, links=links)
     write_tree(files := read_tree(task.starting_app, links=links), folder)
     return {path: folder / path for path in files}
 

@@ -36,15 +36,20 @@ def _numbers(name: str) -> list[str]:
 
 
 class TaskIds:
-    """A benchmark's ids, found whatever their letter case."""
+    """A benchmark's ids, found whatever their letter case, and with a hyphen for a slash.
+
+    A folder's name has no slash, so "go/bowling" is "go-bowling" once it is a task's folder.
+    """
 
     def __init__(self, ids: Iterable[str], is_subset: bool = False) -> None:
         # Whether the benchmark holds only some tasks of a larger one.
         self.is_subset = is_subset
         self._by_folded = {folded(task_id): task_id for task_id in ids}
+        self._by_flat = {key.replace("/", "-"): id for key, id in self._by_folded.items()}
 
     def find(self, name: str) -> str | None:
-        return self._by_folded.get(folded(name))
+        key = folded(name)
+        return self._by_folded.get(key) or self._by_flat.get(key.replace("/", "-"))
 
     def require(self, name: str, place: str, problems: ProblemList) -> str | None:
         """Find an id, or note that it is unknown."""

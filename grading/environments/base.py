@@ -97,7 +97,7 @@ class Project(ABC):
 
 def identity_of_files(task: Task) -> object:
     """JSON that is equal for tasks with the same starting files."""
-    known = task.repository.commit if task.repository else task.project_id
+    known = ["commit", task.repository.commit] if task.repository else task.project_id
     return known or list(digests_of(read_tree(task.starting_app, links=True)).items())
 
 

@@ -17,10 +17,19 @@ from fullpass_formats.benchmarks.harbor_tasks import is_public, steps_of
 from fullpass_formats.benchmarks.task_files import is_solution, list_commit, read_objects
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
-from fullpass_formats.files.trees import Entry, Tree, below, lay_over, list_folder, read_exact
+from fullpass_formats.files.trees import (
+    SCRIPT_START,
+    Entry,
+    Tree,
+    below,
+    lay_over,
+    list_folder,
+    read_exact,
+)
 from fullpass_formats.problems import ProblemList
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, read_json
+from grading.cache import key_of
 from grading.environments.sandboxed import is_prepared
 from grading.options import GradingOptions
 from leaderboard import blobs
@@ -60,10 +69,15 @@ def _store_case(task: folder.Task, stored: dict[str, str]) -> dict[str, Entry]:
     others = {key: value for key, value in settings.items() if value is not place}
     entries[TASK_FILE] = Entry(blobs.put_bytes(json.dumps(others, indent=2).encode()))
     entries[COMMIT_FILE] = Entry(blobs.put_bytes(commit.encode()))
-    objects = list_commit(repository, commit)
-    new = sorted(set(objects.values()) - stored.keys())
+    objects = list_commit(repository, commit, links=bool(task.tests))
+    new = sorted({entry.digest for entry in objects.values() if entry.digest} - stored.keys())
     stored.update(zip(new, blobs.put_many(read_objects(repository, new)), strict=True))
-    return entries | {PROJECT + path: Entry(stored[name]) for path, name in objects.items()}
+    for path, (object_id, mode, link) in objects.items():
+        digest = stored.get(object_id, "")
+        # A script has the usual mode, as it does in a folder.
+        is_usual = not mode or blobs.read_bytes(digest).startswith(SCRIPT_START)
+        entries[PROJECT + path] = Entry(digest, 0 if is_usual else mode, link)
+    return entries
 
 
 def _case_files(task: folder.Task) -> Tree:
@@ -143,7 +157,7 @@ def task_to_grade(task: Task, cases: Path, options: GradingOptions) -> folder.Ta
         # The solution shows whether this machine can pass the tests.
         _write(files, case, is_solution)
     if found.tests and COMMIT_FILE in files:
-        found = replace(found, project_id=(case / COMMIT_FILE).read_text())
+        found = replace(found, project_id=key_of(below(files, PROJECT.rstrip("/"))))
         if is_prepared(found, options):
             found.starting_app.rmdir()
             return found

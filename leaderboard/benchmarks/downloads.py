@@ -17,10 +17,10 @@ import tomli_w
 
 from fullpass_formats.benchmarks import harbor_tasks
 from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
-from fullpass_formats.benchmarks.task_files import is_solution
+from fullpass_formats.benchmarks.task_files import GIT_EXECUTABLE, GIT_LINK, GIT_PLAIN, is_solution
 from fullpass_formats.benchmarks.task_settings import TASK_FILE, without_hidden_keys
 from fullpass_formats.files.archives import zip_info
-from fullpass_formats.files.trees import Entry, below, usual_mode
+from fullpass_formats.files.trees import SCRIPT_START, Entry, below, usual_mode
 from fullpass_formats.limits import MIB
 from fullpass_formats.text_files import decode_text
 from leaderboard import blobs
@@ -43,19 +43,19 @@ class GitExport:
         self._folder = folder
         self._written: set[str] = set()
         # The mode and the object id of each blob that is written already.
-        self._entries: dict[str, tuple[str, str]] = {}
+        self._entries: dict[Entry, tuple[str, str]] = {}
 
-    def commit(self, files: Mapping[str, str]) -> Generator[File, None, str]:
+    def commit(self, files: Mapping[str, Entry]) -> Generator[File, None, str]:
         """Yield the files that a commit of these blobs adds, and return its id."""
         if not self._written:
             yield self._file("HEAD", b"ref: refs/heads/main\n")
         top: dict[str, Any] = {}
-        for path, digest in files.items():
+        for path, entry in files.items():
             *folders, name = path.split("/")
             holder = top
             for folder in folders:
                 holder = holder.setdefault(folder, {})
-            holder[name] = digest
+            holder[name] = entry
         tree = yield from self._tree(top)
         text = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nStarting project\n"
         count = len(self._written)
@@ -75,12 +75,13 @@ class GitExport:
             entries[order.encode()] = f"{mode} {name}\0".encode() + bytes.fromhex(object_id)
         return (yield from self._object("tree", b"".join(entries[key] for key in sorted(entries))))
 
-    def _blob(self, digest: str) -> Generator[File, None, tuple[str, str]]:
-        if digest not in self._entries:
-            content = blobs.read_bytes(digest)
-            mode = "100755" if content.startswith(b"#!") else "100644"
-            self._entries[digest] = mode, (yield from self._object("blob", content))
-        return self._entries[digest]
+    def _blob(self, entry: Entry) -> Generator[File, None, tuple[str, str]]:
+        if entry not in self._entries:
+            content = entry.link.encode() or blobs.read_bytes(entry.digest)
+            is_executable = entry.mode or content.startswith(SCRIPT_START)
+            mode = GIT_LINK if entry.link else GIT_EXECUTABLE if is_executable else GIT_PLAIN
+            self._entries[entry] = mode, (yield from self._object("blob", content))
+        return self._entries[entry]
 
     def _object(self, kind: str, content: bytes) -> Generator[File, None, str]:
         stored = f"{kind} {len(content)}\0".encode() + content
@@ -95,15 +96,6 @@ class GitExport:
 
 
 _REPOSITORY = "repositories/projects.git"
-# Of a task.toml, where criteria are hidden. Its other keys may describe or hold the tests.
-_AGENT_KEYS = {
-    *("version", "schema_version", "task", "metadata", "environment", "agent", "verifier"),
-    *("artifacts", "steps", "multi_step_reward_strategy", "name", "healthcheck"),
-}
-_OPEN_KEYS = {
-    "verifier": {"timeout_sec"},
-    "metadata": {"category", "difficulty", "language", "tags"},
-}
 
 
 class _Pipe(io.RawIOBase):
@@ -157,7 +149,7 @@ def _public_files(tasks: list[Task], criteria_public: bool) -> Iterator[File]:
             continue
         added = {}
         if entries.pop(COMMIT_FILE, None):
-            project = {p: e.digest for p, e in below(entries, PROJECT.rstrip("/")).items()}
+            project = below(entries, PROJECT.rstrip("/"))
             entries = {path: e for path, e in entries.items() if not path.startswith(PROJECT)}
             commit = yield from export.commit(project)
             added["repository"] = {"path": f"../../{_REPOSITORY}", "commit": commit}
@@ -180,7 +172,9 @@ def _harbor_files(case: str, entries: dict[str, Entry], criteria_public: bool) -
         if path == CONFIG_FILE and entry.digest:
             text = decode_text(blobs.read_bytes(entry.digest), path)
             config = tomllib.loads(text)
-            shown = _without_solution(config if criteria_public else _for_agents(config))
+            shown = _without_solution(
+                config if criteria_public else harbor_tasks.public_config(config)
+            )
             text = text if shown == config and criteria_public else tomli_w.dumps(shown)
             yield File(f"{case}/{path}", io.BytesIO(text.encode()))
         # A repository in the task's own folder has the solution in its history.
@@ -188,14 +182,6 @@ def _harbor_files(case: str, entries: dict[str, Entry], criteria_public: bool) -
             criteria_public and not is_solution(path) and path.partition("/")[0] != ".git"
         ):
             yield _stored(f"{case}/{path}", entry)
-
-
-def _for_agents(table: dict[str, Any]) -> dict[str, Any]:
-    """A task.toml, or one of its steps, with nothing that only the verifier is given."""
-    shown = {key: value for key, value in table.items() if key in _AGENT_KEYS}
-    for name in _OPEN_KEYS.keys() & shown.keys():
-        shown[name] = {key: value for key, value in shown[name].items() if key in _OPEN_KEYS[name]}
-    return shown | ({"steps": list(map(_for_agents, shown["steps"]))} if "steps" in shown else {})
 
 
 def _without_solution(table: dict[str, Any]) -> dict[str, Any]:

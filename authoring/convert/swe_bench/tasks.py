@@ -146,7 +146,7 @@ class _Snapshot:
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Those of the files that exist."""
-        found = {path: self._files[path] for path in paths if path in self._files}
+        found = {path: self._files[path].digest for path in paths if path in self._files}
         return dict(zip(found, read_objects(self._repository, found.values()), strict=True))
 
 

@@ -105,7 +105,7 @@ def _task(exercise: _Exercise, reading: Reading) -> str:
     name, language = exercise.report.task, exercise.language
     if not language:
         return name
-    spellings = [f"{language}{mark}{name}" for mark in ("/", "/exercises/practice/", "_", "-")]
+    spellings = [f"{language}{mark}{name}" for mark in ("/", "/exercises/practice/", "_")]
     known = map(reading.ids.find, [*spellings, f"polyglot_{language}_{name}", name])
     return next(filter(None, known), spellings[0])
 

@@ -337,6 +337,8 @@ def harbor_bench(bench):
     shutil.rmtree(bench)
     settings = f"""
         environment.cpus = 2
+        metadata.solution_explanation = "{MARKER}"
+        verifier.timeout_sec = 30
         verifier.env.ANSWER = "{MARKER}"
         solution.env.ANSWER = "{MARKER}"
         [[steps]]
@@ -365,7 +367,9 @@ def test_a_harbor_task_is_exported_as_it_is_less_what_is_hidden(tmp_path):
     assert UNGRADED_REWARD in files.pop("tests/test.sh")
     assert tomllib.loads(files.pop("task.toml")) == {
         "environment": {"cpus": 2},
-        "steps": [{"name": "first", "agent": {"timeout_sec": 60}}],
+        "metadata": {},
+        "verifier": {"timeout_sec": 30},
+        "steps": [{"name": "first", "agent": {"timeout_sec": 60}, "verifier": {}}],
     }
     assert files == {
         "environment/Dockerfile": "FROM debian",

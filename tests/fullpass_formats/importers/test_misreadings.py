@@ -332,10 +332,18 @@ def test_a_row_that_lacks_its_cached_tokens_has_no_total(read):
     assert [task.effort.tokens for task in run.tasks] == [100, None, 10]
 
 
-def test_tasks_nested_by_language_get_it_in_their_ids(read):
+@pytest.mark.parametrize("mark", "/-")
+def test_tasks_nested_by_language_get_it_in_their_ids(read, mark):
     nested = {"go": {"a": {"passed": True}}, "rust": {"a": {"passed": False}}}
-    cases = {"go/a": (), "rust/a": ()}
+    cases = {f"go{mark}a": (), f"rust{mark}a": ()}
     assert outcomes(read({"r.json": nested}, cases)) == ["yn"]
+
+
+@pytest.mark.parametrize(("listed", "given"), ["/-", "-/"])
+def test_a_slash_in_an_id_matches_a_hyphen(read, listed, given):
+    table = f"task,resolved\ngo{given}a,yes\nrust{given}a,no\n"
+    cases = {f"go{listed}a": (), f"rust{listed}a": ()}
+    assert outcomes(read({"r.csv": table}, cases)) == ["yn"]
 
 
 @pytest.mark.parametrize(

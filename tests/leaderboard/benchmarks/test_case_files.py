@@ -1,5 +1,7 @@
 """Tasks that take their project from a repository, on the site and on its workers."""
 
+import io
+import json
 import shutil
 import subprocess
 import zipfile
@@ -8,7 +10,8 @@ import pytest
 
 from fullpass_formats.benchmarks.benchmark_folder import read_public_tasks
 from fullpass_formats.benchmarks.task_files import starting_files
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.benchmarks.task_folder import read_task
+from fullpass_formats.files.trees import digests_of, read_tree
 from fullpass_formats.grades.verdicts import encode
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
@@ -77,3 +80,28 @@ def test_loading_warns_of_a_task_that_nothing_could_pass(tmp_path):
     (folder / "cases/cart-1/hidden/test_hidden_cart.py").write_text("def test_count(): pass")
     warnings = loading.read_candidate(folder, "cart").source.warnings
     assert [warning.path for warning in warnings] == ["cases/cart-1"]
+
+
+def test_a_repositorys_modes_and_links_reach_the_worker_and_the_download(tmp_path):
+    repository = suite_runs.write_files(tmp_path / "repo", {"tool": "binary", "lib/a.py": ""})
+    (repository / "tool").chmod(0o755)
+    (repository / "alias").symlink_to("lib")
+    (repository / "outside").symlink_to("../secret")
+    place = {"path": "../../../repo", "commit": suite_runs.commit_all(repository)}
+    case = suite_runs.benchmark_folder(tmp_path / "source") / "cases/cart-1"
+    shutil.rmtree(case / "project")
+    settings = json.loads((case / "task.json").read_text())
+    (case / "task.json").write_text(json.dumps(settings | {"repository": place}))
+    expected = digests_of(read_tree(repository, links=True))
+    assert expected["alias"] == "link to lib"
+    with starting_files(read_task(case), links=True) as files:
+        assert digests_of(files) == expected
+
+    version = loading.add_benchmark(tmp_path / "source", "linked")
+    task = task_to_grade(version.tasks.first(), tmp_path / "cases", GradingOptions(npm_registry=""))
+    assert digests_of(read_tree(task.starting_app, links=True)) == expected
+
+    with zipfile.ZipFile(io.BytesIO(b"".join(tasks_zip(version)))) as archive:
+        archive.extractall(tmp_path / "download")
+    with starting_files(read_public_tasks(tmp_path / "download").tasks[0], links=True) as files:
+        assert digests_of(files) == expected
