@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from authoring.solve.agent import Agent
+from authoring.gateway.server import Cause, Report
+from authoring.solve.agent import Agent, connected
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.in_container import container_workspace
 from authoring.solve.in_sandbox import sandbox_workspace
@@ -18,18 +19,11 @@ from fullpass_formats.logs.events import Failure
 from grading.faults import EngineUnavailable, EnvironmentFailed
 from grading.llm.provider_errors import CONTENT_FILTER, OVERFLOW
 
-# How a command, or a log with no field for it, says that its API failed.
-_API_TROUBLE = re.compile(
-    r"\b(40[1-3]|408|429|5\d\d)\b|connect|ECONN|fetch failed|timed? ?out|authenticat|unauthori[sz]"
-    r"|api.key|rate.limit|usage.limit|quota|credit|overloaded|high demand|unavailable|server.error"
-    r"|no response|api.?error|bad.?request|invalid_request|(error code|status|HTTP)\W+4\d\d\b",
-    re.IGNORECASE,
-)
 # The logs' own names for the two errors that are the model's doing.
 _OVERFLOW_CODE = re.compile("prompt_too_long|blocking_limit")
 _REFUSAL_CODE = re.compile("refusal|policy_violation")
-# A stack trace's "line 503" or "agent.js:429:7" is no HTTP status.
-_SOURCE_POSITION = re.compile(r"\bline \d+|:\d+:\d+")
+# The share of its time that a task may lose to outages and still be held to its time limit.
+_TOLERATED_LOSS = 0.05
 _CANNOT_START = (126, 127)
 
 
@@ -44,21 +38,24 @@ def attempt(
     agent: Agent, task: Task, caps: Caps, output: Output, stopping: threading.Event
 ) -> Attempt:
     log_path, rest_path = output.begin(task.id)
-    with _workspace(agent, task) as space:
+    with connected(agent) as agent, _workspace(agent, task) as space:
         with log_path.open("wb") as log_file, rest_path.open("wb") as rest_file:
             log, rest = Transcript(log_file, agent.secrets), Transcript(rest_file, agent.secrets)
-            ending = watch(space, caps, (log, rest), stopping)
+            ending = watch(space, caps, (log, rest), stopping, agent.gateway)
+        report = agent.gateway.report() if agent.gateway else Report()
         work = space.work()
         notes = [*work.notes, *_refusals(space)]
         # Codex prints its errors, and leaves them out of its log.
         failure = log.failure or (rest.failure if agent.launch.log_file else None)
         unchanged = work.is_unchanged
-        if reason := _why_no_attempt(agent, ending, log.replied, failure, rest.tail, unchanged):
+        if reason := _why_no_attempt(agent, ending, report, log.replied, failure, unchanged):
             said = (failure.text[:600] if failure else "") or rest.tail.strip() or log.tail.strip()
-            raise NoAttempt(" ".join([reason, *notes, *([f"It said: {said}"] if said else [])]))
+            words = " ".join([reason, *notes, *([f"It said: {said}"] if said else [])])
+            raise NoAttempt(words, report.trouble and report.trouble.cause)
         notes += work.keep(output.folder)
     capped = ending.exceeded is not None
-    output.finish(task.id, ending.seconds, capped, log.recognised, work.deleted)
+    spent = _beyond_log(agent, report, log)
+    output.finish(task.id, ending.seconds, capped, log.recognised, work.deleted, spent)
     if capped:
         notes.insert(0, f"Past the cap on {ending.exceeded}, so it will score zero.")
     elif ending.timed_out:
@@ -68,6 +65,12 @@ def attempt(
     elif ending.status:
         notes.insert(0, f"The harness exited with {ending.status}.")
     return Attempt(ending.seconds, log.summary.turns, notes)
+
+
+def _beyond_log(agent: Agent, report: Report, log: Transcript) -> dict[str, float]:
+    """The gateway's figures, where a reader of the run could not work them out from the log."""
+    is_priced = agent.provider and agent.provider.price
+    return report.figures if is_priced or not log.summary.effort.tokens else {}
 
 
 @contextmanager
@@ -83,39 +86,46 @@ def _workspace(agent: Agent, task: Task) -> Iterator[Workspace]:
 def _why_no_attempt(
     agent: Agent,
     ending: Ending,
+    report: Report,
     replied: bool,
     failure: Failure | None,
-    stderr: str,
     unchanged: bool,
 ) -> str:
     if ending.exceeded in ("memory", "disk", "output"):
         return f"The harness passed its environment's limit on {ending.exceeded}."
+    # A command may swallow an error, and a known harness does not.
+    failed = bool(ending.status or failure or agent.kind == COMMAND) and not ending.was_stopped
+    trouble = report.trouble if ending.exceeded != "turns" else None
+    if trouble and (failed or trouble.cause != Cause.REQUEST):
+        return str(trouble)
+    is_late = ending.timed_out or ending.exceeded == "time"
+    if is_late and report.lost_seconds > _TOLERATED_LOSS * ending.seconds:
+        return f"It ran out of time after waiting {report.lost_seconds:.0f} s for its model's API."
     if failure and _is_refusal(failure):
         return ""
-    if not replied and (agent.kind != COMMAND or failure):
+    replied = replied or report.replies > 0
+    if not replied and (agent.kind != COMMAND or failure or report.calls or trouble):
         return "The harness got no reply from its model."
-    if ending.exceeded != "turns" and failure and _is_api_trouble(failure):
+    if ending.exceeded != "turns" and failure and failure.api and not _is_overflow(failure):
         return "The model's API failed part of the way through."
     if agent.kind == COMMAND and not ending.was_stopped and unchanged and not replied:
         if ending.status in _CANNOT_START:
             return "The command could not start. Name its files by absolute path, or use --read."
         if ending.status:
             return f"The command exited with {ending.status} and changed nothing."
-    # A command may keep no log. One that was killed at a cap did not choose its last words.
-    failed = agent.kind == COMMAND and ending.status and not ending.was_stopped
-    if failed and _is_api_trouble(Failure(_SOURCE_POSITION.sub("", stderr))):
-        return f"The command exited with {ending.status} after trouble with its model's API."
+    is_unseen = not agent.gateway and (agent.hosts or not agent.sandbox)
+    if is_unseen and failed and ending.status and not (failure and _is_overflow(failure)):
+        return (
+            f"The command exited with {ending.status}, which may be its API's fault. "
+            "With --base-url, the gateway can tell."
+        )
     return ""
 
 
-def _is_api_trouble(failure: Failure) -> bool:
+def _is_overflow(failure: Failure) -> bool:
     """Running out of context and refusing are the pair's own doing, so they count as its work."""
-    overflow = OVERFLOW.search(f"{failure.code} {failure.text}") or _OVERFLOW_CODE.search(
-        failure.code
-    )
-    if overflow or _is_refusal(failure):
-        return False
-    return failure.api or bool(_API_TROUBLE.search(failure.text))
+    said = f"{failure.code} {failure.text}"
+    return bool(OVERFLOW.search(said) or _OVERFLOW_CODE.search(failure.code))
 
 
 def _is_refusal(failure: Failure) -> bool:

@@ -15,8 +15,7 @@ from fullpass_formats.logs.values import Record, record
 COMMAND = "command"
 # opencode never compacts a conversation unless it is given a limit.
 UNKNOWN_CONTEXT = 128_000
-# A name of Claude's, or one of Claude Code's aliases for it.
-_CLAUDE = re.compile(r"claude|^(opus|sonnet|haiku|fable|default|best)", re.IGNORECASE)
+_CLAUDE_ALIAS = re.compile("opus|sonnet|haiku|fable|default|best", re.IGNORECASE)
 _PICTURES = ("png", "jpg", "jpeg", "gif", "webp")
 
 
@@ -51,6 +50,8 @@ class Model:
     context_tokens: int | None = None
     # False if the harness, judging by the model's name, would send it no pictures.
     harness_knows_images: bool = True
+    # The name in the harness's requests, where it resolves an alias such as "opus".
+    sent_as: str = ""
     opencode_entry: Record = field(default_factory=dict)
     mcp_servers: Sequence[McpServer] = ()
 
@@ -117,10 +118,10 @@ def _claude_code(model: Model, url: str) -> HarnessLaunch:
         # Without this it refuses to skip its approvals as root, a container's usual user.
         "IS_SANDBOX": "1",
     }
-    if not _CLAUDE.search(model.name):
-        # Its sub-agents ask for Claude by size, which another maker's server does not have.
-        sizes = ("HAIKU", "SONNET", "OPUS")
-        environment |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.name for size in sizes}
+    if model.sent_as or not _CLAUDE_ALIAS.match(model.name):
+        # Its sub-agents ask for Claude by size, and the gateway allows one model.
+        names = [f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("HAIKU", "SONNET", "OPUS", "FABLE")]
+        environment |= dict.fromkeys(names, model.sent_as or model.name)
     if model.context_tokens:
         environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
     return HarnessLaunch(arguments, environment)

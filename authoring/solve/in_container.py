@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import shlex
-import ssl
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from authoring.solve.agent import Agent, relaunched
 from authoring.solve.harnesses import ADAPTERS, HarnessLaunch
@@ -30,7 +27,7 @@ from grading.environments.containers.layers import save_layer
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.projects import ContainerProject, blueprint_of
 from grading.environments.containers.services import containers_for
-from grading.environments.installers.npm import Node, copy_authorities
+from grading.environments.installers.npm import Node
 from grading.environments.store import Store
 from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
@@ -40,7 +37,7 @@ from grading.verifiers.script.trials import begin_step
 
 # No layer holds what is below /logs/agent.
 _OURS = "/logs/agent/fullpass"
-_REQUEST, _AUTHORITIES = f"{_OURS}/request", f"{_OURS}/authorities.pem"
+_REQUEST = f"{_OURS}/request"
 # After so long, other processes may take the containers for those of one that was killed.
 _ABANDONED_SECONDS = 7 * 86_400
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -101,8 +98,7 @@ class ContainerWorkspace(Workspace):
         with self._main.putting() as archive:
             for path, source in files.items():
                 archive.add(source.resolve(), path, filter=self._for_anyone)
-            trusting = self._add_authorities(archive)
-        return f"{trusting}\nexec < {_REQUEST}\n{shell_line(launch)}"
+        return f"exec < {_REQUEST}\n{shell_line(launch)}"
 
     def _for_anyone(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
         """The task's user may not be root, and its limit on disk is for its own files."""
@@ -111,18 +107,6 @@ class ContainerWorkspace(Workspace):
         header.mode = 0o755
         header.uid, header.gid, header.uname, header.gname = 0, 0, "", ""
         return header
-
-    def _add_authorities(self, archive: tarfile.TarFile) -> str:
-        """The shell line after which the model's API is trusted, also in an image that has none."""
-        own = copy_authorities(self._scratch)
-        if not (bundle := own or ssl.get_default_verify_paths().cafile):
-            return ""
-        add_file(archive, _AUTHORITIES, Path(bundle).read_bytes())
-        line = f"export SSL_CERT_FILE={_AUTHORITIES} NODE_EXTRA_CA_CERTS={_AUTHORITIES}"
-        if os.environ.get("SSL_CERT_FILE"):
-            return line
-        extra = f"export NODE_EXTRA_CA_CERTS={_AUTHORITIES}\n" if own else ""
-        return f"{extra}[ -s /etc/ssl/certs/ca-certificates.crt ] || {line}"
 
     def prompts(self) -> Iterator[Prompt]:
         for request, terms in self._started.requests:
@@ -259,19 +243,18 @@ def _unsaid(line: str) -> None:
 
 def _launch_for(agent: Agent, config: EnvironmentConfig) -> HarnessLaunch:
     """A known harness is set up with the task's tools, and a command is told of them."""
-    url, parts = agent.url, urlsplit(agent.url)
     # A container's loopback is its own, and the task may need any port of it.
-    if agent.api and agent.api[0] in _LOOPBACK:
-        url = parts._replace(netloc=f"{THIS_MACHINE}:{agent.api[1]}").geturl()
-    if agent.told:
-        return relaunched(agent, replace(agent.told, mcp_servers=config.mcp_servers), url).launch
+    url = agent.url.replace("127.0.0.1", THIS_MACHINE, 1)
+    told = agent.told and replace(agent.told, mcp_servers=config.mcp_servers)
+    agent = relaunched(agent, url, told)
+    if told:
+        return agent.launch
     servers = [server.model_dump() for server in config.mcp_servers]
-    told = {
-        "FULLPASS_BASE_URL": url,
+    extras = {
         "FULLPASS_MCP_SERVERS": json.dumps(servers) if servers else "",
         "FULLPASS_SKILLS_DIR": config.skills_dir,
     }
-    stated = {name: value for name, value in told.items() if value}
+    stated = {name: value for name, value in extras.items() if value}
     return replace(agent.launch, environment={**agent.launch.environment, **stated})
 
 

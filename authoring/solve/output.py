@@ -105,13 +105,14 @@ class Output:
         stopped: bool,
         is_log: bool,
         deleted: list[str] | None = None,
+        spent: Mapping[str, float] | None = None,
     ) -> None:
         """`deleted` is None where the task's folder holds the whole app."""
         if is_log:
             self._log(task_id).parent.mkdir(exist_ok=True)
             (self._notes / f"{task_id}.out").replace(self._log(task_id))
         with self._lock:
-            self._effort[task_id] = {"seconds": seconds}
+            self._effort[task_id] = {"seconds": seconds, **(spent or {})}
             if stopped:
                 self._stopped.add(task_id)
             if deleted is not None:

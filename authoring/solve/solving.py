@@ -18,6 +18,7 @@ from authoring.solve.workspace import NoAttempt
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.problems import InvalidInput
+from grading.sandbox.proxy import address_of
 
 
 class Progress:
@@ -80,7 +81,7 @@ def solve(
     runs: Sequence[RunToSolve], benchmark: OpenBenchmark, jobs: int, progress: Progress
 ) -> None:
     work = unfinished(runs, benchmark)
-    for address in {run.agent.api for run, _ in work if run.agent.api}:
+    for address in {address_of(run.agent.provider.url) for run, _ in work if run.agent.provider}:
         _require_listening(*address)
     for run in runs:
         run.output.open()

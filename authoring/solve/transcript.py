@@ -14,7 +14,7 @@ from fullpass_formats.logs.reader import LogReader
 from fullpass_formats.logs.summary import LogSummary
 
 _MARK = "[redacted]"
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
 # What ordinary text may hold by chance: a few characters, or a short word, phrase or number.
 _WORD = "(?:[A-Z]?[a-z]+|[A-Z]+)"
 _ORDINARY = re.compile(rf".{{0,7}}|(?=.{{,15}}$)(?:{_WORD}(?:[-_ ]{_WORD})*[-_]?)?\d*")
@@ -22,7 +22,7 @@ _ORDINARY = re.compile(rf".{{0,7}}|(?=.{{,15}}$)(?:{_WORD}(?:[-_ ]{_WORD})*[-_]?
 
 class Secrets:
     def __init__(self, variables: Mapping[str, str]) -> None:
-        keys = {name: key for name, key in variables.items() if key and _SECRET_NAME.search(name)}
+        keys = {name: key for name, key in variables.items() if key and SECRET_NAME.search(name)}
         self._anywhere = {
             form: _MARK
             for key in sorted(keys.values(), key=len, reverse=True)
@@ -48,7 +48,6 @@ def _replaced(content: bytes, replacements: Mapping[str, str]) -> bytes:
 
 MAX_BYTES = 512 * MIB
 _TAIL_CHARACTERS = 600
-_REFUSALS_BELIEVED = 3
 
 
 class Transcript:
@@ -61,8 +60,6 @@ class Transcript:
         self.replied = False
         # The last error, unless the model has replied since.
         self.failure: Failure | None = None
-        # Whether it is retrying a key that has been refused several times.
-        self.locked_out = False
         self._file, self._secrets = file, secrets
         self._reader = LogReader()
         self._pending = bytearray()
@@ -88,11 +85,6 @@ class Transcript:
         text = line.decode(errors="replace")
         self.tail = (self.tail + text)[-_TAIL_CHARACTERS:]
         value = values.parsed(text) if text.lstrip().startswith(("{", "[")) else None
-        # Claude Code retries for minutes, and until it gives up this is all that it says.
-        if (retry := values.record(value)).get("subtype") == "api_retry":
-            status = retry.get("error_status") or "no response"
-            self.locked_out = (status, retry.get("attempt")) == (401, _REFUSALS_BELIEVED)
-            self.failure = Failure(f"API error ({status}): {retry.get('error')}", api=True)
         for event in self._reader.feed_json(value):
             self.summary.add(event)
             match event:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from authoring.gateway.server import Cause, Gateway
 from authoring.solve.harnesses import HarnessLaunch
 from authoring.solve.transcript import MAX_BYTES, Transcript
 from fullpass_formats.benchmarks.tasks import Caps
@@ -38,6 +39,11 @@ wait $harness"""
 
 class NoAttempt(Exception):
     """Something other than the model's work ended the task. It must not become a score."""
+
+    def __init__(self, reason: str, cause: Cause | None = None) -> None:
+        super().__init__(reason)
+        # What went wrong with the last call to the model, if anything.
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,7 @@ def watch(
     caps: Caps,
     transcripts: tuple[Transcript, Transcript],
     stopping: threading.Event,
+    gateway: Gateway | None,
 ) -> Ending:
     """The first transcript gets the log, and the second whatever else is printed."""
     log, rest = transcripts
@@ -122,7 +129,8 @@ def watch(
 
     def should_stop() -> bool:
         is_late = time.monotonic() > deadline
-        return is_late or stopping.is_set() or log.locked_out or bool(past_limit())
+        is_blocked = bool(gateway and gateway.is_blocked)
+        return is_late or stopping.is_set() or is_blocked or bool(past_limit())
 
     for prompt in space.prompts():
         started = time.monotonic()

@@ -1,18 +1,18 @@
 """Set each harness up for each model, so that no harness holds back what another would give.
 
 No harness logs the effort that it chose by itself, and some drop one that they were given. So each
-is first started against a server of ours that answers nothing, to see what it would send.
+is first started against a gateway that passes nothing on, to see what it would send.
 """
 
 import json
 import re
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from authoring.solve.agent import Agent, SolveOptions, relaunched
+from authoring.gateway.requests import Refused
+from authoring.gateway.server import open_gateway
+from authoring.solve.agent import Agent, SolveOptions, connected, relaunched
 from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, ApiFormat, Model
 from authoring.solve.in_sandbox import sandbox_workspace
 from authoring.solve.pairing.model_server import ask_server, small_png
@@ -57,64 +57,40 @@ _PICTURE = "picture.png"
 
 @dataclass(frozen=True)
 class FirstRequest:
+    model: str
     # Empty if it sent none.
     effort: str
     # Whether it attached the picture that the prompt named with an @.
     has_picture: bool
 
 
-def first_request(agent_at: Callable[[str], Agent]) -> FirstRequest | None:
-    """`agent_at` makes the agent for an API's address. None if the harness sent no request."""
-    with _Recorder() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            _start(agent_at(f"http://127.0.0.1:{server.server_port}"), server.asked)
-        finally:
-            server.shutdown()
-    if (body := server.body) is None:
+def first_request(agent: Agent) -> FirstRequest | None:
+    """None if the harness sent no request."""
+    sent: list[Record] = []
+
+    def record_only(body: Record) -> None:
+        # A request without tools is a side job, such as making a title.
+        if body.get("tools") or "input" in body:
+            sent.append(body)
+        raise Refused("This request was only to be recorded.")
+
+    deadline = time.monotonic() + _SECONDS
+    with connected(agent, record_only) as trial, sandbox_workspace(trial) as space:
+        (picture := space.folder.with_name(_PICTURE)).write_bytes(small_png())
+        space.start_from({_PICTURE: picture})
+        space.run_harness(
+            f"Describe @{_PICTURE}", len, len, lambda: bool(sent) or time.monotonic() > deadline
+        )
+    if not sent:
         return None
+    body = sent[0]
     effort = (
         body.get("reasoning_effort")
         or record(body.get("reasoning")).get("effort")
         or record(body.get("output_config")).get("effort")
     )
-    return FirstRequest(name(effort), "data:image/" in json.dumps(body.get("messages") or body))
-
-
-def _start(agent: Agent, asked: threading.Event) -> None:
-    deadline = time.monotonic() + _SECONDS
-    with sandbox_workspace(agent) as space:
-        (picture := space.folder.with_name(_PICTURE)).write_bytes(small_png())
-        space.start_from({_PICTURE: picture})
-        space.run_harness(
-            f"Describe @{_PICTURE}", len, len, lambda: asked.is_set() or time.monotonic() > deadline
-        )
-
-
-class _Recorder(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.asked = threading.Event()
-        self.body: Record | None = None
-
-    def handle_error(self, *_: object) -> None:
-        """The harness is killed in the middle of its request, which is no error."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Recorder
-
-    def do_POST(self) -> None:
-        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        body = record(parsed(sent.decode(errors="replace")))
-        # A request without tools is a side job, such as making a title.
-        if (body.get("tools") or "input" in body) and not self.server.asked.is_set():
-            self.server.body = body
-            self.server.asked.set()
-        self.send_error(400)
-
-    def log_message(self, *_: object) -> None:
-        pass
+    has_picture = "data:image/" in json.dumps(body.get("messages") or body)
+    return FirstRequest(name(body.get("model")), name(effort), has_picture)
 
 
 class Fitter:
@@ -127,7 +103,7 @@ class Fitter:
         if agent.kind == COMMAND:
             return agent
         model = self._model(agent)
-        sent = first_request(lambda url: relaunched(agent, model, url))
+        sent = first_request(relaunched(agent, "", model))
         if sent and model.effort and sent.effort != model.effort:
             message = (
                 f'Asked for the effort "{model.effort}", {agent.name} would send {agent.model} '
@@ -135,23 +111,25 @@ class Fitter:
                 "Give a level that the pair supports, or leave --effort out."
             )
             raise InvalidInput.because("unusable_pair", message)
-        if sent and not sent.has_picture:
-            model = replace(model, harness_knows_images=False)
+        if sent:
+            model = replace(model, sent_as=sent.model, harness_knows_images=sent.has_picture)
         effort = sent.effort if sent else model.effort
         pictures = "with pictures" if model.sees_images else "without pictures, which it refuses"
         self._say(
             f"{agent.name} calls {agent.model} through /{model.wire}, {pictures}, "
             f"at {f'the effort {effort}' if effort else 'its own default effort'}."
         )
-        return replace(relaunched(agent, model, agent.url), effort=effort)
+        return replace(relaunched(agent, "", model), effort=effort)
 
     def _model(self, agent: Agent) -> Model:
-        adapter = ADAPTERS[agent.kind]
-        api, wires = adapter.api(agent.model), adapter.wires(agent.model)
-        if agent.url == OPENAI.url and ApiFormat.RESPONSES in wires:
+        assert agent.provider
+        wires = ADAPTERS[agent.kind].wires(agent.model)
+        if agent.provider.url == OPENAI.url and ApiFormat.RESPONSES in wires:
             wires = (ApiFormat.RESPONSES,)
-        key = agent.launch.environment[api.key_variable]
-        offer = ask_server(agent.url, key, agent.model, wires, agent.name, self._asked.effort)
+        with open_gateway(agent.provider, agent.model, agent.ledger) as gateway:
+            offer = ask_server(
+                gateway.url, gateway.token, agent.model, wires, agent.name, self._asked.effort
+            )
         return Model(
             agent.model,
             offer.wire,

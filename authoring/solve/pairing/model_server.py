@@ -5,13 +5,14 @@ import io
 import re
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 from PIL import Image
 
 from authoring.solve.harnesses import ApiFormat, anthropic_root, versioned
 from fullpass_formats.problems import InvalidInput
-from grading.llm.provider_errors import EFFORT, NO_IMAGES, NO_TOOLS, WANTS_RESPONSES, without_keys
+from grading.llm.provider_errors import EFFORT, NO_IMAGES, NO_TOOLS, WANTS_RESPONSES
 
 _SECONDS = 60
 # The reply is not read. This is the least that OpenAI accepts.
@@ -53,7 +54,7 @@ def ask_server(
         return ask_server(url, key, model, tuple(others), harness, effort)
     message = (
         f"{harness} cannot work with {model}, so nothing was run. It needs tool calls through "
-        f"{_address(url, wire)}, and that answered HTTP {status}: {said}"
+        f"{urlsplit(_address(url, wire)).path}, and that answered HTTP {status}: {said}"
     )
     raise InvalidInput.because("unusable_pair", message)
 
@@ -80,12 +81,12 @@ def _post(url: str, key: str, wire: ApiFormat, body: dict[str, Any]) -> tuple[in
     if wire == ApiFormat.MESSAGES:
         headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
     try:
-        # The harness's own requests do not go through this machine's HTTPS_PROXY either.
-        with httpx.Client(transport=httpx.HTTPTransport(), timeout=_SECONDS) as client:
-            response = client.post(_address(url, wire), json=body, headers=headers)
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError):
+        response = httpx.post(
+            _address(url, wire), json=body, headers=headers, timeout=_SECONDS, trust_env=False
+        )
+    except httpx.HTTPError:
         return None, ""
-    said = without_keys(response.text, key) if response.is_error else ""
+    said = response.text if response.is_error else ""
     return response.status_code, re.sub(r"\s+", " ", said)[:600]
 
 

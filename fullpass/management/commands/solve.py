@@ -9,6 +9,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from authoring.gateway.spending import MemoryLedger, dollars, price
 from authoring.open_tasks import read_open_tasks
 from authoring.solve.agent import SolveOptions
 from authoring.solve.harnesses import ADAPTERS, COMMAND
@@ -40,6 +41,9 @@ class Command(base.ReportingCommand):
         add("--repeats", type=int, default=1, metavar="N", help="runs of each model and harness")
         add("--jobs", type=int, default=4, metavar="N", help="tasks at once (default: 4)")
         add("--base-url", default="", metavar="URL", help="the address of the model's API")
+        add("--key", metavar="NAME", help="the variable that holds its key, if not the usual one")
+        add("--budget", type=dollars, metavar="USD", help="the most that this command may spend")
+        add("--price", type=price, metavar="IN,OUT", help="US dollars for a million tokens")
         add("--effort", default="", help="the reasoning effort (default: each harness's own)")
         add("--context-tokens", type=int, metavar="N", help="the model's context window")
         add("--command", default="", help="a shell command; the request is its standard input")
@@ -50,6 +54,7 @@ class Command(base.ReportingCommand):
             ("--read", Path, "PATH", "a file or folder that the harness may read"),
             ("--env", str, "NAME", "a variable to pass on"),
             ("--allow-host", str, "HOST[:PORT]", "another host that it may reach"),
+            ("--allow-field", str, "NAME", "another request field for the gateway to pass on"),
         ):
             add(flag, type=kind, action="append", default=[], metavar=value, help=purpose)
         add("--no-sandbox", action="store_true", help="run it unconfined, criteria in its reach")
@@ -64,6 +69,8 @@ class Command(base.ReportingCommand):
         if not all(map(str.strip, options["model"])):
             raise CommandError("--model needs a name.")
         _require_distinct(options["model"])
+        if options["price"] and len(set(options["model"])) > 1:
+            raise CommandError("--price is one model's. Solve with each in a call of its own.")
         if COMMAND in options["harness"] and not options["command"].strip():
             raise CommandError("--harness command needs --command '...'.")
         own = any(options[key] for key in ("command", "name", "harness_version", "mode"))
@@ -90,6 +97,10 @@ class Command(base.ReportingCommand):
             variables=options["env"],
             hosts=options["allow_host"],
             sandbox=machine.sandbox,
+            key_variable=options["key"],
+            price=options["price"],
+            more_fields=options["allow_field"],
+            ledger=MemoryLedger(options["budget"]),
         )
         harnesses, models = (list(dict.fromkeys(options[key])) for key in ("harness", "model"))
         study = Study(harnesses, models, options["repeats"], options["out"])

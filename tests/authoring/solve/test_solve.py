@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -197,7 +196,6 @@ def test_the_turn_cap_is_enforced_while_the_harness_runs(solve, benchmark, out):
     ("before", "name", "message", "counts"),
     [
         ((), "", "Invalid API key", False),
-        (TURN, "", "529 Overloaded", False),
         (TURN, "", "Too long", True),
         (TURN, "APIError", "A signature is missing", False),
         (TURN, "ContextOverflowError", "Too long", True),
@@ -217,37 +215,15 @@ def test_trouble_with_the_api_is_no_attempt(solve, out, capsys, before, name, me
     assert (out / "one").exists() == bool(manifest(out)["effort"]) == counts
 
 
-OUTAGE = "Error: 429 rate limit, connection refused"
-
-
-@pytest.mark.parametrize("before", ["true", printing(*TURN)], ids=["no log", "a log"])
-def test_an_outage_on_a_command_s_standard_error_is_no_attempt(
-    solve, out, capsys, monkeypatch, before
-):
-    command = f'{before}; echo x > notes.txt; echo "{OUTAGE}" >&2; exit $STATUS'
-    monkeypatch.setenv("STATUS", "1")
+@pytest.mark.parametrize("way_out", ["--allow-host=127.0.0.1:{port}", "--no-sandbox"])
+def test_a_command_that_fails_with_an_api_past_the_gateway_is_no_attempt(solve, capsys, way_out):
     with pytest.raises(CommandError, match="Unfinished tasks: 2 of 2"):
-        solve(command, "--env=STATUS")
-    assert OUTAGE in capsys.readouterr().err
-    assert manifest(out)["effort"] == {}
-    # One that ends well has recovered.
-    monkeypatch.setenv("STATUS", "0")
-    solve(command, "--env=STATUS")
-    assert list(manifest(out)["effort"]) == ["one", "two"]
+        solve("touch changed; exit 1", way_out.format(port=free_port()))
+    assert "may be its API's fault" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [
-        "echo 'File agent.py, line 503, in edit' >&2; exit 1",
-        "echo 'at edit (agent.js:429:502)' >&2; exit 1",
-        f"(echo '{OUTAGE}'; seq -f 'step %g.' 99; echo Gave up) >&2; exit 1",
-        "echo Connected >&2; sleep 100",
-    ],
-)
-def test_other_standard_error_leaves_an_attempt_standing(solve, benchmark, out, ending):
-    (benchmark / "benchmark.toml").write_text("[caps]\nseconds = 2")
-    solve(f"touch changed; {ending}")
+def test_what_a_command_prints_does_not_void_its_attempt(solve, out):
+    solve("touch changed; echo 'Error: 429 rate limit, connection refused' >&2; exit 1")
     assert list(manifest(out)["effort"]) == ["one", "two"]
 
 
@@ -382,14 +358,3 @@ def test_a_command_is_told_the_effort_and_the_run_states_it(solve, out):
     assert manifest(out)["settings"] == {"effort": "high"}
     with pytest.raises(CommandError, match='its effort is "high", not "low"'):
         solve(command, "--effort=low")
-
-
-@pytest.mark.parametrize(
-    ("said", "finished"),
-    [("Error code: 400 - unknown field", []), ("Error code: 400 - prompt is too long", ["one"])],
-)
-def test_a_command_s_400_is_no_attempt_unless_it_overflowed(solve, benchmark, out, said, finished):
-    shutil.rmtree(benchmark / "cases/two")
-    with nullcontext() if finished else pytest.raises(CommandError, match="Unfinished"):
-        solve(f"touch changed; echo '{said}' >&2; exit 1")
-    assert list(manifest(out)["effort"]) == finished

@@ -1,0 +1,483 @@
+"""The gateway of one task: a server on loopback that passes its agent's calls to the provider."""
+
+import asyncio
+import hmac
+import re
+import secrets
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import aiohttp
+from aiohttp import web
+
+from authoring.gateway.replies import Reply, events_of, tier_of
+from authoring.gateway.requests import (
+    BILLED_ROUTES,
+    FREE_ROUTES,
+    Refused,
+    Request,
+    checked,
+    fields_of,
+)
+from authoring.gateway.spending import BudgetSpent, Call, Ledger, Price, Tokens, list_cost
+from fullpass_formats.limits import MIB
+from fullpass_formats.logs.values import Record
+from grading.llm.provider_errors import (
+    CONTENT_FILTER,
+    NO_CREDIT,
+    OVERFLOW,
+    SPENDING_CAP,
+    without_keys,
+)
+
+T = TypeVar("T")
+
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+# Some servers accept only the clients that they know. Other headers can choose a proxy's upstream.
+_REQUEST_HEADERS = re.compile(
+    r"accept|user-agent|anthropic-(version|beta)|openai-beta|originator|version|x-app"
+    r"|(session|thread)[-_]id|x-(stainless|claude-code|codex|opencode|session|client-request|openai)-.+",
+    re.IGNORECASE,
+)
+_REPLY_HEADERS = re.compile(
+    r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state",
+    re.IGNORECASE,
+)
+_QUERY = ("beta", "api-version")
+_LARGEST_REQUEST = 50 * MIB
+_CALLS_AT_ONCE = 64
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=900)
+# How long a call may wait for others to give back what they hold of the budget.
+_BUDGET_WAIT_SECONDS = 120
+_ASK_AGAIN_SECONDS = 0.1
+# How long a reply is still read, for its figures, once its client has gone.
+_DRAIN_SECONDS = 5.0
+# A harness may retry a refused key for minutes.
+_REFUSALS_BELIEVED = 3
+
+
+@dataclass(frozen=True)
+class Provider:
+    # With or without /v1. Its query goes with every call, and is not shown to the agent.
+    url: str = field(repr=False)
+    # Empty for a server that needs none.
+    key: str = field(default="", repr=False)
+    # In place of the list price.
+    price: Price | None = None
+    # Request fields to pass on besides the usual ones.
+    more_fields: Collection[str] = ()
+    # The most output tokens that a call with no cap of its own is taken to cost.
+    longest_reply: int = 128_000
+
+    def cost(self, model: str, tokens: Tokens) -> Decimal | None:
+        """None if the model has no price, in which case no budget can hold."""
+        return self.price.of(tokens) if self.price else list_cost(tokens, model, self.url)
+
+
+class Cause(StrEnum):
+    OUTAGE = "The model's API failed."
+    KEY = "The model's API refused the key, or its account has no credit left."
+    BUDGET = "The budget is spent."
+    # A command of the agent's can bring this about too, while its harness goes on unharmed.
+    REQUEST = "A call to the model failed."
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cause: Cause
+    # For the operator. It holds no key.
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.detail}".strip()
+
+
+@dataclass(frozen=True)
+class Report:
+    calls: tuple[Call, ...] = ()
+    # How many of them the model answered in full, or its content filter stopped.
+    replies: int = 0
+    # What went wrong with the last call. A full context or a content filter is the model's doing.
+    trouble: Trouble | None = None
+    # Time that the agent lost to outages and to waiting for the budget.
+    lost_seconds: float = 0
+
+    @property
+    def served_models(self) -> list[str]:
+        return sorted({call.served_model for call in self.calls} - {""})
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Tokens and cost by the names of a run's effort, as far as they are known."""
+        counted = [call for call in self.calls if call.tokens]
+        if not counted:
+            return {}
+        tokens = vars(sum((call.tokens for call in counted if call.tokens), Tokens()))
+        costs = [call.cost for call in counted if call.cost is not None]
+        return tokens | ({"cost_usd": float(sum(costs))} if len(costs) == len(counted) else {})
+
+
+@dataclass
+class _Exchange:
+    """One call while it lasts."""
+
+    incoming: web.Request
+    headers: dict[str, str]
+    request: Request
+    reply: Reply = field(default_factory=Reply)
+    started: float = field(default_factory=time.monotonic)
+    # Until the provider has had its last word.
+    trouble: Trouble | None = Trouble(Cause.REQUEST, "Its client stopped waiting.")
+    has_ended: bool = False
+    # False once it is known that the provider did no work.
+    may_be_billed: bool = True
+    is_filtered: bool = False
+    is_abandoned: bool = False
+    deadline: asyncio.Timeout | None = None
+
+    def abandon(self) -> None:
+        """The provider bills a call whose client has gone, and counts only at its end."""
+        if self.deadline and not self.is_abandoned:
+            self.deadline.reschedule(asyncio.get_running_loop().time() + _DRAIN_SECONDS)
+        self.is_abandoned = True
+
+    def fail(self, status: int, words: str) -> None:
+        """A full context and a spending cap are both a 400, so only words tell those apart."""
+        self.trouble, detail = None, f"HTTP {status}: {' '.join(words.split())[:600]}"
+        if status in (408, 409, 429) or status >= 500:
+            self.trouble = Trouble(Cause.OUTAGE, detail)
+        elif CONTENT_FILTER.search(words):
+            self.is_filtered = True
+        elif status in (401, 402, 403) or SPENDING_CAP.search(words) or NO_CREDIT.search(words):
+            self.trouble = Trouble(Cause.KEY, detail)
+        elif status != 413 and not OVERFLOW.search(words):
+            self.trouble = Trouble(Cause.REQUEST if status >= 400 else Cause.OUTAGE, detail)
+
+
+class Gateway:
+    """Made by `open_gateway`. Only `report` and `is_blocked` are for other threads."""
+
+    def __init__(
+        self, provider: Provider, model: str, ledger: Ledger, observe: Callable[[Record], object]
+    ) -> None:
+        self.token = f"fullpass-{secrets.token_urlsafe(24)}"
+        # It has the path of the provider's address, so a client treats the two alike.
+        self.url = ""
+        self._provider, self._model, self._ledger, self._observe = provider, model, ledger, observe
+        self._address = urlsplit(provider.url)
+        root = self._address.path.rstrip("/").removesuffix("/v1")
+        self._route = re.compile(rf"{re.escape(root)}(?:/v1)?/(.+)")
+        self._loop = asyncio.new_event_loop()
+        self._bookkeeper = ThreadPoolExecutor(1)
+        self._under_way: dict[asyncio.Task[web.StreamResponse], _Exchange] = {}
+        self._calls: list[Call] = []
+        self._replies = self._keys_refused = self._longest_context = 0
+        self._trouble: Trouble | None = None
+        self._failing_since: float | None = None
+        self._lost_seconds = 0.0
+        # This loads the price list, which would otherwise hold up the first call.
+        provider.cost(model, Tokens())
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether the agent may as well be stopped, since no call of its will be answered."""
+        return self._is_out_of_budget or self._keys_refused >= _REFUSALS_BELIEVED
+
+    @property
+    def _is_out_of_budget(self) -> bool:
+        return bool(self._trouble and self._trouble.cause == Cause.BUDGET)
+
+    def report(self) -> Report:
+        """On the calls since the last report. Ask when the harness has ended: it ends the rest."""
+        return self._run(self._report())
+
+    async def _report(self) -> Report:
+        for exchange in self._under_way.values():
+            exchange.abandon()
+        await asyncio.gather(*self._under_way, return_exceptions=True)
+        self._count_lost_time(time.monotonic())
+        report = Report(tuple(self._calls), self._replies, self._trouble, self._lost_seconds)
+        self._calls, self._replies, self._trouble, self._lost_seconds = [], 0, None, 0
+        return report
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
+        thread.start()
+        try:
+            runner = self._run(self._start())
+            try:
+                yield
+            finally:
+                self._run(self._stop(runner))
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            thread.join()
+            self._loop.close()
+            self._bookkeeper.shutdown()
+
+    async def _start(self) -> web.BaseRunner:
+        application = web.Application(client_max_size=_LARGEST_REQUEST)
+        application.router.add_route("*", "/{path:.*}", self._handle)
+        runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}{self._address.path}"
+        self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._client = aiohttp.ClientSession(timeout=_TIMEOUT)
+        return runner
+
+    async def _stop(self, runner: web.BaseRunner) -> None:
+        assert runner.server
+        for site in runner.sites:
+            await site.stop()
+        for connection in runner.server.connections:
+            connection.force_close()
+        await self._report()
+        await runner.cleanup()
+        await self._client.close()
+
+    async def _handle(self, incoming: web.Request) -> web.StreamResponse:
+        route = found[1] if (found := self._route.fullmatch(incoming.path)) else ""
+        is_listing = (incoming.method, route) == ("GET", "models")
+        if not (is_listing or (incoming.method == "POST" and route in BILLED_ROUTES + FREE_ROUTES)):
+            return _error(404, "Only Chat Completions, Responses and Messages are passed on.")
+        if (headers := self._headers_for(incoming)) is None:
+            return _error(401, "The request does not have this task's token as its key.")
+        if is_listing:
+            listed = {"id": self._model, "object": "model", "type": "model"}
+            return web.json_response({"object": "list", "data": [listed], "has_more": False})
+        async with self._slots:
+            provider, started = self._provider, time.monotonic()
+            try:
+                self._observe(fields := fields_of(await incoming.read()))
+                request = checked(
+                    route, fields, self._model, provider.more_fields, provider.longest_reply
+                )
+            except Refused as refusal:
+                if route in BILLED_ROUTES:
+                    self._note(Trouble(Cause.REQUEST, str(refusal)), started)
+                return _error(400, str(refusal))
+            exchange = _Exchange(incoming, headers, request)
+            if route in FREE_ROUTES:
+                return await self._pass_on(exchange)
+            self._under_way[call := asyncio.create_task(self._call(exchange))] = exchange
+            call.add_done_callback(self._under_way.pop)
+            try:
+                return await asyncio.shield(call)
+            except asyncio.CancelledError:
+                self._end(exchange)
+                exchange.abandon()
+                raise
+
+    def _headers_for(self, incoming: web.Request) -> dict[str, str] | None:
+        """The key goes wherever the token was. None if the token is needed and missing."""
+        sent, key = incoming.headers, self._provider.key
+        keys = {}
+        for name in filter(sent.__contains__, _KEY_HEADERS):
+            given = sent[name].removeprefix("Bearer ")
+            if given.isascii() and hmac.compare_digest(given, self.token):
+                keys[name] = sent[name].replace(given, key or "none")
+            elif not key:
+                keys[name] = sent[name]
+        if key and not keys:
+            return None
+        kept = {name: value for name, value in sent.items() if _REQUEST_HEADERS.fullmatch(name)}
+        return kept | keys | {"Content-Type": "application/json"}
+
+    async def _call(self, exchange: _Exchange) -> web.StreamResponse:
+        call_id, worst_case = uuid.uuid4().hex, self._worst_case(exchange.request)
+        if (refusal := await self._reserve(call_id, worst_case, exchange)) is not None:
+            exchange.has_ended = True
+            return refusal
+        response = web.StreamResponse()
+        try:
+            with suppress(TimeoutError, ConnectionError):
+                async with asyncio.timeout(
+                    _DRAIN_SECONDS if exchange.is_abandoned else None
+                ) as exchange.deadline:
+                    response = await self._pass_on(exchange)
+                    self._end(exchange)
+                    # The client does not wait for the ledger.
+                    await response.prepare(exchange.incoming)
+                    await response.write_eof()
+        finally:
+            exchange.deadline = None
+            await self._settle(call_id, worst_case, exchange)
+        return response
+
+    async def _reserve(
+        self, call_id: str, worst_case: Decimal, exchange: _Exchange
+    ) -> web.Response | None:
+        """The answer for a call that may not go out."""
+        started = time.monotonic()
+        try:
+            while not await self._in_ledger(self._ledger.reserve, call_id, worst_case):
+                if exchange.is_abandoned or time.monotonic() > started + _BUDGET_WAIT_SECONDS:
+                    raise BudgetSpent
+                await asyncio.sleep(_ASK_AGAIN_SECONDS)
+                self._lost_seconds += _ASK_AGAIN_SECONDS
+        except BudgetSpent:
+            detail = f"The next call could cost ${worst_case:.2f}, which is more than is left."
+            self._note(Trouble(Cause.BUDGET, detail), started)
+            return _error(402, Cause.BUDGET)
+        except Exception as error:
+            self._note(Trouble(Cause.OUTAGE, f"The ledger failed: {error!r}"), started)
+            return _error(503, "The budget could not be checked.")
+        return None
+
+    async def _in_ledger(self, method: Callable[..., T], *arguments: object) -> T:
+        return await self._loop.run_in_executor(self._bookkeeper, method, *arguments)
+
+    def _worst_case(self, request: Request) -> Decimal:
+        most_input = request.most_input
+        if request.fields.get("previous_response_id"):
+            most_input += self._longest_context
+        hourly = most_input * (b'"ttl":"1h"' in request.content)
+        cases = (
+            Tokens(fresh_input=most_input, output=request.most_output),
+            Tokens(cache_write=most_input, output=request.most_output),
+        )
+        tier = tier_of(request.fields)
+        return max(self._cost(case, self._model, hourly, tier) or Decimal(0) for case in cases)
+
+    def _cost(
+        self, tokens: Tokens, model: str, hourly: int, tier: dict[str, str]
+    ) -> Decimal | None:
+        if price := self._provider.price:
+            return price.of(tokens)
+        return list_cost(tokens, model, self._provider.url, hourly, tier)
+
+    async def _settle(self, call_id: str, worst_case: Decimal, exchange: _Exchange) -> None:
+        reply, cost = exchange.reply, None
+        if tokens := reply.tokens:
+            self._longest_context = max(self._longest_context, tokens.input + tokens.output)
+            cost = None if self._provider.price else reply.stated_cost
+            for model in filter(None, (reply.model, self._model)):
+                if cost is None:
+                    cost = self._cost(tokens, model, reply.cached_for_an_hour, reply.tier)
+        is_counted = reply.error or (reply.is_complete and tokens) or not exchange.may_be_billed
+        charge = max(cost or Decimal(0), Decimal(0) if is_counted else worst_case)
+        self._calls.append(call := Call(call_id, charge, tokens, cost, reply.model))
+        self._replies += exchange.is_filtered or (reply.is_complete and not reply.error)
+        # What cannot be settled stays reserved, so the budget still holds.
+        with suppress(Exception):
+            await self._in_ledger(self._ledger.settle, call)
+
+    def _end(self, exchange: _Exchange) -> None:
+        """When the provider has ended or the client has gone, whichever comes first."""
+        if not exchange.has_ended:
+            exchange.has_ended = True
+            is_answered = exchange.reply.is_complete and not exchange.reply.error
+            self._note(None if is_answered else exchange.trouble, exchange.started)
+
+    def _note(self, trouble: Trouble | None, started: float) -> None:
+        """How the latest call ended."""
+        cause = trouble and trouble.cause
+        self._keys_refused = self._keys_refused + 1 if cause == Cause.KEY else 0
+        if cause == Cause.OUTAGE:
+            self._failing_since = self._failing_since or started
+        else:
+            self._count_lost_time(started)
+        # A cheaper call that still fits does not make up for the one that did not.
+        if not self._is_out_of_budget:
+            self._trouble = trouble
+
+    def _count_lost_time(self, now: float) -> None:
+        self._lost_seconds += max(0, now - (self._failing_since or now))
+        self._failing_since = None
+
+    async def _pass_on(self, exchange: _Exchange) -> web.StreamResponse:
+        incoming, address = exchange.incoming, self._address
+        query = {name: incoming.query[name] for name in _QUERY if name in incoming.query}
+        try:
+            async with self._client.post(
+                address._replace(path=incoming.path, query="").geturl(),
+                params=query | dict(parse_qsl(address.query)),
+                headers=exchange.headers,
+                data=exchange.request.content,
+                # A redirect would take the key to another host.
+                allow_redirects=False,
+            ) as upstream:
+                if upstream.status == 200 and upstream.content_type == "text/event-stream":
+                    return await self._stream(exchange, upstream)
+                return await self._whole(exchange, upstream)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            unsent = aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+            exchange.may_be_billed &= not isinstance(error, unsent)
+            exchange.trouble = Trouble(Cause.OUTAGE, self._redacted(f"{error}" or repr(error)))
+            return _error(502, "The provider did not answer.")
+
+    async def _whole(self, exchange: _Exchange, upstream: aiohttp.ClientResponse) -> web.Response:
+        exchange.may_be_billed = upstream.status == 200
+        body, reply = await upstream.read(), exchange.reply
+        if upstream.status == 200:
+            reply.read_whole(body)
+        if reply.error or not reply.is_complete:
+            words = self._redacted(body.decode(errors="replace"))
+            exchange.fail(upstream.status, self._redacted(reply.error) or words)
+            body = words.encode()
+        # Such an error may quote any part of the key, or its hash.
+        if upstream.status == 401:
+            return _error(401, "The provider refused the API key.")
+        return web.Response(status=upstream.status, body=body, headers=_passed_on(upstream))
+
+    async def _stream(
+        self, exchange: _Exchange, upstream: aiohttp.ClientResponse
+    ) -> web.StreamResponse:
+        reply, response = exchange.reply, web.StreamResponse(headers=_passed_on(upstream))
+        with suppress(ConnectionError):
+            await response.prepare(exchange.incoming)
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async for events in events_of(upstream.content.iter_any()):
+                passed = b"".join(self._event_to_pass(event, exchange) for event in events)
+                with suppress(ConnectionError):
+                    await response.write(passed)
+        if not (reply.is_complete or reply.error):
+            exchange.trouble = Trouble(Cause.OUTAGE, "Its reply was cut short.")
+            # A clean end would let the client take the part for the whole.
+            if transport := exchange.incoming.transport:
+                transport.close()
+        return response
+
+    def _event_to_pass(self, event: bytes, exchange: _Exchange) -> bytes:
+        is_usage = exchange.reply.read_event(event)
+        if exchange.reply.error:
+            exchange.fail(200, self._redacted(exchange.reply.error))
+            return self._redacted(event.decode(errors="replace")).encode()
+        return b"" if is_usage and exchange.request.adds_usage else event
+
+    def _redacted(self, words: str) -> str:
+        hidden = [value for name, value in parse_qsl(self._address.query) if name not in _QUERY]
+        return without_keys(words, self._provider.key, *hidden)
+
+
+@contextmanager
+def open_gateway(
+    provider: Provider, model: str, ledger: Ledger, observe: Callable[[Record], object] = len
+) -> Iterator[Gateway]:
+    """The token dies with the block, which settles every call. `observe` sees each request."""
+    with (gateway := Gateway(provider, model, ledger, observe)).serving():
+        yield gateway
+
+
+def _passed_on(upstream: aiohttp.ClientResponse) -> dict[str, str]:
+    return {name: v for name, v in upstream.headers.items() if _REPLY_HEADERS.fullmatch(name)}
+
+
+def _error(status: int, message: str) -> web.Response:
+    """In a shape that the clients of all three APIs read."""
+    error = {"type": "gateway_error", "message": f"Fullpass gateway: {message}"}
+    return web.json_response({"type": "error", "error": error}, status=status)
