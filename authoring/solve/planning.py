@@ -9,18 +9,14 @@ from pathlib import Path
 from authoring.open_tasks import OpenBenchmark
 from authoring.solve.agent import Agent, SolveOptions, make_agent
 from authoring.solve.harnesses import COMMAND
-from authoring.solve.in_sandbox import sandbox_workspace
 from authoring.solve.output import NOTES, UNSTATED, Output
-from authoring.solve.pairing.fitting import Fitter
+from authoring.solve.pairing.fitting import Fitter, version_of
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import MANIFEST
 from fullpass_formats.runs.run_settings import RunSettings
 from fullpass_formats.schemas import validated
 from grading.sandbox.scratch import scratch_folder
-
-_VERSION = re.compile(r"^(?:[a-z-]+ )?v?(\d+\.\d+\S*)", re.MULTILINE)
-_VERSION_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -88,13 +84,7 @@ def _identity(agent: Agent, asked: SolveOptions) -> tuple[str, dict[str, str]]:
         # The command may hold a key, so only its digest is kept.
         digest = hashlib.sha256(asked.command.encode()).hexdigest()[:8]
         return asked.harness_version or "unversioned", {"command_digest": digest}
-    program = agent.launch.arguments[0]
-    with sandbox_workspace(agent) as space:
-        result = space.exec(f"{program} --version", _VERSION_SECONDS)
-    if not result.ok or not (found := _VERSION.search(result.output)):
-        message = f"`{program} --version` fails in the sandbox. If it lacks files, add --read PATH."
-        raise InvalidInput.because("not_found", f"{message}\n{result.output[-1000:].strip()}")
-    return found[1], {}
+    return version_of(agent), {}
 
 
 def _slug(name: str) -> str:

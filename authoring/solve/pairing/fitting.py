@@ -24,8 +24,21 @@ _PROVIDERS = (
     *("openai", "anthropic", "google", "moonshotai", "deepseek", "zai", "xai", "minimax"),
     *("mistral", "alibaba", "openrouter"),
 )
-_CATALOGUE_SECONDS = 120
+_SECONDS = 120
+_PICTURE = "picture.png"
+_VERSION = re.compile(r"^(?:[a-z-]+ )?v?(\d+\.\d+\S*)", re.MULTILINE)
 _ENTRY = re.compile(r"^\{$.*?^\}$", re.MULTILINE | re.DOTALL)
+
+
+def version_of(agent: Agent) -> str:
+    """Of a known harness."""
+    program = agent.launch.arguments[0]
+    with sandbox_workspace(agent) as space:
+        result = space.exec(f"{program} --version", _SECONDS)
+    if not result.ok or not (found := _VERSION.search(result.output)):
+        message = f"`{program} --version` fails in the sandbox. If it lacks files, add --read PATH."
+        raise InvalidInput.because("not_found", f"{message}\n{result.output[-1000:].strip()}")
+    return found[1]
 
 
 def read_catalogue(agent: Agent) -> dict[str, Record]:
@@ -35,7 +48,7 @@ def read_catalogue(agent: Agent) -> dict[str, Record]:
     agent = replace(agent, launch=replace(agent.launch, environment=environment))
     # Into a file, as the list is about as long as the output that `run` keeps.
     with sandbox_workspace(agent) as space:
-        if not space.exec("opencode models --verbose > models", _CATALOGUE_SECONDS).ok:
+        if not space.exec("opencode models --verbose > models", _SECONDS).ok:
             return {}
         listing = (space.folder / "models").read_text(errors="replace")
     entries = [record(parsed(entry)) for entry in _ENTRY.findall(listing)]
@@ -49,10 +62,6 @@ def read_catalogue(agent: Agent) -> dict[str, Record]:
 
 def catalogue_key(model: str) -> str:
     return model.rpartition("/")[2].casefold()
-
-
-_SECONDS = 120
-_PICTURE = "picture.png"
 
 
 @dataclass(frozen=True)
