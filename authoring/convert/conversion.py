@@ -158,7 +158,8 @@ def convert(request: Request, progress: Progress) -> Conversion:
             progress.advance(f"{task_id} is left out. {why}")
         else:
             output.admit(task_id)
-            progress.advance(f"{task_id} is admitted.")
+            state = "admitted" if converter.runs_references else "written"
+            progress.advance(f"{task_id} is {state}.")
 
     with output.opened():
         skipped = set() if request.retry else set(output.left_out)
