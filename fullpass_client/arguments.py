@@ -34,6 +34,7 @@ def _reward(text: str) -> float:
 
 def add_run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--effort", type=_effort, help="the reasoning effort, such as high")
+    parser.add_argument("--team", metavar="NAME", help="a team of yours, which then owns the runs")
     parser.add_argument("--mode", choices=MODES)
     add_missing_argument(parser)
 

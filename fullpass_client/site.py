@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
@@ -154,11 +154,28 @@ _UNDER_WAY = ("uploading", "validating", "grading")
 Say = Callable[[str], None]
 
 
-def send(site: SiteClient, archive: Path, fields: Mapping[str, object], say: Say) -> dict[str, Any]:
-    """Upload whatever of the archive the site lacks. Returns the run."""
+def send(
+    site: SiteClient, archives: Mapping[Path, Mapping[str, object]], say: Say
+) -> Iterator[dict[str, Any]]:
+    """Upload whatever the site lacks of each archive, and yield its run.
+
+    Several are opened together, so that the quota has room for all before any is sent.
+    """
+    openings = [
+        {**fields, "size": archive.stat().st_size, "sha256": sha256_of(archive)}
+        for archive, fields in archives.items()
+    ]
+    if len(openings) == 1:
+        uploads = [site.request("POST", "uploads/", json=openings[0], repeatable=True)]
+    else:
+        batch = {"uploads": openings}
+        uploads = site.request("POST", "uploads/batch/", json=batch, repeatable=True)["uploads"]
+    for archive, upload in zip(archives, uploads, strict=True):
+        yield _send_rest(site, archive, upload, say)
+
+
+def _send_rest(site: SiteClient, archive: Path, upload: dict[str, Any], say: Say) -> dict[str, Any]:
     size = archive.stat().st_size
-    opening = {**fields, "size": size, "sha256": sha256_of(archive)}
-    upload = site.request("POST", "uploads/", json=opening, repeatable=True)
     address, offset = f"uploads/{upload['run']['id']}/", upload["offset"]
     if upload["run"]["status"] != "uploading":
         repeats = [w["message"] for w in upload["run"]["warnings"] if w["code"] == "repeat"]

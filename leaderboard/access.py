@@ -61,7 +61,7 @@ def owner_named(person: User, team: str = "") -> User:
     """Whose a new run is: the named team's, or else that of the token's team or of the person."""
     if not team:
         return person.confined_to or person
-    if found := teams_of(person).filter(username__iexact=team).first():
+    if team.isprintable() and (found := teams_of(person).filter(username__iexact=team).first()):
         return found
     message = f"You are in no team named {team!r}. An invitation has to be accepted first."
     if person.confined_to:

@@ -49,6 +49,13 @@ class Tag(StrEnum):
     ACCOUNT_RESTORED = "account.restored"
     RESET_LINK_MADE = "account.reset_link_made"
     SECOND_FACTOR_REMOVED = "account.second_factor_removed"
+    TEAM_CREATED = "team.created"
+    TEAM_INVITED = "team.member_invited"
+    TEAM_JOINED = "team.member_joined"
+    TEAM_LEFT = "team.member_left"
+    TEAM_OWNER_ADDED = "team.owner_added"
+    TEAM_OWNER_REMOVED = "team.owner_removed"
+    TEAM_QUOTA_SET = "team.quota_set"
     INVITATION_MADE = "invitation.made"
     INVITATION_REVOKED = "invitation.revoked"
 

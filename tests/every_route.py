@@ -36,13 +36,21 @@ def undone():
         transaction.set_rollback(True)
 
 
-def seed(version, owner, maintainer):
-    """The owner has a private run and a published one, each with a log, a dispute and an upload."""
+def seed(version, owner, maintainer, *, as_team=False):
+    """The owner has a private run and a published one, each with a log, a dispute and an upload.
+
+    They also own a team of two. With `as_team`, they sent all of that for the team.
+    """
+    member = factories.user("member")
+    team = factories.team("crew", owner, member)
+    holder, sent_by, for_team = (team, owner, {"team": "crew"}) if as_team else (owner, None, {})
     factories.attach(version, {"_attachments/brief.txt": b"The brief."})
-    published = factories.graded_run(version, owner)
+    published = factories.graded_run(version, holder, sent_by=sent_by)
     factories.api_client(maintainer).post(f"/api/v1/runs/{published.id}/publish/")
     factories.graded_run(version, maintainer, ("PP", "PP", "FP"), model="Model B")
-    private = factories.graded_run(version, owner, model="Unannounced", publish=False)
+    private = factories.graded_run(
+        version, holder, model="Unannounced", publish=False, sent_by=sent_by
+    )
     log, task = lines(*claude_session(2)), version.tasks.get(key="a")
     log = blobs.put_bytes(log.encode() if isinstance(log, str) else log)
     for run in (published, private):
@@ -50,23 +58,27 @@ def seed(version, owner, maintainer):
         run.solutions.create(task=task, log=log)
         dispute = disputes.open_dispute(run, owner, "a", "Please look again.")
     correction = private.corrections.create(task=task, number=1, verdict="PASS", reason="It works.")
-    opened = factories.api_client(owner).post("/api/v1/uploads/", TAGS | {"size": 4, "key": "k"})
+    upload = TAGS | for_team | {"size": 4, "key": "k"}
+    opened = factories.api_client(owner).post("/api/v1/uploads/", upload)
     invitation = invitations.find(invitations.invite(maintainer, "A colleague"))
     return SimpleNamespace(
         invitation=invitation,
         version=version,
         owner=owner,
+        team=team,
+        member=member,
         maintainer=maintainer,
         published=published,
         private=private,
         dispute=dispute,
         correction=correction,
-        import_job=owner.import_jobs.create(version=version, file_name="r.csv", options={}),
+        import_job=owner.import_jobs.create(version=version, file_name="r.csv", options=for_team),
         upload=opened.json()["run"]["id"],
         review=assignment.next_review(maintainer),
         regrade=regrades.start(version, maintainer, private),
         entries=list(Entry.objects.filter(task_set__key="all")),
-        secret_token=issue_token(owner),
+        secret_token=issue_token(owner, team=team if as_team else None),
+        token=owner.api_tokens.latest("id"),
     )
 
 
@@ -77,7 +89,8 @@ def parameters(site, route, run):
         "api/v1/uploads/": site.upload,
         "api/v1/imports/jobs/": site.import_job.id,
         "import/": site.import_job.id,
-        "account/tokens/": site.owner.api_tokens.first().id,
+        "account/tokens/": site.token.id,
+        "teams/": site.team.members.get(person=site.member).id,
         "cite/": site.entries[0].id,
         "maintain/corrections/": site.correction.id,
         "maintain/disputes/": site.dispute.id,
@@ -87,8 +100,18 @@ def parameters(site, route, run):
         "maintain/results/": run.assessment.results.first().id,
         "maintain/review/": site.review.id,
     }
-    actions = {"regrades/": "discard", "people/": "suspend", "benchmarks/": "close"}
-    slugs = {"graders/": "checks", "models/": "model-a", "harnesses/": "harness-h"}
+    actions = {
+        "regrades/": "discard",
+        "people/": "suspend",
+        "members/": "promote",
+        "benchmarks/": "close",
+    }
+    slugs = {
+        "graders/": "checks",
+        "models/": "model-a",
+        "history/": "harness-h",
+        "harnesses/": "harness-h",
+    }
     return {
         "id": next((id for start, id in ids.items() if route.startswith(start)), run.id),
         "slug": next((slug for part, slug in slugs.items() if part in route), "demo"),
@@ -98,7 +121,7 @@ def parameters(site, route, run):
         "key": "a",
         "observation": "build-log",
         "extension": "json",
-        "name": "partial",
+        "name": "crew" if "teams/" in route else "partial",
         "offset": 0,
         "position": 1,
         "number": 1,

@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
+from fullpass.accounts import teams
 from fullpass_formats.grades.results import CriterionGrade, Finding, Observation, TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, decode
 from grading.identity import GraderIdentity
@@ -42,8 +43,16 @@ def user(name, maintainer=False):
     return User.objects.create_user(name, password=PASSWORD, is_maintainer=maintainer)
 
 
-def api_client(user):
-    return Client(headers={"Authorization": f"Bearer {issue_token(user)}"})
+def team(name, *people):
+    """The first person is its owner."""
+    made = teams.create(name, None)
+    for person in people:
+        teams.add(made, person)
+    return made
+
+
+def api_client(user, team=None):
+    return Client(headers={"Authorization": f"Bearer {issue_token(user, team=team)}"})
 
 
 def write_files(folder, files):

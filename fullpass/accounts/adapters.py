@@ -69,6 +69,12 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         can = user.is_anonymous or self.get_reauthentication_methods(user)
         return bool(can and super().is_reauthentication_required(**details))
 
+    def pre_login(self, request: HttpRequest, user: User, **details: Any) -> Any:
+        """Nobody signs in as a team, even if the operator has given it a password."""
+        if user.is_team:
+            return self.respond_user_inactive(request, user)
+        return super().pre_login(request, user, **details)
+
     def post_login(self, request: HttpRequest, user: User, **details: Any) -> HttpResponse:
         response: HttpResponse = super().post_login(request, user, **details)
         signing_in.remember_browser(response, user)

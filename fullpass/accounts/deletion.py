@@ -16,8 +16,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from fullpass.accounts import invitations, people
-from leaderboard import events
+from fullpass.accounts import invitations, people, teams
+from leaderboard import access, events
 from leaderboard.locks import lock_benchmarks, lock_runs
 from leaderboard.models import Dispute, Invitation, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
@@ -39,7 +39,10 @@ def delete_own_account(request: HttpRequest) -> HttpResponse:
             return redirect("home")
         messages.error(request, f"That is not your {mistake}, so nothing was deleted.")
         status = 400
-    context = {"is_last_maintainer": people.is_last_maintainer(user)}
+    context = {
+        "is_last_maintainer": people.is_last_maintainer(user),
+        "teams": access.teams_of(user),
+    }
     return render(request, "account_pages/delete.html", context, status=status)
 
 
@@ -68,6 +71,7 @@ def delete_account(user: User, actor: User | None) -> None:
     Invitation.objects.filter(used_by=user).update(note="")
     invitations.revoke_all_by(user)
     user.reviews.filter(answer="").delete()
+    teams.leave_all(user, actor)
     forget_imports(user.import_jobs.all())
     _sign_out_everywhere(user)
     _anonymise(user)
@@ -94,6 +98,7 @@ def _drop_contents(run: Run) -> None:
 
 def _sign_out_everywhere(user: User) -> None:
     user.api_tokens.all().delete()
+    user.team_tokens.all().delete()
     EmailAddress.objects.filter(user=user).delete()
     SocialAccount.objects.filter(user=user).delete()
     Authenticator.objects.filter(user=user).delete()

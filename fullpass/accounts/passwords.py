@@ -22,13 +22,13 @@ from leaderboard.reviews import corrections
 
 def needs_reset_link(user: User) -> bool:
     """Someone who can be mailed resets their own password, and no maintainer sees the link."""
-    return user.is_active and not (settings.MAIL_CONFIGURED and user.email)
+    return user.is_active and not user.is_team and not (settings.MAIL_CONFIGURED and user.email)
 
 
 def make_reset_link(user: User, maintainer: User, reason: str) -> str:
     """The path of a link that works once, and until its user next signs in."""
     if not needs_reset_link(user):
-        message = f"{user} is suspended, or can reset the password by mail."
+        message = f"{user} is a team or suspended, or can reset the password by mail."
         raise InvalidInput.because("no_reset_link", message)
     events.record(events.Tag.RESET_LINK_MADE, user, maintainer, corrections.cleaned(reason))
     who = urlsafe_base64_encode(str(user.pk).encode())

@@ -53,8 +53,12 @@ def check_not_last_maintainer(user: User) -> None:
 
 
 def lock_with_maintainers(user: User) -> None:
-    """Lock all maintainers too, so that the last two cannot both leave. Reloads the user."""
-    lock_people(User.objects.filter(Q(id=user.id) | Q(is_maintainer=True)))
+    """Lock their teams and all maintainers too, so that the last two cannot both leave.
+
+    Reloads the user.
+    """
+    teams = Q(id__in=user.memberships.values("team"))
+    lock_people(User.objects.filter(Q(id=user.id) | teams | Q(is_maintainer=True)))
     user.refresh_from_db()
 
 
@@ -70,6 +74,8 @@ def _begin(user: User, actor: User | None, reason: str) -> str:
 @transaction.atomic
 def promote(user: User, actor: User | None, reason: str) -> None:
     reason = _begin(user, actor, reason)
+    if user.is_team:
+        raise InvalidInput.because("is_team", f"{user} is a team. Only a person can maintain.")
     if user.suspended_at:
         raise InvalidInput.because("suspended", f"{user} is suspended. Restore the account first.")
     if not user.is_maintainer:

@@ -98,7 +98,7 @@ def _person_page(request: HttpRequest, person: User, reset_link: str = "") -> Ht
         "reset_link": reset_link,
         "run_count": runs.count(),
         "runs": summaries_of(runs[:RUNS_SHOWN]),
-        "token_count": valid_tokens().filter(user=person).count(),
+        "token_count": valid_tokens().filter(Q(user=person) | Q(team=person)).count(),
         "has_second_factor": people.has_second_factor(person),
         "events": person.account_events.select_related("actor").order_by("-id"),
     }

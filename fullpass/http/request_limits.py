@@ -36,6 +36,9 @@ MAINTAINERS_UPLOADS = {"maintain-benchmarks"}
 WRITES = UPLOADS | {
     "api-uploads": rate_limits.UPLOADS,
     "api-upload-finish": rate_limits.UPLOADS,
+    "api-upload-batch": rate_limits.UPLOADS,
+    "teams": rate_limits.ACCOUNT_CHANGES,
+    "invite-to-team": rate_limits.INVITATIONS,
     "tokens": rate_limits.TOKENS,
     "account_signup": rate_limits.SIGN_UPS,
     "socialaccount_signup": rate_limits.SIGN_UPS,
@@ -63,6 +66,8 @@ READS = {
     "api-schema": rate_limits.SCHEMAS,
     "api-tasks": rate_limits.TASK_LISTS,
     "api-run-tasks": rate_limits.TASK_LISTS,
+    "rank": rate_limits.COMPARISONS,
+    "api-run-rank": rate_limits.COMPARISONS,
     "timeline": rate_limits.TASK_LISTS,
 }
 

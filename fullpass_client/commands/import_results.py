@@ -21,7 +21,7 @@ from fullpass_formats.runs.run_settings import settings_text
 
 FIELDS = (
     *("benchmark", "model", "harness", "harness_version", "effort", "mode"),
-    *("citation", "citation_url", "missing", "publish", "column", "full_reward"),
+    *("citation", "citation_url", "missing", "publish", "column", "full_reward", "team"),
 )
 POLL_SECONDS = 1
 

@@ -9,7 +9,14 @@ from typing import Any
 from fullpass_client.arguments import TAGS, add_run_arguments
 from fullpass_client.checking import Target, check_archive, checked_run, fetch_target, find_secrets
 from fullpass_client.packing import delta_of, write_archive
-from fullpass_client.site import SiteClient, follow, problem_in, send, token_from_environment
+from fullpass_client.site import (
+    Refused,
+    SiteClient,
+    follow,
+    problem_in,
+    send,
+    token_from_environment,
+)
 from fullpass_client.terminal import CommandFailed, say, stoppable, warn
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import Problem
@@ -27,7 +34,9 @@ class Command:
     help = "Check a run and upload it to a site. The token is read from FULLPASS_TOKEN."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("path", type=Path, help="a run folder or archive, or a Harbor job")
+        parser.add_argument(
+            "path", type=Path, help="a run's folder or archive, a folder of runs, or a Harbor job"
+        )
         parser.add_argument("--site", required=True, metavar="URL")
         parser.add_argument("--benchmark", required=True, metavar="SLUG")
         for flag in TAGS.values():
@@ -46,43 +55,72 @@ class Command:
             ):
                 site.warn_if_outdated()
                 target = fetch_target(site, options.benchmark)
-                with runs_in(options.path, list(target.starting_apps), warn) as runs:
-                    for run in runs:
-                        submitted = _upload(site, token, run, target, options)
-                        if options.wait:
-                            say(f"Following {submitted['url']}")
-                            submitted = follow(site, submitted, say)
-                            _warn_of_dropped(site, submitted)
-                        _report(submitted, options)
+                _report_all(site, _upload(site, token, target, options), options)
         except OSError as error:
             raise CommandFailed(f"The run could not be read or packed: {error}") from error
 
 
 def _upload(
-    site: SiteClient, token: str, source: Path, target: Target, options: Namespace
-) -> dict[str, Any]:
+    site: SiteClient, token: str, target: Target, options: Namespace
+) -> list[dict[str, Any]]:
+    """Every run is checked and packed before the first is sent."""
+    with (
+        runs_in(options.path, list(target.starting_apps), warn) as sources,
+        TemporaryDirectory(prefix="fullpass-submit-") as scratch,
+    ):
+        archives = {}
+        for number, source in enumerate(sources, start=1):
+            if len(sources) > 1:
+                say(f"Run {number} of {len(sources)}: {source.name}")
+            archive = Path(scratch, f"{number}.zip")
+            archives[archive] = _pack(source, archive, token, target, options)
+        try:
+            return list(send(site, archives, say))
+        except Refused as refusal:
+            if refusal.problems[0].code == "quota_spent":
+                say("Nothing was sent.")
+            raise
+
+
+def _pack(
+    source: Path, archive: Path, token: str, target: Target, options: Namespace
+) -> dict[str, object]:
+    """Writes the archive, and returns what the site is to be told about it."""
     missing_as_zero = bool(options.missing)
-    with TemporaryDirectory(prefix="fullpass-submit-") as scratch:
-        archive = Path(scratch, "run.zip")
-        with checked_run(source, target, missing_as_zero, warn) as run:
-            fields = _tags(options, run.manifest)
-            delta = delta_of(run, target.starting_apps)
-            sources = {**delta.files, "run.json": Path(scratch, "run.json")}
-            sources["run.json"].write_text(run.manifest.model_dump_json(), encoding="utf-8")
-            for path, file in sorted(sources.items()):
-                for warning in find_secrets(path, file, token):
-                    warn(warning)
-            write_archive(delta, archive)
-        check_archive(archive, target, missing_as_zero)
-        say(
-            f"Packed {len(run.apps)} of {len(target.starting_apps)} tasks in "
-            f"{size_in_words(archive.stat().st_size)}. Unchanged files left out: "
-            f"{delta.unchanged}."
-        )
-        fields |= {"benchmark": options.benchmark, "publish": options.publish}
-        fields |= {name: value for name in ("effort", "mode") if (value := getattr(options, name))}
-        fields |= {"version": target.version, "missing": options.missing or "refuse"}
-        return send(site, archive, fields, say)
+    with checked_run(source, target, missing_as_zero, warn) as run:
+        fields = _tags(options, run.manifest)
+        delta = delta_of(run, target.starting_apps)
+        sources = {**delta.files, "run.json": archive.with_suffix(".json")}
+        sources["run.json"].write_text(run.manifest.model_dump_json(), encoding="utf-8")
+        for path, file in sorted(sources.items()):
+            for warning in find_secrets(path, file, token):
+                warn(warning)
+        write_archive(delta, archive)
+    check_archive(archive, target, missing_as_zero)
+    say(
+        f"Packed {len(run.apps)} of {len(target.starting_apps)} tasks in "
+        f"{size_in_words(archive.stat().st_size)}. Unchanged files left out: {delta.unchanged}."
+    )
+    fields |= {"benchmark": options.benchmark, "publish": options.publish}
+    fields |= {
+        name: value for name in ("effort", "mode", "team") if (value := getattr(options, name))
+    }
+    return fields | {"version": target.version, "missing": options.missing or "refuse"}
+
+
+def _report_all(site: SiteClient, runs: list[dict[str, Any]], options: Namespace) -> None:
+    """A run that fails does not hide what became of the others."""
+    failures = []
+    for run in runs:
+        if options.wait:
+            say(f"Following {run['url']}")
+            run |= follow(site, run, say)
+            _warn_of_dropped(site, run)
+        _report(run, options)
+        if options.wait and run["status"] != "graded":
+            failures += [FAILURES[run["status"]], *(str(problem_in(e)) for e in run["errors"])]
+    if failures:
+        raise CommandFailed("\n".join(failures))
 
 
 def _warn_of_dropped(site: SiteClient, run: dict[str, Any]) -> None:
@@ -103,9 +141,6 @@ def _report(run: dict[str, Any], options: Namespace) -> None:
     if scored:
         for warning in run["warnings"]:
             warn(problem_in(warning))
-    elif options.wait:
-        reasons = [str(problem_in(error)) for error in run["errors"]]
-        raise CommandFailed("\n".join([FAILURES[run["status"]], *reasons]))
 
 
 def _tags(options: Namespace, manifest: Manifest) -> dict[str, object]:

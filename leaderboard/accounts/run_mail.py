@@ -11,6 +11,7 @@ from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from leaderboard.access import memberships
 from leaderboard.models import Run, UnsentMail, User
 from leaderboard.results.assessments import overall_score
 
@@ -35,7 +36,7 @@ class MailTopic(Enum):
 
 
 def tell_owner(run: Run, news: MailTopic, note: str = "") -> None:
-    if (owner := run.owner) is None or not _can_be_mailed(owner):
+    if (owner := _reader(run)) is None or not _can_be_mailed(owner):
         return
     context = {
         "news": news.name,
@@ -47,11 +48,24 @@ def tell_owner(run: Run, news: MailTopic, note: str = "") -> None:
     send_to(owner, f"{news.value}: {run}", render_to_string("mail/run.txt", context))
 
 
+def _reader(run: Run) -> User | None:
+    """For a team: whoever sent the run or, once they have left, an owner."""
+    if not (run.owner and run.owner.is_team):
+        return run.owner
+    members = memberships().filter(team=run.owner, person__is_active=True)
+    found = members.filter(person=run.sent_by_id).first() or members.filter(is_owner=True).first()
+    return found.person if found else None
+
+
 def link_for(user: User, run: Run) -> str:
+    return site_for(user) + run.get_absolute_url()
+
+
+def site_for(user: User) -> str:
     """A worker has no request from which to take the site's address."""
     known = User.objects.filter(is_maintainer=True).exclude(site_url="").order_by("-last_login")
     site = settings.SITE_URL or user.site_url or known.values_list("site_url", flat=True).first()
-    return (site or _FIRST_ADDRESS) + run.get_absolute_url()
+    return site or _FIRST_ADDRESS
 
 
 def send_to(user: User, subject: str, text: str) -> None:

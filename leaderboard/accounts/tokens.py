@@ -92,4 +92,6 @@ def revoke_token(token: ApiToken) -> None:
 
 
 def revoke_all_tokens(user: User) -> None:
-    user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+    ApiToken.objects.filter(Q(user=user) | Q(team=user), revoked_at=None).update(
+        revoked_at=timezone.now()
+    )

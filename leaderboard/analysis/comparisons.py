@@ -1,5 +1,6 @@
 """Compare two rows of one board."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan
@@ -10,14 +11,15 @@ import numpy as np
 from django.http import HttpRequest
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.access import Viewer
+from leaderboard.access import Viewer, visible_runs
 from leaderboard.accounts import rate_limits
 from leaderboard.analysis import verdicts
 from leaderboard.analysis.task_shares import task_keys
 from leaderboard.boards import citations
 from leaderboard.caching import revisions
 from leaderboard.exports import wording
-from leaderboard.models import Entry
+from leaderboard.models import Entry, Run
+from leaderboard.results.private_rows import board_row_id, row_of
 from leaderboard.statistics.drops import drops
 from leaderboard.statistics.paired import TIE, Difference, difference, tasks_to_settle
 
@@ -78,10 +80,29 @@ class Comparison:
         return " ".join([self.verdict, *self.details])
 
 
-def find_row(row_id: str, parameter: str) -> Entry:
-    """The row with that id, or the one that took its runs over when two names were merged."""
-    message = "Give the id of a row that is on a board now."
+def find_rows(ids: Sequence[str], viewer: Viewer) -> list[Entry]:
+    """A run stands for its row, with its repeats. Where both are in one row, it stands alone."""
+    found = [find_row_or_run(id_, side, viewer) for id_, side in zip(ids, "ab", strict=True)]
+    like = next((each for each in found if isinstance(each, Entry)), None)
+
+    def rows(*, alone: bool) -> list[Entry]:
+        return [
+            each if isinstance(each, Entry) else row_of(each, viewer, like, alone=alone)
+            for each in found
+        ]
+
+    a, b = rows(alone=False)
+    if found[0] == found[1]:
+        return [a, a]
+    return rows(alone=True) if board_row_id(a) == board_row_id(b) else [a, b]
+
+
+def find_row_or_run(row_id: str, parameter: str, viewer: Viewer) -> Entry | Run:
+    """The row may be the one that took this one's runs over when two names were merged."""
+    message = "Give the id of a row that is on a board now, or of a run that you may see."
     with suppress(ValueError):
+        if run := visible_runs(viewer).filter(id=UUID(row_id)).first():
+            return run
         if last := citations.last_entry(UUID(row_id)):
             if current := citations.history(last).current:
                 return current
@@ -96,6 +117,9 @@ def cached_comparison(a: Entry, b: Entry, viewer: Viewer, request: HttpRequest) 
         rate_limits.charge(rate_limits.COMPARISONS, viewer, request)
         return compare(a, b)
 
+    if a.pooled or b.pooled:
+        # Nothing private enters a cache that others read.
+        return work_out()
     return revisions.cached(a.task_set.version.benchmark, f"compare {a.id} {b.id}", work_out)
 
 

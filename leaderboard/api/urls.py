@@ -20,5 +20,6 @@ urlpatterns = [
     ),
     path("graders/", views.GraderList.as_view(), name="api-graders"),
     path("graders/<str:slug>/", views.GraderDetail.as_view(), name="api-grader"),
+    path("runs/<uuid:id>/rank/", views.RunRank.as_view(), name="api-run-rank"),
     path("compare/", public_page(views.Compare.as_view()), name="api-compare"),
 ]

@@ -1,6 +1,7 @@
 """The read API."""
 
 from typing import Any
+from uuid import UUID
 
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
@@ -10,7 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from leaderboard.analysis.comparisons import cached_comparison, find_row
+from leaderboard.access import visible_runs
+from leaderboard.analysis.comparisons import cached_comparison, find_rows
 from leaderboard.api.serializers import (
     BenchmarkSerializer,
     BoardQuerySerializer,
@@ -19,6 +21,7 @@ from leaderboard.api.serializers import (
 )
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Grader
+from leaderboard.results.private_rows import row_of, standing_of
 from leaderboard.reviews.report_cards import report_card, visible_graders
 
 BENCHMARKS = Benchmark.objects.select_related("current_version").prefetch_related(
@@ -103,16 +106,33 @@ class ComparisonSerializer(serializers.Serializer[Any]):
 
 
 class RowPairSerializer(serializers.Serializer[Any]):
-    a = serializers.UUIDField(help_text="A row's id.")
-    b = serializers.UUIDField(help_text="Another row of the same board.")
+    a = serializers.UUIDField(help_text="A row's id, or that of a run, which stands for its row.")
+    b = serializers.UUIDField(help_text="Another row or run of the same board.")
 
 
 class Compare(APIView):
     @extend_schema(parameters=[RowPairSerializer], responses=ComparisonSerializer)
     def get(self, request: Request) -> Response:
         """A paired test of two rows."""
-        a, b = (find_row(request.query_params.get(side, ""), side) for side in "ab")
+        a, b = find_rows([request.query_params.get(side, "") for side in "ab"], request.user)
         return Response(ComparisonSerializer(cached_comparison(a, b, request.user, request)).data)
+
+
+class StandingSerializer(serializers.Serializer[Any]):
+    row = EntrySerializer(help_text="The mean of the run and of its repeats that you may see.")
+    is_private = serializers.BooleanField(help_text="If so, the row is on no board.")
+    rank = serializers.IntegerField(help_text="By completion, among the public rows and itself.")
+    rank_range = serializers.ListField(child=serializers.IntegerField(), min_length=2, max_length=2)
+    rows = serializers.IntegerField(help_text="How many it is ranked among, itself included.")
+
+
+class RunRank(APIView):
+    @extend_schema(responses=StandingSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Where a run's row ranks, or would rank if it were published with its repeats."""
+        row = row_of(get_object_or_404(visible_runs(request.user), id=id), request.user)
+        reply = {"row": row, "is_private": row.is_private, **standing_of(row)._asdict()}
+        return Response(StandingSerializer(reply).data)
 
 
 class ShareSerializer(serializers.Serializer[Any]):

@@ -28,10 +28,22 @@ def board_path_of(entry: Entry) -> str:
     return f"{entry.task_set.version.benchmark.get_absolute_url()}?{board_query_of(entry)}"
 
 
+def row_path_of(entry: Entry) -> str:
+    """The page that lists a row's runs."""
+    if entry.pooled:
+        return reverse("rank", args=[entry.row_id])
+    return reverse("cite", args=[entry.id]) + "#runs"
+
+
 def board_query_of(entry: Entry) -> str:
     identity = {
         "version": entry.task_set.version.label,
         "track": entry.task_set.key,
         "provenance": entry.provenance,
     }
-    return urlencode(identity | ({"grader": entry.grader.slug} if entry.grader else {}))
+    # The grader of a private row may have no board yet.
+    if entry.grader and (
+        not entry.pooled or entry.task_set.entries.filter(grader=entry.grader).exists()
+    ):
+        identity["grader"] = entry.grader.slug
+    return urlencode(identity)

@@ -1,6 +1,7 @@
 """What a board shows: its rows, and published tables that lack one of the two metrics."""
 
 import uuid
+from collections.abc import Sequence
 
 from django.db import models
 
@@ -8,6 +9,7 @@ from leaderboard.models.accounts import User
 from leaderboard.models.agents import HarnessVersion, LanguageModel
 from leaderboard.models.assessments import Assessment, Figures, Grader, Provenance
 from leaderboard.models.benchmarks import BenchmarkVersion, TaskSet
+from leaderboard.models.runs import Visibility
 
 
 class Entry(Figures):
@@ -64,6 +66,9 @@ class Entry(Figures):
     retired_at = models.DateTimeField(null=True)
     retired_because = models.CharField(max_length=12, choices=Change, blank=True)
 
+    # What an entry that is on no board averages. It is never saved, and `row_id` is a run's id.
+    pooled: Sequence[Assessment] = ()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(
@@ -74,6 +79,14 @@ class Entry(Figures):
 
     def __str__(self) -> str:
         return f"{self.model} in {self.harness_version}"
+
+    @property
+    def is_private(self) -> bool:
+        return any(each.run.visibility != Visibility.PUBLISHED for each in self.pooled)
+
+    def live_assessments(self) -> list[Assessment]:
+        """One for each of its runs, oldest first."""
+        return list(self.pooled or self.assessments.select_related("run").order_by("created_at"))
 
     @property
     def unanswered(self) -> int:

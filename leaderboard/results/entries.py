@@ -6,7 +6,8 @@ Runs that agree in a row's whole identity are averaged, and no others.
 import json
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from math import fsum
 from operator import attrgetter
 from statistics import fmean
@@ -25,6 +26,7 @@ from leaderboard.models import (
     BenchmarkVersion,
     Entry,
     Event,
+    Membership,
     Run,
     RunStatus,
     Score,
@@ -79,6 +81,8 @@ _GRADED_FIGURES = (
     *("runs", "full_pass", "strict", "graded", "task_shares", "full_pass_spread", "strict_spread"),
     *("missing_results", "errored_results", "unheard_tasks"),
 )
+_AGENT = ("model_id", "harness_version__harness_id")
+_STILL = datetime.max.replace(tzinfo=UTC)
 
 
 def refresh_entries(run: Run, because: Entry.Change) -> None:
@@ -114,8 +118,7 @@ def refresh_rows(
             outdated.append(entry_id)
     Entry.objects.filter(id__in=outdated).update(retired_at=timezone.now(), retired_because=because)
     _add_entries(wanted, because, ahead or {})
-    for count, ids in _outdated_counts(siblings, current).items():
-        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+    _recount(version.id, owner.id if owner else None, model_ids)
 
 
 def _keep_if_equal(entry_id: uuid.UUID, scores: Sequence[Score]) -> bool:
@@ -145,29 +148,89 @@ def figures_ahead(
 
 def recount_unpublished(run: Run) -> None:
     """For a locked run that has stopped short. It bumps the revision only if a row changes."""
-    siblings = Run.objects.filter(version=run.version_id, owner=run.owner_id, model=run.model_id)
-    current = Entry.objects.filter(
-        task_set__version=run.version_id, owner=run.owner_id, model=run.model_id, retired_at=None
-    )
-    if _outdated_counts(siblings, current):
+    if _outdated_counts(run.version_id, run.owner_id, [run.model_id]):
         refresh_entries(run, Entry.Change.PUBLISHED)
 
 
+def recount_for(team: User) -> None:
+    """For a locked team that someone has just joined."""
+    rows = Entry.objects.filter(_owned_by(_seen_by(team.id)), retired_at=None)
+    places = rows.values_list("task_set__version__benchmark", "task_set__version", "model")
+    for benchmark_id, version_id, model_id in sorted(set(places)):
+        revisions.bump(benchmark_id)
+        _recount(version_id, team.id, [model_id])
+
+
+def _recount(version_id: int, owner_id: int | None, model_ids: Collection[int]) -> None:
+    for count, ids in _outdated_counts(version_id, owner_id, model_ids).items():
+        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+
+
 def _outdated_counts(
-    siblings: QuerySet[Run], current: QuerySet[Entry]
+    version_id: int, owner_id: int | None, model_ids: Collection[int]
 ) -> dict[int, list[uuid.UUID]]:
     """The ids of entries, by the count of unpublished runs that they should show and do not.
 
-    Over all versions and settings of a harness, or a new label would hide the attempts.
+    These are the owner's, and those that count the owner's runs too.
     """
-    agent = ("model_id", "harness_version__harness_id")
-    attempts = siblings.filter(Q(status=RunStatus.GRADED) | _stopped_after_a_result())
-    counts = Counter(attempts.exclude(visibility=Visibility.PUBLISHED).values_list(*agent))
+    seen = _seen_by(owner_id)
+    current = Entry.objects.filter(
+        _owned_by(seen), task_set__version=version_id, model__in=model_ids, retired_at=None
+    )
+    counts: dict[int | None, Counter[tuple[int, ...]]] = {}
     by_count = defaultdict(list)
-    for entry_id, shown, *its_agent in current.values_list("id", "unpublished_runs", *agent):
-        if shown != (count := counts[tuple(its_agent)]):
-            by_count[count].append(entry_id)
+    for id_, shown, whose, *agent in current.values_list(
+        "id", "unpublished_runs", "owner", *_AGENT
+    ):
+        if whose not in counts:
+            its_seen = seen if whose == owner_id else _seen_by(whose)
+            counts[whose] = _unpublished(version_id, its_seen, model_ids)
+        if shown != (count := counts[whose][tuple(agent)]):
+            by_count[count].append(id_)
     return by_count
+
+
+def _unpublished(
+    version_id: int, seen: Mapping[int | None, datetime], model_ids: Collection[int]
+) -> Counter[tuple[int, ...]]:
+    """Over all versions and settings of a harness, or a new label would hide the attempts."""
+    attempts = Run.objects.filter(
+        _owned_by(seen),
+        Q(status=RunStatus.GRADED) | _stopped_after_a_result(),
+        version=version_id,
+        model__in=model_ids,
+    ).exclude(visibility=Visibility.PUBLISHED)
+    return Counter(
+        tuple(agent)
+        for whose, made_at, *agent in attempts.values_list("owner", "created_at", *_AGENT)
+        if made_at < seen[whose]
+    )
+
+
+def _seen_by(owner_id: int | None) -> dict[int | None, datetime]:
+    """Whose private runs the people behind an owner have been able to see, and until when.
+
+    Otherwise someone could try many times under one name, and publish the best under another.
+    """
+    if owner_id is None:
+        return {None: _STILL}
+    joined = Membership.objects.filter(joined_at__isnull=False)
+    people: dict[int | None, datetime] = {owner_id: _STILL}
+    for person, left_at in (
+        joined.filter(team=owner_id).order_by("id").values_list("person", "left_at")
+    ):
+        people[person] = left_at or _STILL
+    seen = dict(people)
+    for person, team, left_at in joined.filter(person__in=people).values_list(
+        "person", "team", "left_at"
+    ):
+        until = min(people[person], left_at or _STILL)
+        seen[team] = max(until, seen.get(team, until))
+    return seen
+
+
+def _owned_by(owner_ids: Collection[int | None]) -> Q:
+    return Q(owner=None) if None in owner_ids else Q(owner__in=list(owner_ids))
 
 
 def _stopped_after_a_result() -> Q:
@@ -199,32 +262,36 @@ def _scores_by_row(runs: QuerySet[Run], owner: User | None) -> dict[uuid.UUID, l
 def _add_entries(rows: dict[uuid.UUID, list[Score]], because: Entry.Change, ahead: Figures) -> None:
     entries, links = [], []
     for row_id, scores in rows.items():
-        task_set, assessment = scores[0].task_set, scores[0].assessment
-        entry = Entry(
-            row_id=row_id,
-            task_set=task_set,
-            provenance=assessment.provenance,
-            grader_id=assessment.grader_id,
-            citation=assessment.citation,
-            citation_url=assessment.citation_url,
-            owner_id=assessment.run.owner_id,
-            model_id=assessment.run.model_id,
-            harness_version_id=assessment.run.harness_version_id,
-            settings=assessment.run.settings,
-            run_by_site=assessment.run.run_by_site,
-            conditions=conditions.pooled([score.assessment.run for score in scores]),
-            created_because=because,
-            **(ahead.get(frozenset(score.id for score in scores)) or _figures(scores)),
-        )
+        entry = entry_from(row_id, scores, ahead)
+        entry.created_because = because
         entries.append(entry)
         links += [{"entry_id": entry.id, "assessment_id": s.assessment_id} for s in scores]
-        if assessment.grader_id:
-            BenchmarkVersion.objects.filter(id=task_set.version_id, current_grader=None).update(
-                current_grader=assessment.grader_id
-            )
+        if entry.grader_id:
+            version = BenchmarkVersion.objects.filter(id=entry.task_set.version_id)
+            version.filter(current_grader=None).update(current_grader=entry.grader_id)
     Entry.objects.bulk_create(entries, batch_size=50)
     through = Entry.assessments.through
     through.objects.bulk_create(through(**link) for link in links)
+
+
+def entry_from(row_id: uuid.UUID, scores: Sequence[Score], ahead: Figures | None = None) -> Entry:
+    """The mean of these scores, not saved."""
+    assessment = scores[0].assessment
+    return Entry(
+        row_id=row_id,
+        task_set=scores[0].task_set,
+        provenance=assessment.provenance,
+        grader_id=assessment.grader_id,
+        citation=assessment.citation,
+        citation_url=assessment.citation_url,
+        owner_id=assessment.run.owner_id,
+        model_id=assessment.run.model_id,
+        harness_version_id=assessment.run.harness_version_id,
+        settings=assessment.run.settings,
+        run_by_site=assessment.run.run_by_site,
+        conditions=conditions.pooled([score.assessment.run for score in scores]),
+        **((ahead or {}).get(frozenset(score.id for score in scores)) or _figures(scores)),
+    )
 
 
 def _figures(scores: Sequence[Score]) -> dict[str, Any]:

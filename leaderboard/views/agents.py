@@ -1,17 +1,24 @@
-"""The pages of a model and of a harness."""
+"""The pages of a model and of a harness, and a harness's history."""
 
 from itertools import groupby
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from leaderboard import access
+from leaderboard.analysis.harness_history import history_of
 from leaderboard.boards.standings import standings
 from leaderboard.caching.public_pages import public_page, reads
+from leaderboard.charts.harness_history import source_of, versions_chart
+from leaderboard.models import Entry, Harness, Provenance
 from leaderboard.names import aliases
+from leaderboard.results import spending
 from leaderboard.tables.rankings import ranking_table, single_run_urls
 from leaderboard.views.rows import page_of
+
+CHARTS_PER_PAGE = 6
 
 
 @public_page
@@ -26,6 +33,45 @@ def model(request: HttpRequest, slug: str) -> HttpResponse:
 @require_safe
 def harness(request: HttpRequest, slug: str) -> HttpResponse:
     return _page(request, "harness", aliases.public_harnesses(), slug)
+
+
+@public_page
+@reads("page")
+@require_safe
+def history(request: HttpRequest, slug: str) -> HttpResponse:
+    """A harness that has only private runs is known only to those whose runs they are."""
+    public = aliases.public_harnesses()
+    own = access.own_runs(request.user).values("harness_version__harness")
+    known = Harness.objects.filter(Q(id__in=public.values("id")) | Q(id__in=own))
+    if (named := aliases.find_named(known, slug)) is None:
+        raise Http404
+    if named.slug != slug:
+        return redirect("history", named.slug)
+    page = page_of(history_of(named, request.user), request, CHARTS_PER_PAGE)
+    sections = []
+    for number, series in enumerate(page, start=1):
+        rows = series.entries()
+        chart = versions_chart(f"history-{number}", rows, len(series.versions))
+        sections.append((chart, _history_lines(rows)))
+    context = {
+        "harness": named,
+        "is_public": public.filter(id=named.id).exists(),
+        "sections": sections,
+        "page": page,
+    }
+    return render(request, "leaderboard/history.html", context)
+
+
+def _history_lines(rows: list[Entry]) -> list[tuple[Entry, spending.Spent | None, Entry | None]]:
+    """Newest first, each with its cost, and with the same submitter's row before it."""
+    last: dict[object, Entry] = {}
+    lines = []
+    for entry in rows:
+        earlier = last.get(source := source_of(entry))
+        is_cited = entry.provenance == Provenance.PUBLISHED
+        lines.append((entry, spending.spent(entry, spending.COST), None if is_cited else earlier))
+        last[source] = entry
+    return lines[::-1]
 
 
 def _page(

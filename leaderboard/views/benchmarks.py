@@ -12,14 +12,15 @@ from django.views.decorators.http import require_safe
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.analysis import task_maps, task_outcomes
+from leaderboard.analysis.comparisons import find_row_or_run
 from leaderboard.analysis.task_maps import DRAWN_TASKS, overview, task_lines
 from leaderboard.analysis.task_shares import tasks_matching
 from leaderboard.benchmarks import loading
 from leaderboard.benchmarks.downloads import tasks_zip
-from leaderboard.boards import citations
 from leaderboard.boards.ranking import BoardQuery, find_board, find_board_for_reader
 from leaderboard.charts.funnel import funnel_chart
-from leaderboard.models import BenchmarkVersion, TaskResult, TaskSet
+from leaderboard.models import BenchmarkVersion, Entry, TaskResult, TaskSet
+from leaderboard.results.private_rows import row_of
 from leaderboard.views.rows import board_of, board_page, find_benchmark, page_of
 
 TASKS_PER_MAP_PAGE = 40
@@ -114,10 +115,14 @@ def task(request: HttpRequest, slug: str, key: str) -> HttpResponse:
 @require_safe
 def row_on_task(request: HttpRequest, row_id: UUID, key: str) -> HttpResponse:
     """Leads to the evidence: at once for a row of one run, and through a list for repeats."""
-    entry = citations.current_entry(row_id)
-    if entry is None or "\0" in key:
+    try:
+        found = find_row_or_run(str(row_id), "", request.user)
+        entry = found if isinstance(found, Entry) else row_of(found, request.user)
+    except InvalidInput as refusal:
+        raise Http404 from refusal
+    if "\0" in key:
         raise Http404
-    of_row = TaskResult.objects.filter(assessment__entries=entry, task__key=key)
+    of_row = TaskResult.objects.filter(assessment__in=entry.live_assessments(), task__key=key)
     results = list(of_row.order_by("assessment__created_at"))
     if not results:
         raise Http404

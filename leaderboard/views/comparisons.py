@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.analysis.comparisons import cached_comparison, find_row
+from leaderboard.analysis.comparisons import cached_comparison, find_rows
 from leaderboard.analysis.grids import find_grid, finding
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.models import BenchmarkVersion, CitedTable, Entry
@@ -29,8 +29,8 @@ def comparison(request: HttpRequest) -> HttpResponse:
     rows = []
     try:
         if len(ids) != 2 or not all(ids):
-            raise InvalidInput.because("two_rows", "Go back and tick exactly two rows of a board.")
-        rows = [find_row(row_id, side) for row_id, side in zip(ids, "ab", strict=True)]
+            raise InvalidInput.because("two_rows", "Go back and tick exactly two rows or runs.")
+        rows = find_rows(ids, request.user)
         found = cached_comparison(rows[0], rows[1], request.user, request)
         context: dict[str, Any] = {
             "comparison": found,

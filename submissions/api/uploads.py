@@ -15,11 +15,12 @@ from rest_framework.views import APIView
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.api.errors import ErrorsSerializer
+from leaderboard.api.parsers import BoundedJSONParser
 from leaderboard.models import RunStatus, User
 from submissions.api.serializers import RunSerializer
 from submissions.models import Upload
 from submissions.uploads import intake, parts
-from submissions.uploads.serializers import OpenUploadSerializer
+from submissions.uploads.serializers import OpenUploadSerializer, UploadBatchSerializer
 
 
 class LimitsSerializer(serializers.Serializer[Any]):
@@ -68,6 +69,9 @@ class _UploadView(generics.GenericAPIView[Upload]):
         context = {"request": self.request, "is_repeat": is_repeat}
         return Response(UploadSerializer(upload, context=context).data, status=status)
 
+    def opened(self, upload: Upload) -> Response:
+        return self.reply(upload, is_repeat=upload.run.status != RunStatus.UPLOADING)
+
     def handle_exception(self, exc: Exception) -> Response:
         response = super().handle_exception(exc)
         if isinstance(exc, parts.WrongOffset):
@@ -81,11 +85,24 @@ class UploadList(_UploadView):
         """Open an upload. Repeating the request gives the same one, and how far it has come."""
         form = OpenUploadSerializer(data=request.data)
         form.is_valid(raise_exception=True)
-        given, submission = form.validated_data, form.submission(cast(User, request.user))
-        upload = intake.open_upload(
-            submission, given["size"], given["sha256"], given["key"], given["file_name"]
-        )
-        return self.reply(upload, is_repeat=upload.run.status != RunStatus.UPLOADING)
+        upload = intake.open_upload(*form.opening(cast(User, request.user)))
+        return self.opened(upload)
+
+
+class OpenedBatchSerializer(serializers.Serializer[Any]):
+    uploads = UploadSerializer(many=True, help_text="In the order of the request.")
+
+
+class UploadBatch(_UploadView):
+    parser_classes = [BoundedJSONParser]
+
+    @extend_schema(request=UploadBatchSerializer, responses={200: OpenedBatchSerializer})
+    def post(self, request: Request) -> Response:
+        """Open several uploads, or none if the quota has no room for all that are new."""
+        form = UploadBatchSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        uploads = intake.open_uploads(form.openings(cast(User, request.user)))
+        return Response({"uploads": [self.opened(upload).data for upload in uploads]})
 
 
 class UploadDetail(_UploadView):

@@ -12,6 +12,7 @@ urlpatterns = [
     path("benchmarks/<slug:slug>/tasks/", starting_apps.TaskList.as_view(), name="api-tasks"),
     path("limits/", uploads.UploadLimits.as_view(), name="api-limits"),
     path("uploads/", uploads.UploadList.as_view(), name="api-uploads"),
+    path("uploads/batch/", uploads.UploadBatch.as_view(), name="api-upload-batch"),
     path("uploads/<uuid:id>/", uploads.UploadDetail.as_view(), name="api-upload"),
     path(
         "uploads/<uuid:id>/parts/<int:offset>/",

@@ -5,9 +5,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from django.core.files import File
 from django.db import transaction
+from django.db.models import Q
 
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.limits import MIB, size_in_words
@@ -86,6 +88,35 @@ def open_upload(
         return _find_or_open(submission, size, sha256.lower(), key, file_name)
 
 
+class Opening(NamedTuple):
+    """The arguments of `open_upload`."""
+
+    submission: Submission
+    size: int
+    sha256: str
+    key: str
+    file_name: str
+
+
+@transaction.atomic
+def open_uploads(batch: Sequence[Opening]) -> list[Upload]:
+    """Begin all of one owner's archives for one benchmark, or none. Those begun before are free."""
+    first = batch[0].submission
+    if any((s.owner, s.version) != (first.owner, first.version) for s, *_ in batch):
+        raise InvalidInput.because("mixed_batch", "A batch is for one benchmark and one team.")
+    for each in batch:
+        _check(each.submission, each.size, each.file_name)
+    lock_person(first.sender, first.owner)
+    drafts = [_draft(each.submission, each.size, each.sha256.lower(), each.key) for each in batch]
+    wanted = {draft.fingerprint or draft.key_fingerprint for draft in drafts}
+    held = Run.objects.filter(
+        Q(upload__fingerprint__in=wanted) | Q(upload__key_fingerprint__in=wanted)
+    )
+    if (new := len(wanted) - len(lock_runs(held))) > 0:
+        quotas.check_quota(first.sender, first.version.benchmark, first.owner, new)
+    return [open_upload(*each) for each in batch]
+
+
 def finish_upload(upload: Upload, actor: User | None = None) -> Upload:
     """Queue the parts for validation. Returns an earlier upload if that had the same bytes."""
     parts.refuse_cancelled(upload)
@@ -139,11 +170,8 @@ def _held(**fingerprint: str) -> Upload | None:
     return upload if upload and (upload.fingerprint or upload.key_fingerprint) else None
 
 
-def _find_or_open(
-    submission: Submission, size: int, sha256: str, key: str = "", file_name: str = ""
-) -> Upload:
-    # One owner's requests take turns, so two that are alike cannot both be new.
-    lock_person(submission.sender, submission.owner)
+def _draft(submission: Submission, size: int, sha256: str, key: str) -> Upload:
+    """With its run. Neither is saved."""
     model, harness_version = aliases.resolve(submission.tags)
     run = Run(
         version=submission.version,
@@ -156,13 +184,22 @@ def _find_or_open(
     new = Upload(run=run, size=size, sha256=sha256, missing_as_zero=submission.missing_as_zero)
     if sha256:
         new.fingerprint = _fingerprint(new, sha256)
-        upload = _held(fingerprint=new.fingerprint)
     else:
         new.key_fingerprint = _fingerprint(new, key)
-        upload = _held(key_fingerprint=new.key_fingerprint)
+    return new
+
+
+def _find_or_open(
+    submission: Submission, size: int, sha256: str, key: str = "", file_name: str = ""
+) -> Upload:
+    # One owner's requests take turns, so two that are alike cannot both be new.
+    lock_person(submission.sender, submission.owner)
+    new = _draft(submission, size, sha256, key)
+    column = "fingerprint" if sha256 else "key_fingerprint"
+    upload = _held(**{column: getattr(new, column)})
     if upload is None:
         quotas.check_quota(submission.sender, submission.version.benchmark, submission.owner)
-        run.save()
+        new.run.save()
         new.file_name = printable(file_name)
         new.save()
         upload = new

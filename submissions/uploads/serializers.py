@@ -11,8 +11,9 @@ from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import User
 from leaderboard.models.agents import NAME_LENGTH
 from leaderboard.names.aliases import Tags
-from submissions.uploads.intake import Submission
+from submissions.uploads.intake import Opening, Submission
 
+MOST_IN_BATCH = 500
 _ATTACH = "Attach the run: a zip, a tar.gz, or a predictions file (.json or .jsonl)."
 
 
@@ -105,3 +106,21 @@ class OpenUploadSerializer(SubmissionSerializer):
         allow_blank=True,
         help_text="Shown to you while the upload is unfinished.",
     )
+
+    def opening(self, person: User) -> Opening:
+        given = self.validated_data
+        archive = given["size"], given["sha256"], given["key"], given["file_name"]
+        return Opening(self.submission(person), *archive)
+
+
+class UploadBatchSerializer(serializers.Serializer[Any]):
+    uploads = serializers.ListField(
+        child=OpenUploadSerializer(),
+        min_length=1,
+        max_length=MOST_IN_BATCH,
+        help_text="For one benchmark, and for you or one team.",
+    )
+
+    def openings(self, person: User) -> list[Opening]:
+        forms = [OpenUploadSerializer(data=each) for each in self.validated_data["uploads"]]
+        return [form.opening(person) for form in forms if form.is_valid(raise_exception=True)]

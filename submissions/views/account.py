@@ -1,4 +1,4 @@
-"""My runs."""
+"""My runs, and my teams'."""
 
 from typing import cast
 
@@ -24,12 +24,18 @@ RUNS_PER_PAGE = 25
 @require_safe
 def my_runs(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
-    runs = access.visible_runs(user).filter(owner=user).order_by("-created_at")
+    team = request.GET.get("team", "")
+    owner, runs = access.owner_named(user, team), access.own_runs(user).order_by("-created_at")
+    if team:
+        runs = runs.filter(owner=owner)
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     gradable = open_for_grading()
     context = {
         "page": page,
         "runs": [(each, actions.offered(each.run, user)) for each in summaries_of(page)],
-        "quotas": [(each, quota) for each in gradable if (quota := quota_of(user, each))],
+        "quotas": [(each, quota) for each in gradable if (quota := quota_of(user, each, owner))],
+        "team": owner if team else None,
+        "teams": access.teams_of(user),
+        "invitations": user.memberships.filter(joined_at=None, team__is_active=True),
     }
     return render(request, "account_pages/runs.html", context)

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_settings import MODES
+from leaderboard import access
 from leaderboard.api.errors import problems_in
 from leaderboard.benchmarks.upkeep import open_for_grading
 from leaderboard.models import Run, User
@@ -50,7 +51,7 @@ def _earlier_run(request: HttpRequest) -> Run | None:
         run_id = UUID(request.GET.get("again") or request.GET.get("resume") or "")
     except ValueError:
         return None
-    return cast(User, request.user).runs.filter(id=run_id).first()
+    return access.own_runs(request.user).filter(id=run_id).first()
 
 
 def _tags_of(run: Run) -> dict[str, Any]:
@@ -63,6 +64,7 @@ def _tags_of(run: Run) -> dict[str, Any]:
         "effort": run.settings.get("effort", ""),
         "mode": run.settings.get("mode", ""),
         "missing": "zero" if upload and upload.missing_as_zero else "",
+        "team": run.owner.username if run.owner and run.owner.is_team else "",
         "publish": run.publish_when_graded,
     }
 
@@ -91,7 +93,13 @@ def _form_page(
     benchmarks = list(open_for_grading())
     chosen = next((each for each in benchmarks if each.slug == values.get("benchmark")), None)
     chosen = chosen or next(iter(benchmarks), None)
-    allowances = [(each, quota) for each in benchmarks if (quota := quotas.quota_of(user, each))]
+    teams = list(access.teams_of(user))
+    allowances = [
+        (each, owner.username if owner.is_team else "", quota)
+        for each in benchmarks
+        for owner in (user, *teams)
+        if (quota := quotas.quota_of(user, each, owner))
+    ]
     context = {
         "values": values,
         "problems": problems,
@@ -106,8 +114,9 @@ def _form_page(
         "modes": MODES.items(),
         "starter": examples.STARTER_SLUG,
         "examples": examples.EXAMPLE_RUNS,
+        "teams": teams,
         "quotas": allowances,
-        "quota_spent": allowances and not any(quota.remaining for _, quota in allowances),
+        "quota_spent": allowances and not any(quota.remaining for *_, quota in allowances),
         "max_size": size_in_words(limits.archive_bytes),
         "limits": {
             "Unpacked size": size_in_words(limits.unpacked_bytes),
@@ -124,7 +133,7 @@ def _flags(values: Mapping[str, Any]) -> str:
     names = ("benchmark", "model", "harness", "harness_version", "effort", "mode", "missing")
     flags = [
         f"--{name.replace('_', '-')}={shlex.quote(str(values[name]))}"
-        for name in names
+        for name in (*names, "team")
         if values.get(name)
     ]
     return " ".join([*flags, *(["--publish"] if values.get("publish") else [])])

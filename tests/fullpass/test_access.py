@@ -1,4 +1,4 @@
-"""Walk every route as a visitor, a stranger, the owner and a maintainer."""
+"""Walk every route as a visitor, a stranger, the owner and a maintainer, and as a team's people."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from fullpass.accounts import teams
 from tests import factories
 from tests.every_route import address, parameters, routes, seed, undone
 from tests.factories import SECRET
@@ -17,6 +18,7 @@ ALL = {"visitor", "stranger", "owner", "maintainer"}
 INSIDERS, OWNER, MAINTAINER = {"owner", "maintainer"}, {"owner"}, {"maintainer"}
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 RUN, UPLOAD = "api/v1/runs/<uuid:id>/", "api/v1/uploads/<uuid:id>/"
+MEMBER = "teams/<str:name>/members/<int:id>/<slug:action>/"
 
 # For each route that takes an id: who gets in while the run is private, and once it is published.
 ADMITTED = {
@@ -45,6 +47,10 @@ ADMITTED = {
     ("GET", "api/v1/imports/jobs/<uuid:id>/"): (OWNER, OWNER),
     ("GET", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
     ("POST", "account/tokens/<int:id>/revoke/"): (OWNER, OWNER),
+    ("GET", "ranks/<uuid:id>/"): (INSIDERS, ALL),
+    ("GET", f"{RUN}rank/"): (INSIDERS, ALL),
+    ("GET", MEMBER): (OWNER, OWNER),
+    ("POST", MEMBER): (OWNER, OWNER),
     ("GET", "rows/<uuid:row_id>/badge.svg"): (ALL, ALL),
     ("GET", "rows/<uuid:row_id>/tasks/<path:key>/"): (ALL, ALL),
     ("GET", "cite/<uuid:id>/"): (ALL, ALL),
@@ -151,6 +157,106 @@ def test_no_get_changes_anything_or_shows_what_is_not_the_viewers(site, viewers)
                         check_policy(reply, text, may_be_framed=route.endswith("/embed/"))
     assert SECRET in seen["maintainer"]
     assert {name for name, text in seen.items() if "Unannounced" in text} == INSIDERS
+
+
+@pytest.fixture
+def team_site(stored_files, version, submitter, maintainer):
+    return seed(version, submitter, maintainer, as_team=True)
+
+
+@pytest.fixture
+def team_viewers(team_site, client_of):
+    """The former member sent the team's runs, and kept their session and tokens."""
+    team, owner, member = team_site.team, team_site.owner, team_site.member
+    former, invited = factories.user("former"), factories.user("invited")
+    teams.add(team, former)
+    teams.invite(team, invited, owner)
+    team.runs.update(sent_by=former)
+    viewers = {
+        "visitor": client_of(None),
+        "stranger": client_of(factories.user("stranger")),
+        "invited": client_of(invited),
+        "former member": client_of(former),
+        "former member's own token": factories.api_client(former),
+        "former member's team token": factories.api_client(former, team),
+        "another team's token": factories.api_client(member, factories.team("other", member)),
+        "member": client_of(member),
+        "team token": factories.api_client(member, team),
+    }
+    teams.remove(team, former, owner)
+    return viewers
+
+
+def admitted_of_team(route, allowed):
+    """Who gets in to what is a team's, from who gets in to what is a person's."""
+    is_api = route.startswith("api/")
+    if allowed == ALL:
+        return TEAM_VIEWERS - ({"former member's team token"} if is_api else set())
+    # An import is its sender's until it is stored, and only an owner manages members.
+    if "owner" not in allowed or route == MEMBER or "import" in route:
+        return set()
+    return {"member", "team token"} if is_api else {"member"}
+
+
+TEAM_VIEWERS = {
+    *("visitor", "stranger", "invited", "member", "team token", "another team's token"),
+    *("former member", "former member's own token", "former member's team token"),
+}
+
+
+def test_every_route_with_an_id_admits_a_teams_members_and_no_others(team_site, team_viewers):
+    for (method, route), expected in ADMITTED.items():
+        for run, allowed in zip((team_site.private, team_site.published), expected, strict=True):
+            url = address(route, parameters(team_site, route, run))
+            replies = {name: send(client, method, url) for name, client in team_viewers.items()}
+            admitted = {name for name, (reply, *_) in replies.items() if got_in(reply)}
+            assert admitted == admitted_of_team(route, allowed), (method, route, run.visibility)
+            for name, (reply, _, writes) in replies.items():
+                assert reply.status_code < 500
+                changes = [sql for sql in writes if "last_used_at" not in sql]
+                assert name in admitted or not changes, (method, route, name)
+
+
+def test_only_members_read_what_is_private_to_a_team_on_any_route(team_site, team_viewers):
+    private, public = team_site.private, team_site.entries[0]
+    urls = {address(route, parameters(team_site, route, private)) for route in routes()}
+    urls |= {f"{start}compare/?a={private.id}&b={public.row_id}" for start in ("/", "/api/v1/")}
+    urls |= {f"/rows/{private.id}/tasks/a/", "/account/?team=crew", f"/submit/?again={private.id}"}
+    # Members go first, so that anything of theirs that a cache kept would show to the others.
+    for url in urls:
+        for name, client in reversed(team_viewers.items()):
+            reply, text, _ = send(client, "GET", url)
+            assert reply.status_code != 500, (name, url)
+            assert SECRET not in text, (name, url)
+            if "Unannounced" in text or str(private.assessment_id) in reply.get("Location", ""):
+                assert name in ("member", "team token"), (name, url)
+                assert "public" not in reply.get("Cache-Control", ""), url
+            elif name == "member":
+                assert "compare/?" not in url
+
+
+TEAM_ROUTES = {
+    ("GET", "teams/<str:name>/"): {"owner", "member", "maintainer"},
+    ("POST", "teams/<str:name>/invite/"): {"owner"},
+    ("POST", "teams/<str:name>/answer/"): {"invited"},
+    ("GET", "teams/<str:name>/delete/"): {"owner"},
+    ("POST", "teams/<str:name>/delete/"): {"owner"},
+    ("GET", MEMBER): {"owner"},
+    ("POST", MEMBER): {"owner"},
+    ("POST", "maintain/teams/<str:name>/quota/"): {"maintainer"},
+}
+
+
+def test_a_teams_own_pages_admit_exactly_whom_they_should(team_site, team_viewers, client_of):
+    viewers = team_viewers | {"owner": client_of(team_site.owner)}
+    viewers |= {"maintainer": client_of(team_site.maintainer)}
+    for route in (route for route in routes() if "teams/<" in route):
+        url = address(route, parameters(team_site, route, team_site.private))
+        for method in ("GET", "POST"):
+            admitted = {
+                name for name, each in viewers.items() if got_in(send(each, method, url)[0])
+            }
+            assert admitted == TEAM_ROUTES.get((method, route), set()), (method, route)
 
 
 SIGNING_IN = {

@@ -28,6 +28,8 @@ class Command(import_results.Command, base.ReportingCommand):
         if options["site"]:
             super().handle(**options)
             return
+        if options["team"]:
+            raise CommandError("A team's results are a member's to import: give --site too.")
         prepare_site()
         try:
             import_results.print_rows(_import_here(options))

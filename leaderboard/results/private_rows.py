@@ -1,0 +1,119 @@
+"""The rows that runs would make if they were published. None is ever stored or cached."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from fullpass_formats.problems import InvalidInput
+from leaderboard import access
+from leaderboard.models import Entry, Run, RunStatus, Score, TaskSet, Visibility
+from leaderboard.results import entries
+from leaderboard.statistics.ranks import rank_ranges, ranks
+
+
+class Pool(NamedTuple):
+    """The scores that one row would average, oldest first. Its figures cost far more to find."""
+
+    row_id: UUID
+    scores: list[Score]
+
+    @property
+    def run(self) -> Run:
+        return self.scores[0].assessment.run
+
+    @property
+    def is_public(self) -> bool:
+        return all(s.assessment.run.visibility == Visibility.PUBLISHED for s in self.scores)
+
+    def entry(self, run_id: UUID | None = None) -> Entry:
+        """It goes by the id of one of its runs, which only those who may see that run can use."""
+        entry = entries.entry_from(run_id or self.run.id, self.scores)
+        entry.pooled = [score.assessment for score in self.scores]
+        entry.unpublished_runs = sum(a.run.visibility != Visibility.PUBLISHED for a in entry.pooled)
+        return entry
+
+
+def pools_of(scores: QuerySet[Score]) -> list[Pool]:
+    named = "assessment__run__model", "assessment__run__harness_version__harness"
+    by_row = defaultdict(list)
+    for score in (
+        scores.filter(assessment__is_live=True)
+        .select_related(*named, "assessment__run__owner", "assessment__grader")
+        .select_related("task_set__version__benchmark")
+        .defer("assessment__run__warnings")
+        .order_by("assessment__created_at")
+    ):
+        by_row[entries.row_id_of(score.assessment, score.task_set_id)].append(score)
+    return [Pool(*each) for each in by_row.items()]
+
+
+def private_pools(runs: QuerySet[Run]) -> list[Pool]:
+    """On all tasks, and only those that have a run that is not public."""
+    counted = runs.filter(status=RunStatus.GRADED).exclude(visibility=Visibility.WITHDRAWN)
+    scores = Score.objects.filter(assessment__run__in=counted, task_set__key=TaskSet.ALL)
+    return [pool for pool in pools_of(scores) if not pool.is_public]
+
+
+def row_of(
+    run: Run, viewer: access.Viewer, like: Entry | None = None, *, alone: bool = False
+) -> Entry:
+    """The row of a visible run with those of its repeats that the viewer may see.
+
+    It is on the track and under the grader of `like`, where the run has those. A withdrawn run
+    counts only where it is the one asked for.
+    """
+    runs = access.visible_runs(viewer).filter(
+        Q(id=run.id) if alone else Q(id=run.id) | ~Q(visibility=Visibility.WITHDRAWN),
+        status=RunStatus.GRADED,
+        version=run.version_id,
+        owner=run.owner_id,
+        model=run.model_id,
+        harness_version=run.harness_version_id,
+    )
+    pools = [
+        pool
+        for pool in pools_of(Score.objects.filter(assessment__run__in=runs))
+        if any(score.assessment.run_id == run.id for score in pool.scores)
+    ]
+
+    def fit(pool: Pool) -> tuple[bool, ...]:
+        task_set, grader_id = pool.scores[0].task_set, pool.scores[0].assessment.grader_id
+        return (
+            like is not None and task_set.id == like.task_set_id,
+            like is not None and grader_id == like.grader_id,
+            task_set.key == TaskSet.ALL,
+            any(score.assessment_id == run.assessment_id for score in pool.scores),
+        )
+
+    if (pool := max(pools, key=fit, default=None)) is None:
+        message = f"The run of {run} has no scores, since its status is {run.status}."
+        raise InvalidInput.because("not_graded", message)
+    listed = Entry.objects.filter(row_id=pool.row_id, retired_at=None)
+    return (listed.first() if pool.is_public and not alone else None) or pool.entry(run.id)
+
+
+def board_row_id(entry: Entry) -> UUID:
+    """The id that a row has, or would have, on its board."""
+    return entries.row_id_of(entry.pooled[0], entry.task_set_id) if entry.pooled else entry.row_id
+
+
+def rivals_of(entry: Entry) -> QuerySet[Entry]:
+    """The other rows of its board. A private row would replace that of its public repeats."""
+    board = entry.task_set.entries.filter(provenance=entry.provenance, grader=entry.grader_id)
+    return board.filter(retired_at=None).exclude(row_id=board_row_id(entry))
+
+
+class Standing(NamedTuple):
+    rank: int | None
+    rank_range: Sequence[int] | None
+    rows: int
+
+
+def standing_of(entry: Entry) -> Standing:
+    """By completion, among the public rows and itself."""
+    rivals = rivals_of(entry).values_list("full_pass", "full_pass_interval")
+    scores, intervals = zip((entry.full_pass, entry.full_pass_interval), *rivals, strict=True)
+    return Standing(ranks(scores)[0], rank_ranges(intervals)[0], len(scores))
