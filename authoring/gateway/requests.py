@@ -31,7 +31,8 @@ _FIELDS = frozenset(
         *("metadata", "client_metadata", "user", "safety_identifier", "diagnostics"),
         *("service_tier", "speed"),
         # Other makers' servers add these.
-        *("min_p", "repetition_penalty", "repeat_penalty", "chat_template_kwargs", "cache_prompt"),
+        *("min_p", "repetition_penalty", "repeat_penalty", "cache_prompt"),
+        *("chat_template_kwargs", "chat_template_args"),
         *("enable_thinking", "thinking_budget", "preserve_thinking", "include_reasoning"),
         *("reasoning_split", "tool_stream", "vl_high_resolution_images", "usage", "provider"),
     }
@@ -84,7 +85,7 @@ def checked(
     if fields.get("model") not in (model, model.partition("/")[2] or model):
         raise Refused(f"This task may use only the model {model}.")
     if unknown := sorted(fields.keys() - _FIELDS - set(more_fields)):
-        raise Refused(f'The field "{unknown[0][:100]}" is not passed on to the provider.')
+        raise Refused(f'The field "{unknown[0][:100]}" is not passed on (see --allow-field).')
     options = record(fields.get("stream_options"))
     adds_usage = route == CHAT and bool(fields.get("stream")) and not options.get("include_usage")
     if adds_usage:

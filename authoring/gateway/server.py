@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Coroutine, Iterator
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -78,9 +78,13 @@ class Provider:
     # The most output tokens that a call with no cap of its own is taken to cost.
     longest_reply: int = 128_000
 
-    def cost(self, model: str, tokens: Tokens) -> Decimal | None:
+    def cost(
+        self, model: str, tokens: Tokens, hourly: int = 0, tier: Mapping[str, str] | None = None
+    ) -> Decimal | None:
         """None if the model has no price, in which case no budget can hold."""
-        return self.price.of(tokens) if self.price else list_cost(tokens, model, self.url)
+        if self.price:
+            return self.price.of(tokens)
+        return list_cost(tokens, model, self.url, hourly, tier)
 
 
 class Cause(StrEnum):
@@ -153,13 +157,15 @@ class _Exchange:
     def fail(self, status: int, words: str) -> None:
         """A full context and a spending cap are both a 400, so only words tell those apart."""
         self.trouble, detail = None, f"HTTP {status}: {' '.join(words.split())[:600]}"
-        if status in (408, 409, 429) or status >= 500:
+        if status in (401, 402, 403) or SPENDING_CAP.search(words) or NO_CREDIT.search(words):
+            self.trouble = Trouble(Cause.KEY, detail)
+        elif status == 413 or (status != 429 and OVERFLOW.search(words)):
+            return
+        elif status in (408, 409, 429) or status >= 500:
             self.trouble = Trouble(Cause.OUTAGE, detail)
         elif CONTENT_FILTER.search(words):
             self.is_filtered = True
-        elif status in (401, 402, 403) or SPENDING_CAP.search(words) or NO_CREDIT.search(words):
-            self.trouble = Trouble(Cause.KEY, detail)
-        elif status != 413 and not OVERFLOW.search(words):
+        else:
             self.trouble = Trouble(Cause.REQUEST if status >= 400 else Cause.OUTAGE, detail)
 
 
@@ -245,8 +251,8 @@ class Gateway:
             await site.stop()
         for connection in runner.server.connections:
             connection.force_close()
-        await self._report()
         await runner.cleanup()
+        await self._report()
         await self._client.close()
 
     async def _handle(self, incoming: web.Request) -> web.StreamResponse:
@@ -351,14 +357,8 @@ class Gateway:
             Tokens(cache_write=most_input, output=request.most_output),
         )
         tier = tier_of(request.fields)
-        return max(self._cost(case, self._model, hourly, tier) or Decimal(0) for case in cases)
-
-    def _cost(
-        self, tokens: Tokens, model: str, hourly: int, tier: dict[str, str]
-    ) -> Decimal | None:
-        if price := self._provider.price:
-            return price.of(tokens)
-        return list_cost(tokens, model, self._provider.url, hourly, tier)
+        costs = (self._provider.cost(self._model, case, hourly, tier) for case in cases)
+        return max(cost or Decimal(0) for cost in costs)
 
     async def _settle(self, call_id: str, worst_case: Decimal, exchange: _Exchange) -> None:
         reply, cost = exchange.reply, None
@@ -367,7 +367,7 @@ class Gateway:
             cost = None if self._provider.price else reply.stated_cost
             for model in filter(None, (reply.model, self._model)):
                 if cost is None:
-                    cost = self._cost(tokens, model, reply.cached_for_an_hour, reply.tier)
+                    cost = self._provider.cost(model, tokens, reply.cached_for_an_hour, reply.tier)
         is_counted = reply.error or (reply.is_complete and tokens) or not exchange.may_be_billed
         charge = max(cost or Decimal(0), Decimal(0) if is_counted else worst_case)
         self._calls.append(call := Call(call_id, charge, tokens, cost, reply.model))
@@ -411,13 +411,20 @@ class Gateway:
                 # A redirect would take the key to another host.
                 allow_redirects=False,
             ) as upstream:
-                if upstream.status == 200 and upstream.content_type == "text/event-stream":
+                # Some servers give a stream another type, or none.
+                is_stream = upstream.content_type == "text/event-stream" or (
+                    exchange.request.fields.get("stream") and "json" not in upstream.content_type
+                )
+                if upstream.status == 200 and is_stream:
                     return await self._stream(exchange, upstream)
                 return await self._whole(exchange, upstream)
-        except (aiohttp.ClientError, TimeoutError) as error:
+        # A fault of the gateway's own is no more the agent's doing than the provider's is.
+        except Exception as error:
             unsent = aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
             exchange.may_be_billed &= not isinstance(error, unsent)
-            exchange.trouble = Trouble(Cause.OUTAGE, self._redacted(f"{error}" or repr(error)))
+            exchange.trouble = Trouble(
+                Cause.OUTAGE, self._redacted(f"{type(error).__name__}: {error}")
+            )
             return _error(502, "The provider did not answer.")
 
     async def _whole(self, exchange: _Exchange, upstream: aiohttp.ClientResponse) -> web.Response:

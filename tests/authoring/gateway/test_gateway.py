@@ -210,7 +210,9 @@ def test_an_error_inside_a_200_is_an_outage_and_shows_no_key(link, reply):
         (400, "You have reached your specified API usage limits", Cause.KEY),
         (400, "A signature is missing", Cause.REQUEST),
         (400, "prompt is too long", None),
-        (403, "Your input was flagged", None),
+        (400, "Your prompt was flagged", None),
+        (403, "This account is closed under our usage policies", Cause.KEY),
+        (429, "Wait, or reduce the length of the messages", Cause.OUTAGE),
     ],
 )
 def test_a_refusal_is_known_by_its_status_and_costs_nothing(link, status, words, cause):

@@ -86,7 +86,7 @@ def test_each_harness_solves_a_task_and_appears_in_the_grid(programs, benchmark,
     assert solved.returncode == 0, solved.stderr
     assert all("pricing page is a mess" in json.dumps(request) for request in model.requests)
     kept = [file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()]
-    assert any("[redacted]" in text for text in kept)
+    assert any("_API_KEY=fullpass-" in text for text in kept)
     assert not any(KEY in text for text in kept)
 
     site = Site.at(tmp_path)
@@ -124,9 +124,7 @@ def test_a_refused_key_is_no_attempt(programs, benchmark):
     with streaming_model("true", key="another-key") as model:
         solved = solve(programs, benchmark, model)
     assert (solved.returncode, solved.stdout) == (1, "")
-    assert solved.stderr.count("got no reply from its model") == len(HARNESSES)
-    reasons = [line for line in solved.stderr.splitlines() if "not counted" in line]
-    assert all("401" in line or "API key" in line for line in reasons)
+    assert solved.stderr.count("refused the key") == len(HARNESSES)
 
 
 @pytest.fixture
