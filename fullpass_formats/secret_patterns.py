@@ -4,7 +4,7 @@ The client is too small to carry a scanner. The site adds one, in `leaderboard.m
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from fullpass_formats.limits import MIB
@@ -22,6 +22,9 @@ CREDENTIALS = {
 }
 _LONGEST_MATCH = 200
 _ENVIRONMENT_FILE = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|.+\.env|\.envrc")
+
+# Gives a text without its secrets.
+Mask = Callable[[str], str]
 
 
 def is_environment_file(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Whose fault a failure is. That decides whether it becomes a score."""
 
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.verdicts import Outcome
 
 
@@ -7,6 +8,7 @@ class SubmissionFault(Exception):
     """The submitted app failed. The task scores zero and stays in the denominator."""
 
     outcome: Outcome
+    cause: Cause | None = None
 
 
 class BuildFailed(SubmissionFault):
@@ -21,6 +23,7 @@ class PatchFailed(SubmissionFault):
     """The patch does not apply to the starting project."""
 
     outcome = Outcome.BUILD_FAILED
+    cause = Cause.PATCH_FAILED
 
 
 class PlatformFault(Exception):

@@ -4,8 +4,10 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     BEFORE_SCREENSHOT,
+    PATCH,
     CriterionGrade,
     Finding,
     TaskGrade,
@@ -30,6 +32,7 @@ from grading.faults import (
 from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
+from grading.patches.changes import NO_DIFFERENCE
 from grading.protocol import GradingRequest, Report, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 
@@ -109,6 +112,8 @@ class _Grading:
             self._grade.outcome, self._grade.message = zero.outcome, zero.message
             self._grade.criteria = zero.criteria
             return
+        if self._evidence.text(PATCH) == NO_DIFFERENCE:
+            self._grade.noted_cause = Cause.NO_CHANGES
         # A judge compares the two apps, so it waits for both. No check rests on the starting app.
         with suppress(*(() if self._judging else _STARTING_APP_FAULTS)):
             self._apps.observe_starting_app()

@@ -80,7 +80,13 @@ def may_change(viewer: Viewer, run: Run) -> bool:
 
 def may_read_log(viewer: Viewer, run: Run) -> bool:
     """Publishing a run does not publish its logs, which may hold prompts, paths and keys."""
-    return may_change(viewer, run)
+    return has_public_timelines(run) or may_change(viewer, run)
+
+
+def has_public_timelines(run: Run) -> bool:
+    """Never where criteria are hidden: a log may quote them, in words that no search would find."""
+    is_published = run.visibility == Visibility.PUBLISHED
+    return run.timelines_public and is_published and run.version.criteria_public
 
 
 def may_see_criteria(viewer: Viewer, version: BenchmarkVersion) -> bool:

@@ -28,6 +28,8 @@ class Tag(StrEnum):
     RUN_REVIEW_REQUESTED = "run.review_requested"
     RUN_PUBLISHED = "run.published"
     RUN_WITHDRAWN = "run.withdrawn"
+    TIMELINES_PUBLISHED = "run.timelines_published"
+    TIMELINES_HIDDEN = "run.timelines_hidden"
     RUN_DECLINED = "run.declined"
     NAMES_MERGED = "names.merged"
     NAME_CHANGED = "names.changed"

@@ -6,18 +6,17 @@ runs that are stored already.
 
 import re
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any
 
 from kingfisher_sdk import Rules, Scanner
 
-from fullpass_formats.secret_patterns import CREDENTIALS, is_environment_file
+from fullpass_formats.secret_patterns import CREDENTIALS, Mask, is_environment_file
 
 MASKED = "[masked]"
 # Threads that start together would each compile the scanner's rules.
 _COMPILING = threading.Lock()
-Mask = Callable[[str], str]
 Span = tuple[int, int]
 
 # Logs and reasons cut a secret short, so a piece this long is masked too. A shorter secret is

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from leaderboard import access
 from leaderboard.models import Run, RunStatus, User, Visibility
 from leaderboard.publishing import approve, is_promised, publish
-from submissions import publication
+from submissions import publication, timelines
 from submissions.jobs.settling import retry
 from submissions.uploads.intake import cancel
 
@@ -16,6 +16,8 @@ ACTIONS: dict[str, Callable[[Run, User], None]] = {
     "withdraw": publication.withdraw,
     "cancel": cancel,
     "retry": retry,
+    "publish-timelines": timelines.publish,
+    "hide-timelines": timelines.hide,
 }
 
 
@@ -24,6 +26,8 @@ def check_allowed(run: Run, action: str, viewer: access.Viewer) -> None:
         raise PermissionDenied("Only its owner or a maintainer can change a run.")
     if action == "retry" and not access.is_maintainer(viewer):
         raise PermissionDenied("Only a maintainer can retry a run.")
+    if action == "publish-timelines" and not access.is_owner(viewer, run):
+        raise PermissionDenied("Only its owner can publish a run's timelines.")
 
 
 def act(run: Run, action: str, user: User) -> None:

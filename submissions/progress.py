@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
 
+from fullpass_formats.grades.causes import Cause, by_cause
 from fullpass_formats.problems import Problem
 from leaderboard.events import Tag
 from leaderboard.masking import masked_json
@@ -91,6 +92,15 @@ def overturned_in(assessment: Assessment | None) -> int | None:
     letters = refuted.only("assessment", "first_verdicts", "verdicts", "uncorrected_verdicts")
     counts = [result.overturned for result in letters]
     return sum(counts) if counts else None
+
+
+def unfinished_by_cause(assessment: Assessment | None) -> list[tuple[Cause, list[str]]]:
+    """The keys of all its unfinished tasks, whichever page of them is shown."""
+    if assessment is None:
+        return []
+    results = assessment.results.filter(full_pass=False).select_related("task").order_by("task")
+    needed = results.only("assessment", "outcome", "full_pass", "noted_cause", "task__key")
+    return by_cause((result.task.key, result.cause) for result in needed)
 
 
 def _progress(task: Task, job: Job | None, result: TaskResult | None) -> TaskProgress:

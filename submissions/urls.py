@@ -33,6 +33,11 @@ urlpatterns = [
     path("runs/<uuid:id>/", runs.run_page, name="run"),
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),
+    path(
+        "assessments/<uuid:id>/beside/<uuid:other>/tasks/<path:key>/",
+        tasks.side_by_side,
+        name="side-by-side",
+    ),
     path(f"{TASK}evidence/<str:observation>", tasks.evidence_file, name="evidence"),
     path(f"{TASK}log", tasks.timeline, name="timeline"),
     path(TASK, tasks.task_page, name="task-result"),

@@ -116,6 +116,7 @@ def parameters(site, route, run):
         "id": next((id for start, id in ids.items() if route.startswith(start)), run.id),
         "slug": next((slug for part, slug in slugs.items() if part in route), "demo"),
         "action": next((action for part, action in actions.items() if part in route), "withdraw"),
+        "other": site.published.assessment_id,
         "row_id": site.entries[0].row_id,
         "version": site.version.id,
         "key": "a",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import lock_descriptor
 
+from fullpass_formats.logs.timeline import both_ends
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST
@@ -42,6 +43,15 @@ def locked(folder: Path) -> Iterator[None]:
 
 def layer_of(run: Path, task_id: str) -> Path:
     return run / f"{task_id}.layer.tar.gz"
+
+
+def keep_as_text(output: Path, errors: Path, log: Path) -> None:
+    """What a command printed in no known format is still worth reading."""
+    with output.open("rb") as first, errors.open("rb") as second:
+        printed, complaints = both_ends(first), both_ends(second)
+    if printed.strip() or complaints.strip():
+        log.parent.mkdir(exist_ok=True)
+        log.write_bytes(printed + (complaints and b"\n[standard error]\n" + complaints))
 
 
 class Output:
@@ -96,6 +106,7 @@ class Output:
         remove_tree(self.folder / task_id)
         layer_of(self.folder, task_id).unlink(missing_ok=True)
         self._log(task_id).unlink(missing_ok=True)
+        self._log(task_id).with_suffix(".txt").unlink(missing_ok=True)
         return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"
 
     def finish(
@@ -111,6 +122,12 @@ class Output:
         if is_log:
             self._log(task_id).parent.mkdir(exist_ok=True)
             (self._notes / f"{task_id}.out").replace(self._log(task_id))
+        else:
+            keep_as_text(
+                self._notes / f"{task_id}.out",
+                self._notes / f"{task_id}.err",
+                self._log(task_id).with_suffix(".txt"),
+            )
         with self._lock:
             self._effort[task_id] = {"seconds": seconds, **(spent or {})}
             if stopped:

@@ -69,6 +69,7 @@ READS = {
     "rank": rate_limits.COMPARISONS,
     "api-run-rank": rate_limits.COMPARISONS,
     "timeline": rate_limits.TASK_LISTS,
+    "side-by-side": rate_limits.TASK_LISTS,
 }
 
 

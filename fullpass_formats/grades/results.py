@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from fullpass_formats.grades.causes import Cause, cause_of
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, Verdict, lower_of
 
@@ -126,6 +127,8 @@ class TaskGrade(BaseModel):
     partial_reward: float | None = None
     # The digest of the image that the task ran in. Empty in the sandbox.
     image: str = ""
+    # Why it fails, if it does and the grader saw more than the outcome says. Read `cause`.
+    noted_cause: Cause | None = None
 
     @classmethod
     def zero(cls, task_id: str, criteria: int, outcome: Outcome, message: str) -> "TaskGrade":
@@ -154,6 +157,12 @@ class TaskGrade(BaseModel):
     @property
     def tally(self) -> Tally:
         return Tally.of(self.verdicts, self.partial_reward)
+
+    @property
+    def cause(self) -> Cause | None:
+        """None for a finished task."""
+        noted = Cause.SECOND_PASS if Tally.of(self.first_verdicts).full_pass else self.noted_cause
+        return cause_of(self.outcome, self.tally.full_pass, noted)
 
 
 # Observation ids that pages look for.

@@ -60,12 +60,17 @@ def _tally(found: "Sequence[Verdict] | Tally | TaskGrade") -> Tally:
     return Tally.of(found) if isinstance(found, Sequence) else found.tally
 
 
+def _cause(found: "Sequence[Verdict] | Tally | TaskGrade") -> dict[str, Any]:
+    return {} if isinstance(found, Tally | Sequence) else {"cause": found.cause}
+
+
 def report(
     verdicts_by_task: Mapping[str, "Sequence[Verdict] | Tally | TaskGrade"],
 ) -> dict[str, Any]:
     """The report that `fullpass score` and `fullpass grade --json` print.
 
-    A task's whole grade may be given in place of its verdicts, which keeps a partial reward.
+    A task's whole grade may be given in place of its verdicts, which keeps a partial reward and
+    adds the `cause` of a failure.
     """
     tallies = {task_id: _tally(found) for task_id, found in verdicts_by_task.items()}
     return {
@@ -87,6 +92,7 @@ def report(
                 "graded": 100 * tally.graded,
                 "full_pass": tally.full_pass,
             }
+            | _cause(verdicts_by_task[task_id])
             for task_id, tally in tallies.items()
         ],
     }

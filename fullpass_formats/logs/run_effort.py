@@ -1,13 +1,14 @@
 """The effort on each task of a run: read from its logs, or else as run.json declares it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.logs.summary import LogSummary, summarise_log
-from fullpass_formats.problems import Problem, ProblemList
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_folder import RunFolder
-from fullpass_formats.runs.run_layout import LOGS, join
+from fullpass_formats.runs.run_layout import LOGS, TEXT_LOG_ENDINGS, join
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ def read_effort(
     for task_id in run.apps:
         if file := run.logs.get(task_id):
             name = join(run.place, f"{LOGS}/{file.name}")
-            with problems.collecting():
+            # Plain text is a log to read, with no figures to miss, unless they are required.
+            is_text = file.suffix.lower() in TEXT_LOG_ENDINGS and not require_logs
+            with suppress(InvalidInput) if is_text else problems.collecting():
                 logs[task_id] = summarise_log(file, name, limits)
                 flaws += logs[task_id].flaws.warnings(name)
                 if logs[task_id].omits_sub_agents:
@@ -49,8 +52,10 @@ def read_effort(
         if task_id in run.manifest.stopped and "seconds" in given:
             figures["seconds"] = max(given["seconds"], figures["seconds"])
         if figures:
+            unlogged = tuple(name for name in figures if figures[name] != parsed.get(name))
             efforts[task_id] = Effort(
-                source="parsed" if figures == parsed else "declared",
+                source="declared" if not parsed else "mixed" if unlogged else "parsed",
+                declared=unlogged if parsed else (),
                 has_log=bool(parsed),
                 day=logs[task_id].day if task_id in logs else None,
                 **figures,

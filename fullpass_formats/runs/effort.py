@@ -18,8 +18,10 @@ class Effort(BaseModel):
     """A figure that is not known is None, never zero."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
-    # "parsed" if every figure was read from a log; "declared" if any rests on someone's word.
-    source: Literal["parsed", "declared"]
+    # "parsed" if every figure was read from a log, and "declared" if all rest on someone's word.
+    source: Literal["parsed", "declared", "mixed"]
+    # Of a mix, the figures that were declared.
+    declared: tuple[str, ...] = ()
     # Whether a log was read, though it may not have given every figure.
     has_log: bool = False
     # The day on which the agent ran, in ISO 8601. Its tokens are priced as of then.
@@ -45,7 +47,7 @@ class Effort(BaseModel):
     @property
     def figures(self) -> dict[str, Any]:
         """Those that are known."""
-        return self.model_dump(exclude={"source", "has_log", "day"}, exclude_none=True)
+        return self.model_dump(exclude={"source", "declared", "has_log", "day"}, exclude_none=True)
 
 
 def over_cap(effort: Effort | None, caps: Caps) -> str | None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from posixpath import splitext
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
@@ -27,7 +28,7 @@ from fullpass_formats.limits import DEFAULT_LIMITS, Limits, size_in_words
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.app_reader import AppReader
 from fullpass_formats.runs.effort import Amount, Count, Effort, ToolKind
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST, TURNS, RunLayout, join
+from fullpass_formats.runs.run_layout import LOG_ENDINGS, LOGS, MANIFEST, TURNS, RunLayout, join
 from fullpass_formats.runs.run_settings import respelled
 from fullpass_formats.runs.submitted_apps import AppShape, SubmittedApp
 from fullpass_formats.runs.turns import MOST_FOLLOW_UPS, Feedback
@@ -296,16 +297,17 @@ def _logs(layout: RunLayout, ids: TaskIds, warnings: ProblemList) -> dict[str, P
     # A wrapper that is named logs holds the run itself, which is not ignored.
     wrappers = set(map(folded, layout.outward()))
     only_for_logs = tuple(f"{folder}/" for folder in log_folders - wrappers)
-    # Backwards, so that .jsonl is met before .json.
-    for path, file in reversed(layout.files.items()):
+    ranks = {ending: rank for rank, ending in enumerate(LOG_ENDINGS)}
+    by_rank = sorted(layout.files, key=lambda path: ranks.get(splitext(path)[1].lower(), 0))
+    for path in by_rank:
         folder, _, name = path.rpartition("/")
-        stem, _, extension = name.rpartition(".")
-        may_be_log = folded(folder) in log_folders and extension.lower() in ("json", "jsonl")
+        stem, ending = splitext(name)
+        may_be_log = folded(folder) in log_folders and ending.lower() in ranks
         task_id = ids.find(stem) if may_be_log else None
         if task_id and task_id not in logs:
-            logs[task_id] = file
+            logs[task_id] = layout.files[path]
         elif task_id or folded(path).startswith(only_for_logs):
-            message = "This was ignored. A task has one log: logs/<id>.jsonl or logs/<id>.json."
+            message = "This was ignored. A task has one log: logs/<id>.jsonl, .json, .txt or .log."
             warnings.add("log_ignored", message, path)
     return logs
 

@@ -11,6 +11,9 @@ from fullpass_formats.problems import ProblemList
 from fullpass_formats.runs.submitted_apps import APP_FILES, PROJECT, patch_stem
 
 LOGS = "logs"
+TEXT_LOG_ENDINGS = (".txt", ".log")
+# Where a task has several logs, the first of these counts.
+LOG_ENDINGS = (".jsonl", ".json", *TEXT_LOG_ENDINGS)
 MANIFEST = "run.json"
 # It holds a run folder for each turn after the first, named by its number.
 TURNS = "turns"

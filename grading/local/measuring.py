@@ -19,7 +19,7 @@ from fullpass_formats.text_files import read_json
 from grading.doctor import require_sandbox
 from grading.faults import BrokenCheck, EnvironmentFailed
 from grading.local.batch import Batch
-from grading.local.run_summary import last_lines, short_line
+from grading.local.run_summary import last_lines, reason_lines, short_line, without_name
 from grading.options import GradingOptions
 from grading.suites.criteria import ListedTests
 
@@ -85,6 +85,8 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
         if names := groups[group]:
             named = ", ".join(map(short_line, names[:_MOST_NAMED]))
             say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
+    if failures := _failures(ListedTests(task.tests, after[0].results), groups["fails"]):
+        say(f"{task.id}, with the solution:\n{failures}")
     if before[0].trouble:
         say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
     elif {each.id for each in after[0].results}.isdisjoint(each.id for each in before[0].results):
@@ -93,11 +95,19 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
             "one import stops pytest, add --continue-on-collection-errors to the command."
         )
     if not groups["fail_to_pass"]:
-        message = "No test fails without the solution and passes with it. Add one to hidden/."
+        remedy = "Mend the solution or the tests above." if failures else "Add one to hidden/."
+        message = f"No test fails without the solution and passes with it. {remedy}"
         raise InvalidInput.because("already_solved", message, task.id)
     lists = {key: groups[key] for key in ("fail_to_pass", "pass_to_pass")}
     _write_lists(task.folder / TASK_FILE, lists)
     say(f"{task.id}: " + ", ".join(f"{len(names)} {key}" for key, names in lists.items()))
+
+
+def _failures(solved: ListedTests, names: Sequence[str]) -> str:
+    """The first few different ones."""
+    reasons = {without_name(reason): reason for reason in map(solved.failure, reversed(names))}
+    shown = list(reversed(reasons.values()))[:_MOST_NAMED]
+    return "\n".join(line for reason in shown for line in reason_lines(reason))
 
 
 def _grouped(

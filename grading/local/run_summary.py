@@ -1,41 +1,81 @@
 """A graded run as plain text, for a terminal."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fullpass_formats.benchmarks.harbor_tasks import FULL_REWARD
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.control_characters import one_line
+from fullpass_formats.grades.causes import Cause, by_cause
 from fullpass_formats.grades.results import BUILD_LOG, TEST_OUTPUT, CriterionGrade, TaskGrade, Usage
 from fullpass_formats.grades.scoring import Tally, report
+from fullpass_formats.grades.suite_reports import Status
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.runs.run_folder import Manifest
 
 _LONGEST_LINE = 200
 _REASON_LINES = 8
 _LOG_LINES = 12
+_MOST_NAMED = 20
+# How the verifiers end the reason for a test that is not in the report.
+_DID_NOT_RUN = " did not run."
 
 
 def explain_failures(task: Task, grade: TaskGrade, evidence: Path) -> Iterator[str]:
     """Nothing for a full pass. `evidence` is the folder that the task was graded into."""
     files = {seen.id: evidence / seen.file for seen in grade.observations}
-    if grade.outcome != Outcome.GRADED:
-        yield f"Counted as zero ({grade.outcome}). {short_line(grade.message)}"
-        if log := files.get(TEST_OUTPUT) or files.get(BUILD_LOG):
-            yield from last_lines(log)
+    log = files.get(TEST_OUTPUT) or files.get(BUILD_LOG)
+    if grade.cause and grade.outcome != Outcome.GRADED:
+        yield f"{grade.cause.label}, so it counts as zero. {short_line(grade.message)}"
+        yield from last_lines(log) if log else ()
         return
-    if TEST_OUTPUT in files and {each.first.source for each in grade.criteria} == {"rule"}:
-        # With no report every criterion has the same reason, and the cause is in the output.
-        yield f"Every criterion fails. {short_line(grade.criteria[0].first.reason)}"
+    sources = {each.first.source for each in grade.criteria}
+    if TEST_OUTPUT in files and (grade.cause == Cause.TESTS_NOT_STARTED or sources == {"rule"}):
+        # Every criterion fails for one reason, which is in the output.
+        reason = grade.criteria[0].first.reason if sources == {"rule"} else ""
+        yield short_line(f"{Cause.TESTS_NOT_STARTED.label}, so every criterion fails. {reason}")
         yield from last_lines(files[TEST_OUTPUT])
         return
-    for number, criterion in enumerate(grade.criteria, 1):
+    texts, is_unexplained = grade.texts(task.criteria), False
+    for first, *others in _alike(grade):
+        criterion = grade.criteria[first]
+        yield f"Criterion {first + 1} is {criterion.verdict}: {short_line(texts[first])}"
+        summary, *rest = _lines(_reason(criterion)) or [""]
+        details = [line for line in rest if not line.endswith(_DID_NOT_RUN)]
+        yield from _indented([line for line in (summary, *details) if line][:_REASON_LINES])
+        if others:
+            yield f"    Likewise: criteria {_some([str(at + 1) for at in others])}."
+        is_unexplained |= texts[first] == FULL_REWARD or _DID_NOT_RUN in _reason(criterion)
+    if is_unexplained and TEST_OUTPUT in files:
+        yield "The output ends:"
+        yield from last_lines(files[TEST_OUTPUT])
+
+
+def _alike(grade: TaskGrade) -> list[list[int]]:
+    """The places of the criteria that were not met, with those of one reason together."""
+    groups: dict[tuple[Verdict, str], list[int]] = defaultdict(list)
+    for at, criterion in enumerate(grade.criteria):
         if criterion.verdict != Verdict.PASS:
-            text = criterion.text or task.criteria[number - 1]
-            yield f"Criterion {number} is {criterion.verdict}: {short_line(text)}"
-            yield from _indented(_lines(_reason(criterion))[:_REASON_LINES])
-            if text == FULL_REWARD and TEST_OUTPUT in files:
-                yield from last_lines(files[TEST_OUTPUT])
+            groups[criterion.verdict, without_name(_reason(criterion)) or str(at)].append(at)
+    return list(groups.values())
+
+
+def without_name(reason: str) -> str:
+    """Why a test failed, less the first line where that only names it."""
+    first, _, rest = reason.partition("\n")
+    if first.endswith(_DID_NOT_RUN):
+        return "It did not run."
+    return rest if rest and first.endswith(f": {Status.FAILED}.") else reason
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return one_line(", ".join(names[:_MOST_NAMED])) + more
+
+
+def reason_lines(reason: str) -> Iterator[str]:
+    return _indented(_lines(reason)[:_REASON_LINES])
 
 
 def last_lines(log: Path) -> Iterator[str]:
@@ -69,7 +109,7 @@ def summarise(
     sections = [
         _failures(tasks, grades, out / "evidence"),
         _tasks(grades),
-        _zeros(grades),
+        _causes(grades),
         _dropped(grades),
         _flagged(grades),
         _overturned(grades),
@@ -81,8 +121,8 @@ def summarise(
 
 def _failures(tasks: Sequence[Task], grades: Sequence[TaskGrade], evidence: Path) -> Iterator[str]:
     for task, grade in zip(tasks, grades, strict=True):
-        # These were never run, and are listed below with the other zeros.
-        if grade.outcome in (Outcome.MISSING, Outcome.OVER_CAP):
+        # There is no more to say of these than the list of causes does.
+        if grade.cause in (Cause.MISSING, Cause.NO_CHANGES):
             continue
         if lines := list(explain_failures(task, grade, evidence / task.id)):
             yield task.id
@@ -100,11 +140,11 @@ def _tasks(grades: Sequence[TaskGrade]) -> Iterator[str]:
         )
 
 
-def _zeros(grades: Sequence[TaskGrade]) -> Iterator[str]:
-    if zeros := [grade for grade in grades if grade.outcome != Outcome.GRADED]:
-        yield "Counted as zero"
-        for grade in zeros:
-            yield f"  {grade.task_id} ({grade.outcome}): {short_line(grade.message)}"
+def _causes(grades: Sequence[TaskGrade]) -> Iterator[str]:
+    if groups := by_cause((grade.task_id, grade.cause) for grade in grades):
+        yield "Unfinished tasks, by cause"
+    for cause, tasks in groups:
+        yield f"  {cause.label} ({len(tasks):,}): {_some(tasks)}"
 
 
 def _dropped(grades: Sequence[TaskGrade]) -> Iterator[str]:

@@ -41,6 +41,7 @@ def _checked_out(task: Task, folder: Path) -> Task:
 def _zero(job: GradingRequest, fault: SubmissionFault, log: list[str]) -> TaskGrade:
     message = printable(str(fault), 1000)
     grade = TaskGrade.zero(job.task.id, len(job.task.criteria), fault.outcome, message)
+    grade.noted_cause = fault.cause
     save = Evidence(job.evidence, grade.observations).save
     patch = job.app.read_bytes().decode(errors="replace")
     save(PATCH, "diff", "The submitted patch", patch, safe_for_submitter=True)

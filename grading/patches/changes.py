@@ -16,6 +16,8 @@ from grading.evidence import MAX_TEXT_CHARACTERS
 # Each path, and the file with its new content. None means that it is deleted.
 Changes = dict[str, Path | None]
 
+NO_DIFFERENCE = "No file differs from the starting app.\n"
+
 
 def lay_changes(changes: Mapping[str, Path | None], folder: Path, *, overlay: bool = False) -> None:
     """No link in `folder` is followed. In an `overlay`'s upper folder, deletions are recorded."""
@@ -67,7 +69,7 @@ def source_diff(before: Path, after: Path) -> str:
         if len(diff) > MAX_TEXT_CHARACTERS or time.thread_time() > deadline:
             return f"{diff}[further files were not compared]\n"
         diff += file_diff(name, old.get(name), new.get(name))
-    return diff or "No file differs from the starting app.\n"
+    return diff or NO_DIFFERENCE
 
 
 def source_files(root: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from textwrap import indent
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.files.layers import is_layer
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     BUILD_LOG,
     PATCH,
@@ -109,12 +110,13 @@ class _SuiteGrading:
                 log.append(_listing(heading, dropped))
             self._note_dropped_in_diff()
             self._record(trial)
+            grade.noted_cause = self._cause(trial) if submitted else Cause.NO_CHANGES
             if self._job.options.suite_controls:
                 self._flag(kept)
         except SubmissionFault as fault:
             log.append(str(fault))
             grade.outcome, grade.message = fault.outcome, printable(str(fault), 1000)
-            count = len(self._tests.criteria)
+            grade.noted_cause, count = fault.cause, len(self._tests.criteria)
             grade.criteria = TaskGrade.zero("", count, fault.outcome, grade.message).criteria
         caption, text = "Applying the changes", "\n".join(log) + "\n"
         self._evidence.save(BUILD_LOG, "build_log", caption, text, safe_for_submitter=True)
@@ -222,6 +224,13 @@ class _SuiteGrading:
             for first, names in zip(found, tests_by_criterion(tests), strict=True)
         ]
         self._keep_second_pass(trial)
+
+    def _cause(self, trial: _Trial) -> Cause:
+        tests = self._tests
+        if not any(map(ListedTests(tests, trial.run.results).find, tests.listed)):
+            return Cause.TESTS_NOT_STARTED
+        is_intact = trial.failures.keys().isdisjoint(tests.pass_to_pass)
+        return Cause.TESTS_FAILED if is_intact else Cause.BROKE_PASSING
 
     def _flag(self, changes: Changes) -> None:
         grade, task, runner = self._grade, self._job.task, self._runner

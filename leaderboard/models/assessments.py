@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 from django.db import models
 from django.urls import reverse
 
+from fullpass_formats.grades.causes import Cause, cause_of
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import Outcome, decode
 from grading.identity import CHECKS, GraderIdentity
@@ -103,6 +104,8 @@ class TaskResult(models.Model):
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
     # Why the outcome is not `graded`, for the submitter.
     message = models.TextField(blank=True)
+    # Why the grader found it unfinished. Empty for an import. Read `cause`.
+    noted_cause = models.CharField(max_length=20, blank=True)
     # The first few of the submitted files whose changes were not graded, also for the submitter.
     dropped = models.JSONField(default=list)
     # The rest, but for the evidence, repeats it in a form that queries can count.
@@ -145,6 +148,11 @@ class TaskResult(models.Model):
         if not self.verdicts or self.outcome == Outcome.LEFT_OUT:
             return None
         return Tally.of(decode(self.verdicts), self.partial_reward)
+
+    @property
+    def cause(self) -> Cause | None:
+        noted = Cause(self.noted_cause) if self.noted_cause else None
+        return cause_of(Outcome(self.outcome), self.full_pass, noted)
 
     @property
     def grader_verdicts(self) -> str:

@@ -46,6 +46,8 @@ class Run(models.Model):
     status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)
     visibility = models.CharField(max_length=12, choices=Visibility, default=Visibility.PRIVATE)
     publish_when_graded = models.BooleanField(default=False)
+    # Its owner's choice. `access.may_read_log` says when that shows them to everyone.
+    timelines_public = models.BooleanField(default=False)
     errors = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
     # The assessment that the run's own page shows.

@@ -22,13 +22,24 @@ from fullpass_formats.grades.results import (
 from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
 from fullpass_formats.grades.verdicts import Verdict, decode, encode
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.secret_patterns import Mask
 from leaderboard import blobs, masking
 from leaderboard.access import Detail
 from leaderboard.models import Assessment, TaskResult
 
 GRADE_FILE = "grade.json"
 # The fields of a grade that only we write, and that pages depend on.
-_NEVER_MASKED = {"id", "kind", "file", "source", "verdict", "outcome", "cause", "task_id"}
+_NEVER_MASKED = {
+    "id",
+    "kind",
+    "file",
+    "source",
+    "verdict",
+    "outcome",
+    "cause",
+    "task_id",
+    "noted_cause",
+}
 _MOST_DROPPED = 100
 _SOURCES = {"check": "C", "model": "M", "rule": "R"}
 
@@ -51,6 +62,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         partial_reward=grade.partial_reward,
         image=grade.image,
         message=without_controls(grade.message),
+        noted_cause=grade.cause or "",
         dropped=[one_line(path) for path in grade.dropped[:_MOST_DROPPED]],
         sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
@@ -132,7 +144,7 @@ class ShownCriterion:
 @dataclass(frozen=True)
 class ShownFile:
     digest: str
-    mask: masking.Mask
+    mask: Mask
 
     def text(self) -> str:
         return self.mask(blobs.read_bytes(self.digest).decode(errors="replace"))
@@ -163,12 +175,12 @@ def submitted_diff(result: TaskResult) -> str:
     return blobs.read_bytes(digest).decode(errors="replace") if digest else ""
 
 
-def mask_of(result: TaskResult, *, to_owner: bool = False) -> masking.Mask:
+def mask_of(result: TaskResult, *, to_owner: bool = False) -> Mask:
     """For any text that comes of a task's submission."""
     return masking.unmasked if to_owner else masking.mask_for(submitted_diff(result))
 
 
-def _masked(grade: TaskGrade, mask: masking.Mask) -> TaskGrade:
+def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:
     fields = masking.masked_json(grade.model_dump(mode="json"), mask, _NEVER_MASKED)
     return TaskGrade.model_validate(fields)
 

@@ -51,11 +51,16 @@ def ranking_table(
     measures, limits = board.contents.measures, wording.limits(board.version)
     cite_url, model_url, harness_url = map(url_maker, ("cite", "model", "harness"))
     close = {entry.id for entry in lead.close} if lead and lead.gaps else set()
+    by_completion = board.sort not in ("strict", "graded")
+    tied = {*close, lead.leader.id} if lead and close and by_completion else set()
     against_leader = f"{reverse('compare')}?a={lead.leader.row_id}&b=" if lead else ""
     short = len(board.contents.citations) == 1
 
     def line(row: RankedRow) -> _Line:
         entry, (best, worst) = row.entry, row.rank_range or (0, 0)
+        # The intervals can part two rows that the paired test cannot, and the test decides.
+        if entry.id in tied:
+            best, worst = 1, max(worst, len(tied)) if row.rank == 1 else worst
         own, (low, high) = runs.get(entry.id, []), entry.full_pass_interval
         is_one_run = len(own) == 1 and entry.provenance != Provenance.PUBLISHED
         return _Line(

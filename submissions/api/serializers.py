@@ -7,6 +7,7 @@ from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from leaderboard.access import Detail
 from leaderboard.api.errors import ProblemSerializer
@@ -47,6 +48,9 @@ class RunSerializer(serializers.Serializer[Run]):
     submitter = serializers.CharField(source="owner", allow_null=True)
     status = serializers.ChoiceField(RunStatus.choices)
     visibility = serializers.ChoiceField(Visibility.choices)
+    timelines_public = serializers.BooleanField(
+        help_text="Whether everyone may read its logs while it is published."
+    )
     declined_because = serializers.SerializerMethodField(
         help_text="The maintainer's reason, if the last request to publish it was declined."
     )
@@ -122,7 +126,7 @@ class PercentField(serializers.FloatField):
 class TaskEffortSerializer(serializers.Serializer[Any]):
     """What the harness spent on one task. A figure that is not known is null."""
 
-    source = serializers.CharField(help_text="parsed or declared.")  # type: ignore[assignment]
+    source = serializers.CharField(help_text="parsed, declared or mixed.")  # type: ignore[assignment]
     turns = serializers.IntegerField(allow_null=True)
     fresh_input = serializers.IntegerField(allow_null=True)
     cache_read = serializers.IntegerField(allow_null=True)
@@ -142,6 +146,12 @@ class TaskSerializer(serializers.Serializer[Any]):
     state = serializers.ChoiceField(STATES)
     outcome = serializers.ChoiceField(
         [outcome.value for outcome in Outcome], source="result.outcome", allow_null=True
+    )
+    cause = serializers.ChoiceField(
+        [(cause.value, cause.label) for cause in Cause],
+        source="result.cause",
+        allow_null=True,
+        help_text="Why it was not finished.",
     )
     full_pass = serializers.BooleanField(source="result.full_pass", allow_null=True)
     strict = PercentField(source="result.tally.strict", allow_null=True)

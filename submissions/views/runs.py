@@ -17,16 +17,24 @@ from leaderboard.benchmarks.loading import find_version
 from leaderboard.models import Assessment, Run, TaskResult, User
 from leaderboard.results.lineage import lineage_of
 from leaderboard.views.guards import (
+    Confirmation,
     ask,
     get_or_post,
     maintainers_only,
     reason_in,
     refusals_as_messages,
 )
-from submissions import actions
+from submissions import actions, timelines
 from submissions.jobs import judges
 from submissions.models import Job
-from submissions.progress import arriving_runs, overturned_in, summary_of, task_progress, tasks_of
+from submissions.progress import (
+    arriving_runs,
+    overturned_in,
+    summary_of,
+    task_progress,
+    tasks_of,
+    unfinished_by_cause,
+)
 from submissions.regrading import carry_over, regrades, stalled_runs
 from submissions.uploads import parts
 from submissions.uploads.intake import REPEAT
@@ -71,7 +79,20 @@ def run_action(request: HttpRequest, id: UUID, action: str) -> HttpResponse:
         return ask(
             request, replace(asked, back=back, hidden={"back": "my-runs"} if from_list else {})
         )
+    elif action == "publish-timelines" and timelines.may_publish(run, request.user):
+        return ask(request, _publishing_timelines(back))
     return redirect(back)
+
+
+def _publishing_timelines(back: str) -> Confirmation:
+    effects = [
+        "While the run is public, everyone can read its logs: prompts, follow-up messages, "
+        "commands and what they printed.",
+        "What looks like a key or a password is masked. A secret with no known shape is not, so "
+        "read the timelines first.",
+        "You can hide them again, but not take back what was read meanwhile.",
+    ]
+    return Confirmation("Publish this run's timelines?", effects, "Publish timelines", back)
 
 
 def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> HttpResponse:
@@ -80,6 +101,8 @@ def _page(request: HttpRequest, run: Run, assessment: Assessment | None) -> Http
     if "fragment" in request.GET:
         return render(request, "submissions/run/progress.html", context)
     context["actions"] = actions.offered(run, request.user)
+    context["may_publish_timelines"] = timelines.may_publish(run, request.user)
+    context["has_public_timelines"] = access.has_public_timelines(run)
     context["assessments"] = (
         access.visible_assessments(request.user).filter(run=run).order_by("-created_at")
     )
@@ -117,6 +140,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "assessment": assessment,
         "tasks": [(t, _marks(t.result) if t.result and with_marks else []) for t in tasks],
         "page": page,
+        "unfinished": unfinished_by_cause(assessment),
         "summary": summary_of(run),
         "done": assessment.results.count() if assessment else 0,
         "is_insider": access.may_change(viewer, run),

@@ -1,26 +1,33 @@
-"""One task's result, evidence and timeline, as far as the viewer may see them."""
+"""A task's result, evidence and timeline, alone or beside another's, as a viewer may see them."""
 
-from dataclasses import replace
+from collections import Counter, defaultdict
+from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
+from django.db.models import Case, When
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     AFTER_SCREENSHOT,
     BEFORE_SCREENSHOT,
     BUILD_LOG,
+    PATCH,
     TAMPER_CHECK,
     TEST_OUTPUT,
 )
-from fullpass_formats.logs.reader import read_events
-from fullpass_formats.logs.timeline import Step, timeline_page
+from fullpass_formats.grades.verdicts import Outcome, Verdict
+from fullpass_formats.logs.timeline import Step, opening, parting, timeline_page
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.effort import Effort
+from fullpass_formats.secret_patterns import Mask
 from leaderboard import access, blobs
 from leaderboard.benchmarks.task_settings import task_settings
 from leaderboard.models import Provenance, Task, TaskResult
@@ -28,8 +35,8 @@ from leaderboard.results import evidence
 from leaderboard.results.effort import effort_of
 from leaderboard.results.evidence import shown_tests
 from leaderboard.reviews import corrections, disputes
-from leaderboard.views.evidence import excerpt, file_response, findings_of, lost_pass
-from submissions.uploads import parts
+from leaderboard.views.evidence import Excerpt, excerpt, file_response, findings_of, lost_pass
+from submissions import timelines
 
 CAUSES = {
     "model": "the model",
@@ -136,6 +143,7 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
         "may_dispute": disputes.may_dispute(viewer, result),
         "max_disputes": disputes.MAX_PER_RUN,
         "max_reason": corrections.MAX_CHARACTERS,
+        "others": _other_attempts(viewer, result),
     }
 
 
@@ -153,18 +161,12 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     asked = request.GET.get("page", "1")
     if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
         raise Http404
-    steps: list[Step] = []
-    has_next, problems = False, []
-    with blobs.open_blob(solution.log) as log:
-        try:
-            steps, has_next = timeline_page(read_events(log, "logs", parts.limits()), page)
-        except InvalidInput as refusal:
-            problems = refusal.problems
+    is_owner = access.is_owner(request.user, run)
+    mask = evidence.mask_of(result, to_owner=is_owner)
+    steps, has_next = timeline_page(timelines.steps_in(solution.log, mask), page, mask)
     if page > 1 and not steps:
         raise Http404
-    is_owner = access.is_owner(request.user, run)
     shown = evidence.show(result, detail, to_owner=is_owner)
-    mask = evidence.mask_of(result, to_owner=is_owner)
     context = {
         "run": run,
         "assessment": result.assessment,
@@ -173,9 +175,126 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
         "criteria": shown.criteria,
         "message": shown.message,
         "effort": effort_of(solution),
-        "steps": [replace(step, title=mask(step.title), text=mask(step.text)) for step in steps],
-        "problems": problems,
+        "steps": steps,
+        "is_public": access.has_public_timelines(run),
+        "is_masked": not is_owner,
         "page": page,
         "has_next": has_next,
+        "others": _other_attempts(request.user, result),
     }
     return render(request, "submissions/timeline.html", context)
+
+
+@dataclass
+class _Attempt:
+    """One side of submissions/side_by_side.html, with only what the viewer may see of it."""
+
+    letter: str
+    result: TaskResult
+    shown: evidence.ShownEvidence
+    mask: Mask
+    effort: Effort | None
+    may_read_log: bool
+    log: str
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def patch(self) -> Excerpt | None:
+        files = self.shown.files
+        return excerpt(files[PATCH], "diff") if PATCH in files else None
+
+    @property
+    def output(self) -> str:
+        """The end of what the tests or the build printed, where no test's result says enough."""
+        files = self.shown.files
+        file = files.get(TEST_OUTPUT) or files.get(BUILD_LOG)
+        result = self.result
+        is_wanted = result.outcome != Outcome.GRADED or result.cause == Cause.TESTS_NOT_STARTED
+        return file.text()[-_OUTPUT_CHARACTERS:] if file and is_wanted else ""
+
+    @property
+    def tests(self) -> evidence.ShownTests | None:
+        return shown_tests(self.shown)
+
+
+_OUTPUT_CHARACTERS = 4000
+_OTHER_ATTEMPTS = 8
+
+
+@never_cache
+@require_safe
+def side_by_side(request: HttpRequest, id: UUID, other: UUID, key: str) -> HttpResponse:
+    a, b = sides = [_attempt(request, *side, key) for side in (("A", id), ("B", other))]
+    if a.result.task.version.benchmark_id != b.result.task.version.benchmark_id:
+        raise Http404
+    parted = None
+    with (
+        closing(timelines.steps_in(a.log, a.mask)) as a_steps,
+        closing(timelines.steps_in(b.log, b.mask)) as b_steps,
+    ):
+        if a.log and b.log:
+            parted = parting(a_steps, b_steps, (a.mask, b.mask))
+            a.steps, b.steps = parted.after
+        else:
+            a.steps, b.steps = opening(a_steps, a.mask), opening(b_steps, b.mask)
+    context = {
+        "task": a.result.task,
+        "run": a.result.assessment.run,
+        "assessment": a.result.assessment,
+        "sides": sides,
+        "parting": parted,
+        "other_versions": a.result.task_id != b.result.task_id,
+        "verdicts": _verdicts_of_both(a.shown.criteria, b.shown.criteria),
+        "others": _other_attempts(request.user, a.result, b.result),
+    }
+    return render(request, "submissions/side_by_side.html", context)
+
+
+def _attempt(request: HttpRequest, letter: str, id: UUID, key: str) -> _Attempt:
+    result, detail = find_result(request, id, key)
+    viewer, run = request.user, result.assessment.run
+    solution = run.solutions.filter(task=result.task).first()
+    may_read_log = access.may_read_log(viewer, run)
+    return _Attempt(
+        letter=letter,
+        result=result,
+        shown=_shown_to(viewer, result, detail),
+        mask=evidence.mask_of(result, to_owner=access.is_owner(viewer, run)),
+        effort=effort_of(solution),
+        may_read_log=may_read_log,
+        log=solution.log if solution and may_read_log else "",
+    )
+
+
+def _verdicts_of_both(
+    *sides: list[evidence.ShownCriterion],
+) -> list[tuple[str, list[Verdict | None]]]:
+    """By each criterion's text, as a verifier's tests come in any order. Differences go first."""
+    rows: dict[tuple[str, int], list[Verdict | None]] = defaultdict(lambda: [None, None])
+    for side, criteria in enumerate(sides):
+        seen = Counter[str]()
+        for criterion in criteria:
+            text = criterion.text or f"Criterion {criterion.number}"
+            seen[text] += 1
+            rows[text, seen[text]][side] = criterion.verdict
+    listed = [(text, verdicts) for (text, _), verdicts in rows.items()]
+    return sorted(listed, key=lambda row: row[1][0] == row[1][1])
+
+
+def _other_attempts(viewer: access.Viewer, *shown: TaskResult) -> list[TaskResult]:
+    """To put beside the first: its owner's, then those that ended otherwise, then the newest."""
+    result, assessment = shown[0], shown[0].assessment
+    if assessment.provenance != Provenance.GRADED:
+        return []
+    runs = access.visible_runs(viewer).filter(
+        version=result.task.version_id, assessment__provenance=Provenance.GRADED
+    )
+    others = runs.exclude(id__in=[each.assessment.run_id for each in shown])
+    results = result.task.results.filter(assessment__in=others.values("assessment"))
+    ordered = results.order_by(
+        Case(When(assessment__run__owner=assessment.run.owner_id, then=0), default=1),
+        "full_pass" if result.full_pass else "-full_pass",
+        "-assessment__created_at",
+    )
+    names = ("assessment__run__model", "assessment__run__harness_version__harness")
+    return list(ordered.select_related(*names)[:_OTHER_ATTEMPTS])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     TAMPER_CHECK,
     TEST_OUTPUT,
@@ -18,6 +19,7 @@ from grading.verifiers.script.refutation import SOUND, STILL_PASSES, Refutation
 from grading.verifiers.script.trials import Trial
 
 _LONGEST_NAME = 2000
+_DID_NOT_RUN = "The test did not run."
 
 
 def score(grade: TaskGrade, trial: Trial, of_reference: Sequence[CaseResult]) -> None:
@@ -30,6 +32,10 @@ def score(grade: TaskGrade, trial: Trial, of_reference: Sequence[CaseResult]) ->
         grade.partial_reward = trial.reward
     else:
         grade.criteria = _criteria_of(tests, of_reference)
+    # With no tests at all, a verifier that gave a reward did run.
+    reasons = {criterion.first.reason for criterion in grade.criteria}
+    has_started = reasons != {_DID_NOT_RUN} if reasons else bool(trial.rewards)
+    grade.noted_cause = Cause.TESTS_FAILED if has_started else Cause.TESTS_NOT_STARTED
     if Verdict.FAIL not in grade.verdicts:
         given = f"a reward of {trial.reward:g}" if trial.rewards else "no reward"
         grade.criteria.append(_criterion(FULL_REWARD, f"The verifier gave {given}."))
@@ -69,7 +75,7 @@ def _criteria_of(
             for each in found
             if each.status != Status.PASSED
         ]
-        failure = next(iter(failures), "") if found else "The test did not run."
+        failure = next(iter(failures), "") if found else _DID_NOT_RUN
         criteria.append(_criterion((found or [test])[0].id, failure))
     return criteria
 

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.files.trees import is_plain_file, read_tree
+from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     BUILD_LOG,
     PATCH,
@@ -76,6 +77,7 @@ class _ScriptGrading:
                 self._grade_submission()
         except SubmissionFault as fault:
             grade.outcome, grade.message = fault.outcome, printable(str(fault), 1000)
+            grade.noted_cause = fault.cause
             failed = Finding(verdict=Verdict.FAIL, source="rule", reason=grade.message)
             grade.criteria = [CriterionGrade(text=FULL_REWARD, first=failed)]
             self._log.append(grade.message)
@@ -102,7 +104,9 @@ class _ScriptGrading:
         if trial.reward < 1:
             self._controls.require_fair(trial)
         self._record(trial)
-        if self._submission and (trial.reward or Verdict.PASS in self._grade.verdicts):
+        if not self._submission:
+            self._grade.noted_cause = Cause.NO_CHANGES
+        elif trial.reward or Verdict.PASS in self._grade.verdicts:
             self._clock.enter("refuting")
             refutation = refute(self._task, self._submission, trial, self._controls)
             self._evidence.save(TAMPER_CHECK, "text", "The second pass", str(refutation))

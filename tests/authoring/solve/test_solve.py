@@ -84,6 +84,7 @@ def test_a_command_makes_a_tagged_run_from_a_download_without_criteria(solve, be
     assert (out / "one/index.html").read_text() == "<h1>edited-one</h1>"
     assert (benchmark / "cases/one/project/index.html").read_text() == "<h1>app-one</h1>"
     assert (out / ".solve/one.out").read_text() == "chatter\n"
+    assert (out / "logs/one.txt").read_text().startswith("chatter\n")
 
 
 @pytest.mark.parametrize("start", ["python3 ", "", f"{sys.executable} "])

@@ -12,7 +12,7 @@ from fullpass_formats.limits import Limits
 from fullpass_formats.logs.events import LoggedToolCall, Message
 from fullpass_formats.logs.reader import LogReader, read_events
 from fullpass_formats.logs.summary import LogSummary, summarise_log
-from fullpass_formats.logs.timeline import timeline_page
+from fullpass_formats.logs.timeline import steps_of, timeline_page
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from tests import harness_logs as made
@@ -268,7 +268,7 @@ def test_no_log_raises_anything_but_a_refusal(read, content):
     effort = summary.effort
     assert b"\0" not in "".join(warnings(summary)).encode()
     assert Effort.model_validate_json(effort.model_dump_json()) == effort
-    steps, _ = timeline_page(read_events(io.BytesIO(content), "log"), 1)
+    steps, _ = timeline_page(steps_of(read_events(io.BytesIO(content), "log")), 1, str)
     assert b"\0" not in "".join(step.title + step.text for step in steps).encode()
 
 

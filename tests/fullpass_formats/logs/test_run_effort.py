@@ -22,9 +22,22 @@ def test_parsed_figures_win_and_declared_ones_fill_the_gaps(tmp_path):
     efforts = read_effort(run_with(tmp_path, {"a": log, "b": log}, declared)).efforts
     assert [(e.source, e.turns, e.cost_usd, e.seconds) for e in efforts.values()] == [
         ("parsed", 2, None, 20),
-        ("declared", 2, 0.5, 20),
+        ("mixed", 2, 0.5, 20),
         ("declared", None, None, 0),
     ]
+    assert efforts["b"].declared == ("cost_usd",)
+
+
+def test_a_plain_text_log_is_kept_with_no_warning_but_is_not_the_required_one(tmp_path):
+    logs = {"a.log": "Working.", "b.TXT": "Working.", "b.json": lines(*claude_session(2))}
+    write_files(tmp_path / "logs", logs | {"c.txt": lines(*claude_session(3))})
+    run = run_with(tmp_path)
+    assert sorted(file.name for file in run.logs.values()) == ["a.log", "b.json", "c.txt"]
+    found = read_effort(run)
+    assert found.warnings == []
+    assert found.efforts["c"].turns == 3
+    with pytest.raises(InvalidInput, match="not a log of"):
+        read_effort(run, require_logs=True)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +79,9 @@ def test_the_grade_command_applies_the_caps(tmp_path, capsys):
     bench = benchmark_folder(tmp_path / "bench", toml="[caps]\nturns = 2")
     run_with(tmp_path / "run", dict.fromkeys("abc", lines(*claude_session(3))))
     call_command("grade", bench, tmp_path / "run", "--no-sandbox")
-    assert "a (over_cap): The harness took 3 turns (the cap is 2)" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "counts as zero. The harness took 3 turns (the cap is 2)" in printed
+    assert "A cap was reached (3): a, b, c" in printed
 
 
 def test_the_grade_command_requires_logs_if_the_benchmark_does(tmp_path):

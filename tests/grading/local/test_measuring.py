@@ -53,6 +53,7 @@ def test_tests_are_sorted_by_their_results_and_old_lists_are_replaced(tmp_path):
     said = measure(tmp_path)
     assert listed(case) == {"FAIL_TO_PASS": ["t::fixed", "t::new"], "pass_to_pass": ["t::kept"]}
     assert "Warning: a: 2 left out, as the solution fails them: t::broken, t::skipped" in said
+    assert any(line.startswith("a, with the solution:\n    t::broken: failed.") for line in said)
 
 
 def test_a_run_that_stopped_at_an_import_is_pointed_out(tmp_path):

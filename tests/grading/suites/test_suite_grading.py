@@ -8,6 +8,7 @@ import pytest
 from fullpass_formats.grades.suite_reports import results_from_json
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import BrokenCheck, EnvironmentFailed, EnvironmentUnavailable
+from grading.local.run_summary import explain_failures
 from grading.pipeline import grade_task
 from tests.grading.trouble import kill_sandbox_of, killing
 from tests.suite_runs import RIGHT, commit_all
@@ -52,6 +53,31 @@ def test_a_useless_patch_scores_zero_and_says_so(cart, patch, outcome, message):
     assert grade.outcome == outcome
     assert message in grade.message
     assert encode(grade.verdicts) == "FFF"
+
+
+@pytest.mark.parametrize(
+    ("patch", "cause"),
+    [
+        (RIGHT.replace("return 0", "return 7"), "patch_failed"),
+        ("\n", "no_changes"),
+        (RIGHT, "tests_failed"),
+    ],
+)
+def test_a_failure_has_its_cause(cart, patch, cause):
+    assert cart.grade(patch).cause == cause
+
+
+def test_breaking_a_test_that_passed_is_a_cause_of_its_own(cart):
+    assert cart.grade({"cart.py": cart.solved.replace("len(", "0 * len(")}).cause == "broke_passing"
+
+
+def test_a_syntax_error_is_told_once(cart):
+    grade = cart.grade({"cart.py": "def total(:\n"})
+    assert grade.cause == "tests_not_started"
+    said = "\n".join(explain_failures(cart.task(), grade, cart.evidence))
+    assert said.startswith("The tests could not start, so every criterion fails.")
+    assert "SyntaxError" in said
+    assert "did not run" not in said
 
 
 @pytest.mark.parametrize("submission", ["\n", {}], ids=["an empty patch", "an unchanged folder"])
