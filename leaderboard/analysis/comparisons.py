@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan
+from statistics import fmean
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
 from django.http import HttpRequest
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Viewer, visible_runs
 from leaderboard.accounts import rate_limits
@@ -18,7 +20,7 @@ from leaderboard.analysis.task_shares import task_keys
 from leaderboard.boards import citations
 from leaderboard.caching import revisions
 from leaderboard.exports import wording
-from leaderboard.models import Entry, Run
+from leaderboard.models import Entry, Run, TaskResult
 from leaderboard.results.private_rows import board_row_id, row_of
 from leaderboard.statistics.drops import drops
 from leaderboard.statistics.paired import TIE, Difference, difference, tasks_to_settle
@@ -142,6 +144,21 @@ def compare(a: Entry, b: Entry) -> Comparison:
         warnings=_warnings(a, b, names),
         tasks=_differing_tasks(a, b),
     )
+
+
+def attempts_apart(a: Entry, b: Entry, key: str) -> tuple[TaskResult, TaskResult] | None:
+    """An attempt of each row at a task: the best of the one that leads, and the other's worst."""
+
+    def met(result: TaskResult) -> float:
+        return result.full_pass + (result.tally.strict if result.tally else 0)
+
+    of_task = TaskResult.objects.filter(task__key=storable(key)).order_by("id")
+    ours, theirs = (list(of_task.filter(assessment__in=e.live_assessments())) for e in (a, b))
+    if not (ours and theirs):
+        return None
+    if fmean(map(met, ours)) >= fmean(map(met, theirs)):
+        return max(ours, key=met), min(theirs, key=met)
+    return min(ours, key=met), max(theirs, key=met)
 
 
 def _p_on_these_tasks(ahead: Entry, behind: Entry) -> float:

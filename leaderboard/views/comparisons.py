@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.analysis.comparisons import cached_comparison, find_rows
+from leaderboard.analysis.comparisons import attempts_apart, cached_comparison, find_rows
 from leaderboard.analysis.grids import find_grid, finding
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.models import BenchmarkVersion, CitedTable, Entry
@@ -21,16 +21,23 @@ MODELS_PER_PAGE = 50
 
 
 @public_page
-@reads("a", "b", "row", "page")
+@reads("a", "b", "row", "page", "task")
 @require_safe
 def comparison(request: HttpRequest) -> HttpResponse:
-    """Takes `a` and `b`, or `row` twice as the board's tick boxes send it."""
+    """Takes `a` and `b`, or `row` twice as the board's tick boxes send it.
+
+    With `task`, it leads to their attempts at that task, side by side.
+    """
     ids = request.GET.getlist("row") or [request.GET.get(side, "") for side in "ab"]
     rows = []
     try:
         if len(ids) != 2 or not all(ids):
             raise InvalidInput.because("two_rows", "Go back and tick exactly two rows or runs.")
         rows = find_rows(ids, request.user)
+        if key := request.GET.get("task"):
+            if not (apart := attempts_apart(rows[0], rows[1], key)):
+                raise Http404
+            return redirect("side-by-side", *(result.assessment_id for result in apart), key)
         found = cached_comparison(rows[0], rows[1], request.user, request)
         context: dict[str, Any] = {
             "comparison": found,

@@ -180,6 +180,15 @@ def test_a_gap_that_is_too_close_to_call_has_zero_in_its_interval(row, client):
     assert "it would fail a regression gate" in page
 
 
+def test_a_row_too_close_to_call_could_rank_first(db, tmp_path, maintainer, client):
+    version = factories.benchmark(tmp_path, tracks=dict.fromkeys("abcd", "X"))
+    graded_run(version, maintainer, ["PP"] * 4)
+    graded_run(version, maintainer, ["FF"] * 4, model="B")
+    page = client.get("/b/demo/").text
+    assert "Too close to call" in page
+    assert page.count(">1\N{EN DASH}2<") == 2
+
+
 def test_repeats_tell_of_these_tasks_and_not_of_others(row, client):
     for _ in range(3):
         a, b = row(9), row(6, harness_version="2.0")

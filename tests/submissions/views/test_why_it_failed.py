@@ -11,7 +11,7 @@ from leaderboard.results import evidence
 from tests import factories
 from tests.factories import SECRET, api_client, graded_run
 from tests.harness_logs import claude_line, lines
-from tests.leaderboard.boards.test_board_page import text_of
+from tests.leaderboard.boards.test_board_page import link, text_of
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7" * 3
 PEM = ["-----BEGIN RSA PRIVATE KEY-----", *["MIIEowIBAAKCAQEA7bq98x2Lw0ZkT5" * 2] * 9]
@@ -91,6 +91,15 @@ def test_a_tasks_page_offers_only_attempts_that_the_viewer_sees(
     url = reverse("task-result", args=[shown.assessment_id, "a"])
     assert beside(shown, private) in client_of(submitter).get(url).text
     assert beside(shown, private) not in client_of(None).get(url).text
+
+
+def test_a_comparison_leads_to_the_attempts_that_differ_most(version, submitter, client_of):
+    base = [graded_run(version, submitter, (a, "PP", "PP")) for a in ("PF", "PP")]
+    new = [graded_run(version, submitter, (a, "PP", "PP"), model="B") for a in ("PF", "FF")]
+    page = client_of(submitter).get("/compare/", {"a": base[0].id, "b": new[0].id})
+    url = f"/compare/{link(page, 'Side by side')}"
+    assert client_of(submitter).get(url).url == beside(base[1], new[1])
+    assert client_of(None).get(url).status_code == 400
 
 
 def test_an_owner_publishes_timelines_masked_and_hides_them_again(public, maintainer, client_of):
