@@ -18,7 +18,6 @@ from typing import Any
 
 import httpx
 
-from perf.against_release import against_release
 from perf.page_load import measure_page_load
 from perf.report import Result, report
 
@@ -99,6 +98,7 @@ def first_views(large: ServedSite, small: ServedSite) -> Iterator[Result]:
             "board JSON": API,
             "compare": f"/compare/?a={a}&b={b}",
             "grid": f"{PAGE}grid/",
+            "JSON export": f"{PAGE}export.json",
             "task page": f"{PAGE}tasks/task-100/",
         }
 
@@ -158,7 +158,7 @@ def throughput(site: ServedSite, seconds: int) -> Iterator[Result]:
             sys.exit(f"{path} and its static copy differ.")
         # So that every web process has started, and has made the page.
         for side in sides:
-            wrk(site.url + side, 2)
+            wrk(site.url + side, 1)
         rounds = [[wrk(site.url + side, seconds) for side in sides] for _ in range(LOAD_ROUNDS)]
         live, static = (fmean(run[0] for run in side) for side in zip(*rounds, strict=True))
         against = f"{static:,.0f} requests/s as a static file"
@@ -174,7 +174,7 @@ def tracked_links(site: ServedSite, seconds: int) -> Result:
     script.write_text(
         f'n = 0\nrequest = function() n = n + 1 return wrk.format(nil, "{PAGE}?fbclid=" .. n) end'
     )
-    wrk(site.url + PAGE, 2)
+    wrk(site.url + PAGE, 1)
     tracked, plain = (wrk(site.url + PAGE, seconds, *more)[0] for more in (["-s", str(script)], []))
     measured, against = f"{tracked:,.0f} requests/s", f"{plain:,.0f} requests/s without"
     return Result("Board page with ?fbclid=", measured, against, tracked / plain, at_least=0.7)
@@ -184,15 +184,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000, help="the other site gets a tenth")
     parser.add_argument("--seconds", type=int, default=4, help="of each round of load")
-    parser.add_argument(
-        "--release",
-        type=Path,
-        metavar="PYTHON",
-        help="only compare with the release in this Python",
-    )
     options = parser.parse_args()
-    if options.release:
-        return report(list(against_release(options.release)))
     if options.runs < 100 or not shutil.which("wrk"):
         parser.error("This needs wrk, and at least 100 runs.")
     with ExitStack() as stack:

@@ -66,7 +66,9 @@ def by_harbor(program: Path, tasks: Path, out: Path) -> tuple[float, float]:
 def by_podman(tasks: Path) -> float:
     def run(task: Path) -> None:
         script = f"mkdir -p /app /logs/verifier; {SOLUTION}{PYTEST}cat /logs/verifier/reward.txt"
-        flags = ("--rm", "--network=none", f"--volume={task}/tests:/tests:ro")
+        flags = ["--rm", "--network=none", f"--volume={task}/tests:/tests:ro"]
+        # As root, Podman asks for more of these by default than a machine may allow.
+        flags += ["--ulimit=nofile=16384", "--ulimit=nproc=16384"]
         assert timed("podman", "run", *flags, image(), "bash", "-c", script)[1].endswith("1\n")
 
     started = time.monotonic()
@@ -77,7 +79,7 @@ def by_podman(tasks: Path) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("harbor", type=Path)
+    parser.add_argument("harbor", type=Path, nargs="?", help="without it, only Podman is compared")
     parser.add_argument("--tasks", type=int, default=12)
     given = parser.parse_args()
     with TemporaryDirectory(prefix="fullpass-perf-") as name:
@@ -86,21 +88,22 @@ def main() -> int:
             for number in range(count):
                 write_task(tasks / f"task-{number}", {"instruction.md": SOLUTION})
         by_fullpass(folder / "warm", folder / "warm-run")
-        by_harbor(given.harbor, folder / "warm", folder / "warm-jobs")
         ours = by_fullpass(tasks, folder / "run")
-        harbor, without_tail = by_harbor(given.harbor, tasks, folder / "jobs")
-        bare = by_podman(tasks)
-    work, measured = f"Solving and grading {given.tasks} tasks, against", f"{ours:.1f} s"
+        theirs = {"a bare podman run": by_podman(tasks)}
+        if given.harbor:
+            by_harbor(given.harbor, folder / "warm", folder / "warm-jobs")
+            harbor, without_tail = by_harbor(given.harbor, tasks, folder / "jobs")
+            theirs |= {"Harbor": harbor, "Harbor less its tail": without_tail}
     return report(
         [
-            Result(f"{work} Harbor", measured, f"{harbor:.1f} s", ours / harbor, at_most=0.2),
             Result(
-                f"{work} Harbor less its tail",
-                measured,
-                f"{without_tail:.1f} s",
-                ours / without_tail,
-            ),
-            Result(f"{work} a bare podman run", measured, f"{bare:.1f} s", ours / bare),
+                f"Solving and grading {given.tasks} tasks, against {name}",
+                f"{ours:.1f} s",
+                f"{seconds:.1f} s",
+                ours / seconds,
+                at_most=0.2 if name == "Harbor" else None,
+            )
+            for name, seconds in theirs.items()
         ]
     )
 

@@ -1,5 +1,6 @@
 """Time curation on generated logs, and check their funnels: `python -m perf.curate`."""
 
+import argparse
 import sys
 import time
 from pathlib import Path
@@ -9,8 +10,6 @@ from authoring.curate.curation import CurationOptions, curate
 from grading.options import GradingOptions
 from perf.planted_log import write_planted_log
 from perf.report import Result, report
-
-QUERIES = 39_325
 
 
 def measure(queries: int) -> tuple[float, float]:
@@ -29,12 +28,15 @@ def measure(queries: int) -> tuple[float, float]:
 
 
 def main() -> int:
-    seconds, cpu = measure(QUERIES)
-    _, tenfold = measure(10 * QUERIES)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--queries", type=int, default=39_325)
+    queries = parser.parse_args().queries
+    seconds, cpu = measure(queries)
+    _, tenfold = measure(10 * queries)
     return report(
         [
             Result(
-                f"Curate {QUERIES:,} queries", f"{seconds:.1f} s", "60 s", seconds / 60, at_most=1
+                f"Curate {queries:,} queries", f"{seconds:.1f} s", "60 s", seconds / 60, at_most=1
             ),
             Result(
                 "Ten times the log",

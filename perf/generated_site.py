@@ -8,6 +8,7 @@ Task results are stored in bulk. Scores and board rows come from the site's own 
 
 import sys
 import uuid
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from django.utils import timezone
 from fullpass.startup.migrate import prepare_site
 from fullpass_formats.benchmarks import tasks
 from fullpass_formats.grades.scoring import percent
+from grading.identity import GraderIdentity
+from grading.options import GradingOptions
 from leaderboard import publishing
 from leaderboard.benchmarks import loading
 from leaderboard.models import (
@@ -66,7 +69,8 @@ class Generator:
         self.version = loading.add_version("generated", source, BenchmarkVersion.Contents.APPS)
         self.task_ids = list(self.version.tasks.values_list("id", flat=True))
         self.task_set = self.version.task_sets.get()
-        self.grader = Grader.objects.create(slug=Grader.CHECKS, mode=Grader.CHECKS)
+        identity = GraderIdentity.of(GradingOptions(), judged=False)
+        self.grader = Grader.objects.create(slug=Grader.CHECKS, **asdict(identity))
         # Ids that rise keep millions of inserts at the end of each index.
         self.ids = (uuid.UUID(int=number) for number in count(1))
 
@@ -130,7 +134,7 @@ class Generator:
             INSERT_RESULT,
             [(key, task, *row, row[2]) for task, row in zip(self.task_ids, results, strict=True)],
         )
-        by_metric = zip(*assessments.shares_from(results), strict=True)
+        by_metric = zip(*assessments.shares_from([(*row, None) for row in results]), strict=True)
         figures = dict(zip(assessments.Shares._fields, map(percent, by_metric), strict=True))
         return Score(assessment=assessment, task_set=self.task_set, **figures)
 

@@ -1,8 +1,8 @@
-"""The largest import that a site takes: `python -m perf.imports [--release PROGRAM] [PART...]`.
+"""The largest import that a site takes: `python -m perf.imports [PART...]`.
 
 Each import is a POST to `imports/`, on SQLite, in a process of its own. That process reports its
 processor time without Django's start-up, and its peak memory. Meanwhile this one keeps taking the
-write lock, as a sign-in would, and notes its longest wait. PROGRAM is the `fullpass` of 0.1.0.
+write lock, as a sign-in would, and notes its longest wait.
 """
 
 import argparse
@@ -21,11 +21,10 @@ from typing import NamedTuple
 
 import httpx
 
-from perf.peak_memory import PEAK, memory_result
-from perf.report import Result, report
-from tests.live import FULLPASS, Site
+from perf.report import PEAK, Result, memory_result, report
+from tests.live import Site
 
-RUNS, TASKS = 200, [f"task-{number}" for number in range(500)]
+TASKS = [f"task-{number}" for number in range(500)]
 # The body is streamed from a file, as from a socket, so that no copy of the client's is counted.
 POSTING = """
 import json, time
@@ -49,10 +48,9 @@ class Measured(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder: Path, program: str) -> None:
-        folder.mkdir()
+    def __init__(self, folder: Path) -> None:
         (folder / "tasks.txt").write_text("\n".join(TASKS))
-        self._site = Site.at(folder, program)
+        self._site = Site.at(folder)
         self._site.run("benchmark", "add", folder / "tasks.txt", "--slug=generated")
         self._token, self._database = self._site.token(), folder / "data/db.sqlite3"
 
@@ -84,37 +82,30 @@ class Bench:
         return Measured(*json.loads(printed.splitlines()[-1]), max(waits))
 
 
-def write_table(path: Path, models: int) -> Path:
+def write_table(path: Path, runs: int, models: int) -> Path:
     chance = random.Random(0)
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["model", "run", "task", "resolved", "cost_usd", "turns"])
-        for run in range(RUNS):
+        for run in range(runs):
             for task in TASKS:
                 outcome = int(chance.random() < 0.7), f"{chance.random():.4f}", chance.randrange(99)
                 writer.writerow([f"generated-{run % models}", run, task, *outcome])
     return path
 
 
-def stored(folder: Path, release: str | None, models: int) -> Iterator[Result]:
-    work, table = f"100,000 results in {models} row(s)", write_table(folder / "r.csv", models)
-    now = Bench(folder / "now", FULLPASS).post(table)
-    assert now.status == 201, now
-    yield memory_result(work, now.memory)
-    wait = now.longest_wait
+def stored(folder: Path, runs: int, models: int) -> Iterator[Result]:
+    measured = Bench(folder).post(write_table(folder / "r.csv", runs, models))
+    assert measured.status == 201, measured
+    work = f"{runs * len(TASKS):,} results in {models} row(s), in {measured.seconds:.1f} s"
+    yield memory_result(work, measured.memory)
+    wait = measured.longest_wait
     yield Result(f"{work}: another writer's wait", f"{wait:.2f} s", "2 s", wait / 2, at_most=1)
-    if not release:
-        print(f"{work}: {now.seconds:.1f} processor seconds. Give --release for their target.")
-        return
-    then = Bench(folder / "then", release).post(table)
-    assert then.status == 201, then
-    times = f"{now.seconds:.1f} s", f"{then.seconds:.1f} s in 0.1.0", now.seconds / then.seconds
-    yield Result(f"{work}: processor time", *times, at_most=0.25)
 
 
-def refused(folder: Path, release: str | None) -> Iterator[Result]:
+def refused(folder: Path) -> Iterator[Result]:
     """Files that are within the limit on size, and would be far larger once parsed."""
-    size, bench = 31 * 2**20, Bench(folder / "now", FULLPASS)
+    size, bench = 31 * 2**20, Bench(folder)
     rows = "".join(f"m{number // 500},{TASKS[number % 500]},1\n" for number in range(size // 17))
     files = {
         "short rows.csv": f"model,task,resolved\n{rows}"[:size],
@@ -130,20 +121,20 @@ def refused(folder: Path, release: str | None) -> Iterator[Result]:
 
 
 PARTS = {
-    "rows": lambda folder, release: stored(folder, release, models=RUNS),
-    "repeats": lambda folder, release: stored(folder, release, models=1),
-    "refused": refused,
+    "rows": lambda folder, runs: stored(folder, runs, models=runs),
+    "repeats": lambda folder, runs: stored(folder, runs, models=1),
+    "refused": lambda folder, _: refused(folder),
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument("--release", metavar="PROGRAM")
+    parser.add_argument("--runs", type=int, default=200, help="of 500 tasks each")
     options, results = parser.parse_args(), list[Result]()
     for name in options.parts or PARTS:
         with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
-            results += PARTS[name](Path(folder), options.release)
+            results += PARTS[name](Path(folder), options.runs)
     return report(results)
 
 

@@ -7,6 +7,7 @@ its time without Django's start-up, and its peak memory.
 import argparse
 import csv
 import json
+import math
 import random
 import shutil
 import subprocess
@@ -19,8 +20,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from perf.peak_memory import MB, PEAK, memory_result
-from perf.report import Result, report
+from perf.report import MB, PEAK, Result, memory_result, report
 from tests.live import Site, process
 from tests.services import listens, wait_for
 
@@ -58,7 +58,8 @@ IMPORT = {
 from pathlib import Path
 from leaderboard.benchmarks.loading import find_version
 from leaderboard.names.aliases import Tags
-from submissions.imports.storing import Import, import_path
+from submissions.imports.request import Import
+from submissions.imports.storing import import_path
 request = Import(None, find_version("generated"), Tags("", "", ""), publish=True)
 """,
     "work": 'import_path(request, Path("{path}"))',
@@ -119,25 +120,25 @@ def unzip_and_hash(archive: Path) -> float:
         return time.perf_counter() - start
 
 
-def upload(folder: Path) -> Iterator[Result]:
-    size, archive, peak = 700 * MB, folder / "run.zip", 0
+def upload(folder: Path, scale: float) -> Iterator[Result]:
+    size, archive, peak = round(scale * 700 * MB), folder / "run.zip", 0
     site = site_with_benchmark(folder, size)
     for what, new_media in (("every attachment new", True), ("attachments unchanged", False)):
         ours, theirs = [], []
-        for repeat in range(1, REPEATS + 1):
+        for repeat in range(1, math.ceil(scale * REPEATS) + 1):
             write_run(archive, size, repeat * new_media, edits=repeat + REPEATS * new_media)
             theirs.append(unzip_and_hash(archive))
             seconds, memory = timed(site, VALIDATION, path=archive)
             ours.append(seconds)
             peak = max(peak, memory)
         yield Result(
-            f"Validating and storing 700 MB, {what}",
+            f"Validating and storing {size / MB:.0f} MB, {what}",
             f"{median(ours):.1f} s",
             f"{median(theirs):.1f} s for unzip and sha256sum",
             median(ours) / median(theirs),
             at_most=2,
         )
-    yield memory_result("700 MB", peak)
+    yield memory_result(f"{size / MB:.0f} MB", peak)
 
     site.environment["FULLPASS_TOKEN"] = token = site.token()
     web = [site.program, "web", "--empty", f"--port={site.port}"]
@@ -152,13 +153,13 @@ def upload(folder: Path) -> Iterator[Result]:
     yield Result(work, f"{sent / MB:.2f} MB", f"{whole / MB:.0f} MB", sent / whole, at_most=0.02)
 
 
-def largest(folder: Path) -> Iterator[Result]:
+def largest(folder: Path, scale: float) -> Iterator[Result]:
     site = site_with_benchmark(folder, size=0)
-    write_run(folder / "run.zip", 2**31 - 8 * MB, media_seed=1, edits=1)
-    yield memory_result("2 GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
+    write_run(folder / "run.zip", round(scale * (2**31 - 8 * MB)), media_seed=1, edits=1)
+    yield memory_result(f"{2 * scale:g} GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
 
 
-def layer(folder: Path) -> Iterator[Result]:
+def layer(folder: Path, scale: float) -> Iterator[Result]:
     """Most of its bytes are in one file, and most of its entries are small files."""
     task = folder / "benchmark" / TASKS[0]
     for name in ("task.toml", "instruction.md", "environment/Dockerfile", "tests/test.sh"):
@@ -172,18 +173,20 @@ def layer(folder: Path) -> Iterator[Result]:
         tarfile.open(fileobj=entry, mode="w|", bufsize=MB) as content,
         Path("/dev/zero").open("rb") as zeros,
     ):
-        for number, size in enumerate([2**31 - 60 * MB, *[100] * 50_000]):
+        sizes = [round(scale * (2**31 - 60 * MB)), *[100] * round(scale * 50_000)]
+        for number, size in enumerate(sizes):
             header = tarfile.TarInfo(f"app/{number}")
             header.size = size
             content.addfile(header, zeros)
-    yield memory_result("A layer of 2 GiB", timed(site, VALIDATION, path=folder / "run.zip")[1])
+    _, memory = timed(site, VALIDATION, path=folder / "run.zip")
+    yield memory_result(f"A layer of {2 * scale:g} GiB", memory)
 
 
-def importing(folder: Path) -> Iterator[Result]:
+def importing(folder: Path, scale: float) -> Iterator[Result]:
     tasks = [f"task-{number}" for number in range(500)]
     (folder / "tasks.txt").write_text("\n".join(tasks))
-    seconds, chance = [], random.Random(0)
-    for runs in (43, 430):
+    seconds, chance, few = [], random.Random(0), math.ceil(scale * 43)
+    for runs in (few, 10 * few):
         with (folder / "outcomes.csv").open("w", newline="") as table:
             writer = csv.writer(table)
             writer.writerow(["model", "harness", "task", "resolved", "cost_usd"])
@@ -202,8 +205,8 @@ def importing(folder: Path) -> Iterator[Result]:
         site.run("benchmark", "add", folder / "tasks.txt", "--slug=generated")
         seconds.append(timed(site, IMPORT, path=folder / "outcomes.csv")[0])
     short, long = seconds
-    against = f"{short:.1f} s for 21,500"
-    yield Result("Importing 215,000 rows", f"{long:.1f} s", against, long / short, at_most=12)
+    work, against = f"Importing {10 * few * len(tasks):,} rows", f"{short:.1f} s for a tenth"
+    yield Result(work, f"{long:.1f} s", against, long / short, at_most=12)
 
 
 PARTS = {"upload": upload, "largest": largest, "layer": layer, "import": importing}
@@ -212,10 +215,11 @@ PARTS = {"upload": upload, "largest": largest, "layer": layer, "import": importi
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    results: list[Result] = []
-    for name in parser.parse_args().parts or PARTS:
+    parser.add_argument("--scale", type=float, default=1, help="a share of the full size")
+    options, results = parser.parse_args(), list[Result]()
+    for name in options.parts or PARTS:
         with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
-            results += PARTS[name](Path(folder))
+            results += PARTS[name](Path(folder), options.scale)
     return report(results)
 
 

@@ -6,6 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+MB = 10**6
+# An expression for a measured process's peak memory, in bytes. It reads /proc, since getrusage
+# would start from the peak of the benchmark that started that process.
+PEAK = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024'
+
 
 @dataclass(frozen=True)
 class Result:
@@ -29,6 +34,10 @@ class Result:
         target = ", ".join(f"{name} {at:g}" for name, at in bounds.items() if at is not None)
         verdict = "yes" if self.holds else "NO"
         return [self.work, self.measured, self.against, f"{self.ratio:.3g}", target, verdict]
+
+
+def memory_result(work: str, peak: int) -> Result:
+    return Result(f"{work}: memory", f"{peak / MB:.0f} MB", "300 MB", peak / MB / 300, at_most=1)
 
 
 def hardware() -> str:

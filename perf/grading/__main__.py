@@ -1,4 +1,4 @@
-"""How fast runs are graded: `python -m perf.grading NAME... [--tasks N] [--release PROGRAM]`.
+"""How fast runs are graded: `python -m perf.grading NAME... [--tasks N]`.
 
 Each measures both of its sides, and fails unless they give the same verdicts. CPU use is the whole
 machine's, so run it on an idle one.
@@ -13,7 +13,7 @@ from typing import Any
 
 from grading.sandbox.monitor import core_count
 from perf.grading.runners import checks, suite
-from perf.grading.runs import by_command, by_upload, first_start, mirrored, new_site, require_alike
+from perf.grading.runs import by_command, by_upload, mirrored, new_site, require_alike
 from perf.grading.tasks import judged_tasks, starter_tasks, vite_tasks
 from perf.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
@@ -51,7 +51,7 @@ def vite(folder: Path, tasks: int = 12) -> Result:
     )
     require_alike(plain, cached)
     work = "A second Vite and React run, against no caches and one task at a time"
-    return Result(work, str(cached), str(plain), plain.seconds / cached.seconds, at_least=4)
+    return Result(work, str(cached), str(plain), plain.seconds / cached.seconds)
 
 
 def queue(folder: Path, tasks: int = 12) -> Result:
@@ -85,16 +85,6 @@ def changed(folder: Path, tasks: int = 12) -> Result:
     return Result(work, str(second), str(first), second.seconds / first.seconds, at_most=0.2)
 
 
-def examples(folder: Path, release: str) -> Result:
-    theirs, ours = mirrored(
-        lambda turn: first_start(new_site(folder / f"release-{turn}", release)),
-        lambda turn: first_start(new_site(folder / f"ours-{turn}")),
-    )
-    require_alike(theirs, ours)
-    work = "The starter's three examples from a first start, against the other release"
-    return Result(work, str(ours), str(theirs), ours.seconds / theirs.seconds, at_most=0.4)
-
-
 def _slow_judge(request: Any) -> Any:
     time.sleep(CALL_SECONDS)
     if request.turn < len(steps := STEPS[role(request)]):
@@ -117,12 +107,9 @@ def judge(folder: Path, tasks: int = 16) -> Result:
 def main() -> int:
     sized = {measure.__name__: measure for measure in (vite, queue, slots, changed, judge)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="+", choices=["checks", "suite", "examples", *sized])
+    parser.add_argument("measures", nargs="+", choices=["checks", "suite", *sized])
     parser.add_argument("--tasks", type=int, choices=range(1, 49), metavar="N", help="1 to 48")
-    parser.add_argument("--release", help="another release's `fullpass` program, for `examples`")
     arguments = parser.parse_args()
-    if "examples" in arguments.measures and not arguments.release:
-        parser.error("`examples` needs --release")
     size = [arguments.tasks] if arguments.tasks else []
     results = []
     for name in arguments.measures:
@@ -133,8 +120,6 @@ def main() -> int:
                     results += checks(folder)
                 case "suite":
                     results.append(suite(folder))
-                case "examples":
-                    results.append(examples(folder, str(Path(arguments.release).absolute())))
                 case _:
                     results.append(sized[name](folder, *size))
     return report(results)

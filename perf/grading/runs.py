@@ -6,19 +6,14 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import httpx
-
-from tests.live import FINISHED, FULLPASS, Site
+from tests.live import FINISHED, Site
 from tests.services import wait_for
 
 # Each task's verdicts after refutation.
 Verdicts = dict[str, list[str]]
-EXAMPLE_RUNS = ("complete", "partial", "hard-coded")
 
 
 @dataclass(frozen=True)
@@ -69,13 +64,13 @@ def _mean(one: Timing, other: Timing) -> Timing:
     return Timing(one.verdicts, seconds / 2, cpu_seconds / 2)
 
 
-def new_site(folder: Path, program: str = FULLPASS, **variables: str) -> Site:
+def new_site(folder: Path, **variables: str) -> Site:
     """With a database, a broker and a cache of its own, whatever the caller has set."""
     folder.mkdir()
     own = {"FULLPASS_CACHE": str(folder / "cache"), "DATABASE_URL": "", "REDIS_URL": ""}
     defaults = {"FULLPASS_JUDGE_MODEL": "", "FULLPASS_BUILD_CACHE_MIB": ""}
     defaults["FULLPASS_REUSE_RESULTS"] = "0"
-    site: Site = Site.at(folder, program, **own | defaults | variables)
+    site: Site = Site.at(folder, **own | defaults | variables)
     return site
 
 
@@ -114,35 +109,6 @@ def by_upload(folder: Path, benchmark: Path, run: Path, slots: int, **variables:
     with site.api(site.token()) as api, site.serving("--empty"):
         _wait_until_quiet()
         return timed(upload)
-
-
-def first_start(site: Site) -> Timing:
-    """From starting a new site until its example runs are on the starter's board."""
-
-    def start() -> Verdicts:
-        stack.enter_context(site.serving())
-        # Making a client for each request would take a fiftieth of the machine.
-        client = stack.enter_context(httpx.Client(base_url=site.url, timeout=60))
-        while len(_starter_rows(client)) < len(EXAMPLE_RUNS):
-            if "Traceback" in site.log:
-                raise SystemExit(site.log)
-            time.sleep(1)
-        return {}
-
-    with ExitStack() as stack:
-        timing = timed(start)
-        api = stack.enter_context(site.api(site.token("examples")))
-        verdicts = {
-            f"{run['model']['name']}: {task['task']}": [c["verdict"] for c in task["criteria"]]
-            for run in api.get("runs/").json()["results"]
-            for task in api.get(f"runs/{run['id']}/tasks/").json()["results"]
-        }
-    return replace(timing, verdicts=verdicts)
-
-
-def _starter_rows(client: httpx.Client) -> list[Any]:
-    reply = client.get("/api/v1/benchmarks/starter/leaderboard/")
-    return list(reply.json()["results"]) if reply.is_success else []
 
 
 def _wait_until_quiet() -> None:
