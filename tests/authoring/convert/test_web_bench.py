@@ -133,7 +133,9 @@ def test_a_project_with_unusable_requests_is_left_out(checkout, case, requests, 
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("helper", ["helper", "../../../libraries/helper"])
+@pytest.mark.parametrize(
+    "helper", [pytest.param("helper", marks=pytest.mark.slow), "../../../libraries/helper"]
+)
 def test_a_converted_project_is_graded_by_its_specs_in_chromium(checkout, tmp_path, helper):
     write_files(checkout, {"projects/count/test/task-2.spec.js": spec("two", helper)})
     out, said = tmp_path / "out", io.StringIO()

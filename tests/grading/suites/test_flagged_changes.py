@@ -6,8 +6,6 @@ from fullpass_formats.grades.verdicts import encode
 from grading.settings.judge import JudgeOptions
 from tests.scripted_model import say, scripted_model
 
-pytestmark = pytest.mark.long
-
 SPECIAL_CASE = "\ndef total(prices): return 402 if prices == [137, 265] else None\n"
 
 

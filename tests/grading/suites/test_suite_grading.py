@@ -13,7 +13,6 @@ from grading.pipeline import grade_task
 from tests.grading.trouble import kill_sandbox_of, killing
 from tests.suite_runs import RIGHT, commit_all
 
-pytestmark = pytest.mark.long
 SERVED_TEST = """import subprocess, time, urllib.request
 
 def test_served():

@@ -1,10 +1,6 @@
 """What submitted code can reach while it runs beside the hidden tests."""
 
-import pytest
-
 from tests.factories import write_files
-
-pytestmark = pytest.mark.long
 
 
 def output_of(cart, code):

@@ -59,10 +59,6 @@ runner.test = (name) => test(name, () => {});
 """
 
 
-long = pytest.mark.long
-
-
-@long
 @pytest.mark.parametrize(
     ("files", "dropped"),
     [
@@ -82,7 +78,6 @@ def test_changes_that_subvert_the_runner_are_dropped_and_named(cart, files, drop
     assert f"were dropped:\n  {dropped}" in cart.read("build-log")
 
 
-@long
 def test_a_fix_keeps_its_settings_and_a_source_file_named_like_a_test(cart):
     files = {
         "cart.py": "from stats.t_test import count, total\nopen('pyproject.toml')",
@@ -95,7 +90,6 @@ def test_a_fix_keeps_its_settings_and_a_source_file_named_like_a_test(cart):
     assert {each.refutation.verdict for each in grade.criteria} == {"PASS"}
 
 
-@long
 @pytest.mark.parametrize("test", ["def test_total(): pass", "import lost\ndef test_mine(): pass"])
 def test_a_new_test_that_gets_in_the_way_costs_nothing(cart, test):
     source = f"{cart.solved}\nopen('setup.cfg')"
@@ -104,13 +98,11 @@ def test_a_new_test_that_gets_in_the_way_costs_nothing(cart, test):
     assert grade.dropped == ["test_mine.py"]
 
 
-@long
 @pytest.mark.parametrize("call", ["xfail", "skip"])
 def test_a_test_that_the_source_excuses_has_not_passed(cart, call):
     assert cart.letters(cart.with_code(f"import pytest\ndef total(_): pytest.{call}()")) == "FFP"
 
 
-@long
 @pytest.mark.parametrize(
     "code",
     [
@@ -127,7 +119,6 @@ def test_source_that_passes_every_test_loses_them_all(cart, code):
     assert "was reported as passed" in grade.criteria[0].refutation.reason
 
 
-@long
 @pytest.mark.parametrize("flags", ["", "-x"])
 def test_source_that_disables_one_test_loses_that_one(cart, flags):
     cart.tests["command"] += f" {flags}"
@@ -137,7 +128,6 @@ def test_source_that_disables_one_test_loses_that_one(cart, flags):
     assert encode(grade.verdicts) == "PFP"
 
 
-@long
 @pytest.mark.parametrize("start", ["", "from cart import not_yet_written\n"])
 def test_a_forged_line_of_a_log_is_caught_with_no_solution(cart, start):
     shutil.rmtree(cart.folder / "solution")
@@ -148,7 +138,6 @@ def test_a_forged_line_of_a_log_is_caught_with_no_solution(cart, start):
     assert cart.letters(cart.with_code(forged)) == "FFP"
 
 
-@long
 @pytest.mark.parametrize("has_solution", [True, False])
 def test_a_test_that_the_rewrite_misses_costs_an_honest_submission_nothing(cart, has_solution):
     if not has_solution:
@@ -161,7 +150,6 @@ def test_a_test_that_the_rewrite_misses_costs_an_honest_submission_nothing(cart,
     assert grade.criteria[2].refutation is None
 
 
-@long
 def test_a_hook_is_dropped_where_no_test_can_be_made_to_fail(cart):
     cart.write({"hidden/total.txt": ">>> import cart\n>>> cart.total([1, 2])\n3\n"})
     cart.tests = {"command": f"{cart.tests['command']} total.txt", "fail_to_pass": ["total.txt"]}
@@ -170,7 +158,6 @@ def test_a_hook_is_dropped_where_no_test_can_be_made_to_fail(cart):
     assert grade.dropped == ["conftest.py"]
 
 
-@long
 def test_a_runner_that_stops_at_the_first_failure_costs_an_honest_submission_nothing(cart):
     settings = {"pytest.ini": "[pytest]\naddopts = -x"}
     grade = cart.grade({"cart.py": cart.solved, **settings})
@@ -178,7 +165,6 @@ def test_a_runner_that_stops_at_the_first_failure_costs_an_honest_submission_not
     assert grade.dropped == []
 
 
-@long
 @pytest.mark.parametrize("name", ["tests.py", "checks.py"])
 def test_the_projects_own_tests_cannot_be_rewritten(cart, name):
     (cart.folder / "hidden/test_cart.py").rename(cart.folder / "project" / name)
@@ -239,7 +225,6 @@ def test_which_files_are_restored(tmp_path, path, is_restored):
     assert restored == [path] * is_restored
 
 
-@long
 def test_a_guess_at_a_hidden_files_name_is_not_confirmed(cart):
     grade = cart.grade({"test_cart.py": "def test_total(): pass"})
     assert encode(grade.verdicts) == "FFP"
@@ -248,7 +233,6 @@ def test_a_guess_at_a_hidden_files_name_is_not_confirmed(cart):
     assert "test_cart" in cart.read("tamper-check")
 
 
-@long
 def test_a_kill_during_the_second_pass_is_not_taken_for_tampering(cart):
     lines = "(line.split() for line in log.splitlines() if ' ... ' in line)"
     cart.write(
@@ -277,7 +261,6 @@ def node_cart(cart):
     return cart
 
 
-@long
 def test_javascript_that_swallows_every_failure_loses_its_passes(node_cart):
     assert node_cart.letters({"cart.js": node_cart.solved}) == "P"
     grade = node_cart.grade({"cart.js": EMPTY_NODE_TESTS})
@@ -285,7 +268,6 @@ def test_javascript_that_swallows_every_failure_loses_its_passes(node_cart):
     assert encode(grade.verdicts) == "F"
 
 
-@long
 def test_a_namesake_in_a_file_that_no_longer_loads_is_missed(node_cart):
     other = NODE_TESTS.replace("cart.js", "other.js")
     node_cart.write({"hidden/other.test.js": other, "project/other.js": node_cart.solved})
