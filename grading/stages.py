@@ -19,7 +19,9 @@ from grading.apps.first_load import Apps, StartingApp
 from grading.browser.chromium import Chromium, open_chromium
 from grading.build.builder import Builder
 from grading.checks.runner import Checks
+from grading.environments.installers.languages import runtime_of
 from grading.environments.installers.runtime import Runtime
+from grading.environments.store import Store
 from grading.evidence import Evidence, printable
 from grading.faults import (
     CdnOutage,
@@ -32,6 +34,7 @@ from grading.faults import (
 from grading.identity import GraderIdentity
 from grading.judging.attribution import attribute_by_rule, is_low
 from grading.judging.case import Case
+from grading.patches.browser_apps import with_folders
 from grading.patches.changes import NO_DIFFERENCE
 from grading.protocol import GradingRequest, Report, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
@@ -42,7 +45,12 @@ if TYPE_CHECKING:
 _STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld, MachineUnsound)
 
 
-def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
+def grade_web_app(job: GradingRequest, send: Send) -> TaskGrade:
+    ready = with_folders(job)
+    return ready if isinstance(ready, TaskGrade) else _run_stages(ready, send)
+
+
+def _run_stages(job: GradingRequest, send: Send) -> TaskGrade:
     task, options = job.task, job.options
     sandbox = Sandbox(job.scratch, enabled=options.sandbox)
     with ExitStack() as stack:
@@ -50,10 +58,6 @@ def run_stages(job: GradingRequest, send: Send) -> TaskGrade:
         def runtime() -> Runtime:
             if not task.environment:
                 return Runtime()
-            # Few tasks have an environment, and the rest need not pay for these imports.
-            from grading.environments.installers.languages import runtime_of
-            from grading.environments.store import Store
-
             return runtime_of(task, stack.enter_context(Store(sandbox, options)), sandbox, options)
 
         builder = Builder(sandbox, options, task, runtime)

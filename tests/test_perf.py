@@ -11,6 +11,7 @@ TINY = {
     "boards": "--runs=100 --seconds=1",
     "containers": "--tasks=1",
     "curate": "--queries=2000",
+    "gateway": "--streams=2 --calls=5",
     "grading": "changed --tasks=1",
     "imports": "rows --runs=2",
     "intake": "layer import --scale=0.01",

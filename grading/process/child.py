@@ -6,11 +6,13 @@ as happens however the parent ends.
 
 import ctypes
 import os
+import pkgutil
 import select
 import signal
 import sys
 import tempfile
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -21,6 +23,14 @@ from grading.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Re
 from grading.sandbox.monitor import TASK
 from grading.sandbox.processes import kill_descendants
 from grading.sandbox.scratch import remove_tree
+
+Verifier = Callable[[GradingRequest, Send], TaskGrade]
+# They are given by name, so that a worker that grades only test suites loads no browser.
+VERIFIERS = {
+    Kind.BROWSER: "grading.stages:grade_web_app",
+    Kind.SCRIPT: "grading.verifiers.script.grader:grade_script",
+    Kind.SUITE: "grading.suites.grader:grade_suite",
+}
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -68,7 +78,8 @@ def _grade(job: GradingRequest, go_ahead: int) -> NoReturn:
             os._exit(0)
 
     try:
-        send(Report(grade=_run_grader(job, send)))
+        verify: Verifier = pkgutil.resolve_name(VERIFIERS[job.task.kind])
+        send(Report(grade=verify(job, send)))
     except PlatformFault as fault:
         send(Report(fault=FaultReport.of(fault)))
     except Exception:
@@ -76,20 +87,3 @@ def _grade(job: GradingRequest, go_ahead: int) -> NoReturn:
         send(Report(fault=FaultReport.of(unexpected)))
     finally:
         os._exit(0)
-
-
-def _run_grader(job: GradingRequest, send: Send) -> TaskGrade:
-    """Each kind imports only its own grader, which the fork server has loaded by now."""
-    if job.task.kind is Kind.SCRIPT:
-        from grading.verifiers.script.grader import grade_script
-
-        return grade_script(job, send)
-    if job.task.kind is Kind.SUITE:
-        from grading.suites.grader import grade_suite
-
-        return grade_suite(job, send)
-    from grading.patches.browser_apps import with_folders
-    from grading.stages import run_stages
-
-    ready = with_folders(job)
-    return ready if isinstance(ready, TaskGrade) else run_stages(ready, send)

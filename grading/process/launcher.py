@@ -18,6 +18,7 @@ from typing import IO, Self
 from fullpass_formats.benchmarks.tasks import Kind
 from grading.environments.engine import engine_variables
 from grading.faults import PlatformFault, Stopped
+from grading.process.child import VERIFIERS
 from grading.protocol import CLEANED_UP, GradingRequest, Launch
 from grading.sandbox.monitor import core_count
 from grading.sandbox.processes import kill_group
@@ -99,13 +100,9 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def _modules(job: GradingRequest) -> list[str]:
-    """What the task is sure to import. A worker that grades only test suites loads no browser."""
-    if job.task.kind is Kind.SCRIPT:
-        return ["grading.verifiers.script.grader"]
-    if job.task.kind is Kind.SUITE:
-        return ["grading.suites.grader"]
-    modules = ["grading.stages", "grading.patches.browser_apps"]
-    if judging := job.options.judging:
+    """What the task is sure to import."""
+    modules = [VERIFIERS[job.task.kind].partition(":")[0]]
+    if job.task.kind is Kind.BROWSER and (judging := job.options.judging):
         client = "anthropic" if judging.judge.provider == "anthropic" else "openai"
         modules += ["grading.judging.judge", f"grading.llm.{client}_client"]
     return modules

@@ -8,7 +8,7 @@ from grading.sandbox.execution import run
 
 
 def has_overlays(sandbox: Sandbox) -> bool:
-    """They need bubblewrap 0.10, Linux 5.11, and a scratch folder that is not on an overlay."""
+    """They need bubblewrap 0.11, Linux 5.11, and a scratch folder that is not on an overlay."""
     if not sandbox.enabled:
         return False
     trial = overlay(sandbox, sandbox.new_folder(), Path("/trial"))

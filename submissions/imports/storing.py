@@ -181,7 +181,7 @@ def _store(
     with transaction.atomic():
         # Imports that could be alike take turns, so that two cannot both be new.
         lock_person(request.sender, request.owner)
-        imported = _hand_over(plan, _checked(plan, names), staged, figures)
+        imported = _give_to_owner(plan, _checked(plan, names), staged, figures)
         on_commit(imported)
     return imported
 
@@ -216,7 +216,7 @@ def _figures_ahead(plan: Plan, matches: Matches, staged: Sequence[Run]) -> entri
     return entries.figures_ahead(request.version, request.owner, added, withdrawn)
 
 
-def _hand_over(
+def _give_to_owner(
     plan: Plan, matches: Matches, staged: dict[int, Run], figures: entries.Figures
 ) -> Imported:
     request = plan.request
