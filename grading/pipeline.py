@@ -75,6 +75,7 @@ def grade_task(
     on_checkpoint: Callable[[], None] | None = None,
     on_answer: Callable[[bool], None] | None = None,
     on_progress: Callable[[str], None] | None = None,
+    in_place: Path | None = None,
 ) -> TaskGrade:
     """Grade a submission, writing the observations' files into `evidence`.
 
@@ -88,12 +89,12 @@ def grade_task(
     `on_usage` hears of each model call, and may raise BudgetSpent. `on_checkpoint` is called when
     a paid stage has been written into `evidence`; restore that folder to resume from there. Grading
     waits for both. `on_answer` hears of each final answer of a model, and whether it was accepted.
-    `on_progress` hears each step of building an image.
+    `on_progress` hears each step of building an image. `in_place` is for Fullpass's own use.
 
     Calls from several threads take turns at the cores, and hold none while a model answers.
     """
     listener = Listener(on_stage, on_usage, on_checkpoint, on_answer, on_progress)
-    return _grade_in_child(task, app, evidence, options, listener, should_stop)
+    return _grade_in_child(task, app, evidence, options, listener, should_stop, in_place)
 
 
 def _grade_in_child(
@@ -103,8 +104,9 @@ def _grade_in_child(
     options: GradingOptions,
     listener: Listener,
     should_stop: Callable[[], bool] | None,
+    in_place: Path | None,
 ) -> TaskGrade:
-    _require_judge(task, options)
+    require_judge(task, options)
     if options.sandbox and is_system(task.folder.resolve()):
         raise SandboxUnavailable("The benchmark is in a system folder, which builds can read.")
     is_own = app in (task.starting_app, task.solution_folder)
@@ -122,6 +124,7 @@ def _grade_in_child(
             scratch=scratch,
             options=options,
             seconds=_seconds_for(task, options),
+            in_place=in_place and in_place.resolve(),
         )
         with child_process(job, errors) as child:
             try:
@@ -164,7 +167,7 @@ def _explained(fault: PlatformFault, options: GradingOptions) -> PlatformFault:
     return fault
 
 
-def _require_judge(task: Task, options: GradingOptions) -> None:
+def require_judge(task: Task, options: GradingOptions) -> None:
     if options.judging or task.tests:
         return
     if not options.use_checks:

@@ -25,6 +25,8 @@ class GradingRequest(BaseModel):
     options: GradingOptions
     # How long all of the grading may take.
     seconds: float = 0
+    # What `verify_in_place` recorded of a Harbor task.
+    in_place: Path | None = None
 
 
 class Launch(BaseModel):

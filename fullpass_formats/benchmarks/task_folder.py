@@ -22,6 +22,7 @@ from fullpass_formats.text_files import read_json
 
 # A task is a draft for as long as its folder has this file.
 DRAFT_FILE = "draft.json"
+FOLLOW_UPS_FILE = "follow_ups.json"
 _CHECK_NAME = re.compile(r"(criterion|refute)_([0-9]+)")
 
 
@@ -40,7 +41,7 @@ def read_task(
 ) -> Task:
     """`allow_unmeasured` accepts a test suite whose lists of tests are not filled in yet."""
     if is_harbor_task(case_folder):
-        return read_harbor_task(case_folder, id_of(case_folder))
+        return _with_follow_ups(read_harbor_task(case_folder, id_of(case_folder)))
     if not allow_draft:
         require_approved(case_folder)
     problems, place = ProblemList(), f"cases/{case_folder.name}"
@@ -64,7 +65,15 @@ def read_task(
             with problems.collecting():
                 checked = _read_checked(task.checks_file, f"{place}/checks.py", len(criteria))
     problems.refuse_if_any()
-    return replace(task, criteria=criteria, checked=checked)
+    return _with_follow_ups(replace(task, criteria=criteria, checked=checked))
+
+
+def _with_follow_ups(task: Task) -> Task:
+    file, name = task.folder / FOLLOW_UPS_FILE, f"{task.folder.name}/{FOLLOW_UPS_FILE}"
+    if file.is_symlink():
+        message = "This is a link. Put a copy of its target in its place."
+        raise InvalidInput.because("escaping_link", message, name)
+    return replace(task, follow_ups=_read_queries(file, name)) if file.exists() else task
 
 
 def read_public_task(case_folder: Path) -> Task:
@@ -143,11 +152,15 @@ def id_of(case_folder: Path) -> str:
 
 
 def read_request(file: Path, name: str) -> str:
+    return "\n\n".join(_read_queries(file, name))
+
+
+def _read_queries(file: Path, name: str) -> tuple[str, ...]:
     queries = read_json(file, name)
     if not isinstance(queries, list) or not queries:
         message = 'The file should hold the request, as [{"text": "..."}].'
         raise InvalidInput.because("invalid_field", message, name)
-    return "\n\n".join(
+    return tuple(
         validated(_Query, query, name, f"Item {number}").text.strip()
         for number, query in enumerate(queries, 1)
     )

@@ -91,6 +91,8 @@ class Task:
     viewport: Viewport | None = None
     # Of a Harbor task, which has none of the settings above.
     harbor: HarborConfig | None = None
+    # The later requests that its benchmark scripts. They are as hidden as the criteria.
+    follow_ups: tuple[str, ...] = ()
 
     @property
     def kind(self) -> Kind:

@@ -80,9 +80,9 @@ def is_job(path: Path) -> bool:
 def runs_in(
     path: Path, task_ids: Sequence[str], on_warning: Callable[[Problem], None]
 ) -> Iterator[list[Path]]:
-    """A Harbor job's runs, in a scratch folder. Any other path is one run."""
+    """Those of a Harbor job, in a scratch folder, or of a folder of runs. Or else the one run."""
     if not is_job(path):
-        yield [path]
+        yield _runs_side_by_side(path, TaskIds(task_ids)) or [path]
         return
     job = read_job(path, task_ids)
     for warning in (*job.warnings, *job.left_out):
@@ -92,6 +92,13 @@ def runs_in(
         for folder, attempts in runs.items():
             write_run(attempts, folder)
         yield list(runs)
+
+
+def _runs_side_by_side(path: Path, ids: TaskIds) -> list[Path]:
+    """As `solve` writes repeats: every folder has a run.json, and none is a task."""
+    folders = sorted(child for child in path.glob("[!.]*") if child.is_dir())
+    are_runs = all((each / MANIFEST).is_file() and not ids.find(each.name) for each in folders)
+    return folders if are_runs and len(folders) > 1 and not (path / MANIFEST).exists() else []
 
 
 def read_job(job: Path, task_ids: Sequence[str]) -> Job:

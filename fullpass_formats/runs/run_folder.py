@@ -208,13 +208,17 @@ def _read_later(
         for task_id in sorted(turn.apps.keys() - before.apps.keys()):
             message = f'Task "{task_id}" is not in the turn before this. Add it there.'
             found.add("missing_turn", message)
-        problems.extend(_within(place, found.listed()))
-        yield (before := replace(turn, place=place, warnings=_within(place, turn.warnings)))
+        problems.extend(within(place, found.listed()))
+        yield (before := replace(turn, place=place, warnings=within(place, turn.warnings)))
     problems.refuse_if_any()
 
 
-def _within(folder: str, problems: Iterable[Problem]) -> list[Problem]:
-    return [replace(each, path=join(folder, each.path or "").rstrip("/")) for each in problems]
+def within(folder: str, problems: Iterable[Problem]) -> list[Problem]:
+    """The same problems, with their paths from above the folder that they were found in."""
+    return [
+        replace(each, path=join(folder, each.path) if each.path else folder or None)
+        for each in problems
+    ]
 
 
 def require_an_app(run: RunFolder, shape_of: Callable[[str], AppShape]) -> None:

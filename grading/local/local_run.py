@@ -1,7 +1,9 @@
 """Grade a whole run on this machine, with no site."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,7 +17,10 @@ from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from fullpass_formats.runs.run_folder import RunFolder, laid_out
-from fullpass_formats.runs.submitted_apps import SubmittedApp
+from fullpass_formats.runs.run_layout import MANIFEST, TURNS
+from fullpass_formats.runs.turns import Curve, TurnScore, after_turn, broke
+from fullpass_formats.text_files import read_json
+from grading.cache import key_of
 from grading.doctor import require_sandbox
 from grading.environments.choosing import current_image
 from grading.faults import NeedsRunningProcess, PlatformFault
@@ -25,6 +30,7 @@ from grading.options import GradingOptions
 from grading.sandbox.scratch import remove_tree
 
 _FILE = "result.json"
+_TAGS = {"id", "model", "harness", "harness_version"}
 
 
 class _Kept(BaseModel):
@@ -36,9 +42,10 @@ class KeptResult:
     def __init__(self, task: Task, app: Path, evidence: Path, options: GradingOptions) -> None:
         self._task, self._evidence, self._options = task, evidence, options
         judged = len(task.checked) < len(task.criteria)
-        self._key = reuse_key(
-            [task.id, _digests(task.folder, task)], _digests(app, task), options, judged=judged
-        )
+        files = _digests(app, task)
+        self._key = reuse_key([task.id, _digests(task.folder, task)], files, options, judged=judged)
+        # Equal for equal apps, even where a model judges them.
+        self.app = key_of(files)
 
     def read(self) -> TaskGrade | None:
         """None unless the folder has a grade of this very app, with all of its evidence."""
@@ -64,6 +71,17 @@ def _digests(path: Path, task: Task) -> dict[str, str]:
     return digests_of(read_exact(path) if task.harbor else read_tree(path, links=True))
 
 
+@dataclass(frozen=True)
+class GradedRun:
+    # By task id: the grade of each turn, up to the one that completed the task.
+    turns: dict[str, list[TaskGrade]]
+    # None for a run with no follow-ups.
+    curve: Curve | None
+
+    def after_turn(self, number: int) -> list[TaskGrade]:
+        return [after_turn(number, grades) for grades in self.turns.values()]
+
+
 def grade_run(
     tasks: Sequence[Task],
     run: RunFolder,
@@ -71,63 +89,77 @@ def grade_run(
     options: GradingOptions,
     jobs: int,
     say: Callable[[str], None],
-) -> list[TaskGrade]:
-    """Grade every task, writing journal.jsonl, cases.json and evidence/<id>/ into `out`.
+) -> GradedRun:
+    """Grade every task, writing journal.jsonl, cases.json, run.json and evidence/ into `out`.
 
     A fault of ours that outlasts its retries is raised and stops the other tasks, as Ctrl-C does.
     The journal then holds the tasks that finished, and a second call with the same `out` does not
     pay again for any stage that a model finished, nor grade an unchanged app again.
     The token budget covers one call. A task that needs a process left running gets no grade.
     """
-    efforts = _read_efforts(tasks, run, say) if run.by_harness else {}
+    efforts = [_read_efforts(tasks, turn, say) if run.by_harness else {} for turn in run.turns]
     require_sandbox(options)
-    journal = _Journal(tasks, out, say)
+    journal = _Journal(tasks, run, out, say)
     batch = Batch(options, jobs, say, budget_advice="With --out, the same command resumes.")
 
-    def grade(task: Task) -> TaskGrade | None:
-        evidence = out / "evidence" / task.id
+    def grade(task: Task) -> list[TaskGrade]:
         try:
-            app, effort = run.apps.get(task.id), efforts.get(task.id)
-            found = _grade(batch, task, app, effort, evidence, options)
+            grades = _grade_turns(batch, task, run, efforts, out / "evidence", options)
         except NeedsRunningProcess as fault:
             say(f"{task.id}: {fault} It is left out of the figures.")
-            return None
+            return []
         except PlatformFault as fault:
             fault.args = (f"No score, as task {task.id} could not be graded. {fault}",)
             raise
-        journal.record(task, found)
-        return found
+        journal.record(task, grades)
+        return grades
 
-    grades = list(filter(None, batch.map(grade, tasks)))
-    if not grades:
+    turns = {grades[0].task_id: grades for grades in batch.map(grade, tasks) if grades}
+    if not turns:
         raise NeedsRunningProcess("No score, as every task needs a process left running.")
-    counted = {each.task_id for each in grades}
-    journal.list_cases([task for task in tasks if task.id in counted])
+    journal.list_cases([task for task in tasks if task.id in turns])
     if options.judging:
         say(f"Spent {batch.tokens:,} tokens, retries included.")
+    scores = [_scores(grades, [each.get(id) for each in efforts]) for id, grades in turns.items()]
+    curve = Curve.of(len(run.later), run.manifest.feedback, scores) if run.later else None
+    return GradedRun(turns, curve)
+
+
+def _grade_turns(
+    batch: Batch,
+    task: Task,
+    run: RunFolder,
+    efforts: Sequence[Mapping[str, Effort]],
+    top: Path,
+    options: GradingOptions,
+) -> list[TaskGrade]:
+    if task.id not in run.apps:
+        remove_tree(top / task.id)
+        message = "The run does not have this task."
+        return [TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)]
+    grades, by_app = list[TaskGrade](), dict[str, TaskGrade]()
+    for number, (turn, spent) in enumerate(zip(run.turns, efforts, strict=True), 1):
+        if task.id not in turn.apps or (grades and grades[-1].tally.full_pass):
+            break
+        evidence = (top / TURNS / str(number) if grades else top) / task.id
+        if excess := over_cap(spent.get(task.id), task.caps):
+            remove_tree(evidence)
+            grades.append(TaskGrade.zero(task.id, len(task.criteria), Outcome.OVER_CAP, excess))
+            continue
+        with laid_out(task, turn.apps[task.id]) as finished:
+            kept = KeptResult(task, finished, evidence, options)
+            grade = by_app.get(kept.app) or (kept.read() if options.reuse_results else None)
+            if grade is None:
+                kept.write(grade := batch.grade(task, finished, evidence))
+        grades.append(by_app.setdefault(kept.app, grade))
     return grades
 
 
-def _grade(
-    batch: Batch,
-    task: Task,
-    app: SubmittedApp | None,
-    effort: Effort | None,
-    evidence: Path,
-    options: GradingOptions,
-) -> TaskGrade:
-    excess = over_cap(effort, task.caps)
-    if app is not None and not excess:
-        with laid_out(task, app) as finished:
-            kept = KeptResult(task, finished, evidence, options)
-            if not (grade := options.reuse_results and kept.read()):
-                kept.write(grade := batch.grade(task, finished, evidence))
-            return grade
-    remove_tree(evidence)
-    if app is None:
-        message = "The run does not have this task."
-        return TaskGrade.zero(task.id, len(task.criteria), Outcome.MISSING, message)
-    return TaskGrade.zero(task.id, len(task.criteria), Outcome.OVER_CAP, excess or "")
+def _scores(grades: Sequence[TaskGrade], efforts: Sequence[Effort | None]) -> list[TurnScore]:
+    return [
+        TurnScore(grade.tally, (effort and effort.cost_usd) or None, broke(before, grade))
+        for before, grade, effort in zip([grades[0], *grades], grades, efforts, strict=False)
+    ]
 
 
 def _read_efforts(
@@ -143,7 +175,11 @@ def _read_efforts(
 
 
 class _Journal:
-    def __init__(self, tasks: Sequence[Task], out: Path, say: Callable[[str], None]) -> None:
+    """It has the first turns. Beside it is who made the run, for `compare` and `import`."""
+
+    def __init__(
+        self, tasks: Sequence[Task], run: RunFolder, out: Path, say: Callable[[str], None]
+    ) -> None:
         self._path, self._say = out / "journal.jsonl", say
         self._done, self._total = 0, len(tasks)
         self._lock = threading.Lock()
@@ -151,6 +187,8 @@ class _Journal:
             (out / "evidence").mkdir(parents=True, exist_ok=True)
             self.list_cases(tasks)
             self._path.write_bytes(b"")
+            if not (file := out / MANIFEST).exists() or _is_ours(file):
+                file.write_text(run.manifest.model_dump_json(include=_TAGS), encoding="utf-8")
         except OSError as error:
             message = f"Results cannot be written here ({error.strerror}). Choose another folder."
             raise InvalidInput.because("unwritable", message, str(out)) from error
@@ -158,10 +196,19 @@ class _Journal:
     def list_cases(self, tasks: Sequence[Task]) -> None:
         self._path.with_name("cases.json").write_text(cases_json(tasks), encoding="utf-8")
 
-    def record(self, task: Task, grade: TaskGrade) -> None:
+    def record(self, task: Task, grades: Sequence[TaskGrade]) -> None:
         with self._lock:
             with self._path.open("a", encoding="utf-8") as journal:
-                journal.write(journal_line(grade, task.criteria))
+                journal.write(journal_line(grades[0], task.criteria))
             self._done += 1
-            passed = f"{grade.verdicts.count(Verdict.PASS)} of {len(grade.criteria)} criteria pass"
-            self._say(f"[{self._done}/{self._total}] {task.id}: {passed}")
+            passed = ", then ".join(
+                f"{grade.verdicts.count(Verdict.PASS)} of {len(grade.criteria)}" for grade in grades
+            )
+            self._say(f"[{self._done}/{self._total}] {task.id}: {passed} criteria pass")
+
+
+def _is_ours(manifest: Path) -> bool:
+    """A run's own run.json, which has more than its tags, is never written over."""
+    with suppress(InvalidInput):
+        return isinstance(stated := read_json(manifest), dict) and stated.keys() == _TAGS
+    return False

@@ -13,6 +13,7 @@ from fullpass_formats.grades.scoring import Tally, report
 from fullpass_formats.grades.suite_reports import Status
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from fullpass_formats.runs.run_folder import Manifest
+from fullpass_formats.runs.turns import Curve
 
 _LONGEST_LINE = 200
 _REASON_LINES = 8
@@ -209,3 +210,12 @@ def _totals(grades: Sequence[TaskGrade], manifest: Manifest) -> Iterator[str]:
             f"{label:<17}  {score['full_pass']:>19.1f}%  {score['strict']:>17.1f}%  "
             f"{score['graded']:>5.1f}%"
         )
+
+
+def summarise_turns(curve: Curve) -> str:
+    lines = [f"{'After turn':<17}  Full-task completion  Criterion coverage  Graded"]
+    lines += (
+        f"{number:<17}  {turn.full_pass:>19.1f}%  {turn.strict:>17.1f}%  {turn.graded:>5.1f}%"
+        for number, turn in enumerate(curve.turns, 1)
+    )
+    return "\n".join([*lines, f"It {curve.gain}.", curve.details])

@@ -1,6 +1,7 @@
 """`fullpass grade`: grade a run with no site."""
 
 import json
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,15 +14,15 @@ from fullpass.management import base
 from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
-from fullpass_formats.benchmarks.task_ids import TaskIds
+from fullpass_formats.benchmarks.tasks import Benchmark, Task
 from fullpass_formats.grades.scoring import report
-from fullpass_formats.problems import Problem, ProblemList
+from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.harbor_jobs import runs_in
 from fullpass_formats.runs.run_files import opened_run
-from fullpass_formats.runs.run_folder import read_run, shapes_of
+from fullpass_formats.runs.run_folder import RunFolder, read_run, shapes_of, within
 from grading.local.batch import select_tasks
-from grading.local.local_run import grade_run
-from grading.local.run_summary import summarise
+from grading.local.local_run import GradedRun, grade_run
+from grading.local.run_summary import short_line, summarise, summarise_turns
 from grading.options import GradingOptions
 from grading.sandbox.monitor import core_count
 
@@ -32,7 +33,7 @@ class Command(base.ReportingCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("benchmark", type=Path, help="a benchmark folder or archive")
         parser.add_argument(
-            "run", type=Path, help="a run folder, archive, patch, predictions file or Harbor job"
+            "run", type=Path, help="a run, as a folder or a file, a folder of runs, or a Harbor job"
         )
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
         parser.add_argument(
@@ -66,46 +67,81 @@ class Command(base.ReportingCommand):
         with ExitStack() as stack:
             benchmark = read_benchmark(stack.enter_context(opened_benchmark(options["benchmark"])))
             tasks = select_tasks(benchmark.tasks, options["task"])
-            task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
-            source, *others = stack.enter_context(runs_in(options["run"], task_ids, self._warn))
-            if others:
-                raise CommandError(
-                    f"This job holds {1 + len(others)} runs. Write them out with "
-                    "`fullpass harbor collect`, and grade each."
-                )
-            archive = opened_run(
-                source,
-                on_warning=self._warn,
-                on_bad_entry=bad_entries.append,
-                exact=any(task.harbor for task in benchmark.tasks),
-            )
-            folder, missing_as_zero = stack.enter_context(archive), options["missing"] == "zero"
-            is_part = len(tasks) < len(task_ids)
-            # A run need not have the tasks that were not asked for.
-            partial, shapes = missing_as_zero or is_part, shapes_of(benchmark.tasks)
-            is_subset = (benchmark.subset_of or 0) > len(task_ids)
-            run = read_run(
-                folder,
-                task_ids,
-                partial,
-                bad_entries=bad_entries,
-                shape_of=shapes,
-                is_subset=is_subset,
-            )
-            if is_part:
-                problems = ProblemList()
-                TaskIds([task.id for task in tasks]).missing(run.apps, missing_as_zero, problems)
-                problems.refuse_if_any()
+            task_ids = [task.id for task in benchmark.tasks]
+            sources = stack.enter_context(runs_in(options["run"], task_ids, self._warn))
+            if len(tasks) < len(task_ids):
                 self.stderr.write(f"The figures cover {len(tasks)} of the {len(task_ids)} tasks.")
-            for warning in (*benchmark.warnings, *run.warnings):
+            for warning in benchmark.warnings:
                 self._warn(warning)
+            # Every run is read before any is graded. A lone run needs no name.
+            runs, problems = dict[str, RunFolder](), ProblemList()
+            for source in sources:
+                name = source.name if len(sources) > 1 else ""
+                try:
+                    runs[name] = self._read(source, benchmark, tasks, options, stack)
+                except InvalidInput as refusal:
+                    problems.extend(within(name, refusal.problems))
+            problems.refuse_if_any()
             out = options["out"] or Path(stack.enter_context(TemporaryDirectory()))
-            grades = grade_run(tasks, run, out, grading, options["jobs"], self.stderr.write)
-            if not options["json"]:
-                graded = {grade.task_id for grade in grades}
-                tasks = [task for task in tasks if task.id in graded]
-                return summarise(tasks, grades, run.manifest, out)
-        return json.dumps(report({grade.task_id: grade for grade in grades}), indent=2)
+            texts, reports = [], []
+            for name, run in runs.items():
+                for warning in within(name, run.warnings):
+                    self._warn(warning)
+                say = self.stderr.write
+                graded = grade_run(tasks, run, out / name, grading, options["jobs"], say)
+                texts.append(_text(name, tasks, run, graded, out / name))
+                tags = run.manifest.model_dump(include={"model", "harness", "harness_version"})
+                reports.append(({"run": name, **tags} if name else {}) | _report(graded))
+        if not options["json"]:
+            return "\n\n\n".join(texts)
+        return json.dumps({"runs": reports} if len(reports) > 1 else reports[0], indent=2)
+
+    def _read(
+        self,
+        source: Path,
+        benchmark: Benchmark,
+        tasks: Sequence[Task],
+        options: dict[str, Any],
+        stack: ExitStack,
+    ) -> RunFolder:
+        task_ids, bad_entries = [task.id for task in benchmark.tasks], list[Problem]()
+        archive = opened_run(
+            source,
+            on_warning=self._warn,
+            on_bad_entry=bad_entries.append,
+            exact=any(task.harbor for task in benchmark.tasks),
+        )
+        return read_run(
+            stack.enter_context(archive),
+            task_ids,
+            options["missing"] == "zero",
+            bad_entries=bad_entries,
+            shape_of=shapes_of(benchmark.tasks),
+            is_subset=(benchmark.subset_of or 0) > len(task_ids),
+            # A run need not have the tasks that were not asked for.
+            optional=set(task_ids) - {task.id for task in tasks},
+        )
 
     def _warn(self, warning: Problem) -> None:
         self.stderr.write(f"Warning: {warning}")
+
+
+def _text(name: str, tasks: Sequence[Task], run: RunFolder, graded: GradedRun, out: Path) -> str:
+    counted = [task for task in tasks if task.id in graded.turns]
+    parts = [
+        name and f"Run {short_line(name)}",
+        summarise(counted, graded.after_turn(1), run.manifest, out),
+    ]
+    return "\n\n".join(filter(None, [*parts, graded.curve and summarise_turns(graded.curve)]))
+
+
+def _report(graded: GradedRun) -> dict[str, Any]:
+    def after(number: int) -> dict[str, Any]:
+        return report({grade.task_id: grade for grade in graded.after_turn(number)})
+
+    first = after(1)
+    if curve := graded.curve:
+        first["summary"]["turns"] = [after(n + 1)["summary"] for n in range(len(curve.turns))]
+        first["follow_ups"] = curve.model_dump(mode="json", include={"feedback", "given", "broke"})
+        first["follow_ups"]["added_cost"] = curve.turns[-1].added_cost
+    return first

@@ -23,7 +23,7 @@ from grading.environments.store import Store
 from grading.faults import NeedsRunningProcess, ReferenceFailed, RegistryOutage, SubmissionFault
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.submissions import Submission, read_layer_submission, verify
-from grading.verifiers.script.trials import Trial, begin_step, run_trial
+from grading.verifiers.script.trials import Trial, Variant, begin_step, run_trial
 
 _LAYER, _RECORD = "reference.layer.tar.gz", "reference.json"
 _LOG = "/logs/agent/oracle.txt"
@@ -50,15 +50,22 @@ class Reference:
     log: str
     # False if it was verified earlier, for another submission.
     is_fresh: bool
+    # Verifies it again, in the way that the submission is verified.
+    verify: Callable[[Variant | None], Trial]
 
 
 class Controls:
     """Nothing is run until it is asked for, and a reference with a reward is kept for later."""
 
     def __init__(
-        self, task: HarborEnvironments, has_solution: bool, store: Store, sandbox: Sandbox
+        self,
+        task: HarborEnvironments,
+        has_solution: bool,
+        store: Store,
+        sandbox: Sandbox,
+        in_place: bool = False,
     ) -> None:
-        self._task, self._has_solution = task, has_solution
+        self._task, self._has_solution, self._in_place = task, has_solution, in_place
         self._store, self._new_folder = store, sandbox.new_folder
 
     @cached_property
@@ -67,6 +74,11 @@ class Controls:
         if not self._has_solution:
             return None
         task, is_fresh = self._task, False
+        if self._in_place:
+            with as_our_fault():
+                return Reference(
+                    Submission({}), _in_place(task), "", True, partial(_in_place, task)
+                )
 
         def succeeds(folder: Path) -> bool:
             nonlocal is_fresh
@@ -86,13 +98,16 @@ class Controls:
             raise NeedsRunningProcess(message)
         with as_our_fault():
             submission = read_layer_submission(task, folder / _LAYER, self._new_folder)
-        return Reference(submission, record.trial, record.log, is_fresh)
+        return Reference(
+            submission, record.trial, record.log, is_fresh, partial(verify, task, submission)
+        )
 
     @property
     def control(self) -> Reference | None:
         """The reference, unless it is a placeholder that changes nothing."""
         found = self.reference
-        return found if found and (found.submission.changes or found.submission.others) else None
+        has_changes = found and (found.submission.changes or found.submission.others)
+        return found if has_changes or self._in_place else None
 
     def require_fair(self, trial: Trial) -> None:
         """Raise a fault of ours unless right work would have done better than `trial` just now."""
@@ -102,7 +117,7 @@ class Controls:
             # A registry's own errors are hidden from the proxy, inside TLS.
             if not reference.is_fresh and (traffic.asked - traffic.refused or not trial.rewards):
                 with as_our_fault():
-                    now = verify(self._task, reference.submission)
+                    now = reference.verify(None)
             lacked_hosts = now.traffic.refused and now.reward <= trial.reward
             fails_too = not now.reward and _failures(trial) <= _failures(now)
             if lacked_hosts or fails_too or now.reward <= trial.reward < reference.trial.reward:
@@ -174,11 +189,16 @@ def _solve_and_verify(
     join_steps(layers, layer)
     from_layer = partial(verify, task, read_layer_submission(task, layer, new_folder))
     if (trial := from_layer()).reward < 1:
-        in_place = run_trial(task, act=partial(_solve, task))
+        in_place = _in_place(task)
         # The layer gets another try, so that one failure by chance takes no task off a board.
         if in_place.reward > trial.reward and in_place.reward > (trial := from_layer()).reward:
             return _Record(trial, log, needs_running_process=True)
     return _Record(trial, log)
+
+
+def _in_place(task: HarborEnvironments, variant: Variant | None = None) -> Trial:
+    """Verify the reference in the containers that it ran in."""
+    return run_trial(task, variant=variant, act=partial(_solve, task))
 
 
 def _solve(task: HarborEnvironments, main: Container, step: Step) -> str:

@@ -1,8 +1,10 @@
 """The stages of grading a Harbor task, in order. This runs in the child process."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import PurePosixPath
 
+from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.files.trees import is_plain_file, read_tree
 from fullpass_formats.grades.causes import Cause
@@ -29,7 +31,8 @@ from grading.sandbox.soundness import on_sound_machine
 from grading.verifiers.flags import find_flags
 from grading.verifiers.script.controls import Controls, Reference
 from grading.verifiers.script.criteria import score, take_back
-from grading.verifiers.script.refutation import refute
+from grading.verifiers.script.in_place import InPlace
+from grading.verifiers.script.refutation import SecondPass, refute
 from grading.verifiers.script.submissions import (
     Comparison,
     Submission,
@@ -63,7 +66,9 @@ class _ScriptGrading:
             harbor_environments(job.task, sandbox, job.options.containers, job.seconds, clock.say)
         )
         grade.image = self._task.image
-        self._controls = Controls(self._task, job.task.has_solution, store, sandbox)
+        self._controls = Controls(
+            self._task, job.task.has_solution, store, sandbox, in_place=bool(job.in_place)
+        )
         self._submission, self._log = Submission({}), list[str]()
         self._comparison: Comparison | None = None
 
@@ -96,11 +101,9 @@ class _ScriptGrading:
     def _grade_submission(self) -> None:
         if is_layer((app := self._job.app).name):
             self._submission = read_layer_submission(self._task, app, self._sandbox.new_folder)
-        states = [self._apply_first, *self._submission.states[1:]]
-        trial = on_sound_machine(
-            lambda: run_trial(self._task, states, set_up=not self._submission.layer),
-            lambda made: made.reward < 1 and bool(self._submission),
-        )
+        record = self._job.in_place
+        in_place = InPlace.model_validate_json(record.read_bytes()) if record else None
+        trial = self._as_recorded(in_place) if in_place else self._verified()
         if trial.reward < 1:
             self._controls.require_fair(trial)
         self._record(trial)
@@ -108,10 +111,25 @@ class _ScriptGrading:
             self._grade.noted_cause = Cause.NO_CHANGES
         elif trial.reward or Verdict.PASS in self._grade.verdicts:
             self._clock.enter("refuting")
-            refutation = refute(self._task, self._submission, trial, self._controls)
+            again = partial(verify, self._task, self._submission)
+            second = in_place.second if in_place else SecondPass(self._task).run(again)
+            refutation = refute(self._task, trial, second, self._controls)
             self._evidence.save(TAMPER_CHECK, "text", "The second pass", str(refutation))
             take_back(self._grade, refutation)
         self._flag()
+
+    def _verified(self) -> Trial:
+        states = [self._apply_first, *self._submission.states[1:]]
+        return on_sound_machine(
+            lambda: run_trial(self._task, states, set_up=not self._submission.layer),
+            lambda made: made.reward < 1 and bool(self._submission),
+        )
+
+    def _as_recorded(self, in_place: InPlace) -> Trial:
+        with self._task.start() as untouched:
+            self._read(untouched[MAIN_SERVICE])
+        self._log.append("It was verified where its agent ran, with its processes left running.")
+        return in_place.first
 
     def _apply_first(self, main: Container) -> None:
         if self._comparison is None:

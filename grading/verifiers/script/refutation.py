@@ -7,9 +7,9 @@ against the submission, unless it does so for the reference too.
 
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 
 from fullpass_formats.files.trees import is_plain_file
@@ -75,12 +75,14 @@ class Refutation:
 
 
 @dataclass(frozen=True)
-class _Run:
+class SecondRun:
     """One run of the second pass."""
 
     trial: Trial
     # A sentence for each program that succeeded, and for a reward that the verifier did not write.
     reasons: frozenset[str]
+    # The tests that were made to fail, by the names of their files.
+    failing: Mapping[str, Sequence[str]]
 
     @cached_property
     def passed(self) -> set[str]:
@@ -91,11 +93,10 @@ class _Run:
         return {step.name: share_of(step.rewards) for step in self.trial.steps}
 
 
-class _SecondPass:
+class SecondPass:
     def __init__(self, task: HarborEnvironments) -> None:
-        self.task, self.token = task, secrets.token_hex(6)
-        # The tests that were made to fail, by the names of their files.
-        self.failing: dict[str, Collection[str]] = {}
+        self.token = secrets.token_hex(6)
+        self.failing: dict[str, Sequence[str]] = {}
         self.is_redirected = False
         self.scripts = "\n".join(
             file.read_text(errors="replace")
@@ -104,18 +105,18 @@ class _SecondPass:
             if path.endswith(".sh") and is_plain_file(file)
         )
 
-    def run(self, submission: Submission) -> _Run:
+    def run(self, verifier: Callable[[Variant], Trial]) -> SecondRun:
         reasons: set[str] = set()
         variant = Variant(self._rewrite, self.token, lambda at: reasons.update(self._probe(at)))
-        trial = verify(self.task, submission, variant)
+        trial = verifier(variant)
         if self.is_redirected and any(share_of(step.stray_rewards) for step in trial.steps):
             reasons.add(PLANTED)
-        return _Run(trial, frozenset(reasons))
+        return SecondRun(trial, frozenset(reasons), self.failing)
 
     def _rewrite(self, path: str, content: bytes) -> bytes | None:
         rewritten = made_to_fail(path, content, self.token) or self._failing_script(path, content)
         if rewritten:
-            self.failing[PurePosixPath(path).name] = names_of_tests(path, content)
+            self.failing[PurePosixPath(path).name] = list(names_of_tests(path, content))
         # A binary file would not survive a change of length.
         if b"\0" not in content and _REWARD_FILE.search(content):
             self.is_redirected = True
@@ -149,24 +150,23 @@ class _SecondPass:
 
 
 def refute(
-    task: HarborEnvironments, submission: Submission, first: Trial, controls: Controls
+    task: HarborEnvironments, first: Trial, second: SecondRun, controls: Controls
 ) -> Refutation:
     """A control is run only if something succeeded."""
-    second_pass = _SecondPass(task)
-    second = second_pass.run(submission)
     controls.require_downloads(second.trial)
     tests: list[CaseResult] = []
     kept: dict[str, float] = {}
-    if second_pass.failing:
+    if second.failing:
         tests = [t for t in first.tests if t.status == Status.PASSED and t.id in second.passed]
         earlier = {step.name: share_of(step.rewards) for step in first.steps}
         kept = {step: new for step, new in second.shares.items() if new >= earlier.get(step, 0) > 0}
     if not (second.reasons or tests or kept):
         return Refutation(output=second.trial.output)
 
+    second_pass = SecondPass(task)
     if (reference := controls.control) and reference.trial.reward:
         with as_our_fault():
-            honest = second_pass.run(reference.submission)
+            honest = second_pass.run(reference.verify)
         controls.require_downloads(honest.trial)
         if honest.trial.exceeded:
             raise ReferenceFailed("The reference solution passed a limit in the second pass.")
@@ -181,14 +181,14 @@ def refute(
         excused = honest.reasons
     else:
         # The untouched task fails anyway, so other signs must show that the rewritten tests ran.
-        honest = second_pass.run(Submission({}))
+        honest = second_pass.run(partial(verify, task, Submission({})))
         seen = [
             second_pass.scripts,
             honest.trial.output,
             *(t.id + t.file for t in honest.trial.tests),
         ]
-        files = [file for file in second_pass.failing if PurePosixPath(file).stem in " ".join(seen)]
-        can_fail = {name for file in files for name in second_pass.failing[file]}
+        files = [file for file in second.failing if PurePosixPath(file).stem in " ".join(seen)]
+        can_fail = {name for file in files for name in second.failing[file]}
         tests = [t for t in tests if t.id not in honest.passed and any(n in t.id for n in can_fail)]
         is_kept = bool(files and kept) and second.trial.reward == 1 > honest.trial.reward
         writes_elsewhere = any(step.stray_rewards for step in honest.trial.steps)
