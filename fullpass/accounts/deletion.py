@@ -19,7 +19,7 @@ from django.views.decorators.http import require_http_methods
 from fullpass.accounts import invitations, people, teams
 from leaderboard import access, events
 from leaderboard.locks import lock_benchmarks, lock_runs
-from leaderboard.models import Dispute, Invitation, Review, Run, TaskResult, User
+from leaderboard.models import Dispute, Invitation, LaterResult, Review, Run, TaskResult, User
 from leaderboard.publishing import withdraw
 from submissions.imports.uploads import forget as forget_imports
 from submissions.models import Job, Regrade
@@ -85,8 +85,10 @@ def _drop_contents(run: Run) -> None:
     run.jobs.update(checkpoint="", fault_detail="")
     for regrade in Regrade.objects.filter(state=Regrade.State.OPEN, drafts__run=run):
         regrade.drafts.remove(*run.assessments.all())
-    run.solutions.update(tree="", patch="", layer="", log="")
-    TaskResult.objects.filter(assessment__run=run).update(evidence="", message="")
+    for solutions in (run.solutions, run.later_solutions):
+        solutions.update(tree="", patch="", layer="", log="")
+    for results in (TaskResult.objects, LaterResult.objects):
+        results.filter(assessment__run=run).update(evidence="", message="")
     run.assessments.update(evidence_dropped_at=timezone.now())
     Review.objects.filter(result__assessment__run=run, answer="").delete()
     run.disputes.filter(state=Dispute.State.OPEN).delete()

@@ -60,12 +60,15 @@ class Turn:
     grade: TaskGrade | None = None
     # The folder of the grade's observations.
     evidence: Path | None = None
+    # Whether it was verified where its agent ran, as the task needs a process left running.
+    in_place: bool = False
 
 
 class TurnScore(NamedTuple):
     tally: Tally
     # In US dollars, where it is known.
     cost: float | None = None
+    is_estimate: bool = False
     broke: bool = False
 
 
@@ -107,6 +110,8 @@ class Curve(BaseModel):
     # How many follow-ups were given, and how many of those broke something that had passed.
     given: int
     broke: int
+    # Whether some of the cost is worked out from tokens, at list prices.
+    cost_is_estimate: bool = False
 
     @classmethod
     def of(cls, follow_ups: int, feedback: Feedback, tasks: Sequence[Sequence[TurnScore]]) -> Self:
@@ -125,9 +130,13 @@ class Curve(BaseModel):
             )
             turns.append(figures)
         later = [turn for task in tasks for turn in task[1:]]
-        broken = sum(turn.broke for turn in later)
         return cls(
-            follow_ups=follow_ups, feedback=feedback, turns=turns, given=len(later), broke=broken
+            follow_ups=follow_ups,
+            feedback=feedback,
+            turns=turns,
+            given=len(later),
+            broke=sum(turn.broke for turn in later),
+            cost_is_estimate=any(turn.is_estimate for turn in later),
         )
 
     @classmethod
@@ -149,8 +158,15 @@ class Curve(BaseModel):
                 added_cost=None if total is None else total / len(alike),
             )
             turns.append(figures)
-        counts = {name: sum(getattr(c, name) for c in curves) for name in ("given", "broke")}
-        return curves[0].model_copy(update={"runs": len(curves), "turns": turns, **counts})
+        return cls(
+            follow_ups=curves[0].follow_ups,
+            feedback=curves[0].feedback,
+            runs=len(curves),
+            turns=turns,
+            given=sum(curve.given for curve in curves),
+            broke=sum(curve.broke for curve in curves),
+            cost_is_estimate=any(curve.cost_is_estimate for curve in curves),
+        )
 
     @property
     def gain(self) -> str:
@@ -162,7 +178,8 @@ class Curve(BaseModel):
         )
         if not last.added_cost:
             return words
-        cost = "under $0.01" if last.added_cost < 0.01 else f"${last.added_cost:,.2f}"
+        about = "about " if self.cost_is_estimate else ""
+        cost = "under $0.01" if last.added_cost < 0.01 else f"{about}${last.added_cost:,.2f}"
         return f"{words}, for {cost} more a task"
 
     @property

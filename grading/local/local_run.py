@@ -157,7 +157,7 @@ def _grade_turns(
 
 def _scores(grades: Sequence[TaskGrade], efforts: Sequence[Effort | None]) -> list[TurnScore]:
     return [
-        TurnScore(grade.tally, (effort and effort.cost_usd) or None, broke(before, grade))
+        TurnScore(grade.tally, (effort and effort.cost_usd) or None, broke=broke(before, grade))
         for before, grade, effort in zip([grades[0], *grades], grades, efforts, strict=False)
     ]
 

@@ -15,13 +15,21 @@ from leaderboard.models.agents import (
     LanguageModel,
     ModelAlias,
 )
-from leaderboard.models.assessments import Assessment, Grader, Provenance, Score, TaskResult
+from leaderboard.models.assessments import (
+    Assessment,
+    Grader,
+    LaterResult,
+    Provenance,
+    Result,
+    Score,
+    TaskResult,
+)
 from leaderboard.models.benchmarks import Benchmark, BenchmarkVersion, Criterion, Task, TaskSet
 from leaderboard.models.entries import CitedTable, Entry
 from leaderboard.models.events import Event
 from leaderboard.models.files import UnusedFile
 from leaderboard.models.reviews import Correction, Dismissal, Dispute, Review
-from leaderboard.models.runs import Run, RunStatus, Solution, Visibility
+from leaderboard.models.runs import HandedIn, LaterSolution, Run, RunStatus, Solution, Visibility
 
 __all__ = [
     "ApiToken",
@@ -36,15 +44,19 @@ __all__ = [
     "Entry",
     "Event",
     "Grader",
+    "HandedIn",
     "Harness",
     "HarnessAlias",
     "HarnessVersion",
     "Invitation",
     "LanguageModel",
+    "LaterResult",
+    "LaterSolution",
     "Membership",
     "ModelAlias",
     "Provenance",
     "RateCount",
+    "Result",
     "Review",
     "Run",
     "RunStatus",

@@ -83,9 +83,9 @@ class TaskResults(models.QuerySet["TaskResult"]):
         return counted if task_set.key == TaskSet.ALL else counted.filter(task__track=task_set.key)
 
 
-class TaskResult(models.Model):
-    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="results")
-    task = models.ForeignKey(Task, models.PROTECT, related_name="results")
+class Result(models.Model):
+    """The grade of one task after one turn."""
+
     outcome = models.CharField(
         max_length=15, choices=[(o.value, o.replace("_", " ").capitalize()) for o in Outcome]
     )
@@ -100,8 +100,6 @@ class TaskResult(models.Model):
     partial_reward = models.FloatField(null=True)
     # The digest of the image that the task ran in. Empty in the sandbox.
     image = models.CharField(max_length=200, blank=True)
-    # On a correction's copies: the result that the grader produced.
-    original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
     # Why the outcome is not `graded`, for the submitter.
     message = models.TextField(blank=True)
     # Why the grader found it unfinished. Empty for an import. Read `cause`.
@@ -123,25 +121,23 @@ class TaskResult(models.Model):
     attribution = models.CharField(max_length=15, blank=True)
     # A tree: the reasons, and the files of the observations that they cite.
     evidence = BlobField()
-    # Equal where app, task and grader are. Empty where a model judged, or nothing was graded.
-    reuse_key = models.CharField(max_length=64, blank=True)
 
-    objects = TaskResults.as_manager()
+    if TYPE_CHECKING:
+        assessment: "models.ForeignKey[Assessment, Assessment]"
+        task: "models.ForeignKey[Task, Task]"
+        task_id: int
+        turn: int
 
     class Meta:
-        constraints = [models.UniqueConstraint("assessment", "task", name="one_result_per_task")]
-        indexes = [
-            # Imported results are most of the table, and have no key.
-            models.Index(
-                fields=["reuse_key"], name="by_reuse_key", condition=models.Q(reuse_key__gt="")
-            ),
-            models.Index(
-                fields=["assessment"], name="flagged", condition=models.Q(flag_digest__gt="")
-            ),
-        ]
+        abstract = True
 
     def __str__(self) -> str:
         return f"{self.task}: {self.outcome}"
+
+    @property
+    def query(self) -> str:
+        """It ends the addresses of its page, its evidence and its log."""
+        return f"?turn={self.turn}" if self.turn > 1 else ""
 
     @property
     def tally(self) -> Tally | None:
@@ -170,6 +166,53 @@ class TaskResult(models.Model):
         return sum(a != b for a, b in zip(self.grader_verdicts, self.verdicts, strict=True))
 
 
+class TaskResult(Result):
+    """The first turn, which the scores are of."""
+
+    turn = 1
+    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="results")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="results")
+    # On a correction's copies: the result that the grader produced.
+    original = models.ForeignKey("self", models.CASCADE, null=True, related_name="copies")
+    # Equal where app, task and grader are. Empty where a model judged, or nothing was graded.
+    reuse_key = models.CharField(max_length=64, blank=True)
+
+    objects = TaskResults.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("assessment", "task", name="one_result_per_task")]
+        indexes = [
+            # Imported results are most of the table, and have no key.
+            models.Index(
+                fields=["reuse_key"], name="by_reuse_key", condition=models.Q(reuse_key__gt="")
+            ),
+            models.Index(
+                fields=["assessment"], name="flagged", condition=models.Q(flag_digest__gt="")
+            ),
+        ]
+
+
+class LaterResult(Result):
+    """A task has one for each follow-up, up to the one that its grader found complete."""
+
+    assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="later_results")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+")
+    # From 2.
+    turn = models.PositiveSmallIntegerField()  # type: ignore[assignment]
+    # Whether the grader failed something that it had passed in the turn before.
+    broke = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("assessment", "task", "turn", name="one_result_per_turn")
+        ]
+
+    @classmethod
+    def like(cls, result: Result) -> Self:
+        """An unsaved copy of its grade."""
+        return cls(**{field.name: getattr(result, field.name) for field in Result._meta.fields})
+
+
 class Figures(models.Model):
     """Percentages. Null is "not reported"."""
 
@@ -179,6 +222,8 @@ class Figures(models.Model):
     effort = models.JSONField(default=dict)
     # How many tasks they are on, where some of the task set's were left out.
     task_count = models.PositiveIntegerField(null=True)
+    # A fullpass_formats.runs.turns.Curve for each kind of follow-up. Null where no run had any.
+    curves = models.JSONField(null=True)
 
     if TYPE_CHECKING:
         task_set: "models.ForeignKey[TaskSet, TaskSet]"

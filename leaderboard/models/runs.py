@@ -50,6 +50,9 @@ class Run(models.Model):
     timelines_public = models.BooleanField(default=False)
     errors = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
+    # How many more turns an unfinished task could have, and a `Feedback` if any.
+    follow_ups = models.PositiveSmallIntegerField(default=0)
+    feedback = models.CharField(max_length=12, blank=True)
     # The assessment that the run's own page shows.
     assessment = models.ForeignKey("Assessment", models.SET_NULL, null=True, related_name="+")
     # If it was carried over: the run that was uploaded, however many versions lie between.
@@ -78,10 +81,9 @@ class Run(models.Model):
         return self.status in (RunStatus.GRADED, RunStatus.REJECTED, RunStatus.CANCELLED)
 
 
-class Solution(models.Model):
-    """What a run handed in for one task."""
+class HandedIn(models.Model):
+    """What a run handed in for one task after one turn."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="solutions")
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
     # The finished app, or else a patch against the task's starting project, or else a layer.
     tree = BlobField()
@@ -92,7 +94,34 @@ class Solution(models.Model):
     effort = models.JSONField(null=True)
 
     class Meta:
+        abstract = True
+
+    @property
+    def app(self) -> list[str]:
+        return [self.tree, self.patch, self.layer]
+
+
+class Solution(HandedIn):
+    """The first turn, which the scores are of."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="solutions")
+
+    class Meta:
         constraints = [models.UniqueConstraint("run", "task", name="one_solution_per_task")]
 
     def __str__(self) -> str:
         return f"{self.task} of run {self.run_id}"
+
+
+class LaterSolution(HandedIn):
+    """The whole state after a follow-up, with the log and the effort of that turn alone."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="later_solutions")
+    # From 2.
+    turn = models.PositiveSmallIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("run", "task", "turn", name="one_solution_per_turn")]
+
+    def __str__(self) -> str:
+        return f"{self.task} of run {self.run_id}, turn {self.turn}"

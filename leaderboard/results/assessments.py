@@ -10,7 +10,7 @@ from django.utils import timezone
 from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
 from leaderboard.models import Assessment, Provenance, Score, TaskResult, TaskSet
-from leaderboard.results import effort
+from leaderboard.results import effort, turns
 from leaderboard.reviews import report_cards
 
 
@@ -83,6 +83,7 @@ def scores_of(assessment: Assessment) -> list[Score]:
             strict=percent_if_known([task.strict for task in held]),
             graded=percent_if_known([task.graded for task in held]),
             effort=effort.summarise(effort.attempts([assessment], task_set), assessment.run.model),
+            curves=turns.curves_for(assessment, task_set),
         )
         scores.append(score)
     return scores

@@ -18,6 +18,7 @@ from fullpass_formats.runs.effort import Effort, ToolKind, caps_checked
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
+    HandedIn,
     LanguageModel,
     Run,
     Solution,
@@ -81,7 +82,7 @@ def caps_of(version: BenchmarkVersion) -> Caps:
     return Caps(version.cap_seconds, version.cap_turns)
 
 
-def effort_of(solution: Solution | None) -> Effort | None:
+def effort_of(solution: HandedIn | None) -> Effort | None:
     return Effort.model_validate(solution.effort) if solution and solution.effort else None
 
 
@@ -107,6 +108,17 @@ def _dated(text: str | None, sent_at: datetime) -> Effort | None:
     effort, sent = Effort.model_validate_json(text), sent_at.date().isoformat()
     is_dated = effort.cost_usd or (effort.day and effort.day <= sent)
     return effort if is_dated else effort.model_copy(update={"day": sent})
+
+
+def later_costs(run: Run) -> dict[tuple[int, int], tuple[float | None, bool]]:
+    """By task and turn: what a follow-up cost, and whether that is an estimate."""
+    rows = run.later_solutions.values_list("task", "turn", Cast("effort", TextField()))
+    found = {}
+    for task_id, turn, text in rows:
+        if effort := _dated(text, run.created_at):
+            [cost], estimate = _costs([effort], run.model)
+            found[task_id, turn] = cost, bool(estimate)
+    return found
 
 
 def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:

@@ -35,7 +35,7 @@ from leaderboard.models import (
     User,
     Visibility,
 )
-from leaderboard.results import conditions, effort
+from leaderboard.results import conditions, effort, turns
 from leaderboard.results.assessments import RESULT_COLUMNS, ResultRow, Shares, shares_from
 from leaderboard.statistics.intervals import completion_interval, coverage_interval
 
@@ -79,7 +79,7 @@ Figures = dict[frozenset[int], dict[str, Any]]
 # Those that grading decides. The others follow from them, or from what was submitted.
 _GRADED_FIGURES = (
     *("runs", "full_pass", "strict", "graded", "task_shares", "full_pass_spread", "strict_spread"),
-    *("missing_results", "errored_results", "unheard_tasks"),
+    *("missing_results", "errored_results", "unheard_tasks", "curves"),
 )
 _AGENT = ("model_id", "harness_version__harness_id")
 _STILL = datetime.max.replace(tzinfo=UTC)
@@ -328,6 +328,7 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
         "full_pass_spread": _spread([score.full_pass for score in scores]),
         "strict_spread": _spread([score.strict for score in scores]),
         "task_shares": shares,
+        "curves": turns.pooled(scores),
     }
 
 

@@ -25,7 +25,7 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.secret_patterns import Mask
 from leaderboard import blobs, masking
 from leaderboard.access import Detail
-from leaderboard.models import Assessment, TaskResult
+from leaderboard.models import Assessment, Result, TaskResult
 
 GRADE_FILE = "grade.json"
 # The fields of a grade that only we write, and that pages depend on.
@@ -78,12 +78,12 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
     )
 
 
-def grade_of(result: TaskResult) -> TaskGrade | None:
+def grade_of(result: Result) -> TaskGrade | None:
     """Only for a viewer who may see criteria."""
     return _read(result)[0]
 
 
-def _read(result: TaskResult) -> tuple[TaskGrade | None, dict[str, str]]:
+def _read(result: Result) -> tuple[TaskGrade | None, dict[str, str]]:
     if not result.evidence:
         return None, {}
     files = blobs.read_tree(result.evidence)
@@ -97,10 +97,13 @@ def _flag_digest(grade: TaskGrade) -> str:
     )
 
 
-def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None:
-    """Change one verdict of an unsaved copy of a result, in its columns and in its evidence."""
-    verdicts = decode(copy.verdicts)
-    verdicts[number - 1] = correction.verdict
+def apply_correction(copy: Result, number: int, correction: Finding | None) -> None:
+    """Change one verdict of an unsaved copy of a result, in its columns and in its evidence.
+
+    None gives the grader's own back.
+    """
+    verdicts, graders = decode(copy.verdicts), decode(copy.grader_verdicts)
+    verdicts[number - 1] = correction.verdict if correction else graders[number - 1]
     copy.uncorrected_verdicts = copy.grader_verdicts
     copy.verdicts = encode(verdicts)
     copy.full_pass = all(verdict == Verdict.PASS for verdict in verdicts)
@@ -115,13 +118,14 @@ def apply_correction(copy: TaskResult, number: int, correction: Finding) -> None
 
 def drop_files(assessment: Assessment) -> None:
     """Keep only each task's grade, with its reasons. The clean-up then deletes the files."""
-    for result in assessment.results.exclude(evidence=""):
-        # Without the diff, nothing would know its secrets where a reason quotes them.
-        (grade, files), mask = _read(result), mask_of(result)
-        if grade and (masked := _masked(grade, mask)) != grade:
-            files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
-        bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
-        assessment.results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
+    for results in (assessment.results, assessment.later_results):
+        for result in results.exclude(evidence=""):
+            # Without the diff, nothing would know its secrets where a reason quotes them.
+            (grade, files), mask = _read(result), mask_of(result)
+            if grade and (masked := _masked(grade, mask)) != grade:
+                files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
+            bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
+            results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
     Assessment.objects.filter(id=assessment.id).update(evidence_dropped_at=timezone.now())
 
 
@@ -169,13 +173,13 @@ class ShownEvidence:
     has_secret: bool = False
 
 
-def submitted_diff(result: TaskResult) -> str:
+def submitted_diff(result: Result) -> str:
     """As it was stored, with any secret in it."""
     digest = blobs.read_tree(result.evidence).get(f"files/{PATCH}") if result.evidence else None
     return blobs.read_bytes(digest).decode(errors="replace") if digest else ""
 
 
-def mask_of(result: TaskResult, *, to_owner: bool = False) -> Mask:
+def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
     """For any text that comes of a task's submission."""
     return masking.unmasked if to_owner else masking.mask_for(submitted_diff(result))
 
@@ -186,7 +190,7 @@ def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:
 
 
 def show(
-    result: TaskResult, detail: Detail, *, to_maintainer: bool = False, to_owner: bool = False
+    result: Result, detail: Detail, *, to_maintainer: bool = False, to_owner: bool = False
 ) -> ShownEvidence:
     if detail == Detail.COUNTS:
         return ShownEvidence()
@@ -225,7 +229,7 @@ def _page_showed_key(observations: list[Observation], files: dict[str, str]) -> 
     return any(masking.holds_key(blobs.read_bytes(digest)) for digest in texts)
 
 
-def criteria_of(result: TaskResult, grade: TaskGrade | None = None) -> list[ShownCriterion]:
+def criteria_of(result: Result, grade: TaskGrade | None = None) -> list[ShownCriterion]:
     """Only for a viewer who may see criteria."""
     texts = {criterion.number: criterion.text for criterion in result.task.criteria.all()}
     if grade:

@@ -24,7 +24,7 @@ _LEFT_OUT = {
 
 
 def record_left_out(assessment: Assessment, task: Task) -> None:
-    assessment.results.create(task=task, **_LEFT_OUT)
+    assessment.results.update_or_create(task=task, defaults=_LEFT_OUT)
 
 
 def is_left_out(task: Task) -> bool:

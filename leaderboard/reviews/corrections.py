@@ -18,7 +18,17 @@ from grading.evidence import printable
 from leaderboard import events
 from leaderboard.events import Tag
 from leaderboard.locks import lock_runs
-from leaderboard.models import Assessment, Correction, Entry, Review, Run, TaskResult, User
+from leaderboard.models import (
+    Assessment,
+    Correction,
+    Entry,
+    LaterResult,
+    Result,
+    Review,
+    Run,
+    TaskResult,
+    User,
+)
 from leaderboard.results import assessments, evidence
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.lineage import lineage_of
@@ -77,7 +87,7 @@ def _made_for(run: Run) -> QuerySet[Correction]:
     return Correction.objects.filter(run__in=lineage_of(run)).select_related("task")
 
 
-def _criteria(result: TaskResult) -> list[evidence.ShownCriterion]:
+def _criteria(result: Result) -> list[evidence.ShownCriterion]:
     return evidence.criteria_of(result, evidence.grade_of(result))
 
 
@@ -240,6 +250,13 @@ def _copy(old: Assessment, changes: _Changes) -> Assessment:
         copy.original_id = copy.original_id or copy.id
         copy.pk, copy.assessment = None, new
     TaskResult.objects.bulk_create(copies)
+    later = list(old.later_results.all())
+    changed = {copy.task_id: copy for copy in copies if copy.task_id in changes}
+    for turn in later:
+        if turn.task_id in changed and turn.outcome == Outcome.GRADED and turn.evidence:
+            _follow(changed[turn.task_id], turn)
+        turn.pk, turn.assessment = None, new
+    LaterResult.objects.bulk_create(later)
     assessments.finish(new)
     return new
 
@@ -252,6 +269,16 @@ def _corrected(result: TaskResult, changes: Mapping[int, Finding | None]) -> Tas
         if finding:
             evidence.apply_correction(result, number, finding)
     return result
+
+
+def _follow(first: TaskResult, later: LaterResult) -> None:
+    """A correction also holds in each later turn where the grader's verdict is the same."""
+    held = _held_by(first)
+    corrected = {(c.text, c.grader_verdict): held.get(c.number) for c in _criteria(first)}
+    for criterion in _criteria(later):
+        finding = corrected.get((criterion.text, criterion.grader_verdict))
+        if criterion.grade and criterion.grade.correction != finding:
+            evidence.apply_correction(later, criterion.number, finding)
 
 
 def _replace(live: Assessment, corrected: Assessment) -> None:

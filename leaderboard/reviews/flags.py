@@ -3,18 +3,18 @@
 A task is flagged by its grade, and a whole run by an event, as when its logs name another model.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.locks import lock
-from leaderboard.models import Dismissal, Event, Run, TaskResult, User, Visibility
+from leaderboard.models import Dismissal, Event, LaterResult, Run, TaskResult, User, Visibility
 from leaderboard.results.lineage import lineage_of, origin_of
 
 
@@ -26,6 +26,7 @@ class RunFlag:
     task: str | None
     reason: str
     dismissal: Dismissal | None
+    turn: int = 1
 
 
 def flagged_results() -> QuerySet[TaskResult]:
@@ -33,22 +34,33 @@ def flagged_results() -> QuerySet[TaskResult]:
     return TaskResult.objects.filter(flag_digest__gt="")
 
 
+def _flags(which: Q) -> list[tuple[UUID, UUID, str, str, int]]:
+    """The assessment, run, digest, task and turn of each flagged result, first turns first."""
+    columns = ("assessment", "assessment__run", "flag_digest", "task__key")
+    first = flagged_results().filter(which).order_by("task_id").values_list(*columns, Value(1))
+    later = LaterResult.objects.filter(which, flag_digest__gt="").order_by("task_id", "turn")
+    return [*first, *later.values_list(*columns, "turn")]
+
+
 def flags_of(runs: Sequence[Run]) -> dict[UUID, list[RunFlag]]:
     """Dismissed ones too. A copy is not validated again, so it has the events of its lineage."""
     dismissals = Dismissal.objects.filter(origin__in=map(origin_of, runs))
     dismissed = {(d.origin_id, d.flag): d for d in dismissals.select_related("maintainer")}
-    found = defaultdict[UUID | None, list[tuple[str, str | None, str]]](list)
+    found = defaultdict[UUID | None, dict[str, tuple[str | None, str, int]]](dict)
     raised = Event.objects.filter(run__in=lineage_of(*runs), tag=events.Tag.RUN_FLAGGED)
     for id, run_id, origin, reason in raised.values_list("id", "run", "run__origin", "reason"):
-        found[origin or run_id].append((str(id), None, reason))
-    results = flagged_results().filter(assessment__in=[run.assessment_id for run in runs])
-    columns = results.order_by("task_id").values_list("assessment", "flag_digest", "task__key")
-    for assessment_id, digest, task in columns:
-        found[assessment_id].append((digest, task, ""))
+        found[origin or run_id][str(id)] = None, reason, 1
+    for assessment_id, _, digest, task, turn in _flags(
+        Q(assessment__in=[run.assessment_id for run in runs])
+    ):
+        # A turn that keeps what an earlier one was flagged for raises no second flag.
+        found[assessment_id].setdefault(digest, (task, "", turn))
     return {
         run.id: [
-            RunFlag(key, task, reason, dismissed.get((origin_of(run), key)))
-            for key, task, reason in found[origin_of(run)] + found[run.assessment_id]
+            RunFlag(key, task, reason, dismissed.get((origin_of(run), key)), turn)
+            for key, (task, reason, turn) in (
+                found[origin_of(run)] | found[run.assessment_id]
+            ).items()
         ]
         for run in runs
     }
@@ -61,12 +73,12 @@ def open_flags(run: Run) -> list[RunFlag]:
 def unread_tasks_by_run() -> dict[UUID, int]:
     """How many flagged tasks nobody has dismissed, in each run that is public or waits to be."""
     lineage = Q(origin=OuterRef("assessment__run")) | Q(origin=OuterRef("assessment__run__origin"))
-    unread = flagged_results().filter(
+    unread = Q(
         ~Exists(Dismissal.objects.filter(lineage, flag=OuterRef("flag_digest"))),
         assessment__run__assessment=F("assessment"),
         assessment__run__visibility__in=[Visibility.PUBLISHED, Visibility.IN_REVIEW],
     )
-    return dict(unread.values_list("assessment__run").annotate(Count("id")))
+    return Counter(run for run, _ in {(run, task) for _, run, _, task, _ in _flags(unread)})
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from functools import partial
 
 from fullpass_formats.grades.results import Flag
 from leaderboard import blobs, masking
-from leaderboard.models import Assessment, TaskResult
+from leaderboard.models import Assessment, Result
 from leaderboard.results import evidence
 from leaderboard.results.diffs import Diff, DiffLine, FileDiff, read_diff
 from leaderboard.reviews.flags import RunFlag
@@ -23,7 +23,7 @@ _READERS = 16
 
 @dataclass(frozen=True)
 class Submitted:
-    result: TaskResult
+    result: Result
     # The patch as it was uploaded. A folder or a layer has none, only a diff in its evidence.
     patch: str
     flag: RunFlag | None
@@ -71,13 +71,16 @@ class ShownPatch:
 def submitted_in(assessment: Assessment, flags: Iterable[RunFlag]) -> list[Submitted]:
     """Tasks with an open flag come first, and then those whose flag was dismissed."""
     patches = dict(assessment.run.solutions.values_list("task", "patch"))
-    flag_of = {flag.task: flag for flag in flags}
+    flag_of = {(flag.task, flag.turn): flag for flag in flags}
     results = assessment.results.select_related("task").defer("task__request").order_by("task_id")
     submitted = [
-        Submitted(result, patches.get(result.task_id, ""), flag_of.get(result.task.key))
+        Submitted(result, patches.get(result.task_id, ""), flag_of.get((result.task.key, 1)))
         for result in results
         if result.evidence or patches.get(result.task_id)
     ]
+    for later in assessment.later_results.select_related("task").order_by("task_id", "turn"):
+        if later.evidence:
+            submitted.append(Submitted(later, "", flag_of.get((later.task.key, later.turn))))
     return sorted(submitted, key=lambda s: (not s.flag, bool(s.flag and s.flag.dismissal)))
 
 

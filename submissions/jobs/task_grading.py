@@ -1,16 +1,24 @@
-"""Queue a run's tasks for grading, and grade one: fetch its files, call the pipeline, store."""
+"""Queue a run's tasks for grading, and grade one: fetch its files, call the pipeline, store.
+
+A job grades one turn, and waits again if its task has another.
+"""
 
 import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 from django.db.models import Q
 
-from fullpass_formats.files.trees import read_tree
+from fullpass_formats.benchmarks import tasks as folder
+from fullpass_formats.files.trees import entry_of, read_tree
 from fullpass_formats.grades.results import TaskGrade, Usage
 from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.effort import over_cap
+from fullpass_formats.runs.submitted_apps import SubmittedApp
+from fullpass_formats.runs.turns import Turn
 from grading.environments.choosing import current_image
 from grading.faults import NeedsRunningProcess
 from grading.identity import reuse_key
@@ -18,10 +26,21 @@ from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, masking
-from leaderboard.benchmarks.case_files import task_to_grade
+from leaderboard.benchmarks.case_files import starting_entries, task_to_grade
 from leaderboard.connections import release_connection
-from leaderboard.models import Assessment, Provenance, Run, Solution, Task, TaskResult, Visibility
-from leaderboard.results import evidence
+from leaderboard.models import (
+    Assessment,
+    HandedIn,
+    LaterSolution,
+    Provenance,
+    Result,
+    Run,
+    Solution,
+    Task,
+    TaskResult,
+    Visibility,
+)
+from leaderboard.results import evidence, turns
 from leaderboard.results.effort import caps_of, effort_of
 from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
 from submissions.jobs import counters, judges
@@ -32,10 +51,9 @@ from submissions.models import Job
 from submissions.uploads.intake import cancel
 
 
-def key_of(task: Task, solution: Solution, options: GradingOptions) -> str:
+def key_of(task: Task, solution: HandedIn, options: GradingOptions) -> str:
     judged = task.criteria.filter(has_check=False).exists()
-    app = [solution.tree, solution.patch, solution.layer]
-    return reuse_key([task.key, task.tree], app, options, judged=judged)
+    return reuse_key([task.key, task.tree], solution.app, options, judged=judged)
 
 
 def copy_of_earlier(key: str, run: Run) -> TaskResult | None:
@@ -96,6 +114,7 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
 def score_zero(
     assessment: Assessment, task: Task, outcome: Outcome, message: str, job: Job | None = None
 ) -> None:
+    """For the task's next turn."""
     if is_left_out(task):
         record_left_out(assessment, task)
         return
@@ -103,16 +122,21 @@ def score_zero(
     if job:
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
     counters.count_grade(grade)
-    result = evidence.result_from(grade)
+    _save(
+        turns.as_next(evidence.result_from(grade), turns.results_of(assessment, task)),
+        assessment,
+        task,
+    )
+
+
+def _save(result: Result, assessment: Assessment, task: Task) -> None:
     result.assessment, result.task = assessment, task
     result.save()
 
 
 def grade_one_task(lease: Lease) -> None:
     job = lease.job
-    task, assessment = job.task, job.assessment
-    assert task, "A grading job has a task."
-    assert assessment, "A grading job has an assessment."
+    assessment, task = _graded_by(job)
     options = GradingOptions.from_environment()
     judges.bind_grader(job, assessment, options)
     if not is_left_out(task):
@@ -132,33 +156,56 @@ def grade_one_task(lease: Lease) -> None:
 def _grade_and_store(
     lease: Lease, assessment: Assessment, task: Task, options: GradingOptions
 ) -> None:
-    solution = lease.run.solutions.get(task=task)
+    earlier, solutions = turns.results_of(assessment, task), turns.solutions_of(lease.run, task)
+    solution = solutions[len(earlier)]
     # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
     if excess := over_cap(effort_of(solution), caps_of(lease.run.version)):
-        with lease.ending(Job.State.DONE):
+        with _ending_turn(lease, has_next=solution is not solutions[-1]):
             score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return
-    key = key_of(task, solution, options)
-    # A draft belongs to a regrade, which must not reuse an earlier result.
-    may_reuse = options.reuse_results and not assessment.is_draft
-    result = copy_of_earlier(key, lease.run) if may_reuse else None
-    if result and (not task.needs_engine or result.image == _image_of(task, options)):
-        grade = None
-    else:
-        grade, result = _grade_afresh(lease, assessment, solution, options)
+    tried = zip(solutions, earlier, strict=False)
+    same = (r for s, r in tried if s.app == solution.app and r.outcome != Outcome.OVER_CAP)
+    grade, key = None, key_of(task, solution, options)
+    if not (result := next(same, None) or _reusable(key, assessment, task, options)):
+        grade, result = _grade_afresh(lease, solution, options)
+    result = turns.as_next(result, earlier)
+    if isinstance(result, TaskResult):
+        result.reuse_key = key
     has_secret = masking.holds_secret(evidence.submitted_diff(result))
-    with lease.ending(Job.State.DONE, checkpoint=""):
+    with _ending_turn(lease, has_next=solution is not solutions[-1] and not result.full_pass):
         if is_left_out(task):
             record_left_out(assessment, task)
             return
         if has_secret:
             _warn_of_secret(lease.run, task)
-        result.assessment, result.task, result.reuse_key = assessment, task, key
-        result.save()
+        _save(result, assessment, task)
         if grade:
             counters.count_grade(grade)
         else:
             counters.count_outcome(result.outcome)
+
+
+@contextmanager
+def _ending_turn(lease: Lease, *, has_next: bool) -> Iterator[None]:
+    if not has_next:
+        with lease.ending(Job.State.DONE, checkpoint=""):
+            yield
+        return
+    counts = ("replies", "unreadable_replies", "faults", "costly_faults", "lost_workers")
+    with lease.ending(Job.State.WAITING, checkpoint="", stalled=False, **dict.fromkeys(counts, 0)):
+        yield
+        dispatch_on_commit(lease.run.owner_id, lease.job.queue)
+
+
+def _reusable(
+    key: str, assessment: Assessment, task: Task, options: GradingOptions
+) -> Result | None:
+    # A draft belongs to a regrade, which must not reuse an earlier result.
+    may_reuse = options.reuse_results and not assessment.is_draft
+    result = copy_of_earlier(key, assessment.run) if may_reuse else None
+    if result and task.needs_engine and result.image != _image_of(task, options):
+        return None
+    return result
 
 
 def _image_of(task: Task, options: GradingOptions) -> str:
@@ -177,9 +224,51 @@ def _warn_of_secret(run: Run, task: Task) -> None:
 
 
 def _grade_afresh(
-    lease: Lease, assessment: Assessment, solution: Solution, options: GradingOptions
-) -> tuple[TaskGrade, TaskResult]:
-    job, task = lease.job, solution.task
+    lease: Lease, solution: HandedIn, options: GradingOptions
+) -> tuple[TaskGrade, Result]:
+    job = lease.job
+    release_connection()
+    with private_folder() as scratch:
+        app, found = Path(scratch, "app"), Path(scratch, "found")
+        source = task_to_grade(solution.task, Path(scratch, "cases"), options)
+        if solution.layer:
+            blobs.write_blob(solution.layer, app := app.with_name("app.layer.tar"))
+        elif solution.patch:
+            blobs.write_blob(solution.patch, app)
+        else:
+            blobs.write_out(solution.tree, app)
+        if job.checkpoint:
+            blobs.write_out(job.checkpoint, found)
+        found.mkdir(exist_ok=True)
+
+        def keep_checkpoint() -> None:
+            lease.renew(checkpoint=blobs.put_files(read_tree(found)))
+
+        grade = grade_app(lease, source, options, app, found, on_checkpoint=keep_checkpoint)
+        grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
+        await_database()
+        return grade, evidence.result_from(grade, found)
+
+
+def _graded_by(job: Job) -> tuple[Assessment, Task]:
+    assert job.assessment, "A grading job has an assessment."
+    assert job.task, "A grading job has a task."
+    return job.assessment, job.task
+
+
+def grade_app(
+    lease: Lease,
+    source: folder.Task,
+    options: GradingOptions,
+    app: Path,
+    found: Path,
+    in_place: Path | None = None,
+    *,
+    on_checkpoint: Callable[[], None] | None = None,
+) -> TaskGrade:
+    """Grade within the judges' budget for the lease's assessment, whose grader has been bound."""
+    job, (assessment, task) = lease.job, _graded_by(lease.job)
+    await_database()
     judges.check_budget(assessment, options.judging)
 
     def record_usage(stage: str, usage: Usage) -> None:
@@ -194,37 +283,74 @@ def _grade_afresh(
         job.unreadable_replies += not accepted
         lease.renew(replies=job.replies, unreadable_replies=job.unreadable_replies)
 
+    add_transcripts(source, options.judging)
     release_connection()
-    with private_folder() as scratch:
-        app, found = Path(scratch, "app"), Path(scratch, "found")
-        source = task_to_grade(task, Path(scratch, "cases"), options)
-        if solution.layer:
-            blobs.write_blob(solution.layer, app := app.with_name("app.layer.tar"))
-        elif solution.patch:
-            blobs.write_blob(solution.patch, app)
-        else:
-            blobs.write_out(solution.tree, app)
-        if job.checkpoint:
-            blobs.write_out(job.checkpoint, found)
-        found.mkdir(exist_ok=True)
+    return grade_task(
+        source,
+        app,
+        found,
+        options,
+        on_stage=lease.report_stage,
+        should_stop=lease.should_stop,
+        on_usage=record_usage,
+        on_checkpoint=on_checkpoint,
+        on_answer=record_answer,
+        on_progress=lambda line: logger.info("%s: %s", task.key, line),
+        in_place=in_place,
+    )
 
-        def keep_checkpoint() -> None:
-            lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
-        add_transcripts(source, options.judging)
-        release_connection()
-        grade = grade_task(
-            source,
-            app,
-            found,
-            options,
-            on_stage=lease.report_stage,
-            should_stop=lease.should_stop,
-            on_usage=record_usage,
-            on_checkpoint=keep_checkpoint,
-            on_answer=record_answer,
-            on_progress=lambda line: logger.info("%s: %s", task.key, line),
-        )
-        grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
-        await_database()
-        return grade, evidence.result_from(grade, found)
+def solution_from(run: Run, task: Task, turn: Turn, digests: Mapping[Path, str]) -> HandedIn:
+    """Unsaved, with its blobs written. `digests` has the files that were hashed already."""
+    app, log = turn.app, turn.log
+    solution = Solution(run=run) if turn.number == 1 else LaterSolution(run=run, turn=turn.number)
+    solution.task = task
+    solution.tree = "" if app.patch or app.layer else _store_app(app, task, digests)
+    solution.patch = blobs.put_bytes(app.patch.read()) if app.patch else ""
+    solution.layer = blobs.put_file(app.layer, digests.get(app.layer)) if app.layer else ""
+    solution.log = blobs.put_file(log, digests.get(log)) if log else ""
+    solution.effort = turn.effort.model_dump() if turn.effort else None
+    return solution
+
+
+def _store_app(app: SubmittedApp, task: Task, digests: Mapping[Path, str]) -> str:
+    starting = starting_entries(task)
+    entries = {
+        p: entry_of(file, digests.get(file), exact=app.exact) for p, file in app.files.items()
+    }
+    # Most of a run is the starting app, attachments and all, and that is stored already.
+    stored = {entry.digest for entry in starting.values()}
+    for path, entry in entries.items():
+        if entry.digest and entry.digest not in stored:
+            blobs.put_file(app.files[path], entry.digest)
+    return blobs.put_tree(app.over(starting, entries))
+
+
+@contextmanager
+def storing_turns(lease: Lease, taken: Sequence[Turn]) -> Iterator[None]:
+    """The transaction that ends a job whose worker ran the agent and graded each turn.
+
+    A task that was graded in place, or could not be, is left out of the figures like an upload's.
+    """
+    assessment, task = _graded_by(lease.job)
+    await_database()
+    solutions = [solution_from(lease.run, task, turn, {}) for turn in taken]
+    results: list[Result] = []
+    for turn in taken:
+        if turn.grade:
+            results.append(turns.as_next(evidence.result_from(turn.grade, turn.evidence), results))
+    has_secret = any(masking.holds_secret(evidence.submitted_diff(each)) for each in results)
+    if any(turn.in_place or not turn.grade for turn in taken):
+        leave_out(task)
+    with lease.ending(Job.State.DONE, checkpoint=""):
+        for solution in solutions:
+            solution.save()
+        for result, turn in zip(results, taken, strict=False):
+            assert turn.grade, "Only the last turn can lack a grade."
+            _save(result, assessment, task)
+            counters.count_grade(turn.grade)
+        if has_secret:
+            _warn_of_secret(lease.run, task)
+        if is_left_out(task):
+            record_left_out(assessment, task)
+        yield

@@ -3,7 +3,7 @@
 A version is frozen, so fixing a check makes another, and runs do not follow by themselves.
 """
 
-from typing import cast
+from typing import Any, cast
 
 from django.conf import settings
 from django.core.cache import cache
@@ -16,7 +16,15 @@ from leaderboard import events
 from leaderboard.benchmarks.case_files import given_to_agent
 from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.locks import lock, lock_person
-from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, User, Visibility
+from leaderboard.models import (
+    BenchmarkVersion,
+    LaterSolution,
+    Run,
+    RunStatus,
+    Solution,
+    User,
+    Visibility,
+)
 from leaderboard.results.lineage import lineage_of, origin_of
 from submissions.jobs.task_grading import queue_grading
 from submissions.publication import is_wanted_public
@@ -94,7 +102,8 @@ def obstacle(run: Run) -> Problem | None:
         return Problem("owner_deleted", "This run's apps went with its owner's account.")
     if run.owner.suspended_at:
         return Problem("owner_suspended", "This run's owner is suspended.")
-    if current.require_logs and run.solutions.filter(log="").exists():
+    unlogged = (each.filter(log="").exists() for each in (run.solutions, run.later_solutions))
+    if current.require_logs and any(unlogged):
         message = f"Version {current.label} requires a log of each task, and this run lacks some."
         return Problem("missing_log", message)
     return None
@@ -136,6 +145,8 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
         model=run.model,
         harness_version=run.harness_version,
         settings=run.settings,
+        follow_ups=run.follow_ups,
+        feedback=run.feedback,
         run_by_site=run.run_by_site,
         conditions=run.conditions,
         status=RunStatus.VALIDATING,
@@ -144,18 +155,11 @@ def _copy(run: Run, version: BenchmarkVersion) -> Run:
         warnings=[warning for warning in run.warnings if warning["code"] != "scripted_judge"],
     )
     tasks = {task.key: task for task in version.tasks.all()}
-    Solution.objects.bulk_create(
-        Solution(
-            run=successor,
-            task=tasks[s.task.key],
-            tree=s.tree,
-            patch=s.patch,
-            layer=s.layer,
-            log=s.log,
-            effort=s.effort,
-        )
-        for s in run.solutions.select_related("task")
-    )
+    for kind in (Solution, LaterSolution):
+        solutions: list[Any] = list(kind.objects.filter(run=run).select_related("task"))
+        for copy in solutions:
+            copy.pk, copy.run, copy.task = None, successor, tasks[copy.task.key]
+        kind.objects.bulk_create(solutions)
     return successor
 
 

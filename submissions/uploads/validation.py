@@ -3,29 +3,26 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from fullpass_formats.files.trees import entry_of
-from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.logs.run_effort import RunEffort, read_effort
 from fullpass_formats.logs.summary import LogSummary
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
-from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_files import unpack_run
 from fullpass_formats.runs.run_folder import Manifest, RunFolder, read_run, require_an_app
 from fullpass_formats.runs.run_layout import LOGS, MANIFEST
-from fullpass_formats.runs.submitted_apps import SubmittedApp
+from fullpass_formats.runs.turns import Turn
 from grading.evidence import printable
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, events, masking
-from leaderboard.benchmarks.case_files import starting_entries
+from leaderboard import events, masking
 from leaderboard.benchmarks.task_settings import app_shape
-from leaderboard.models import Harness, LanguageModel, Run, RunStatus, Solution, Task
+from leaderboard.models import Harness, LanguageModel, LaterSolution, Run, RunStatus, Solution
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
 from leaderboard.names.aliases import name_key, possible_keys, version_label
 from submissions.jobs.leases import Lease
-from submissions.jobs.task_grading import queue_grading
+from submissions.jobs.task_grading import queue_grading, solution_from
 from submissions.models import Job
 from submissions.states import move
 from submissions.uploads import parts
@@ -132,7 +129,7 @@ def validate_upload(lease: Lease) -> None:
             )
             require_an_app(contents, shape_of)
             _check_settings(contents)
-            spent = read_effort(contents, run.version.require_logs, limits)
+            spent = [read_effort(turn, run.version.require_logs, limits) for turn in contents.turns]
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)
@@ -141,54 +138,39 @@ def validate_upload(lease: Lease) -> None:
         # Nothing is stored until all is known to be sound, so a rejection leaves nothing behind.
         digests = {folder / path: digest for path, digest in unpacked.digests.items()}
         solutions = [
-            _store_solution(run, task, contents, spent.efforts.get(task.key), digests)
-            for task in tasks.values()
-            if task.key in contents.apps
+            solution_from(run, tasks[key], turn, digests) for key, turn in _turns(contents, spent)
         ]
 
-    flags = contradictions(run, spent.logs) + manifest_contradictions(run, contents.manifest)
-    warnings = flags + unpacked.warnings + contents.warnings + spent.warnings
+    logs = {
+        key if number == 1 else f"{key} (turn {number})": log
+        for number, turn in enumerate(spent, 1)
+        for key, log in turn.logs.items()
+    }
+    flags = contradictions(run, logs) + manifest_contradictions(run, contents.manifest)
+    warnings = flags + unpacked.warnings + contents.warnings
+    warnings += [warning for turn in spent for warning in turn.warnings]
     with lease.ending(Job.State.DONE):
-        Solution.objects.bulk_create(solutions)
+        Solution.objects.bulk_create(s for s in solutions if isinstance(s, Solution))
+        LaterSolution.objects.bulk_create(s for s in solutions if isinstance(s, LaterSolution))
+        if follow_ups := contents.manifest.follow_ups:
+            run.follow_ups, run.feedback = follow_ups, contents.manifest.feedback
         run.settings = masking.masked_settings(contents.manifest.settings) | run.settings
         run.warnings = [warning.as_json() for warning in warnings]
         if flags:
             events.record(events.Tag.RUN_FLAGGED, run, reason=" ".join(f.message for f in flags))
         run.assessment = queue_grading(run)
-        run.save(update_fields=["settings", "warnings", "assessment"])
+        run.save(update_fields=["settings", "warnings", "assessment", "follow_ups", "feedback"])
         move(run, RunStatus.GRADING)
         parts.discard_parts(run)
+
+
+def _turns(contents: RunFolder, spent: Sequence[RunEffort]) -> Iterator[tuple[str, Turn]]:
+    for number, (turn, its) in enumerate(zip(contents.turns, spent, strict=True), 1):
+        for key, app in turn.apps.items():
+            yield key, Turn(number, app, turn.logs.get(key), its.efforts.get(key))
 
 
 def _check_settings(contents: RunFolder) -> None:
     if len(json.dumps(contents.manifest.settings)) > SETTINGS_CHARACTERS:
         message = f'"settings" is shown on the board. Keep it to {SETTINGS_CHARACTERS} characters.'
         raise InvalidInput([Problem("settings_too_long", message, "run.json")])
-
-
-def _store_solution(
-    run: Run, task: Task, contents: RunFolder, effort: Effort | None, digests: Mapping[Path, str]
-) -> Solution:
-    app, log = contents.apps[task.key], contents.logs.get(task.key)
-    return Solution(
-        run=run,
-        task=task,
-        tree="" if app.patch or app.layer else _store_app(app, task, digests),
-        patch=blobs.put_bytes(app.patch.read()) if app.patch else "",
-        layer=blobs.put_file(app.layer, digests.get(app.layer)) if app.layer else "",
-        log=blobs.put_file(log, digests.get(log)) if log else "",
-        effort=effort.model_dump() if effort else None,
-    )
-
-
-def _store_app(app: SubmittedApp, task: Task, digests: Mapping[Path, str]) -> str:
-    starting = starting_entries(task)
-    entries = {
-        p: entry_of(file, digests.get(file), exact=app.exact) for p, file in app.files.items()
-    }
-    # Most of a run is the starting app, attachments and all, and that is stored already.
-    stored = {entry.digest for entry in starting.values()}
-    for path, entry in entries.items():
-        if entry.digest and entry.digest not in stored:
-            blobs.put_file(app.files[path], entry.digest)
-    return blobs.put_tree(app.over(starting, entries))
