@@ -12,7 +12,7 @@ class OpenBenchmark:
     name: str
     version: str
     caps: Caps
-    # Without their criteria. Their folders may hold those, so show a harness only the project.
+    # Their folders may hold their criteria, so show a harness only the project.
     tasks: tuple[Task, ...]
 
 

@@ -64,6 +64,13 @@ class HarnessLaunch:
     log_file: str = ""
     # Text by its path under the home folder.
     files: Mapping[str, str] = field(default_factory=dict)
+    # The arguments that continue the session whose id takes the place of {}.
+    resume: Sequence[str] = ()
+
+    def resumed(self, session: str) -> list[str]:
+        """A "-" stands for the request, and has to stay last."""
+        before = [argument for argument in self.arguments if argument != "-"]
+        return [*before, *(argument.format(session) for argument in self.resume)]
 
     def write_files(self, home: Path) -> None:
         for path, text in self.files.items():
@@ -124,7 +131,7 @@ def _claude_code(model: Model, url: str) -> HarnessLaunch:
         environment |= dict.fromkeys(names, model.sent_as or model.name)
     if model.context_tokens:
         environment["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
-    return HarnessLaunch(arguments, environment)
+    return HarnessLaunch(arguments, environment, resume=["--resume={}"])
 
 
 def _claude_server(server: McpServer) -> dict[str, object]:
@@ -167,7 +174,8 @@ def _codex(model: Model, url: str) -> HarnessLaunch:
         "-",
     ]
     # Its standard output does not show calls to the model, so turns cannot be counted there.
-    return HarnessLaunch(arguments, log_file=".codex/sessions/*/*/*/rollout-*.jsonl")
+    rollout = ".codex/sessions/*/*/*/rollout-*.jsonl"
+    return HarnessLaunch(arguments, log_file=rollout, resume=["resume", "{}", "-"])
 
 
 _OPENCODE_PACKAGES = {
@@ -208,7 +216,7 @@ def _opencode(model: Model, url: str) -> HarnessLaunch:
         *("run", f"--model=fullpass/{model.name}", "--format=json", "--auto", "--title=task"),
         *([f"--variant={model.effort}"] if model.effort else []),
     ]
-    return HarnessLaunch(arguments, environment)
+    return HarnessLaunch(arguments, environment, resume=["--session={}"])
 
 
 def _opencode_model(model: Model) -> dict[str, Any]:
@@ -264,7 +272,8 @@ def _qwen_code(model: Model, url: str) -> HarnessLaunch:
         for server in model.mcp_servers
     }
     settings = json.dumps({"model": {"generationConfig": generation}, "mcpServers": servers})
-    return HarnessLaunch(arguments, environment, files={".qwen/settings.json": settings})
+    files = {".qwen/settings.json": settings}
+    return HarnessLaunch(arguments, environment, files=files, resume=["--resume={}"])
 
 
 def _opencode_wires(model: str) -> tuple[ApiFormat, ...]:

@@ -1,29 +1,42 @@
 """The workspace of a container task: its own containers, with a copy of the harness in them."""
 
+import hashlib
 import json
 import math
+import posixpath
 import shlex
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
 from authoring.solve.agent import Agent, relaunched
 from authoring.solve.harnesses import ADAPTERS, HarnessLaunch
-from authoring.solve.output import layer_of
 from authoring.solve.transcript import Secrets
-from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
+from authoring.solve.workspace import (
+    ConversationFilter,
+    Earlier,
+    Exceeded,
+    NoAttempt,
+    Prompt,
+    Sink,
+    Work,
+    Workspace,
+    layer_of,
+)
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, AgentConfig, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.layers import join_steps, read_layer
+from fullpass_formats.files.layers import LayerEntry, join_steps, read_layer
+from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
-from grading.environments.containers.container import ROOT, Container, add_file
+from grading.environments.containers.container import ROOT, Container, add_file, folder_entry
 from grading.environments.containers.harbor import harbor_environments
-from grading.environments.containers.layers import save_layer
+from grading.environments.containers.layers import apply_layer, read_contents, save_layer
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.projects import ContainerProject, blueprint_of
 from grading.environments.containers.services import containers_for
@@ -33,6 +46,7 @@ from grading.options import GradingOptions
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.proxy import THIS_MACHINE
 from grading.sandbox.scratch import scratch_folder
+from grading.verifiers.script.in_place import verify_in_place
 from grading.verifiers.script.trials import begin_step
 
 # No layer holds what is below /logs/agent.
@@ -56,8 +70,9 @@ class _Started:
     main: Container
     config: EnvironmentConfig
     # Each request, and the terms that it is worked on under. The container is ready as each comes.
-    requests: Iterable[tuple[str, AgentConfig]]
+    requests: Callable[[], Iterable[tuple[str, AgentConfig]]]
     traffic: Callable[[], Traffic]
+    verify_in_place: Callable[[Path], None] | None = None
 
 
 class ContainerWorkspace(Workspace):
@@ -77,10 +92,17 @@ class ContainerWorkspace(Workspace):
         self._not_work = list(self._named)
         launch = _launch_for(agent, started.config)
         self._variables = {"NO_COLOR": "1", **launch.environment}
-        self._line = self._install(launch)
+        self._launch = self._install(launch)
+        self._conversation: Path | None = None
 
-    def _install(self, launch: HarnessLaunch) -> str:
-        """Copy the harness in, and return the line that starts it.
+    def restore(self, earlier: Earlier) -> None:
+        assert earlier.app.layer, "The work on a container task is a layer."
+        apply_layer(self._main, read_contents(earlier.app.layer, self._scratch.new_folder()))
+        # Where it goes is known once the home has been set up.
+        self._conversation = earlier.unpack_conversation(self._scratch.new_folder())
+
+    def _install(self, launch: HarnessLaunch) -> HarnessLaunch:
+        """Copy the harness in, and return how to start that copy.
 
         Nothing is added to PATH, or the work might come to need a program that its layer lacks.
         """
@@ -98,7 +120,7 @@ class ContainerWorkspace(Workspace):
         with self._main.putting() as archive:
             for path, source in files.items():
                 archive.add(source.resolve(), path, filter=self._for_anyone)
-        return f"exec < {_REQUEST}\n{shell_line(launch)}"
+        return launch
 
     def _for_anyone(self, header: tarfile.TarInfo) -> tarfile.TarInfo:
         """The task's user may not be root, and its limit on disk is for its own files."""
@@ -109,7 +131,8 @@ class ContainerWorkspace(Workspace):
         return header
 
     def prompts(self) -> Iterator[Prompt]:
-        for request, terms in self._started.requests:
+        self._layers = []
+        for request, terms in self._started.requests():
             self._terms = terms
             self._set_up_home()
             self._is_saved = False
@@ -134,6 +157,29 @@ class ContainerWorkspace(Workspace):
         self._variables["HOME"] = home = done.output
         if adapter:
             self._not_work += [f"{home.rstrip('/')}/{p}" for p in (adapter.skills, *adapter.state)]
+        if self._conversation:
+            files = read_exact(self._conversation)
+            self._main.put({posixpath.join(home, path): file for path, file in files.items()})
+            self._conversation = None
+
+    def save_conversation(self, archive: tarfile.TarFile) -> None:
+        """A command's home is in its layer."""
+        adapter, kept = ADAPTERS.get(self._agent.kind), ConversationFilter()
+        archive.addfile(folder_entry(".", 0o755))
+        for path in adapter.state if adapter else ():
+            with self._main.getting(posixpath.join(self._variables["HOME"], path)) as found:
+                for header in found or ():
+                    content = found.extractfile(header) if found and header.isreg() else None
+                    header.name, header.pax_headers = (
+                        posixpath.join(posixpath.dirname(path), header.name),
+                        {},
+                    )
+                    if kept(header):
+                        archive.addfile(header, content)
+
+    def verify_in_place(self, record: Path) -> None:
+        assert self._started.verify_in_place, "Only a Harbor task can need a process left running."
+        self._started.verify_in_place(record)
 
     def run_harness(
         self, request: str, on_log: Sink, on_rest: Sink, should_stop: Callable[[], bool]
@@ -143,7 +189,7 @@ class ContainerWorkspace(Workspace):
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(
                 self._main.stream,
-                self._line,
+                f"exec < {_REQUEST}\n{self.shell_line(self._launch)}",
                 math.inf,
                 on_log,
                 on_errors=on_rest,
@@ -164,14 +210,15 @@ class ContainerWorkspace(Workspace):
     def work(self) -> Work:
         self._save()
         secrets, holding_keys, is_unchanged = self._agent.secrets, set[str](), True
+        digest = hashlib.sha256()
         try:
             for entry in (entry for layer in self._layers for entry in read_layer(layer, "layer")):
                 is_unchanged &= bool(entry.header and entry.header.isdir())
+                digest.update(_described(entry))
                 if entry.header and entry.content and entry.header.size <= _LARGEST_REDACTED:
-                    content = entry.content.read()
-                    holding_keys |= (
-                        {entry.path} if secrets.out_of_file(content) != content else set()
-                    )
+                    digest.update(content := entry.content.read())
+                    if secrets.out_of_file(content) != content:
+                        holding_keys.add(entry.path)
         except InvalidInput as refusal:
             raise NoAttempt(f"What the harness left cannot be kept. {refusal}") from None
 
@@ -180,11 +227,13 @@ class ContainerWorkspace(Workspace):
             join_steps(layers, layer_of(run, self._task_id))
             return [f"A key was taken out of {path}." for path in sorted(holding_keys)[:5]]
 
-        return Work(is_unchanged, keep)
+        return Work(is_unchanged, digest.hexdigest(), keep)
 
 
 @contextmanager
-def container_workspace(agent: Agent, task: Task) -> Iterator[ContainerWorkspace]:
+def container_workspace(
+    agent: Agent, task: Task, earlier: Earlier | None = None
+) -> Iterator[ContainerWorkspace]:
     hosts = [
         f"{THIS_MACHINE if host in _LOOPBACK else host}:{port}" for host, port in agent.allowed
     ]
@@ -192,7 +241,10 @@ def container_workspace(agent: Agent, task: Task) -> Iterator[ContainerWorkspace
     with scratch_folder() as folder:
         scratch = Sandbox(folder, enabled=agent.sandbox)
         with start(task, hosts, scratch, GradingOptions.from_environment()) as started:
-            yield ContainerWorkspace(agent, task.id, started, scratch)
+            space = ContainerWorkspace(agent, task.id, started, scratch)
+            if earlier:
+                space.restore(earlier)
+            yield space
 
 
 @contextmanager
@@ -214,8 +266,8 @@ def _start_harbor_task(
         ) as place,
         place.start() as containers,
     ):
-        config = place.config.environment
-        yield _Started(containers[MAIN_SERVICE], config, requests(), place.traffic)
+        config, verify = place.config.environment, partial(verify_in_place, place, containers)
+        yield _Started(containers[MAIN_SERVICE], config, requests, place.traffic, verify)
 
 
 @contextmanager
@@ -234,7 +286,7 @@ def _start_suite(
         ContainerProject(task, containers, store, scratch).start() as main,
     ):
         containers.allow(blueprint := blueprint_of(task), terms := AgentConfig(), hosts)
-        yield _Started(main, blueprint.config, [(task.request, terms)], containers.traffic)
+        yield _Started(main, blueprint.config, lambda: [(task.request, terms)], containers.traffic)
 
 
 def _unsaid(line: str) -> None:
@@ -279,6 +331,17 @@ def _packages_of(script: Path) -> Sequence[Path]:
                 if found and found not in packages:
                     packages.append(found)
     return [package for package in packages if not set(package.parents) & set(packages)]
+
+
+def _described(entry: LayerEntry) -> bytes:
+    """With no time, unless that has to stand for contents that are too large to read."""
+    if not (header := entry.header):
+        return ascii(entry.path).encode()
+    facts = header.type, header.mode, header.uid, header.gid, header.size, header.linkname
+    acls = {name: value for name, value in header.pax_headers.items() if "xattr" in name}
+    return ascii(
+        (entry.path, facts, acls, header.size > _LARGEST_REDACTED and header.mtime)
+    ).encode()
 
 
 def _redacted(layer: Path, secrets: Secrets) -> Path:

@@ -7,6 +7,7 @@ import os
 import select
 import shutil
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,18 +16,29 @@ from pathlib import Path
 
 from authoring.solve.agent import Agent
 from authoring.solve.transcript import Secrets
-from authoring.solve.workspace import Exceeded, NoAttempt, Prompt, Sink, Work, Workspace, shell_line
+from authoring.solve.workspace import (
+    ConversationFilter,
+    Earlier,
+    Exceeded,
+    NoAttempt,
+    Prompt,
+    Sink,
+    Work,
+    Workspace,
+)
 from fullpass_formats.benchmarks.task_files import starting_files
 from fullpass_formats.benchmarks.tasks import Kind, Task
-from fullpass_formats.files.trees import Tree, list_folder, read_tree, write_tree
+from fullpass_formats.files.trees import Tree, digests_of, list_folder, read_tree, write_tree
 from fullpass_formats.limits import GIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.submitted_apps import SubmittedApp
+from grading.cache import key_of
 from grading.environments.installers.languages import runtime_of
 from grading.environments.installers.npm import Node, copy_authorities
 from grading.environments.installers.runtime import Runtime
 from grading.environments.store import Store
 from grading.options import GradingOptions, node_search_path
-from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox, SandboxLimits
+from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Mount, Sandbox, SandboxLimits
 from grading.sandbox.execution import Completed, ResourceSampler, run
 from grading.sandbox.processes import kill_group
 from grading.sandbox.proxy import Address, Proxy, address_of, allow_only
@@ -57,10 +69,10 @@ class SandboxWorkspace(Workspace):
     def folder(self) -> Path:
         return self._shell.folder
 
-    def start_from(self, files: Tree) -> None:
+    def start_from(self, files: Tree, work: SubmittedApp | None = None) -> None:
         self._starting = files
         self._of_environment = frozenset(read_tree(self.folder).keys() - files.keys())
-        write_tree(files, self.folder)
+        write_tree(work.over(files, work.files) if work else files, self.folder)
         self._sandbox.chown(self.folder)
 
     def exec(self, line: str, seconds: float) -> Completed:
@@ -75,7 +87,7 @@ class SandboxWorkspace(Workspace):
     def run_harness(
         self, request: str, on_log: Sink, on_rest: Sink, should_stop: Callable[[], bool]
     ) -> tuple[int, Exceeded | None]:
-        command = self._command(shell_line(self._agent.launch))
+        command = self._command(self.shell_line(self._agent.launch))
         with tempfile.TemporaryFile() as given:
             given.write(request.encode())
             given.seek(0)
@@ -123,23 +135,33 @@ class SandboxWorkspace(Workspace):
         as_changes = task.kind == Kind.SUITE or task.repository is not None
         return Work(
             not (changed or deleted),
+            key_of(digests_of(changed), deleted),
             lambda run: _keep(changed if as_changes else files, run / task.id, self._agent.secrets),
             deleted if as_changes else None,
             notes,
         )
 
+    def save_conversation(self, archive: tarfile.TarFile) -> None:
+        archive.add(self._shell.writable[0], ".", filter=ConversationFilter())
+
 
 @contextmanager
-def sandbox_workspace(agent: Agent, task: Task | None = None) -> Iterator[SandboxWorkspace]:
+def sandbox_workspace(
+    agent: Agent, task: Task | None = None, earlier: Earlier | None = None
+) -> Iterator[SandboxWorkspace]:
     """With a task that names an environment, the harness gets that too, to run its own tests in."""
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
         sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
         folder, home, temporary = (sandbox.new_folder() for _ in range(3))
-        agent.launch.write_files(home)
+        # A conversation is full of the paths that it began with, so the new folders show there.
+        places = earlier.places if earlier and agent.sandbox else [folder, home]
+        moved = zip((folder, home), places, strict=True)
+        mounts = [Mount(source, target) for source, target in moved if source != target]
+        agent.launch.write_files(earlier.unpack_conversation(home) if earlier else home)
         sandbox.chown(home)
         # Codex refuses a home below the temporary folder, so that is one beside it.
-        environment = {"HOME": str(home), "TMPDIR": str(temporary), "NO_COLOR": "1"}
+        environment = {"HOME": str(places[1]), "TMPDIR": str(temporary), "NO_COLOR": "1"}
         environment["npm_config_registry"] = agent.npm_registry
         command, proxy = Command(["/bin/sh", "-c"], folder), None
         if not agent.sandbox:
@@ -154,14 +176,17 @@ def sandbox_workspace(agent: Agent, task: Task | None = None) -> Iterator[Sandbo
             environment |= _loopback(allowed)
             command = _with_files(proxy.connect(command), agent, sandbox)
         environment = {**command.environment, **environment, **agent.launch.environment}
-        command = replace(command, environment=environment, writable=[home, temporary])
+        command = replace(
+            command, environment=environment, writable=[home, temporary], mounts=mounts
+        )
         if task and task.environment:
             options = replace(GradingOptions.from_environment(), sandbox=agent.sandbox)
             store = stack.enter_context(Store(sandbox, options))
             command = _with_runtime(command, runtime_of(task, store, sandbox, options))
         space = SandboxWorkspace(agent, sandbox, command, proxy, task)
+        space.places = places
         if task:
-            space.start_from(stack.enter_context(starting_files(task)))
+            space.start_from(stack.enter_context(starting_files(task)), earlier and earlier.app)
         yield space
 
 

@@ -2,26 +2,31 @@
 
 import json
 import os
+import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import lock_descriptor
 
-from fullpass_formats.logs.timeline import both_ends
+from authoring.solve.attempt import ERR, OUT, WORK
+from authoring.solve.turns import KeptTurn, Terms, has_turns
+from authoring.solve.workspace import layer_of
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
-from fullpass_formats.runs.run_layout import LOGS, MANIFEST
+from fullpass_formats.runs.run_layout import LOG_ENDINGS, LOGS, MANIFEST, TURNS
 from fullpass_formats.runs.run_settings import RunSettings
 from fullpass_formats.schemas import validated
 from fullpass_formats.text_files import read_json
+from grading.sandbox.bubblewrap import link_or_copy
 from grading.sandbox.scratch import remove_tree
 
 # Readers of a run skip a folder whose name starts with a dot.
 NOTES = ".solve"
 UNSTATED = "unstated"
+_ASKED = "asked"
 
 
 @contextmanager
@@ -41,20 +46,67 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def layer_of(run: Path, task_id: str) -> Path:
-    return run / f"{task_id}.layer.tar.gz"
+class _Turn:
+    """One turn's tasks, in a folder that is laid out as a run."""
 
+    def __init__(self, folder: Path) -> None:
+        self.folder, file = folder, folder / MANIFEST
+        self.earlier = earlier = (
+            validated(Manifest, read_json(file, str(file)), str(file))
+            if file.exists()
+            else Manifest()
+        )
+        kept = earlier.model_dump(exclude_none=True)["effort"]
+        # Deleting a task's folder or layer asks for it to be run again.
+        self.effort = {task: spent for task, spent in kept.items() if self._has_work(task)}
+        self._stopped = set(earlier.stopped) & self.effort.keys()
+        # The tasks whose folders hold only changes, each with the files that it deletes.
+        self._deleted = {
+            task: earlier.deleted.get(task, [])
+            for task in earlier.tasks or ()
+            if task in self.effort
+        }
 
-def keep_as_text(output: Path, errors: Path, log: Path) -> None:
-    """What a command printed in no known format is still worth reading."""
-    with output.open("rb") as first, errors.open("rb") as second:
-        printed, complaints = both_ends(first), both_ends(second)
-    if printed.strip() or complaints.strip():
-        log.parent.mkdir(exist_ok=True)
-        log.write_bytes(printed + (complaints and b"\n[standard error]\n" + complaints))
+    def _has_work(self, task_id: str) -> bool:
+        return (self.folder / task_id).is_dir() or layer_of(self.folder, task_id).is_file()
+
+    def remove(self, task_id: str) -> None:
+        remove_tree(self.folder / task_id)
+        layer_of(self.folder, task_id).unlink(missing_ok=True)
+        for ending in LOG_ENDINGS:
+            (self.folder / LOGS / f"{task_id}{ending}").unlink(missing_ok=True)
+        self.effort.pop(task_id, None)
+        self._deleted.pop(task_id, None)
+        self._stopped.discard(task_id)
+
+    def add(self, task_id: str, turn: KeptTurn) -> None:
+        shutil.copytree(
+            turn.folder / WORK, self.folder, copy_function=link_or_copy, dirs_exist_ok=True
+        )
+        if turn.log:
+            (self.folder / LOGS).mkdir(exist_ok=True)
+            shutil.copyfile(turn.log, self.folder / LOGS / f"{task_id}{turn.log.suffix}")
+        done = turn.attempt
+        self.effort[task_id] = {"seconds": done.seconds, **done.spent}
+        if done.stopped:
+            self._stopped.add(task_id)
+        if done.deleted is not None:
+            self._deleted[task_id] = done.deleted
+
+    @property
+    def manifest(self) -> dict[str, object]:
+        manifest: dict[str, object] = {"effort": dict(sorted(self.effort.items()))}
+        if self._stopped:
+            manifest["stopped"] = sorted(self._stopped)
+        if self._deleted:
+            deleted = {task: paths for task, paths in sorted(self._deleted.items()) if paths}
+            manifest |= {"delta": True, "tasks": sorted(self._deleted), "deleted": deleted}
+        return manifest
 
 
 class Output:
+    """A task joins the run with all of its turns at once, so no grade is of half a conversation."""
+
     def __init__(
         self,
         folder: Path,
@@ -62,26 +114,23 @@ class Output:
         stated: RunSettings,
         setup: Mapping[str, str],
         benchmark_version: str = "",
+        terms: Terms | None = None,
     ) -> None:
         """Changes nothing. `setup` is whatever else a resumed run must share with its start."""
-        self.folder = folder
+        self.folder, self.terms = folder, terms or Terms()
         self._notes = folder / NOTES
         self._setup = {**tags, **{k: v or UNSTATED for k, v in vars(stated).items()}, **setup}
         self._lock = threading.Lock()
-        earlier = self._earlier()
-        kept = earlier.model_dump(exclude_none=True)["effort"]
-        # Deleting a task's folder or layer asks for it to be run again.
-        self._effort = {task: spent for task, spent in kept.items() if self._has_work(task)}
-        self._stopped = set(earlier.stopped) & self._effort.keys()
-        # The tasks whose folders hold only changes, each with the files that it deletes.
-        self._deleted = {
-            task: earlier.deleted.get(task, [])
-            for task in earlier.tasks or ()
-            if task in self._effort
-        }
+        if not self._notes.is_dir() and folder.exists() and any(folder.iterdir()):
+            message = "This holds something other than a run of `fullpass solve`. Use a new folder."
+            raise InvalidInput.because("other_run", message, str(folder))
+        later = (folder / TURNS / str(number + 2) for number in range(self.terms.follow_ups))
+        self._turns = [_Turn(each) for each in (folder, *later)]
+        earlier = self._turns[0].earlier
+        has_begun = bool(self._turns[0].effort) or has_turns(self._notes.glob(f"{TURNS}/*"))
         self._head = {"format": 1, "id": earlier.id or uuid.uuid4().hex, **tags}
         # A resumed run keeps the version that it began on, so the site can warn of a newer one.
-        if begun_on := earlier.benchmark_version if self._effort else benchmark_version:
+        if begun_on := earlier.benchmark_version if has_begun else benchmark_version:
             self._head["benchmark_version"] = begun_on
         # The other settings are the user's, added by hand.
         ours = ["mode"]
@@ -90,75 +139,69 @@ class Output:
         settings = {key: value for key, value in earlier.settings.items() if key not in ours}
         if settings := settings | stated.stated():
             self._head["settings"] = settings
-        if self._effort:
+        if follow_ups := self.terms.follow_ups:
+            self._head |= {"follow_ups": follow_ups, "feedback": self.terms.feedback}
+            self._setup |= {"follow_ups": str(follow_ups), "feedback": self.terms.feedback}
+        if has_begun:
             self._require_same_setup()
+        self._is_fresh = not has_begun
+
+    def turns_of(self, task_id: str) -> Path:
+        """Where its turns are kept until it is finished."""
+        return self._notes / TURNS / task_id
 
     def is_finished(self, task_id: str) -> bool:
-        return task_id in self._effort
+        return task_id in self._turns[0].effort and not self.turns_of(task_id).exists()
 
     def open(self) -> None:
+        if self._is_fresh and self._earlier_setup().get("follow_ups"):
+            # Every first turn has been deleted, and these may be of more follow-ups than now.
+            remove_tree(self.folder / TURNS)
+            self._turns[1:] = [_Turn(turn.folder) for turn in self._turns[1:]]
         self._notes.mkdir(parents=True, exist_ok=True)
         self._write(self._notes / "setup", self._setup)
         self._save()
 
-    def begin(self, task_id: str) -> tuple[Path, Path]:
-        """Delete an unfinished attempt. Returns where its log and its other output go."""
-        remove_tree(self.folder / task_id)
-        layer_of(self.folder, task_id).unlink(missing_ok=True)
-        self._log(task_id).unlink(missing_ok=True)
-        self._log(task_id).with_suffix(".txt").unlink(missing_ok=True)
-        return self._notes / f"{task_id}.out", self._notes / f"{task_id}.err"
+    def is_redoing(self, task_ids: Collection[str]) -> bool:
+        """Whether just these tasks were asked for last, and are not all finished yet."""
+        file = self._notes / _ASKED
+        is_same = file.exists() and read_json(file, str(file)) == {"tasks": sorted(task_ids)}
+        return is_same and not all(map(self.is_finished, task_ids))
 
-    def finish(
-        self,
-        task_id: str,
-        seconds: float,
-        stopped: bool,
-        is_log: bool,
-        deleted: list[str] | None = None,
-        spent: Mapping[str, float] | None = None,
-    ) -> None:
-        """`deleted` is None where the task's folder holds the whole app."""
-        if is_log:
-            self._log(task_id).parent.mkdir(exist_ok=True)
-            (self._notes / f"{task_id}.out").replace(self._log(task_id))
-        else:
-            keep_as_text(
-                self._notes / f"{task_id}.out",
-                self._notes / f"{task_id}.err",
-                self._log(task_id).with_suffix(".txt"),
-            )
+    def redo(self, task_ids: Collection[str]) -> None:
+        """What the run has of each stays, until another attempt is there to take its place."""
+        for task_id in task_ids:
+            self.turns_of(task_id).mkdir(parents=True, exist_ok=True)
+        self._write(self._notes / _ASKED, {"tasks": sorted(task_ids)})
+
+    def finish(self, task_id: str, turns: Sequence[KeptTurn]) -> None:
+        """If this is cut short, the kept turns are still there, and it is done again."""
         with self._lock:
-            self._effort[task_id] = {"seconds": seconds, **(spent or {})}
-            if stopped:
-                self._stopped.add(task_id)
-            if deleted is not None:
-                self._deleted[task_id] = deleted
+            for place in self._turns:
+                place.remove(task_id)
+            for place, turn in reversed(list(zip(self._turns, turns, strict=False))):
+                place.add(task_id, turn)
+                name = task_id if turn.number == 1 else f"{task_id}.turn-{turn.number}"
+                for printed in (OUT, ERR):
+                    if (turn.folder / printed).exists():
+                        shutil.copyfile(turn.folder / printed, self._notes / f"{name}.{printed}")
             self._save()
-
-    def _has_work(self, task_id: str) -> bool:
-        return (self.folder / task_id).is_dir() or layer_of(self.folder, task_id).is_file()
-
-    def _log(self, task_id: str) -> Path:
-        return self.folder / LOGS / f"{task_id}.jsonl"
-
-    def _earlier(self) -> Manifest:
-        if not self._notes.is_dir() and self.folder.exists() and any(self.folder.iterdir()):
-            message = "This holds something other than a run of `fullpass solve`. Use a new folder."
-            raise InvalidInput.because("other_run", message, str(self.folder))
-        if not (file := self.folder / MANIFEST).exists():
-            return Manifest()
-        return validated(Manifest, read_json(file, str(file)), str(file))
+            # Half of a deleted folder must not be taken for kept turns.
+            remove_tree(done := self._notes / "done")
+            remove_tree(self.turns_of(task_id).replace(done))
 
     def _earlier_setup(self) -> dict[str, str]:
         file = self._notes / "setup"
         return dict(read_json(file, str(file))) if file.exists() else {}
 
     def _require_same_setup(self) -> None:
-        earlier = self._earlier_setup()
+        # A run with no follow-ups notes none.
+        earlier, setup = (
+            {"follow_ups": "0", **each} for each in (self._earlier_setup(), self._setup)
+        )
         differences = [
             f'its {key.replace("_", " ")} is "{earlier.get(key)}", not "{value}"'
-            for key, value in self._setup.items()
+            for key, value in setup.items()
             if earlier.get(key) != value
         ]
         if differences:
@@ -166,13 +209,11 @@ class Output:
             raise InvalidInput.because("other_run", message, str(self.folder))
 
     def _save(self) -> None:
-        manifest = {**self._head, "effort": dict(sorted(self._effort.items()))}
-        if self._stopped:
-            manifest["stopped"] = sorted(self._stopped)
-        if self._deleted:
-            deleted = {task: paths for task, paths in sorted(self._deleted.items()) if paths}
-            manifest |= {"delta": True, "tasks": sorted(self._deleted), "deleted": deleted}
-        self._write(self.folder / MANIFEST, manifest)
+        first, *later = self._turns
+        for turn in later:
+            if turn.folder.exists():
+                self._write(turn.folder / MANIFEST, turn.manifest)
+        self._write(self.folder / MANIFEST, {**self._head, **first.manifest})
 
     def _write(self, file: Path, content: Mapping[str, object]) -> None:
         draft = self._notes / "draft"

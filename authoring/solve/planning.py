@@ -11,6 +11,7 @@ from authoring.solve.agent import Agent, SolveOptions, make_agent
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.output import NOTES, UNSTATED, Output
 from authoring.solve.pairing.fitting import Fitter, version_of
+from authoring.solve.turns import Terms
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import Manifest
 from fullpass_formats.runs.run_layout import MANIFEST
@@ -25,6 +26,7 @@ class Study:
     models: Sequence[str]
     repeats: int
     out: Path
+    terms: Terms
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ def plan_runs(
             for repeat in range(1, study.repeats + 1):
                 label = f"{_slug(agent.model)}--{_slug(agent.name)}--{repeat}" if several else ""
                 stated = RunSettings(agent.effort, agent.mode)
-                output = Output(study.out / label, tags, stated, setup, benchmark.version)
+                output = Output(
+                    study.out / label, tags, stated, setup, benchmark.version, study.terms
+                )
                 runs.append(RunToSolve(agent, output, label))
     if len({run.label for run in runs}) < len(runs):
         message = "Two of these models or harnesses would share a folder. Run them separately."

@@ -12,12 +12,15 @@ import rich.progress
 from rich.console import Console
 
 from authoring.open_tasks import OpenBenchmark
-from authoring.solve.attempt import attempt
 from authoring.solve.planning import RunToSolve
+from authoring.solve.turns import KeptTurn, take_turns
 from authoring.solve.workspace import NoAttempt
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.problems import InvalidInput
+from grading.faults import PlatformFault
+from grading.local.batch import Batch
+from grading.options import GradingOptions
 from grading.sandbox.proxy import address_of
 
 
@@ -78,15 +81,26 @@ def unfinished(
 
 
 def solve(
-    runs: Sequence[RunToSolve], benchmark: OpenBenchmark, jobs: int, progress: Progress
+    runs: Sequence[RunToSolve],
+    benchmark: OpenBenchmark,
+    jobs: int,
+    options: GradingOptions,
+    progress: Progress,
+    again: bool = False,
 ) -> None:
-    work = unfinished(runs, benchmark)
-    for address in {address_of(run.agent.provider.url) for run, _ in work if run.agent.provider}:
+    """With `again`, finished tasks are run too, unless this call carries on such a one."""
+    task_ids = [task.id for task in benchmark.tasks]
+    again = again and not any(run.output.is_redoing(task_ids) for run in runs)
+    busy = runs if again else [run for run, _ in unfinished(runs, benchmark)]
+    for address in {address_of(run.agent.provider.url) for run in busy if run.agent.provider}:
         _require_listening(*address)
     for run in runs:
         run.output.open()
+        if again:
+            run.output.redo(task_ids)
+    work = unfinished(runs, benchmark)
     total = len(runs) * len(benchmark.tasks)
-    solver = _Solver(benchmark.caps, progress)
+    solver = _Solver(benchmark.caps, Batch(options, jobs, progress.say), progress)
     with progress.counting(total - len(work), total), ThreadPoolExecutor(jobs) as pool:
         try:
             for future in as_completed([pool.submit(solver.solve, *each) for each in work]):
@@ -105,9 +119,9 @@ def _require_listening(host: str, port: int) -> None:
 
 
 class _Solver:
-    def __init__(self, caps: Caps, progress: Progress) -> None:
-        self.stopping = threading.Event()
-        self._caps, self._progress = caps, progress
+    def __init__(self, caps: Caps, batch: Batch, progress: Progress) -> None:
+        self.stopping = batch.stopping
+        self._caps, self._batch, self._progress = caps, batch, progress
         self._failures: Counter[str] = Counter()
 
     def solve(self, run: RunToSolve, task: Task) -> None:
@@ -118,11 +132,29 @@ class _Solver:
             self._progress.advance(f"{name}: not started, as the tasks before it failed.")
             return
         try:
-            done = attempt(run.agent, task, self._caps, run.output, self.stopping)
+            turns = take_turns(
+                run.agent,
+                task,
+                self._caps,
+                run.output.turns_of(task.id),
+                run.output.terms,
+                grade=lambda app, evidence, _: self._batch.grade(task, app, evidence),
+                should_stop=self.stopping.is_set,
+            )
         except NoAttempt as reason:
             self._failures[run.label] += 1
             self._progress.advance(f"{name}: not counted as an attempt. {reason}")
+        except PlatformFault as fault:
+            self._failures[run.label] += 1
+            self._progress.advance(f"{name}: not finished, and any turns so far are kept. {fault}")
         else:
             self._failures[run.label] = 0
-            turns = f", {done.turns} turn{'s' * (done.turns > 1)}" if done.turns else ""
-            self._progress.advance(" ".join([f"{name}: {done.seconds:.1f} s{turns}.", *done.notes]))
+            run.output.finish(task.id, turns)
+            self._progress.advance(f"{name}: {' Follow-up: '.join(map(_in_words, turns))}")
+
+
+def _in_words(turn: KeptTurn) -> str:
+    done, grade = turn.attempt, turn.grade
+    calls = f", {done.calls} call{'s' * (done.calls > 1)} to the model" if done.calls else ""
+    passed = f", {grade.tally.n_pass} of {len(grade.criteria)} criteria pass" if grade else ""
+    return " ".join([f"{done.seconds:.1f} s{calls}{passed}.", *done.notes])

@@ -40,7 +40,7 @@ class Batch:
         self.tokens_by_stage: dict[str, Usage] = {}
         self._options, self._jobs, self._say = options, jobs, say
         self._budget_advice = budget_advice
-        self._stopping = threading.Event()
+        self.stopping = threading.Event()
         self._lock = threading.Lock()
 
     @property
@@ -51,12 +51,12 @@ class Batch:
         """Call `work`, which calls `grade`, on each item. Results are in the order of the items."""
 
         def start(item: Item) -> Result:
-            if self._stopping.is_set():
+            if self.stopping.is_set():
                 raise Stopped
             try:
                 return work(item)
             except BaseException:
-                self._stopping.set()
+                self.stopping.set()
                 raise
 
         with ThreadPoolExecutor(self._jobs) as pool:
@@ -67,7 +67,7 @@ class Batch:
                     with suppress(Stopped):
                         future.result()
             except BaseException:
-                self._stopping.set()
+                self.stopping.set()
                 raise
         return [future.result() for future in futures]
 
@@ -110,7 +110,7 @@ class Batch:
         return self.grade(task, app, evidence, options=options, no_retry=no_retry)
 
     def _attempt(self, task: Task, app: Path, evidence: Path, options: GradingOptions) -> TaskGrade:
-        if self._stopping.is_set():
+        if self.stopping.is_set():
             raise Stopped
         if not (evidence / CHECKPOINT_FILE).is_file():
             remove_tree(evidence)
@@ -120,7 +120,7 @@ class Batch:
             app,
             evidence,
             options,
-            should_stop=self._stopping.is_set,
+            should_stop=self.stopping.is_set,
             on_usage=self._spend,
             on_progress=lambda line: self._say(f"{task.id}: {line}"),
         )

@@ -10,19 +10,26 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from authoring.gateway.spending import MemoryLedger, dollars, price
-from authoring.open_tasks import read_open_tasks
+from authoring.open_tasks import OpenBenchmark, read_open_tasks
 from authoring.solve.agent import SolveOptions
 from authoring.solve.harnesses import ADAPTERS, COMMAND
 from authoring.solve.output import locked
 from authoring.solve.planning import Study, plan_runs
 from authoring.solve.solving import Progress, solve, unfinished
+from authoring.solve.turns import Terms
 from fullpass.management import base
 from fullpass_client.terminal import stoppable
 from fullpass_formats.benchmarks.benchmark_archives import opened_benchmark
+from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
+from fullpass_formats.benchmarks.task_ids import folded
+from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.run_layout import TURNS
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH, MODES
+from fullpass_formats.runs.turns import MOST_FOLLOW_UPS, Feedback
 from grading.doctor import require_sandbox
 from grading.local.batch import select_tasks
 from grading.options import GradingOptions
+from grading.pipeline import require_judge
 from leaderboard.names.aliases import alias_keys
 
 _RESUME = "The same command resumes, and keeps the finished tasks."
@@ -33,11 +40,18 @@ class Command(base.ReportingCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("benchmark", type=Path, help="a benchmark folder or archive; it needs no criteria")
+        add("benchmark", type=Path, help="a benchmark folder or archive")
         add("--harness", action="append", required=True, choices=[*ADAPTERS, COMMAND])
         add("--model", action="append", required=True, help="this and --harness may be repeated")
         add("--out", type=Path, required=True, metavar="DIR", help="the run, or a folder of runs")
-        add("--task", action="append", default=[], metavar="ID", help="only this task (repeatable)")
+        add(
+            "--task",
+            action="append",
+            default=[],
+            metavar="ID",
+            help="run, or rerun, only this task (repeatable)",
+        )
+        add("--follow-ups", type=int, default=0, metavar="N", help="more turns if unfinished")
         add("--repeats", type=int, default=1, metavar="N", help="runs of each model and harness")
         add("--jobs", type=int, default=4, metavar="N", help="tasks at once (default: 4)")
         add("--base-url", default="", metavar="URL", help="the address of the model's API")
@@ -62,6 +76,8 @@ class Command(base.ReportingCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if min(options["jobs"], options["repeats"]) < 1:
             raise CommandError("--jobs and --repeats must be 1 or more.")
+        if not 0 <= options["follow_ups"] <= MOST_FOLLOW_UPS:
+            raise CommandError(f"--follow-ups must be from 0 to {MOST_FOLLOW_UPS}.")
         if not re.fullmatch(rf"[\w-]{{0,{EFFORT_LENGTH}}}", options["effort"].strip()):
             raise CommandError("--effort takes one word, such as low or high.")
         if options["context_tokens"] is not None and options["context_tokens"] < 1000:
@@ -103,22 +119,43 @@ class Command(base.ReportingCommand):
             ledger=MemoryLedger(options["budget"]),
         )
         harnesses, models = (list(dict.fromkeys(options[key])) for key in ("harness", "model"))
-        study = Study(harnesses, models, options["repeats"], options["out"])
         progress = Progress(sys.stderr)
         with opened_benchmark(options["benchmark"]) as folder:
-            whole = read_open_tasks(folder)
+            whole, terms = _read(folder, options["follow_ups"])
+            study = Study(harnesses, models, options["repeats"], options["out"], terms)
             benchmark = replace(whole, tasks=tuple(select_tasks(whole.tasks, options["task"])))
+            for task in benchmark.tasks if terms.follow_ups else ():
+                require_judge(task, machine)
             if study.out.resolve().is_relative_to(benchmark.tasks[0].folder.parent.resolve()):
                 raise CommandError("--out is among the benchmark's tasks. Use another folder.")
             with locked(study.out):
                 runs = plan_runs(study, whole, options["benchmark"], asked, progress.say)
-                solve(runs, benchmark, options["jobs"], progress)
+                solve(runs, benchmark, options["jobs"], machine, progress, bool(options["task"]))
         for run in runs:
             if not unfinished([run], benchmark):
                 self.stdout.write(str(run.output.folder))
         if left := unfinished(runs, benchmark):
             total = len(runs) * len(benchmark.tasks)
             raise CommandError(f"Unfinished tasks: {len(left)} of {total}. {_RESUME}")
+
+
+def _read(folder: Path, follow_ups: int) -> tuple[OpenBenchmark, Terms]:
+    """Only follow-ups need the criteria, since they come of grading."""
+    if not follow_ups:
+        return read_open_tasks(folder), Terms()
+    try:
+        found = read_benchmark(folder)
+    except InvalidInput as refusal:
+        why = Problem("needs_criteria", "--follow-ups grades each turn, so it needs the criteria.")
+        raise InvalidInput([why, *refusal.problems]) from None
+    if any(folded(task.id) == TURNS for task in found.tasks):
+        raise CommandError(
+            f'A run keeps its follow-ups in "{TURNS}". Rename the task of that name.'
+        )
+    is_scripted = any(task.follow_ups for task in found.tasks)
+    feedback = Feedback.of(is_scripted=is_scripted, criteria_public=found.criteria_public)
+    whole = OpenBenchmark(found.name, found.version, found.caps, found.tasks)
+    return whole, Terms(follow_ups, feedback)
 
 
 def _require_distinct(models: list[str]) -> None:

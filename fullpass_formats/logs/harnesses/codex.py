@@ -37,6 +37,7 @@ class CodexRollout:
     def __init__(self) -> None:
         self._total = values.RunningTotal()
         self._model = ""
+        self._has_start = False
         # Whether the model call in progress has been counted.
         self._counted = False
         # Some forks begin with a copy of the parent's turns, which is skipped.
@@ -63,6 +64,7 @@ class CodexRollout:
             return
         match line.get("type"):
             case "session_meta":
+                self._has_start = True
                 if not self._fork_id and (
                     payload.get("forked_from_id") or payload.get("history_base")
                 ):
@@ -120,8 +122,12 @@ class CodexRollout:
 
     def _spending(self, info: Record) -> Iterator[LogEvent]:
         added = self._total.growth(_tokens(info.get("total_token_usage")))
-        # A fork's totals start from its parent's.
-        if self._fork_id and any(added.values()) and "last_token_usage" in info:
+        # A fork's totals start from its parent's, and those of a later turn from the turn before.
+        if (
+            (self._fork_id or not self._has_start)
+            and any(added.values())
+            and "last_token_usage" in info
+        ):
             added = _tokens(info["last_token_usage"])
         # The same total is sent again when only the rate limits have changed.
         if any(added.values()):

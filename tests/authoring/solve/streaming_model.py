@@ -165,7 +165,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _call(self, body):
         names, history = _tool_names(body), json.dumps(body.get("messages") or body["input"])
-        if "scripted step" not in history or self.server.endless:
+        # It runs the command again after each follow-up.
+        if "scripted step" not in history.rpartition("is not finished")[2] or self.server.endless:
             command = f"{self.server.command}\necho scripted step {next(_ids)} in $PWD"
             if "exec" in names:
                 patch = json.dumps("*** Begin Patch\n*** Add File: note.txt\n+A\n*** End Patch")

@@ -1,6 +1,7 @@
 """What `solve` finds out about a model and a harness before it runs a task."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -90,5 +91,8 @@ def test_a_run_keeps_the_benchmark_version_that_it_began_on(tmp_path):
         output.open()
         (tmp_path / "one").mkdir(exist_ok=True)
         (tmp_path / "one/index.html").touch()
-        output.finish("one", 1, stopped=False, is_log=False)
+        ended = {"seconds": 1, "spent": {}, "stopped": False, "deleted": None}
+        (kept := output.turns_of("one") / "1").joinpath("work/one").mkdir(parents=True)
+        turn = SimpleNamespace(number=1, folder=kept, log=None, attempt=SimpleNamespace(**ended))
+        output.finish("one", [turn])
     assert read_run(tmp_path, ["one"]).manifest.benchmark_version == "1.0"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,12 +14,20 @@ import pytest
 from PIL import Image
 
 from authoring.curate.transcripts import read_transcript
+from authoring.gateway.server import Provider
+from authoring.solve.agent import SolveOptions, harness_agent
+from authoring.solve.harnesses import ADAPTERS
+from authoring.solve.turns import Terms, take_turns
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.files.trees import read_tree, write_tree
+from fullpass_formats.grades.results import TaskGrade
+from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.logs.run_effort import read_effort
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.run_folder import read_run, shapes_of
 from grading.environments.engine import engine_variables
+from grading.faults import Stopped
 from tests.authoring.solve.streaming_model import (
     CACHE_WRITE,
     INPUT,
@@ -275,3 +284,37 @@ def test_each_harness_works_in_a_tasks_container_with_its_tools(programs, tmp_pa
     effort = read_effort(found).efforts["sums"]
     assert effort.turns == 4
     assert effort.output == 4 * OUTPUT
+
+
+@pytest.mark.parametrize("place", ["sandbox", "container"])
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_a_follow_up_continues_the_conversation_even_after_a_kill(
+    programs, benchmark, tmp_path, harness, place
+):
+    folder = benchmark if place == "sandbox" else write_task(tmp_path / "sums")
+    [task], asked = read_benchmark(folder).tasks, SolveOptions("")
+    unmet = TaskGrade.zero(task.id, 1, Outcome.GRADED, "")
+
+    def take(kept, on_turn=str):
+        options = {"grade": lambda *_: unmet, "should_stop": bool, "on_turn": on_turn}
+        return take_turns(agent, task, Caps(seconds=200), tmp_path / kept, Terms(2), **options)
+
+    def die_after_the_second(turn):
+        if turn.number == 2:
+            write_tree(read_tree(tmp_path / "first"), tmp_path / "second")
+            raise Stopped
+
+    with streaming_model("echo >> count; echo count-is-$(wc -l < count)") as model:
+        program, provider = programs / ADAPTERS[harness].program, Provider(model.url, KEY)
+        agent = harness_agent(harness, program, MODEL, provider, asked, [folder], print)
+        with pytest.raises(Stopped):
+            take("first", die_after_the_second)
+        turns = take("second")
+    last = json.dumps(model.requests[-1])
+    assert task.request[:20] in last
+    assert last.count("1 of its criteria is not met") == 2
+    assert set(re.findall(r"count-is-(\d)", last)) == {"1", "2", "3"}
+    assert len(set(re.findall(r"scripted step \d+ in (/[\w/.-]+)", last))) == 1
+    assert len({turn.attempt.session for turn in turns}) == 1
+    assert [turn.effort.turns for turn in turns] == [2, 2, 2]
+    assert [turn.effort.tokens for turn in turns] == [2 * (INPUT + OUTPUT)] * 3

@@ -1,0 +1,193 @@
+"""Runs with follow-up turns, from the upload to the row. The browser is left out."""
+
+import json
+
+import pytest
+
+from fullpass.accounts.deletion import delete_account
+from fullpass_formats.grades.results import CriterionGrade, Finding, Flag, TaskGrade
+from fullpass_formats.runs.submitted_apps import SubmittedApp
+from fullpass_formats.runs.turns import Turn
+from grading.faults import BrokenCheck
+from leaderboard.models import Entry, LaterResult, LaterSolution, Visibility
+from leaderboard.results import evidence, turns
+from leaderboard.reviews import corrections, flags
+from submissions.jobs import task_grading
+from submissions.jobs.leases import Lease
+from submissions.jobs.settling import retry, settle
+from submissions.regrading import carry_over, regrades, stalled_runs
+from tests import factories
+from tests.factories import run_files, submit, work, write_files
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+# What each task's page says after each turn. The criteria are that it says "one", and "two".
+SAYS = {"a": ["one two", "nothing"], "b": ["one", "one", "one two"], "c": ["one", "two", "two"]}
+
+
+def grade_of(task_id, text):
+    verdicts = ["PASS" if word in text else "FAIL" for word in ("one", "two")]
+    findings = (Finding(verdict=each, source="check", reason=factories.SECRET) for each in verdicts)
+    return TaskGrade(
+        task_id=task_id,
+        outcome="graded",
+        criteria=[CriterionGrade(first=finding) for finding in findings],
+        flags=[Flag(kind="special_case", reason="Odd", path="index.html")] * ("cheat" in text),
+    )
+
+
+@pytest.fixture(autouse=True)
+def gradings(monkeypatch):
+    made = []
+
+    def grade_task(task, app, *_, **__):
+        if "crash" in (text := (app / "index.html").read_text()):
+            raise BrokenCheck("A check broke.")
+        made.append(task.id)
+        return grade_of(task.id, text)
+
+    monkeypatch.setattr(task_grading, "grade_task", grade_task)
+    return made
+
+
+def files_of(says=SAYS, **stated):
+    files = {"run.json": json.dumps({"follow_ups": 2, "feedback": "count", **stated})}
+    for task, texts in says.items():
+        for turn, text in enumerate(texts, 1):
+            top = f"turns/{turn}/" if turn > 1 else ""
+            files |= {top + path: page for path, page in run_files([task], text).items()}
+    for turn in range(2, max(map(len, says.values())) + 1):
+        effort = {task: {"cost_usd": 0.6} for task, texts in says.items() if texts[turn - 1 :]}
+        files[f"turns/{turn}/run.json"] = json.dumps({"effort": effort})
+    return files
+
+
+def finished(owner, version, files=None, **options):
+    run = submit(owner, version, files or files_of(), publish=True, **options)
+    work()
+    run.refresh_from_db()
+    return run
+
+
+def curves(version):
+    entry = Entry.objects.get(task_set__version=version, task_set__key="all", retired_at=None)
+    return turns.curves_of(entry)
+
+
+def completion(version):
+    return [round(turn.full_pass) for turn in curves(version)[0].turns]
+
+
+def test_the_first_turn_is_the_score_and_every_turn_is_on_the_curve(version, maintainer):
+    run = finished(maintainer, version)
+    assert round(run.assessment.scores.first().full_pass) == 33
+    [curve] = curves(version)
+    assert curve.gain == "finishes 33% at once, and 67% after two follow-ups, for $0.80 more a task"
+    assert [round(turn.strict) for turn in curve.turns] == [67, 67, 83]
+    assert curve.given == 4
+    assert curve.broke == 1
+
+
+def test_a_finished_or_unchanged_task_costs_no_grading(version, maintainer, gradings):
+    finished(maintainer, version)
+    assert sorted(gradings) == ["a", "b", "b", "c", "c"]
+
+
+def test_a_turn_past_a_cap_scores_zero_and_the_next_is_graded(tmp_path, maintainer):
+    version = factories.benchmark(tmp_path / "capped", toml="[caps]\nturns = 5")
+    says = {task: ["one two", "one two"] for task in "abc"}
+    finished(maintainer, version, files_of(says, effort={"a": {"turns": 6}}))
+    assert completion(version) == [67, 100, 100]
+
+
+def test_runs_with_other_follow_ups_share_a_row_and_no_curve(version, maintainer):
+    finished(maintainer, version)
+    finished(maintainer, version, files_of(id="again"))
+    finished(maintainer, version, files_of(feedback="failures"))
+    finished(maintainer, version, files_of(follow_ups=3))
+    finished(maintainer, version, run_files())
+    assert Entry.objects.get(task_set__key="all", retired_at=None).runs == 5
+    kinds = [(curve.runs, curve.follow_ups, curve.feedback) for curve in curves(version)]
+    assert kinds == [(2, 2, "count"), (1, 3, "count"), (1, 2, "failures")]
+    assert completion(version) == [33, 33, 67]
+
+
+def test_our_failure_in_a_later_turn_is_no_score_until_a_maintainer_says(version, maintainer):
+    run = finished(maintainer, version, files_of(SAYS | {"c": ["one", "crash"]}))
+    for _ in range(2):
+        run.jobs.filter(state="waiting").update(due_at=run.created_at)
+        work()
+    run.refresh_from_db()
+    assert run.status == "stalled"
+    assert not run.assessment.scores.exists()
+    retry(run, maintainer)
+    run.jobs.filter(state="waiting").update(stalled=True)
+    stalled_runs.zero_stalled_tasks(run, maintainer, "It kills the browser.")
+    assert [round(turn.strict) for turn in curves(version)[0].turns] == [67, 50, 67]
+
+
+def test_a_correction_holds_while_the_graders_verdict_stays(version, maintainer):
+    run = finished(maintainer, version)
+    first = run.assessment.results.get(task__key="b")
+    corrections.correct_verdict(first, 1, "FAIL", "Hard-coded.", maintainer, seen="PASS")
+    assert completion(version) == [33, 33, 33]
+    corrections.withdraw(run.corrections.get(), maintainer)
+    assert completion(version) == [33, 33, 67]
+    first = run.assessment.results.get(task__key="c")
+    corrections.correct_verdict(first, 2, "PASS", "It is there.", maintainer, seen="FAIL")
+    assert completion(version) == [67, 67, 100]
+    assert curves(version)[0].given == 2
+
+
+def test_a_regrade_and_a_carry_over_grade_every_turn(version, maintainer, gradings, tmp_path):
+    run = finished(maintainer, version)
+    before = curves(version)
+    regrade = regrades.start(version, maintainer)
+    work()
+    regrades.apply(regrade, maintainer, regrades.changes_since_start(regrade))
+    assert len(gradings) == 10
+    assert curves(version) == before
+    factories.benchmark(tmp_path / "fixed", checks=factories.CHECKS + "# Fixed.")
+    successor = carry_over.carry_over(type(run).objects.get(id=run.id), maintainer)
+    work()
+    successor.refresh_from_db()
+    assert turns.curves_of(successor.assessment.scores.first()) == before
+
+
+def test_a_flag_in_a_later_turn_holds_the_run_for_review(version, maintainer, client):
+    run = finished(maintainer, version, files_of(SAYS | {"c": ["one", "cheat", "cheat"]}))
+    assert run.visibility == Visibility.IN_REVIEW
+    assert [(flag.task, flag.turn) for flag in flags.open_flags(run)] == [("c", 2)]
+    assert flags.unread_tasks_by_run() == {run.id: 1}
+    client.force_login(maintainer)
+    assert 'data-flagged="c"' in client.get(f"/maintain/runs/{run.id}/review/").text
+
+
+def test_later_turns_lose_their_files_with_the_first(version, submitter, maintainer):
+    run = finished(submitter, version)
+    evidence.drop_files(run.assessment)
+    assert all(evidence.grade_of(result) for result in LaterResult.objects.all())
+    delete_account(submitter, maintainer)
+    assert set(LaterSolution.objects.values_list("tree", flat=True)) == {""}
+    assert set(LaterResult.objects.values_list("evidence", flat=True)) == {""}
+
+
+def test_a_worker_stores_the_turns_that_it_graded(version, maintainer, gradings, tmp_path):
+    run = submit(maintainer, version, publish=True)
+    work("validation")
+    run.solutions.all().delete()
+    type(run).objects.update(follow_ups=2, feedback=turns.feedback_of(version))
+    for job in run.jobs.filter(state="waiting"):
+        taken = []
+        for number, text in enumerate(SAYS[job.task.key][: 1 if job.task.key == "a" else 3], 1):
+            page = write_files(tmp_path / job.task.key / str(number), {"index.html": text})
+            app = SubmittedApp({"index.html": page / "index.html"})
+            taken.append(Turn(number, app, None, None, grade_of(job.task.key, text), page))
+        with task_grading.storing_turns(Lease.claim(job.id), taken):
+            pass
+    run.refresh_from_db()
+    settle(run)
+    assert gradings == []
+    [curve] = turns.curves_of(run.assessment.scores.first())
+    assert curve.gain == "finishes 33% at once, and 67% after two follow-ups"
+    assert curve.broke == 1
