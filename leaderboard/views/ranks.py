@@ -8,10 +8,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from leaderboard import access
-from leaderboard.boards.ranking import rank
 from leaderboard.boards.rows import with_names
 from leaderboard.models import Entry
 from leaderboard.results import private_rows
+from leaderboard.statistics.ranks import ranks
 
 NEIGHBOURS = 10
 OWN_ROWS = 10
@@ -22,20 +22,29 @@ OWN_ROWS = 10
 def rank_page(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(access.visible_runs(request.user), id=id)
     row = private_rows.row_of(run, request.user)
-    ranking = rank([row, *with_names(private_rows.rivals_of(row))])
-    at = [each.entry for each in ranking].index(row)
-    near = ranking[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
     own = [(entry, private_rows.standing_of(entry).rank) for entry in _own_rows(row, request.user)]
     context = {
         "run": run,
         "row": row,
         "standing": private_rows.standing_of(row),
         "tables": [
-            ("Among the public rows", [(each.entry, each.rank) for each in near]),
+            ("Among the public rows", _neighbours(row)),
             ("Where your other private runs would rank", own),
         ],
     }
     return render(request, "leaderboard/rank.html", context)
+
+
+def _neighbours(row: Entry) -> list[tuple[Entry, int | None]]:
+    """The row and those nearest to it, with their ranks. Only these are loaded whole."""
+    rivals = private_rows.rivals_of(row)
+    scores = {row.id: row.full_pass} | dict(rivals.values_list("id", "full_pass"))
+    places = dict(zip(scores, ranks(list(scores.values())), strict=True))
+    order = sorted(scores, key=lambda id_: -scores[id_])
+    at = order.index(row.id)
+    near = order[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
+    entries = {row.id: row} | with_names(rivals).in_bulk(near)
+    return [(entries[id_], places[id_]) for id_ in near if id_ in entries]
 
 
 def _own_rows(row: Entry, viewer: access.Viewer) -> list[Entry]:
