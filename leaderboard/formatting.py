@@ -1,6 +1,6 @@
 """How figures are written, on pages, in charts and in exports alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 NOT_REPORTED = "not reported"
 MINUS = "\N{MINUS SIGN}"
@@ -72,13 +72,6 @@ def tokens(number: float) -> str:
 
 def words(identifier: str) -> str:
     return identifier.replace("_", " ")
-
-
-def settings_text(settings: Mapping[str, object]) -> str:
-    return ", ".join(
-        words(str(value)) if name == "mode" else f"{words(name)} {value}"
-        for name, value in settings.items()
-    )
 
 
 def listed(names: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from authoring.convert.converter import write_json
 from authoring.curate import drafts
 from authoring.curate.adviser import Adviser
 from authoring.curate.queries import DROPPED_FILE, DroppedQuery, Query, Unusable
@@ -66,7 +67,7 @@ def curate(
     )
     dropped = [*selection.dropped, *writer.dropped]
     _write_dropped(out / DROPPED_FILE, queries, dropped)
-    drafts.write_json(out / FUNNEL_FILE, funnel.model_dump())
+    write_json(out / FUNNEL_FILE, funnel.model_dump())
     return Curation(funnel, Counter(each.reason for each in dropped))
 
 

@@ -1,14 +1,13 @@
 """Write draft tasks, and approve them."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from authoring.convert.converter import write_json
 from authoring.curate.duplicates import normalised
 from authoring.curate.queries import Query
 from authoring.curate.screening import masked, secret_in
@@ -75,10 +74,6 @@ def write_draft(
         if criteria:
             write_json(folder / "task.json", {"labels": {"criteria": "model-written"}})
         folder.rename(case)
-
-
-def write_json(file: Path, value: Any) -> None:
-    file.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def approve(folder: Path, task_ids: Sequence[str]) -> list[str]:

@@ -198,22 +198,24 @@ class StartingApps:
             case str(project):
                 origin = (query.log.parent / project.replace("\\", "/"), "")
             case Commit(outdated=True):
-                return _lost("Earlier turns had changed the app since the transcript's commit.")
+                return _unrecovered(
+                    "Earlier turns had changed the app since the transcript's commit."
+                )
             case Commit(commit, folder) if self._repository or folder:
                 origin = (self._repository or Path(folder), commit)
             case Commit():
-                return _lost("Say where the commit's repository is with --repository.")
+                return _unrecovered("Say where the commit's repository is with --repository.")
             case _:
-                return _lost("The log names no project and no commit.")
+                return _unrecovered("The log names no project and no commit.")
         if origin not in self._by_origin:
             try:
                 self._by_origin[origin] = self._fetch(*origin)
             except Unusable as unusable:
                 self._by_origin[origin] = unusable
             except InvalidInput as refusal:
-                self._by_origin[origin] = _lost(str(refusal.problems[0]))
+                self._by_origin[origin] = _unrecovered(str(refusal.problems[0]))
             except (OSError, UnicodeError) as error:
-                self._by_origin[origin] = _lost(f"The app cannot be read: {error}")
+                self._by_origin[origin] = _unrecovered(f"The app cannot be read: {error}")
         return self._by_origin[origin]
 
     def _fetch(self, path: Path, commit: str) -> Recovered:
@@ -222,7 +224,7 @@ class StartingApps:
                 write_commit(path, commit, Path(folder))
                 return self._keep(read_tree(Path(folder)), path)
         if not path.exists():
-            raise _lost("The project was not found. Its path is relative to the log.")
+            raise _unrecovered("The project was not found. Its path is relative to the log.")
         with opened(path) as project:
             return self._keep(read_tree(project), path)
 
@@ -258,7 +260,3 @@ def _digest(files: Tree) -> str:
         with file.open("rb") as content:
             digest.update(path.encode() + b"\0" + hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()[:20]
-
-
-def _lost(detail: str) -> Unusable:
-    return Unusable("app_not_recovered", detail)

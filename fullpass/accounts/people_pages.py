@@ -18,11 +18,11 @@ from grading.evidence import printable
 from leaderboard import access
 from leaderboard.accounts.tokens import valid_tokens
 from leaderboard.exports.links import absolute
+from leaderboard.formatting import counted
 from leaderboard.models import Invitation, User, Visibility
 from leaderboard.views.guards import (
     Confirmation,
     ask,
-    counted,
     form_id_in,
     get_or_post,
     maintainers_only,

@@ -17,11 +17,11 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.accounts.tokens import valid_tokens
 from leaderboard.benchmarks.upkeep import open_for_grading
+from leaderboard.formatting import counted
 from leaderboard.models import User
 from leaderboard.views.guards import (
     Confirmation,
     ask,
-    counted,
     get_or_post,
     maintainers_only,
     refusals_as_messages,

@@ -15,7 +15,6 @@ from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.scoring import Tally
 from fullpass_formats.grades.verdicts import FULL_REWARD, Verdict
-from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.problems import ProblemList
 from fullpass_formats.schemas import Document, Name, Prose, validated
 from fullpass_formats.spelling import field_of
@@ -72,11 +71,11 @@ class VerdictFile:
         return {task: Tally.of(found, rewards.get(task)) for task, found in self.verdicts.items()}
 
 
-def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
+def read_cases(path: Path) -> Cases:
     """Read cases.json, or take the same from a benchmark folder."""
     if path.is_dir():
         return {task.id: task.criteria for task in read_benchmark(path).tasks}
-    items, problems, cases = read_json(path, limits=limits), ProblemList(), []
+    items, problems, cases = read_json(path), ProblemList(), []
     if not isinstance(items, list) or not items:
         message = 'The file should list the tasks, as [{"uuid": ..., "rubrics": [{"req": ...}]}].'
         problems.add("no_tasks", message, path.name)
@@ -89,10 +88,8 @@ def read_cases(path: Path, limits: Limits = DEFAULT_LIMITS) -> Cases:
     return {case.uuid: tuple(each.req for each in case.rubrics) for case in cases}
 
 
-def read_verdicts(
-    path: Path, cases: Cases, missing_as_zero: bool = False, limits: Limits = DEFAULT_LIMITS
-) -> VerdictFile:
-    return parse_verdicts(read_text(path, limits=limits), path.name, cases, missing_as_zero)
+def read_verdicts(path: Path, cases: Cases, missing_as_zero: bool = False) -> VerdictFile:
+    return parse_verdicts(read_text(path), path.name, cases, missing_as_zero)
 
 
 def parse_verdicts(

@@ -16,6 +16,7 @@ from fullpass_formats.files.archives import opened
 from fullpass_formats.files.file_names import is_skipped, require_storable
 from fullpass_formats.importers.limits import ImportLimits
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.run_layout import join
 from fullpass_formats.text_files import decode_text, iter_json_records, parse_json, read_text
 
 # `pack_results` joins small files into one of this name, as an archive may have few entries.
@@ -96,17 +97,13 @@ class Sources:
         return len(self._names)
 
     def named(self, folder: str, name: str) -> Source | None:
-        return self._by_name.get(joined(folder, name))
+        return self._by_name.get(join(folder, name))
 
     def under(self, folder: str) -> list[Source]:
-        prefix = joined(folder, "")
+        prefix = join(folder, "")
         start = bisect_left(self._names, prefix)
         end = bisect_left(self._names, f"{prefix}\U0010ffff")
         return [self._by_name[name] for name in self._names[start:end]]
-
-
-def joined(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
 
 
 @contextmanager

@@ -54,12 +54,6 @@ def all_entries() -> QuerySet[Entry]:
     ).defer("task_shares", "owner__password", "owner__email")
 
 
-def current_entry(row_id: UUID) -> Entry | None:
-    """The row's figures now, also after its name was merged. None if it is on no board."""
-    last = last_entry(row_id)
-    return history(last).current if last else None
-
-
 def last_entry(row_id: UUID) -> Entry | None:
     entries = all_entries().filter(row_id=row_id)
     return entries.order_by(F("retired_at").desc(nulls_first=True)).first()

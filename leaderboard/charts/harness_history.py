@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil
 
+from fullpass_formats.runs.run_settings import settings_text
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,
@@ -19,7 +20,6 @@ from leaderboard.charts.figure import (
     sentences,
 )
 from leaderboard.charts.labels import Subject, plain, shorten
-from leaderboard.formatting import settings_text
 from leaderboard.models import Entry
 from leaderboard.results import spending
 

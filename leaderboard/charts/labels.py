@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from leaderboard.formatting import percent, settings_text
+from fullpass_formats.runs.run_settings import settings_text
+from leaderboard.formatting import percent
 from leaderboard.models import Entry
 
 # Plotly neither wraps nor shortens text. Widths are in average lower-case letters.

@@ -15,10 +15,11 @@ from django.utils.text import Truncator
 from PIL import Image, ImageDraw, ImageFont
 
 from fullpass_formats.control_characters import one_line
+from fullpass_formats.runs.run_settings import settings_text
 from leaderboard.exports import wording
 from leaderboard.exports.links import absolute, board_path_of
 from leaderboard.exports.tables import markdown_text
-from leaderboard.formatting import NOT_REPORTED, percent, settings_text
+from leaderboard.formatting import NOT_REPORTED, percent
 from leaderboard.models import Entry, TaskSet
 
 WIDTH, HEIGHT, MARGIN = 1200, 630, 60

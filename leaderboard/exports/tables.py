@@ -14,19 +14,13 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from fullpass_formats.control_characters import one_line
+from fullpass_formats.runs.run_settings import settings_text
 from leaderboard.api.serializers import row_data
 from leaderboard.boards.ranking import Board
 from leaderboard.boards.rows import RankedRow
 from leaderboard.exports import wording
 from leaderboard.exports.links import absolute, url_maker
-from leaderboard.formatting import (
-    NOT_REPORTED,
-    count,
-    interval,
-    one_decimal,
-    percent,
-    settings_text,
-)
+from leaderboard.formatting import NOT_REPORTED, count, interval, one_decimal, percent
 from leaderboard.models import Entry
 from leaderboard.results import spending
 

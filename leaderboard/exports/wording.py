@@ -1,8 +1,9 @@
 """How figures are put into words, wherever they go."""
 
 from fullpass_formats.control_characters import one_line
+from fullpass_formats.runs.run_settings import settings_text
 from leaderboard.boards.ranking import Board
-from leaderboard.formatting import NOT_REPORTED, counted, percent, settings_text, time_limit
+from leaderboard.formatting import NOT_REPORTED, counted, percent, time_limit
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
 from leaderboard.results import spending
 from leaderboard.results.conditions import in_place_in_words

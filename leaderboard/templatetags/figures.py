@@ -6,6 +6,7 @@ from django import template
 from django.utils.safestring import SafeString, mark_safe
 
 from fullpass_formats.benchmarks.task_ids import COUNT_AS_ZERO
+from fullpass_formats.runs.run_settings import settings_text
 from leaderboard import formatting
 from leaderboard.models import Assessment, Entry, TaskSet
 from leaderboard.results import conditions
@@ -20,7 +21,7 @@ register.filter("in_place_in_words", conditions.in_place_in_words)
 register.filter("limits_in_words", conditions.limits_in_words)
 register.filter("interval", formatting.interval)
 register.filter("p_value", formatting.p_text)
-register.filter("settings_text", formatting.settings_text)
+register.filter("settings_text", settings_text)
 register.filter("signed", formatting.signed)
 register.filter("time_limit", formatting.time_limit)
 register.filter("words", formatting.words)

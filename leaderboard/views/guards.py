@@ -69,10 +69,6 @@ def form_id_in(request: HttpRequest) -> UUID | None:
         return None
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
     """Ends the block at a refusal, and shows its reason on the next page."""

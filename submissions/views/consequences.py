@@ -4,8 +4,9 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from leaderboard.access import Viewer
+from leaderboard.formatting import counted
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, Visibility
-from leaderboard.views.guards import Confirmation, counted
+from leaderboard.views.guards import Confirmation
 from submissions import quotas
 from submissions.models import Job, Regrade
 from submissions.regrading import carry_over

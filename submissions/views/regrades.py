@@ -11,16 +11,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
+from leaderboard.formatting import counted
 from leaderboard.models import BenchmarkVersion, Run, User
 from leaderboard.publishing import approve
 from leaderboard.reviews import flags
-from leaderboard.views.guards import (
-    ask,
-    counted,
-    get_or_post,
-    maintainers_only,
-    refusals_as_messages,
-)
+from leaderboard.views.guards import ask, get_or_post, maintainers_only, refusals_as_messages
 from submissions.jobs.settling import describe_stalls
 from submissions.models import Job, Regrade
 from submissions.regrading import carry_over, previews, regrades

@@ -31,8 +31,9 @@ from fullpass_formats.importers.importer import (
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import Rewards, with_tests
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
-from fullpass_formats.importers.sources import Source, joined
+from fullpass_formats.importers.sources import Source
 from fullpass_formats.problems import InvalidInput, Problem
+from fullpass_formats.runs.run_layout import join
 from fullpass_formats.schemas import validated
 from fullpass_formats.spelling import field_of
 
@@ -141,9 +142,9 @@ class Harbor(Importer[_Trial]):
         named = result.model_copy(update={"trial_name": result.trial_name or "unnamed"})
         yield source.name, named.model_dump_json(exclude_defaults=True)
         if content.tests is not None:
-            yield joined(source.folder, "verifier/ctrf.json"), as_ctrf(content.tests)
+            yield join(source.folder, "verifier/ctrf.json"), as_ctrf(content.tests)
         if source.folder and _has_no_end(content.job, reading):
-            yield joined(content.job, TRIAL_FILE), json.dumps({"finished_at": None})
+            yield join(content.job, TRIAL_FILE), json.dumps({"finished_at": None})
 
 
 def _parts(
@@ -215,11 +216,9 @@ def _reward(trial: _Trial, reading: Reading) -> float | None:
 
 def _tests(trial: Source, reading: Reading) -> tuple[Verdict, ...] | None:
     """From the reports in the verifier's folder, or in that of each step."""
-    if (
-        own := tests_in(reading.files.under(joined(trial.folder, "verifier")), reading)
-    ) is not None:
+    if (own := tests_in(reading.files.under(join(trial.folder, "verifier")), reading)) is not None:
         return own
-    steps, by_step = joined(trial.folder, "steps"), defaultdict(list)
+    steps, by_step = join(trial.folder, "steps"), defaultdict(list)
     for source in reading.files.under(steps):
         step, folder, *_ = *source.name.removeprefix(f"{steps}/").split("/"), ""
         if folder == "verifier":
@@ -269,7 +268,7 @@ def _has_no_end(job: str, reading: Reading) -> bool:
 
 
 def _unfinished(job: str, reading: Reading) -> str:
-    depth = joined(job, "trial/file").count("/")
+    depth = join(job, "trial/file").count("/")
     begun = (s for s in reading.files.under(job) if s.name.count("/") == depth)
     if any(
         source.file_name == _CONFIG_FILE and not reading.files.named(source.folder, TRIAL_FILE)

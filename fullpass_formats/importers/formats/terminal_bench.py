@@ -22,8 +22,9 @@ from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.rewards import with_tests
 from fullpass_formats.importers.shapes import ReportedRun, Spending, StatedTags, TaskReport, day_of
-from fullpass_formats.importers.sources import Source, joined
+from fullpass_formats.importers.sources import Source
 from fullpass_formats.runs.effort import Count
+from fullpass_formats.runs.run_layout import join
 from fullpass_formats.schemas import Document, Name, validated
 from fullpass_formats.spelling import field_of
 
@@ -113,7 +114,7 @@ class TerminalBench(Importer[_File]):
 
     def folders_of(self, source: Source, content: _File) -> Sequence[str]:
         if content.is_whole_run:
-            return [joined(source.folder, trial.report.task) for trial in content.trials]
+            return [join(source.folder, trial.report.task) for trial in content.trials]
         return [source.folder] if source.folder else []
 
     def read(self, found: Sequence[tuple[Source, _File]], reading: Reading) -> list[ReportedRun]:
@@ -153,9 +154,9 @@ class TerminalBench(Importer[_File]):
         whole = {"id": content.id, "results": results}
         yield source.name, json.dumps(whole if content.is_whole_run else results[0])
         if reading.files.named(folder, _METADATA):
-            yield joined(folder, _METADATA), _metadata(folder, reading).model_dump_json()
+            yield join(folder, _METADATA), _metadata(folder, reading).model_dump_json()
         if reading.files.named(folder, _LOCK):
-            yield joined(folder, _LOCK), _lock(folder, reading).model_dump_json()
+            yield join(folder, _LOCK), _lock(folder, reading).model_dump_json()
 
 
 def _trial(result: _Result, source: Source, reading: Reading) -> _Trial:

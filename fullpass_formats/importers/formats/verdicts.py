@@ -10,9 +10,9 @@ from fullpass_formats.importers.formats.own_reports import TAGS, claim_in
 from fullpass_formats.importers.importer import Candidate, Importer, Reading
 from fullpass_formats.importers.repeats import runs_from
 from fullpass_formats.importers.shapes import ReportedRun, StatedTags, TaskReport
-from fullpass_formats.importers.sources import Source, joined
+from fullpass_formats.importers.sources import Source
 from fullpass_formats.problems import ProblemList
-from fullpass_formats.runs.run_layout import MANIFEST
+from fullpass_formats.runs.run_layout import MANIFEST, join
 from fullpass_formats.spelling import field_of
 
 JOURNAL = "journal.jsonl"
@@ -65,14 +65,14 @@ class VerdictFiles(Importer[list[str]]):
         return runs_from(parts, reading)
 
     def folders_of(self, source: Source, content: list[str]) -> Sequence[str]:
-        return [joined(source.folder, "evidence")] if source.file_name == JOURNAL else ()
+        return [join(source.folder, "evidence")] if source.file_name == JOURNAL else ()
 
     def packed(
         self, source: Source, content: list[str], reading: Reading
     ) -> Iterator[tuple[str, Source | str]]:
         yield source.name, source
         if manifest := _manifest_beside(source, reading):
-            yield joined(source.folder, MANIFEST), json.dumps(manifest)
+            yield join(source.folder, MANIFEST), json.dumps(manifest)
 
 
 def _manifest_beside(source: Source, reading: Reading) -> dict[str, str]:

@@ -8,12 +8,12 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from fullpass_formats.problems import InvalidInput
+from leaderboard.formatting import counted
 from leaderboard.models import Harness, LanguageModel, User, Visibility
 from leaderboard.names import aliases, merging
 from leaderboard.views.guards import (
     Confirmation,
     ask,
-    counted,
     get_or_post,
     maintainers_only,
     refusals_as_messages,
