@@ -32,8 +32,9 @@ def imported_modules():
 
 def test_the_wheel_requires_exactly_what_its_code_imports():
     providers = packages_distributions()
-    # Python has `compression` from 3.14, and the backport is used before that.
-    others = imported_modules() - sys.stdlib_module_names - {"compression"}
+    # Python has `compression` from 3.14, and the backport is used before that. No command of the
+    # client reads Parquet.
+    others = imported_modules() - sys.stdlib_module_names - {"compression", "pyarrow"}
     needed = {canonicalize_name(providers[name][0]) for name in others if name in providers}
     required = map(Requirement, wheel.REQUIREMENTS)
     assert needed == {each.name for each in required if not each.marker or each.marker.evaluate()}
