@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard.models import Assessment, Provenance, Score, TaskResult, TaskSet
+from leaderboard.models import Assessment, Provenance, Score, TaskSet
 from leaderboard.results import effort, turns
 from leaderboard.reviews import report_cards
 
@@ -28,12 +28,8 @@ RESULT_COLUMNS = ("outcome", "full_pass", "verdicts", "partial_reward")
 _UNCOVERED = {passed: Shares(float(passed), None, None) for passed in (False, True)}
 
 
-def shares_of(results: Sequence[TaskResult]) -> list[Shares]:
-    """The metrics of each task of one assessment."""
-    return shares_from([(r.outcome, r.full_pass, r.verdicts, r.partial_reward) for r in results])
-
-
 def shares_from(results: Sequence[ResultRow]) -> list[Shares]:
+    """The metrics of each task of one assessment."""
     # A missing task has no verdicts, yet covers nothing, provided that others report coverage.
     zero = 0.0 if any(verdicts for _, _, verdicts, _ in results) else None
     return [

@@ -141,7 +141,7 @@ def test_a_journal_keeps_a_verifiers_own_tests_and_its_reward(tmp_path):
     ]
     journal = "".join(journal_line(grade, [FULL_REWARD]) for grade in grades)
     scored = report(parse_verdicts(journal, "journal", dict.fromkeys("ab", (FULL_REWARD,))).tallies)
-    assert scored == report({grade.task_id: grade for grade in grades})
+    assert scored == report({grade.task_id: grade.tally for grade in grades})
     assert scored["summary"]["strict"] == pytest.approx(50 * (2 / 3 + 0.8765))
     (tmp_path / "journal.jsonl").write_text(journal)
     [run] = read_results(tmp_path / "journal.jsonl", dict.fromkeys("ab", ())).runs
