@@ -26,9 +26,9 @@ from fullpass_formats.text_files import open_text
 STEPS_PER_PAGE = 200
 LONGEST_TEXT = 4000
 # A secret that the cut would split must be seen whole to be masked.
-_MASKED_BEYOND_CUT = 8000
+_LONGEST_MASKED = 3 * LONGEST_TEXT
 _MOST_PLAIN_BYTES = MIB
-_MOST_COMPARED = 5000
+_MOST_COMPARED = 2000
 _SHOWN_BEFORE = 3
 _SHOWN_AFTER = 40
 # What differs between any two runs: scratch folders, ids, addresses, times and durations.
@@ -61,7 +61,7 @@ class Step:
 
     def shown(self, mask: Mask) -> "Step":
         """Masked, and then cut to length."""
-        start = self.text[: LONGEST_TEXT + _MASKED_BEYOND_CUT]
+        start = self.text[:_LONGEST_MASKED]
         text = mask(start)
         cut = max(0, len(text) - LONGEST_TEXT) + len(self.text) - len(start)
         return replace(self, title=mask(self.title), text=text[:LONGEST_TEXT], characters_cut=cut)
@@ -81,11 +81,10 @@ class Parting:
 
 
 def parting(a: Iterator[Step], b: Iterator[Step], masks: tuple[Mask, Mask]) -> Parting:
-    """Only what the reader may see can make two steps differ."""
     before, alike = deque[Step](maxlen=_SHOWN_BEFORE), 0
     firsts: tuple[Step | None, Step | None] = None, None
     for one, other in islice(zip_longest(a, b), _MOST_COMPARED):
-        if not (one and other and _are_alike(one, other, masks)):
+        if not (one and other and _gist(one, masks[0]) == _gist(other, masks[1])):
             firsts = one, other
             break
         before.append(one)
@@ -101,12 +100,11 @@ def opening(steps: Iterable[Step], mask: Mask) -> list[Step]:
     return [step.shown(mask) for step in islice(steps, _SHOWN_AFTER)]
 
 
-def _are_alike(one: Step, other: Step, masks: tuple[Mask, Mask]) -> bool:
-    def gist(step: Step) -> tuple[str, str, str]:
-        text = step.text.replace(step.folder, "") if step.folder else step.text
-        return step.kind, step.title, _BY_CHANCE.sub("", text)
-
-    return gist(one) == gist(other) or gist(one.shown(masks[0])) == gist(other.shown(masks[1]))
+def _gist(step: Step, mask: Mask) -> tuple[str, str, str]:
+    """Masked first, or a log of one's own could be used to test a guess at another's secret."""
+    text = mask(step.text[:_LONGEST_MASKED])
+    text = text.replace(step.folder, "") if step.folder else text
+    return step.kind, step.title, _BY_CHANCE.sub("", text)
 
 
 def timeline_page(steps: Iterable[Step], number: int, mask: Mask) -> tuple[list[Step], bool]:

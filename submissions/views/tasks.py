@@ -210,14 +210,15 @@ class _Attempt:
         file = files.get(TEST_OUTPUT) or files.get(BUILD_LOG)
         result = self.result
         is_wanted = result.outcome != Outcome.GRADED or result.cause == Cause.TESTS_NOT_STARTED
-        return file.text()[-_OUTPUT_CHARACTERS:] if file and is_wanted else ""
+        lines = file.text()[-_OUTPUT_CHARACTERS:].splitlines() if file and is_wanted else []
+        return "\n".join(lines[-_OUTPUT_LINES:])
 
     @property
     def tests(self) -> evidence.ShownTests | None:
         return shown_tests(self.shown)
 
 
-_OUTPUT_CHARACTERS = 4000
+_OUTPUT_CHARACTERS, _OUTPUT_LINES = 4000, 12
 _OTHER_ATTEMPTS = 8
 
 

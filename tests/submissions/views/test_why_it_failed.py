@@ -129,6 +129,12 @@ def test_a_secret_is_masked_before_its_step_is_cut(public, submitter, maintainer
     assert KEY[:20] not in client_of(maintainer).get(timeline(run)).text
 
 
+def test_no_guess_at_a_masked_secret_is_confirmed(public, submitter, maintainer, client_of):
+    theirs = logged(public, maintainer, prompts(KEY), timelines_public=True)
+    guess = logged(public, submitter, prompts(KEY))
+    assert client_of(submitter).get(beside(guess, theirs)).context["parting"].alike == 0
+
+
 def test_timelines_of_a_private_run_stay_private(public, submitter, client):
     run = logged(public, submitter, "A step")
     assert (
