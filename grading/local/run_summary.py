@@ -46,7 +46,7 @@ def explain_failures(task: Task, grade: TaskGrade, evidence: Path) -> Iterator[s
         details = [line for line in rest if not line.endswith(_DID_NOT_RUN)]
         yield from _indented([line for line in (summary, *details) if line][:_REASON_LINES])
         if others:
-            yield f"    Likewise: criteria {_some([str(at + 1) for at in others])}."
+            yield f"    The same for criterion {_some([str(at + 1) for at in others])}."
         is_unexplained |= texts[first] == FULL_REWARD or _DID_NOT_RUN in _reason(criterion)
     if is_unexplained and TEST_OUTPUT in files:
         yield "The output ends:"

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def note_failed_patches(apps, schema_editor):
+def note_failed_patches(apps: Any, schema_editor: Any) -> None:
     """These were stored as failed builds, which only their message told apart."""
     results = apps.get_model("leaderboard", "TaskResult").objects
     patches = results.filter(outcome="build_failed", message__startswith="The patch ")
