@@ -61,6 +61,8 @@ _BUDGET_WAIT_SECONDS = 120
 _ASK_AGAIN_SECONDS = 0.1
 # How long a reply is still read, for its figures, once its client has gone.
 _DRAIN_SECONDS = 5.0
+# A stream that has been silent for so long when its client goes was not merely slow.
+_SILENCE_SECONDS = 120
 # A harness may retry a refused key for minutes.
 _REFUSALS_BELIEVED = 3
 
@@ -139,8 +141,10 @@ class _Exchange:
     request: Request
     reply: Reply = field(default_factory=Reply)
     started: float = field(default_factory=time.monotonic)
-    # Until the provider has had its last word.
-    trouble: Trouble | None = Trouble(Cause.REQUEST, "Its client stopped waiting.")
+    heard_at: float = field(default_factory=time.monotonic)
+    # Set by a failure. A full context or a content filter is one, and is no trouble.
+    has_failed: bool = False
+    trouble: Trouble | None = None
     has_ended: bool = False
     # False once it is known that the provider did no work.
     may_be_billed: bool = True
@@ -154,9 +158,19 @@ class _Exchange:
             self.deadline.reschedule(asyncio.get_running_loop().time() + _DRAIN_SECONDS)
         self.is_abandoned = True
 
+    def outcome(self) -> Trouble | None:
+        if self.trouble or self.has_failed or self.reply.is_complete:
+            return self.trouble
+        if (
+            self.request.fields.get("stream")
+            and time.monotonic() > self.heard_at + _SILENCE_SECONDS
+        ):
+            return Trouble(Cause.OUTAGE, "It fell silent.")
+        return Trouble(Cause.REQUEST, "Its client stopped waiting.")
+
     def fail(self, status: int, words: str) -> None:
         """A full context and a spending cap are both a 400, so only words tell those apart."""
-        self.trouble, detail = None, f"HTTP {status}: {' '.join(words.split())[:600]}"
+        self.has_failed, detail = True, f"HTTP {status}: {' '.join(words.split())[:600]}"
         if status in (401, 402, 403) or SPENDING_CAP.search(words) or NO_CREDIT.search(words):
             self.trouble = Trouble(Cause.KEY, detail)
         elif status == 413 or (status != 429 and OVERFLOW.search(words)):
@@ -380,8 +394,7 @@ class Gateway:
         """When the provider has ended or the client has gone, whichever comes first."""
         if not exchange.has_ended:
             exchange.has_ended = True
-            is_answered = exchange.reply.is_complete and not exchange.reply.error
-            self._note(None if is_answered else exchange.trouble, exchange.started)
+            self._note(exchange.outcome(), exchange.started)
 
     def _note(self, trouble: Trouble | None, started: float) -> None:
         """How the latest call ended."""
@@ -449,6 +462,7 @@ class Gateway:
             await response.prepare(exchange.incoming)
         with suppress(aiohttp.ClientError, TimeoutError):
             async for events in events_of(upstream.content.iter_any()):
+                exchange.heard_at = time.monotonic()
                 passed = b"".join(self._event_to_pass(event, exchange) for event in events)
                 with suppress(ConnectionError):
                     await response.write(passed)

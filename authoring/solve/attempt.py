@@ -153,7 +153,7 @@ def _why_no_attempt(
     if failure and _is_refusal(failure):
         return ""
     replied = replied or report.replies > 0
-    if not replied and (agent.kind != COMMAND or failure or report.calls or trouble):
+    if not replied and (agent.kind != COMMAND or failure or agent.gateway):
         return "The harness got no reply from its model."
     if ending.exceeded != "turns" and failure and failure.api and not _is_overflow(failure):
         return "The model's API failed part of the way through."

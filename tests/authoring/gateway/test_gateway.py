@@ -156,14 +156,18 @@ def test_events_arrive_before_the_stream_ends_and_a_client_that_hangs_up_still_p
     assert way.gateway.report().calls[0].charge == COST
 
 
-def test_a_reply_that_outlasts_its_task_is_ended_and_charged_its_worst_case(link, monkeypatch):
+@pytest.mark.parametrize(("silence", "cause"), [(60, Cause.REQUEST), (0, Cause.OUTAGE)])
+def test_a_reply_that_outlasts_its_task_is_charged_its_worst_case(
+    link, monkeypatch, silence, cause
+):
+    monkeypatch.setattr("authoring.gateway.server._SILENCE_SECONDS", silence)
     monkeypatch.setattr("authoring.gateway.server._DRAIN_SECONDS", 0.1)
     way = link([TEXT, WAIT])
     with way.stream(max_tokens=1000, **ASKING) as reply:
         next(reply.iter_bytes())
     report = way.gateway.report()
     assert report.figures == {}
-    assert report.trouble.cause == Cause.REQUEST
+    assert report.trouble.cause == cause
     assert way.ledger.spent > PRICE.of(Tokens(output=1000))
 
 

@@ -8,8 +8,10 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from fullpass_formats.files.layers import STEPS, earlier_steps, read_layer
-from tests.authoring.solve.streaming_model import streaming_model
+from tests.authoring.gateway.scripted_provider import scripted_provider
+from tests.authoring.solve.streaming_model import KEY, streaming_model
 from tests.authoring.solve.test_solve import SECRET, TURN, manifest, printing
+from tests.authoring.solve.test_through_gateway import REPLY, asking
 from tests.containers import HIDDEN_TESTS, RIGHT, STARTING, image, write_files, write_task
 
 
@@ -80,9 +82,9 @@ def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solv
 def test_a_task_with_no_network_still_reaches_the_model_and_nothing_else(solve, task, capsys):
     write_files(task, {"task.toml": '[environment]\nnetwork_mode = "no-network"'})
     ask = "curl -so /dev/null -w '%{http_code} '"
-    with streaming_model("") as model, streaming_model("") as other:
-        command = f"({ask} $FULLPASS_BASE_URL; {ask} --noproxy '' {other.url}) > seen"
-        assert solve(command, f"--base-url={model.url}")["/app/seen"] == "404 403 "
+    with scripted_provider(REPLY) as model, streaming_model("") as other:
+        command = f"({asking(key=KEY)}; {ask} --noproxy '' {other.url}) > seen"
+        assert solve(command, f"--base-url={model.url}")["/app/seen"] == "200 403 "
     assert "kept from 127.0.0.1" in capsys.readouterr().err
 
 

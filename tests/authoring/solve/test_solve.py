@@ -132,11 +132,11 @@ def test_only_listed_addresses_are_in_reach(solve, out, capsys):
             const http = require("http"), proxy = new URL(process.env.HTTP_PROXY);
             const ask = (how) => new Promise((say) => http
               .get(how, (reply) => say(reply.resume().statusCode)).on("error", () => say(0)));
-            const urls = [process.env.FULLPASS_BASE_URL, process.argv[1]];
+            const urls = process.argv.slice(1);
             const proxied = urls.map((path) => ({ host: proxy.hostname, port: proxy.port, path }));
             Promise.all([...urls, ...proxied].map(ask)).then((all) => console.log(all.join()));
         """
-        solve(f"node -e '{script}' {other.url}/ > seen", f"--base-url={model.url}")
+        solve(f"node -e '{script}' {model.url}/ {other.url}/ > seen", f"--allow-host={model.url}")
     assert (out / "one/seen").read_text() == "404,0,404,403\n"
     assert f"kept from 127.0.0.1:{other.server_port}" in capsys.readouterr().err
 

@@ -130,6 +130,12 @@ def test_a_spent_budget_stops_the_task_and_a_larger_one_resumes(solve, provider,
     assert solve(command, "--price=0,10000", "--budget=5")["cost_usd"] == 4
 
 
+def test_a_command_that_goes_past_the_gateway_is_no_attempt(solve, provider, capsys):
+    with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
+        solve(f"touch changed; {asking(url=provider.url)}; true")
+    assert "no reply from its model" in capsys.readouterr().err
+
+
 def test_a_budget_needs_a_price(solve):
     with pytest.raises(CommandError, match="example has no list price"):
         solve("true", "--budget=1")
