@@ -78,7 +78,7 @@ def attempt(
     if reason := _why_no_attempt(agent, ending, report, replied, failure, unchanged):
         said = (failure.text[:600] if failure else "") or rest.tail.strip() or log.tail.strip()
         words = " ".join([reason, *notes, *([f"It said: {said}"] if said else [])])
-        raise NoAttempt(words, report.trouble and report.trouble.cause)
+        raise NoAttempt(words, report.trouble.cause if report.trouble else None)
     (folder / WORK).mkdir()
     notes += work.keep(folder / WORK)
     if log.recognised:
