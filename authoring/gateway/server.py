@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import os
 import re
 import secrets
 import threading
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -54,6 +56,8 @@ _REPLY_HEADERS = re.compile(
 )
 _QUERY = ("beta", "api-version")
 _LARGEST_REQUEST = 50 * MIB
+# A larger one is checked in a thread, so that it holds up no other task.
+_QUICKLY_CHECKED = MIB // 2
 _CALLS_AT_ONCE = 64
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=900)
 # How long a call may wait for others to give back what they hold of the budget.
@@ -196,7 +200,7 @@ class Gateway:
         self._address = urlsplit(provider.url)
         root = self._address.path.rstrip("/").removesuffix("/v1")
         self._route = re.compile(rf"{re.escape(root)}(?:/v1)?/(.+)")
-        self._loop = asyncio.new_event_loop()
+        self._loop = _event_loop(os.getpid())
         self._bookkeeper = ThreadPoolExecutor(1)
         self._under_way: dict[asyncio.Task[web.StreamResponse], _Exchange] = {}
         self._calls: list[Call] = []
@@ -234,19 +238,12 @@ class Gateway:
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
-        thread.start()
-        try:
+        with self._bookkeeper:
             runner = self._run(self._start())
             try:
                 yield
             finally:
                 self._run(self._stop(runner))
-        finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            thread.join()
-            self._loop.close()
-            self._bookkeeper.shutdown()
 
     async def _start(self) -> web.BaseRunner:
         application = web.Application(client_max_size=_LARGEST_REQUEST)
@@ -280,12 +277,12 @@ class Gateway:
             listed = {"id": self._model, "object": "model", "type": "model"}
             return web.json_response({"object": "list", "data": [listed], "has_more": False})
         async with self._slots:
-            provider, started = self._provider, time.monotonic()
+            body, started = await incoming.read(), time.monotonic()
             try:
-                self._observe(fields := fields_of(await incoming.read()))
-                request = checked(
-                    route, fields, self._model, provider.more_fields, provider.longest_reply
-                )
+                if len(body) <= _QUICKLY_CHECKED:
+                    request = self._checked(route, body)
+                else:
+                    request = await asyncio.to_thread(self._checked, route, body)
             except Refused as refusal:
                 if route in BILLED_ROUTES:
                     self._note(Trouble(Cause.REQUEST, str(refusal)), started)
@@ -301,6 +298,11 @@ class Gateway:
                 self._end(exchange)
                 exchange.abandon()
                 raise
+
+    def _checked(self, route: str, body: bytes) -> Request:
+        provider = self._provider
+        self._observe(fields := fields_of(body))
+        return checked(route, fields, self._model, provider.more_fields, provider.longest_reply)
 
     def _headers_for(self, incoming: web.Request) -> dict[str, str] | None:
         """The key goes wherever the token was. None if the token is needed and missing."""
@@ -492,6 +494,14 @@ def open_gateway(
     """The token dies with the block, which settles every call. `observe` sees each request."""
     with (gateway := Gateway(provider, model, ledger, observe)).serving():
         yield gateway
+
+
+@cache
+def _event_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for all gateways of a process: a thread for each would fight over the interpreter."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="gateways", daemon=True).start()
+    return loop
 
 
 def _passed_on(upstream: aiohttp.ClientResponse) -> dict[str, str]:

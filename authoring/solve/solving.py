@@ -157,4 +157,5 @@ def _in_words(turn: KeptTurn) -> str:
     done, grade = turn.attempt, turn.grade
     calls = f", {done.calls} call{'s' * (done.calls > 1)} to the model" if done.calls else ""
     passed = f", {grade.tally.n_pass} of {len(grade.criteria)} criteria pass" if grade else ""
-    return " ".join([f"{done.seconds:.1f} s{calls}{passed}.", *done.notes])
+    served = [f"Served by {' and '.join(done.served_models)}."] if done.served_models else []
+    return " ".join([f"{done.seconds:.1f} s{calls}{passed}.", *served, *done.notes])

@@ -116,7 +116,7 @@ class Command(base.ReportingCommand):
             key_variable=options["key"],
             price=options["price"],
             more_fields=options["allow_field"],
-            ledger=MemoryLedger(options["budget"]),
+            ledger=(ledger := MemoryLedger(options["budget"])),
         )
         harnesses, models = (list(dict.fromkeys(options[key])) for key in ("harness", "model"))
         progress = Progress(sys.stderr)
@@ -131,6 +131,8 @@ class Command(base.ReportingCommand):
             with locked(study.out):
                 runs = plan_runs(study, whole, options["benchmark"], asked, progress.say)
                 solve(runs, benchmark, options["jobs"], machine, progress, bool(options["task"]))
+        if ledger.spent:
+            progress.say(f"Calls to the model cost up to ${ledger.spent:,.2f}.")
         for run in runs:
             if not unfinished([run], benchmark):
                 self.stdout.write(str(run.output.folder))

@@ -306,6 +306,13 @@ def test_the_agents_own_tools_and_data_may_hold_anything(link):
     assert way.provider.received[0].body == fields
 
 
+def test_a_large_picture_is_held_in_the_budget_as_a_picture(link):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 10**6}}
+    way = link(budget=Decimal("0.1"))
+    assert way.post(max_tokens=10, **said(picture)).status_code == 200
+    assert way.post(max_tokens=10, **said({"type": "text", "text": "A" * 10**6})).status_code == 402
+
+
 def test_the_provider_reads_the_request_that_was_checked(link):
     way = link()
     twice = b'{"model": "another", "model": "m"}'

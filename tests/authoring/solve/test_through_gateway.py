@@ -101,10 +101,13 @@ def test_an_agent_reaches_its_model_and_nothing_else(
     assert other.received == []
 
 
-def test_the_gateways_figures_are_the_effort_of_a_command_with_no_log(solve):
+def test_the_gateways_figures_are_the_effort_of_a_command_with_no_log(solve, capsys):
     effort = solve(f"{asking()}; {asking()}", "--price=2,10")
     assert (effort["fresh_input"], effort["output"]) == (2000, 200)
     assert effort["cost_usd"] == 0.006
+    said = capsys.readouterr().err
+    assert "Served by example-1." in said
+    assert "cost up to $0.01" in said
 
 
 @pytest.mark.parametrize(
