@@ -88,10 +88,7 @@ def test_an_agent_reaches_its_model_and_nothing_else(
         command = f"--command={'; '.join(calls)}; echo; {search}"
         # A process of its own has the key in /proc, as a user's has.
         subprocess.run([FULLPASS, "solve", benchmark, command, *arguments], check=True)
-    [printed] = [
-        file for file in (tmp_path / "out").rglob("sums.*") if b"400 " in file.read_bytes()
-    ]
-    statuses, found = printed.read_text().splitlines()
+    statuses, found = (tmp_path / "out/.solve/sums.out").read_text().splitlines()
     assert statuses.split() == ["400", "401", "403", "403", "000", "403", "200"]
     seen = base64.b64decode(found).decode(errors="replace")
     assert "MY_API_KEY=fullpass-" in seen
