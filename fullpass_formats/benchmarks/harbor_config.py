@@ -69,7 +69,8 @@ class McpServer(Document):
 class EnvironmentConfig(Phase):
     docker_image: str = ""
     build_timeout_sec: PositiveFloat = 600
-    cpus: PositiveFloat = 1
+    # Harbor sets no limit by default, and some tests want parallel code to be faster.
+    cpus: PositiveFloat = 2
     memory_mb: PositiveInt = 4096
     storage_mb: PositiveInt = 10_240
     workdir: str = ""

@@ -31,7 +31,7 @@ from grading.environments.store import Store
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import Sandbox
 
-_CONFIG = EnvironmentConfig(network_mode="no-network", cpus=2)
+_CONFIG = EnvironmentConfig(network_mode="no-network")
 _DEFAULT_WORKDIR = "/project"
 # The image may hold the project already, built. So files that it has there are kept.
 _RECIPE = """\
