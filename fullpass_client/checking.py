@@ -15,7 +15,7 @@ from fullpass_client.packing import StartingApp
 from fullpass_client.site import SiteClient
 from fullpass_formats.files.trees import EXECUTABLE, Entry
 from fullpass_formats.limits import Limits
-from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.logs.run_effort import read_turns
 from fullpass_formats.problems import InvalidInput, Problem
 from fullpass_formats.runs.run_files import opened_run
 from fullpass_formats.runs.run_folder import RunFolder, read_run, require_an_app
@@ -158,8 +158,7 @@ def check_archive(archive: Path, target: Target, missing_as_zero: bool) -> None:
             shape_of=target.shape,
             optional=target.left_out,
         )
-        for turn in run.turns:
-            read_effort(turn, target.require_logs, target.limits)
+        read_turns(run, target.require_logs, target.limits)
 
 
 def find_secrets(path: str, file: Path, token: str) -> Iterator[Problem]:

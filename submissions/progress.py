@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
@@ -15,6 +15,7 @@ from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
     Event,
+    Result,
     Run,
     RunStatus,
     Score,
@@ -23,6 +24,7 @@ from leaderboard.models import (
     TaskSet,
 )
 from leaderboard.publishing import decisions
+from leaderboard.results.turns import counted_turns
 from submissions.jobs.dispatch import due_jobs
 from submissions.jobs.missing_workers import worker_warnings
 from submissions.models import Job
@@ -40,6 +42,8 @@ class TaskProgress:
     state: str
     stage: str
     result: TaskResult | None
+    # The results of its follow-ups so far.
+    later: Sequence[Result] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,11 @@ def task_progress(assessment: Assessment | None, page: Iterable[Task]) -> list[T
     results = {result.task_id: result for result in assessment.results.filter(task__in=list(tasks))}
     for task_id, result in results.items():
         result.task = tasks[task_id]
-    return [_progress(task, jobs.get(id), results.get(id)) for id, task in tasks.items()]
+    turns = counted_turns(assessment, results.values())
+    return [
+        replace(_progress(task, jobs.get(id), results.get(id)), later=turns.get(id, [])[1:])
+        for id, task in tasks.items()
+    ]
 
 
 def overturned_in(assessment: Assessment | None) -> int | None:

@@ -5,7 +5,7 @@ All that is known of the task's turns is in one folder, so that any machine can 
 
 import shutil
 import tarfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
@@ -23,7 +23,7 @@ from fullpass_formats.control_characters import one_line
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.logs.run_effort import RunEffort, read_effort
 from fullpass_formats.runs.effort import Effort, over_cap
 from fullpass_formats.runs.run_folder import Manifest, RunFolder, laid_out, shapes_of
 from fullpass_formats.runs.submitted_apps import SubmittedApp, delta_app, whole_app
@@ -52,6 +52,8 @@ class Terms:
 class KeptTurn(Turn):
     folder: Path
     attempt: Attempt
+    # As it was read, since a later turn's log may go on from its totals.
+    spent: RunEffort
 
 
 def take_turns(
@@ -134,8 +136,9 @@ class _Turns(ExitStack):
         self._connection = self.enter_context(ExitStack())
         self._space: Workspace | None = None
         folders = (folder / str(number) for number in count(1))
-        ended = takewhile(lambda each: (each / _ATTEMPT).is_file(), folders)
-        self.taken = [_read(task, each) for each in ended]
+        self.taken: list[KeptTurn] = []
+        for ended in takewhile(lambda each: (each / _ATTEMPT).is_file(), folders):
+            self.taken.append(_read(task, ended, self.taken))
 
     def disconnect(self) -> None:
         """What the agent left running can no longer call its model."""
@@ -167,7 +170,7 @@ class _Turns(ExitStack):
         _write(folder / _ATTEMPT, done)
         if before:
             (before.folder / CONVERSATION).unlink(missing_ok=True)
-        self.taken.append(_read(self._task, folder))
+        self.taken.append(_read(self._task, folder, self.taken))
         self._on_turn(self.taken[-1])
 
     def _start(self, before: KeptTurn | None) -> Workspace:
@@ -198,7 +201,7 @@ class _Turns(ExitStack):
             self._on_turn(turn := replace(turn, in_place=True))
             found = self._grade(turn, grade)
         _write(turn.folder / _GRADE, found)
-        self.taken[-1] = _read(self._task, turn.folder)
+        self.taken[-1] = _read(self._task, turn.folder, self.taken[:-1])
         self._on_turn(self.taken[-1])
 
     def _grade(self, turn: KeptTurn, grade: Grader) -> TaskGrade:
@@ -236,7 +239,7 @@ def _as_kept(task: Task, folder: Path, done: Attempt) -> SubmittedApp:
     return SubmittedApp(read_tree(kept), done.deleted is not None, frozenset(done.deleted or ()))
 
 
-def _read(task: Task, folder: Path) -> KeptTurn:
+def _read(task: Task, folder: Path, earlier: Sequence[KeptTurn]) -> KeptTurn:
     """Its app and its effort are those that a reader of the run would find."""
     done = Attempt.model_validate_json((folder / _ATTEMPT).read_bytes())
     if (app := _as_kept(task, folder, done)).delta:
@@ -247,7 +250,8 @@ def _read(task: Task, folder: Path) -> KeptTurn:
     logs = {task.id: log} if log else {}
     declared = {task.id: Effort(source="declared", seconds=done.seconds, **done.spent)}
     manifest = Manifest(stopped=[task.id] if done.stopped else [])
-    spent = read_effort(RunFolder(manifest, {task.id: app}, [], logs, [], declared))
+    as_run = RunFolder(manifest, {task.id: app}, [], logs, [], declared)
+    spent = read_effort(as_run, earlier=[turn.spent for turn in earlier])
     grade, evidence = folder / _GRADE, folder / _EVIDENCE
     return KeptTurn(
         number=int(folder.name),
@@ -259,4 +263,5 @@ def _read(task: Task, folder: Path) -> KeptTurn:
         in_place=(folder / _IN_PLACE).exists(),
         folder=folder,
         attempt=done,
+        spent=spent,
     )

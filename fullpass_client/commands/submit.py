@@ -22,6 +22,7 @@ from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import Problem
 from fullpass_formats.runs.harbor_jobs import runs_in
 from fullpass_formats.runs.run_folder import Manifest
+from fullpass_formats.runs.turns import Curve
 
 FAILURES = {
     "rejected": "The site rejected the run.",
@@ -157,6 +158,11 @@ def _summary(run: dict[str, Any]) -> str:
         "Harness": f"{harness['name']} {harness['version']}",
         "Full-task completion": f"{scores['full_pass']:.1f}%",
         "Criterion coverage": f"{scores['strict']:.1f}% (graded {scores['graded']:.1f}%)",
+        **(
+            {"With follow-ups": f"It {Curve(**curve).gain}."}
+            if (curve := run.get("follow_ups"))
+            else {}
+        ),
         "Visibility": run["visibility"].replace("_", " "),
         "Run": run["url"],
     }

@@ -34,6 +34,8 @@ class LogSummary:
         self.session = Session()
         self.turns = 0
         self.shows_work = False
+        # The input tokens of its own calls. The harness's totals may count earlier turns' too.
+        self.own_input = 0.0
         self.flaws = Flaws()
         self._models: Counter[str] = Counter()
         self._tools: Counter[ToolKind] = Counter()
@@ -63,6 +65,7 @@ class LogSummary:
             case LoggedUsage():
                 _add(self._since_totals if event.in_totals else self._beside_totals, event.spent)
                 self._counts_sub_agents |= event.delegated
+                self.own_input += input_of(event.spent)
             case Totals():
                 self._settle(event)
 
@@ -129,6 +132,10 @@ def summarise_log(path: Path, name: str, limits: Limits = DEFAULT_LIMITS) -> Log
         causes = summary.flaws.warnings(name)
         raise InvalidInput([Problem("unreadable_log", message, name), *causes])
     return summary
+
+
+def input_of(spent: Spent) -> float:
+    return sum(spent.get(key, 0) for key in _TOKENS if key != "output")
 
 
 def _is_prompt(event: LogEvent) -> bool:

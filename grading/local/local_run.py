@@ -13,7 +13,7 @@ from fullpass_formats.files.trees import digests_of, read_exact, read_tree
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdict_files import cases_json, journal_line
 from fullpass_formats.grades.verdicts import Outcome, Verdict
-from fullpass_formats.logs.run_effort import read_effort
+from fullpass_formats.logs.run_effort import read_turns
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import Effort, caps_checked, over_cap
 from fullpass_formats.runs.run_folder import RunFolder, laid_out
@@ -97,7 +97,7 @@ def grade_run(
     pay again for any stage that a model finished, nor grade an unchanged app again.
     The token budget covers one call. A task that needs a process left running gets no grade.
     """
-    efforts = [_read_efforts(tasks, turn, say) if run.by_harness else {} for turn in run.turns]
+    efforts = _read_efforts(tasks, run, say) if run.by_harness else [{}]
     require_sandbox(options)
     journal = _Journal(tasks, run, out, say)
     batch = Batch(options, jobs, say, budget_advice="With --out, the same command resumes.")
@@ -164,14 +164,15 @@ def _scores(grades: Sequence[TaskGrade], efforts: Sequence[Effort | None]) -> li
 
 def _read_efforts(
     tasks: Sequence[Task], run: RunFolder, say: Callable[[str], None]
-) -> dict[str, Effort]:
-    found = read_effort(run, require_logs=any(task.requires_log for task in tasks))
-    for warning in found.warnings:
+) -> list[dict[str, Effort]]:
+    """For each turn."""
+    found = read_turns(run, require_logs=any(task.requires_log for task in tasks))
+    for warning in (warning for turn in found for warning in turn.warnings):
         say(f"Warning: {warning}")
-    handed_in = [task for task in tasks if task.id in run.apps]
-    if unchecked := sum(not caps_checked(found.efforts.get(t.id), t.caps) for t in handed_in):
+    handed_in, first = [task for task in tasks if task.id in run.apps], found[0].efforts
+    if unchecked := sum(not caps_checked(first.get(t.id), t.caps) for t in handed_in):
         say(f"Warning: Caps unchecked for {unchecked} of {len(handed_in)} tasks. Add their logs.")
-    return found.efforts
+    return [turn.efforts for turn in found]
 
 
 class _Journal:

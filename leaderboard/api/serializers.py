@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from fullpass_formats.runs.run_settings import MODES
+from fullpass_formats.runs.turns import Feedback
 from leaderboard.boards.ranking import SORTS
 from leaderboard.boards.rows import RUN_BY, RankedRow
 from leaderboard.exports import wording
@@ -51,6 +52,7 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "full_pass_spread": entry.full_pass_spread,
         "strict_spread": entry.strict_spread,
         "effort": _effort_data(entry) if entry.effort else _NO_EFFORT,
+        "follow_ups": entry.curves or [],
         "caps_unchecked": entry.caps_unchecked,
         "caveats": wording.exported_caveats(entry),
     }
@@ -152,6 +154,22 @@ class ConditionsSerializer(serializers.Serializer[Any]):
     finished_in_place = serializers.IntegerField(help_text="How many of those were finished.")
 
 
+class TurnScoresSerializer(ScoresSerializer):
+    added_cost = _figure("What the follow-ups so far add to a task's mean cost, in US dollars.")
+
+
+class CurveSerializer(serializers.Serializer[Any]):
+    """The figures after each turn, of runs that agree in their follow-ups and feedback."""
+
+    follow_ups = serializers.IntegerField(help_text="The most that an unfinished task could have.")
+    feedback = serializers.ChoiceField([kind.value for kind in Feedback])
+    runs = serializers.IntegerField()
+    turns = TurnScoresSerializer(many=True, help_text="From the first turn.")
+    given = serializers.IntegerField(help_text="How many follow-ups were given, in all runs.")
+    broke = serializers.IntegerField(help_text="How many of them broke something that had passed.")
+    cost_is_estimate = serializers.BooleanField()
+
+
 class EntrySerializer(ScoresSerializer):
     """The only way a row leaves as JSON: completion, coverage and harness, always together."""
 
@@ -183,6 +201,9 @@ class EntrySerializer(ScoresSerializer):
     full_pass_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
     strict_spread = _pair(serializers.FloatField, allow_null=True, help_text=SPREAD)
     effort = RowEffortSerializer()
+    follow_ups = CurveSerializer(
+        many=True, help_text="A row's other figures are all of its first turns."
+    )
     caps_unchecked = serializers.BooleanField(
         help_text="The benchmark caps turns or time, and some task does not give that figure."
     )

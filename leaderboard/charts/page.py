@@ -11,6 +11,7 @@ from leaderboard.charts.intervals import intervals_chart
 from leaderboard.charts.misses import misses_chart
 from leaderboard.charts.pareto import effort_charts, measures_of
 from leaderboard.charts.rank_shift import rank_shift_chart
+from leaderboard.charts.turns import turns_chart
 from leaderboard.models import Entry, TaskSet
 
 # The rows drawn at first, and on request. A browser cannot draw many more.
@@ -42,6 +43,7 @@ def _compute(board: Board, most: int) -> ChartSet:
     charts = [
         *efforts,
         intervals_chart(entries),
+        turns_chart(entries),
         rank_shift_chart(entries, by_track, board.sort if board.sort in METRICS else METRICS[0]),
         misses_chart(board, entries),
         history_chart(board),

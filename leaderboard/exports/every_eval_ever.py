@@ -96,6 +96,7 @@ def _record(
         "submitter": row["submitter"],
         "run_by_site": row["run_by_site"] and "true",
         "conditions": row["conditions"] and json.dumps(row["conditions"], ensure_ascii=False),
+        "follow_ups": row["follow_ups"] and json.dumps(row["follow_ups"]),
         "cite_url": row["cite_url"],
         "caveats": "; ".join(row["caveats"]),
     }

@@ -15,6 +15,7 @@ from django.utils.html import format_html
 
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.runs.run_settings import settings_text
+from fullpass_formats.runs.turns import Curve
 from leaderboard.api.serializers import row_data
 from leaderboard.boards.ranking import Board
 from leaderboard.boards.rows import RankedRow
@@ -23,6 +24,7 @@ from leaderboard.exports.links import absolute, url_maker
 from leaderboard.formatting import NOT_REPORTED, count, interval, one_decimal, percent
 from leaderboard.models import Entry
 from leaderboard.results import spending
+from leaderboard.results.turns import curves_of
 
 FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 # Also what would make a link of a bare address, or a mention of a name.
@@ -42,6 +44,9 @@ CSV_COLUMNS = [
     "coverage_with_partial_credit_percent",
     *("cost_per_task_usd", "cost_per_finished_task_usd", "seconds_per_task", "tokens_per_task"),
     *("caveats", "run_by", "served_models"),
+    *("follow_ups", "feedback", "runs_with_follow_ups", "completion_by_turn_percent"),
+    *("coverage_by_turn_percent", "follow_up_cost_per_task_usd", "follow_ups_given"),
+    "follow_ups_that_broke_a_pass",
 ]
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -129,7 +134,23 @@ def _csv_cells(
         "; ".join(wording.exported_caveats(entry) + subset),
         "site" if entry.run_by_site else "submitter",
         _text("; ".join(entry.conditions["served_models"])) if entry.conditions else "",
+        *_follow_up_cells(curves_of(entry)),
     ]
+
+
+def _follow_up_cells(curves: list[Curve]) -> list[str]:
+    """A row with several kinds of follow-up has each in every cell, in the same order."""
+    cells = [
+        [
+            *(curve.follow_ups, curve.feedback, curve.runs),
+            " > ".join(one_decimal(turn.full_pass) for turn in curve.turns),
+            " > ".join(one_decimal(turn.strict) for turn in curve.turns),
+            NOT_REPORTED if (cost := curve.turns[-1].added_cost) is None else round(cost, 6),
+            *(curve.given, curve.broke),
+        ]
+        for curve in curves
+    ]
+    return ["; ".join(map(str, column)) for column in zip(*cells or [[""] * 8], strict=True)]
 
 
 def _rounded(figure: float | None) -> float | None:
@@ -167,19 +188,28 @@ def as_markdown(export: Export) -> str:
         f"{len(board.rows)} of {len(board.ranking)} rows.",
         *filter(None, [spending.estimate_note(entries)]),
     ]
-    lines += ["", *(f"- {markdown_text(caveat)}" for caveat in board.version.caveats)]
+    gains = [
+        f"{entry.model} in {entry.harness_version}{_settings(entry)} "
+        f"{wording.follow_up_sentence(curve, entry.runs)}"
+        for entry in entries
+        for curve in curves_of(entry)
+    ]
+    lines += ["", *(f"- {markdown_text(note)}" for note in (*gains, *board.version.caveats))]
     return "\n".join(lines).rstrip() + "\n"
+
+
+def _settings(entry: Entry) -> str:
+    return f" ({settings_text(entry.settings)})" if entry.settings else ""
 
 
 def _markdown_cells(export: Export, row: RankedRow, measures: list[str]) -> list[str]:
     entry = row.entry
-    settings = f" ({settings_text(entry.settings)})" if entry.settings else ""
     passed = f"{count(entry.tasks_passed)} of {export.board.task_set.size}"
     bounds = f" ({interval(entry.strict_interval)})" if entry.strict_interval else ""
     caveats = "".join(f"; {caveat}" for caveat in wording.exported_caveats(entry))
     return [
         str(row.rank or "\N{EN DASH}"),
-        markdown_text(entry.model.name + settings),
+        markdown_text(entry.model.name + _settings(entry)),
         markdown_text(str(entry.harness_version)),
         f"{percent(entry.full_pass)} ({passed}; {interval(entry.full_pass_interval)})",
         percent(entry.strict) + bounds,

@@ -2,6 +2,7 @@
 
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.runs.run_settings import settings_text
+from fullpass_formats.runs.turns import Curve
 from leaderboard.boards.ranking import Board
 from leaderboard.formatting import NOT_REPORTED, counted, percent, time_limit
 from leaderboard.models import BenchmarkVersion, Entry, Provenance, TaskSet
@@ -154,3 +155,9 @@ def board_origin(board: Board) -> str:
     sources = sorted({row.entry.citation.rstrip(".") for row in cited} - {""})
     credit = f" Source: {'; '.join(sources)}." if sources else ""
     return one_line(f"{kind}, not graded by Fullpass.{credit}")
+
+
+def follow_up_sentence(curve: Curve, of_runs: int = 1) -> str:
+    """It follows the names of the model and its harness. `of_runs` is how many the row has."""
+    part = f" (in {curve.runs} of its {of_runs} runs)" if curve.runs < of_runs else ""
+    return f"{curve.gain}{part}. {curve.details}"

@@ -10,6 +10,7 @@ from itertools import chain
 from fullpass_formats.benchmarks.task_folder import FOLLOW_UPS_FILE
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.turns import Curve, Feedback, TurnScore, broke
 from leaderboard import blobs
 from leaderboard.models import (
@@ -43,6 +44,12 @@ def solutions_of(run: Run, task: Task) -> list[HandedIn]:
 def solution_of(result: Result) -> HandedIn | None:
     solutions = solutions_of(result.assessment.run, result.task)
     return next(iter(solutions[result.turn - 1 :]), None)
+
+
+def efforts_of(run: Run, tasks: Sequence[Task]) -> dict[tuple[int, int], Effort | None]:
+    """Of follow-ups, by task and turn."""
+    later = run.later_solutions.filter(task__in=tasks) if run.follow_ups else ()
+    return {(each.task_id, each.turn): effort.effort_of(each) for each in later}
 
 
 def results_of(assessment: Assessment, task: Task) -> list[Result]:

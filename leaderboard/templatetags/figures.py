@@ -10,6 +10,8 @@ from fullpass_formats.runs.run_settings import settings_text
 from leaderboard import formatting
 from leaderboard.models import Assessment, Entry, TaskSet
 from leaderboard.results import conditions
+from leaderboard.results.assessments import overall_score
+from leaderboard.results.turns import curves_of
 from leaderboard.statistics.intervals import completion_interval
 
 register = template.Library()
@@ -77,3 +79,9 @@ def scores(assessment: Assessment) -> dict[str, Any]:
             }
         )
     return {"lines": lines, "run": assessment.run}
+
+
+@register.inclusion_tag("components/follow_ups.html")
+def follow_ups(assessment: Assessment) -> dict[str, Any]:
+    score = overall_score(assessment) if assessment.run.follow_ups else None
+    return {"curves": curves_of(score) if score else [], "run": assessment.run}

@@ -17,6 +17,7 @@ from leaderboard.boards.rows import RankedRow
 from leaderboard.caching import revisions
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.charts.page import board_charts
+from leaderboard.charts.turns import turns_chart
 from leaderboard.exports import badges, previews, tables
 from leaderboard.models import Benchmark, BenchmarkVersion
 from leaderboard.results import spending
@@ -86,6 +87,7 @@ def _ranking(request: HttpRequest, benchmark: Benchmark) -> HttpResponse:
     context |= lead_context(lead, len(found.ranking)) | {
         "page": page,
         "pickable": pickable,
+        "turns": turns_chart([row.entry for row in rows]),
         "table": _table(found, rows, page.number, lead, pickable),
         "estimate_note": spending.estimate_note([row.entry for row in rows]),
         "downloads": _downloads(found, page.number),

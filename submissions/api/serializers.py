@@ -14,12 +14,13 @@ from leaderboard.api.errors import ProblemSerializer
 from leaderboard.api.serializers import (
     RUN_BY_SITE,
     ConditionsSerializer,
+    CurveSerializer,
     EffortSerializer,
     HarnessSerializer,
     ModelSerializer,
     ScoresSerializer,
 )
-from leaderboard.models import Provenance, Run, RunStatus, TaskResult, Visibility
+from leaderboard.models import Provenance, Result, Run, RunStatus, TaskResult, Visibility
 from leaderboard.results import evidence
 from submissions.progress import STATES, RunSummary, TaskProgress, summaries_of, summary_of
 from submissions.uploads.intake import REPEAT
@@ -68,6 +69,9 @@ class RunSerializer(serializers.Serializer[Run]):
     warnings = serializers.SerializerMethodField()
     scores = serializers.SerializerMethodField()
     effort = serializers.SerializerMethodField()
+    follow_ups = serializers.SerializerMethodField(
+        help_text="The figures after each turn, if it had follow-ups. `scores` are the first's."
+    )
     created_at = serializers.DateTimeField()
 
     class Meta:
@@ -105,6 +109,11 @@ class RunSerializer(serializers.Serializer[Run]):
         score = self.summary(run).score
         return ScoresSerializer(score).data if score else None
 
+    @extend_schema_field(CurveSerializer(allow_null=True))
+    def get_follow_ups(self, run: Run) -> Any:
+        score = self.summary(run).score
+        return score.curves[0] if score and score.curves else None
+
     @extend_schema_field(EffortSerializer(allow_null=True))
     def get_effort(self, run: Run) -> dict[str, Any] | None:
         score = self.summary(run).score
@@ -135,6 +144,23 @@ class TaskEffortSerializer(serializers.Serializer[Any]):
     cost_usd = serializers.FloatField(allow_null=True)
     seconds = serializers.FloatField(allow_null=True)
     tool_calls = serializers.DictField(child=serializers.IntegerField(), allow_null=True)
+
+
+class LaterTurnSerializer(serializers.Serializer[Any]):
+    """A task after one follow-up."""
+
+    turn = serializers.IntegerField(help_text="From 2.")
+    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
+    full_pass = serializers.BooleanField()
+    strict = PercentField(source="tally.strict")
+    graded = PercentField(source="tally.graded")
+    broke = serializers.BooleanField(help_text="Whether something that had passed no longer does.")
+    effort = serializers.SerializerMethodField(help_text="Of this turn alone.")
+
+    @extend_schema_field(TaskEffortSerializer(allow_null=True))
+    def get_effort(self, result: Result) -> Any:
+        effort = self.context["later_efforts"].get((result.task_id, result.turn))
+        return TaskEffortSerializer(effort).data if effort else None
 
 
 class TaskSerializer(serializers.Serializer[Any]):
@@ -184,6 +210,7 @@ class TaskSerializer(serializers.Serializer[Any]):
         help_text="What a verifier script gave, by name. Null where criteria are hidden from you."
     )
     effort = serializers.SerializerMethodField()
+    later_turns = LaterTurnSerializer(source="later", many=True)
     message = serializers.SerializerMethodField()
     dropped = serializers.SerializerMethodField(
         help_text="Up to 100 files whose changes were not graded, if you may see the diff."

@@ -18,7 +18,7 @@ from fullpass_formats.control_characters import storable
 from fullpass_formats.grades.results import PATCH
 from leaderboard import access
 from leaderboard.models import Dispute, Run, Task, TaskResult, User
-from leaderboard.results import evidence
+from leaderboard.results import evidence, turns
 from leaderboard.results.effort import efforts_by_task
 from leaderboard.reviews.disputes import open_dispute
 from leaderboard.views.evidence import file_response
@@ -86,6 +86,7 @@ class RunTasks(generics.GenericAPIView[Task]):
             "detail": access.detail_for(request.user, run),
             "is_owner": access.is_owner(request.user, run),
             "efforts": efforts_by_task(run, tasks),
+            "later_efforts": turns.efforts_of(run, tasks),
             "shown": {},
             "request": request,
         }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from fullpass_formats.logs.run_effort import RunEffort, read_effort
+from fullpass_formats.logs.run_effort import RunEffort, read_turns
 from fullpass_formats.logs.summary import LogSummary
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
 from fullpass_formats.runs.run_files import unpack_run
@@ -129,7 +129,7 @@ def validate_upload(lease: Lease) -> None:
             )
             require_an_app(contents, shape_of)
             _check_settings(contents)
-            spent = [read_effort(turn, run.version.require_logs, limits) for turn in contents.turns]
+            spent = read_turns(contents, run.version.require_logs, limits)
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)

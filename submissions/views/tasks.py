@@ -30,8 +30,8 @@ from fullpass_formats.runs.effort import Effort
 from fullpass_formats.secret_patterns import Mask
 from leaderboard import access, blobs
 from leaderboard.benchmarks.task_settings import task_settings
-from leaderboard.models import Provenance, Task, TaskResult
-from leaderboard.results import evidence
+from leaderboard.models import Provenance, Result, Task, TaskResult
+from leaderboard.results import evidence, turns
 from leaderboard.results.effort import effort_of
 from leaderboard.results.evidence import shown_tests
 from leaderboard.reviews import corrections, disputes
@@ -50,7 +50,7 @@ CAUSES = {
 @require_http_methods(["GET", "HEAD", "POST"])
 def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     """A POST disputes the task's grade."""
-    result, detail = find_result(request, id, key)
+    result, detail = find_turn(request, id, key)
     if request.method != "POST":
         return render(request, "submissions/task.html", _context(request.user, result, detail))
     if not request.user.is_authenticated:
@@ -69,11 +69,22 @@ def task_page(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
 @never_cache
 @require_safe
 def evidence_file(request: HttpRequest, id: UUID, key: str, observation: str) -> FileResponse:
-    shown = _shown_to(request.user, *find_result(request, id, key))
+    shown = _shown_to(request.user, *find_turn(request, id, key))
     if observation not in shown.observations:
         raise Http404
     kind = shown.observations[observation].kind
     return file_response(shown.files[observation], kind, observation)
+
+
+def find_turn(request: HttpRequest, id: UUID, key: str) -> tuple[Result, access.Detail]:
+    """The turn that `?turn=` names, or else the first."""
+    first, detail = find_result(request, id, key)
+    if "turn" not in request.GET:
+        return first, detail
+    by_number = {str(each.turn): each for each in turns.results_of(first.assessment, first.task)}
+    if request.GET["turn"] not in by_number:
+        raise Http404
+    return by_number[request.GET["turn"]], detail
 
 
 def find_result(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, access.Detail]:
@@ -83,7 +94,7 @@ def find_result(request: HttpRequest, id: UUID, key: str) -> tuple[TaskResult, a
 
 
 def _shown_to(
-    viewer: access.Viewer, result: TaskResult, detail: access.Detail
+    viewer: access.Viewer, result: Result, detail: access.Detail
 ) -> evidence.ShownEvidence:
     is_owner = access.is_owner(viewer, result.assessment.run)
     return evidence.show(
@@ -100,13 +111,14 @@ def _has_tests(task: Task) -> bool:
     return task.is_harbor or bool(task.tree and task_settings(task).tests)
 
 
-def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -> dict[str, Any]:
+def _context(viewer: access.Viewer, result: Result, detail: access.Detail) -> dict[str, Any]:
     run = result.assessment.run
     shown = _shown_to(viewer, result, detail)
     observations = shown.observations
     diff = next((o for o in observations.values() if o.kind == "diff"), None)
-    solution = run.solutions.filter(task=result.task).first()
+    solution, first = turns.solution_of(result), result if isinstance(result, TaskResult) else None
     return {
+        "turns": turns.results_of(result.assessment, result.task) if run.follow_ups else [],
         "run": run,
         "assessment": result.assessment,
         "corrected_by": corrections.latest_correction(result.assessment),
@@ -139,11 +151,11 @@ def _context(viewer: access.Viewer, result: TaskResult, detail: access.Detail) -
             if o
         ],
         "disputes": run.disputes.filter(task=result.task) if access.may_change(viewer, run) else [],
-        "may_correct": access.is_maintainer(viewer) and corrections.is_correctable(result),
-        "may_dispute": disputes.may_dispute(viewer, result),
+        "may_correct": first and access.is_maintainer(viewer) and corrections.is_correctable(first),
+        "may_dispute": first and disputes.may_dispute(viewer, first),
         "max_disputes": disputes.MAX_PER_RUN,
         "max_reason": corrections.MAX_CHARACTERS,
-        "others": _other_attempts(viewer, result),
+        "others": _other_attempts(viewer, first) if first else [],
     }
 
 
@@ -153,11 +165,12 @@ _PAGE_DIGITS = 6
 @never_cache
 @require_safe
 def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
-    result, detail = find_result(request, id, key)
+    result, detail = find_turn(request, id, key)
     run = result.assessment.run
     if not access.may_read_log(request.user, run):
         raise Http404
-    solution = get_object_or_404(run.solutions.exclude(log=""), task=result.task)
+    if not (solution := turns.solution_of(result)) or not solution.log:
+        raise Http404
     asked = request.GET.get("page", "1")
     if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
         raise Http404
@@ -180,7 +193,7 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
         "is_masked": not is_owner,
         "page": page,
         "has_next": has_next,
-        "others": _other_attempts(request.user, result),
+        "others": _other_attempts(request.user, result) if isinstance(result, TaskResult) else [],
     }
     return render(request, "submissions/timeline.html", context)
 

@@ -1,5 +1,6 @@
 """Runs with follow-up turns, from the upload to the row. The browser is left out."""
 
+import csv
 import json
 
 import pytest
@@ -18,6 +19,7 @@ from submissions.jobs.settling import retry, settle
 from submissions.regrading import carry_over, regrades, stalled_runs
 from tests import factories
 from tests.factories import run_files, submit, work, write_files
+from tests.live import browser_page
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -191,3 +193,60 @@ def test_a_worker_stores_the_turns_that_it_graded(version, maintainer, gradings,
     [curve] = turns.curves_of(run.assessment.scores.first())
     assert curve.gain == "finishes 33% at once, and 67% after two follow-ups"
     assert curve.broke == 1
+
+
+def test_the_board_the_api_and_the_exports_say_the_same(version, maintainer, client):
+    run = finished(maintainer, version)
+    gain = "finishes 33% at once, and 67% after two follow-ups, for "
+    for address in ("/b/demo/", "/b/demo/charts/", "/b/demo/export.md", run.get_absolute_url()):
+        text = client.get(address).text
+        assert gain in text
+        assert "said only how many criteria were unmet. 1 of 4 broke" in text
+    [row] = client.get("/api/v1/benchmarks/demo/leaderboard/").json()["results"]
+    assert row["follow_ups"] == [client.get(f"/api/v1/runs/{run.id}/").json()["follow_ups"]]
+    assert [round(turn["full_pass"]) for turn in row["follow_ups"][0]["turns"]] == [33, 33, 67]
+    [line] = csv.DictReader(client.get("/b/demo/export.csv").text.splitlines())
+    assert line["completion_by_turn_percent"] == "33.3 > 33.3 > 66.7"
+    assert line["follow_up_cost_per_task_usd"] == "0.8"
+    tasks = client.get(f"/api/v1/runs/{run.id}/tasks/").json()["results"]
+    assert [[turn["broke"] for turn in task["later_turns"]] for task in tasks] == [
+        [],
+        [False, False],
+        [True, False],
+    ]
+    assert tasks[1]["later_turns"][0]["effort"]["cost_usd"] == 0.6
+
+
+def test_a_turn_has_a_page_that_hides_what_the_first_hides(version, maintainer, client):
+    files = files_of() | {"turns/2/logs/c.txt": "Second thoughts"}
+    page = f"/assessments/{finished(maintainer, version, files).assessment_id}/tasks/c/"
+    shown = client.get(f"{page}?turn=2").text
+    assert "This turn broke something" in shown
+    assert factories.SECRET not in shown
+    assert client.get(f"{page}log?turn=2").status_code == 404
+    assert [client.get(f"{page}?turn={n}").status_code for n in ("4", "x")] == [404, 404]
+    client.force_login(maintainer)
+    shown = client.get(f"{page}?turn=2").text
+    assert factories.SECRET in shown
+    assert "Correct this verdict" not in shown
+    assert "Second thoughts" in client.get(f"{page}log?turn=2").text
+    assert client.get(f"{page}log").status_code == 404
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_chart_is_drawn_and_turns_fit_the_page(live_server, version, maintainer, width):
+    run = finished(maintainer, version)
+    finished(maintainer, version, files_of(feedback="failures", follow_ups=3))
+    finished(maintainer, version, files_of(SAYS | {"a": ["none", "one", "one two"]}), model="B")
+    with browser_page(viewport={"width": width, "height": 900}) as page:
+        page.goto(f"{live_server.url}/b/demo/")
+        for plot in page.locator("#turns .plot").all():
+            plot.scroll_into_view_if_needed()
+            plot.locator(".point").first.wait_for()
+        assert page.locator("#turns .point").count() == 2 * (3 + 4 + 3)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.goto(live_server.url + run.get_absolute_url())
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.get_by_role("link", name="Turn 2: 1 of 2, broke a pass").click()
+        assert page.locator("h1").inner_text() == "c after turn 2"

@@ -318,3 +318,5 @@ def test_a_follow_up_continues_the_conversation_even_after_a_kill(
     assert len({turn.attempt.session for turn in turns}) == 1
     assert [turn.effort.turns for turn in turns] == [2, 2, 2]
     assert [turn.effort.tokens for turn in turns] == [2 * (INPUT + OUTPUT)] * 3
+    assert all(turn.effort.seconds <= turn.attempt.seconds for turn in turns)
+    assert len({turn.effort.cost_usd for turn in turns}) == 1

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from fullpass_formats.logs.run_effort import read_turns
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.run_folder import read_run
 from fullpass_formats.runs.submitted_apps import AppShape
@@ -232,3 +233,25 @@ def test_a_wrapper_may_be_named_turns(tmp_path):
 def test_turns_that_do_not_fit_are_refused(tmp_path, path, follow_ups, code, place):
     found = problems(tmp_path, [*CLEAN, path], {"follow_ups": follow_ups})
     assert (code, place) in [(problem.code, problem.path) for problem in found]
+
+
+def session_log(total):
+    """Claude Code's stream for one call of 100 tokens and $1. Its totals are of `total` calls."""
+    message = {"id": "m", "content": "Done.", "usage": {"input_tokens": 100, "output_tokens": 1}}
+    lines = [{"type": "assistant", "message": message}]
+    if total:
+        usage = {"m": {"inputTokens": 100 * total, "outputTokens": total}}
+        lines += [{"type": "result", "total_cost_usd": total, "modelUsage": usage}]
+    return "\n".join(json.dumps(line | {"session_id": "s"}) for line in lines)
+
+
+@pytest.mark.parametrize("totals", [(1, 2, 3), (1, 1, 1), (1, None, 2), (1, None, 3), (None, 2, 3)])
+def test_a_resumed_session_counts_each_turns_tokens_once(tmp_path, totals):
+    tops = ("", "turns/2/", "turns/3/")
+    logs = [f"{top}logs/budget.jsonl" for top in tops]
+    read(tmp_path, [*CLEAN, SECOND, "turns/3/budget/index.html", *logs], {"follow_ups": 2})
+    for log, total in zip(logs, totals, strict=True):
+        (tmp_path / log).write_text(session_log(total))
+    efforts = [turn.efforts["budget"] for turn in read_turns(read_run(tmp_path, IDS))]
+    assert [effort.tokens for effort in efforts] == [101] * 3
+    assert sum(effort.cost_usd or 0 for effort in efforts) == (2 if totals[-1] == 2 else 3)
