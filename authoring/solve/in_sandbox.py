@@ -42,7 +42,7 @@ from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Mount, Sandbox, San
 from grading.sandbox.execution import Completed, ResourceSampler, run
 from grading.sandbox.processes import kill_group
 from grading.sandbox.proxy import Address, Proxy, address_of, allow_only
-from grading.sandbox.scratch import scratch_folder
+from grading.sandbox.scratch import private_folder_again, scratch_folder
 
 # Harnesses are large programs, and run builds of their own.
 _LIMITS = SandboxLimits(memory_bytes=8 * GIB, disk_bytes=8 * GIB)
@@ -155,7 +155,13 @@ def sandbox_workspace(
         sandbox = Sandbox(scratch, enabled=agent.sandbox, limits=_LIMITS)
         folder, home, temporary = (sandbox.new_folder() for _ in range(3))
         # A conversation is full of the paths that it began with, so the new folders show there.
-        places = earlier.places if earlier and agent.sandbox else [folder, home]
+        places = earlier.places if earlier else [folder, home]
+        if earlier and not agent.sandbox:
+            again = stack.enter_context(private_folder_again(places[0].parent))
+            folder, home = (
+                folder.rename(again / places[0].name),
+                home.rename(again / places[1].name),
+            )
         moved = zip((folder, home), places, strict=True)
         mounts = [Mount(source, target) for source, target in moved if source != target]
         agent.launch.write_files(earlier.unpack_conversation(home) if earlier else home)

@@ -80,9 +80,12 @@ class _Turn:
         self._stopped.discard(task_id)
 
     def add(self, task_id: str, turn: KeptTurn) -> None:
-        shutil.copytree(
-            turn.folder / WORK, self.folder, copy_function=link_or_copy, dirs_exist_ok=True
-        )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for work in (turn.folder / WORK).iterdir():
+            if work.is_dir():
+                shutil.copytree(work, self.folder / work.name, copy_function=link_or_copy)
+            else:
+                link_or_copy(str(work), str(self.folder / work.name))
         if turn.log:
             (self.folder / LOGS).mkdir(exist_ok=True)
             shutil.copyfile(turn.log, self.folder / LOGS / f"{task_id}{turn.log.suffix}")

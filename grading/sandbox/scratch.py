@@ -57,6 +57,21 @@ def private_folder(parent: Path | None = None) -> Iterator[Path]:
             remove_tree(folder)
 
 
+@contextmanager
+def private_folder_again(folder: Path) -> Iterator[Path]:
+    """One that an earlier process had, empty, at the same path."""
+    if not folder.name.startswith(_PREFIX):
+        raise ValueError(f"{folder} is none of our folders.")
+    remove_tree(folder)
+    # This fails if someone else has taken the name.
+    folder.mkdir(0o700)
+    with _locked(folder):
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
 def remove_orphans() -> None:
     """Remove the folders of this user's processes that were killed outright."""
     for parent in {Path(tempfile.gettempdir()), _sandbox_parent()}:

@@ -140,17 +140,18 @@ def test_each_turn_has_the_caps_to_itself(solve, benchmark, out):
     assert [turn["full_pass"] for turn in turns] == [0, 100, 100]
 
 
-def test_a_failure_in_grading_gives_no_message_and_loses_no_turn(solve, benchmark, out):
+@pytest.mark.parametrize("more", [[], ["--no-sandbox"]])
+def test_a_failure_in_grading_gives_no_message_and_loses_no_turn(solve, benchmark, out, more):
     command = f"{STEADY}; echo $PWD >> ~/seen; cp ~/seen seen; [ -e began ] || date +%N > began"
     (down := benchmark / "cases/one/down").touch()
     with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
-        solve(command)
+        solve(command, *more)
     assert not (out / "one").exists()
     [began] = [file.read_text() for file in out.rglob("began")]
     with pytest.raises(CommandError, match='its follow ups is "2", not "1"'):
         solve(command, follow_ups=1)
     down.unlink()
-    solve(command)
+    solve(command, *more)
     assert (out / "turns/3/one/began").read_text() == (out / "one/began").read_text() == began
     folders = (out / "turns/3/one/seen").read_text().splitlines()
     assert folders == [folders[0]] * 3
