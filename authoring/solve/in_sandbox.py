@@ -192,7 +192,9 @@ def sandbox_workspace(
         space = SandboxWorkspace(agent, sandbox, command, proxy, task)
         space.places = places
         if task:
-            space.start_from(stack.enter_context(starting_files(task)), earlier and earlier.app)
+            space.start_from(
+                stack.enter_context(starting_files(task)), earlier.app if earlier else None
+            )
         yield space
 
 

@@ -158,7 +158,7 @@ class _Turns(ExitStack):
                 folder,
                 should_stop,
                 message,
-                before and before.attempt,
+                before.attempt if before else None,
             )
             if may_go_on:
                 with tarfile.open(folder / CONVERSATION, "w") as archive:
@@ -174,11 +174,10 @@ class _Turns(ExitStack):
         self._on_turn(self.taken[-1])
 
     def _start(self, before: KeptTurn | None) -> Workspace:
-        earlier = before and Earlier(
-            _as_kept(self._task, before.folder, before.attempt),
-            before.folder / CONVERSATION,
-            before.attempt.places,
-        )
+        earlier = None
+        if before:
+            work = _as_kept(self._task, before.folder, before.attempt)
+            earlier = Earlier(work, before.folder / CONVERSATION, before.attempt.places)
         self._agent = self._connection.enter_context(connected(self._agent))
         start = container_workspace if self._task.needs_engine else sandbox_workspace
         return self.enter_context(start(self._agent, self._task, earlier))

@@ -86,7 +86,7 @@ class Earlier:
 
     def unpack_conversation(self, folder: Path) -> Path:
         """`folder` is empty. The agent wrote these files, so they are read as an upload is."""
-        unpack(self.conversation, folder, on_bad_entry=str, exact=True)
+        unpack(self.conversation, folder, on_bad_entry=lambda _: None, exact=True)
         return folder
 
 

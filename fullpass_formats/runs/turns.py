@@ -6,7 +6,6 @@ A turn here is one message and the agent's work on it. `Effort.turns` counts cal
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple, Self, TypeVar
@@ -116,11 +115,9 @@ class Curve(BaseModel):
     @classmethod
     def of(cls, follow_ups: int, feedback: Feedback, tasks: Sequence[Sequence[TurnScore]]) -> Self:
         """Each task has its turns up to the one that completed it."""
-        numbers = range(1, follow_ups + 2)
-        spent = (_total([t[n].cost for t in tasks if n < len(t)]) for n in numbers[:-1])
-        totals = accumulate(spent, lambda before, more: _total([before, more]), initial=0.0)
         turns = []
-        for number, total in zip(numbers, totals, strict=True):
+        for number in range(1, follow_ups + 2):
+            total = _total([turn.cost for task in tasks for turn in task[1:number]])
             tallies = [after_turn(number, task).tally for task in tasks]
             figures = TurnFigures(
                 full_pass=percent([tally.full_pass for tally in tallies]),

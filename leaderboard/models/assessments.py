@@ -198,7 +198,7 @@ class LaterResult(Result):
     assessment = models.ForeignKey(Assessment, models.CASCADE, related_name="later_results")
     task = models.ForeignKey(Task, models.PROTECT, related_name="+")
     # From 2.
-    turn = models.PositiveSmallIntegerField()  # type: ignore[assignment]
+    turn = models.PositiveSmallIntegerField()
     # Whether the grader failed something that it had passed in the turn before.
     broke = models.BooleanField(default=False)
 

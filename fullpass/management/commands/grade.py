@@ -132,7 +132,9 @@ def _text(name: str, tasks: Sequence[Task], run: RunFolder, graded: GradedRun, o
         name and f"Run {short_line(name)}",
         summarise(counted, graded.after_turn(1), run.manifest, out),
     ]
-    return "\n\n".join(filter(None, [*parts, graded.curve and summarise_turns(graded.curve)]))
+    return "\n\n".join(
+        filter(None, [*parts, summarise_turns(graded.curve) if graded.curve else ""])
+    )
 
 
 def _report(graded: GradedRun) -> dict[str, Any]:
