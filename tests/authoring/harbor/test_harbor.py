@@ -422,8 +422,8 @@ def test_a_job_is_opened_as_its_runs_and_any_other_folder_as_itself(add_trial, b
         assert runs == [bench]
 
 
-def test_grade_takes_one_run_of_a_job_at_a_time(add_trial):
+def test_grade_takes_every_run_of_a_job(capsys, add_trial):
     for task_id in IDS * 2:
         add_trial(task_id)
-    with pytest.raises(CommandError, match="holds 2 runs"):
-        call_command("grade", "bench", "job")
+    call_command("grade", "bench", "job")
+    assert capsys.readouterr().out.count("Run codex--example--") == 2
