@@ -70,10 +70,12 @@ def _own_team(request: HttpRequest, name: str) -> User:
 def team_page(request: HttpRequest, name: str) -> HttpResponse:
     is_maintainer = access.is_maintainer(request.user)
     team = get_object_or_404(teams.named(name)) if is_maintainer else _own_team(request, name)
+    owners = list(teams.owners(team))
     context = {
         "team": team,
         "members": teams.members(team),
         "invitations": teams.invitations().filter(team=team),
+        "only_owner": owners[0] if len(owners) == 1 else None,
         "is_member": access.acts_for(request.user, team),
         "is_owner": teams.owns(request.user, team),
         "quotas": [(each, own_quota(team, each)) for each in open_for_grading()],
@@ -133,7 +135,7 @@ def _confirmation(team: User, person: User, actor: User, action: str) -> Confirm
     ]
     if made:
         effects.append(f"This revokes the team's {counted(made, 'token')} that {person} made.")
-    shared = f"Also revoke its {counted(others, 'other token')}, if {person} was given any"
+    shared = f"Also revoke the team's {counted(others, 'token')} from others, if {person} has any"
     return Confirmation(
         f"Leave {team}?" if person == actor else f"Remove {person} from {team}?",
         effects,

@@ -41,10 +41,10 @@ def invitations() -> QuerySet[Membership]:
 
 
 def owns(viewer: access.Viewer, team: User) -> bool:
-    return access.acts_for(viewer, team) and _owners(team).filter(person=viewer.pk).exists()
+    return access.acts_for(viewer, team) and owners(team).filter(person=viewer.pk).exists()
 
 
-def _owners(team: User) -> QuerySet[Membership]:
+def owners(team: User) -> QuerySet[Membership]:
     return members(team).filter(is_owner=True, person__is_active=True)
 
 
@@ -130,7 +130,7 @@ def _join(team: User, person: User, actor: User | None) -> None:
     if membership.joined_at is None:
         membership.joined_at = timezone.now()
         _record(Tag.TEAM_JOINED, team, person, actor)
-    membership.is_owner |= not _owners(team).exists()
+    membership.is_owner |= not owners(team).exists()
     membership.save()
     recount_for(team)
 
@@ -150,7 +150,7 @@ def set_owner(team: User, person: User, actor: User, *, is_owner: bool) -> None:
 
 
 def _check_another_owner(team: User, person: User) -> None:
-    if not _owners(team).exclude(person=person).exists():
+    if not owners(team).exclude(person=person).exists():
         message = f"{person} is the only owner of {team}. Make another member an owner first."
         raise InvalidInput.because("last_owner", message)
 
@@ -188,7 +188,7 @@ def leave_all(person: User, actor: User | None) -> None:
         _end(membership, actor)
         team = membership.team
         heir = members(team).filter(person__is_active=True).first()
-        if heir and not _owners(team).exists():
+        if heir and not owners(team).exists():
             heir.is_owner = True
             heir.save()
             _record(Tag.TEAM_OWNER_ADDED, team, heir.person, None)

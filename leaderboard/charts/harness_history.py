@@ -34,7 +34,8 @@ def versions_chart(id_: str, entries: Sequence[Entry], all_versions: int) -> Cha
     ticks = list(range(len(labels)))[:: -ceil(len(labels) / MOST_TICKS)]
     names = [plain(shorten(labels[tick], TICK_WIDTH)) for tick in ticks]
     x = axis(-0.5, len(labels) - 0.5, "Harness version", tickvals=ticks, ticktext=names)
-    layout = {"margin": {"l": 58, "r": 8, "t": 8, "b": 46, "autoexpand": False}, "xaxis": x}
+    x["ticklabeloverflow"] = "allow"
+    layout = {"margin": {"l": 58, "r": 24, "t": 8, "b": 46, "autoexpand": False}, "xaxis": x}
     draw = partial(_traces, entries, labels)
     scores = draw(lambda entry: entry.strict, COVERAGE, "diamond")
     scores += draw(lambda entry: entry.full_pass, COMPLETION, "circle")
