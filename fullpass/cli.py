@@ -42,8 +42,8 @@ def _summaries() -> dict[str, str]:
 def _run_with_django(words: list[str]) -> None:
     if sys.platform == "win32":
         sys.exit(
-            f"Error: `fullpass {words[0]}` needs Linux or WSL 2, as only `submit`, `score` and "
-            "`import --site` work on Windows."
+            f"Error: `fullpass {words[0]}` needs Linux or WSL 2, as only `submit`, `score`, "
+            "`launch` and `import --site` work on Windows."
         )
 
     import django

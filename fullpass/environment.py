@@ -85,6 +85,8 @@ class SiteVariables(Variables):
 
     web_workers: Positive = Field(default_factory=lambda: min(2, core_count()))
     grading_slots: Positive = Field(default_factory=lambda: core_count())
+    agent_slots: Positive = 4
+    launch_config: str = ""
     lease_seconds: Positive = 60
     sweep_seconds: Positive = 5
 

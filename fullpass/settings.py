@@ -101,6 +101,8 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 GRADING_SLOTS = env.grading_slots
+AGENT_SLOTS = env.agent_slots
+LAUNCH_CONFIG = env.launch_config
 
 # Database
 

@@ -12,7 +12,7 @@ from fullpass_client.terminal import CommandFailed
 from fullpass_formats.problems import InvalidInput
 
 # Each command's module in `fullpass_client.commands`.
-COMMANDS = {"import": "import_results", "score": "score", "submit": "submit"}
+COMMANDS = {"import": "import_results", "launch": "launch", "score": "score", "submit": "submit"}
 ASKS_FOR_HELP: tuple[list[str], ...] = ([], ["help"], ["-h"], ["--help"])
 ASKS_FOR_VERSION = (["version"], ["--version"])
 

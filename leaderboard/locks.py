@@ -1,8 +1,9 @@
 """Row locks, which last until the transaction ends.
 
-Take them in one order, so that two transactions never wait for each other: people, then a regrade,
-then runs, then a grader, then benchmarks (`revisions.bump`). Take several of one kind by rising id,
-and all of them before any of the next kind. SQLite has one writer at a time, and needs no locks.
+Take them in one order, so that two transactions never wait for each other: people, then a regrade
+or a launch, then runs, then a grader, then benchmarks (`revisions.bump`). Take several of one kind
+by rising id, and all of them before any of the next kind. SQLite has one writer at a time, and
+needs no locks.
 """
 
 from collections.abc import Iterable

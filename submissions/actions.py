@@ -4,12 +4,23 @@ from collections.abc import Callable
 
 from django.core.exceptions import PermissionDenied
 
+from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import Run, RunStatus, User, Visibility
-from leaderboard.publishing import approve, is_promised, publish
+from leaderboard.publishing import is_promised
 from submissions import publication, timelines
 from submissions.jobs.settling import retry
-from submissions.uploads.intake import cancel
+from submissions.launches import launching
+from submissions.publication import approve, publish
+from submissions.uploads import intake
+
+
+def cancel(run: Run, actor: User) -> None:
+    if launching.launch_of(run):
+        message = "A launch's runs are cancelled together, so that every attempt counts."
+        raise InvalidInput.because("part_of_launch", f"{message} Cancel the launch.")
+    intake.cancel(run, actor)
+
 
 ACTIONS: dict[str, Callable[[Run, User], None]] = {
     "publish": publish,
@@ -61,7 +72,7 @@ def offered(run: Run, viewer: access.Viewer) -> list[str]:
     applies = {
         "publish": may_ask or (in_review and access.is_maintainer(viewer)),
         "withdraw": asked,
-        "cancel": not run.is_finished,
+        "cancel": not (run.is_finished or launching.launch_of(run)),
     }
     return [action for action, does in applies.items() if does]
 

@@ -1,4 +1,4 @@
-"""Decisions about publishing that reach past one run, to its copies on other versions."""
+"""Decisions about publishing that reach past one run, to its copies and its repeats."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -6,7 +6,8 @@ from django.db.models import Q
 from leaderboard import publishing
 from leaderboard.events import Tag
 from leaderboard.locks import lock_person, lock_runs
-from leaderboard.models import Membership, Run, User, Visibility
+from leaderboard.models import Membership, Run, RunStatus, User, Visibility
+from leaderboard.results.entries import RowIdentity
 from leaderboard.results.lineage import lineage_of
 
 
@@ -37,12 +38,62 @@ def publish_as_asked(run: Run) -> None:
         publishing.publish(run, run.publish_asked_by or run.owner)
 
 
+def repeats_of(run: Run) -> list[Run]:
+    """The other attempts that this site made for the same row, in any launch. An upload has none.
+
+    They are published and withdrawn as one, so that nobody can pick the good ones.
+    """
+    if not run.run_by_site:
+        return []
+    alike = Run.objects.filter(
+        version=run.version_id, owner=run.owner_id, model=run.model_id, run_by_site=True
+    )
+    others = alike.exclude(status=RunStatus.CANCELLED).exclude(id=run.id).order_by("created_at")
+    return [other for other in others if RowIdentity.of_run(other) == RowIdentity.of_run(run)]
+
+
+def lock_launched(owner: User | None, benchmark_id: int) -> None:
+    """All the runs that a decision about a launched run can reach."""
+    lock_person(owner)
+    lock_runs(Run.objects.filter(owner=owner, version__benchmark=benchmark_id, run_by_site=True))
+
+
+def _locked_repeats(run: Run) -> list[Run]:
+    if run.run_by_site:
+        lock_launched(run.owner, run.version.benchmark_id)
+    return repeats_of(run)
+
+
+@transaction.atomic
+def publish(run: Run, actor: User, reason: str = "") -> None:
+    for each in (run, *_locked_repeats(run)):
+        publishing.publish(each, actor, reason)
+
+
+@transaction.atomic
+def approve(run: Run, maintainer: User, reason: str = "", *, seen: str = "") -> None:
+    """A repeat that is flagged still waits for its own review."""
+    repeats = _locked_repeats(run)
+    publishing.approve(run, maintainer, reason, seen=seen)
+    for repeat in repeats:
+        if repeat.visibility == Visibility.IN_REVIEW:
+            publishing.publish(repeat, maintainer, reason)
+
+
+@transaction.atomic
+def decline(run: Run, maintainer: User, reason: str) -> None:
+    repeats = _locked_repeats(run)
+    publishing.decline(run, maintainer, reason)
+    for repeat in repeats:
+        publishing.withdraw(repeat, maintainer, reason)
+
+
 @transaction.atomic
 def withdraw(run: Run, actor: User, reason: str = "") -> None:
     """Also takes back the requests to publish its later copies. Public copies stay."""
     lock_person(run.owner)
-    relatives = lock_runs(lineage_of(run))
-    for copy in relatives:
-        if copy.created_at > run.created_at and copy.visibility != Visibility.PUBLISHED:
-            publishing.withdraw(copy, actor, reason)
-    publishing.withdraw(run, actor, reason)
+    for each in (run, *_locked_repeats(run)):
+        for copy in lock_runs(lineage_of(each)):
+            if copy.created_at > each.created_at and copy.visibility != Visibility.PUBLISHED:
+                publishing.withdraw(copy, actor, reason)
+        publishing.withdraw(each, actor, reason)

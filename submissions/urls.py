@@ -2,7 +2,17 @@
 
 from django.urls import path
 
-from submissions.views import account, desk, imports, moderation, regrades, runs, submit, tasks
+from submissions.views import (
+    account,
+    desk,
+    imports,
+    launches,
+    moderation,
+    regrades,
+    runs,
+    submit,
+    tasks,
+)
 
 TASK = "assessments/<uuid:id>/tasks/<path:key>/"
 
@@ -30,6 +40,11 @@ urlpatterns = [
     path("maintain/runs/<uuid:id>/carry-over/", regrades.carry_run, name="carry-run"),
     path("maintain/runs/<uuid:id>/zero/", runs.zero_stalled_tasks, name="zero-stalled"),
     path("maintain/runs/<uuid:id>/refund/", runs.refund_run, name="refund-run"),
+    path("maintain/allowances/<int:id>/", launches.set_allowance, name="set-allowance"),
+    path("launches/", launches.launch_list, name="launches"),
+    path("launches/new/", launches.new_launch, name="new-launch"),
+    path("launches/<uuid:id>/", launches.launch_page, name="launch"),
+    path("launches/<uuid:id>/<slug:action>/", launches.launch_action, name="launch-action"),
     path("runs/<uuid:id>/", runs.run_page, name="run"),
     path("runs/<uuid:id>/<slug:action>/", runs.run_action, name="run-action"),
     path("assessments/<uuid:id>/", runs.assessment_page, name="assessment"),

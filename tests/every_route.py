@@ -13,6 +13,7 @@ from leaderboard import blobs
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import Entry
 from leaderboard.reviews import assignment, disputes
+from submissions.models import LaunchedRun
 from submissions.regrading import regrades
 from tests import factories
 from tests.harness_logs import claude_session, lines
@@ -61,7 +62,15 @@ def seed(version, owner, maintainer, *, as_team=False):
     upload = TAGS | for_team | {"size": 4, "key": "k"}
     opened = factories.api_client(owner).post("/api/v1/uploads/", upload)
     invitation = invitations.find(invitations.invite(maintainer, "A colleague"))
+    launch = version.launches.create(
+        owner=holder, started_by=owner, repeats=1, follow_ups=0, budget=1
+    )
+    launched = factories.graded_run(
+        version, holder, model="Unannounced", publish=False, **factories.run_by_site()
+    )
+    LaunchedRun.objects.create(launch=launch, run=launched, model="m", harness="h", repeat=1)
     return SimpleNamespace(
+        launch=launch,
         invitation=invitation,
         version=version,
         owner=owner,
@@ -91,6 +100,9 @@ def parameters(site, route, run):
         "import/": site.import_job.id,
         "account/tokens/": site.token.id,
         "teams/": site.team.members.get(person=site.member).id,
+        "launches/": site.launch.id,
+        "api/v1/launches/": site.launch.id,
+        "maintain/allowances/": site.owner.id,
         "cite/": site.entries[0].id,
         "maintain/corrections/": site.correction.id,
         "maintain/disputes/": site.dispute.id,
@@ -105,6 +117,7 @@ def parameters(site, route, run):
         "people/": "suspend",
         "members/": "promote",
         "benchmarks/": "close",
+        "launches/": "cancel",
     }
     slugs = {
         "graders/": "checks",

@@ -150,14 +150,26 @@ def graded_run(
     grader, _ = Grader.objects.get_or_create(slug=grader, defaults=identity)
     assessment = run.assessments.create(provenance=Provenance.GRADED, grader=grader)
     for task, before, after in zip(version.tasks.all(), first or verdicts, verdicts, strict=True):
-        result = _result(task, before, after)
+        result = task_result(task, before, after)
         result.assessment, result.task = assessment, task
         result.save()
     conclude(run, assessment)
     return run
 
 
-def _result(task, before, after):
+def run_by_site(served="model-a-0501"):
+    """The fields with which `graded_run` makes a run that this site ran itself."""
+    conditions = {
+        "limits": {"seconds": 3600, "turns": None, "follow_ups": 0},
+        "providers": ["acme"],
+        "served_models": [served],
+        "graded_in_place": 0,
+        "finished_in_place": 0,
+    }
+    return {"run_by_site": True, "conditions": conditions}
+
+
+def task_result(task, before, after):
     def finding(verdict):
         return Finding(verdict=verdict, source="check", reason=SECRET, observations=["dom"])
 

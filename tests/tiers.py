@@ -18,6 +18,7 @@ _LONG = (
     "tests/released/test_released.py",
     "tests/submissions/jobs/test_hearing_and_refusals.py",
     "tests/submissions/jobs/test_judged_runs.py",
+    "tests/submissions/launches/test_agents.py",
 )
 # What must never break is in the quick tier all the same: each verifier's verdicts, its second
 # pass, whose fault a failure is, and what submitted code can reach. Each starts a test's id.

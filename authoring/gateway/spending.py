@@ -8,8 +8,6 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 from typing import Protocol
 
-import genai_prices
-
 _PER = 1_000_000
 
 
@@ -69,6 +67,9 @@ def list_cost(
 
     `cached_for_an_hour` is the dearer part of the tokens that were written to the cache.
     """
+    # It takes a while to load, and most of the site's processes never need it.
+    import genai_prices
+
     usage = genai_prices.Usage(
         input_tokens=tokens.input,
         cache_read_tokens=tokens.cache_read,

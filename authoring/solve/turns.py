@@ -222,7 +222,7 @@ def _faults_as_no_attempt() -> Iterator[None]:
     try:
         yield
     except (EngineUnavailable, EnvironmentFailed) as fault:
-        raise NoAttempt(f"{fault} {fault.detail[-600:]}".strip()) from None
+        raise NoAttempt(f"{fault} {fault.detail[-600:]}".strip()) from fault
 
 
 def _write(file: Path, record: BaseModel) -> None:

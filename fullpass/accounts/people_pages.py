@@ -29,6 +29,7 @@ from leaderboard.views.guards import (
     reason_in,
     refusals_as_messages,
 )
+from submissions.launches.budgets import allowance_used
 from submissions.progress import summaries_of
 
 PEOPLE_PER_PAGE = 50
@@ -100,6 +101,7 @@ def _person_page(request: HttpRequest, person: User, reset_link: str = "") -> Ht
         "runs": summaries_of(runs[:RUNS_SHOWN]),
         "token_count": valid_tokens().filter(Q(user=person) | Q(team=person)).count(),
         "has_second_factor": people.has_second_factor(person),
+        "allowance_used": allowance_used(person),
         "events": person.account_events.select_related("actor").order_by("-id"),
     }
     return render(request, "maintain/people/person.html", context)

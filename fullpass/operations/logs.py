@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from urllib.parse import unquote
 
 from grading.variables import data_folder
-from submissions.jobs.job_logging import job_fields
+from submissions.jobs.job_logging import job_fields, key_variables
 
 REDACTED = "[redacted]"
 # A shorter secret would match ordinary words. A password in a URL is redacted at any length.
@@ -23,6 +23,7 @@ _API_TOKEN = re.compile(r"fp_[\w-]{43}")
 
 
 def _configured_secrets() -> Iterator[str]:
+    yield from (os.environ.get(name, "").strip() for name in tuple(key_variables))
     for name, value in os.environ.items():
         if name.startswith(_OUR_VARIABLES):
             if name.endswith(_SECRET_VARIABLES):

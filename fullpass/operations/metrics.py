@@ -18,6 +18,7 @@ from prometheus_client.registry import Collector
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.accounts.tokens import use_token
 from submissions.jobs.counters import Name
+from submissions.jobs.dispatch import queues
 from submissions.models import Chore, Counter, Job
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -65,7 +66,7 @@ def _queues() -> Iterator[Metric]:
         }.items()
     }
     due = Q(state=Job.State.WAITING, due_at__lte=Now())
-    for queue in Job.Queue.values:
+    for queue in queues():
         figures = Job.objects.filter(state__in=Job.UNFINISHED, queue=queue).aggregate(
             queue_depth=Count("id", filter=due),
             jobs_running=Count("id", filter=Q(state=Job.State.RUNNING)),

@@ -36,11 +36,14 @@ def web_command(host: str, port: int, workers: int) -> list[str]:
 
 
 def worker_commands() -> dict[str, list[str]]:
-    return {f"{q} worker": worker_command(q) for q in (Job.Queue.VALIDATION, Job.Queue.GRADING)}
+    """Each has slots of its own, so agents that wait on a model hold up no other work."""
+    queues = [Job.Queue.VALIDATION, Job.Queue.GRADING, *[Job.AGENTS] * bool(settings.LAUNCH_CONFIG)]
+    return {f"{queue} worker": worker_command(queue) for queue in queues}
 
 
 def worker_command(queue: str) -> list[str]:
-    slots = VALIDATION_SLOTS if queue == Job.Queue.VALIDATION else settings.GRADING_SLOTS
+    own_slots = {Job.Queue.VALIDATION.value: VALIDATION_SLOTS, Job.AGENTS: settings.AGENT_SLOTS}
+    slots = own_slots.get(queue, settings.GRADING_SLOTS)
     if queue == Job.Queue.GRADING and has_engine():
         # One process takes both, so that they share its slots and its cores.
         queue = f"{queue},{Job.Queue.CONTAINERS}"

@@ -94,18 +94,18 @@ def check_tags(tags: Tags) -> None:
     problems = [
         Problem("invalid_name", f"{complaint} Give the {field.replace('_', ' ')}'s name.", field)
         for field, name in vars(tags).items()
-        if (complaint := _complaint(name))
+        if (complaint := complaint_about(name))
     ]
     if problems:
         raise InvalidInput(problems)
 
 
 def check_name(name: str, field: str) -> None:
-    if complaint := _complaint(name):
+    if complaint := complaint_about(name):
         raise InvalidInput.because("invalid_name", complaint, field)
 
 
-def _complaint(name: str) -> str:
+def complaint_about(name: str) -> str:
     if not name_key(name):
         return "This has no letter or digit."
     if len(name) > NAME_LENGTH or len(name_key(name)) > 2 * NAME_LENGTH:

@@ -1,14 +1,15 @@
 """What this site knows of a run because it ran the agent itself."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TypedDict
 
-from leaderboard.formatting import counted, listed, time_limit
+from leaderboard.formatting import counted, time_limit
 from leaderboard.models import Run
 
 
 class Limits(TypedDict):
-    """On each task. None where there is no such limit."""
+    """On each turn of a task. None where there is no such limit."""
 
     seconds: int | None
     turns: int | None
@@ -27,11 +28,11 @@ class Conditions(TypedDict):
 
 
 def pooled(runs: Sequence[Run]) -> Conditions | None:
-    """For the runs of one row, which share their limits."""
+    """For the runs of one row, which share their caps and may differ in follow-ups."""
     if not (each := [run.conditions for run in runs if run.conditions]):
         return None
     return Conditions(
-        limits=each[0]["limits"],
+        limits=max((one["limits"] for one in each), key=itemgetter("follow_ups")),
         providers=sorted({name for one in each for name in one["providers"]}),
         served_models=sorted({name for one in each for name in one["served_models"]}),
         graded_in_place=sum(one["graded_in_place"] for one in each),
@@ -42,8 +43,10 @@ def pooled(runs: Sequence[Run]) -> Conditions | None:
 def limits_in_words(limits: Limits) -> str:
     seconds, turns = limits["seconds"], limits["turns"]
     caps = [time_limit(seconds) if seconds else "", counted(turns, "model call") if turns else ""]
-    follow_ups = counted(limits["follow_ups"], "follow-up") if limits["follow_ups"] else ""
-    return listed([part for part in (*caps, follow_ups) if part]) or "none but each task's own"
+    each_turn = " and ".join(filter(None, caps)) or "the task's own"
+    if not limits["follow_ups"]:
+        return each_turn
+    return f"{each_turn} for each turn, and up to {counted(limits['follow_ups'], 'follow-up')}"
 
 
 def in_place_in_words(conditions: Conditions | None) -> str:

@@ -82,6 +82,12 @@ def caps_of(version: BenchmarkVersion) -> Caps:
     return Caps(version.cap_seconds, version.cap_turns)
 
 
+def caps_for(run: Run) -> Caps:
+    """A launch may have set a cap where the benchmark has none."""
+    limits = run.conditions["limits"] if run.conditions else {}
+    return Caps(run.version.cap_seconds or limits.get("seconds"), run.version.cap_turns)
+
+
 def effort_of(solution: HandedIn | None) -> Effort | None:
     return Effort.model_validate(solution.effort) if solution and solution.effort else None
 

@@ -194,9 +194,11 @@ def _unpublished(
     version_id: int, seen: Mapping[int | None, datetime], model_ids: Collection[int]
 ) -> Counter[tuple[int, ...]]:
     """Over all versions and settings of a harness, or a new label would hide the attempts."""
+    # A launch's progress tells how it is going before any task has a result.
+    cancelled_launch = Q(run_by_site=True, status=RunStatus.CANCELLED, origin=None)
     attempts = Run.objects.filter(
         _owned_by(seen),
-        Q(status=RunStatus.GRADED) | _stopped_after_a_result(),
+        Q(status=RunStatus.GRADED) | _stopped_after_a_result() | cancelled_launch,
         version=version_id,
         model__in=model_ids,
     ).exclude(visibility=Visibility.PUBLISHED)

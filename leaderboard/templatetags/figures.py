@@ -17,6 +17,7 @@ from leaderboard.statistics.intervals import completion_interval
 register = template.Library()
 register.filter("count", formatting.count)
 register.filter("counted", formatting.counted)
+register.filter("dollars", formatting.dollars)
 register.filter("one_decimal", formatting.one_decimal)
 register.filter("percent", formatting.percent)
 register.filter("in_place_in_words", conditions.in_place_in_words)

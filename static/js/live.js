@@ -1,8 +1,8 @@
-// Keeps an unfinished run's page current. A finished run's page does not load this script.
+// Keeps the page of an unfinished run or launch current. That of a finished one does not load this.
 
 const region = document.querySelector("[data-live]");
 const statusIn = (root) => root.querySelector("[data-status]").dataset.status;
-const PAUSE_MS = statusIn(region) === "stalled" ? 10000 : 1500;
+const PAUSE_MS = ["stalled", "paused"].includes(statusIn(region)) ? 10000 : 1500;
 let shown;
 
 async function refresh() {

@@ -11,6 +11,8 @@ from fullpass_formats.grades.results import TaskGrade, Usage
 from submissions.models import Chore, Counter
 
 SWEEP = "sweep"
+# After a queue's name, it names the Chore that records when one of its workers last held a job.
+WORKER = "_worker"
 
 
 class Name(StrEnum):
@@ -54,11 +56,6 @@ def count_fault(code: str, times: int = 1) -> None:
 def count_tokens(stage: str, usage: Usage) -> None:
     for kind, tokens in asdict(usage).items():
         _add(Name.JUDGE_TOKENS, f"{stage}/{kind}", tokens or 0)
-
-
-def worker_of(queue: str) -> str:
-    """The name of the Chore row that records when a worker of this queue last held a job."""
-    return f"{queue}_worker"
 
 
 def note_run(chore: str) -> None:

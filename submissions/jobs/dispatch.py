@@ -6,10 +6,8 @@ and submitters take turns however large their runs are.
 
 import logging
 from functools import partial
-from typing import Any
 
 from celery import current_app
-from celery.signals import celeryd_after_setup
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
@@ -24,9 +22,10 @@ QUEUED_PER_OWNER = 4
 consumed_queues: set[str] = set()
 
 
-@celeryd_after_setup.connect
-def _note_queues(instance: Any, **_: Any) -> None:
-    consumed_queues.update(instance.app.amqp.queues.consume_from)
+def queues() -> list[str]:
+    """The usual ones, and those that launches have work in."""
+    in_use = Job.objects.filter(state__in=Job.UNFINISHED).values_list("queue", flat=True)
+    return list(dict.fromkeys([*Job.Queue.values, *in_use.order_by("queue").distinct()]))
 
 
 def due_jobs() -> QuerySet[Job]:

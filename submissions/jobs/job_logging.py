@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 job_fields: ContextVar[Mapping[str, object] | None] = ContextVar("job_fields", default=None)
+# The variables that hold providers' keys. The operator names them, so the log is told which.
+key_variables: set[str] = set()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, Sum
+from django.db.models import F, Q, Sum
 
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import Usage
@@ -87,6 +87,10 @@ def bind_grader(job: Job, assessment: Assessment, options: GradingOptions) -> No
 def _has_own_verdicts(assessment: Assessment, old: Grader, new: Grader) -> bool:
     """Whether the old grader gave a result that the new one might not have given."""
     own = Q(sources__contains="M")
+    # An agent's graded turns are in its job's checkpoint until its task ends.
+    kept = assessment.jobs.filter(queue__startswith=Job.AGENTS).exclude(checkpoint="")
+    if kept.filter(replies__gt=F("unreadable_replies")).exists():
+        return True
     if any(old.settings.get(limit) != new.settings.get(limit) for limit in TIME_LIMITS):
         own = ~Q(outcome__in=[Outcome.MISSING, Outcome.OVER_CAP, Outcome.LEFT_OUT])
     return assessment.results.filter(own).exists() or assessment.later_results.filter(own).exists()

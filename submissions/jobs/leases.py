@@ -81,6 +81,9 @@ class Lease:
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(id=self.job.id, attempt=self.job.attempt, state=Job.State.RUNNING)
 
+    def is_held(self) -> bool:
+        return self._held().exists()
+
     def should_stop(self) -> bool:
         return self._lost.is_set() or shutting_down.is_set()
 
@@ -92,7 +95,7 @@ class Lease:
                 self._lost.set()
             # This record outlasts the lease, so a worker between two jobs does not look missing.
             for queue in {self.job.queue, *consumed_queues}:
-                counters.note_run(counters.worker_of(queue))
+                counters.note_run(queue + counters.WORKER)
         except DatabaseError as error:
             # The job continues, since the database may be back before the lease ends.
             logger.warning("The lease on %s was not renewed: %s", self.job, error)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, Q, QuerySet
-from django.db.models.functions import Now
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Concat, Now
 
 from fullpass_formats.problems import Problem
 from leaderboard.models import Run
@@ -30,10 +30,13 @@ def _overdue_and_unattended() -> QuerySet[Job]:
         Q(state=Job.State.WAITING, due_at__lt=long_ago)
         | Q(state=Job.State.RUNNING, lease_until__lt=long_ago)
     )
-    for queue in Job.Queue:
-        worker = recent.filter(name=counters.worker_of(queue))
-        overdue = overdue.exclude(Exists(held.filter(queue=queue)) | Exists(worker), queue=queue)
-    return overdue.order_by("queue")
+    noted = Concat("queue", Value(counters.WORKER))
+    return (
+        overdue.exclude(queue__in=held.values("queue"))
+        .alias(noted=noted)
+        .exclude(noted__in=recent.values("name"))
+        .order_by("queue")
+    )
 
 
 def unattended_queues() -> list[str]:
@@ -59,5 +62,12 @@ def _no_worker(queue: str) -> Problem:
         message = (
             "This run waits for a worker with a container engine (Docker or Podman), and none has "
             "taken work for over a minute. It is kept until one does. Tell the site's maintainers."
+        )
+    if queue.startswith(Job.AGENTS):
+        _, harness, _, provider, *engine = queue.split("_")
+        message = (
+            f"No worker has the pinned version of {harness} with the key for {provider}"
+            f"{' and a container engine' if engine else ''}, so tasks wait until one does. Tell "
+            "the site's operator, whom `fullpass doctor` shows what a worker lacks."
         )
     return Problem("no_worker", message)

@@ -50,6 +50,11 @@ def _work(lease: Lease) -> None:
         store_import(lease)
     elif lease.job.queue == Job.Queue.VALIDATION:
         validate_upload(lease)
+    elif lease.job.runs_agent:
+        # No other worker should wait for the gateway to be imported.
+        from submissions.launches.solving import solve_one_task
+
+        solve_one_task(lease)
     else:
         grade_one_task(lease)
 
@@ -80,7 +85,8 @@ def _attempt(lease: Lease) -> None:
 
 def _paid_calls(job: Job) -> int:
     await_database()
-    return TokenUse.objects.filter(assessment=job.assessment_id, task=job.task_id).count()
+    judges = TokenUse.objects.filter(assessment=job.assessment_id, task=job.task_id).count()
+    return judges + (job.calls.filter(cost__gt=0).count() if job.runs_agent else 0)
 
 
 def _unexpected(error: Exception, job: Job) -> PlatformFault:
@@ -94,7 +100,7 @@ def _unexpected(error: Exception, job: Job) -> PlatformFault:
 def _hold_back(lease: Lease, fault: PlatformFault, *, paid: bool) -> None:
     """Record a fault of ours, and retry after a growing pause until the job has had its tries.
 
-    Only a try that paid no judge and met an outage, or a lack that the operator must fix, is cheap.
+    Only a try that paid no model and met an outage, or a lack that the operator must fix, is cheap.
     """
     is_cheap = not paid and (fault.is_outage or not fault.transient)
     faults, costly = lease.job.faults + 1, lease.job.costly_faults + (not is_cheap)

@@ -14,7 +14,7 @@ from leaderboard.models import Assessment, Entry, Run, RunStatus, User
 from leaderboard.results import assessments
 from leaderboard.results.entries import refresh_entries
 from leaderboard.reviews import corrections
-from submissions.jobs.dispatch import dispatch_on_commit
+from submissions.jobs.dispatch import dispatch_on_commit, queues
 from submissions.models import Job
 from submissions.publication import publish_as_asked
 from submissions.states import move
@@ -83,5 +83,5 @@ def retry(run: Run, actor: User | None) -> None:
     resume(run.jobs.all())
     events.record(events.Tag.RUN_RETRIED, run, actor)
     settle(run)
-    for queue in Job.Queue:
+    for queue in queues():
         dispatch_on_commit(run.owner_id, queue)

@@ -11,7 +11,7 @@ from leaderboard.accounts.run_mail import link_for, send_to
 from leaderboard.models import Assessment, Run, RunStatus, User
 from submissions.imports.jobs import sweep_imports
 from submissions.jobs import counters
-from submissions.jobs.dispatch import dispatch_all, messages_held
+from submissions.jobs.dispatch import dispatch_all, messages_held, queues
 from submissions.jobs.leases import in_seconds
 from submissions.jobs.settling import settle
 from submissions.models import Job, Regrade
@@ -38,7 +38,7 @@ def sweep() -> None:
         if job.run:
             alert_workers_lost(job)
             _settle(job.run)
-    for queue in Job.Queue:
+    for queue in queues():
         _forget_lost_messages(queue)
     dispatch_all()
     for run in _unsettled_runs():

@@ -41,7 +41,7 @@ from leaderboard.models import (
     Visibility,
 )
 from leaderboard.results import evidence, turns
-from leaderboard.results.effort import caps_of, effort_of
+from leaderboard.results.effort import caps_for, effort_of
 from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
 from submissions.jobs import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
@@ -159,7 +159,7 @@ def _grade_and_store(
     earlier, solutions = turns.results_of(assessment, task), turns.solutions_of(lease.run, task)
     solution = solutions[len(earlier)]
     # Caps are checked here, not when queueing, so a run with every task over them gets a grader.
-    if excess := over_cap(effort_of(solution), caps_of(lease.run.version)):
+    if excess := over_cap(effort_of(solution), caps_for(lease.run)):
         with _ending_turn(lease, has_next=solution is not solutions[-1]):
             score_zero(assessment, task, Outcome.OVER_CAP, excess)
         return

@@ -23,6 +23,8 @@ class Job(models.Model):
         DONE = "done"
         CANCELLED = "cancelled"
 
+    # A launch's job is in none of those queues. The name of its own starts with this.
+    AGENTS = "agents"
     UNFINISHED = (State.WAITING, State.RUNNING)
     MOST_COSTLY_FAULTS = 3
     # With pauses of 15 minutes, this is about a day.
@@ -32,7 +34,7 @@ class Job(models.Model):
     # A job has a run, or else an import, whose runs do not exist yet.
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="jobs")
     import_job = models.ForeignKey(ImportJob, models.CASCADE, null=True, related_name="jobs")
-    queue = models.CharField(max_length=12, choices=Queue)
+    queue = models.CharField(max_length=120)
     # Both are null for validation.
     assessment = models.ForeignKey(Assessment, models.CASCADE, null=True, related_name="jobs")
     task = models.ForeignKey(Task, models.PROTECT, null=True, related_name="+")
@@ -48,7 +50,7 @@ class Job(models.Model):
     due_at = models.DateTimeField(null=True, db_default=Now())
     sent_at = models.DateTimeField(null=True)
 
-    # A tree: the evidence folder as it was after the last stage that was paid for.
+    # A tree: the evidence after the last stage that was paid for, or an agent's finished turns.
     checkpoint = BlobField()
     # Models' final answers over all attempts, as a failed attempt leaves no result to hold them.
     replies = models.PositiveIntegerField(default=0)
@@ -71,6 +73,10 @@ class Job(models.Model):
     def __str__(self) -> str:
         subject = f"run {self.run_id}" if self.run_id else f"import {self.import_job_id}"
         return f"job {self.id} ({self.queue}) of {subject}"
+
+    @property
+    def runs_agent(self) -> bool:
+        return self.queue.startswith(self.AGENTS)
 
 
 class TokenUse(models.Model):
@@ -103,7 +109,7 @@ class Counter(models.Model):
 class Chore(models.Model):
     """When a piece of periodic work last ran."""
 
-    name = models.CharField(max_length=40, primary_key=True)
+    name = models.CharField(max_length=130, primary_key=True)
     ran_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -27,7 +27,7 @@ from leaderboard.models import (
 )
 from leaderboard.results.lineage import lineage_of, origin_of
 from submissions.jobs.task_grading import queue_grading
-from submissions.publication import is_wanted_public
+from submissions.publication import is_wanted_public, repeats_of
 from submissions.states import move
 from submissions.uploads import intake
 
@@ -134,6 +134,14 @@ def carry_over(run: Run, actor: User) -> Run:
             f"and goes on at {settings.SITE_URL}{successor.get_absolute_url()}"
         )
         intake.cancel(run, actor, [Problem("carried_over", message)])
+    return successor
+
+
+def carry_with_repeats(run: Run, actor: User) -> Run:
+    """Or one good repeat could stand for a launched row on the new version."""
+    successor = carry_over(run, actor)
+    for repeat in filter(may_carry, repeats_of(run)):
+        carry_over(repeat, actor)
     return successor
 
 

@@ -11,6 +11,7 @@ from leaderboard.locks import lock
 from leaderboard.models import Run, RunStatus, User
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import score_zero
+from submissions.launches import launching
 from submissions.models import Job
 from submissions.regrading.carry_over import may_carry
 from submissions.uploads import intake
@@ -21,7 +22,7 @@ def _doubtful_stalls(run: Run) -> QuerySet[Job]:
     stalled = run.jobs.filter(
         stalled=True, state=Job.State.WAITING, assessment__grader__isnull=False
     )
-    return stalled.exclude(fault_code__in=faults.NEVER_PROVOKED)
+    return stalled.exclude(fault_code__in=[*faults.NEVER_PROVOKED, *launching.NEVER_SCORED])
 
 
 def zeroing_obstacle(run: Run) -> Problem | None:
@@ -58,6 +59,8 @@ def cancel_and_refund(run: Run, actor: User) -> None:
     lock(run)
     if run.status != RunStatus.STALLED:
         raise InvalidInput.because("wrong_state", f"This run is {run.status}, and not stalled.")
+    if launching.launch_of(run):
+        raise InvalidInput.because("part_of_launch", "This run costs no quota. Cancel its launch.")
     events.record(events.Tag.RUN_REFUNDED, run, actor)
     message = "A maintainer cancelled this run, which the site could not grade. It costs no quota."
     intake.cancel(run, actor, [Problem("refunded", message)])

@@ -7,7 +7,7 @@ from leaderboard.access import Viewer
 from leaderboard.formatting import counted
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, Visibility
 from leaderboard.views.guards import Confirmation
-from submissions import quotas
+from submissions import publication, quotas
 from submissions.models import Job, Regrade
 from submissions.regrading import carry_over
 from submissions.regrading.regrades import TokenEstimate, estimate_tokens
@@ -22,6 +22,12 @@ def of_withdrawing(run: Run, viewer: Viewer) -> Confirmation:
         ]
     else:
         effects = ["The request to publish it is taken back, and it stays private."]
+    if repeats := publication.repeats_of(run):
+        effects = [
+            "Every attempt counts, so all the runs that this site made for its row are withdrawn "
+            f"together: this one and {len(repeats)} more.",
+            "If the row is on the board, it leaves at once. Cited figures keep their address.",
+        ]
     if run.carried_to.exists() or run.origin_id:
         effects.append(
             "Its copies on later versions of the benchmark stop waiting to be published. Those "

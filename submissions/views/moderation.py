@@ -10,11 +10,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from grading.evidence import printable
-from leaderboard import access, publishing
+from leaderboard import access
 from leaderboard.models import Event, Run, RunStatus, User, Visibility
 from leaderboard.reviews import flags, patches
 from leaderboard.views.guards import maintainers_only, reason_in, refusals_as_messages
-from submissions import review_queue
+from submissions import publication, review_queue
 
 PATCHES_PER_PAGE = 500
 SEARCH_CHARACTERS = 200
@@ -68,9 +68,9 @@ def decide(request: HttpRequest, id: UUID) -> HttpResponse:
             messages.success(request, "The flag is dismissed.")
             return redirect("review-run", run.id)
         if "approve" in form:
-            publishing.approve(run, maintainer, reason, seen=form.get("seen", ""))
+            publication.approve(run, maintainer, reason, seen=form.get("seen", ""))
         else:
-            publishing.decline(run, maintainer, reason)
+            publication.decline(run, maintainer, reason)
         messages.success(
             request, f"{run} is {'on the board' if 'approve' in form else 'declined'}."
         )

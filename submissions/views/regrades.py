@@ -12,12 +12,12 @@ from django.views.decorators.http import require_safe
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard.formatting import counted
-from leaderboard.models import BenchmarkVersion, Run, User
-from leaderboard.publishing import approve
+from leaderboard.models import BenchmarkVersion, Run, User, Visibility
 from leaderboard.reviews import flags
 from leaderboard.views.guards import ask, get_or_post, maintainers_only, refusals_as_messages
 from submissions.jobs.settling import describe_stalls
 from submissions.models import Job, Regrade
+from submissions.publication import approve
 from submissions.regrading import carry_over, previews, regrades
 from submissions.views import consequences
 
@@ -111,7 +111,7 @@ def carry_run(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=id)
     with refusals_as_messages(request):
         if request.method == "POST":
-            return redirect(carry_over.carry_over(run, cast(User, request.user)))
+            return redirect(carry_over.carry_with_repeats(run, cast(User, request.user)))
         if problem := carry_over.obstacle(run):
             raise InvalidInput([problem])
         return ask(request, consequences.of_carrying(run.version, Run.objects.filter(id=id), run))
@@ -153,7 +153,10 @@ def carried_page(request: HttpRequest, version: int) -> HttpResponse:
     for run in waiting:
         if str(run.id) in request.POST.getlist("run"):
             with refusals_as_messages(request):
-                approve(run, cast(User, request.user))
+                # It may have gone up with one of its repeats.
+                run.refresh_from_db()
+                if not (run.run_by_site and run.visibility == Visibility.PUBLISHED):
+                    approve(run, cast(User, request.user))
                 published += 1
     messages.success(request, f"Published {counted(published, 'run')} on {chosen}.")
     return redirect("desk")

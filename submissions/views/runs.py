@@ -26,6 +26,7 @@ from leaderboard.views.guards import (
 )
 from submissions import actions, timelines
 from submissions.jobs import judges
+from submissions.launches import launching
 from submissions.models import Job
 from submissions.progress import (
     arriving_runs,
@@ -143,6 +144,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "unfinished": unfinished_by_cause(assessment),
         "summary": summary_of(run),
         "done": assessment.results.count() if assessment else 0,
+        "launch": launching.launch_of(run) if access.may_change(viewer, run) else None,
         "is_insider": access.may_change(viewer, run),
         "unfinished_upload": parts.progress_of(run),
         "submit_again": f"{reverse('submit')}?again={run.id}" if run.owner == viewer else "",

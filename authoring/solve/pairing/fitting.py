@@ -15,7 +15,7 @@ from authoring.gateway.server import open_gateway
 from authoring.solve.agent import Agent, SolveOptions, connected, relaunched
 from authoring.solve.harnesses import ADAPTERS, COMMAND, OPENAI, UNKNOWN_CONTEXT, ApiFormat, Model
 from authoring.solve.in_sandbox import sandbox_workspace
-from authoring.solve.pairing.model_server import ask_server, small_png
+from authoring.solve.pairing.model_server import Offer, ask_server, small_png
 from fullpass_formats.logs.values import Record, name, parsed, record, text
 from fullpass_formats.problems import InvalidInput
 
@@ -107,11 +107,14 @@ class Fitter:
         self._asked, self._say = asked, say
         self._catalogue: dict[str, Record] | None = None
 
-    def fit(self, agent: Agent) -> Agent:
-        """Raises InvalidInput for a pair that cannot work, or cannot work at the effort asked."""
+    def fit(self, agent: Agent, offer: Offer | None = None) -> Agent:
+        """Raises InvalidInput for a pair that cannot work, or cannot work at the effort asked.
+
+        The model's server is asked what it offers, unless that is given.
+        """
         if agent.kind == COMMAND:
             return agent
-        model = self._model(agent)
+        model = self._model(agent, offer or self._ask_server(agent))
         sent = first_request(relaunched(agent, "", model))
         if sent and model.effort and sent.effort != model.effort:
             message = (
@@ -130,15 +133,17 @@ class Fitter:
         )
         return replace(relaunched(agent, "", model), effort=effort)
 
-    def _model(self, agent: Agent) -> Model:
+    def _ask_server(self, agent: Agent) -> Offer:
         assert agent.provider
         wires = ADAPTERS[agent.kind].wires(agent.model)
         if agent.provider.url == OPENAI.url and ApiFormat.RESPONSES in wires:
             wires = (ApiFormat.RESPONSES,)
         with open_gateway(agent.provider, agent.model, agent.ledger) as gateway:
-            offer = ask_server(
+            return ask_server(
                 gateway.url, gateway.token, agent.model, wires, agent.name, self._asked.effort
             )
+
+    def _model(self, agent: Agent, offer: Offer) -> Model:
         return Model(
             agent.model,
             offer.wire,

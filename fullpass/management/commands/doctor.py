@@ -9,6 +9,7 @@ from fullpass.operations.services import diagnose_services
 from grading.doctor import diagnose
 from grading.judging.model_check import check_models
 from grading.options import GradingOptions
+from submissions.launches.agents import survey
 
 
 class Command(ReportingCommand):
@@ -23,7 +24,7 @@ class Command(ReportingCommand):
         if judge:
             findings = list(check_models(options.judging))
         else:
-            findings = [*diagnose(options), *diagnose_services()]
+            findings = [*diagnose(options), *diagnose_services(), *survey()[0]]
         for finding in findings:
             mark = "ok" if finding.ok else "MISSING" if finding.required else "optional"
             self.stdout.write(f"{mark:<9}{finding.name}: {finding.detail}")

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 
 from fullpass.management.base import SiteCommand
@@ -27,13 +28,15 @@ class Command(SiteCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "--queue",
-            choices=Job.Queue.values,
+            choices=[*Job.Queue.values, Job.AGENTS],
             help="grading takes containers too, if it has an engine (default: all, and the sweep)",
         )
 
     def handle(self, *, queue: str | None, **_: Any) -> None:
         if queue == Job.Queue.CONTAINERS and not has_engine():
             raise CommandError("There is no container engine. Install Podman, or set DOCKER_HOST.")
+        if queue == Job.AGENTS and not settings.LAUNCH_CONFIG:
+            raise CommandError("Set FULLPASS_LAUNCH_CONFIG to the file of models and harnesses.")
         if queue != Job.Queue.VALIDATION:
             _require_grading_programs()
         if queue:

@@ -36,6 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.received.append(Received(self.path, headers, content))
         status, reply = self.server.answer
+        reply = reply() if callable(reply) else reply
         if KEY not in (headers.get("x-api-key"), headers.get("authorization", "")[7:]):
             status, reply = 401, {"error": {"message": f"Incorrect key {headers}"}}
         self.send_response(status)
@@ -75,7 +76,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def scripted_provider(reply=None, status=200):
-    """A list is streamed, part by part. Anything else is sent as JSON."""
+    """A list is streamed, part by part. Anything else is sent as JSON. A function gives either."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.received, server.reply_headers = (status, reply), [], {}
         server.url, server.go_on = f"http://127.0.0.1:{server.server_port}", threading.Event()

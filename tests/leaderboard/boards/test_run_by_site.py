@@ -14,14 +14,7 @@ BOARD = "/api/v1/benchmarks/demo/leaderboard/"
 
 
 def launched_run(version, owner, verdicts, served):
-    conditions = {
-        "limits": {"seconds": 3600, "turns": None, "follow_ups": 0},
-        "providers": ["acme"],
-        "served_models": [served],
-        "graded_in_place": 0,
-        "finished_in_place": 0,
-    }
-    return factories.graded_run(version, owner, verdicts, run_by_site=True, conditions=conditions)
+    return factories.graded_run(version, owner, verdicts, **factories.run_by_site(served))
 
 
 @pytest.fixture

@@ -1,0 +1,145 @@
+"""A launch's job: run the agent on one task through the code of `solve`, and store its turns."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from authoring.gateway.server import Cause
+from authoring.solve.agent import Agent
+from authoring.solve.turns import KeptTurn, Terms, take_turns
+from authoring.solve.workspace import NoAttempt
+from fullpass_formats.benchmarks.benchmark_folder import read_task
+from fullpass_formats.control_characters import one_line
+from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.verdicts import Verdict
+from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.turns import Feedback
+from grading.faults import PlatformFault
+from grading.options import GradingOptions
+from grading.sandbox.scratch import private_folder
+from leaderboard import blobs
+from leaderboard.benchmarks.case_files import task_to_grade, write_case
+from leaderboard.connections import release_connection
+from leaderboard.models import Run, Task
+from leaderboard.results.conditions import Conditions
+from leaderboard.results.effort import caps_for
+from submissions.jobs import judges
+from submissions.jobs.leases import Lease, await_database
+from submissions.jobs.task_grading import grade_app, storing_turns
+from submissions.launches import launching
+from submissions.launches.agents import agent_for
+from submissions.launches.budgets import DatabaseLedger
+from submissions.launches.configuration import read_configuration
+from submissions.launches.launching import LaunchMisconfigured, ProviderUnavailable
+from submissions.launches.planning import Pair
+from submissions.models import Job, Launch
+
+
+class AgentFailed(PlatformFault):
+    """The harness did not get to finish. Its own work may be why, so its tries are few."""
+
+    code = "agent_failed"
+
+
+def solve_one_task(lease: Lease) -> None:
+    launch = lease.run.launched.launch
+    if not launch.is_out_of_budget:
+        try:
+            _solve(lease)
+            return
+        except NoAttempt as reason:
+            await_database()
+            is_spent = Launch.objects.filter(id=launch.id, is_out_of_budget=True).exists()
+            if not (is_spent and reason.cause == Cause.BUDGET):
+                raise _fault_of(reason) from reason
+    # The launch is locked before its runs, so it is paused only after this job is handed back.
+    with lease.ending(Job.State.WAITING):
+        pass
+    launching.pause(launch)
+
+
+def _fault_of(reason: NoAttempt) -> PlatformFault:
+    """The reason may quote the provider or a task's build, so only maintainers get its words."""
+    if isinstance(reason.__cause__, PlatformFault):
+        return reason.__cause__
+    kind, message = {
+        Cause.OUTAGE: (ProviderUnavailable, "The model's provider failed, or cannot be reached."),
+        Cause.BUDGET: (ProviderUnavailable, "Other calls held what is left of the budget."),
+        Cause.KEY: (LaunchMisconfigured, "The model's provider refused this site's key or credit."),
+        Cause.REQUEST: (AgentFailed, "One of the harness's requests to its model was refused."),
+        None: (AgentFailed, "The harness could not do its work."),
+    }[reason.cause]
+    return kind(f"{message} That does not count against the run.", str(reason))
+
+
+def _solve(lease: Lease) -> None:
+    job, run, options = lease.job, lease.run, GradingOptions.from_environment()
+    assert job.task, "A launch's job has a task."
+    assert job.assessment, "A launch's job has an assessment."
+    # First, so that no model is paid for work that could not be graded.
+    judges.bind_grader(job, job.assessment, options)
+    judges.check_budget(job.assessment, options.judging)
+    agent, caps = _agent(lease, job.task), caps_for(run)
+    terms = Terms(run.follow_ups, Feedback(run.feedback or Feedback.COUNT), scoring=True)
+    with private_folder() as scratch:
+        turns = Path(scratch, "turns")
+        if job.checkpoint:
+            blobs.write_out(job.checkpoint, turns)
+        task = read_task(write_case(job.task, Path(scratch, "whole")))
+        to_grade = task_to_grade(job.task, Path(scratch, "cases"), options)
+
+        def keep(turn: KeptTurn) -> None:
+            await_database()
+            stage = f"turn {turn.number + 1}" if turn.grade else "grading"
+            lease.renew(checkpoint=blobs.put_files(read_tree(turns)), stage=stage)
+
+        lease.report_stage("agent")
+        release_connection()
+        taken = take_turns(
+            agent,
+            task,
+            caps,
+            turns,
+            terms,
+            grade=partial(grade_app, lease, to_grade, options),
+            should_stop=lease.should_stop,
+            on_turn=keep,
+        )
+        with storing_turns(lease, taken):
+            _record_conditions(run, job.task, taken)
+
+
+def _agent(lease: Lease, task: Task) -> Agent:
+    launched = lease.run.launched
+    ledger = DatabaseLedger(lease, launched)
+    as_launched = lease.job.queue, lease.run.settings
+    release_connection()
+    try:
+        offer = read_configuration()
+        model, harness = offer.models.get(launched.model), offer.harnesses.get(launched.harness)
+        pair = model and harness and Pair(model, harness)
+        if pair and (pair.queue(task.needs_engine), pair.settings) == as_launched:
+            return agent_for(pair, ledger)
+        cause = "The model, its provider or effort, or the harness's version has been changed."
+    except InvalidInput as refusal:
+        cause = str(refusal)
+    message = "A worker cannot set this agent up as it was launched. Tell the site's operator."
+    raise LaunchMisconfigured(message, cause)
+
+
+def _record_conditions(run: Run, task: Task, taken: Sequence[KeptTurn]) -> None:
+    """For a locked run."""
+    conditions: Conditions = run.conditions
+    served = {one_line(name)[:200] for turn in taken for name in turn.attempt.served_models}
+    conditions["served_models"] = sorted(served.union(conditions["served_models"]))
+    if taken[0].in_place and (grade := taken[0].grade):
+        conditions["graded_in_place"] += 1
+        conditions["finished_in_place"] += grade.tally.full_pass
+        message = (
+            "This task needs a process left running, so it was graded in place. It is "
+            f"{'finished' if grade.tally.full_pass else 'unfinished'}, with "
+            f"{grade.verdicts.count(Verdict.PASS)} of {len(grade.verdicts)} criteria met. No "
+            "upload can be graded on it, so it counts in no row's completion or coverage."
+        )
+        task.results.filter(assessment=run.assessment_id).update(message=message)
+    run.save(update_fields=["conditions"])

@@ -1,0 +1,228 @@
+"""Starting a launch, by form and API, and what can be done to it. No agent runs here."""
+
+import re
+import uuid
+
+import pytest
+
+from fullpass_formats.problems import InvalidInput
+from leaderboard.models import Entry, Run, Solution
+from submissions import quotas
+from submissions.launches import budgets, launching
+from submissions.launches.configuration import read_configuration
+from submissions.models import Job, Launch
+from submissions.regrading import carry_over
+from tests import factories
+from tests.submissions.launches.offers import ASKED, OFFER, finish, launch, runs_of
+
+pytestmark = pytest.mark.usefixtures("configure")
+
+
+def post(user, path="", **fields):
+    client = factories.api_client(user)
+    return client.post(f"/api/v1/launches/{path}", fields, content_type="application/json")
+
+
+def codes(reply):
+    return [error["code"] for error in reply.json()["errors"]]
+
+
+def rows():
+    return Entry.objects.filter(task_set__key="all", retired_at=None)
+
+
+@pytest.fixture
+def funded(submitter, maintainer):
+    budgets.set_allowance(submitter, 25, maintainer)
+    return submitter
+
+
+def test_a_launch_has_a_run_for_each_model_harness_and_repeat(version, maintainer):
+    grid = {"models": ["small", "large"], "harnesses": ["codex", "opencode"], "repeats": 2}
+    reply = post(maintainer, **ASKED | grid)
+    assert reply.status_code == 202
+    assert len({(r["model"], r["harness"], r["repeat"]) for r in reply.json()["runs"]}) == 8
+    assert (reply.json()["state"], reply.json()["tasks"]) == ("running", 24)
+    assert all(run.run_by_site for run in Run.objects.all())
+    assert len({str(run.conditions["limits"]) for run in Run.objects.all()}) == 1
+    assert Run.objects.filter(model__name="large").first().settings["effort"] == "high"
+    assert list(Job.objects.order_by("id").values_list("task__key", flat=True)[:8]) == ["a"] * 8
+    queues = set(Job.objects.values_list("queue", flat=True))
+    assert queues == {"agents_codex_0-177-3_acme", "agents_opencode_1-19-5_acme"}
+
+
+def test_a_repeated_request_starts_one_launch(version, maintainer):
+    asked = ASKED | {"key": str(uuid.uuid4())}
+    assert post(maintainer, **asked).json()["id"] == post(maintainer, **asked).json()["id"]
+    assert Launch.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({"harnesses": ["codex", "claude-code"]}, "unusable_pair", "It calls the Messages API"),
+        ({"models": ["huge"]}, "not_offered", "It has: small, large"),
+        ({"harnesses": ["rm -rf /"]}, "not_offered", "It has: codex"),
+        ({"models": []}, "empty", "at least one model"),
+        ({"budget": "NaN"}, "invalid", "US dollars"),
+        ({"budget": 0}, "min_value", "US dollars"),
+        ({"repeats": 21}, "max_value", "from 1 to 20"),
+        ({"team": "others"}, "unknown_team", "no team"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_anything_starts(
+    version, maintainer, change, code, words
+):
+    reply = post(maintainer, **ASKED | change)
+    assert codes(reply) == [code]
+    assert words in reply.json()["errors"][0]["message"]
+    assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('key_variable = "ACME_KEY"', 'key = "sk-abc123"', '"key" is not a known key'),
+        ('"ACME_KEY"', '"sk-abc123"', "should name a variable"),
+        ("127.0.0.1", "me:sk-abc123@127.0.0.1", '"url"'),
+        ("models.small.price = { input = 1, output = 10 }", "models.small = {}", "no list price"),
+        ("models.small.", 'models."openai/Large".', "for one model"),
+        ('"0.177.3"', '"^0.177"', "an exact one"),
+        ("codex.version", "aider.version", "needs a command"),
+        ("[harnesses]", "[harnesses", "not valid TOML"),
+    ],
+)
+def test_a_mistake_in_the_configuration_is_named_and_no_key_is_quoted(configure, old, new, words):
+    configure(OFFER.replace(old, new))
+    with pytest.raises(InvalidInput, match=words) as refusal:
+        read_configuration()
+    assert "sk-abc123" not in str(refusal.value)
+
+
+def test_a_model_with_a_list_price_needs_none(configure):
+    configure(
+        OFFER.replace("models.small.price = { input = 1, output = 10 }", "models.gpt-4o = {}")
+    )
+    assert read_configuration().models["gpt-4o"].price is None
+
+
+def test_only_a_person_with_a_budget_may_launch(version, submitter, maintainer, client_of):
+    assert post(submitter, **ASKED).status_code == 403
+    assert post(submitter, "estimate/", **ASKED).status_code == 403
+    assert factories.api_client(submitter).get("/api/v1/launches/options/").status_code == 403
+    assert client_of(submitter).post("/launches/new/", ASKED).status_code == 403
+    client_of(maintainer).post(f"/maintain/allowances/{submitter.id}/", {"amount": "10"})
+    assert post(submitter, **ASKED).status_code == 202
+
+
+def test_a_launch_holds_its_budget_until_it_ends(version, funded):
+    first = launch(funded, version, budget=20)
+    assert codes(post(funded, **ASKED)) == ["allowance_spent"]
+    assert codes(post(funded, f"{first.id}/resume/", budget=26)) == ["allowance_spent"]
+    assert codes(post(funded, f"{first.id}/resume/", budget=19)) == ["budget_lowered"]
+    Launch.objects.update(charged=3)
+    assert post(funded, f"{first.id}/cancel/").json()["state"] == "cancelled"
+    assert budgets.allowance_left(funded) == 22
+
+
+def test_a_launch_neither_meets_the_run_quota_nor_uses_it(version, funded, settings):
+    settings.DAILY_RUNS = 1
+    assert len(runs_of(launch(funded, version, repeats=3))) == 3
+    assert quotas.quota_of(funded, version.benchmark).remaining == 1
+
+
+def test_a_teams_launch_is_its_members_but_the_money_is_its_starters(version, funded):
+    colleague = factories.user("colleague")
+    team = factories.team("crew", funded, colleague)
+    started = post(funded, **ASKED | {"team": "crew"}).json()
+    assert Run.objects.get().owner == team
+    assert post(colleague, f"{started['id']}/resume/", budget=11).status_code == 403
+    assert post(colleague, f"{started['id']}/cancel/").status_code == 200
+
+
+def test_the_estimate_says_what_it_rests_on(version, funded, maintainer):
+    asked = ASKED | {"repeats": 2, "follow_ups": 2}
+    guess = post(funded, "estimate/", **asked).json()
+    assert guess["pairs"][0]["basis"].startswith("a guess of 1M input tokens")
+    assert guess["low"] == pytest.approx(6 * (1 + 0.2))
+
+    effort = {"source": "parsed", "fresh_input": 100_000, "output": 1000}
+    for publish, tokens in ((True, effort), (False, effort | {"output": 10**9})):
+        run = factories.graded_run(version, maintainer, harness="Codex", publish=publish)
+        Solution.objects.create(run=run, task=version.tasks.first(), effort=tokens)
+    known = post(funded, "estimate/", **asked).json()
+    basis = "the mean tokens of 1 earlier task by other models in this harness"
+    assert known["pairs"][0]["basis"] == basis
+    assert known["low"] == pytest.approx(6 * 0.11)
+    assert known["high"] == pytest.approx(3 * known["low"])
+    assert not Launch.objects.exists()
+
+
+def test_the_form_shows_an_estimate_and_then_starts_once(version, funded, client_of):
+    browser, asked = client_of(funded), ASKED | {"harnesses": ["codex", "opencode"]}
+    page = browser.get("/launches/new/", asked | {"estimate": 1}).text
+    assert "About $7.20" in page
+    asked["key"] = re.search(r'name="key" value="(.+?)"', page)[1]
+    refused = browser.post("/launches/new/", asked | {"budget": "30"})
+    assert "you have $25.00 left" in refused.text
+    first, second = (browser.post("/launches/new/", asked) for _ in range(2))
+    assert first["Location"] == second["Location"] == Launch.objects.get().get_absolute_url()
+    assert "of 6 tasks done" in browser.get(first["Location"]).text
+
+
+def test_repeats_are_published_and_withdrawn_together(version, maintainer):
+    api = factories.api_client(maintainer)
+    good, bad = runs_of(launch(maintainer, version, repeats=2))
+    [worse] = runs_of(launch(maintainer, version))
+    finish(good, "PP")
+    finish(bad, "PF")
+    api.post(f"/api/v1/runs/{good.id}/publish/")
+    assert (rows().get().runs, rows().get().full_pass) == (2, 50)
+    finish(worse, "FF")
+    assert rows().get().runs == 3
+    api.post(f"/api/v1/runs/{bad.id}/withdraw/")
+    assert not rows().exists()
+
+
+def test_a_later_launch_of_a_public_row_cannot_stay_private(version, maintainer):
+    finish(*runs_of(launch(maintainer, version, publish=True)), "PP")
+    finish(*runs_of(launch(maintainer, version)), "FF")
+    assert rows().get().full_pass == 50
+
+
+def test_a_maintainer_approves_or_declines_all_repeats(version, funded, maintainer, client_of):
+    good, bad = runs_of(started := launch(funded, version, repeats=2, publish=True))
+    finish(good, "PP")
+    finish(bad, "FF")
+    client_of(maintainer).post(f"/maintain/queue/{bad.id}/", {"reason": "No."})
+    assert set(Run.objects.values_list("visibility", flat=True)) == {"private"}
+    post(funded, f"{started.id}/publish/")
+    assert not rows().exists()
+    client_of(maintainer).post(f"/maintain/queue/{good.id}/", {"approve": "1"})
+    assert rows().get().runs == 2
+
+
+def test_no_repeat_is_cancelled_alone_or_unseen(version, maintainer, client_of):
+    good, bad = runs_of(started := launch(maintainer, version, repeats=2, publish=True))
+    finish(good, "PP")
+    reply = factories.api_client(maintainer).post(f"/api/v1/runs/{bad.id}/cancel/")
+    assert codes(reply) == ["part_of_launch"]
+    Run.objects.filter(id=bad.id).update(status="stalled")
+    client_of(maintainer).post(f"/maintain/runs/{bad.id}/refund/")
+    assert Run.objects.get(id=bad.id).status == "stalled"
+    launching.cancel(started, maintainer)
+    assert rows().get().unpublished_runs == 1
+    assert codes(post(maintainer, f"{started.id}/resume/")) == ["wrong_state"]
+
+
+def test_only_finished_runs_are_carried_over_and_with_their_repeats(version, maintainer, tmp_path):
+    *finished, stalled = runs = runs_of(launch(maintainer, version, repeats=3))
+    for run in runs:
+        Solution.objects.create(run=run, task=version.tasks.first())
+    for run in finished:
+        finish(run, "PP")
+    Run.objects.filter(id=stalled.id).update(status="stalled")
+    fixed = factories.benchmark(tmp_path / "fixed", checks=factories.CHECKS + "# Fixed.\n")
+    carry_over.carry_with_repeats(Run.objects.get(id=finished[0].id), maintainer)
+    copies = fixed.runs.filter(run_by_site=True)
+    assert {copy.origin_id for copy in copies} == {run.id for run in finished}
