@@ -22,7 +22,8 @@ services:
     # For a proxy on this machine, which adds TLS.
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
-      test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://localhost:8000/healthz')"]
+      # Podman 4.3 splits the arguments of a list at their spaces.
+      test: python3 -c "import urllib.request as r; r.urlopen('http://localhost:8000/healthz')"
       start_period: 60s
 
   worker: &worker
@@ -67,7 +68,8 @@ services:
     image: docker.io/library/redis:7
     restart: unless-stopped
     # It holds nothing that cannot be made again. Only cache entries expire, so only they are evicted.
-    command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
+    # Its port is not published, and in protected mode it would refuse the other services.
+    command: [redis-server, --protected-mode, "no", --save, "", --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 5s
