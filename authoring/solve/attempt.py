@@ -42,6 +42,8 @@ class Attempt(BaseModel):
     stopped: bool
     # Tokens and cost that its log does not give.
     spent: dict[str, Any]
+    # The same as the gateway counted them, whatever the log says.
+    counted: dict[str, Any] = {}
     served_models: list[str]
     notes: list[str]
     # Set where the task's folder holds only changes.
@@ -91,6 +93,7 @@ def attempt(
         calls=log.summary.turns,
         stopped=ending.exceeded is not None,
         spent=_beyond_log(agent, report, log),
+        counted=report.figures,
         served_models=report.served_models,
         notes=[*_how_it_ended(ending, failure), *notes],
         deleted=work.deleted,

@@ -23,6 +23,7 @@ _FIGURES = (
     ("inspection_share", "Inspection, %", "1"),
     ("modification_share", "Modification, %", "1"),
 )
+_MEASURED = "This site ran the agent, and counted tokens and cost from the provider's own figures."
 _SOURCES = {
     "parsed": "Read from the logs that came with the run.",
     "declared": "Declared by the submitter.",
@@ -35,6 +36,7 @@ def effort_summary(assessment: Assessment) -> dict[str, Any]:
     if (score := overall_score(assessment)) is None:
         return {}
     effort, task_set = score.effort, score.task_set
+    source = _SOURCES.get(effort.get("source"), "As quoted from the source.")
     return {
         "lines": [
             (label, floatformat(effort[key], digits), effort.get("known_for", {}).get(key))
@@ -44,6 +46,6 @@ def effort_summary(assessment: Assessment) -> dict[str, Any]:
         "prices_as_of": effort.get("prices_as_of"),
         "limits": wording.limits(task_set.version),
         "attempts": effort.get("attempts"),
-        "source": _SOURCES.get(effort.get("source"), "As quoted from the source."),
+        "source": _MEASURED if assessment.run.run_by_site else source,
         "caps_unchecked": caps_unchecked(attempts([assessment], task_set), task_set.version),
     }

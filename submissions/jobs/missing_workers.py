@@ -41,7 +41,9 @@ def _overdue_and_unattended() -> QuerySet[Job]:
 
 def unattended_queues() -> list[str]:
     """The queues in which some jobs have long been due, with no sign of a worker."""
-    return list(_overdue_and_unattended().values_list("queue", flat=True).distinct())
+    queues = _overdue_and_unattended().values_list("queue", flat=True).distinct()
+    # Anyone may read these, and the rest of a launch's queue names its harness and provider.
+    return list(dict.fromkeys(queue.partition("_")[0] for queue in queues))
 
 
 def worker_warnings(runs: Sequence[Run]) -> dict[UUID, list[Problem]]:

@@ -102,7 +102,7 @@ class DatabaseLedger:
                 return True
             if amount <= launch.budget - launch.charged + total(calls_under_way(launch)):
                 return False
-            Launch.objects.filter(id=launch.id).update(is_out_of_budget=True)
+            Launch.objects.filter(id=launch.id).update(is_out_of_budget=True, refused=amount)
         raise BudgetSpent
 
     def settle(self, call: Call) -> None:

@@ -1,6 +1,7 @@
 """A launch's job: run the agent on one task through the code of `solve`, and store its turns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -105,7 +106,7 @@ def _solve(lease: Lease) -> None:
             should_stop=lease.should_stop,
             on_turn=keep,
         )
-        with storing_turns(lease, taken):
+        with storing_turns(lease, list(map(_as_measured, taken))):
             _record_conditions(run, job.task, taken)
 
 
@@ -125,6 +126,14 @@ def _agent(lease: Lease, task: Task) -> Agent:
         cause = str(refusal)
     message = "A worker cannot set this agent up as it was launched. Tell the site's operator."
     raise LaunchMisconfigured(message, cause)
+
+
+def _as_measured(turn: KeptTurn) -> KeptTurn:
+    """A harness's log has prices of its own and may omit calls, so the gateway's figures win."""
+    if turn.effort is None:
+        return turn
+    measured = {**turn.attempt.counted, "source": "parsed", "declared": ()}
+    return replace(turn, effort=turn.effort.model_copy(update=measured))
 
 
 def _record_conditions(run: Run, task: Task, taken: Sequence[KeptTurn]) -> None:

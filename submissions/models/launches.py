@@ -37,6 +37,8 @@ class Launch(models.Model):
     charged = models.FloatField(default=0)
     # A call was refused for lack of money, so no task starts until the budget is raised.
     is_out_of_budget = models.BooleanField(default=False)
+    # The most that the last refused call could have cost.
+    refused = models.FloatField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -1,6 +1,5 @@
 """The form for a launch, its estimate, and the page that follows it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from math import ceil
 from typing import Any, TypeVar, cast
@@ -94,9 +93,8 @@ def _form_page(
         offer = read_configuration()
     except InvalidInput as refusal:
         offer, problems = Configuration(), refusal.problems
-    errors = defaultdict(list)
-    for problem in problems:
-        errors[problem.path].append(problem.message)
+    # The list at the top has them all, so a field repeats only its first.
+    errors = {problem.path: [problem.message] for problem in reversed(problems)}
     context = {
         "offer": offer,
         "benchmarks": list(open_for_grading()),
@@ -105,7 +103,7 @@ def _form_page(
         "models": fields.getlist("models"),
         "harnesses": fields.getlist("harnesses"),
         "problems": [Problem(problem.code, problem.message) for problem in problems],
-        "errors": dict(errors),
+        "errors": errors,
         "most": {"repeats": planning.MOST_REPEATS, "follow_ups": MOST_FOLLOW_UPS},
     }
     return render(request, "launches/form.html", context, status=400 if problems else 200)

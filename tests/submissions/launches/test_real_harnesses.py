@@ -86,6 +86,7 @@ def test_one_launch_fills_the_grid(programs, write_benchmark, tmp_path):  # noqa
         assert row["harness"]["version"] == HARNESSES[row["harness"]["slug"]][1]
         assert row["conditions"]["served_models"] == [row["model"]["name"]]
         assert row["effort"]["tokens_per_task"] == 2 * (INPUT + OUTPUT)
+        assert row["effort"]["cost_per_task"] == pytest.approx(2 * COST)
     calls = {f"{name}-model": len(each.requests) for name, each in providers.items()}
     counted = json.loads(site.run("shell", "--no-imports", "-c", TOKENS).stdout)
     assert counted == {model: [n * INPUT, n * OUTPUT] for model, n in calls.items()}
