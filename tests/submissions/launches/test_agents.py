@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from leaderboard.benchmarks.loading import add_benchmark
-from leaderboard.models import Entry, TaskResult
+from leaderboard.models import Entry, Run, TaskResult
 from submissions.launches import agents, budgets, launching
 from submissions.launches.progress import progress_of
 from submissions.models import Job, Launch
@@ -126,7 +126,7 @@ def test_a_providers_failure_holds_the_task_back_and_never_scores_it(
 
 @pytest.mark.slow
 def test_a_task_that_needs_a_process_is_graded_in_place_and_counted_apart(
-    configure, transactional_db, stored_files, maintainer, client, tmp_path
+    provider, configure, transactional_db, stored_files, maintainer, client, tmp_path
 ):
     serving = {
         "solution/solve.sh": f"#!/bin/bash\n{SERVE}",
@@ -136,11 +136,14 @@ def test_a_task_that_needs_a_process_is_graded_in_place_and_counted_apart(
     write_task(tmp_path / "tasks/server", serving)
     write_task(tmp_path / "tasks/sums")
     version = add_benchmark(tmp_path / "tasks", "tasks")
-    offer = OFFER.replace('key_variable = "ACME_KEY"', "")
-    configure(f'{offer}serving = {{ version = "1", command = {json.dumps(SERVE)} }}')
-    launch(maintainer, version, harnesses=["serving"], publish=True)
+    asking = HARNESS.partition("words =")[0]
+    (harness := tmp_path / "serving.py").write_text(f"{asking}os.system({SERVE!r})")
+    configure(CONFIGURATION.format(url=provider.url, harness=harness))
+    launch(maintainer, version, harnesses=["scripted"], publish=True)
     factories.work()
 
+    assert not list(Job.objects.exclude(state="done").values("fault_message", "fault_detail"))
+    assert Run.objects.get().visibility == "published"
     [row] = client.get("/api/v1/benchmarks/tasks/leaderboard/").json()["results"]
     assert (row["tasks"], row["full_pass"]) == (1, 0)
     assert row["caveats"][0].startswith("finished 1 of 1 attempt at tasks that need a running")
