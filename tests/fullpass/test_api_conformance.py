@@ -52,6 +52,7 @@ def honest_request(site, operation):
         "imports/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
         "imports/jobs/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
         "uploads/": TAGS | {"size": 9, "key": "other"},
+        "uploads/batch/": {"uploads": [TAGS | {"size": 9, "key": key} for key in "xy"]},
         "uploads/{id}/parts/{offset}/": b"1234",
         "runs/{id}/disputes/": {"task": "b", "reason": "Why"},
     }
