@@ -136,19 +136,20 @@ class Images:
         self._say(f"Pulling {name}")
         self._follow(lambda: self._api.pull(name, stream=True, decode=True), "pulled")
 
-    def _build(self, source: ImageSource, name: str) -> list[str] | None:
+    def _build(self, source: ImageSource, name: str) -> list[str]:
         """A shared image stays as it is, whichever bases each worker has."""
         if not self._options.image_repository:
             return self._build_here(source, name)
         # No worker may have built it yet.
         with suppress(EnvironmentFailed):
-            return self._pull(name)
+            self._pull(name)
+            return []
         self._build_here(source, name)
         try:
             self._follow(lambda: self._api.push(name, stream=True, decode=True), "pushed")
         except EnvironmentFailed as fault:
             self._say(f"{fault} Other workers will build their own. {fault.detail[-200:]}")
-        return None
+        return []
 
     def _build_here(self, source: ImageSource, name: str, tries: int = _BUILD_TRIES) -> list[str]:
         try:
