@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, Sum
 from django.utils import timezone
 
 from fullpass_formats.importers.limits import UPLOADED
@@ -20,6 +21,7 @@ from fullpass_formats.problems import InvalidInput
 from grading import faults
 from leaderboard.accounts import rate_limits
 from leaderboard.events import Tag
+from leaderboard.locks import lock_person
 from leaderboard.models import Benchmark, Event, Run, RunStatus, TaskResult, User
 from leaderboard.refusals import TooMany
 from submissions.models import ImportedRun, ImportJob, Job
@@ -60,9 +62,12 @@ def own_quota(holder: User, benchmark: Benchmark) -> Quota:
         upload__isnull=False,
         created_at__gte=_midnight(),
     )
-    refunded = runs.filter(_refunded(Q(status=RunStatus.CANCELLED))).count()
+    refunded = runs.filter(_refunded(Q(status=RunStatus.CANCELLED)))
+    hidden = runs.filter(version__criteria_public=False).exclude(id__in=refunded)
+    turns = runs.count() + hidden.aggregate(later=Sum("follow_ups", default=0))["later"]
+    refunds = refunded.count()
     limit = settings.DAILY_RUNS if holder.daily_runs is None else holder.daily_runs
-    return Quota(holder, limit, runs.count() - refunded, refunded, _midnight() + _DAY)
+    return Quota(holder, limit, turns - refunds, refunds, _midnight() + _DAY)
 
 
 def is_free_to_cancel(run: Run) -> bool:
@@ -92,6 +97,22 @@ def check_quota(
     """Whether so many more fit. It is exact after `lock_person(person, owner)`."""
     for quota in _quotas(person, benchmark, owner or person):
         _check_room(quota, benchmark, runs, for_team=bool(owner and owner.is_team))
+
+
+@transaction.atomic
+def count_follow_ups(run: Run, follow_ups: int) -> None:
+    """Each turn is another guess at hidden criteria, so there it counts as a run."""
+    # An earlier attempt at validation may have counted them.
+    more = follow_ups - run.follow_ups
+    if more and run.owner and not run.version.criteria_public:
+        person = run.sent_by or run.owner
+        lock_person(person, run.owner)
+        try:
+            check_quota(person, run.version.benchmark, run.owner, more)
+        except TooMany as refusal:
+            why = "Where criteria are hidden, each follow-up turn counts as a run."
+            raise InvalidInput.because("quota_spent", f"{why} {refusal}") from None
+        Run.objects.filter(id=run.id).update(follow_ups=follow_ups)
 
 
 def _check_room(quota: Quota, benchmark: Benchmark, runs: int, *, for_team: bool) -> None:

@@ -21,6 +21,7 @@ from leaderboard.benchmarks.task_settings import app_shape
 from leaderboard.models import Harness, LanguageModel, LaterSolution, Run, RunStatus, Solution
 from leaderboard.models.agents import NAME_LENGTH, UNKNOWN_VERSION
 from leaderboard.names.aliases import name_key, possible_keys, version_label
+from submissions import quotas
 from submissions.jobs.leases import Lease
 from submissions.jobs.task_grading import queue_grading, solution_from
 from submissions.models import Job
@@ -130,6 +131,7 @@ def validate_upload(lease: Lease) -> None:
             require_an_app(contents, shape_of)
             _check_settings(contents)
             spent = read_turns(contents, run.version.require_logs, limits)
+            quotas.count_follow_ups(run, contents.manifest.follow_ups)
         except InvalidInput as refusal:
             with lease.ending(Job.State.DONE):
                 move(run, RunStatus.REJECTED, refusal.problems)

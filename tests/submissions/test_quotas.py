@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -69,3 +70,19 @@ def test_maintainers_and_other_benchmarks_are_apart(version, maintainer, submitt
         submit(maintainer, version, model=model)
     submit(submitter, other)
     assert quota_of(submitter, version.benchmark).remaining == 2
+
+
+@pytest.mark.parametrize(
+    ("public", "follow_ups", "status", "used"),
+    [(False, 1, "grading", 2), (False, 2, "rejected", 0), (True, 2, "grading", 1)],
+)
+def test_each_turn_at_hidden_criteria_counts_as_a_run(
+    tmp_path, submitter, public, follow_ups, status, used
+):
+    version = factories.benchmark(tmp_path / "turns", public=public)
+    manifest = json.dumps({"follow_ups": follow_ups, "feedback": "count"})
+    run = submit(submitter, version, run_files() | {"run.json": manifest})
+    work("validation")
+    run.refresh_from_db()
+    assert run.status == status
+    assert quota_of(submitter, version.benchmark).used == used
