@@ -16,11 +16,17 @@ CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
 BILLED_ROUTES = (CHAT, RESPONSES, "responses/compact", MESSAGES)
 FREE_ROUTES = ("messages/count_tokens", "responses/input_tokens")
 
-_REPLY_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# Many servers ignore a cap that has another API's name.
+_REPLY_CAPS = {
+    CHAT: ("max_tokens", "max_completion_tokens"),
+    RESPONSES: ("max_output_tokens",),
+    MESSAGES: ("max_tokens",),
+}
 _FIELDS = frozenset(
     {
         *("model", "messages", "input", "system", "instructions", "previous_response_id"),
-        *("stream", "stream_options", "store", "include", "truncation", "n", *_REPLY_CAPS),
+        *("stream", "stream_options", "store", "include", "truncation", "n"),
+        *(name for names in _REPLY_CAPS.values() for name in names),
         *("tools", "tool_choice", "parallel_tool_calls", "max_tool_calls"),
         *("functions", "function_call", "prediction"),
         *("response_format", "text", "verbosity", "output_config", "output_format"),
@@ -97,7 +103,8 @@ def checked(
         raise Refused("The request is not a JSON object.") from None
     # No token is shorter than a byte.
     most_input = len(content) + _PREAMBLE_TOKENS + sum(_PICTURE_TOKENS - n for n in pictures)
-    caps = [count(fields[name]) or longest_reply for name in _REPLY_CAPS if name in fields]
+    named = fields.keys() & _REPLY_CAPS.get(route, ())
+    caps = [count(fields[name]) or longest_reply for name in named]
     most_output = max(caps, default=longest_reply) * (count(fields.get("n")) or 1)
     return Request(fields, content, most_input, most_output, adds_usage)
 

@@ -313,6 +313,14 @@ def test_a_large_picture_is_held_in_the_budget_as_a_picture(link):
     assert way.post(max_tokens=10, **said({"type": "text", "text": "A" * 10**6})).status_code == 402
 
 
+@pytest.mark.parametrize(
+    ("route", "cap"),
+    [(CHAT, "max_output_tokens"), (RESPONSES, "max_tokens"), (MESSAGES, "max_completion_tokens")],
+)
+def test_another_apis_cap_does_not_lower_a_calls_worst_case(link, route, cap):
+    assert link(budget=Decimal("0.1")).post(route, **{cap: 1}).status_code == 402
+
+
 def test_the_provider_reads_the_request_that_was_checked(link):
     way = link()
     twice = b'{"model": "another", "model": "m"}'
