@@ -97,6 +97,14 @@ def take_turns(
             turns.take(message, should_stop, may_go_on=len(turns.taken) < follow_ups)
 
 
+def ended_turns(task: Task, folder: Path) -> list[KeptTurn]:
+    """Those that a folder of `take_turns` holds."""
+    folders, taken = (folder / str(number) for number in count(1)), list[KeptTurn]()
+    for ended in takewhile(lambda each: (each / _ATTEMPT).is_file(), folders):
+        taken.append(_read(task, ended, taken))
+    return taken
+
+
 def has_turns(folders: Iterable[Path]) -> bool:
     """Whether a turn has ended in any of these folders of `take_turns`."""
     return any((folder / "1" / _ATTEMPT).is_file() for folder in folders)
@@ -135,10 +143,7 @@ class _Turns(ExitStack):
         self._on_turn = on_turn
         self._connection = self.enter_context(ExitStack())
         self._space: Workspace | None = None
-        folders = (folder / str(number) for number in count(1))
-        self.taken: list[KeptTurn] = []
-        for ended in takewhile(lambda each: (each / _ATTEMPT).is_file(), folders):
-            self.taken.append(_read(task, ended, self.taken))
+        self.taken = ended_turns(task, folder)
 
     def disconnect(self) -> None:
         """What the agent left running can no longer call its model."""

@@ -326,6 +326,30 @@ def _store_app(app: SubmittedApp, task: Task, digests: Mapping[Path, str]) -> st
     return blobs.put_tree(app.over(starting, entries))
 
 
+def prepare_turns(
+    run: Run, assessment: Assessment, task: Task, taken: Sequence[Turn]
+) -> Callable[[], None]:
+    """Write their blobs, which needs no lock. What it returns saves them, with the run locked."""
+    solutions = [solution_from(run, task, turn, {}) for turn in taken]
+    results: list[Result] = []
+    for turn in taken:
+        if turn.grade:
+            results.append(turns.as_next(evidence.result_from(turn.grade, turn.evidence), results))
+    has_secret = any(masking.holds_secret(evidence.submitted_diff(each)) for each in results)
+
+    def save() -> None:
+        for solution in solutions:
+            solution.save()
+        for result, turn in zip(results, taken, strict=False):
+            assert turn.grade, "Only the last turn can lack a grade."
+            _save(result, assessment, task)
+            counters.count_grade(turn.grade)
+        if has_secret:
+            _warn_of_secret(run, task)
+
+    return save
+
+
 @contextmanager
 def storing_turns(lease: Lease, taken: Sequence[Turn]) -> Iterator[None]:
     """The transaction that ends a job whose worker ran the agent and graded each turn.
@@ -334,23 +358,11 @@ def storing_turns(lease: Lease, taken: Sequence[Turn]) -> Iterator[None]:
     """
     assessment, task = _graded_by(lease.job)
     await_database()
-    solutions = [solution_from(lease.run, task, turn, {}) for turn in taken]
-    results: list[Result] = []
-    for turn in taken:
-        if turn.grade:
-            results.append(turns.as_next(evidence.result_from(turn.grade, turn.evidence), results))
-    has_secret = any(masking.holds_secret(evidence.submitted_diff(each)) for each in results)
+    save = prepare_turns(lease.run, assessment, task, taken)
     if any(turn.in_place or not turn.grade for turn in taken):
         leave_out(task)
     with lease.ending(Job.State.DONE, checkpoint=""):
-        for solution in solutions:
-            solution.save()
-        for result, turn in zip(results, taken, strict=False):
-            assert turn.grade, "Only the last turn can lack a grade."
-            _save(result, assessment, task)
-            counters.count_grade(turn.grade)
-        if has_secret:
-            _warn_of_secret(lease.run, task)
+        save()
         if is_left_out(task):
             record_left_out(assessment, task)
         yield

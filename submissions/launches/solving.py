@@ -7,11 +7,12 @@ from pathlib import Path
 
 from authoring.gateway.server import Cause
 from authoring.solve.agent import Agent
-from authoring.solve.turns import KeptTurn, Terms, take_turns
+from authoring.solve.turns import KeptTurn, Terms, ended_turns, take_turns
 from authoring.solve.workspace import NoAttempt
 from fullpass_formats.benchmarks.benchmark_folder import read_task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.files.trees import read_tree
+from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.turns import Feedback
@@ -21,12 +22,12 @@ from grading.sandbox.scratch import private_folder
 from leaderboard import blobs
 from leaderboard.benchmarks.case_files import task_to_grade, write_case
 from leaderboard.connections import release_connection
-from leaderboard.models import Run, Task
+from leaderboard.models import BenchmarkVersion, Run, Task
 from leaderboard.results.conditions import Conditions
 from leaderboard.results.effort import caps_for
 from submissions.jobs import judges
 from submissions.jobs.leases import Lease, await_database
-from submissions.jobs.task_grading import grade_app, storing_turns
+from submissions.jobs.task_grading import grade_app, prepare_turns, storing_turns
 from submissions.launches import launching
 from submissions.launches.agents import agent_for
 from submissions.launches.budgets import DatabaseLedger
@@ -78,6 +79,7 @@ def _solve(lease: Lease) -> None:
     assert job.task, "A launch's job has a task."
     assert job.assessment, "A launch's job has an assessment."
     # First, so that no model is paid for work that could not be graded.
+    _check_feedback(run)
     judges.bind_grader(job, job.assessment, options)
     judges.check_budget(job.assessment, options.judging)
     agent, caps = _agent(lease, job.task), caps_for(run)
@@ -93,6 +95,8 @@ def _solve(lease: Lease) -> None:
             await_database()
             stage = f"turn {turn.number + 1}" if turn.grade else "grading"
             lease.renew(checkpoint=blobs.put_files(read_tree(turns)), stage=stage)
+            _check_feedback(run)
+            release_connection()
 
         lease.report_stage("agent")
         release_connection()
@@ -108,6 +112,30 @@ def _solve(lease: Lease) -> None:
         )
         with storing_turns(lease, list(map(_as_measured, taken))):
             _record_conditions(run, job.task, taken)
+
+
+def store_ended_turns(run: Run, job: Job) -> list[TaskGrade]:
+    """For a locked run whose job will not go on. Returns the grades that they have."""
+    assert job.task, "A launch's job has a task."
+    assert job.assessment, "A launch's job has an assessment."
+    with private_folder() as scratch:
+        blobs.write_out(job.checkpoint, turns := Path(scratch, "turns"))
+        taken = ended_turns(read_task(write_case(job.task, Path(scratch, "whole"))), turns)
+        prepare_turns(run, job.assessment, job.task, list(map(_as_measured, taken)))()
+        if taken:
+            _record_conditions(run, job.task, taken)
+    return [turn.grade for turn in taken if turn.grade]
+
+
+def _check_feedback(run: Run) -> None:
+    """A version's criteria can be hidden at any time, and a run has one kind of feedback."""
+    if run.feedback == Feedback.FAILURES:
+        await_database()
+        if BenchmarkVersion.objects.filter(id=run.version_id, criteria_public=False).exists():
+            raise LaunchMisconfigured(
+                "This launch's follow-ups name criteria that have since been hidden. Cancel it, "
+                "and start another."
+            )
 
 
 def _agent(lease: Lease, task: Task) -> Agent:

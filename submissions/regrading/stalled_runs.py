@@ -47,10 +47,22 @@ def zero_stalled_tasks(run: Run, actor: User, reason: str) -> None:
     for job in _doubtful_stalls(run):
         unclaimed = Job.objects.filter(id=job.id, state=Job.State.WAITING)
         if job.task and job.assessment and unclaimed.update(state=Job.State.DONE, checkpoint=""):
-            score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
+            if _has_turn_left(run, job):
+                score_zero(job.assessment, job.task, Outcome.APP_TIMEOUT, message, job)
             finding = f"Task {job.task.key}, stalled with {job.fault_code}: {reason}"
             events.record(events.Tag.TASK_ZEROED, run, actor, finding)
     settle(run)
+
+
+def _has_turn_left(run: Run, job: Job) -> bool:
+    """First it stores an agent's earlier turns, so that only the one that stalled scores zero."""
+    if not (job.runs_agent and job.checkpoint):
+        return True
+    # No other page should wait for the gateway to be imported.
+    from submissions.launches.solving import store_ended_turns
+
+    grades = store_ended_turns(run, job)
+    return len(grades) <= run.follow_ups and not any(each.tally.full_pass for each in grades)
 
 
 @transaction.atomic

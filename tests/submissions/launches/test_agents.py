@@ -13,6 +13,7 @@ from leaderboard.models import Entry, Run, TaskResult
 from submissions.launches import agents, budgets, launching
 from submissions.launches.progress import progress_of
 from submissions.models import Job, Launch
+from submissions.regrading import stalled_runs
 from tests import factories
 from tests.authoring.gateway.scripted_provider import WAIT, scripted_provider
 from tests.authoring.solve.streaming_model import KEY
@@ -122,6 +123,20 @@ def test_a_providers_failure_holds_the_task_back_and_never_scores_it(
     assert not TaskResult.objects.exists()
     assert not Entry.objects.exists()
     assert progress().spent == 0
+
+
+def test_a_follow_up_that_is_scored_zero_leaves_the_first_turn_as_it_was(
+    provider, version, maintainer
+):
+    refusal = {"error": {"message": "No."}}
+    provider.answer = 200, lambda: REPLY if len(provider.received) == 1 else refusal
+    [run] = runs_of(launch(maintainer, version, harnesses=["scripted"], follow_ups=1))
+    factories.work()
+    Job.objects.update(stalled=True, fault_code="agent_failed")
+    stalled_runs.zero_stalled_tasks(run, maintainer, "It fills the disk.")
+    score = run.assessment.scores.get()
+    assert [turn["strict"] for turn in score.curves[0]["turns"]] == [50, 0]
+    assert (score.strict, score.effort["cost_per_task"]) == (50, 0.1)
 
 
 @pytest.mark.slow
