@@ -19,6 +19,9 @@ def cancel(run: Run, actor: User) -> None:
     if launching.launch_of(run):
         message = "A launch's runs are cancelled together, so that every attempt counts."
         raise InvalidInput.because("part_of_launch", f"{message} Cancel the launch.")
+    if run.run_by_site:
+        message = "This run was carried over with its repeats, and every attempt counts."
+        raise InvalidInput.because("part_of_launch", f"{message} Withdraw it instead.")
     intake.cancel(run, actor)
 
 
@@ -72,7 +75,7 @@ def offered(run: Run, viewer: access.Viewer) -> list[str]:
     applies = {
         "publish": may_ask or (in_review and access.is_maintainer(viewer)),
         "withdraw": asked,
-        "cancel": not (run.is_finished or launching.launch_of(run)),
+        "cancel": not (run.is_finished or run.run_by_site),
     }
     return [action for action, does in applies.items() if does]
 

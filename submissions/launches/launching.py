@@ -5,10 +5,10 @@ from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from fullpass_formats.problems import InvalidInput, Problem
-from grading.faults import PlatformFault
+from grading.faults import NEVER_PROVOKED, PlatformFault
 from leaderboard import access, events
 from leaderboard.formatting import dollars
 from leaderboard.locks import lock_person, lock_runs
@@ -43,6 +43,11 @@ class LaunchMisconfigured(PlatformFault):
 
 # No agent's work can be blamed for these, even by a maintainer.
 NEVER_SCORED = (OUT_OF_BUDGET.code, ProviderUnavailable.code, LaunchMisconfigured.code)
+# An agent's own work may be the cause, so another try could be another chance at the task.
+_AWAITS_RETRY = Q(lost_workers__gte=Job.MOST_LOST_WORKERS) | (
+    Q(stalled=True, costly_faults__gte=Job.MOST_COSTLY_FAULTS)
+    & ~Q(fault_code__in=[*NEVER_SCORED, *NEVER_PROVOKED])
+)
 
 
 def check_may_launch(viewer: access.Viewer) -> None:
@@ -151,7 +156,7 @@ def pause(launch: Launch) -> None:
     if launch.is_out_of_budget:
         waiting = Job.objects.filter(run__in=lock_runs(runs_of(launch)), state=Job.State.WAITING)
         waiting = waiting.filter(assessment__is_draft=False)
-        waiting.filter(lost_workers__lt=Job.MOST_LOST_WORKERS).update(
+        waiting.exclude(_AWAITS_RETRY).update(
             stalled=True,
             due_at=None,
             sent_at=None,
@@ -169,14 +174,16 @@ def resume(launch: Launch, actor: User, budget: float | None = None) -> None:
     runs = [run for run in lock_runs(runs_of(launch)) if not run.is_finished]
     if not runs:
         raise InvalidInput.because("wrong_state", "This launch has ended. Start another.")
+    unfinished = Job.objects.filter(run__in=runs, state__in=Job.UNFINISHED)
+    if not (resumable := unfinished.exclude(_AWAITS_RETRY)).exists() and budget is None:
+        message = "The tasks that are left wait for a maintainer's Retry, on their runs' pages."
+        raise InvalidInput.because("awaits_retry", message)
     if budget is not None and budget != launch.budget:
         _raise_budget(launch, actor, budget)
     elif launch.is_out_of_budget:
         message = f"The budget of {dollars(launch.budget)} is spent. Give a larger one."
         raise InvalidInput.because(OUT_OF_BUDGET.code, message, "budget")
-    unfinished = Job.objects.filter(run__in=runs, state__in=Job.UNFINISHED)
-    # A task on which workers keep dying waits for a maintainer to find out why.
-    settling.resume(unfinished.filter(lost_workers__lt=Job.MOST_LOST_WORKERS))
+    settling.resume(resumable)
     _settle_runs_of(unfinished)
     _dispatch(launch, unfinished.values_list("queue", flat=True).distinct())
 

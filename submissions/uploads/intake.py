@@ -245,5 +245,5 @@ def cancel(run: Run, actor: User | None, why: Sequence[Problem] = ()) -> None:
     """Workers notice when they next renew their lease, and stop."""
     lock(run)
     move(run, RunStatus.CANCELLED, why, actor)
-    run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
+    run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED, checkpoint="")
     parts.forget(run)

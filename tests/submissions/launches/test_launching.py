@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.models import Entry, Run, Solution
+from leaderboard.models import BenchmarkVersion, Entry, Run, Solution
 from submissions import quotas
 from submissions.launches import budgets, launching
 from submissions.launches.configuration import read_configuration
@@ -140,6 +140,38 @@ def test_a_teams_launch_is_its_members_but_the_money_is_its_starters(version, fu
     assert post(colleague, f"{started['id']}/cancel/").status_code == 200
 
 
+@pytest.mark.parametrize(
+    ("code", "is_resumed"),
+    [("provider_unavailable", True), ("agent_failed", False), ("node_too_old", False)],
+)
+def test_resume_gives_no_further_chance_where_the_agent_may_be_the_cause(
+    version, funded, code, is_resumed
+):
+    started = launch(funded, version)
+    Job.objects.update(stalled=True, due_at=None, costly_faults=3, fault_code=code)
+    assert post(funded, f"{started.id}/resume/").status_code == (200 if is_resumed else 400)
+    # Nor does a pause for the budget, which gives the tasks that it holds a cause of its own.
+    Launch.objects.update(is_out_of_budget=True)
+    launching.pause(started)
+    post(funded, f"{started.id}/resume/", budget=11)
+    assert Job.objects.exclude(due_at=None).exists() == is_resumed
+
+
+def test_a_launch_stops_naming_criteria_once_they_are_hidden(version, funded):
+    BenchmarkVersion.objects.update(criteria_public=True)
+    launch(funded, BenchmarkVersion.objects.get(), follow_ups=1)
+    BenchmarkVersion.objects.update(criteria_public=False)
+    factories.work()
+    assert "since been hidden" in Run.objects.get().errors[0]["message"]
+
+
+def test_cancelling_frees_the_turns_that_were_kept(version, funded):
+    started = launch(funded, version)
+    Job.objects.update(checkpoint="0" * 64)
+    launching.cancel(started, funded)
+    assert not Job.objects.exclude(checkpoint="").exists()
+
+
 def test_the_estimate_says_what_it_rests_on(version, funded, maintainer):
     asked = ASKED | {"repeats": 2, "follow_ups": 2}
     guess = post(funded, "estimate/", **asked).json()
@@ -226,3 +258,15 @@ def test_only_finished_runs_are_carried_over_and_with_their_repeats(version, mai
     carry_over.carry_with_repeats(Run.objects.get(id=finished[0].id), maintainer)
     copies = fixed.runs.filter(run_by_site=True)
     assert {copy.origin_id for copy in copies} == {run.id for run in finished}
+
+
+def test_a_repeat_that_was_carried_over_is_not_cancelled_alone(
+    version, funded, maintainer, tmp_path
+):
+    for run in runs_of(launch(funded, version, repeats=2)):
+        Solution.objects.create(run=run, task=version.tasks.first())
+        finish(run, "FF")
+    factories.benchmark(tmp_path / "fixed", checks=factories.CHECKS + "# Fixed.\n")
+    copy = carry_over.carry_with_repeats(Run.objects.first(), maintainer)
+    reply = factories.api_client(funded).post(f"/api/v1/runs/{copy.id}/cancel/")
+    assert codes(reply) == ["part_of_launch"]
