@@ -3,6 +3,7 @@
 import hmac
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Count, Min, Q
@@ -18,7 +19,6 @@ from prometheus_client.registry import Collector
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.accounts.tokens import use_token
 from submissions.jobs.counters import Name
-from submissions.jobs.dispatch import queues
 from submissions.models import Chore, Counter, Job
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -66,13 +66,16 @@ def _queues() -> Iterator[Metric]:
         }.items()
     }
     due = Q(state=Job.State.WAITING, due_at__lte=Now())
-    for queue in queues():
-        figures = Job.objects.filter(state__in=Job.UNFINISHED, queue=queue).aggregate(
-            queue_depth=Count("id", filter=due),
-            jobs_running=Count("id", filter=Q(state=Job.State.RUNNING)),
-            jobs_stalled=Count("id", filter=Q(stalled=True)),
-            oldest=Min("due_at", filter=due),
-        )
+    unfinished = Job.objects.filter(state__in=Job.UNFINISHED).order_by("queue")
+    in_use = unfinished.values("queue").annotate(
+        queue_depth=Count("id", filter=due),
+        jobs_running=Count("id", filter=Q(state=Job.State.RUNNING)),
+        jobs_stalled=Count("id", filter=Q(stalled=True)),
+        oldest=Min("due_at", filter=due),
+    )
+    by_queue: dict[str, dict[str, Any]] = {queue: defaultdict(int) for queue in Job.Queue.values}
+    by_queue |= {figures["queue"]: dict(figures) for figures in in_use}
+    for queue, figures in by_queue.items():
         age = (timezone.now() - figures["oldest"]).total_seconds() if figures["oldest"] else 0
         figures["queue_oldest_age_seconds"] = max(0, age)
         for name, gauge in gauges.items():
