@@ -51,13 +51,15 @@ _AWAITS_RETRY = Q(lost_workers__gte=Job.MOST_LOST_WORKERS) | (
 
 
 def check_may_launch(viewer: access.Viewer) -> None:
+    if isinstance(viewer, User) and viewer.confined_to:
+        raise PermissionDenied("A team's token cannot spend its maker's allowance. Use your own.")
     if not budgets.may_launch(viewer):
         raise PermissionDenied("A launch spends this site's money. Ask a maintainer for a budget.")
 
 
 def may_raise_budget(launch: Launch, actor: User) -> bool:
     """It comes out of the allowance of the person who started it."""
-    return actor.is_maintainer or actor == launch.started_by
+    return actor.is_maintainer or access.acts_for(actor, launch.started_by)
 
 
 def launch_of(run: Run) -> Launch | None:
@@ -81,6 +83,9 @@ def start(plan: Plan, budget: float, *, publish: bool = False, key: UUID | None 
     """The same key again gives the same launch. Its runs have no upload, so they use no quota."""
     lock_person(plan.person, plan.owner)
     if key and (earlier := Launch.objects.filter(started_by=plan.person, key=key).first()):
+        if earlier.owner != plan.owner:
+            message = "You have used this key for a launch with another owner. Give a new one."
+            raise InvalidInput.because("key_reused", message, "key")
         return earlier
     budgets.check_allowance(plan.person, budget)
     publication.lock_launched(plan.owner, plan.version.benchmark_id)

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from fullpass.accounts import teams
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Entry, Run, Solution
 from submissions import quotas
@@ -18,8 +19,8 @@ from tests.submissions.launches.offers import ASKED, OFFER, finish, launch, runs
 pytestmark = pytest.mark.usefixtures("configure")
 
 
-def post(user, path="", **fields):
-    client = factories.api_client(user)
+def post(user, path="", token_of=None, **fields):
+    client = factories.api_client(user, token_of)
     return client.post(f"/api/v1/launches/{path}", fields, content_type="application/json")
 
 
@@ -170,6 +171,22 @@ def test_cancelling_frees_the_turns_that_were_kept(version, funded):
     Job.objects.update(checkpoint="0" * 64)
     launching.cancel(started, funded)
     assert not Job.objects.exclude(checkpoint="").exists()
+
+
+def test_a_teams_token_spends_none_of_its_makers_allowance(version, funded):
+    team = factories.team("crew", funded)
+    assert post(funded, token_of=team, **ASKED).status_code == 403
+    started = post(funded, **ASKED | {"team": "crew"}).json()
+    assert post(funded, f"{started['id']}/resume/", token_of=team, budget=11).status_code == 403
+    assert post(funded, f"{started['id']}/resume/", budget=11).status_code == 200
+
+
+def test_an_old_key_shows_a_former_member_nothing_of_the_teams_launch(version, funded):
+    team = factories.team("crew", factories.user("colleague"), funded)
+    asked = ASKED | {"key": str(uuid.uuid4())}
+    assert post(funded, **asked | {"team": "crew"}).status_code == 202
+    teams.remove(team, funded, funded)
+    assert codes(post(funded, **asked)) == ["key_reused"]
 
 
 def test_the_estimate_says_what_it_rests_on(version, funded, maintainer):
