@@ -4,12 +4,14 @@ import json
 import re
 import shutil
 import tomllib
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 
 from fullpass_formats.benchmarks.tasks import Caps
+from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.importers.formats.harbor_trials import LAYER_FILE, UNGRADED_REWARD
 from fullpass_formats.importers.reading import read_results
 from fullpass_formats.logs.run_effort import read_effort
@@ -17,6 +19,7 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.harbor_jobs import exported_folder, exported_name, runs_in
 from fullpass_formats.runs.run_folder import read_run
+from grading.local.batch import Batch
 
 MARKER = "planted-7f3a9c"
 ODD = '表格 "sort"..😀'
@@ -427,3 +430,31 @@ def test_grade_takes_every_run_of_a_job(capsys, add_trial):
         add_trial(task_id)
     call_command("grade", "bench", "job")
     assert capsys.readouterr().out.count("Run codex--example--") == 2
+
+
+@pytest.mark.parametrize(("repeats", "lost_to_an_outage"), [(1, 0), (3, 0), (1, 1)])
+def test_compare_reads_what_collect_writes(
+    add_trial, tmp_path, monkeypatch, capsys, repeats, lost_to_an_outage
+):
+    def grade(_, task, app, evidence):
+        evidence.mkdir(parents=True)
+        verdict = "FAIL" if (app / "broken").exists() else "PASS"
+        criterion = CriterionGrade(first=Finding(verdict=verdict, source="check"))
+        return TaskGrade(task_id=task.id, outcome="graded", criteria=[criterion])
+
+    monkeypatch.setattr(Batch, "grade", grade)
+    for side in ("base", "new"):
+        for task_id in IDS * repeats:
+            write(add_trial(task_id), {"artifacts/app/broken": "Yes"} if side == "new" else {})
+        for task_id in IDS * lost_to_an_outage:
+            add_trial(task_id, error="RateLimitError")
+        with pytest.raises(CommandError) if lost_to_an_outage else nullcontext():
+            call_command("harbor", "collect", "job", "bench", "--out", side)
+        shutil.rmtree(tmp_path / "job")
+    capsys.readouterr()
+    with pytest.raises(CommandError) as failure:
+        call_command("compare", "base", "new", "--benchmark", "bench", "--json", "--max-drop", "50")
+    assert failure.value.returncode == 1, failure.value
+    found = json.loads(capsys.readouterr().out)
+    assert found["new"]["runs"] == repeats
+    assert found["lost"] == sorted(IDS)
