@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from leaderboard.access import Viewer
+from leaderboard.access import Viewer, is_owner
 from leaderboard.formatting import counted
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, Solution, Visibility
 from leaderboard.views.guards import Confirmation
@@ -33,7 +33,7 @@ def of_withdrawing(run: Run, viewer: Viewer) -> Confirmation:
             "Its copies on later versions of the benchmark stop waiting to be published. Those "
             "that are public already stay so."
         )
-    label = "" if run.owner_id == viewer.pk else "Reason, which its owner reads"
+    label = "" if is_owner(viewer, run) else "Reason, which its owner reads"
     return Confirmation(f"Withdraw {run}?", effects, "Withdraw", run.get_absolute_url(), label)
 
 

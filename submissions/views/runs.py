@@ -133,6 +133,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
     with_marks = detail == access.Detail.CRITERIA
     stalled = run.jobs.filter(stalled=True, state__in=Job.UNFINISHED).select_related("task")
     relatives = access.visible_runs(viewer).filter(id__in=lineage_of(run)).order_by("created_at")
+    again = f"{reverse('submit')}?again={run.id}"
     return {
         "run": run,
         "predecessor": relatives.filter(created_at__lt=run.created_at).last(),
@@ -147,7 +148,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "launch": launching.launch_of(run) if access.may_change(viewer, run) else None,
         "is_insider": access.may_change(viewer, run),
         "unfinished_upload": parts.progress_of(run),
-        "submit_again": f"{reverse('submit')}?again={run.id}" if run.owner == viewer else "",
+        "submit_again": again if access.is_owner(viewer, run) else "",
         "refutation_ran": overturned is not None,
         "overturned": overturned,
         "with_marks": with_marks,

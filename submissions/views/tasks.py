@@ -128,6 +128,7 @@ def _context(viewer: access.Viewer, result: Result, detail: access.Detail) -> di
         "may_read_log": bool(solution and solution.log) and access.may_read_log(viewer, run),
         "cause": CAUSES.get(result.attribution),
         "shown": shown,
+        "is_owner": access.is_owner(viewer, run),
         "sees_request": detail >= access.Detail.OWN_APP,
         "criteria_hidden": detail < access.Detail.CRITERIA,
         "criteria": [
@@ -203,7 +204,9 @@ class _Attempt:
     """One side of submissions/side_by_side.html, with only what the viewer may see of it."""
 
     letter: str
-    result: TaskResult
+    result: Result
+    # Whether its last turn came before the one that was asked for.
+    has_ended: bool
     shown: evidence.ShownEvidence
     mask: Mask
     effort: Effort | None
@@ -238,7 +241,16 @@ _OTHER_ATTEMPTS = 8
 @never_cache
 @require_safe
 def side_by_side(request: HttpRequest, id: UUID, other: UUID, key: str) -> HttpResponse:
-    a, b = sides = [_attempt(request, *side, key) for side in (("A", id), ("B", other))]
+    """Of the turn that `?turn=` names, or else the first."""
+    firsts = [find_result(request, each, key)[0] for each in (id, other)]
+    by_turn = [turns.results_of(first.assessment, first.task) for first in firsts]
+    numbers = {str(result.turn): result.turn for result in max(by_turn, key=len)}
+    if (turn := numbers.get(request.GET.get("turn", "1"))) is None:
+        raise Http404
+    a, b = sides = [
+        _attempt(request.user, letter, results, turn)
+        for letter, results in zip("AB", by_turn, strict=True)
+    ]
     if a.result.task.version.benchmark_id != b.result.task.version.benchmark_id:
         raise Http404
     parted = None
@@ -256,23 +268,27 @@ def side_by_side(request: HttpRequest, id: UUID, other: UUID, key: str) -> HttpR
         "run": a.result.assessment.run,
         "assessment": a.result.assessment,
         "sides": sides,
+        "turn": turn,
+        "turns": list(numbers.values()),
         "parting": parted,
         "other_versions": a.result.task_id != b.result.task_id,
         "verdicts": _verdicts_of_both(a.shown.criteria, b.shown.criteria),
-        "others": _other_attempts(request.user, a.result, b.result),
+        "others": _other_attempts(request.user, *firsts),
     }
     return render(request, "submissions/side_by_side.html", context)
 
 
-def _attempt(request: HttpRequest, letter: str, id: UUID, key: str) -> _Attempt:
-    result, detail = find_result(request, id, key)
-    viewer, run = request.user, result.assessment.run
-    solution = run.solutions.filter(task=result.task).first()
+def _attempt(viewer: access.Viewer, letter: str, by_turn: list[Result], turn: int) -> _Attempt:
+    """One that had fewer turns is shown as it ended, with no log or effort for this turn."""
+    result = by_turn[:turn][-1]
+    run, has_ended = result.assessment.run, result.turn < turn
+    solution = None if has_ended else turns.solution_of(result)
     may_read_log = access.may_read_log(viewer, run)
     return _Attempt(
         letter=letter,
         result=result,
-        shown=_shown_to(viewer, result, detail),
+        has_ended=has_ended,
+        shown=_shown_to(viewer, result, access.detail_for(viewer, run)),
         mask=evidence.mask_of(result, to_owner=access.is_owner(viewer, run)),
         effort=effort_of(solution),
         may_read_log=may_read_log,

@@ -161,6 +161,13 @@ def test_a_stored_run_shows_its_secrets_to_its_owner_alone(stored, maintainer, c
     assert "If it is real, revoke it." in client_of(stored.owner).get(page).text
 
 
+def test_a_team_is_told_to_revoke_a_secret_in_its_run(stored, submitter, client_of):
+    stored.owner = factories.team("crew", submitter)
+    stored.save(update_fields=["owner"])
+    page = client_of(submitter).get(reverse("task-result", args=[stored.assessment_id, "a"]))
+    assert "You and your team see it" in page.text
+
+
 def test_a_screenshot_of_a_page_that_showed_a_key_is_its_owners(stored, client_of):
     url = reverse("evidence", args=[stored.assessment_id, "a", "after"])
     assert client_of(stored.owner).get(url).status_code == 200

@@ -4,12 +4,14 @@ import csv
 import json
 
 import pytest
+from django.urls import reverse
 
 from fullpass.accounts.deletion import delete_account
 from fullpass_formats.grades.results import CriterionGrade, Finding, Flag, TaskGrade
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from fullpass_formats.runs.turns import Turn
 from grading.faults import BrokenCheck
+from leaderboard import blobs
 from leaderboard.models import Entry, LaterResult, LaterSolution, Visibility
 from leaderboard.results import evidence, turns
 from leaderboard.reviews import corrections, flags
@@ -88,6 +90,23 @@ def test_the_first_turn_is_the_score_and_every_turn_is_on_the_curve(version, mai
     assert [round(turn.strict) for turn in curve.turns] == [67, 67, 83]
     assert curve.given == 4
     assert curve.broke == 1
+
+
+def test_each_turn_is_shown_side_by_side(version, maintainer, client_of):
+    long = finished(maintainer, version)
+    short = finished(maintainer, version, files_of(SAYS | {"b": ["one", "two"]}, follow_ups=2))
+    for run, log in ((long, b"Again\nWait"), (short, b"Again\nEdit")):
+        run.later_solutions.filter(turn=2).update(log=blobs.put_bytes(log))
+    url = reverse("side-by-side", args=[long.assessment_id, short.assessment_id, "b"])
+    first, second, third, fourth = (
+        client_of(maintainer).get(url + query) for query in ("", "?turn=2", "?turn=3", "?turn=4")
+    )
+    assert 'href="?turn=3"' in first.text
+    assert second.context["parting"].alike == 1
+    assert "?turn=2&amp;page=1#step-2" in second.text
+    assert [side.result.verdicts for side in third.context["sides"]] == ["PP", "FP"]
+    assert "B had no turn 3." in third.text
+    assert fourth.status_code == 404
 
 
 def test_a_finished_or_unchanged_task_costs_no_grading(version, maintainer, gradings):

@@ -226,6 +226,16 @@ def test_a_quota_from_a_maintainer_is_the_teams_alone(
     assert upload(client).status_code == 202
 
 
+def test_a_teams_run_has_the_buttons_of_ones_own(version, ada, bo, crew, client_of):
+    begun = TAGS | {"team": "crew", "size": 4, "key": "a"}
+    factories.api_client(ada).post("/api/v1/uploads/", begun, "application/json")
+    unfinished, graded = crew.runs.get(), public_run(version, crew)
+    assert "?resume=" in client_of(ada).get(unfinished.get_absolute_url()).text
+    assert "?again=" in client_of(bo).get(graded.get_absolute_url()).text
+    withdrawing = client_of(bo).get(reverse("run-action", args=[graded.id, "withdraw"]))
+    assert "which its owner reads" not in withdrawing.text
+
+
 def test_a_batch_is_opened_whole_or_not_at_all(version, ada, crew):
     def batch(keys, **last):
         uploads = [TAGS | {"team": "crew", "size": 4, "key": key} for key in keys]
