@@ -14,6 +14,7 @@ from leaderboard.accounts.tokens import issue_token
 from tests import factories
 from tests.every_route import TAGS, parameters, seed, undone
 from tests.import_samples import TASK_TABLE
+from tests.submissions.launches import offers
 
 CHECKS = [
     not_a_server_error,
@@ -27,9 +28,12 @@ ALWAYS_REFUSED = {"POST /api/v1/runs/{id}/retry/", "POST /api/v1/uploads/{id}/fi
 
 
 @pytest.fixture
-def site(stored_files, version, submitter, maintainer, settings):
+def site(stored_files, version, submitter, maintainer, settings, tmp_path):
     settings.RATE_LIMITS = False
+    settings.LAUNCH_CONFIG = tmp_path / "launches.toml"
+    settings.LAUNCH_CONFIG.write_text(offers.OFFER)
     seeded = seed(version, submitter, maintainer)
+    seeded.launch = offers.launch(maintainer, version)
     # As Django's own client does, or the first request would end the test's transaction.
     for signal in (request_started, request_finished):
         signal.disconnect(close_old_connections)
@@ -42,7 +46,7 @@ def honest_request(site, operation):
     """Random input seldom names a real thing, and then only refusals would be checked."""
     path = operation.path.removeprefix("/api/v1/")
     values = parameters(site, f"api/v1/{path}", site.published)
-    if path.endswith("/cancel/"):
+    if path == "runs/{id}/cancel/":
         values["id"] = site.upload
     request = {"path_parameters": {p.name: str(values[p.name]) for p in operation.path_parameters}}
     if path == "compare/":
@@ -51,6 +55,9 @@ def honest_request(site, operation):
         "runs/": TAGS | {"archive": factories.zip_bytes(factories.run_files())},
         "imports/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
         "imports/jobs/": {"benchmark": "demo", "file": TASK_TABLE.encode()},
+        "launches/": offers.ASKED,
+        "launches/estimate/": offers.ASKED,
+        "launches/{id}/resume/": {"budget": 20},
         "uploads/": TAGS | {"size": 9, "key": "other"},
         "uploads/batch/": {"uploads": [TAGS | {"size": 9, "key": key} for key in "xy"]},
         "uploads/{id}/parts/{offset}/": b"1234",
