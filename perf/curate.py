@@ -43,7 +43,7 @@ def main() -> int:
                 f"{tenfold:.1f} CPU s",
                 f"{cpu:.1f} CPU s",
                 tenfold / cpu,
-                at_most=15,
+                at_most=11,
             ),
         ]
     )

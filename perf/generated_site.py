@@ -1,177 +1,142 @@
-"""Fill an empty SQLite site with generated runs, then publish one more for each line of input.
+"""Fill an empty site that has something at every route with many generated runs.
 
 Task results are stored in bulk. Scores and board rows come from the site's own code.
 """
 
-# Django has to be set up before its models are imported.
-# ruff: noqa: E402
-
-import sys
-import uuid
-from dataclasses import asdict
-from itertools import count
+import random
+from collections import defaultdict
 from pathlib import Path
-
-import django
-import numpy as np
-
-django.setup()
+from types import SimpleNamespace
+from uuid import uuid4
 
 from django.db import connection, transaction
-from django.db.models import F, OuterRef, Subquery
 from django.utils import timezone
 
+from fullpass.accounts import teams
 from fullpass.startup.migrate import prepare_site
-from fullpass_formats.benchmarks import tasks
-from fullpass_formats.grades.scoring import percent
-from grading.identity import GraderIdentity
-from grading.options import GradingOptions
-from leaderboard import publishing
-from leaderboard.benchmarks import loading
+from leaderboard import events
 from leaderboard.models import (
-    Assessment,
-    BenchmarkVersion,
     Entry,
-    Grader,
     Provenance,
     Run,
     RunStatus,
     Score,
+    Solution,
+    Task,
     TaskResult,
     User,
     Visibility,
 )
 from leaderboard.names import aliases
-from leaderboard.results import assessments
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results import assessments, entries
+from submissions.models import Job, Launch
+from tests import every_route, factories
 
-TASKS = 273
-CRITERIA = 8
-HARNESSES = 6
-RUNS_PER_MODEL = 100
-RUNS_PER_OWNER = 20
-# How many runs a row averages, and how often.
-REPEATS = {1: 0.35, 2: 0.15, 3: 0.25, 5: 0.2, 10: 0.045, 30: 0.005}
-GIVEN = ("assessment_id", "task_id", "outcome", "full_pass", "first_verdicts", "verdicts")
+# Runs with equal skill have equal results, so their scores are worked out once.
+SKILLS = range(20, 80, 4)
+REPEATS = (1, 1, 2, 3, 5)
+VISIBILITIES = (*[Visibility.PUBLISHED] * 8, Visibility.PRIVATE, Visibility.IN_REVIEW)
 
 
-class Generator:
-    def __init__(self) -> None:
-        self.random = np.random.default_rng(0)
-        self.difficulty = self.random.normal(0, 1, (TASKS, 1))
-        criteria = tuple(f"Generated criterion {number}" for number in range(CRITERIA))
-        source = tasks.Benchmark(
-            "Generated benchmark",
-            tuple(tasks.Task(f"task-{n}", Path(), "Generated.", criteria) for n in range(TASKS)),
-            description="Random verdicts, for measuring speed. None is a real result.",
-            criteria_public=True,
-        )
-        self.version = loading.add_version("generated", source, BenchmarkVersion.Contents.APPS)
-        self.task_ids = list(self.version.tasks.values_list("id", flat=True))
-        self.task_set = self.version.task_sets.get()
-        identity = GraderIdentity.of(GradingOptions(), judged=False)
-        self.grader = Grader.objects.create(slug=Grader.CHECKS, **asdict(identity))
-        # Ids that rise keep millions of inserts at the end of each index.
-        self.ids = (uuid.UUID(int=number) for number in count(1))
+def generate(folder: Path, runs: int, tasks: int) -> SimpleNamespace:
+    """Returns what `every_route.parameters` takes."""
+    prepare_site()
+    with transaction.atomic():
+        version = factories.benchmark(folder / "demo")
+        owner, maintainer = factories.user("lab"), factories.user("keeper", maintainer=True)
+        site: SimpleNamespace = every_route.seed(version, owner, maintainer)
+        every_route.enlarge(version, tasks)
+        if connection.vendor == "postgresql":
+            # This skips the checks of foreign keys, which would take most of the time.
+            connection.cursor().execute("SET LOCAL session_replication_role = replica")
+        _Generator(site).fill(runs)
+        site.entries = list(Entry.objects.filter(task_set__key="all").order_by("created_at")[:2])
+    if connection.vendor == "postgresql":
+        # As autovacuum would have by now. Nothing does so for SQLite.
+        connection.cursor().execute("VACUUM ANALYZE")
+    return site
+
+
+class _Generator:
+    def __init__(self, site: SimpleNamespace) -> None:
+        self.site, self.chance = site, random.Random(0)
+        self.graded = site.published.assessment.results.get(task__key="b")
+        self.scores: dict[int, list[Score]] = {}
 
     def fill(self, total: int) -> None:
-        models = max(2, total // RUNS_PER_MODEL)
-        labs = range(max(2, total // RUNS_PER_OWNER))
-        owners = User.objects.bulk_create(User(username=f"generated-lab-{n}") for n in labs)
-        agents = [
-            (*aliases.resolve(_tags(str(model), harness)), skill + self.random.normal(0, 0.3))
-            for model, skill in enumerate(self.random.normal(1.5, 0.6, models))
-            for harness in range(HARNESSES)
-        ]
-        runs: list[tuple[Run, float]] = []
-        while len(runs) < total:
-            model, harness, skill = agents[self.random.integers(len(agents))]
-            owner = owners[self.random.integers(len(owners))]
-            tags = {"model": model, "harness_version": harness, "owner": owner}
-            repeats = self.random.choice(list(REPEATS), p=list(REPEATS.values()))
-            runs += [(self._run(**tags), skill) for _ in range(min(repeats, total - len(runs)))]
-        self._store(runs)
-        Run.objects.update(visibility=Visibility.PUBLISHED, published_at=F("created_at"))
-        for run in {(run.owner_id, run.model_id): run for run, _ in runs}.values():
-            refresh_entries(run, Entry.Change.PUBLISHED)
+        """People, models, harness versions and a team's members all grow with the runs."""
+        site, choose = self.site, self.chance.choice
+        labs = User.objects.bulk_create(User(username=f"lab-{n}") for n in range(total // 10 + 1))
+        for lab in labs[::5]:
+            teams.add(site.team, lab)
+        models, made = defaultdict(set), 0
+        while made < total:
+            owner = choose([site.owner, site.team, *self.chance.choices(labs, k=3)])
+            name = choose(["A", *self.chance.choices(range(len(labs)), k=4)])
+            label = f"1.{choose(range(len(labs) // 3 + 1))}"
+            tags = aliases.Tags(f"Model {name}", f"Harness {choose('HIJK')}", label)
+            model, harness = aliases.resolve(tags)
+            models[owner].add(model.id)
+            for _ in range(min(choose(REPEATS), total - made)):
+                made += 1
+                self._add(Run(owner=owner, model=model, harness_version=harness), made)
+        for owner, ids in models.items():
+            entries.refresh_rows(site.version, owner, ids, Entry.Change.PUBLISHED)
 
-    def publish_one_more(self) -> None:
-        model, harness = aliases.resolve(_tags("newcomer", 0))
-        run = self._run(model=model, harness_version=harness, owner=User.objects.first())
-        self._store([(run, 1.5)])
-        publishing.publish(run, None)
-
-    def _run(self, **tags: object) -> Run:
-        return Run(version=self.version, status=RunStatus.GRADED, **tags)
-
-    def _store(self, runs: list[tuple[Run, float]]) -> None:
-        Run.objects.bulk_create(run for run, _ in runs)
-        graded = Assessment.objects.bulk_create(
-            Assessment(
-                id=next(self.ids),
-                run=run,
-                provenance=Provenance.GRADED,
-                grader=self.grader,
-                is_live=True,
-                finished_at=timezone.now(),
-            )
-            for run, _ in runs
+    def _add(self, run: Run, number: int) -> None:
+        now, grader = timezone.now(), self.site.published.assessment.grader
+        run.version, run.status, run.published_at = self.site.version, RunStatus.GRADED, now
+        run.visibility = VISIBILITIES[number % len(VISIBILITIES)]
+        run.save(force_insert=True)
+        run.assessment = assessment = run.assessments.create(
+            provenance=Provenance.GRADED, grader=grader, is_live=True, finished_at=now
         )
-        own = Assessment.objects.filter(run=OuterRef("id")).values("id")
-        Run.objects.filter(assessment=None).update(assessment=Subquery(own))
-        Score.objects.bulk_create(
-            self._grade(assessment, skill)
-            for assessment, (_, skill) in zip(graded, runs, strict=True)
-        )
+        run.save(update_fields=["assessment"])
+        events.record(events.Tag.RUN_PUBLISHED, run, run.owner)
+        if number % 20 == 0:
+            run.disputes.create(task=self.graded.task, grader=grader, reason="Generated.")
 
-    def _grade(self, assessment: Assessment, skill: float) -> Score:
-        margins = skill - self.difficulty + self.random.logistic(0, 1, (TASKS, CRITERIA))
-        letters = np.frombuffer(b"FHP", "S1")[np.digitize(margins, [-0.5, 0])].tobytes().decode()
-        by_task = [letters[at : at + CRITERIA] for at in range(0, len(letters), CRITERIA)]
-        results = [("graded", verdicts == "P" * CRITERIA, verdicts) for verdicts in by_task]
-        key = assessment.id.hex
-        connection.connection.executemany(
-            INSERT_RESULT,
-            [(key, task, *row, row[2]) for task, row in zip(self.task_ids, results, strict=True)],
-        )
-        by_metric = zip(*assessments.shares_from([(*row, None) for row in results]), strict=True)
-        figures = dict(zip(assessments.Shares._fields, map(percent, by_metric), strict=True))
-        return Score(assessment=assessment, task_set=self.task_set, **figures)
+        if run.owner == self.site.owner and run.visibility != Visibility.PUBLISHED:
+            self._launch(run, number)
 
+        skill = self.chance.choice(SKILLS)
+        passes = f"(id * 37) %% 50 + (id * {skill + 1}) %% 47 < {skill}"
+        letters = f"CASE WHEN {passes} THEN 'PP' WHEN id %% 3 = 0 THEN 'PH' ELSE 'PF' END"
+        self.graded.assessment = assessment
+        _for_each_task(self.graded, full_pass=passes, verdicts=letters, first_verdicts=letters)
+        effort = {"source": "declared", "turns": skill, "cost_usd": skill / 50, "seconds": 90}
+        _for_each_task(Solution(run=run, effort=effort, tree=self.graded.task.tree))
+        done = {
+            "queue": Job.Queue.GRADING,
+            "state": Job.State.DONE,
+            "due_at": now,
+            "release": "0.3",
+        }
+        _for_each_task(Job(run=run, assessment=assessment, **done))
+        if skill not in self.scores:
+            self.scores[skill] = assessments.scores_of(assessment)
+        for score in self.scores[skill]:
+            score.pk, score.assessment = None, assessment
+        Score.objects.bulk_create(self.scores[skill])
 
-def _tags(model: str, harness: int) -> aliases.Tags:
-    return aliases.Tags(f"Generated model {model}", f"Generated harness {harness}", "1.0")
-
-
-def _insert_result() -> str:
-    values = dict.fromkeys(GIVEN, "?")
-    for field in TaskResult._meta.concrete_fields:
-        if not field.primary_key and not field.null:
-            default = field.get_db_prep_save(field.get_default(), connection)
-            values.setdefault(field.attname, repr(default))
-    columns, slots = ", ".join(values), ", ".join(values.values())
-    return f"INSERT INTO {TaskResult._meta.db_table} ({columns}) VALUES ({slots})"
-
-
-INSERT_RESULT = _insert_result()
-
-
-def main(runs: int) -> None:
-    prepare_site()
-    if BenchmarkVersion.objects.exists():
-        sys.exit("This site is not empty, and generated runs must never join real ones.")
-    connection.cursor().execute("PRAGMA cache_size = -500000")
-    with transaction.atomic():
-        generator = Generator()
-        generator.fill(runs)
-    connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    stored = (Run.objects.count(), TaskResult.objects.count(), Entry.objects.count())
-    print("{:,} generated runs, {:,} task results, {:,} rows".format(*stored), flush=True)
-    for _ in sys.stdin:
-        with transaction.atomic():
-            generator.publish_one_more()
-        print("published", flush=True)
+    def _launch(self, run: Run, number: int) -> None:
+        """Half join the one launch that is timed, and the others lengthen the list of launches."""
+        launch = Launch.objects.get(id=self.site.launch.id)
+        run.conditions = launch.runs.earliest("repeat").run.conditions
+        run.save(update_fields=["conditions"])
+        if number % 2:
+            launch.id = launch.key = uuid4()
+            launch.save(force_insert=True)
+        launch.runs.create(run=run, model="m", harness="h", repeat=number)
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
+def _for_each_task(row: TaskResult | Solution | Job, **computed: str) -> None:
+    """Copy a row for every task, but for the columns that SQL computes from the task's `id`."""
+    computed["task_id"] = "id"
+    fields = [f for f in row._meta.concrete_fields if f.attname not in ("id", *computed)]
+    columns = ", ".join(f'"{name}"' for name in (*computed, *(f.attname for f in fields)))
+    values = ", ".join([*computed.values(), *["%s"] * len(fields)])
+    connection.cursor().execute(
+        f"INSERT INTO {row._meta.db_table} ({columns}) SELECT {values} FROM {Task._meta.db_table}",
+        [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields],
+    )

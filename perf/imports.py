@@ -6,9 +6,7 @@ write lock, as a sign-in would, and notes its longest wait.
 """
 
 import argparse
-import csv
 import json
-import random
 import sqlite3
 import sys
 import threading
@@ -21,7 +19,7 @@ from typing import NamedTuple
 
 import httpx
 
-from perf.report import PEAK, Result, memory_result, report
+from perf.report import PEAK, Result, memory_result, report, table
 from tests.live import Site
 
 TASKS = [f"task-{number}" for number in range(500)]
@@ -82,20 +80,9 @@ class Bench:
         return Measured(*json.loads(printed.splitlines()[-1]), max(waits))
 
 
-def write_table(path: Path, runs: int, models: int) -> Path:
-    chance = random.Random(0)
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["model", "run", "task", "resolved", "cost_usd", "turns"])
-        for run in range(runs):
-            for task in TASKS:
-                outcome = int(chance.random() < 0.7), f"{chance.random():.4f}", chance.randrange(99)
-                writer.writerow([f"generated-{run % models}", run, task, *outcome])
-    return path
-
-
 def stored(folder: Path, runs: int, models: int) -> Iterator[Result]:
-    measured = Bench(folder).post(write_table(folder / "r.csv", runs, models))
+    (folder / "r.csv").write_bytes(table(TASKS, runs, models))
+    measured = Bench(folder).post(folder / "r.csv")
     assert measured.status == 201, measured
     work = f"{runs * len(TASKS):,} results in {models} row(s), in {measured.seconds:.1f} s"
     yield memory_result(work, measured.memory)

@@ -206,7 +206,7 @@ def importing(folder: Path, scale: float) -> Iterator[Result]:
         seconds.append(timed(site, IMPORT, path=folder / "outcomes.csv")[0])
     short, long = seconds
     work, against = f"Importing {10 * few * len(tasks):,} rows", f"{short:.1f} s for a tenth"
-    yield Result(work, f"{long:.1f} s", against, long / short, at_most=12)
+    yield Result(work, f"{long:.1f} s", against, long / short, at_most=11)
 
 
 PARTS = {"upload": upload, "largest": largest, "layer": layer, "import": importing}

@@ -1,15 +1,55 @@
-"""Prints what a benchmark measured, and on what."""
+"""What the measurements share: running in a site, a table to import, and the report."""
 
+import json
 import os
 import platform
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from tests.live import Site
 
 MB = 10**6
-# An expression for a measured process's peak memory, in bytes. It reads /proc, since getrusage
-# would start from the peak of the benchmark that started that process.
+
+
+def peak_memory() -> int:
+    """In bytes. getrusage would start from the peak of the process that started this one."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
 PEAK = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024'
+
+
+def run_in(site: "Site", function: str, *arguments: object) -> Any:
+    """Call a function in a new process of the site. What it returns must be JSON."""
+    module, name = function.rsplit(".", 1)
+    code = f"import json, {module} as m; print(json.dumps(m.{name}(*{arguments!r})))"
+    site.environment["PYTHONPATH"] = str(Path(__file__).parents[1])
+    return json.loads(site.run("shell", "--no-imports", "-c", code).stdout.splitlines()[-1])
+
+
+def table(tasks: Sequence[str], runs: int, models: int) -> bytes:
+    chance = random.Random(0)
+    rows = (
+        f"generated-{run % models},{run},{task},{int(chance.random() < 0.7)},"
+        f"{chance.random():.4f},{chance.randrange(99)}"
+        for run in range(runs)
+        for task in tasks
+    )
+    return "\n".join(["model,run,task,resolved,cost_usd,turns", *rows]).encode()
+
+
+class Cost(NamedTuple):
+    seconds: float
+    queries: int
+    memory: int
+    status: str
+
+    def __str__(self) -> str:
+        return f"{1000 * self.seconds:,.0f} ms, {self.queries} q, {self.memory / MB:.0f} MB"
 
 
 @dataclass(frozen=True)
@@ -22,17 +62,19 @@ class Result:
     ratio: float
     at_least: float | None = None
     at_most: float | None = None
+    # Its other targets that do not hold.
+    misses: Sequence[str] = ()
 
     @property
     def holds(self) -> bool:
-        return (self.at_least is None or self.ratio >= self.at_least) and (
-            self.at_most is None or self.ratio <= self.at_most
-        )
+        too_low = self.at_least is not None and self.ratio < self.at_least
+        too_high = self.at_most is not None and self.ratio > self.at_most
+        return not (too_low or too_high or self.misses)
 
     def cells(self) -> list[str]:
         bounds = {"at least": self.at_least, "at most": self.at_most}
         target = ", ".join(f"{name} {at:g}" for name, at in bounds.items() if at is not None)
-        verdict = "yes" if self.holds else "NO"
+        verdict = "yes" if self.holds else " ".join(["NO", *self.misses])
         return [self.work, self.measured, self.against, f"{self.ratio:.3g}", target, verdict]
 
 

@@ -6,12 +6,14 @@ from types import SimpleNamespace
 from urllib.parse import quote
 
 from django.db import transaction
+from django.db.models import F
 from django.urls import URLResolver, get_resolver
 
 from fullpass.accounts import invitations
 from leaderboard import blobs
 from leaderboard.accounts.tokens import issue_token
-from leaderboard.models import Entry
+from leaderboard.models import Assessment, Criterion, Entry, Run, Task, TaskResult
+from leaderboard.results import assessments, entries
 from leaderboard.reviews import assignment, disputes
 from submissions.models import LaunchedRun
 from submissions.regrading import regrades
@@ -144,3 +146,27 @@ def parameters(site, route, run):
 
 def address(route, values):
     return "/" + PARAMETER.sub(lambda found: quote(str(values.get(found[1], "x"))), route)
+
+
+def enlarge(version, tasks):
+    """Copies task b, and each run's result for it."""
+    model = version.tasks.get(key="b")
+    added = Task.objects.bulk_create(
+        Task(version=version, key=f"task-{n}", track=model.track, tree=model.tree)
+        for n in range(tasks - version.tasks.count())
+    )
+    Criterion.objects.bulk_create(
+        Criterion(task=task, number=number, text=f"Criterion {number}", has_check=True)
+        for task in added
+        for number in (1, 2)
+    )
+    version.task_sets.filter(key__in=["all", model.track]).update(size=F("size") + len(added))
+    for assessment in Assessment.objects.exclude(finished_at=None):
+        result = assessment.results.filter(task=model).values().get()
+        del result["id"], result["task_id"]
+        TaskResult.objects.bulk_create(TaskResult(task=task, **result) for task in added)
+        assessment.scores.all().delete()
+        assessments.finish(assessment)
+    Entry.objects.all().delete()
+    for run in Run.objects.filter(visibility="published"):
+        entries.refresh_entries(run, Entry.Change.PUBLISHED)

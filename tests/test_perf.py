@@ -8,13 +8,15 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 TINY = {
-    "boards": "--runs=100 --seconds=1",
+    "boards": "--rows=3 --seconds=1 --rounds=1",
     "containers": "--tasks=1",
     "curate": "--queries=2000",
+    "everything": "--runs=2 --tasks=4 --database=SQLite --only=^GET./$|score|restore",
     "gateway": "--streams=2 --calls=5",
     "grading": "changed --tasks=1",
     "imports": "rows --runs=2",
     "intake": "layer import --scale=0.01",
+    "jobs": "--tasks=2",
 }
 
 

@@ -4,39 +4,13 @@ import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db.models import F
 
-from leaderboard.models import Assessment, Criterion, Entry, Run, Task, TaskResult
-from leaderboard.results import assessments, entries
+from leaderboard.models import Entry, Run
 from tests import every_route
 from tests.factories import api_client
 
 TASKS = 20_000
 LARGEST_PAGE = 2 * 10**6
-
-
-def enlarge(version):
-    """Copies task b, and each run's result for it."""
-    model = version.tasks.get(key="b")
-    added = Task.objects.bulk_create(
-        Task(version=version, key=f"task-{n}", track=model.track, tree=model.tree)
-        for n in range(TASKS - version.tasks.count())
-    )
-    Criterion.objects.bulk_create(
-        Criterion(task=task, number=number, text=f"Criterion {number}", has_check=True)
-        for task in added
-        for number in (1, 2)
-    )
-    version.task_sets.filter(key__in=["all", model.track]).update(size=F("size") + len(added))
-    for assessment in Assessment.objects.exclude(finished_at=None):
-        result = assessment.results.filter(task=model).values().get()
-        del result["id"], result["task_id"]
-        TaskResult.objects.bulk_create(TaskResult(task=task, **result) for task in added)
-        assessment.scores.all().delete()
-        assessments.finish(assessment)
-    Entry.objects.all().delete()
-    for run in Run.objects.filter(visibility="published"):
-        entries.refresh_entries(run, Entry.Change.PUBLISHED)
 
 
 def import_two_rows(version, owner):
@@ -68,7 +42,7 @@ def addresses(site, imported):
 @pytest.mark.slow
 def test_every_page_and_route_answers(version, submitter, maintainer, client_of):
     site = every_route.seed(version, submitter, maintainer)
-    enlarge(version)
+    every_route.enlarge(version, TASKS)
     imported = import_two_rows(version, maintainer)
     site.entries = list(Entry.objects.filter(task_set__key="all"))
     browser, api, faults = client_of(maintainer), api_client(maintainer), {}
