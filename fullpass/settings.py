@@ -116,7 +116,8 @@ if env.database_url:
 if _database["ENGINE"].endswith("sqlite3"):
     # Without these, a transaction that reads and then writes fails at once when another writes.
     _database["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL",
+        # The default cache, of 2 MB, is too small for the pages that an import's commit changes.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-16000",
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
     }

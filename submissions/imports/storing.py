@@ -6,18 +6,19 @@ One long transaction would make every other writer on SQLite wait for it.
 
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 
-from django.db import connection, transaction
-from django.db.models import Model, QuerySet
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import publishing
+from leaderboard.connections import insert_rows
 from leaderboard.locks import lock_person, lock_runs
 from leaderboard.models import (
     Assessment,
@@ -44,7 +45,7 @@ from submissions.imports.request import Import as Import
 from submissions.models import ImportedRun
 from submissions.states import finish_staged
 
-ROWS_PER_TRANSACTION = 2000
+ROWS_PER_TRANSACTION = 10_000
 # Marks a staged run whose deletion has begun, in place of its empty fingerprint.
 DISCARDED = "discarded"
 # No import takes this long, so the process that staged these runs has died.
@@ -68,11 +69,17 @@ def stage(
             assessment.finished_at = timezone.now()
         Assessment.objects.bulk_create(graded)
     scores, size = [], len(plan.task_ids)
-    for number, ((planned, _), assessment) in enumerate(zip(new, graded, strict=True)):
-        _write_results(plan, planned, assessment)
-        planned.reports.clear()
-        scores += assessments.scores_of(assessment)
-        progress((number + 1) * size, len(new) * size)
+    # A commit writes a page of each index for every task, however many runs it holds.
+    together = max(1, ROWS_PER_TRANSACTION // size)
+    for start in range(0, len(new), together):
+        group = list(zip(new[start : start + together], graded[start:], strict=False))
+        with transaction.atomic() if together > 1 else nullcontext():
+            for (planned, _), assessment in group:
+                _write_results(plan, planned, assessment)
+                planned.reports.clear()
+        for number, (_, assessment) in enumerate(group, start + 1):
+            scores += assessments.scores_of(assessment)
+            progress(number * size, len(new) * size)
     Score.objects.bulk_create(scores)
 
 
@@ -107,29 +114,10 @@ def _write_results(plan: Plan, planned: PlannedRun, assessment: Assessment) -> N
         efforts = [
             (task, r.effort.model_dump_json(exclude_defaults=True)) for task, r in chunk if r.effort
         ]
-        with transaction.atomic():
+        with transaction.atomic(savepoint=False):
             columns = ("task", *assessments.RESULT_COLUMNS, "message")
-            _insert(TaskResult(assessment=assessment), columns, rows)
-            _insert(Solution(run_id=assessment.run_id), ("task", "effort"), efforts)
-
-
-def _insert(common: Model, varying: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
-    """Rows that equal `common` but for the `varying` fields, given as the database takes them.
-
-    In SQL, since `bulk_create` spends ten times as long on each row as the database does.
-    """
-    fields = {field.name: field for field in common._meta.concrete_fields if not field.primary_key}
-    fixed = [field for name, field in fields.items() if name not in varying]
-    values = tuple(f.get_db_prep_save(f.pre_save(common, add=True), connection) for f in fixed)
-    quote = connection.ops.quote_name
-    columns = [quote(str(field.column)) for field in (*(fields[name] for name in varying), *fixed)]
-    statement = (
-        f"INSERT INTO {quote(common._meta.db_table)} ({', '.join(columns)}) "
-        f"VALUES ({', '.join(['%s'] * len(columns))})"
-    )
-    if rows:
-        with connection.cursor() as cursor:
-            cursor.executemany(statement, [row + values for row in rows])
+            insert_rows(TaskResult(assessment=assessment), columns, rows)
+            insert_rows(Solution(run_id=assessment.run_id), ("task", "effort"), efforts)
 
 
 def import_path(request: Import, path: Path) -> Imported:
