@@ -43,8 +43,10 @@ def move(
             message = f"This run is {run.status}, so it cannot be {status}."
             raise InvalidInput.because("wrong_state", message)
         events.record(TAGS[status], run, actor, masking.masked(errors[0].message) if errors else "")
-    run.status, run.errors = status, masking.masked_json([error.as_json() for error in errors])
-    run.save(update_fields=["status", "errors"])
+    listed = masking.masked_json([error.as_json() for error in errors])
+    if changes or listed != run.errors:
+        run.status, run.errors = status, listed
+        run.save(update_fields=["status", "errors"])
     if changes and status == REJECTED:
         tell_owner(run, MailTopic.REJECTED)
     # A stalled run's other tasks go on, so its first result may come after it has stalled.

@@ -2,6 +2,7 @@
 
 import logging
 from typing import Any
+from weakref import WeakSet
 
 from celery import shared_task, signals
 from django.db import connection
@@ -15,6 +16,8 @@ from submissions.jobs.sweep import wake_stalled_jobs
 from submissions.models import Job
 
 logger = logging.getLogger(__name__)
+# Django announces a connection each time that it takes it from the pool.
+_limited: WeakSet[object] = WeakSet()
 
 
 @shared_task(name=TASK_NAME)
@@ -32,9 +35,10 @@ def _on_start(**details: Any) -> None:
 
 def _limit_idle_transactions(connection: BaseDatabaseWrapper, **details: Any) -> None:
     """A worker that freezes or is cut off inside a transaction would hold its run for ever."""
-    if connection.vendor == "postgresql":
+    if connection.vendor == "postgresql" and connection.connection not in _limited:
         with connection.cursor() as cursor:
             cursor.execute("SET idle_in_transaction_session_timeout = '60s'")
+        _limited.add(connection.connection)
 
 
 @signals.celeryd_after_setup.connect

@@ -9,7 +9,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import unquote
 
-from grading.variables import data_folder
+from django.conf import settings
+
 from submissions.jobs.job_logging import job_fields, key_variables
 
 REDACTED = "[redacted]"
@@ -32,7 +33,7 @@ def _configured_secrets() -> Iterator[str]:
                 yield from (password, unquote(password))
     # The file is read directly, because asking the settings for the key would create it.
     with suppress(OSError):
-        yield (data_folder() / "secret").read_text().strip()
+        yield (settings.DATA_DIR / "secret").read_text().strip()
 
 
 def redact(text: str) -> str:

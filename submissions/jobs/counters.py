@@ -1,10 +1,10 @@
 """Count work as it happens, so that reading the metrics never scans the results."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from enum import StrEnum
 
-from django.db import transaction
-from django.db.models import F
+from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from fullpass_formats.grades.results import TaskGrade, Usage
@@ -25,37 +25,43 @@ class Name(StrEnum):
     JUDGE_TOKENS = "judge_tokens"
 
 
-def _add(name: Name, label: str, amount: float) -> None:
+def _add(amounts: Mapping[tuple[Name, str], float]) -> None:
     """Add after the commit: all workers share these rows, and a failure must not fail a job."""
+    # Sorted, so that two workers lock their rows in the same order.
+    rows = sorted((str(name), str(label), n) for (name, label), n in amounts.items() if n)
+    table = Counter._meta.db_table
 
     def increase() -> None:
-        counter = Counter.objects.filter(name=name, label=label)
-        if not counter.update(value=F("value") + amount):
-            Counter.objects.get_or_create(name=name, label=label)
-            counter.update(value=F("value") + amount)
+        # In SQL, since `bulk_create` can replace a value on a conflict, but not add to it.
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {table} (name, label, value) "
+                f"VALUES {', '.join(['(%s, %s, %s)'] * len(rows))} "
+                f"ON CONFLICT (name, label) DO UPDATE SET value = {table}.value + excluded.value",
+                [cell for row in rows for cell in row],
+            )
 
-    if amount:
+    if rows:
         transaction.on_commit(increase, robust=True)
 
 
-def count_outcome(outcome: str) -> None:
-    _add(Name.OUTCOMES, outcome, 1)
+def count_outcome(outcome: str, times: int = 1) -> None:
+    _add({(Name.OUTCOMES, outcome): times})
 
 
 def count_grade(grade: TaskGrade) -> None:
-    count_outcome(grade.outcome)
+    amounts: dict[tuple[Name, str], float] = {(Name.OUTCOMES, grade.outcome): 1}
     for stage, seconds in grade.seconds_by_stage.items():
-        _add(Name.STAGES, stage, 1)
-        _add(Name.STAGE_SECONDS, stage, seconds)
+        amounts |= {(Name.STAGES, stage): 1, (Name.STAGE_SECONDS, stage): seconds}
+    _add(amounts)
 
 
 def count_fault(code: str, times: int = 1) -> None:
-    _add(Name.OUR_FAULTS, code, times)
+    _add({(Name.OUR_FAULTS, code): times})
 
 
 def count_tokens(stage: str, usage: Usage) -> None:
-    for kind, tokens in asdict(usage).items():
-        _add(Name.JUDGE_TOKENS, f"{stage}/{kind}", tokens or 0)
+    _add({(Name.JUDGE_TOKENS, f"{stage}/{kind}"): n or 0 for kind, n in asdict(usage).items()})
 
 
 def note_run(chore: str) -> None:

@@ -36,7 +36,9 @@ def dispatch(owner_id: int | None, queue: str) -> bool:
     """False if the broker failed."""
     due = due_jobs().filter(queue=queue, run__owner=owner_id)
     room = max(0, QUEUED_PER_OWNER - due.exclude(sent_at=None).count())
-    for job_id in due.filter(sent_at=None).order_by("id").values_list("id", flat=True)[:room]:
+    # PostgreSQL takes an order from the index only if it names all of its columns.
+    unsent = due.filter(sent_at=None).order_by("sent_at", "id")
+    for job_id in unsent.values_list("id", flat=True)[:room]:
         job = Job.objects.filter(id=job_id, state=Job.State.WAITING)
         if not job.filter(sent_at=None).update(sent_at=Now()):
             continue

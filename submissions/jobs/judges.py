@@ -65,9 +65,13 @@ def bind_grader(job: Job, assessment: Assessment, options: GradingOptions) -> No
 
     Until it has given a verdict another may take its place, as when its name was mistyped.
     """
-    grader = grader_for(assessment.run.version, options)
     lock(assessment.run)
-    assessment.refresh_from_db(fields=["grader"])
+    assessment.refresh_from_db(from_queryset=Assessment.objects.select_related("grader", "run"))
+    # A version is frozen, so its grader tells whether it is judged, and no criterion need be read.
+    bound = assessment.grader.identity if assessment.grader else None
+    if bound and bound == GraderIdentity.of(options, judged=bound.mode != Grader.CHECKS):
+        return
+    grader = grader_for(assessment.run.version, options)
     if assessment.grader == grader:
         return
     busy = assessment.jobs.filter(state=Job.State.RUNNING).exclude(id=job.id).exists()

@@ -71,7 +71,8 @@ class Lease:
                     stage="",
                 )
             )
-            return cls(Job.objects.select_related("run").get(id=job_id)) if claimed else None
+            jobs = Job.objects.select_related("run__version", "assessment__run", "task")
+            return cls(jobs.get(id=job_id)) if claimed else None
 
     @property
     def run(self) -> Run:
@@ -94,7 +95,8 @@ class Lease:
             ):
                 self._lost.set()
             # This record outlasts the lease, so a worker between two jobs does not look missing.
-            for queue in {self.job.queue, *consumed_queues}:
+            # All workers share it, so only the regular renewals write it.
+            for queue in () if changes else {self.job.queue, *consumed_queues}:
                 counters.note_run(queue + counters.WORKER)
         except DatabaseError as error:
             # The job continues, since the database may be back before the lease ends.

@@ -4,12 +4,14 @@ A job grades one turn, and waits again if its task has another.
 """
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
-from django.db.models import Q
+from django.db.models import Count, Q, QuerySet
 
 from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.files.trees import entry_of, read_tree
@@ -27,7 +29,7 @@ from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, masking
 from leaderboard.benchmarks.case_files import starting_entries, task_to_grade
-from leaderboard.connections import release_connection
+from leaderboard.connections import insert_rows, release_connection
 from leaderboard.models import (
     Assessment,
     HandedIn,
@@ -97,18 +99,30 @@ def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
     """Start an assessment, with a job for each task that the run handed in."""
     assessment = run.assessments.create(provenance=Provenance.GRADED, is_draft=is_draft)
     solved = set(run.solutions.values_list("task_id", flat=True))
-    jobs = []
-    for task in run.version.tasks.all():
-        if task.id in solved:
-            is_run = task.needs_engine and not task.needs_running_process
-            queue = Job.Queue.CONTAINERS if is_run else Job.Queue.GRADING
-            jobs.append(Job(run=run, queue=queue, assessment=assessment, task=task))
-        else:
-            score_zero(assessment, task, Outcome.MISSING, "The run does not have this task.")
-    Job.objects.bulk_create(jobs)
-    for name in sorted({job.queue for job in jobs}):
+    tasks, jobs = run.version.tasks, []
+    for id, engine, left_out in tasks.values_list("id", "needs_engine", "needs_running_process"):
+        if id in solved:
+            queue = Job.Queue.CONTAINERS if engine and not left_out else Job.Queue.GRADING
+            jobs.append((id, queue.value))
+    insert_rows(Job(run=run, assessment=assessment), ("task", "queue"), jobs)
+    if len(jobs) < tasks.count():
+        _score_missing(assessment, tasks.exclude(id__in=run.solutions.values("task")))
+    for name in sorted({queue for _, queue in jobs}):
         dispatch_on_commit(run.owner_id, name)
     return assessment
+
+
+def _score_missing(assessment: Assessment, tasks: QuerySet[Task]) -> None:
+    message, results = "The run does not have this task.", []
+    for task in tasks.annotate(size=Count("criteria")).order_by("id"):
+        if task.needs_running_process:
+            record_left_out(assessment, task)
+            continue
+        result = evidence.result_from(TaskGrade.zero(task.key, task.size, Outcome.MISSING, message))
+        result.assessment, result.task = assessment, task
+        results.append(result)
+    TaskResult.objects.bulk_create(results)
+    counters.count_outcome(Outcome.MISSING, len(results))
 
 
 def score_zero(
@@ -134,10 +148,16 @@ def _save(result: Result, assessment: Assessment, task: Task) -> None:
     result.save()
 
 
+@lru_cache(maxsize=1)
+def _options_in(environment: frozenset[tuple[str, str]]) -> GradingOptions:
+    """Reading them anew would be a fifth of the site's work for each task."""
+    return GradingOptions.from_environment(dict(environment))
+
+
 def grade_one_task(lease: Lease) -> None:
     job = lease.job
     assessment, task = _graded_by(job)
-    options = GradingOptions.from_environment()
+    options = _options_in(frozenset(os.environ.items()))
     judges.bind_grader(job, assessment, options)
     if not is_left_out(task):
         try:
@@ -230,7 +250,7 @@ def _grade_afresh(
     release_connection()
     with private_folder() as scratch:
         app, found = Path(scratch, "app"), Path(scratch, "found")
-        source = task_to_grade(solution.task, Path(scratch, "cases"), options)
+        source = task_to_grade(_graded_by(job)[1], Path(scratch, "cases"), options)
         if solution.layer:
             blobs.write_blob(solution.layer, app := app.with_name("app.layer.tar"))
         elif solution.patch:

@@ -67,7 +67,16 @@ class Job(models.Model):
     fault_detail = models.TextField(blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "queue"])]
+        indexes = [
+            models.Index(fields=["state", "queue"]),
+            # With these two, what follows each task reads no other job of its run.
+            models.Index(
+                fields=["queue", "sent_at", "id"],
+                name="waiting_jobs",
+                condition=models.Q(state="waiting"),
+            ),
+            models.Index(fields=["run"], name="stalled_jobs", condition=models.Q(stalled=True)),
+        ]
         constraints = [models.UniqueConstraint("assessment", "task", name="one_job_per_task")]
 
     def __str__(self) -> str:

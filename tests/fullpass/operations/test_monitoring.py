@@ -91,7 +91,7 @@ def test_metrics_follow_the_work(jobs, maintainer, django_assert_max_num_queries
     keeper = factories.api_client(maintainer)
 
     def scrape():
-        with django_assert_max_num_queries(7):
+        with django_assert_max_num_queries(8):
             text = keeper.get("/metrics").text
         return {
             " ".join([sample.name.removeprefix("fullpass_"), *sample.labels.values()]): sample.value

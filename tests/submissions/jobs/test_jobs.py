@@ -4,7 +4,9 @@ import errno
 
 import pytest
 from celery import current_app
+from django.db import connection, transaction
 from django.db.models.functions import Now
+from django.test.utils import CaptureQueriesContext
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade, Usage
 from grading.faults import BrokenCheck, JudgeUnavailable, RegistryOutage, Stopped, TaskDeadline
@@ -259,3 +261,19 @@ def test_a_stall_that_the_app_may_have_caused_is_not_refunded_and_can_be_zeroed(
     client_of(maintainer).post(f"/maintain/runs/{run.id}/zero/", {"reason": "It hangs the check."})
     assert status(run) == ("graded" if provoked else "stalled")
     assert run.assessment.results.filter(verdicts="FF").count() == 2 * provoked
+
+
+def test_queueing_takes_no_query_for_each_missing_task(tmp_path, submitter):
+    def queries(size):
+        keys = [f"task-{number}" for number in range(size)]
+        tracks = dict.fromkeys(keys, "X")
+        version = factories.benchmark(tmp_path / str(size), f"of-{size}", tracks=tracks)
+        run = submit(submitter, version, factories.run_files(keys[:2]), missing_as_zero=True)
+        work("validation")
+        with transaction.atomic(), CaptureQueriesContext(connection) as sent:
+            draft = task_grading.queue_grading(run, is_draft=True)
+        assert draft.jobs.count() == 2
+        assert draft.results.filter(outcome="missing", verdicts="FF").count() == size - 2
+        return len(sent)
+
+    assert queries(12) == queries(3)
