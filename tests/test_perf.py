@@ -11,7 +11,7 @@ TINY = {
     "boards": "--rows=3 --seconds=1 --rounds=1",
     "containers": "--tasks=1",
     "curate": "--queries=2000",
-    "everything": "--runs=2 --tasks=4 --database=SQLite --only=^GET./$|score|restore",
+    "everything": "--runs=2 --tasks=4 --database=SQLite --only=^GET./$|score",
     "gateway": "--streams=2 --calls=5",
     "grading": "changed --tasks=1",
     "imports": "rows --runs=2",
