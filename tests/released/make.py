@@ -16,6 +16,34 @@ import django
 
 HERE = Path(__file__).resolve().parent
 LARGEST_BYTES = 300_000
+# It asks its model once, and mends the cart in its second turn.
+HARNESS = """
+import json, os, pathlib, urllib.request
+body = {"model": "small", "max_tokens": 1000, "messages": [{"role": "user", "content": "Go."}]}
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
+cart = pathlib.Path("cart.py")
+cart.write_text(cart.read_text().replace("max(", "sum(").replace("return 0", "return max(prices)"))
+"""
+
+
+def launch_an_agent(scratch, person, version):
+    from django.test import override_settings
+
+    from tests import factories
+    from tests.authoring.gateway.scripted_provider import scripted_provider
+    from tests.authoring.solve.streaming_model import KEY
+    from tests.submissions.launches.offers import launch
+    from tests.submissions.launches.test_agents import CONFIGURATION, REPLY
+
+    os.environ["ACME_CREDENTIAL"] = KEY
+    (harness := scratch / "harness.py").write_text(HARNESS)
+    offer = scratch / "launches.toml"
+    with scripted_provider(REPLY) as provider, override_settings(LAUNCH_CONFIG=str(offer)):
+        offer.write_text(CONFIGURATION.format(url=provider.url, harness=harness))
+        launch(person, version, harnesses=["scripted"], follow_ups=1)
+        factories.work()
 
 
 def fill_site(scratch):
@@ -47,7 +75,12 @@ def fill_site(scratch):
     cart = add_benchmark(suite_runs.benchmark_folder(scratch / "cart", public=True), "cart")
     patches = {"cart-1.patch": suite_runs.RIGHT, "cart-2.patch": suite_runs.WRONG}
     factories.submit(keeper, cart, patches, model="Example H", publish=True)
+    turns = {"run.json": '{"follow_ups": 1, "feedback": "failures"}'}
+    turns |= {"turns/2/cart-2.patch": suite_runs.RIGHT}
+    team = factories.team("crew", lab, keeper)
+    factories.submit(team, cart, patches | turns, model="Example I", sent_by=keeper, publish=True)
     factories.work()
+    launch_an_agent(scratch, keeper, cart)
 
     factories.submit(lab, demo, factories.run_files(says="one"), model="Example F")
     factories.work("validation")
@@ -63,7 +96,9 @@ def addresses():
     from django.urls import reverse
 
     from leaderboard.models import Provenance, Run, TaskResult
+    from submissions.models import Launch
 
+    yield f"/api/v1/launches/{Launch.objects.get().id}/"
     yield from ("/api/v1/benchmarks/demo/", "/api/v1/benchmarks/demo/tasks/")
     yield "/api/v1/benchmarks/cart/leaderboard/"
     for provenance in Provenance.values:
