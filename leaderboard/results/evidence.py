@@ -181,7 +181,14 @@ def submitted_diff(result: Result) -> str:
 
 def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
     """For any text that comes of a task's submission."""
-    return masking.unmasked if to_owner else masking.mask_for(submitted_diff(result))
+    if to_owner:
+        return masking.unmasked
+    turns: list[Result] = [result]
+    # One turn's log can quote a secret that only another turn's diff gives away.
+    if (assessment := result.assessment).run.follow_ups:
+        turns += assessment.results.filter(task=result.task_id)
+        turns += assessment.later_results.filter(task=result.task_id)
+    return masking.mask_for("\n".join(dict.fromkeys(map(submitted_diff, turns))))
 
 
 def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:

@@ -169,7 +169,8 @@ def _record_conditions(run: Run, task: Task, taken: Sequence[KeptTurn]) -> None:
     conditions: Conditions = run.conditions
     served = {one_line(name)[:200] for turn in taken for name in turn.attempt.served_models}
     conditions["served_models"] = sorted(served.union(conditions["served_models"]))
-    if taken[0].in_place and (grade := taken[0].grade):
+    # An attempt past a cap scores zero before it gets as far as being graded in place.
+    if (taken[0].in_place or task.needs_running_process) and (grade := taken[0].grade):
         conditions["graded_in_place"] += 1
         conditions["finished_in_place"] += grade.tally.full_pass
         message = (

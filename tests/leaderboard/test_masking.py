@@ -14,6 +14,7 @@ from fullpass_formats.grades.verdicts import Outcome
 from grading.evidence import Evidence
 from leaderboard import blobs, masking
 from leaderboard.benchmarks.loading import add_benchmark
+from leaderboard.models import LaterResult
 from leaderboard.publishing import publish
 from leaderboard.results import evidence
 from leaderboard.results.diffs import read_diff
@@ -159,6 +160,20 @@ def test_a_stored_run_shows_its_secrets_to_its_owner_alone(stored, maintainer, c
     assert leaks(seen_by(maintainer)) == []
     assert leaks(seen_by(None)) == []
     assert "If it is real, revoke it." in client_of(stored.owner).get(page).text
+
+
+def test_a_secret_in_one_turns_diff_is_masked_in_every_turn(version, maintainer):
+    run = factories.graded_run(version, maintainer)
+    run.follow_ups = 1
+    run.save()
+    first = run.assessment.results.get(task__key="a")
+    assert evidence.mask_of(first)(BARE) == BARE
+    diff = blobs.put_bytes(new_file(".env", DOT_ENV).encode())
+    second = LaterResult.like(first)
+    second.assessment, second.task, second.turn = run.assessment, first.task, 2
+    second.evidence = blobs.put_tree({f"files/{evidence.PATCH}": diff})
+    second.save()
+    assert evidence.mask_of(first)(BARE) == "[masked]"
 
 
 def test_a_team_is_told_to_revoke_a_secret_in_its_run(stored, submitter, client_of):
