@@ -1,4 +1,4 @@
-"""Run every command of docs/private-leaderboard.md."""
+"""Run every command of the private leaderboard in docs/writing-a-benchmark.md."""
 
 import os
 import re
@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[2]
 
 def test_from_conversation_logs_to_a_private_leaderboard(tmp_path):
     site = Site.at(tmp_path, PATH=f"{Path(FULLPASS).parent}:{os.environ['PATH']}")
-    page = (ROOT / "docs/private-leaderboard.md").read_text()
+    guide = (ROOT / "docs/writing-a-benchmark.md").read_text()
+    page = guide.split("\n## A private leaderboard")[1]
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     script = script.replace("8123", str(site.port)).replace("$(mktemp -d)", str(tmp_path))
     with (tmp_path / "output").open("w") as output:

@@ -1,4 +1,4 @@
-"""The workflow in docs/importing.md, with its commands run as a runner would run them."""
+"""The workflow in docs/teams.md, with its commands run as a runner would run them."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from tests import suite_runs
 from tests.factories import write_files
 from tests.live import FULLPASS
 
-DOCS = Path(__file__).parents[3] / "docs/importing.md"
+DOCS = Path(__file__).parents[3] / "docs/teams.md"
 CONTEXT = {
     "secrets.MY_API_KEY": "no-key-needed",
     "github.server_url": "https://example.org",
