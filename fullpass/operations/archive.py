@@ -16,12 +16,13 @@ from typing import IO
 from uuid import UUID
 
 from django.apps.registry import Apps
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
+from leaderboard.connections import insert
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -172,13 +173,10 @@ def load(model: type[Model], content: bytes) -> None:
     chunk = json.loads(content)
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in chunk["columns"]]
+    # `django.db.connection` would look the thread's connection up again for every value.
+    connection = connections[DEFAULT_DB_ALIAS]
     rows = [
         [f.get_db_prep_save(f.to_python(v), connection) for f, v in zip(fields, row, strict=True)]
         for row in chunk["rows"]
     ]
-    quote = connection.ops.quote_name
-    columns = ", ".join(quote(str(field.column)) for field in fields)
-    marks = ", ".join(["%s"] * len(fields))
-    with connection.cursor() as cursor:
-        table = quote(model._meta.db_table)
-        cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", rows)
+    insert(model, fields, rows)

@@ -16,7 +16,7 @@ from leaderboard.api.serializers import ScoresSerializer, TaskLimitsSerializer
 from leaderboard.models import RunStatus, User, Visibility
 from submissions.launches import budgets, launching, planning
 from submissions.launches.configuration import read_configuration
-from submissions.launches.progress import STATUSES, LaunchProgress, progress_of
+from submissions.launches.progress import STATUSES, LaunchProgress, progress_of, progress_of_each
 from submissions.launches.serializers import NewLaunchSerializer, PlanSerializer, ResumeSerializer
 from submissions.models import Launch
 
@@ -138,7 +138,7 @@ class LaunchList(_LaunchView):
         """Your launches and your teams', newest first."""
         launches = launching.visible_launches(self.person)
         page = self.paginate_queryset(launches.filter(owner__in=access.owners_for(self.person)))
-        listed = self.get_serializer(list(map(progress_of, page or [])), many=True)
+        listed = self.get_serializer(progress_of_each(page or []), many=True)
         return self.get_paginated_response(listed.data)
 
     @extend_schema(request=NewLaunchSerializer, responses={202: LaunchSerializer})

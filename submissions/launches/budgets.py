@@ -69,10 +69,13 @@ def lock_launch(launch: Launch) -> None:
     launch.refresh_from_db(from_queryset=Launch.objects.select_for_update(no_key=True))
 
 
-def calls_under_way(launch: Launch) -> QuerySet[ModelCall]:
+def calls_under_way(*launches: Launch) -> QuerySet[ModelCall]:
     """Those whose worker may yet settle them."""
-    return launch.calls.filter(
-        state=ModelCall.State.OPEN, job__state=Job.State.RUNNING, job__attempt=F("attempt")
+    return ModelCall.objects.filter(
+        launch__in=launches,
+        state=ModelCall.State.OPEN,
+        job__state=Job.State.RUNNING,
+        job__attempt=F("attempt"),
     )
 
 

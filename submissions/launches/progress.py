@@ -1,9 +1,11 @@
 """How far a launch has come, and what it has spent."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from uuid import UUID
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Sum
 
 from fullpass_formats.problems import Problem
 from leaderboard.models import Run, RunStatus
@@ -13,6 +15,7 @@ from submissions.models import Job, Launch, LaunchedRun, ModelCall
 from submissions.progress import RunSummary, summaries_of
 
 STATUSES = ("running", "paused", "finished", "cancelled")
+_HELD_BACK = "held back"
 
 
 @dataclass(frozen=True)
@@ -59,45 +62,66 @@ class LaunchProgress:
 
 
 def progress_of(launch: Launch) -> LaunchProgress:
+    return progress_of_each([launch])[0]
+
+
+def progress_of_each(listed: Iterable[Launch]) -> list[LaunchProgress]:
+    """With the same few queries for any number of launches."""
+    launches = list(listed)
     launched = list(
-        launch.runs.order_by("model", "harness", "repeat").select_related(
-            "run__version__benchmark", "run__model", "run__harness_version__harness"
-        )
+        LaunchedRun.objects.filter(launch__in=launches)
+        .order_by("model", "harness", "repeat")
+        .select_related("run__version__benchmark", "run__model", "run__harness_version__harness")
     )
     runs = [each.run for each in launched]
-    held = dict(budgets.calls_under_way(launch).values_list("job__run").annotate(Sum("cost")))
-    unconfirmed = launch.calls.filter(state__in=[ModelCall.State.OPEN, ModelCall.State.ASSUMED])
+    held = dict(budgets.calls_under_way(*launches).values_list("job__run").annotate(Sum("cost")))
+    calls = ModelCall.objects.filter(
+        launch__in=launches, state__in=[ModelCall.State.OPEN, ModelCall.State.ASSUMED]
+    )
+    unconfirmed = dict(calls.values_list("launch").annotate(Sum("cost")))
+    jobs, idle, by_launch = _jobs_by_launch(runs), worker_warnings(runs), defaultdict(list)
+    for each, summary in zip(launched, summaries_of(runs), strict=True):
+        spent = max(0, each.charged - held.get(each.run_id, 0))
+        by_launch[each.launch_id].append(RunProgress(each, summary, spent))
+
+    def progress(launch: Launch) -> LaunchProgress:
+        its, counts = by_launch[launch.id], jobs[launch.id]
+        own = [each.launched.run for each in its]
+        reserved = sum(held.get(run.id, 0) for run in own)
+        return LaunchProgress(
+            launch=launch,
+            status=_status(own, counts),
+            runs=its,
+            running=counts[Job.State.RUNNING],
+            held_back=counts[_HELD_BACK],
+            spent=round(sum(run.spent for run in its), 9),
+            reserved=reserved,
+            assumed=max(0, round(unconfirmed.get(launch.id, 0) - reserved, 9)),
+            problems=_problems(own, idle),
+        )
+
+    return list(map(progress, launches))
+
+
+def _jobs_by_launch(runs: list[Run]) -> dict[UUID, Counter[str]]:
     # A regrade's jobs are no part of the launch.
     under_way = [run for run in runs if not run.is_finished]
-    jobs = Job.objects.filter(run__in=under_way, state__in=Job.UNFINISHED).aggregate(
-        running=Count("id", filter=Q(state=Job.State.RUNNING)),
-        waiting=Count("id", filter=Q(state=Job.State.WAITING, stalled=False)),
-        held_back=Count("id", filter=Q(state=Job.State.WAITING, stalled=True)),
-    )
-    if under_way:
-        is_paused = jobs["held_back"] and not (jobs["running"] or jobs["waiting"])
-        status = "paused" if is_paused else "running"
-    else:
-        status = "cancelled" if any(r.status == RunStatus.CANCELLED for r in runs) else "finished"
-    each_run = [
-        RunProgress(each, summary, max(0, each.charged - held.get(each.run_id, 0)))
-        for each, summary in zip(launched, summaries_of(runs), strict=True)
-    ]
-    return LaunchProgress(
-        launch=launch,
-        status=status,
-        runs=each_run,
-        running=jobs["running"],
-        held_back=jobs["held_back"],
-        spent=round(sum(run.spent for run in each_run), 9),
-        reserved=sum(held.values()),
-        assumed=max(0, round(budgets.total(unconfirmed) - sum(held.values()), 9)),
-        problems=_problems(runs),
-    )
+    jobs = Job.objects.filter(run__in=under_way, state__in=Job.UNFINISHED)
+    counts: dict[UUID, Counter[str]] = defaultdict(Counter)
+    groups = jobs.values_list("run__launched__launch", "state", "stalled").annotate(Count("id"))
+    for launch_id, state, stalled, count in groups:
+        counts[launch_id][_HELD_BACK if stalled and state == Job.State.WAITING else state] += count
+    return counts
 
 
-def _problems(runs: list[Run]) -> list[Problem]:
+def _status(runs: list[Run], jobs: Counter[str]) -> str:
+    if all(run.is_finished for run in runs):
+        return "cancelled" if any(r.status == RunStatus.CANCELLED for r in runs) else "finished"
+    return "paused" if 0 < jobs[_HELD_BACK] == jobs.total() else "running"
+
+
+def _problems(runs: list[Run], idle: Mapping[UUID, list[Problem]]) -> list[Problem]:
     """Each cause once, however many runs it holds back."""
     stalls = [(error["code"], error["message"]) for run in runs for error in run.errors]
-    idle = [(each.code, each.message) for found in worker_warnings(runs).values() for each in found]
-    return [Problem(*cause) for cause in dict.fromkeys(stalls + idle)]
+    waits = [(each.code, each.message) for run in runs for each in idle.get(run.id, [])]
+    return [Problem(*cause) for cause in dict.fromkeys(stalls + waits)]

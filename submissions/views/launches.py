@@ -31,7 +31,7 @@ from leaderboard.views.guards import (
 from submissions import publication
 from submissions.launches import budgets, launching, planning
 from submissions.launches.configuration import Configuration, read_configuration
-from submissions.launches.progress import LaunchProgress, progress_of
+from submissions.launches.progress import LaunchProgress, progress_of, progress_of_each
 from submissions.launches.serializers import (
     AllowanceSerializer,
     NewLaunchSerializer,
@@ -57,7 +57,7 @@ def launch_list(request: HttpRequest) -> HttpResponse:
     page = Paginator(launches, LAUNCHES_PER_PAGE).get_page(request.GET.get("page"))
     context = {
         "page": page,
-        "launches": list(map(progress_of, page)),
+        "launches": progress_of_each(page),
         "may_launch": budgets.may_launch(request.user),
         "allowance_left": budgets.allowance_left(cast(User, request.user)),
     }

@@ -35,6 +35,24 @@ def test_a_list_of_runs(url, version, submitter, maintainer, client_of):
     assert "Graded D" in client.get(url).text
 
 
+@pytest.mark.parametrize("url", ["/api/v1/launches/", "/launches/"])
+def test_a_list_of_launches(url, version, submitter, client_of):
+    def add_launch(model):
+        launch = version.launches.create(
+            owner=submitter, started_by=submitter, repeats=1, follow_ups=0, budget=1
+        )
+        run = factories.submit(submitter, version, model=model)
+        launch.runs.create(run=run, model=model, harness="h", repeat=1)
+        return launch
+
+    client = client_of(submitter)
+    add_launch("A")
+    few = queries_of(lambda: client.get(url))
+    added = [add_launch(model) for model in "BC"]
+    assert len(queries_of(lambda: client.get(url))) == len(few)
+    assert str(added[0].id) in client.get(url).text
+
+
 def test_picking_a_verdict_reads_only_a_few_runs(version, submitter, maintainer, monkeypatch):
     monkeypatch.setattr(assignment, "RUNS_PER_DRAW", 2)
 
