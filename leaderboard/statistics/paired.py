@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from math import ceil, floor, log10, sqrt
 
 import numpy as np
@@ -16,7 +15,7 @@ SIGN_FLIPS = 20_000
 SEED = 0
 # How many random sign flips are drawn from each seed.
 AT_ONCE = 1000
-# The signs for the first 512 gaps are kept in memory, in 1.3 MB.
+# Signs are drawn for 512 more gaps at a time, and kept in memory, in 1.3 MB each time.
 KEPT_BLOCKS = 64
 # Means over repeats can differ in their last bits where they are equal.
 TIE = 1e-9
@@ -24,6 +23,7 @@ TIE = 1e-9
 Gaps = NDArray[np.float64]
 
 _SIGNS_OF_BYTES = 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0) - 1
+_kept = [np.empty((0, SIGN_FLIPS), np.uint8)]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _exact(sizes: Gaps, observed: float) -> float:
 def _sampled(sizes: Gaps, observed: float) -> float:
     """Eight gaps at a time: their 256 possible sums are looked up by a byte of random signs."""
     blocks = np.pad(sizes, (0, -len(sizes) % 8)).reshape(-1, 8)
-    signs = _kept_signs() if len(blocks) <= KEPT_BLOCKS else _signs(len(blocks))
+    signs = _kept_signs(len(blocks))
     sums = np.zeros(SIGN_FLIPS)
     for possible, drawn in zip(blocks @ _SIGNS_OF_BYTES, signs, strict=False):
         sums += possible.take(drawn, mode="clip")
@@ -119,9 +119,11 @@ def _signs(blocks: int) -> NDArray[np.uint8]:
     return np.hstack(draws)
 
 
-@cache
-def _kept_signs() -> NDArray[np.uint8]:
-    return _signs(KEPT_BLOCKS)
+def _kept_signs(blocks: int) -> NDArray[np.uint8]:
+    """For at least so many blocks. Drawing them takes fifteen times as long as a test with them."""
+    if len(signs := _kept[0]) < blocks:
+        signs = _kept[0] = _signs(blocks + -blocks % KEPT_BLOCKS)
+    return signs
 
 
 def _padded_interval(gaps: Gaps) -> tuple[float, float]:

@@ -80,8 +80,11 @@ def test_simulated_completion_and_difference_intervals_do_too(tasks):
     assert 0.93 <= share_holding(gaps, 0.05) <= 0.97
 
 
-def test_signs_kept_in_memory_give_the_same_result_as_fresh_ones(monkeypatch):
-    gaps = np.random.default_rng(1).normal(0.1, 1, 100)
-    with_kept = sign_flip(gaps)
-    monkeypatch.setattr(paired, "KEPT_BLOCKS", 0)
-    assert sign_flip(gaps) == with_kept
+@pytest.mark.parametrize("tasks", [100, 700])
+def test_signs_kept_in_memory_give_the_same_result_as_fresh_ones(monkeypatch, tasks):
+    gaps = np.random.default_rng(0).normal(0.02, 1, 1500)
+    sign_flip(gaps)
+    kept = sign_flip(gaps[:tasks])
+    monkeypatch.setattr(paired, "KEPT_BLOCKS", 1)
+    monkeypatch.setattr(paired, "_kept", [[]])
+    assert sign_flip(gaps[:tasks]) == kept
