@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from importlib.util import source_from_cache
 from pathlib import Path
 
 from fullpass_formats.benchmarks.task_files import starting_files
@@ -35,7 +36,8 @@ from grading.sandbox.scratch import remove_tree
 
 # Every sandbox sees the project here, so what a setup command wrote holds for later tasks.
 PROJECT = Path("/project")
-_COMPILE = "python -m compileall -q -x '/(tests|docs?|examples)/' . > /dev/null 2>&1 || true"
+# With -I, no file of the project is run, so other projects can trust the bytecode.
+_COMPILE = "python -I -m compileall -q -x '/(tests|docs?|examples)/' . > /dev/null 2>&1 || true"
 _SETUP_SECONDS = 1800
 # An image has its own time zone and locale. Here they would be the worker's.
 _PLACE = {"TZ": "UTC", "LANG": "C.UTF-8"}
@@ -99,11 +101,11 @@ class SandboxedProject(Project):
         self._store, self._sandbox = store, sandbox
         self._runtime = runtime = runtime_of(task, store, sandbox, options)
         if sandbox.enabled:
-            entry = store.use(_key(task), partial(_prepare_into, task, runtime, sandbox))
+            entry = store.use(_key(task), partial(_prepare_into, task, runtime, store, sandbox))
             self._original = entry / "project"
         else:
             # Without mounts, what the setup wrote is tied to the folder that it ran in.
-            entry = _prepare(task, runtime, sandbox)
+            entry = _prepare(task, runtime, store, sandbox)
             self._original = (entry / "project").rename(entry / "original")
         self._entry, self.modules, self.digests = entry, runtime.modules, digests_in(entry)
         before = read_tree(entry / "before")
@@ -143,13 +145,15 @@ def _key(task: Task) -> str:
     return key_of("sandboxed project", identity_of_files(task), environment, setup)
 
 
-def _prepare_into(task: Task, runtime: Runtime, sandbox: Sandbox, entry: Path) -> None:
+def _prepare_into(
+    task: Task, runtime: Runtime, store: Store, sandbox: Sandbox, entry: Path
+) -> None:
     # It is made in the scratch folder, since the sandbox's user may be unable to reach the store.
-    made = _prepare(task, runtime, sandbox)
+    made = _prepare(task, runtime, store, sandbox)
     subprocess.run(["mv", *made.iterdir(), entry], capture_output=True, check=True)
 
 
-def _prepare(task: Task, runtime: Runtime, sandbox: Sandbox) -> Path:
+def _prepare(task: Task, runtime: Runtime, store: Store, sandbox: Sandbox) -> Path:
     assert task.tests, "Only a task with tests has a prepared project."
     entry = sandbox.new_folder()
     project, installed = entry / "project", entry / "installed"
@@ -158,19 +162,44 @@ def _prepare(task: Task, runtime: Runtime, sandbox: Sandbox) -> Path:
     if task.tests.setup:
         for add in runtime.additions:
             add(project)
+    compiles = sandbox.enabled and task.environment and task.environment.python
+    if compiles and not task.tests.setup:
+        _share_bytecode(entry, runtime, store)
     sandbox.chown(entry)
 
     mounts = [Mount(project, PROJECT), Mount(installed, INSTALLED)]
     pip = _PIP_SETTINGS | {"PIP_PREFIX": str(INSTALLED if sandbox.enabled else installed)}
-    compiles = sandbox.enabled and task.environment and task.environment.python
-    for line in filter(None, (task.tests.setup, _COMPILE if compiles else "")):
-        variables = pip | task.tests.variables
+    steps = [(task.tests.setup, pip | task.tests.variables)] if task.tests.setup else []
+    for line, variables in [*steps, (_COMPILE, {})] if compiles else steps:
         command = _shell_command(line, mounts, runtime, sandbox, installed, variables)
         if not (result := run(sandbox, command, _SETUP_SECONDS)).ok:
             message = "The task's setup command failed on its untouched project."
             raise EnvironmentFailed(message, result.output[-4000:])
     _keep_originals(task, entry)
     return entry
+
+
+def _share_bytecode(entry: Path, runtime: Runtime, store: Store) -> None:
+    """Copy the bytecode of equal files from the environment's last project, and offer this one's.
+
+    Compiling is most of the preparation, and a repository's commits share most of their files.
+    Only the compiler may have written what is shared, so the project has no setup and no bytecode.
+    """
+    digests = digests_in(entry)
+    if any("__pycache__" in path for path in digests):
+        return
+    (mark := entry / key_of("bytecode", list(map(str, runtime.programs)))).touch()
+    if not (last := store.newest_with(mark.name)):
+        return
+    shared = digests.items() & digests_in(last).items()
+    equal = {f"project/{path}" for path, digest in shared if digest}
+    for file in last.glob("project/**/__pycache__/*.pyc"):
+        path = file.relative_to(last)
+        # A source with a dot in its name has no name here, and is compiled again.
+        with suppress(ValueError):
+            if source_from_cache(path) in equal:
+                (entry / path).parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, entry / path)
 
 
 def _keep_originals(task: Task, entry: Path) -> None:

@@ -58,6 +58,18 @@ class Store(DiskCache):
             return self.use(key, keep)
         return fresh
 
+    def newest_with(self, name: str) -> Path | None:
+        """Of the stored folders that have a file of this name, the one that was made last."""
+
+        def refuse(entry: Path) -> None:
+            raise _NotKept
+
+        # A folder may be evicted at any moment until it is held.
+        with suppress(OSError, _NotKept):
+            if marks := sorted(self._folder.glob(f"*/{name}"), key=os.path.getmtime):
+                return self.use(marks[-1].parent.name, refuse)
+        return None
+
     def copy_of(self, key: str, make: Callable[[], Path], max_age: float = math.inf) -> Path:
         """The folder that `make` returns, or a copy of one that it returned for `key` before."""
         made: list[Path] = []
