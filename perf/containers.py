@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from perf.report import Result, report
 from tests.containers import PYTEST, RIGHT, image, write_task
@@ -43,8 +44,8 @@ def by_fullpass(tasks: Path, out: Path) -> float:
     return solving + grading
 
 
-def by_harbor(program: Path, tasks: Path, out: Path) -> tuple[float, float]:
-    """Its time, and that less what its slots spent after their verifiers had ended."""
+def run_harbor(program: Path, tasks: Path, out: Path) -> tuple[float, list[Any]]:
+    """Its time with `oracle`, and each trial's result."""
     seconds, _ = timed(
         *(program, "run", "--path", tasks, "--agent=oracle", "--env=podman", "--quiet", "--yes"),
         *(f"--n-concurrent={AT_ONCE}", "--jobs-dir", out, "--no-delete"),
@@ -52,14 +53,19 @@ def by_harbor(program: Path, tasks: Path, out: Path) -> tuple[float, float]:
         HARBOR_TELEMETRY="0",
         LITELLM_LOCAL_MODEL_COST_MAP="True",
     )
-    tails = 0.0
-    for file in out.glob("*/*/result.json"):
-        trial = json.loads(file.read_text())
+    return seconds, [json.loads(file.read_text()) for file in out.glob("*/*/result.json")]
+
+
+def seconds_between(one: str, other: str) -> float:
+    return (datetime.fromisoformat(other) - datetime.fromisoformat(one)).total_seconds()
+
+
+def by_harbor(program: Path, tasks: Path, out: Path) -> tuple[float, float]:
+    """Its time, and that less what its slots spent after their verifiers had ended."""
+    seconds, trials = run_harbor(program, tasks, out)
+    for trial in trials:
         assert trial["verifier_result"] == {"rewards": {"reward": 1}}, trial["exception_info"]
-        ended, verified = (
-            datetime.fromisoformat(t["finished_at"]) for t in (trial, trial["verifier"])
-        )
-        tails += (ended - verified).total_seconds()
+    tails = sum(seconds_between(t["verifier"]["finished_at"], t["finished_at"]) for t in trials)
     return seconds, seconds - tails / AT_ONCE
 
 

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL, Redis and S3 servers on loopback. Each can be stopped and started again."""
+"""Throwaway servers on loopback, such as PostgreSQL. Each can be stopped and started again."""
 
 import os
 import shutil
@@ -127,6 +127,42 @@ class PostgreSQL(Service):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class Registry(Service):
+    """For images, with no TLS."""
+
+    def command(self):
+        storage = f"{{filesystem: {{rootdirectory: {self.folder}/images}}}}"
+        settings = f"version: 0.1\nstorage: {storage}\nhttp: {{addr: '127.0.0.1:{self.port}'}}\n"
+        (self.folder / "registry.yml").write_text(settings)
+        return [program("docker-registry"), "serve", "registry.yml"]
+
+    @property
+    def repository(self):
+        return f"localhost:{self.port}/tasks"
+
+
+class Podman(Service):
+    """It may reach `registry` without TLS. With `own_images`, it starts with none."""
+
+    def __init__(self, registry, own_images=False):
+        super().__init__()
+        allowed = self.folder / "registries.conf"
+        allowed.write_text(
+            f'[[registry]]\nlocation = "localhost:{registry.port}"\ninsecure = true\n'
+        )
+        self.launch = {"env": os.environ | {"CONTAINERS_REGISTRIES_CONF": str(allowed)}}
+        folders = [f"--{name}={self.folder / name}" for name in ("root", "runroot", "tmpdir")]
+        storage = ["--storage-driver=overlay", "--storage-opt=overlay.skip_mount_home=true"]
+        self.flags = [*folders, *storage] if own_images else []
+
+    def command(self):
+        return [program("podman"), *self.flags, "system", "service", "--time=0", self.url]
+
+    @property
+    def url(self):
+        return f"tcp://127.0.0.1:{self.port}"
 
 
 def new_database(server_url):

@@ -1,4 +1,4 @@
-"""How fast runs are graded: `python -m perf.grading NAME... [--tasks N]`.
+"""How fast runs are graded: `python -m perf.grading NAME`.
 
 Each measures both of its sides, and fails unless they give the same verdicts. CPU use is the whole
 machine's, so run it on an idle one.
@@ -7,14 +7,18 @@ machine's, so run it on an idle one.
 import argparse
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from grading.sandbox.monitor import core_count
+from perf.grading.against_release import convert, start
+from perf.grading.harbor import harbor
 from perf.grading.runners import checks, suite
 from perf.grading.runs import by_command, by_upload, mirrored, new_site, require_alike
-from perf.grading.tasks import judged_tasks, starter_tasks, vite_tasks
+from perf.grading.sharing import cold
+from perf.grading.tasks import judged_tasks, starter_tasks
 from perf.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
 from tests.scripted_model import call, scripted_model
@@ -39,19 +43,6 @@ STEPS = {
         call("screenshot"),
     ],
 }
-
-
-def vite(folder: Path, tasks: int = 12) -> Result:
-    benchmark, first, second = vite_tasks(folder, tasks)
-    site = new_site(folder / "cached")
-    by_command(site, benchmark, first, core_count())
-    cached = by_command(site, benchmark, second, core_count())
-    plain = by_command(
-        new_site(folder / "plain", FULLPASS_BUILD_CACHE_MIB="0"), benchmark, second, 1
-    )
-    require_alike(plain, cached)
-    work = "A second Vite and React run, against no caches and one task at a time"
-    return Result(work, str(cached), str(plain), plain.seconds / cached.seconds)
 
 
 def queue(folder: Path, tasks: int = 12) -> Result:
@@ -104,25 +95,37 @@ def judge(folder: Path, tasks: int = 16) -> Result:
     return Result(work, str(many), str(one), many.throughput / one.throughput, at_least=6)
 
 
-def main() -> int:
-    sized = {measure.__name__: measure for measure in (vite, queue, slots, changed, judge)}
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="+", choices=["checks", "suite", *sized])
-    parser.add_argument("--tasks", type=int, choices=range(1, 49), metavar="N", help="1 to 48")
-    arguments = parser.parse_args()
-    size = [arguments.tasks] if arguments.tasks else []
-    results = []
-    for name in arguments.measures:
-        with TemporaryDirectory(prefix="fullpass-benchmark-") as temporary:
-            folder = Path(temporary)
-            match name:
-                case "checks":
-                    results += checks(folder)
-                case "suite":
-                    results.append(suite(folder))
-                case _:
-                    results.append(sized[name](folder, *size))
-    return report(results)
+    names = parser.add_subparsers(required=True)
+
+    def add(measure: Callable[..., object], *paths: str, **how: Any) -> argparse.ArgumentParser:
+        one = names.add_parser(measure.__name__, description=measure.__doc__)
+        one.set_defaults(measure=measure)
+        for name in paths:
+            one.add_argument(name, type=lambda given: Path(given).absolute(), **how)
+        return one
+
+    for measure in (queue, slots, changed, judge):
+        add(measure).add_argument("--tasks", type=int, default=argparse.SUPPRESS, metavar="N")
+    add(checks)
+    add(suite)
+    add(start, "release")
+    add(convert, "release").add_argument(
+        "arguments", nargs=argparse.REMAINDER, help="for `benchmark convert`, with whole paths"
+    )
+    add(cold, "benchmark", "run", nargs="?")
+    add(harbor, "program", "tasks", "job").add_argument("--count", type=int, default=60)
+    return parser
+
+
+def main() -> int:
+    given = vars(_parser().parse_args())
+    with TemporaryDirectory(prefix="fullpass-benchmark-") as folder:
+        # Under root, a cache that the sandbox's user cannot reach is staged for each task.
+        Path(folder).chmod(0o711)
+        results = given.pop("measure")(Path(folder), **given)
+    return report(results if isinstance(results, list) else [results])
 
 
 if __name__ == "__main__":

@@ -14,14 +14,13 @@ from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions, node_search_path
 from grading.pipeline import grade_task
 from perf.grading.runs import Timing, Verdicts, require_alike, timed
-from perf.grading.tasks import write_files
+from perf.grading.tasks import REQUEST, write_files
 from perf.report import Result
 from tests.services import free_port
 
 ROUNDS = 3
 CHECKS = 12
 PLAYWRIGHT_TEST = "@playwright/test@1.56"
-_REQUEST = json.dumps([{"text": "A generated request, for measuring."}])
 _PAGE = """<!doctype html><input aria-label="Amount"><output>0</output>
 <button onclick="output.value = 2 * input.value">Double</button>
 <script>const input = document.querySelector("input"), output = document.querySelector("output")
@@ -120,7 +119,7 @@ def _checks(folder: Path, failing: int) -> Result:
     files = {
         "app/index.html": _PAGE,
         "cases/task/project/index.html": "<p>A generated app that doubles nothing.</p>",
-        "cases/task/user_queries.json": _REQUEST,
+        "cases/task/user_queries.json": REQUEST,
         "cases/task/rubric.json": json.dumps({"uuid": "task", "criteria": criteria}),
         "cases/task/checks.py": f"from playwright.sync_api import expect\n{python}",
         "playwright.config.js": f"module.exports = {json.dumps(settings)};",
@@ -149,7 +148,7 @@ def suite(folder: Path) -> Result:
         "bare/test_cart.py": _SLOW_TESTS,
         "cases/task/project/cart.py": "def total(prices):\n    return 0\n",
         "cases/task/hidden/test_cart.py": _SLOW_TESTS,
-        "cases/task/user_queries.json": _REQUEST,
+        "cases/task/user_queries.json": REQUEST,
         "cases/task/task.json": json.dumps(settings),
     }
     write_files(folder, files)

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.live import FINISHED, Site
+import httpx
+
+from tests.live import FINISHED, FULLPASS, Site
 from tests.services import wait_for
 
 # Each task's verdicts after refutation.
@@ -64,13 +66,13 @@ def _mean(one: Timing, other: Timing) -> Timing:
     return Timing(one.verdicts, seconds / 2, cpu_seconds / 2)
 
 
-def new_site(folder: Path, **variables: str) -> Site:
+def new_site(folder: Path, program: str = FULLPASS, **variables: str) -> Site:
     """With a database, a broker and a cache of its own, whatever the caller has set."""
     folder.mkdir()
     own = {"FULLPASS_CACHE": str(folder / "cache"), "DATABASE_URL": "", "REDIS_URL": ""}
     defaults = {"FULLPASS_JUDGE_MODEL": "", "FULLPASS_BUILD_CACHE_MIB": ""}
     defaults["FULLPASS_REUSE_RESULTS"] = "0"
-    site: Site = Site.at(folder, **own | defaults | variables)
+    site: Site = Site.at(folder, program, **own | defaults | variables)
     return site
 
 
@@ -86,7 +88,7 @@ def by_command(site: Site, benchmark: Path, run: Path, jobs: int) -> Timing:
 
 def by_upload(folder: Path, benchmark: Path, run: Path, slots: int, **variables: str) -> Timing:
     """From the upload's first byte until the run is on the board, on a site that has started."""
-    site = new_site(folder, FULLPASS_GRADING_SLOTS=str(slots), **variables)
+    site = new_site(folder, FULLPASS, FULLPASS_GRADING_SLOTS=str(slots), **variables)
     site.run("benchmark", "add", benchmark, "--slug=measured")
     archive = Path(shutil.make_archive(str(folder / "run"), "zip", run))
     tags = {"model": "Example: complete", "harness": "Example harness", "harness_version": "1"}
@@ -98,17 +100,26 @@ def by_upload(folder: Path, benchmark: Path, run: Path, slots: int, **variables:
         while (state := api.get(address).raise_for_status().json())["status"] not in FINISHED:
             if "Traceback" in site.log:
                 raise SystemExit(site.log)
-            time.sleep(0.5)
+            time.sleep(0.2)
         board = api.get("benchmarks/measured/leaderboard/").json()["results"]
         # A scripted judge's verdicts are never published, so its run ends at being graded.
         if state["status"] != "graded" or not (board or "FULLPASS_JUDGE_MODEL" in variables):
             raise SystemExit(f"The run was not ranked: {state}")
-        tasks = api.get(f"{address}tasks/").json()["results"]
-        return {task["task"]: [each["verdict"] for each in task["criteria"]] for task in tasks}
+        return verdicts_of(api, state["id"])
 
     with site.api(site.token()) as api, site.serving("--empty"):
         _wait_until_quiet()
         return timed(upload)
+
+
+def verdicts_of(api: httpx.Client, run_id: str) -> Verdicts:
+    verdicts: Verdicts = {}
+    address = f"runs/{run_id}/tasks/"
+    while address:
+        page = api.get(address).raise_for_status().json()
+        verdicts |= {t["task"]: [c["verdict"] for c in t["criteria"]] for t in page["results"]}
+        address = page.get("next")
+    return verdicts
 
 
 def _wait_until_quiet() -> None:
