@@ -33,11 +33,10 @@ _HOST_NAME = "task"
 def connected() -> Iterator[docker.APIClient]:
     """Any failure of the engine within the block is a fault of ours."""
     try:
-        settings = kwargs_from_env(environment=engine_variables())
         # The SDK's own way to learn the version has Podman search the package database.
-        with docker.APIClient(**settings, version=DEFAULT_DOCKER_API_VERSION) as probe:
+        with _client(DEFAULT_DOCKER_API_VERSION) as probe:
             version = probe.get(f"{probe.base_url}/_ping", timeout=60).headers.get("Api-Version")
-        api = docker.APIClient(**settings, version=version, timeout=_ANSWER_SECONDS)
+        api = _client(version)
     except ENGINE_ERRORS as error:
         raise EngineUnavailable("The container engine does not answer.", str(error)) from error
     try:
@@ -45,6 +44,14 @@ def connected() -> Iterator[docker.APIClient]:
             yield api
     except ENGINE_ERRORS as error:
         raise EngineFailed("The container engine failed.", str(error)) from error
+
+
+def _client(version: str | None) -> docker.APIClient:
+    settings = kwargs_from_env(environment=engine_variables())
+    api = docker.APIClient(**settings, version=version, timeout=_ANSWER_SECONDS)
+    # Otherwise REQUESTS_CA_BUNDLE would be trusted in place of the engine's own authority.
+    api.trust_env = False
+    return api
 
 
 class Stream(io.RawIOBase):
