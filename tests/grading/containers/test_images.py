@@ -1,7 +1,5 @@
 """Images are made once, known by digest, shared through a registry, and evicted."""
 
-import os
-import subprocess
 import uuid
 from dataclasses import replace
 
@@ -12,7 +10,7 @@ from grading.environments.containers.images import Images, ImageSource
 from grading.faults import EngineUnavailable, EnvironmentFailed
 from grading.settings.containers import ContainerOptions
 from tests.containers import RIGHT, image, write_files
-from tests.services import free_port, listens, program, wait_for
+from tests.services import Podman, Registry, free_port
 
 
 @pytest.fixture
@@ -84,29 +82,9 @@ def test_an_image_that_is_nowhere_is_named(api, options):
 
 
 @pytest.fixture
-def registry(tmp_path):
-    """A registry on loopback, and a Podman of its own that may reach it without TLS."""
-    port = free_port()
-    storage = f"{{filesystem: {{rootdirectory: {tmp_path}/registry}}}}"
-    files = {
-        "registry.yml": f"version: 0.1\nstorage: {storage}\nhttp: {{addr: '127.0.0.1:{port}'}}\n",
-        "registries.conf": f'[[registry]]\nlocation = "localhost:{port}"\ninsecure = true\n',
-    }
-    write_files(tmp_path, files)
-    engine_port = free_port()
-    serve = [program("docker-registry"), "serve", tmp_path / "registry.yml"]
-    service = [program("podman"), "system", "service", "--time=0", f"tcp://127.0.0.1:{engine_port}"]
-    variables = os.environ | {"CONTAINERS_REGISTRIES_CONF": str(tmp_path / "registries.conf")}
-    with (
-        subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server,
-        subprocess.Popen(service, env=variables) as engine,
-    ):
-        try:
-            wait_for(lambda: listens(port) and listens(engine_port))
-            yield f"localhost:{port}/tasks", f"tcp://127.0.0.1:{engine_port}"
-        finally:
-            server.terminate()
-            engine.terminate()
+def registry():
+    with Registry() as registry, Podman(registry) as engine:
+        yield registry.repository, engine.url
 
 
 def test_a_worker_pulls_what_another_has_built(registry, options, tmp_path, monkeypatch):
