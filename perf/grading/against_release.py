@@ -1,6 +1,7 @@
 """Time a new site and a conversion against those of an earlier release."""
 
 import json
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ def _starting(folder: Path, program: str) -> tuple[float, Timing]:
         started = time.perf_counter()
         wait_for(models, 1200, "the first row")
         first.append(time.perf_counter() - started)
+        print(f"The first row came after {first[0]:.1f} s", file=sys.stderr)
         wait_for(lambda: _COMPLETE in models(), 1200, "the complete example")
         return {}
 

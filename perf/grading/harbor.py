@@ -33,6 +33,7 @@ def harbor(folder: Path, program: Path, tasks: Path, job: Path, count: int) -> l
     _build_images(sample := folder / "tasks")
     ours = by_upload(folder / "site", sample, run, AT_ONCE)
     seconds, trials = run_harbor(program, sample, folder / "jobs")
+    print(f"Harbor: {len(trials)} tasks in {seconds:.1f} s", file=sys.stderr)
 
     passed = {task for task, verdicts in ours.verdicts.items() if set(verdicts) == {"PASS"}}
     rewarded = {
