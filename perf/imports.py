@@ -19,13 +19,14 @@ from typing import NamedTuple
 
 import httpx
 
-from perf.report import PEAK, Result, memory_result, report, table
+from perf.report import Result, memory_result, report, table
 from tests.live import Site
 
 TASKS = [f"task-{number}" for number in range(500)]
 # The body is streamed from a file, as from a socket, so that no copy of the client's is counted.
 POSTING = """
 import json, time
+from perf.report import peak_memory
 from django.test import Client
 client = Client(headers={{"Authorization": "Bearer {token}", "Host": "127.0.0.1"}})
 client.get("/api/v1/runs/")
@@ -33,7 +34,7 @@ start = time.process_time()
 with open("{path}", "rb") as body:
     sent = {{"wsgi.input": body, "CONTENT_TYPE": "{kind}", "CONTENT_LENGTH": "{size}"}}
     status = client.post("/api/v1/imports/", **sent).status_code
-print(json.dumps([status, time.process_time() - start, {peak}]))
+print(json.dumps([status, time.process_time() - start, peak_memory()]))
 """
 FIELDS = {"benchmark": "generated", "publish": "true", "harness": "Generated"}
 
@@ -59,7 +60,7 @@ class Bench:
         body = path.with_name("body")
         size = body.write_bytes(form.read())
         kind = form.headers["Content-Type"]
-        code = POSTING.format(token=self._token, path=body, kind=kind, size=size, peak=PEAK)
+        code = POSTING.format(token=self._token, path=body, kind=kind, size=size)
         waits, done = [0.0], threading.Event()
 
         def write_meanwhile() -> None:

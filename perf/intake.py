@@ -5,7 +5,6 @@ its time without Django's start-up, and its peak memory.
 """
 
 import argparse
-import csv
 import json
 import math
 import random
@@ -20,7 +19,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from perf.report import MB, PEAK, Result, memory_result, report
+from perf.report import MB, Result, memory_result, report
 from tests.live import Site, process
 from tests.services import listens, wait_for
 
@@ -31,12 +30,13 @@ TAGS = ["--model=Generated", "--harness=Generated", "--harness-version=1"]
 
 TIMED = """
 import json, time
+from perf.report import peak_memory
 {before}
 start = time.perf_counter()
 {work}
 seconds = time.perf_counter() - start
 {after}
-print(json.dumps([seconds, {peak}]))
+print(json.dumps([seconds, peak_memory()]))
 """
 VALIDATION = {
     "before": """
@@ -68,7 +68,7 @@ request = Import(None, find_version("generated"), Tags("", "", ""), publish=True
 
 
 def timed(site: Site, parts: dict[str, str], **values: object) -> tuple[float, int]:
-    code = TIMED.format(peak=PEAK, **{name: part.format(**values) for name, part in parts.items()})
+    code = TIMED.format(**{name: part.format(**values) for name, part in parts.items()})
     seconds, memory = json.loads(site.run("shell", "--no-imports", "-c", code).stdout)
     return seconds, memory
 
@@ -187,20 +187,14 @@ def importing(folder: Path, scale: float) -> Iterator[Result]:
     (folder / "tasks.txt").write_text("\n".join(tasks))
     seconds, chance, few = [], random.Random(0), math.ceil(scale * 43)
     for runs in (few, 10 * few):
-        with (folder / "outcomes.csv").open("w", newline="") as table:
-            writer = csv.writer(table)
-            writer.writerow(["model", "harness", "task", "resolved", "cost_usd"])
-            writer.writerows(
-                [
-                    f"generated-{run // 2}",
-                    f"harness-{run % 5}",
-                    task,
-                    chance.random() < 0.7,
-                    chance.random(),
-                ]
-                for run in range(runs)
-                for task in tasks
-            )
+        rows = (
+            f"model-{run // 2},harness-{run % 5},{task},{chance.random() < 0.7},{chance.random()}"
+            for run in range(runs)
+            for task in tasks
+        )
+        (folder / "outcomes.csv").write_text(
+            "\n".join(["model,harness,task,resolved,cost_usd", *rows])
+        )
         site = Site.at(folder, FULLPASS_DATA=str(folder / f"data-{runs}"))
         site.run("benchmark", "add", folder / "tasks.txt", "--slug=generated")
         seconds.append(timed(site, IMPORT, path=folder / "outcomes.csv")[0])

@@ -20,9 +20,6 @@ def peak_memory() -> int:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
-PEAK = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024'
-
-
 def run_in(site: "Site", function: str, *arguments: object) -> Any:
     """Call a function in a new process of the site. What it returns must be JSON."""
     module, name = function.rsplit(".", 1)
