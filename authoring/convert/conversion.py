@@ -15,7 +15,7 @@ from authoring.convert.reference_check import admit
 from authoring.convert.swe_bench.tasks import open_swe_bench
 from authoring.convert.terminal_bench import open_terminal_bench
 from authoring.convert.web_bench.checkout import open_web_bench
-from authoring.solve.solving import Progress
+from authoring.progress import Progress
 from fullpass_formats.benchmarks.task_ids import TaskIds
 from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.schemas import Document, validated

@@ -1,67 +1,21 @@
-"""Attempt every unfinished task of every run, several at once, and show the progress."""
+"""Attempt every unfinished task of every run, several at once."""
 
 import socket
-import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from typing import IO
-
-import rich.progress
-from rich.console import Console
 
 from authoring.open_tasks import OpenBenchmark
+from authoring.progress import Progress
 from authoring.solve.planning import RunToSolve
 from authoring.solve.turns import KeptTurn, take_turns
 from authoring.solve.workspace import NoAttempt
 from fullpass_formats.benchmarks.tasks import Caps, Task
-from fullpass_formats.control_characters import one_line
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
 from grading.local.batch import Batch
 from grading.options import GradingOptions
 from grading.sandbox.proxy import address_of
-
-
-class Progress:
-    def __init__(self, stream: IO[str]) -> None:
-        self._console = Console(file=stream, force_terminal=stream.isatty())
-        self._bar = rich.progress.Progress(
-            rich.progress.BarColumn(),
-            rich.progress.MofNCompleteColumn(),
-            rich.progress.TimeElapsedColumn(),
-            console=self._console,
-            transient=True,
-        )
-        self._tasks = self._bar.add_task("tasks")
-        self._said: set[str] = set()
-        self._lock = threading.Lock()
-
-    def say(self, line: str) -> None:
-        """The runs of a study have the same things to say, and each is said once."""
-        if line not in self._said:
-            self._said.add(line)
-            # Lines quote a harness, whose escape codes must not reach the terminal.
-            self._console.out(one_line(line), highlight=False)
-
-    @contextmanager
-    def counting(self, done: int, total: int) -> Iterator[None]:
-        self._bar.update(self._tasks, completed=done, total=total)
-        if done:
-            self.say(f"{done} of {total} tasks are finished already, and are kept.")
-        if not self._console.is_terminal:
-            yield
-            return
-        with self._bar:
-            yield
-
-    def advance(self, line: str) -> None:
-        with self._lock:
-            self._bar.advance(self._tasks)
-            [count] = self._bar.tasks
-            self.say(f"[{count.completed}/{count.total}] {line}")
-
 
 # After so many in a row, a wrong key is likelier than bad luck, and each costs minutes of retries.
 _FAILURES_TO_GIVE_UP = 3

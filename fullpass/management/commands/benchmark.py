@@ -15,7 +15,7 @@ from django.db import OperationalError, connection
 from authoring.convert.conversion import LOGS_FOLDER, RECORD_FILE, convert
 from authoring.convert.converter import Request
 from authoring.curate.drafts import approve
-from authoring.solve.solving import Progress
+from authoring.progress import Progress
 from fullpass.management.base import ReportingCommand
 from fullpass.startup.migrate import prepare_site
 from fullpass_client.terminal import stoppable

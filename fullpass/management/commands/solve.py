@@ -11,11 +11,12 @@ from django.core.management import CommandError, CommandParser
 
 from authoring.gateway.spending import MemoryLedger, dollars, price
 from authoring.open_tasks import OpenBenchmark, read_open_tasks
+from authoring.progress import Progress
 from authoring.solve.agent import SolveOptions
 from authoring.solve.harnesses import ADAPTERS, COMMAND
 from authoring.solve.output import locked
 from authoring.solve.planning import Study, plan_runs
-from authoring.solve.solving import Progress, solve, unfinished
+from authoring.solve.solving import solve, unfinished
 from authoring.solve.turns import Terms
 from fullpass.management import base
 from fullpass_client.terminal import stoppable
