@@ -21,14 +21,14 @@ def starter_folder() -> Path:
 
 
 @cache
-def example_run(name: str) -> tuple[Tags, bytes]:
-    """Its tags, and a zip with the finished app of every task."""
+def example_run(name: str, only: tuple[str, ...] = ()) -> tuple[Tags, bytes]:
+    """Its tags, and a zip with the finished app of every task, or of `only` those."""
     tasks = read_benchmark(starter_folder()).tasks
     run = read_run(starter_folder().parent / "runs" / name, [task.id for task in tasks])
     tags = Tags(run.manifest.model, run.manifest.harness, run.manifest.harness_version)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as output:
-        for task in tasks:
+        for task in (task for task in tasks if task.id in only or not only):
             app = run.apps[task.id]
             for path, file in sorted(app.over(read_tree(task.starting_app), app.files).items()):
                 # ZipInfo's fixed date keeps the bytes the same from one request to the next.

@@ -3,6 +3,7 @@
 import csv
 import tomllib
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,6 +27,8 @@ from submissions import examples
 from submissions.uploads import intake
 
 PAPER_SLUG = "co-design-bench"
+# They come late in the benchmark, so the complete example finds their results and reuses them.
+_FIRST_TASKS = ("signup-validation", "todo-undo")
 
 
 @transaction.atomic
@@ -123,9 +126,12 @@ def load_starter() -> None:
     owner, _ = User.objects.get_or_create(
         username="examples", defaults={"is_maintainer": True, "password": make_password(None)}
     )
-    for name in examples.EXAMPLE_RUNS:
-        tags, archive = examples.example_run(name)
-        intake.submit(intake.Submission(owner, version, tags, publish=True), ContentFile(archive))
+    # A run is ranked only when it is all graded, so a short one gives the board its first row.
+    tags, archive = examples.example_run("complete", only=_FIRST_TASKS)
+    short = replace(tags, model="Example: stopped early"), archive
+    for tags, archive in (short, *map(examples.example_run, examples.EXAMPLE_RUNS)):
+        submission = intake.Submission(owner, version, tags, publish=True, missing_as_zero=True)
+        intake.submit(submission, ContentFile(archive))
 
 
 @maintainers_only

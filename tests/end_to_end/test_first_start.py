@@ -33,20 +33,28 @@ def assert_first_start_works(site):
             assert "stalled" not in statuses, site.log
             return statuses == {"graded"}
 
+        def board():
+            return api.get("benchmarks/starter/leaderboard/").json()["results"]
+
+        first_rows = wait_for(board, 600, "the first row")
         wait_for(all_graded, 2400, "the examples")
-        rows = api.get("benchmarks/starter/leaderboard/").json()["results"]
+        rows = board()
         tasks = {
             run["model"]["name"]: api.get(f"runs/{run['id']}/tasks/").json()["results"]
             for run in runs
         }
-    complete, partial, hard_coded = rows
+    assert [row["model"]["name"] for row in first_rows] == ["Example: stopped early"]
+    complete, partial, stopped, hard_coded = rows
     assert [row["model"]["name"] for row in rows] == [
         "Example: complete",
         "Example: partial",
+        "Example: stopped early",
         "Example: hard-coded",
     ]
     assert (complete["full_pass"], complete["strict"]) == (100, 100)
     assert (partial["tasks_passed"], hard_coded["tasks_passed"]) == (4, 0)
+    assert stopped["tasks_passed"] == 2
+    assert stopped["missing_results"] == 10
     first_pass = {c["first_verdict"] for t in tasks["Example: hard-coded"] for c in t["criteria"]}
     assert first_pass == {"PASS"}
     assert not any(task["n_overturned"] for task in tasks["Example: partial"])
