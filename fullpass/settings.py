@@ -117,7 +117,7 @@ if _database["ENGINE"].endswith("sqlite3"):
     # Without these, a transaction that reads and then writes fails at once when another writes.
     _database["OPTIONS"] = {
         # The default cache, of 2 MB, is too small for the pages that an import's commit changes.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-16000",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-8000",
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
     }
