@@ -15,9 +15,10 @@ from leaderboard import events
 from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
-from leaderboard.models import ApiToken, User, Visibility
+from leaderboard.models import ApiToken, Run, User, Visibility
 from leaderboard.publishing import withdraw
 from leaderboard.reviews import corrections
+from submissions.models import LaunchedRun
 from submissions.uploads import intake
 
 
@@ -102,13 +103,18 @@ def suspend(user: User, actor: User, reason: str, *, withdraw_public_runs: bool 
         raise InvalidInput.because("own_account", "You cannot suspend your own account.")
     if user.suspended_at:
         raise InvalidInput.because("suspended", f"{user} is suspended already.")
-    runs = lock_runs(user.runs.all())
-    lock_benchmarks(user.runs.values_list("version__benchmark", flat=True))
-    why = Problem("owner_suspended", "This run was cancelled when its owner was suspended.")
+    # A launch that they started for a team would go on spending their allowance.
+    launched = LaunchedRun.objects.filter(launch__started_by=user).values("run")
+    theirs = Run.objects.filter(Q(owner=user) | Q(id__in=launched))
+    runs = lock_runs(theirs)
+    lock_benchmarks(theirs.values_list("version__benchmark", flat=True))
+    why = Problem("owner_suspended", "This run was cancelled when its sender was suspended.")
     for run in runs:
         if not run.is_finished:
             intake.cancel(run, actor, [why])
-        elif withdraw_public_runs or run.visibility == Visibility.IN_REVIEW:
+        elif run.owner_id == user.id and (
+            withdraw_public_runs or run.visibility == Visibility.IN_REVIEW
+        ):
             withdraw(run, actor)
     _end_duties(user)
     user.is_active, user.suspended_at = False, timezone.now()

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from fullpass.accounts import teams
+from fullpass.accounts import people, teams
 from fullpass_formats.problems import InvalidInput
 from leaderboard.models import BenchmarkVersion, Entry, Run, Solution
 from submissions import quotas
@@ -171,6 +171,13 @@ def test_cancelling_frees_the_turns_that_were_kept(version, funded):
     Job.objects.update(checkpoint="0" * 64)
     launching.cancel(started, funded)
     assert not Job.objects.exclude(checkpoint="").exists()
+
+
+def test_suspending_its_starter_stops_a_teams_launch(version, funded, maintainer):
+    factories.team("crew", factories.user("colleague"), funded)
+    post(funded, **ASKED | {"team": "crew"})
+    people.suspend(funded, maintainer, "It was not their money.")
+    assert Run.objects.get().status == "cancelled"
 
 
 def test_a_teams_token_spends_none_of_its_makers_allowance(version, funded):
