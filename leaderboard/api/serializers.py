@@ -52,7 +52,7 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "full_pass_spread": entry.full_pass_spread,
         "strict_spread": entry.strict_spread,
         "effort": _effort_data(entry) if entry.effort else _NO_EFFORT,
-        "follow_ups": entry.curves or [],
+        "follow_ups": entry.follow_ups,
         "caps_unchecked": entry.caps_unchecked,
         "caveats": wording.exported_caveats(entry),
     }

@@ -44,7 +44,7 @@ CSV_COLUMNS = [
     "coverage_with_partial_credit_percent",
     *("cost_per_task_usd", "cost_per_finished_task_usd", "seconds_per_task", "tokens_per_task"),
     *("caveats", "run_by", "served_models"),
-    *("follow_ups", "feedback", "runs_with_follow_ups", "completion_by_turn_percent"),
+    *("follow_ups_allowed", "feedback", "runs_with_follow_ups", "completion_by_turn_percent"),
     *("coverage_by_turn_percent", "follow_up_cost_per_task_usd", "follow_ups_given"),
     "follow_ups_that_broke_a_pass",
 ]

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import models
 
@@ -87,6 +88,10 @@ class Entry(Figures):
     def live_assessments(self) -> list[Assessment]:
         """One for each of its runs, oldest first."""
         return list(self.pooled or self.assessments.select_related("run").order_by("created_at"))
+
+    @property
+    def follow_ups(self) -> list[dict[str, Any]]:
+        return self.curves or []
 
     @property
     def unanswered(self) -> int:

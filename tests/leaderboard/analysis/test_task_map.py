@@ -68,7 +68,7 @@ def test_a_cell_of_repeats_lists_each_public_run(client, runs, maintainer):
     factories.graded_run(version, maintainer, publish=False, **again)
     state, url = cells(client.get(MAP))["hard"][0]
     assert state == "some"
-    assert re.findall(r'href="(/assessments/.*?)tasks/hard/"', client.get(url).text) == [
+    assert re.findall(r'href="(/assessments/[^/]*/)tasks/hard/"', client.get(url).text) == [
         run.assessment.get_absolute_url() for run in (runs[0], second)
     ]
 
