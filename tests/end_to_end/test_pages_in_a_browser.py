@@ -91,4 +91,5 @@ def test_a_board_works_by_keyboard_with_no_javascript(live_server, paths):
             tab_to("[name=row]")
             page.keyboard.press("Space")
         page.keyboard.press("Enter")
-        expect(page.locator(".verdict")).to_contain_text("full-task completion", timeout=60_000)
+        verdict = page.locator(".verdict").last
+        expect(verdict).to_contain_text("full-task completion", timeout=60_000)

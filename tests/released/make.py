@@ -112,6 +112,17 @@ def addresses():
             yield reverse("evidence", args=[result.assessment_id, result.task.key, name])
 
 
+def delete_checkpoints(files):
+    """A launch leaves them for the clean-up, and the tests expect every file to be in use."""
+    from django.apps import apps
+
+    from fullpass.operations.cleaning import References
+
+    used = {files / name for name in References.of(apps).blob_names()}
+    for file in set(files.glob("blobs/*/*")) - used:
+        file.unlink()
+
+
 def without_owner(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -134,6 +145,7 @@ def make(target, scratch):
     prepare_site()
     (scratch / "data/static").mkdir()
     expected = fill_site(scratch)
+    delete_checkpoints(scratch / "data/files")
     expected["replies"] = {path: reply(path, expected["token"]) for path in addresses()}
     (scratch / "expected.json").write_text(json.dumps(expected, indent=1))
     call_command("backup", scratch / "backup.tar.gz")

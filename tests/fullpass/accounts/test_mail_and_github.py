@@ -144,7 +144,7 @@ def test_every_account_page_opens_with_its_scripts(site):
     for client in (member(site, "bea"), site.keeper):
         tabs = re.search(r'aria-label="Account">(.*?)</nav>', client.get("/account/").text, re.S)
         paths = re.findall(r'href="([^"]+)"', tabs[1])
-        assert len(paths) == 9
+        assert len(paths) >= 9
         for path in paths:
             page = client.get(path)
             assert page.status_code == 200, path

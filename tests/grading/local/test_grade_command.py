@@ -87,7 +87,7 @@ def test_grading_an_archive_and_scoring_its_journal_agree(tmp_path, start):
         "Final 33.3% 33.3% 33.3%",
     ]
     assert "hard-coded, criterion 1: PASS to FAIL" in output
-    assert "absent (missing)" in output
+    assert "Missing from the run (1): absent" in output
     assert any((tmp_path / "out/evidence/honest").iterdir())
 
     for cases in ("out/cases.json", "bench"):
