@@ -25,6 +25,8 @@ CHECKS = [
 ]
 # The seeded site gives these nothing to act on, so only their refusals are checked.
 ALWAYS_REFUSED = {"POST /api/v1/runs/{id}/retry/", "POST /api/v1/uploads/{id}/finish/"}
+# Its criteria are hidden, so no timeline can be published.
+ALWAYS_REFUSED.add("POST /api/v1/runs/{id}/publish-timelines/")
 
 
 @pytest.fixture
