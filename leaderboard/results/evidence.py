@@ -118,14 +118,19 @@ def apply_correction(copy: Result, number: int, correction: Finding | None) -> N
 
 def drop_files(assessment: Assessment) -> None:
     """Keep only each task's grade, with its reasons. The clean-up then deletes the files."""
-    for results in (assessment.results, assessment.later_results):
-        for result in results.exclude(evidence=""):
-            # Without the diff, nothing would know its secrets where a reason quotes them.
-            (grade, files), mask = _read(result), mask_of(result)
-            if grade and (masked := _masked(grade, mask)) != grade:
-                files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
-            bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
-            results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
+    # Without the diffs, nothing would know their secrets where a reason quotes them. One turn's
+    # mask needs the other turns' diffs, so all masks are made before any diff is dropped.
+    with_masks = [
+        (results, result, mask_of(result))
+        for results in (assessment.results, assessment.later_results)
+        for result in results.exclude(evidence="")
+    ]
+    for results, result, mask in with_masks:
+        grade, files = _read(result)
+        if grade and (masked := _masked(grade, mask)) != grade:
+            files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
+        bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
+        results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
     Assessment.objects.filter(id=assessment.id).update(evidence_dropped_at=timezone.now())
 
 

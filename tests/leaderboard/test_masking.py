@@ -196,6 +196,20 @@ def test_reasons_stay_masked_once_old_files_are_dropped(stored, client):
     assert BARE not in page
 
 
+def test_a_later_turn_stays_masked_once_the_first_turns_diff_is_dropped(stored):
+    stored.follow_ups = 1
+    stored.save()
+    first = stored.assessment.results.get(task__key="a")
+    second = LaterResult.like(first)
+    second.assessment, second.task, second.turn = stored.assessment, first.task, 2
+    grade = blobs.read_tree(first.evidence)[evidence.GRADE_FILE]
+    second.evidence = blobs.put_tree({evidence.GRADE_FILE: grade})
+    second.save()
+    evidence.drop_files(first.assessment)
+    second.refresh_from_db()
+    assert second.message == "Cannot sign in with [masked]"
+
+
 def test_the_upgrade_masks_stored_settings(version, maintainer, client):
     factories.graded_run(version, maintainer, settings={"api_key": IN_SETTINGS, "effort": "high"})
     import_module("leaderboard.migrations.0012_masked_settings").mask_stored_runs(apps, None)
