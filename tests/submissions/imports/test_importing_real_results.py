@@ -95,7 +95,11 @@ def test_the_harness_matters_to_one_model_and_not_to_another(client):
     assert re.search(
         r"GPT-5.5 does 0.2 points better in [^.]*.{0,200}too close to call", page.text, re.S
     )
-    gaps = {effect.better.model.name: effect.full_pass for effect in page.context["grid"].effects}
-    opus = gaps["claude-opus-4-7"]
-    assert (opus.a_only, opus.b_only, f"{opus.p_value:.1e}") == (41, 12, "8.2e-05")
-    assert gaps["GPT-5.5"].p_value == pytest.approx(1)
+    grid = page.context["grid"]
+    effects = {effect.better.model.name: effect for effect in grid.effects}
+    opus = effects["claude-opus-4-7"]
+    assert (opus.full_pass.a_only, opus.full_pass.b_only) == (41, 12)
+    assert f"{opus.p_alone:.1e}" == "8.2e-05"
+    # It is the smallest p-value, so Holm's method multiplies it by the number of pairs.
+    assert opus.full_pass.p_value == pytest.approx(opus.p_alone * grid.effect_count)
+    assert effects["GPT-5.5"].p_alone == pytest.approx(1)
