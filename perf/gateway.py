@@ -16,7 +16,8 @@ from statistics import median, quantiles
 import aiohttp
 from aiohttp import web
 
-from authoring.gateway.server import Provider, open_gateway
+from authoring.gateway.provider import Provider
+from authoring.gateway.server import open_gateway
 from authoring.gateway.spending import MemoryLedger
 from perf.report import Result, report
 

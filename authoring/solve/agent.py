@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from authoring.gateway.server import Gateway, Provider, open_gateway
+from authoring.gateway.provider import Provider
+from authoring.gateway.server import Gateway, open_gateway
 from authoring.gateway.spending import Ledger, MemoryLedger, Price, Tokens
 from authoring.solve.harnesses import (
     ADAPTERS,

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from authoring.gateway.server import Cause, Report
+from authoring.gateway.provider import Cause, Report
 from authoring.solve.agent import Agent
 from authoring.solve.harnesses import COMMAND
 from authoring.solve.transcript import Transcript

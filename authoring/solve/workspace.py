@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from authoring.gateway.server import Cause, Gateway
+from authoring.gateway.provider import Cause
+from authoring.gateway.server import Gateway
 from authoring.solve.harnesses import HarnessLaunch
 from authoring.solve.transcript import MAX_BYTES, Transcript
 from fullpass_formats.benchmarks.tasks import Caps

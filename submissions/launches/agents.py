@@ -11,7 +11,7 @@ from pathlib import Path
 from cachetools import cached
 from django.conf import settings
 
-from authoring.gateway import server
+from authoring.gateway.provider import Provider as GatewayProvider
 from authoring.gateway.spending import Ledger, MemoryLedger
 from authoring.solve import harnesses
 from authoring.solve.agent import Agent, SolveOptions, harness_agent, make_agent, relaunched
@@ -61,8 +61,8 @@ def agent_for(pair: Pair, ledger: Ledger) -> Agent:
     return relaunched(agent, "", _fitted[repr(pair)])
 
 
-def _gateway_provider(model: Model) -> server.Provider:
-    provider = server.Provider(model.provider.url, "", model.price, model.provider.more_fields)
+def _gateway_provider(model: Model) -> GatewayProvider:
+    provider = GatewayProvider(model.provider.url, "", model.price, model.provider.more_fields)
     return replace(provider, longest_reply=model.table.output_tokens or provider.longest_reply)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from authoring.gateway.server import Cause
+from authoring.gateway.provider import Cause
 from authoring.solve.agent import Agent
 from authoring.solve.turns import KeptTurn, Terms, ended_turns, take_turns
 from authoring.solve.workspace import NoAttempt

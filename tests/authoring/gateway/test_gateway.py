@@ -11,7 +11,8 @@ import httpx
 import openai
 import pytest
 
-from authoring.gateway.server import Cause, Provider, open_gateway
+from authoring.gateway.provider import Cause, Provider
+from authoring.gateway.server import open_gateway
 from authoring.gateway.spending import Call, MemoryLedger, Price, Tokens, price
 from tests.authoring.gateway.scripted_provider import DROP, WAIT, event, scripted_provider
 from tests.authoring.solve.streaming_model import KEY, streaming_model

@@ -12,7 +12,8 @@ import httpx
 import openai
 import pytest
 
-from authoring.gateway.server import Provider, open_gateway
+from authoring.gateway.provider import Provider
+from authoring.gateway.server import open_gateway
 from authoring.gateway.spending import MemoryLedger
 from tests.services import free_port, wait_for
 

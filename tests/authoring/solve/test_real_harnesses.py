@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from authoring.curate.transcripts import read_transcript
-from authoring.gateway.server import Provider
+from authoring.gateway.provider import Provider
 from authoring.solve.agent import SolveOptions, harness_agent
 from authoring.solve.harnesses import ADAPTERS
 from authoring.solve.turns import Terms, take_turns

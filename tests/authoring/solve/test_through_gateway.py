@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from django.core.management import CommandError, call_command
 
-from authoring.gateway.server import Provider
+from authoring.gateway.provider import Provider
 from authoring.solve.agent import SolveOptions, connected, harness_agent
 from tests.authoring.gateway.scripted_provider import scripted_provider
 from tests.authoring.solve.streaming_model import KEY
