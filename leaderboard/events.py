@@ -1,9 +1,13 @@
-"""Write to the event log."""
+"""Write to the event log, and check the reasons that people give for what they do."""
 
 from collections.abc import Iterable
 from enum import StrEnum
 
+from fullpass_formats.problems import InvalidInput
+from grading.evidence import printable
 from leaderboard.models import Benchmark, Event, Run, User
+
+LONGEST_REASON = 2000
 
 
 class Tag(StrEnum):
@@ -63,6 +67,18 @@ class Tag(StrEnum):
     TEAM_QUOTA_SET = "team.quota_set"
     INVITATION_MADE = "invitation.made"
     INVITATION_REVOKED = "invitation.revoked"
+
+
+def checked_reason(reason: str) -> str:
+    """What a person gave as the reason for an action, fit to be stored and shown."""
+    # A form sends two characters for each line break, but counts one against its maxlength.
+    reason = reason.replace("\r\n", "\n")
+    if len(reason) > LONGEST_REASON:
+        message = f"The reason has {len(reason)} characters. Shorten it to {LONGEST_REASON}."
+        raise InvalidInput.because("reason_too_long", message)
+    if reason := printable(reason).strip():
+        return reason
+    raise InvalidInput.because("reason_required", "Give a reason.")
 
 
 def record(

@@ -15,8 +15,6 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, Sum
 from django.utils import timezone
 
-from fullpass_formats.importers.limits import UPLOADED
-from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput
 from grading import faults
 from leaderboard.accounts import rate_limits
@@ -140,15 +138,6 @@ def _check_room(quota: Quota, benchmark: Benchmark, runs: int, *, for_team: bool
 ATTEMPTS_PER_IMPORT = 10
 UNFINISHED_IMPORTS = 3
 _DAY = timedelta(days=1)
-
-
-def check_size(size: int) -> None:
-    if size > UPLOADED.files.archive_bytes:
-        message = (
-            f"An import may have {size_in_words(UPLOADED.files.archive_bytes)}. Leave out logs and "
-            "trajectories: `fullpass import --site` sends only the result files."
-        )
-        raise InvalidInput.because("archive_too_large", message, "file")
 
 
 def count_attempt(user: User) -> None:

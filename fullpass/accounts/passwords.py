@@ -17,7 +17,6 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.models import User
-from leaderboard.reviews import corrections
 
 
 def needs_reset_link(user: User) -> bool:
@@ -30,7 +29,7 @@ def make_reset_link(user: User, maintainer: User, reason: str) -> str:
     if not needs_reset_link(user):
         message = f"{user} is a team or suspended, or can reset the password by mail."
         raise InvalidInput.because("no_reset_link", message)
-    events.record(events.Tag.RESET_LINK_MADE, user, maintainer, corrections.cleaned(reason))
+    events.record(events.Tag.RESET_LINK_MADE, user, maintainer, events.checked_reason(reason))
     who = urlsafe_base64_encode(str(user.pk).encode())
     return reverse("reset-by-link", args=[who, default_token_generator.make_token(user)])
 

@@ -17,7 +17,6 @@ from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
 from leaderboard.models import ApiToken, Run, User, Visibility
 from leaderboard.publishing import withdraw
-from leaderboard.reviews import corrections
 from submissions.models import LaunchedRun
 from submissions.uploads import intake
 
@@ -69,7 +68,7 @@ def _begin(user: User, actor: User | None, reason: str) -> str:
         raise InvalidInput.because("not_a_maintainer", "You are no longer a maintainer.")
     if user.is_deleted:
         raise InvalidInput.because("deleted", "This account has been deleted.")
-    return corrections.cleaned(reason)
+    return events.checked_reason(reason)
 
 
 @transaction.atomic

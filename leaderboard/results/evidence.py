@@ -193,7 +193,8 @@ def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
     if (assessment := result.assessment).run.follow_ups:
         turns += assessment.results.filter(task=result.task_id)
         turns += assessment.later_results.filter(task=result.task_id)
-    return masking.mask_for("\n".join(dict.fromkeys(map(submitted_diff, turns))))
+    distinct = {turn.evidence: turn for turn in turns}.values()
+    return masking.mask_for("\n".join(dict.fromkeys(map(submitted_diff, distinct))))
 
 
 def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:

@@ -14,7 +14,6 @@ from django.db.models import Q, QuerySet
 from fullpass_formats.grades.results import Finding
 from fullpass_formats.grades.verdicts import Outcome, Verdict, decode
 from fullpass_formats.problems import InvalidInput
-from grading.evidence import printable
 from leaderboard import events
 from leaderboard.events import Tag
 from leaderboard.locks import lock_runs
@@ -33,20 +32,6 @@ from leaderboard.results import assessments, evidence
 from leaderboard.results.entries import refresh_entries
 from leaderboard.results.lineage import lineage_of
 from leaderboard.reviews.assignment import reviewable_results
-
-MAX_CHARACTERS = 2000
-
-
-def cleaned(reason: str) -> str:
-    # A form sends two characters for each line break, but counts one against its maxlength.
-    reason = reason.replace("\r\n", "\n")
-    if len(reason) > MAX_CHARACTERS:
-        message = f"The reason has {len(reason)} characters. Shorten it to {MAX_CHARACTERS}."
-        raise InvalidInput.because("reason_too_long", message)
-    if reason := printable(reason).strip():
-        return reason
-    raise InvalidInput.because("reason_required", "Give a reason.")
-
 
 # What to change in each task, by the task's id and then the criterion's number. None takes a
 # correction out.
@@ -132,7 +117,7 @@ def correct_verdict(
     """`seen` is the verdict that the maintainer means to replace."""
     if verdict not in Verdict.__members__:
         raise InvalidInput.because("invalid_verdict", "Choose pass, partial or fail.")
-    reason, run = cleaned(reason), result.assessment.run
+    reason, run = events.checked_reason(reason), result.assessment.run
     relatives = lock_runs(lineage_of(run))
     live = _result_to_correct(result, number, Verdict(verdict), seen)
     for replaced in corrections_of(live, number):

@@ -10,7 +10,6 @@ from leaderboard.access import Viewer, is_owner
 from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, Dispute, Grader, Review, Run, TaskResult, User
-from leaderboard.reviews import corrections
 from leaderboard.reviews.assignment import reviewable_results
 
 # Closed ones count too: each costs a maintainer's time, and tells a little about hidden criteria.
@@ -33,7 +32,7 @@ def open_dispute(
     """Dispute the grade by `assessment`'s grader, or else the one that the run's page shows."""
     if not is_owner(owner, run):
         raise PermissionDenied("Only a run's owner can dispute its grades.")
-    reason = corrections.cleaned(reason)
+    reason = events.checked_reason(reason)
     lock(run)
     task = None if "\0" in task_key else run.version.tasks.filter(key=task_key).first()
     if task is None:
@@ -87,7 +86,7 @@ def close(dispute: Dispute, maintainer: User, answer: str = "") -> None:
     dispute.refresh_from_db()
     if dispute.state != Dispute.State.OPEN:
         raise InvalidInput.because("closed", "This dispute has been closed already.")
-    dispute.answer = corrections.cleaned(answer) if answer.strip() else ""
+    dispute.answer = events.checked_reason(answer) if answer.strip() else ""
     dispute.state, dispute.closed_at = outcome_now(dispute), timezone.now()
     dispute.save(update_fields=["answer", "state", "closed_at"])
     public = f"Task {dispute.task.key}: {dispute.get_state_display().lower()}"

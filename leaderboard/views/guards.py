@@ -18,7 +18,7 @@ from django.views.decorators.http import require_http_methods
 from fullpass_formats.problems import InvalidInput
 from grading.evidence import printable
 from leaderboard.access import is_maintainer
-from leaderboard.reviews.corrections import MAX_CHARACTERS
+from leaderboard.events import LONGEST_REASON
 
 
 def maintainers_only(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -53,12 +53,12 @@ class Confirmation:
 
 
 def ask(request: HttpRequest, confirmation: Confirmation) -> HttpResponse:
-    context = {"asked": confirmation, "max_reason": MAX_CHARACTERS}
+    context = {"asked": confirmation, "max_reason": LONGEST_REASON}
     return render(request, "maintain/confirm.html", context)
 
 
 def reason_in(request: HttpRequest) -> str:
-    return printable(request.POST.get("reason", "").replace("\r\n", "\n"), MAX_CHARACTERS).strip()
+    return printable(request.POST.get("reason", "").replace("\r\n", "\n"), LONGEST_REASON).strip()
 
 
 def form_id_in(request: HttpRequest) -> UUID | None:

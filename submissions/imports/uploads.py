@@ -16,7 +16,9 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from fullpass_formats.files import file_names
+from fullpass_formats.importers.limits import UPLOADED
 from fullpass_formats.importers.task_lists import checked_ids
+from fullpass_formats.limits import size_in_words
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
 from leaderboard.models import Benchmark, BenchmarkVersion, User
@@ -32,7 +34,7 @@ DRAFTS_PER_PERSON = 3
 
 def admit(owner: User, upload: File[bytes]) -> None:
     """Call once for each upload, before it is read or held."""
-    quotas.check_size(upload.size)
+    _check_size(upload.size)
     if not owner.is_maintainer:
         quotas.count_attempt(owner)
 
@@ -45,9 +47,18 @@ def plan_upload(request: Import, upload: File[bytes], name: str | None = None) -
 def create_if_new(owner: User, options: dict[str, Any], tasks: str, upload: File[bytes]) -> None:
     """Make the import's benchmark from `tasks`, which has an id on each line."""
     if not Benchmark.objects.filter(slug=options["benchmark"]).exists():
-        quotas.check_size(upload.size)
+        _check_size(upload.size)
         with _on_disk(upload) as path:
             create_benchmark(path, checked_ids(tasks.splitlines(), "tasks"), options, owner)
+
+
+def _check_size(size: int) -> None:
+    if size > UPLOADED.files.archive_bytes:
+        message = (
+            f"An import may have {size_in_words(UPLOADED.files.archive_bytes)}. Leave out logs and "
+            "trajectories: `fullpass import --site` sends only the result files."
+        )
+        raise InvalidInput.because("archive_too_large", message, "file")
 
 
 @contextmanager

@@ -30,6 +30,7 @@ from fullpass_formats.runs.effort import Effort
 from fullpass_formats.secret_patterns import Mask
 from leaderboard import access, blobs
 from leaderboard.benchmarks.task_settings import task_settings
+from leaderboard.events import LONGEST_REASON
 from leaderboard.models import Provenance, Result, Task, TaskResult
 from leaderboard.results import evidence, turns
 from leaderboard.results.effort import effort_of
@@ -155,7 +156,7 @@ def _context(viewer: access.Viewer, result: Result, detail: access.Detail) -> di
         "may_correct": first and access.is_maintainer(viewer) and corrections.is_correctable(first),
         "may_dispute": first and disputes.may_dispute(viewer, first),
         "max_disputes": disputes.MAX_PER_RUN,
-        "max_reason": corrections.MAX_CHARACTERS,
+        "max_reason": LONGEST_REASON,
         "others": _other_attempts(viewer, first) if first else [],
     }
 

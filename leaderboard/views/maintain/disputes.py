@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from fullpass_formats.grades.verdicts import Verdict
 from leaderboard.access import Detail
+from leaderboard.events import LONGEST_REASON
 from leaderboard.models import Correction, Dispute, TaskResult, User
 from leaderboard.results import evidence
 from leaderboard.reviews import assignment, corrections, disputes
@@ -32,7 +33,7 @@ def dispute_page(request: HttpRequest, id: UUID) -> HttpResponse:
         "dispute": dispute,
         "result": result,
         "outcome": disputes.outcome_now(dispute).label,
-        "max_reason": corrections.MAX_CHARACTERS,
+        "max_reason": LONGEST_REASON,
     }
     return render(request, "maintain/reviews/dispute.html", context)
 
@@ -79,7 +80,7 @@ def correct_verdict(request: HttpRequest, id: int, number: int) -> HttpResponse:
         "standing": corrections.corrections_of(result, number),
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
         "reason": form.get("reason", ""),
-        "max_reason": corrections.MAX_CHARACTERS,
+        "max_reason": LONGEST_REASON,
     }
     status = 400 if request.method == "POST" else 200
     return render(request, "maintain/reviews/correct.html", context, status=status)

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from leaderboard.access import Detail
+from leaderboard.events import LONGEST_REASON
 from leaderboard.models import Grader, Review, User
 from leaderboard.results import evidence
 from leaderboard.reviews import assignment, corrections
@@ -118,5 +119,5 @@ def _context(review: Review) -> dict[str, Any]:
         "findings": findings_of(criterion, shown),
         "is_live": live is not None,
         "other_verdicts": [verdict.value for verdict in Verdict if verdict != criterion.verdict],
-        "max_reason": corrections.MAX_CHARACTERS,
+        "max_reason": LONGEST_REASON,
     }

@@ -11,7 +11,6 @@ from fullpass_formats.limits import Limits
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, Run, Solution
-from submissions import quotas
 from tests import factories
 from tests import import_samples as samples
 from tests.factories import SECRET, api_client, write_files, zip_bytes
@@ -171,7 +170,9 @@ def test_imports_are_bounded_in_size_and_number(ids, submitter, settings, monkey
     assert (spent.status_code, int(spent["Retry-After"]) > 0) == (429, True)
     assert post(submitter, samples.harbor_job()).status_code == 200
     assert [post(submitter, "?").status_code for _ in range(8)] == [400] * 7 + [429]
-    monkeypatch.setattr(quotas, "UPLOADED", replace(UPLOADED, files=Limits(archive_bytes=10)))
+    monkeypatch.setattr(
+        "submissions.imports.uploads.UPLOADED", replace(UPLOADED, files=Limits(archive_bytes=10))
+    )
     assert codes(post(submitter, TASK_TABLE)) == ["archive_too_large"]
 
 
