@@ -4,7 +4,6 @@ Task results are stored in bulk. Scores and board rows come from the site's own 
 """
 
 import random
-from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
@@ -69,19 +68,17 @@ class _Generator:
         labs = User.objects.bulk_create(User(username=f"lab-{n}") for n in range(total // 10 + 1))
         for lab in labs[::5]:
             teams.add(site.team, lab)
-        models, made = defaultdict(set), 0
+        made = 0
         while made < total:
             owner = choose([site.owner, site.team, *self.chance.choices(labs, k=3)])
             name = choose(["A", *self.chance.choices(range(len(labs)), k=4)])
             label = f"1.{choose(range(len(labs) // 3 + 1))}"
             tags = aliases.Tags(f"Model {name}", f"Harness {choose('HIJK')}", label)
             model, harness = aliases.resolve(tags)
-            models[owner].add(model.id)
             for _ in range(min(choose(REPEATS), total - made)):
                 made += 1
                 self._add(Run(owner=owner, model=model, harness_version=harness), made)
-        for owner, ids in models.items():
-            entries.refresh_rows(site.version, owner, ids, Entry.Change.PUBLISHED)
+        entries.refresh_rows(list(site.version.runs.all()), Entry.Change.PUBLISHED)
 
     def _add(self, run: Run, number: int) -> None:
         now, grader = timezone.now(), self.site.published.assessment.grader

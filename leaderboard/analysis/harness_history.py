@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from packaging.version import InvalidVersion, Version
 
 from leaderboard import access
 from leaderboard.models import Entry, Harness, HarnessVersion, TaskSet
 from leaderboard.results.entries import RowIdentity
-from leaderboard.results.private_rows import Pool, private_pools
+from leaderboard.results.private_rows import Pool, board_row_id, entries_of, private_pools
 
 MOST_VERSIONS = 30
 _COMMIT = re.compile(r"(?=\d*[a-f])[0-9a-f]{7,40}")
@@ -51,14 +52,23 @@ class Series:
         private = (pool.run.harness_version for pool in self.private)
         return in_order([*(entry.harness_version for entry in self.public), *private])
 
-    def entries(self) -> list[Entry]:
+    def latest_pools(self) -> list[Pool]:
+        shown = self.versions[-MOST_VERSIONS:]
+        return [pool for pool in self.private if pool.run.harness_version in shown]
+
+    def entries(self, averaged: Mapping[UUID, Entry]) -> list[Entry]:
         """Of the latest versions, in order. A private row replaces the public one that it joins."""
         shown = self.versions[-MOST_VERSIONS:]
-        joined = {pool.row_id for pool in self.private}
-        rows = [entry for entry in self.public if entry.row_id not in joined]
-        rows = [entry for entry in rows if entry.harness_version in shown]
-        rows += [pool.entry() for pool in self.private if pool.run.harness_version in shown]
+        rows = [e for e in self.public if e.harness_version in shown and e.row_id not in averaged]
+        rows += [averaged[pool.row_id] for pool in self.latest_pools()]
         return sorted(rows, key=lambda entry: shown.index(entry.harness_version))
+
+
+def with_entries(history: Sequence[Series]) -> list[tuple[Series, list[Entry]]]:
+    """The private rows of them all are averaged together."""
+    pools = [pool for series in history for pool in series.latest_pools()]
+    averaged = {board_row_id(entry): entry for entry in entries_of(pools)}
+    return [(series, series.entries(averaged)) for series in history]
 
 
 def history_of(harness: Harness, viewer: access.Viewer) -> list[Series]:

@@ -64,6 +64,7 @@ def scores_of(assessment: Assessment) -> list[Score]:
     counted = assessment.results.exclude(outcome=Outcome.LEFT_OUT)
     results = list(counted.order_by("task_id").values_list(*columns))
     shares, scores = shares_from([result[1:] for result in results]), []
+    attempts = effort.Attempts([assessment])
     for whole in assessment.run.version.task_sets.all():
         task_set = whole.for_uploads() if assessment.provenance == Provenance.GRADED else whole
         if not task_set.size:
@@ -78,7 +79,7 @@ def scores_of(assessment: Assessment) -> list[Score]:
             full_pass=percent([task.full_pass for task in held]),
             strict=percent_if_known([task.strict for task in held]),
             graded=percent_if_known([task.graded for task in held]),
-            effort=effort.summarise(effort.attempts([assessment], task_set), assessment.run.model),
+            effort=effort.summarise(attempts.on(task_set, [assessment]), assessment.run.model),
             curves=turns.curves_for(assessment, task_set),
         )
         scores.append(score)

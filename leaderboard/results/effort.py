@@ -1,12 +1,14 @@
 """Effort over many tasks, as a score or a board row shows it."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache, lru_cache
 from importlib import metadata
 from statistics import fmean, median
 from typing import Any
+from uuid import UUID
 
 from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.functions import Cast
@@ -82,6 +84,10 @@ def caps_of(version: BenchmarkVersion) -> Caps:
     return Caps(version.cap_seconds, version.cap_turns)
 
 
+def has_caps(version: BenchmarkVersion) -> bool:
+    return caps_of(version) != Caps()
+
+
 def caps_for(run: Run) -> Caps:
     """A launch may have set a cap where the benchmark has none."""
     limits = run.conditions["limits"] if run.conditions else {}
@@ -97,14 +103,26 @@ def efforts_by_task(run: Run, tasks: Sequence[Task]) -> dict[int, Effort | None]
     return {solution.task_id: effort_of(solution) for solution in solutions}
 
 
-def attempts(assessments: Sequence[Assessment], task_set: TaskSet) -> list[Effort | None]:
-    """The effort on each task of the set, in each run that handed that task in."""
-    results = TaskResult.objects.filter(assessment__in=assessments).exclude(outcome=Outcome.MISSING)
-    results = results.counted_in(task_set)
-    solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
-    # As text, which pydantic reads in less time and memory than it takes to make dictionaries.
-    text = Cast(Subquery(solution.values("effort")), TextField())
-    return [_dated(*row) for row in results.values_list(text, "assessment__run__created_at")]
+class Attempts:
+    """The effort on each task that was handed in, for any number of assessments at once."""
+
+    def __init__(self, assessments: Iterable[Assessment]) -> None:
+        results = TaskResult.objects.filter(assessment__in={each.id for each in assessments})
+        results = results.exclude(outcome__in=[Outcome.MISSING, Outcome.LEFT_OUT])
+        solution = Solution.objects.filter(run=OuterRef("assessment__run"), task=OuterRef("task"))
+        # As text, which pydantic reads in less time and memory than it takes to make dictionaries.
+        effort = Cast(Subquery(solution.values("effort")), TextField())
+        self._texts: dict[UUID, list[tuple[str, str | None]]] = defaultdict(list)
+        for assessment_id, track, text in results.values_list("assessment", "task__track", effort):
+            self._texts[assessment_id].append((track, text))
+
+    def on(self, task_set: TaskSet, assessments: Iterable[Assessment]) -> list[Effort | None]:
+        return [
+            _dated(text, assessment.run.created_at)
+            for assessment in assessments
+            for track, text in self._texts[assessment.id]
+            if task_set.holds(track)
+        ]
 
 
 def _dated(text: str | None, sent_at: datetime) -> Effort | None:
@@ -129,7 +147,7 @@ def later_costs(run: Run) -> dict[tuple[int, int], tuple[float | None, bool]]:
 
 def caps_unchecked(efforts: Sequence[Effort | None], version: BenchmarkVersion) -> bool:
     caps = caps_of(version)
-    return caps != Caps() and not all(caps_checked(effort, caps) for effort in efforts)
+    return has_caps(version) and not all(caps_checked(effort, caps) for effort in efforts)
 
 
 def summarise(efforts: Sequence[Effort | None], model: LanguageModel) -> dict[str, Any]:

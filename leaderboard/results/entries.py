@@ -6,7 +6,7 @@ Runs that agree in a row's whole identity are averaged, and no others.
 import json
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from math import fsum
 from operator import attrgetter
@@ -17,10 +17,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from fullpass_formats.benchmarks.tasks import Caps
 from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.runs.effort import Effort
 from leaderboard import events
-from leaderboard.caching import revisions
+from leaderboard.locks import lock_benchmarks
 from leaderboard.models import (
     Assessment,
     BenchmarkVersion,
@@ -83,53 +83,97 @@ _GRADED_FIGURES = (
 )
 _AGENT = ("model_id", "harness_version__harness_id")
 _STILL = datetime.max.replace(tzinfo=UTC)
+# For each owner: whose private runs its people have been able to see, and until when.
+_SeenBy = dict[int | None, dict[int | None, datetime]]
+# Rows are averaged in batches of about this many task results, which take some 50 MB.
+_RESULTS_AT_ONCE = 50_000
+
+
+class _Scope(NamedTuple):
+    """The ids that say which runs and rows a change may touch."""
+
+    benchmarks: Collection[int]
+    versions: Collection[int]
+    owners: Collection[int | None]
+    models: Collection[int]
+
+    @classmethod
+    def of(cls, run_ids: Iterable[uuid.UUID]) -> "_Scope":
+        """The runs are read afresh, since a caller may have changed them all with one update."""
+        runs = Run.objects.filter(id__in=run_ids)
+        found = runs.values_list("version__benchmark", "version", "owner", "model")
+        return cls(*({ids[column] for ids in found} for column in range(len(cls._fields))))
+
+    def runs(self) -> QuerySet[Run]:
+        runs = Run.objects.filter(_owned_by(self.owners))
+        return runs.filter(version__in=self.versions, model__in=self.models)
+
+    def entries(self) -> QuerySet[Entry]:
+        current = Entry.objects.filter(_owned_by(self.owners), retired_at=None)
+        return current.filter(task_set__version__in=self.versions, model__in=self.models)
+
+    def widened_to(self, seen_by: _SeenBy) -> "_Scope":
+        return self._replace(owners={whose for seen in seen_by.values() for whose in seen})
 
 
 def refresh_entries(run: Run, because: Entry.Change) -> None:
     """Bring up to date every row of this run's owner, model and benchmark version."""
-    refresh_rows(run.version, run.owner, [run.model_id], because)
+    refresh_rows([run], because)
 
 
 @transaction.atomic
 def refresh_rows(
-    version: BenchmarkVersion,
-    owner: User | None,
-    model_ids: Collection[int],
-    because: Entry.Change,
-    ahead: Figures | None = None,
+    runs: Collection[Run], because: Entry.Change, ahead: Figures | None = None
 ) -> None:
-    """The same for several models. With the figures `ahead`, it takes only a few queries."""
-    revisions.bump(version.benchmark_id)
-    siblings = Run.objects.filter(version=version, owner=owner, model__in=model_ids)
-    wanted = _scores_by_row(siblings.filter(visibility=Visibility.PUBLISHED), owner)
-    current = Entry.objects.filter(
-        task_set__version=version, owner=owner, model__in=model_ids, retired_at=None
-    )
+    """The same for any number of runs, as one change. It locks their benchmarks."""
+    scope = _Scope.of([run.id for run in runs])
+    lock_benchmarks(scope.benchmarks)
+    wanted = by_row(_live_scores(scope.runs().filter(visibility=Visibility.PUBLISHED)))
     counted: dict[tuple[uuid.UUID, uuid.UUID], set[uuid.UUID]] = defaultdict(set)
-    for entry_id, row_id, assessment_id in current.values_list("id", "row_id", "assessments"):
-        counted[entry_id, row_id].add(assessment_id)
-    outdated = []
+    for entry_id, row_id, linked in scope.entries().values_list("id", "row_id", "assessments"):
+        counted[entry_id, row_id].add(linked)
+    outdated = set()
     for (entry_id, row_id), assessment_ids in counted.items():
-        scores = wanted.get(row_id, [])
-        is_current = assessment_ids == {score.assessment_id for score in scores}
-        if is_current or (because == Entry.Change.CORRECTED and _keep_if_equal(entry_id, scores)):
+        if assessment_ids == {score.assessment_id for score in wanted.get(row_id, [])}:
             del wanted[row_id]
         else:
-            outdated.append(entry_id)
-    Entry.objects.filter(id__in=outdated).update(retired_at=timezone.now(), retired_because=because)
-    _add_entries(wanted, because, ahead or {})
-    _recount(version.id, owner.id if owner else None, model_ids)
+            outdated.add(entry_id)
+    fresh = {entry.row_id: entry for entry in entries_from(wanted.items(), ahead)}
+    kept = _unchanged(outdated, fresh) if because == Entry.Change.CORRECTED else {}
+    retired = Entry.objects.filter(id__in=outdated - set(kept.values()))
+    retired.update(retired_at=timezone.now(), retired_because=because)
+    _add([entry for row_id, entry in fresh.items() if row_id not in kept], because)
+    links = Entry.assessments.through
+    links.objects.filter(entry__in=kept.values()).delete()
+    links.objects.bulk_create(
+        links(entry_id=kept.get(row_id, fresh[row_id].id), assessment_id=score.assessment_id)
+        for row_id, scores in wanted.items()
+        for score in scores
+    )
+    _recount(scope)
 
 
-def _keep_if_equal(entry_id: uuid.UUID, scores: Sequence[Score]) -> bool:
-    """Where new grades give a row the figures that it has, its entry and its citations stand."""
-    if not scores:
-        return False
-    entry, figures = Entry.objects.get(id=entry_id), _figures(scores)
-    if any(getattr(entry, name) != figures[name] for name in _GRADED_FIGURES):
-        return False
-    entry.assessments.set(score.assessment for score in scores)
-    return True
+def _unchanged(
+    entry_ids: Collection[uuid.UUID], fresh: dict[uuid.UUID, Entry]
+) -> dict[uuid.UUID, uuid.UUID]:
+    """By row, the entry whose figures new grades leave as they are. Its citations stand."""
+    figures = attrgetter(*_GRADED_FIGURES)
+    return {
+        entry.row_id: entry.id
+        for entry in Entry.objects.filter(id__in=entry_ids)
+        if entry.row_id in fresh and figures(entry) == figures(fresh[entry.row_id])
+    }
+
+
+def _add(entries: Sequence[Entry], because: Entry.Change) -> None:
+    first_graders: dict[int, int] = {}
+    for entry in entries:
+        entry.created_because = because
+        if entry.grader_id and not entry.task_set.version.current_grader_id:
+            first_graders.setdefault(entry.task_set.version_id, entry.grader_id)
+    for version_id, grader_id in first_graders.items():
+        BenchmarkVersion.objects.filter(id=version_id).update(current_grader=grader_id)
+    Entry.objects.bulk_create(entries, batch_size=50)
 
 
 def figures_ahead(
@@ -139,100 +183,94 @@ def figures_ahead(
     ids, models = {run.id for run in added}, {run.model_id for run in added}
     published = Q(owner=owner, model__in=models, visibility=Visibility.PUBLISHED)
     runs = version.runs.filter(published | Q(id__in=ids)).exclude(id__in=[r.id for r in withdrawn])
-    return {
-        frozenset(score.id for score in scores): _figures(scores)
-        for scores in _scores_by_row(runs, owner).values()
-        if any(score.assessment.run_id in ids for score in scores)
-    }
+    scores = _live_scores(runs)
+    # A run that an import is still writing has no owner yet.
+    for score in scores:
+        score.assessment.run.owner = owner
+    rows = by_row(scores).values()
+    return _figures_of(row for row in rows if any(s.assessment.run_id in ids for s in row))
 
 
-def recount_unpublished(run: Run) -> None:
-    """For a locked run that has stopped short. It bumps the revision only if a row changes."""
-    if _outdated_counts(run.version_id, run.owner_id, [run.model_id]):
-        refresh_entries(run, Entry.Change.PUBLISHED)
+def recount_unpublished(*runs: Run) -> None:
+    """For locked runs that have stopped short. It bumps the revision only if a row changes."""
+    if _miscounted(_Scope.of([run.id for run in runs])):
+        refresh_rows(runs, Entry.Change.PUBLISHED)
 
 
 def recount_for(team: User) -> None:
     """For a locked team that someone has just joined."""
-    rows = Entry.objects.filter(_owned_by(_seen_by(team.id)), retired_at=None)
-    places = rows.values_list("task_set__version__benchmark", "task_set__version", "model")
-    for benchmark_id, version_id, model_id in sorted(set(places)):
-        revisions.bump(benchmark_id)
-        _recount(version_id, team.id, [model_id])
+    theirs = Run.objects.filter(_owned_by(_seen_by([team.id])[team.id]))
+    scope = _Scope.of(theirs.filter(visibility=Visibility.PUBLISHED).values_list("id", flat=True))
+    lock_benchmarks(scope.benchmarks)
+    _recount(scope._replace(owners=[team.id]))
 
 
-def _recount(version_id: int, owner_id: int | None, model_ids: Collection[int]) -> None:
-    for count, ids in _outdated_counts(version_id, owner_id, model_ids).items():
-        Entry.objects.filter(id__in=ids).update(unpublished_runs=count)
+def _recount(scope: _Scope) -> None:
+    Entry.objects.bulk_update(_miscounted(scope), ["unpublished_runs"])
 
 
-def _outdated_counts(
-    version_id: int, owner_id: int | None, model_ids: Collection[int]
-) -> dict[int, list[uuid.UUID]]:
-    """The ids of entries, by the count of unpublished runs that they should show and do not.
+def _miscounted(scope: _Scope) -> list[Entry]:
+    """Entries that show the wrong count of unpublished runs: only their ids, and the right count.
 
-    These are the owner's, and those that count the owner's runs too.
+    These are the owners', and those that count the owners' runs too.
     """
-    seen = _seen_by(owner_id)
-    current = Entry.objects.filter(
-        _owned_by(seen), task_set__version=version_id, model__in=model_ids, retired_at=None
-    )
-    counts: dict[int | None, Counter[tuple[int, ...]]] = {}
-    by_count = defaultdict(list)
-    for id_, shown, whose, *agent in current.values_list(
-        "id", "unpublished_runs", "owner", *_AGENT
-    ):
-        if whose not in counts:
-            its_seen = seen if whose == owner_id else _seen_by(whose)
-            counts[whose] = _unpublished(version_id, its_seen, model_ids)
-        if shown != (count := counts[whose][tuple(agent)]):
-            by_count[count].append(id_)
-    return by_count
+    current = scope.widened_to(_seen_by(scope.owners)).entries()
+    rows = current.values_list("id", "unpublished_runs", "owner", "task_set__version", *_AGENT)
+    seen_by = _seen_by({owner_id for _, _, owner_id, *_ in rows})
+    attempts = _unpublished(scope.widened_to(seen_by).runs())
+    wrong = []
+    for id_, shown, owner_id, *place in rows:
+        count = sum(
+            made_at < until
+            for whose, until in seen_by[owner_id].items()
+            for made_at in attempts.get((whose, *place), ())
+        )
+        if count != shown:
+            wrong.append(Entry(id=id_, unpublished_runs=count))
+    return wrong
 
 
-def _unpublished(
-    version_id: int, seen: Mapping[int | None, datetime], model_ids: Collection[int]
-) -> Counter[tuple[int, ...]]:
-    """Over all versions and settings of a harness, or a new label would hide the attempts."""
+def _unpublished(runs: QuerySet[Run]) -> dict[tuple[int | None, ...], list[datetime]]:
+    """When each such run was made, by its owner, benchmark version, model and harness.
+
+    That is over all versions and settings of a harness, or a new label would hide the attempts.
+    """
     # A launch's progress tells how it is going before any task has a result.
     cancelled_launch = Q(run_by_site=True, status=RunStatus.CANCELLED, origin=None)
-    attempts = Run.objects.filter(
-        _owned_by(seen),
-        Q(status=RunStatus.GRADED) | _stopped_after_a_result() | cancelled_launch,
-        version=version_id,
-        model__in=model_ids,
+    attempts = runs.filter(
+        Q(status=RunStatus.GRADED) | _stopped_after_a_result() | cancelled_launch
     ).exclude(visibility=Visibility.PUBLISHED)
-    return Counter(
-        tuple(agent)
-        for whose, made_at, *agent in attempts.values_list("owner", "created_at", *_AGENT)
-        if made_at < seen[whose]
-    )
+    found = defaultdict(list)
+    for made_at, *key in attempts.values_list("created_at", "owner", "version", *_AGENT):
+        found[tuple(key)].append(made_at)
+    return found
 
 
-def _seen_by(owner_id: int | None) -> dict[int | None, datetime]:
-    """Whose private runs the people behind an owner have been able to see, and until when.
-
-    Otherwise someone could try many times under one name, and publish the best under another.
-    """
-    if owner_id is None:
-        return {None: _STILL}
+def _seen_by(owner_ids: Collection[int | None]) -> _SeenBy:
+    """Without it, someone could try many times under one name and publish under another."""
     joined = Membership.objects.filter(joined_at__isnull=False)
-    people: dict[int | None, datetime] = {owner_id: _STILL}
-    for person, left_at in (
-        joined.filter(team=owner_id).order_by("id").values_list("person", "left_at")
-    ):
-        people[person] = left_at or _STILL
-    seen = dict(people)
-    for person, team, left_at in joined.filter(person__in=people).values_list(
-        "person", "team", "left_at"
-    ):
-        until = min(people[person], left_at or _STILL)
-        seen[team] = max(until, seen.get(team, until))
-    return seen
+    members = joined.filter(team__in=owner_ids).values("person")
+    memberships = joined.filter(Q(person__in=owner_ids) | Q(person__in=members)).order_by("id")
+    people_in: dict[int | None, dict[int | None, datetime]] = defaultdict(dict)
+    teams_of: dict[int | None, list[tuple[int, datetime]]] = defaultdict(list)
+    for person, team, left_at in memberships.values_list("person", "team", "left_at"):
+        people_in[team][person] = left_at or _STILL
+        teams_of[person].append((team, left_at or _STILL))
+    seen_by = {}
+    for owner_id in owner_ids:
+        people = {owner_id: _STILL} | people_in[owner_id]
+        seen = seen_by[owner_id] = dict(people)
+        for person, stayed_until in people.items():
+            for team, left_at in teams_of[person]:
+                until = min(stayed_until, left_at)
+                seen[team] = max(until, seen.get(team, until))
+    return seen_by
 
 
 def _owned_by(owner_ids: Collection[int | None]) -> Q:
-    return Q(owner=None) if None in owner_ids else Q(owner__in=list(owner_ids))
+    """The operator's runs and rows have no owner."""
+    named = Q(owner__in=owner_ids)
+    return named | Q(owner=None) if None in owner_ids else named
 
 
 def _stopped_after_a_result() -> Q:
@@ -246,38 +284,41 @@ def _stopped_after_a_result() -> Q:
     )
 
 
-def _scores_by_row(runs: QuerySet[Run], owner: User | None) -> dict[uuid.UUID, list[Score]]:
-    scores = (
-        Score.objects.filter(assessment__run__in=runs, assessment__is_live=True)
-        .select_related("assessment__run", "task_set")
+def _live_scores(runs: QuerySet[Run]) -> list[Score]:
+    return list(counted_scores(Score.objects.filter(assessment__run__in=runs)))
+
+
+def counted_scores(scores: QuerySet[Score]) -> QuerySet[Score]:
+    """Those that count in a row, oldest first, with all that it takes to average them."""
+    return (
+        scores.filter(assessment__is_live=True)
+        .select_related("assessment__run__model", "task_set__version")
         .defer("assessment__run__warnings")
         .order_by("assessment__created_at")
     )
-    by_row = defaultdict(list)
+
+
+def by_row(scores: Iterable[Score]) -> dict[uuid.UUID, list[Score]]:
+    rows = defaultdict(list)
     for score in scores:
-        # A run that an import is still writing has no owner yet.
-        score.assessment.run.owner = owner
-        by_row[row_id_of(score.assessment, score.task_set_id)].append(score)
-    return by_row
+        rows[row_id_of(score.assessment, score.task_set_id)].append(score)
+    return rows
 
 
-def _add_entries(rows: dict[uuid.UUID, list[Score]], because: Entry.Change, ahead: Figures) -> None:
-    entries, links = [], []
-    for row_id, scores in rows.items():
-        entry = entry_from(row_id, scores, ahead)
-        entry.created_because = because
-        entries.append(entry)
-        links += [{"entry_id": entry.id, "assessment_id": s.assessment_id} for s in scores]
-        if entry.grader_id:
-            version = BenchmarkVersion.objects.filter(id=entry.task_set.version_id)
-            version.filter(current_grader=None).update(current_grader=entry.grader_id)
-    Entry.objects.bulk_create(entries, batch_size=50)
-    through = Entry.assessments.through
-    through.objects.bulk_create(through(**link) for link in links)
+def entries_from(
+    rows: Collection[tuple[uuid.UUID, Sequence[Score]]], ahead: Figures | None = None
+) -> list[Entry]:
+    """For each row's id and scores, their mean, not saved."""
+    figures = dict(ahead or {})
+    figures |= _figures_of([scores for _, scores in rows if _ids(scores) not in figures])
+    return [_entry(row_id, scores, figures[_ids(scores)]) for row_id, scores in rows]
 
 
-def entry_from(row_id: uuid.UUID, scores: Sequence[Score], ahead: Figures | None = None) -> Entry:
-    """The mean of these scores, not saved."""
+def _ids(scores: Sequence[Score]) -> frozenset[int]:
+    return frozenset(score.id for score in scores)
+
+
+def _entry(row_id: uuid.UUID, scores: Sequence[Score], figures: dict[str, Any]) -> Entry:
     assessment = scores[0].assessment
     return Entry(
         row_id=row_id,
@@ -292,30 +333,78 @@ def entry_from(row_id: uuid.UUID, scores: Sequence[Score], ahead: Figures | None
         settings=assessment.run.settings,
         run_by_site=assessment.run.run_by_site,
         conditions=conditions.pooled([score.assessment.run for score in scores]),
-        **((ahead or {}).get(frozenset(score.id for score in scores)) or _figures(scores)),
+        **figures,
     )
 
 
-def _figures(scores: Sequence[Score]) -> dict[str, Any]:
+class _Result(NamedTuple):
+    task_id: int
+    track: str
+    unheard: bool
+    row: ResultRow
+
+
+def _figures_of(rows: Iterable[Sequence[Score]]) -> Figures:
+    figures = {}
+    for batch in _batches(rows):
+        results = _results_of({score.assessment_id for scores in batch for score in scores})
+        # One score already has its own effort, so its tasks' are read only to check the caps.
+        attempts = effort.Attempts(
+            score.assessment
+            for scores in batch
+            for score in scores
+            if len(scores) > 1 or effort.has_caps(score.task_set.version)
+        )
+        for scores in batch:
+            task_set, pooled = scores[0].task_set, [score.assessment for score in scores]
+            held = [r for each in pooled for r in results[each.id] if task_set.holds(r.track)]
+            figures[_ids(scores)] = _figures(scores, held, attempts.on(task_set, pooled))
+    return figures
+
+
+def _batches(rows: Iterable[Sequence[Score]]) -> Iterator[list[Sequence[Score]]]:
+    batch, size = [], 0
+    for scores in rows:
+        batch.append(scores)
+        size += len(scores) * scores[0].task_set.size
+        if size >= _RESULTS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _results_of(assessment_ids: Collection[uuid.UUID]) -> dict[uuid.UUID, list[_Result]]:
+    """By assessment, in the order of the tasks."""
+    results = TaskResult.objects.filter(assessment__in=assessment_ids)
+    counted = results.exclude(outcome=Outcome.LEFT_OUT).order_by("assessment_id", "task_id")
+    found = defaultdict(list)
+    for assessment_id, task_id, track, unheard, *row in counted.values_list(
+        "assessment", "task", "task__track", "unheard", *RESULT_COLUMNS
+    ):
+        found[assessment_id].append(_Result(task_id, track, unheard, tuple(row)))
+    return found
+
+
+def _figures(
+    scores: Sequence[Score], results: Sequence[_Result], attempts: Sequence[Effort | None]
+) -> dict[str, Any]:
     task_set, assessment = scores[0].counted, scores[0].assessment
     full_pass = fmean(score.full_pass for score in scores)
-    results = _results(scores, task_set)
-    shares = _task_shares(results, task_set)
-    outcomes = Counter(outcome for outcome, *_ in results)
+    rows = [result.row for result in results]
+    shares = _task_shares(rows, task_set)
+    outcomes = Counter(outcome for outcome, *_ in rows)
+    unheard = {result.task_id for result in results if result.unheard}
     if shares:
         tasks_passed = round(sum(shares["full_pass"] or []), 9)
     else:
         # A cited percentage is rounded; the count behind it is whole.
         tasks_passed = fmean(round(score.full_pass * task_set.size / 100) for score in scores)
-    # One score already has its own effort, so its tasks' are read only to check the caps.
-    is_needed = len(scores) > 1 or effort.caps_of(task_set.version) != Caps()
-    attempts = effort.attempts([s.assessment for s in scores], task_set) if is_needed else []
     return {
         "runs": len(scores),
         "task_count": scores[0].task_count,
         "missing_results": outcomes[Outcome.MISSING] if results else None,
         "errored_results": outcomes[Outcome.ERRORED] if results else None,
-        "unheard_tasks": _unheard_tasks(scores, task_set) if assessment.grader_id else 0,
+        "unheard_tasks": len(unheard) if assessment.grader_id else 0,
         "full_pass": full_pass,
         "strict": _mean_if_known([score.strict for score in scores]),
         "graded": _mean_if_known([score.graded for score in scores]),
@@ -332,20 +421,6 @@ def _figures(scores: Sequence[Score]) -> dict[str, Any]:
         "task_shares": shares,
         "curves": turns.pooled(scores),
     }
-
-
-def _results_in(scores: Sequence[Score], task_set: TaskSet) -> QuerySet[TaskResult]:
-    results = TaskResult.objects.filter(assessment__in=[score.assessment_id for score in scores])
-    return results.counted_in(task_set)
-
-
-def _results(scores: Sequence[Score], task_set: TaskSet) -> list[ResultRow]:
-    results = _results_in(scores, task_set).order_by("assessment_id", "task_id")
-    return list(results.values_list(*RESULT_COLUMNS))
-
-
-def _unheard_tasks(scores: Sequence[Score], task_set: TaskSet) -> int:
-    return _results_in(scores, task_set).filter(unheard=True).values("task").distinct().count()
 
 
 def _task_shares(

@@ -13,7 +13,7 @@ from leaderboard.caching import revisions
 from leaderboard.locks import lock_runs
 from leaderboard.models import Assessment, Entry, Provenance, Score, Task, TaskResult
 from leaderboard.results import assessments
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 
 _LEFT_OUT = {
     "outcome": Outcome.LEFT_OUT,
@@ -56,7 +56,6 @@ def leave_out(task: Task) -> None:
         provenance=Provenance.GRADED,
         retired_at=None,
     ).update(retired_at=timezone.now(), retired_because=Entry.Change.LEFT_OUT)
-    for run in {(run.owner_id, run.model_id): run for run in runs}.values():
-        refresh_entries(run, Entry.Change.LEFT_OUT)
+    refresh_rows(runs, Entry.Change.LEFT_OUT)
     reason = f"Task {task.key} of {version.name} needs a process left running."
     events.record(events.Tag.TASK_LEFT_OUT, version.benchmark, reason=reason)

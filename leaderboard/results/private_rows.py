@@ -1,6 +1,5 @@
 """The rows that runs would make if they were published. None is ever stored or cached."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
@@ -28,26 +27,24 @@ class Pool(NamedTuple):
     def is_public(self) -> bool:
         return all(s.assessment.run.visibility == Visibility.PUBLISHED for s in self.scores)
 
-    def entry(self, run_id: UUID | None = None) -> Entry:
-        """It goes by the id of one of its runs, which only those who may see that run can use."""
-        entry = entries.entry_from(run_id or self.run.id, self.scores)
-        entry.pooled = [score.assessment for score in self.scores]
+
+def entries_of(pools: Sequence[Pool], run_id: UUID | None = None) -> list[Entry]:
+    """Each goes by the id of one of its runs, which only those who may see that run can use."""
+    rows = entries.entries_from([(run_id or pool.run.id, pool.scores) for pool in pools])
+    for entry, pool in zip(rows, pools, strict=True):
+        entry.pooled = [score.assessment for score in pool.scores]
         entry.unpublished_runs = sum(a.run.visibility != Visibility.PUBLISHED for a in entry.pooled)
-        return entry
+    return rows
 
 
 def pools_of(scores: QuerySet[Score]) -> list[Pool]:
-    named = "assessment__run__model", "assessment__run__harness_version__harness"
-    by_row = defaultdict(list)
-    for score in (
-        scores.filter(assessment__is_live=True)
-        .select_related(*named, "assessment__run__owner", "assessment__grader")
-        .select_related("task_set__version__benchmark")
-        .defer("assessment__run__warnings")
-        .order_by("assessment__created_at")
-    ):
-        by_row[entries.row_id_of(score.assessment, score.task_set_id)].append(score)
-    return [Pool(*each) for each in by_row.items()]
+    named = entries.counted_scores(scores).select_related(
+        "assessment__run__harness_version__harness",
+        "assessment__run__owner",
+        "assessment__grader",
+        "task_set__version__benchmark",
+    )
+    return [Pool(*each) for each in entries.by_row(named).items()]
 
 
 def private_pools(runs: QuerySet[Run]) -> list[Pool]:
@@ -92,7 +89,8 @@ def row_of(
         message = f"The run of {run} has no scores, since its status is {run.status}."
         raise InvalidInput.because("not_graded", message)
     listed = Entry.objects.filter(row_id=pool.row_id, retired_at=None)
-    return (listed.first() if pool.is_public and not alone else None) or pool.entry(run.id)
+    public = listed.first() if pool.is_public and not alone else None
+    return public or entries_of([pool], run.id)[0]
 
 
 def board_row_id(entry: Entry) -> UUID:

@@ -8,7 +8,7 @@ from django.template.defaultfilters import floatformat
 from leaderboard.exports import wording
 from leaderboard.models import Assessment
 from leaderboard.results.assessments import overall_score
-from leaderboard.results.effort import attempts, caps_unchecked
+from leaderboard.results.effort import Attempts, caps_unchecked, has_caps
 
 register = template.Library()
 
@@ -36,6 +36,7 @@ def effort_summary(assessment: Assessment) -> dict[str, Any]:
     if (score := overall_score(assessment)) is None:
         return {}
     effort, task_set = score.effort, score.task_set
+    attempts = Attempts([assessment] if has_caps(task_set.version) else [])
     source = _SOURCES.get(effort.get("source"), "As quoted from the source.")
     return {
         "lines": [
@@ -47,5 +48,5 @@ def effort_summary(assessment: Assessment) -> dict[str, Any]:
         "limits": wording.limits(task_set.version),
         "attempts": effort.get("attempts"),
         "source": _MEASURED if assessment.run.run_by_site else source,
-        "caps_unchecked": caps_unchecked(attempts([assessment], task_set), task_set.version),
+        "caps_unchecked": caps_unchecked(attempts.on(task_set, [assessment]), task_set.version),
     }

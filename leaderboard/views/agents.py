@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from leaderboard import access
-from leaderboard.analysis.harness_history import history_of
+from leaderboard.analysis.harness_history import history_of, with_entries
 from leaderboard.boards.standings import standings
 from leaderboard.caching.public_pages import public_page, reads
 from leaderboard.charts.harness_history import source_of, versions_chart
@@ -49,8 +49,7 @@ def history(request: HttpRequest, slug: str) -> HttpResponse:
         return redirect("history", named.slug)
     page = page_of(history_of(named, request.user), request, CHARTS_PER_PAGE)
     sections = []
-    for number, series in enumerate(page, start=1):
-        rows = series.entries()
+    for number, (series, rows) in enumerate(with_entries(page), start=1):
         chart = versions_chart(f"history-{number}", rows, len(series.versions))
         sections.append((chart, _history_lines(rows)))
     context = {

@@ -58,4 +58,4 @@ def _own_rows(row: Entry, viewer: access.Viewer) -> list[Entry]:
         and pool.scores[0].assessment.provenance == row.provenance
         and pool.scores[0].assessment.grader_id == row.grader_id
     ]
-    return [pool.entry() for pool in reversed(pools[-OWN_ROWS:])]
+    return private_rows.entries_of(pools[::-1][:OWN_ROWS])

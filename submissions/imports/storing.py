@@ -225,9 +225,8 @@ def _give_to_owner(
     if request.publish:
         publishing.publish_all(runs, request.sender)
     # Each row is refreshed once. Run by run, it would pass through means that nobody reported.
-    models = {run.model_id for run in runs}
     because = Entry.Change.WITHDRAWN if withdrawn else Entry.Change.PUBLISHED
-    entries.refresh_rows(request.version, request.owner, models, because, figures)
+    entries.refresh_rows(runs, because, figures)
     shown = Run.objects.select_related(
         "version__benchmark", "model", "harness_version__harness", "owner", "assessment__grader"
     ).in_bulk(ids)

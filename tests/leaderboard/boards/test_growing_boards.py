@@ -1,5 +1,7 @@
 """What must not grow with the number of runs."""
 
+from functools import partial
+
 import pytest
 from django.db import connection
 from django.db.models.signals import post_init
@@ -11,6 +13,7 @@ from leaderboard.caching import revisions
 from leaderboard.exports.previews import PREVIEWED_ROWS
 from leaderboard.models import Entry, User
 from leaderboard.names import merging
+from leaderboard.results import entries
 from tests import factories
 from tests.factories import graded_run
 
@@ -69,6 +72,25 @@ def test_a_repeat_takes_as_many_queries_as_the_last_and_its_cite_page_links_all(
     assert f"{cite}#runs" in client.get("/b/demo/").text
     publishing.withdraw(runs[0], None)
     assert linked(cite) == 0
+
+
+@pytest.mark.parametrize("because", [Entry.Change.PUBLISHED, Entry.Change.CORRECTED])
+def test_many_rows_are_refreshed_with_as_many_queries_as_one(version, because):
+    def refresh_for(names):
+        runs = []
+        for name in names:
+            person = factories.user(name, maintainer=True)
+            for owner in (person, factories.team(f"{name}-lab", person)):
+                repeat = partial(graded_run, version, owner, model=name, publish=False)
+                publishing.publish(repeat(), None)
+                repeat()
+                runs.append(repeat())
+        publishing.publish_all(runs, None)
+        return queries(lambda: entries.refresh_rows(runs, because))
+
+    assert refresh_for(["a"]) == refresh_for(["b", "c", "d"])
+    shown = Entry.objects.filter(retired_at=None).values_list("runs", "unpublished_runs")
+    assert list(shown) == [(2, 2)] * 8
 
 
 def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
