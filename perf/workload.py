@@ -1,7 +1,6 @@
-"""Every route and command, each with an input that grows with the site, and what it costs."""
+"""Send every request and run every command on one site, and measure what each costs."""
 
 import io
-import json
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -15,8 +14,7 @@ from typing import Any
 from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.core.cache import cache
-from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import call_command, get_commands
+from django.core.management import call_command
 from django.db import connection
 from django.test import Client, override_settings
 
@@ -24,26 +22,16 @@ from fullpass.client_download.wheel import client_wheel
 from fullpass_client import cli
 from leaderboard.models import User
 from perf.generated_site import generate
-from perf.planted_log import write_planted_log
-from perf.report import Cost, peak_memory, table
+from perf.inputs import Forms, command_lines
+from perf.report import Cost, peak_memory
 from submissions.jobs.sweep import sweep
 from tests import every_route, factories
+from tests.submissions.launches.offers import OFFER
 
 # Does the work, and says how it ended.
 Work = Callable[[], str]
 
 TRIES = 3
-ELSEWHERE = {
-    "calibrate": "grades as perf.grading does, with a model",
-    "doctor": "has no input",
-    "grade": "perf.grading",
-    "launch": "asks the routes under api/v1/launches/",
-    "serve": "runs web and worker",
-    "solve": "perf.containers and perf.gateway",
-    "submit": "perf.intake",
-    "web": "perf.boards",
-    "worker": "perf.jobs",
-}
 
 
 def measure(runs: int, tasks: int, only: str) -> dict[str, Cost]:
@@ -55,7 +43,9 @@ def measure(runs: int, tasks: int, only: str) -> dict[str, Cost]:
         PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
         ALLOWED_HOSTS=["testserver", "localhost"],
         STATIC_ROOT=None,
+        LAUNCH_CONFIG="launches.toml",
     ).enable()
+    Path(settings.LAUNCH_CONFIG).write_text(OFFER)
     # In another process, whose memory is then not counted.
     with ProcessPoolExecutor(1) as pool:
         site = pool.submit(generate, Path.cwd(), runs, tasks).result()
@@ -96,25 +86,17 @@ def routes(
     """Each method of each route, as the owner or else a maintainer. What it writes is undone."""
     browser = Client()
     programs = {person: factories.api_client(person) for person in (site.owner, site.maintainer)}
-    results = table(keys, runs // 20 + 1, models=runs)
-    archive = factories.zip_bytes(factories.run_files(keys))
-    rows = {side: entry.row_id for side, entry in zip("ab", site.entries, strict=True)}
-    form = every_route.TAGS | {"task": "b", "reason": "Why", "size": 4, "key": "new"}
+    forms = Forms(site, keys, runs)
 
     def send(client: Client, method: str, route: str, address: str) -> str:
-        data: dict[str, Any] = dict(form)
-        if route in ("submit/", "api/v1/runs/"):
-            data["archive"] = SimpleUploadedFile("run.zip", archive)
-        elif "import" in route:
-            data = {
-                "benchmark": "demo",
-                "harness": "H",
-                "file": SimpleUploadedFile("r.csv", results),
-            }
         if method == "GET":
-            reply = client.get(address, rows | {"benchmark": "demo"} if _takes_query(route) else {})
+            reply = client.get(address, forms.query(route))
+        elif method == "PUT":
+            reply = client.put(address, b"part")
+        elif route.startswith("api/v1/launches/") or route.endswith("/batch/"):
+            reply = client.post(address, forms.body(route), "application/json")
         else:
-            reply = client.post(address, data) if method == "POST" else client.put(address, b"part")
+            reply = client.post(address, forms.body(route))
         # A streamed reply is made only as it is read.
         for _ in reply:
             pass
@@ -153,42 +135,9 @@ def routes(
                     yield name, cost
 
 
-def _takes_query(route: str) -> bool:
-    return route.endswith(("compare/", "template.csv"))
-
-
 def commands(site: SimpleNamespace, keys: list[str], runs: int) -> Iterator[tuple[str, Work]]:
-    """In order, since some change the site. A command that is named nowhere stops the table."""
-    folder = Path.cwd()
-    factories.benchmark_folder(folder / "tasks", dict.fromkeys(keys, "X"))
-    (folder / "many.csv").write_bytes(table(keys, runs // 20 + 1, models=runs))
-    for side in ("base", "new"):
-        (folder / f"{side}.csv").write_bytes(table(keys, runs // 50 + 1, models=1))
-    met = [{"req": "Generated.", "verdict": "PASS"}]
-    (folder / "cases.json").write_text(json.dumps([{"uuid": k, "rubrics": met} for k in keys]))
-    (folder / "met.json").write_text(json.dumps([{"uuid": k, "requirements": met} for k in keys]))
-    write_planted_log(folder / "log.jsonl", 10 * len(keys))
     Authenticator.objects.create(user=site.member, type="totp", data={})
-    lines = [
-        "score --cases cases.json --results met.json",
-        "compare base.csv new.csv",
-        "harbor export tasks --out exported",
-        "curate log.jsonl --out drafts",
-        "token lab",
-        "team crew --add keeper",
-        "remove-second-factor member",
-        "sweep",
-        "clean",
-        "backup site.tar.gz",
-        "import many.csv --benchmark demo --harness H",
-        "benchmark add tasks --slug other",
-        "delete-user lab",
-        "restore site.tar.gz",
-    ]
-    ours = {name for name, app in get_commands().items() if app == "fullpass"} | set(cli.COMMANDS)
-    forgotten = ours - {line.split()[0] for line in lines} - set(ELSEWHERE)
-    assert not forgotten, f"Give {forgotten} an input in perf/workload.py."
-    for line in lines:
+    for line in command_lines(keys, runs):
         if line.startswith("restore"):
             call_command("flush", interactive=False)
         yield f"fullpass {line}", partial(_run, line.split())
