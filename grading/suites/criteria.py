@@ -111,7 +111,7 @@ def findings(tests: Suite, failures: Mapping[str, str]) -> list[Finding]:
         lines = [reason.partition("\n")[0] for reason in broken[:_MOST_NAMED]]
         summary = f"{len(broken)} of the {len(kept)} tests that passed before no longer do."
         failure = "\n".join([summary, *lines]) if broken else ""
-        found.append(_finding(failure, f"All {len(kept)} that passed before still pass."))
+        found.append(_finding(failure, "Every test that passed before still does."))
     return found
 
 

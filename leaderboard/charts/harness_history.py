@@ -43,17 +43,18 @@ def versions_chart(id_: str, entries: Sequence[Entry], all_versions: int) -> Cha
     plots = [Plot(f"{id_}-scores", 280, scores, layout | {"yaxis": y}, "Completion and coverage")]
     cost = partial(spending.comparable_amount, key=spending.COST)
     if highest := max(cost(entry) or 0 for entry in entries):
-        y = axis(0, 1.15 * highest, tickprefix="$")
+        y = axis(0, 1.15 * highest, tickprefix="$", tickformat=".2f" if highest >= 0.05 else "")
         costs = draw(cost, MUTED, "square")
         plots.append(Plot(f"{id_}-cost", 280, costs, layout | {"yaxis": y}, "Cost per task"))
     version, settings = first.task_set.version, settings_text(first.settings)
     grader = f" ({first.grader})" if first.grader else ""
+    has_hollow_marks = len(entries) > 1 and any(entry.pooled for entry in entries)
     return Chart(
         id_,
         f"{first.model}{f' ({settings})' if settings else ''} on {version.benchmark}",
         sentences(
             f"Benchmark version {version.label}. {first.get_provenance_display()}{grader}.",
-            "A hollow mark has private runs." if any(entry.pooled for entry in entries) else "",
+            "A hollow mark has private runs." if has_hollow_marks else "",
             "A line joins one submitter's rows." if len({e.owner_id for e in entries}) > 1 else "",
             f"Drawn: the last {len(labels)} of {all_versions} versions."
             if len(labels) < all_versions

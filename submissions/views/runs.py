@@ -153,6 +153,7 @@ def _progress(request: HttpRequest, run: Run, assessment: Assessment | None) -> 
         "overturned": overturned,
         "with_marks": with_marks,
         "sees_changes": detail >= access.Detail.OWN_APP,
+        "waits_for_retry": stalled.filter(due_at=None).exists,
         "stalled_jobs": stalled if access.is_maintainer(viewer) else [],
     }
 

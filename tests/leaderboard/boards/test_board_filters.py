@@ -46,7 +46,7 @@ def test_filters_hide_rows_and_change_nothing_else_on_the_page_or_in_the_api(cli
         page = client.get(f"/b/demo/?{query}")
         assert [int(row.split()[0]) for row in rows_of(page)] == ranks, query
         assert f"Showing {len(ranks)} of 3 rows" in page.text
-        assert headline_of(page).startswith("Alpha in North finishes 100.0% of the tasks")
+        assert headline_of(page).startswith("Alpha in North 1.0 finishes 100.0% of the tasks")
         reply = client.get(link(page, "This board in the API")).json()
         assert reply["results"] == [everything[rank - 1] for rank in ranks], query
         assert reply["count"] == len(ranks)

@@ -131,7 +131,8 @@ def test_a_history_never_joins_models_or_boards(tmp_path, private, member, submi
     private(ONE, model="Model B")
     other = factories.benchmark(tmp_path / "other", "other")
     factories.graded_run(other, submitter, TWO, publish=False)
-    assert lines_in(member) == [[100, 33.3], [33.3], [66.7]]
+    assert lines_in(member) == [[100, 33.3]]
+    assert member.get("/history/harness-h/").text.count("charted once another version") == 2
 
 
 def test_a_history_shows_the_public_only_what_is_published(private, member):
@@ -140,4 +141,6 @@ def test_a_history_shows_the_public_only_what_is_published(private, member):
     Score.objects.filter(assessment__run=second).update(effort={"cost_per_task": 0.5})
     publishing.publish(first, None)
     assert lines_in(member) == [[100, 0], [None, 0.5]]
-    assert lines_in(Client()) == [[100]]
+    public = Client().get("/history/harness-h/").text
+    assert re.findall("<strong>Harness H (.*?)<", public) == ["1.0"]
+    assert lines_in(Client()) == []

@@ -127,6 +127,15 @@ def test_only_maintainers_read_why_a_job_stalled(client_of, version, submitter, 
     assert SECRET not in client_of(submitter).get(run.get_absolute_url()).text
 
 
+def test_a_stalled_run_promises_another_try_only_while_one_is_due(client_of, version, submitter):
+    run, owner = factories.submit(submitter, version), client_of(submitter)
+    version.runs.update(status="stalled")
+    run.jobs.update(stalled=True)
+    assert "tried again by itself" in owner.get(run.get_absolute_url()).text
+    run.jobs.update(due_at=None)
+    assert "waits for a maintainer to retry it" in owner.get(run.get_absolute_url()).text
+
+
 @pytest.mark.parametrize("signed_in", [False, True])
 def test_others_cannot_withdraw_a_published_run(client_of, version, maintainer, signed_in):
     run = factories.graded_run(version, maintainer)
