@@ -42,8 +42,14 @@ class Command(base.ReportingCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("benchmark", type=Path, help="a benchmark folder or archive")
-        add("--harness", action="append", required=True, choices=[*ADAPTERS, COMMAND])
-        add("--model", action="append", required=True, help="this and --harness may be repeated")
+        add(
+            "--harness",
+            action="append",
+            required=True,
+            choices=[*ADAPTERS, COMMAND],
+            help="the program that runs the agent (repeatable)",
+        )
+        add("--model", action="append", required=True, help="runs in each harness (repeatable)")
         add("--out", type=Path, required=True, metavar="DIR", help="the run, or a folder of runs")
         add(
             "--task",
@@ -58,7 +64,13 @@ class Command(base.ReportingCommand):
         add("--base-url", default="", metavar="URL", help="the address of the model's API")
         add("--key", metavar="NAME", help="the variable that holds its key, if not the usual one")
         add("--budget", type=dollars, metavar="USD", help="the most that this command may spend")
-        add("--price", type=price, metavar="IN,OUT", help="US dollars for a million tokens")
+        add(
+            "--price",
+            type=price,
+            metavar="IN,OUT[,READ,WRITE]",
+            help="US dollars for a million tokens of input, output, cache reads and cache "
+            "writes (default: the list price)",
+        )
         add("--effort", default="", help="the reasoning effort (default: each harness's own)")
         add("--context-tokens", type=int, metavar="N", help="the model's context window")
         add("--command", default="", help="a shell command; the request is its standard input")
@@ -68,10 +80,22 @@ class Command(base.ReportingCommand):
         for flag, kind, value, purpose in (
             ("--read", Path, "PATH", "a file or folder that the harness may read"),
             ("--env", str, "NAME", "a variable to pass on"),
-            ("--allow-host", str, "HOST[:PORT]", "another host that it may reach"),
+            (
+                "--allow-host",
+                str,
+                "HOST[:PORT]",
+                "another host that it may reach, by default on port 443",
+            ),
             ("--allow-field", str, "NAME", "another request field for the gateway to pass on"),
         ):
-            add(flag, type=kind, action="append", default=[], metavar=value, help=purpose)
+            add(
+                flag,
+                type=kind,
+                action="append",
+                default=[],
+                metavar=value,
+                help=f"{purpose} (repeatable)",
+            )
         add("--no-sandbox", action="store_true", help="run it unconfined, criteria in its reach")
 
     def handle(self, *args: Any, **options: Any) -> None:
