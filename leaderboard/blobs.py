@@ -33,9 +33,11 @@ def _store(digest: str, content: File[bytes]) -> None:
 
 def _call_off_deletion(digests: Iterable[str]) -> None:
     """Do this before looking for a blob. If its deletion is under way, this waits for the end."""
-    unused = UnusedFile.objects.filter(name__in=list(map(storage_name, digests)))
-    if unused.exists():
-        unused.delete()
+    names = map(storage_name, digests)
+    while batch := list(islice(names, _BATCH)):
+        unused = UnusedFile.objects.filter(name__in=batch)
+        if unused.exists():
+            unused.delete()
 
 
 def _save_if_absent(digest: str, content: File[bytes]) -> None:
@@ -101,9 +103,11 @@ def digest_of_tree(tree: Mapping[str, str | Entry]) -> str:
 
 def put_entries(files: Mapping[str, Path], *, exact: bool = False) -> dict[str, Entry]:
     entries = {path: entry_of(file, exact=exact) for path, file in files.items()}
-    for path, entry in entries.items():
-        if entry.digest:
-            put_file(files[path], entry.digest)
+    distinct = {entry.digest: files[path] for path, entry in entries.items() if entry.digest}
+    _call_off_deletion(distinct)
+    for digest, file in distinct.items():
+        with file.open("rb") as content:
+            _save_if_absent(digest, File(content))
     return entries
 
 

@@ -214,8 +214,9 @@ def _older_digests(
 
 def _update_trees(version: BenchmarkVersion, trees: Mapping[str, str]) -> None:
     """With what the version's digest does not count, such as solutions."""
-    for key, tree in trees.items():
-        version.tasks.filter(key=key).exclude(tree=tree).update(tree=tree)
+    for key, stored in version.tasks.values_list("key", "tree"):
+        if trees.get(key, stored) != stored:
+            version.tasks.filter(key=key).update(tree=trees[key])
 
 
 def _settle_visibility(version: BenchmarkVersion, public: bool) -> None:

@@ -107,6 +107,16 @@ def test_a_writer_that_comes_after_the_marking_keeps_its_blob(monkeypatch):
     assert not default_storage.exists(blobs.storage_name(other))
 
 
+def test_storing_a_folder_calls_off_the_deletion_of_each_file(version, tmp_path, monkeypatch):
+    monkeypatch.setattr(blobs, "_BATCH", 2)
+    folder = factories.write_files(tmp_path / "again", {name: name for name in "abcde"})
+    files = {file.name: file for file in folder.iterdir()}
+    blobs.put_files(files)
+    note_and_wait_a_day()
+    blobs.put_files(files)
+    assert clean().files_deleted == 0
+
+
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.usefixtures("_each_storage")
 def test_a_writer_that_comes_during_the_deletion_writes_it_anew(monkeypatch):
