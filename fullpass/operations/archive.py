@@ -154,7 +154,14 @@ def kept_models(apps: Apps) -> dict[str, type[Model]]:
 
 def dump(model: type[Model]) -> Iterator[bytes]:
     columns = [field.attname for field in model._meta.concrete_fields]
-    everything = rest = model._base_manager.order_by("pk").values_list("pk", *columns)
+    # A row that belongs to one that is left out, such as an import's job, could not be restored.
+    unlinked = {
+        field.attname: None
+        for field in model._meta.concrete_fields
+        if field.remote_field and field.remote_field.model._meta.label_lower in _LEFT_OUT
+    }
+    kept = model._base_manager.filter(**unlinked)
+    everything = rest = kept.order_by("pk").values_list("pk", *columns)
     while rows := list(rest[:ROWS_PER_CHUNK]):
         chunk = {"columns": columns, "rows": [row[1:] for row in rows]}
         yield json.dumps(chunk, default=_as_text).encode()

@@ -87,6 +87,16 @@ def test_every_row_and_file_returns_and_no_cached_board_does(
     assert [word in client.get(BOARD).text for word in ("New", "Lost with")] == [True, False]
 
 
+def test_a_backup_made_on_the_day_of_a_large_import_restores(file, version, maintainer):
+    held = maintainer.import_jobs.create(version=version, options={}, is_large=True, state="done")
+    held.jobs.create(queue=Job.Queue.VALIDATION, state=Job.State.DONE)
+    call_command("backup", file)
+    empty_the_site(file)
+    call_command("restore", file)
+    assert Run.objects.count() == 2
+    assert Job.objects.get().run
+
+
 def test_a_backup_of_an_earlier_schema_is_migrated_forward(file):
     call_command("migrate", "socialaccount", "0005", verbosity=0)
     call_command("backup", file)
