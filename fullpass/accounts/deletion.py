@@ -88,11 +88,12 @@ def _drop_contents(run: Run) -> None:
     for solutions in (run.solutions, run.later_solutions):
         solutions.update(tree="", patch="", layer="", log="")
     for results in (TaskResult.objects, LaterResult.objects):
-        results.filter(assessment__run=run).update(evidence="", message="")
+        results.filter(assessment__run=run).update(evidence="", message="", dropped=[])
     run.assessments.update(evidence_dropped_at=timezone.now())
     Review.objects.filter(result__assessment__run=run, answer="").delete()
     run.disputes.filter(state=Dispute.State.OPEN).delete()
     run.disputes.update(reason="", answer="")
+    run.corrections.update(reason="")
     run.events.filter(tag=events.Tag.RUN_REJECTED).update(reason="")
     run.errors, run.warnings = [], []
     run.save(update_fields=["errors", "warnings"])

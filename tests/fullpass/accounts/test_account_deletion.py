@@ -30,6 +30,8 @@ def test_an_owner_deletes_their_account_and_only_nameless_figures_stay(
     published = factories.graded_run(version, owner)
     publish(published, maintainer)
     open_dispute(published, owner, "b", f"Signed, {NAME}.")
+    published.assessment.results.update(dropped=[f"tests/test_{NAME}.py"])
+    published.corrections.create(task=version.tasks.first(), number=1, reason=f"Says {NAME}.")
     factories.submit(owner, version, model="Grading")
     factories.work("validation")
     factories.submit(owner, version, model="Waiting")
