@@ -1,17 +1,43 @@
 """Read a run's logs as timelines, and let its owner publish them."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 from django.db import transaction
 
+from fullpass_formats.limits import MIB
 from fullpass_formats.logs.reader import read_events
 from fullpass_formats.logs.timeline import Step, plain_steps, steps_of
 from fullpass_formats.problems import InvalidInput
-from fullpass_formats.secret_patterns import Mask
+from fullpass_formats.secret_patterns import Mask, is_environment_file
 from leaderboard import access, blobs, events
 from leaderboard.locks import lock
-from leaderboard.models import Run, User
+from leaderboard.models import Result, Run, User
+from leaderboard.results import evidence, turns
 from submissions.uploads import parts
+
+_MOST_ENVIRONMENT_FILES = 20
+
+
+def mask_for(result: Result, viewer: access.Viewer) -> Mask:
+    """A task that was never graded, as one over a cap, has a log but no diff in its evidence."""
+    is_owner = access.is_owner(viewer, result.assessment.run)
+    return evidence.mask_of(result, to_owner=is_owner, more_diffs=_handed_in(result))
+
+
+def _handed_in(result: Result) -> Iterator[str]:
+    """As diffs: each turn's patch, or else its files such as `.env`."""
+    for solution in turns.solutions_of(result.assessment.run, result.task):
+        if solution.patch:
+            yield _start_of(solution.patch, MIB)
+        files = blobs.read_tree(solution.tree) if solution.tree else {}
+        for path in list(filter(is_environment_file, files))[:_MOST_ENVIRONMENT_FILES]:
+            lines = _start_of(files[path], MIB // _MOST_ENVIRONMENT_FILES).splitlines()
+            yield "\n+".join(["--- /dev/null\n+++ b/.env", *lines])
+
+
+def _start_of(digest: str, size: int) -> str:
+    with blobs.open_blob(digest) as content:
+        return content.read(size).decode(errors="replace")
 
 
 def steps_in(digest: str, mask: Mask) -> Generator[Step, None, None]:

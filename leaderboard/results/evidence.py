@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -28,6 +29,7 @@ from leaderboard.access import Detail
 from leaderboard.models import Assessment, Result, TaskResult
 
 GRADE_FILE = "grade.json"
+_DIFF_FILE = f"files/{PATCH}"
 # The fields of a grade that only we write, and that pages depend on.
 _NEVER_MASKED = {
     "id",
@@ -63,7 +65,7 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
         image=grade.image,
         message=without_controls(grade.message),
         noted_cause=grade.cause or "",
-        dropped=[one_line(path) for path in grade.dropped[:_MOST_DROPPED]],
+        dropped=[masking.masked(one_line(path)) for path in grade.dropped[:_MOST_DROPPED]],
         sources="".join(_SOURCES[c.first.source] for c in grade.criteria),
         second_opinions="".join(
             encode([c.second_opinion.verdict]) if c.second_opinion else "-" for c in grade.criteria
@@ -118,19 +120,13 @@ def apply_correction(copy: Result, number: int, correction: Finding | None) -> N
 
 def drop_files(assessment: Assessment) -> None:
     """Keep only each task's grade, with its reasons. The clean-up then deletes the files."""
-    # Without the diffs, nothing would know their secrets where a reason quotes them. One turn's
-    # mask needs the other turns' diffs, so all masks are made before any diff is dropped.
-    with_masks = [
-        (results, result, mask_of(result))
-        for results in (assessment.results, assessment.later_results)
-        for result in results.exclude(evidence="")
-    ]
-    for results, result, mask in with_masks:
-        grade, files = _read(result)
-        if grade and (masked := _masked(grade, mask)) != grade:
-            files[GRADE_FILE] = blobs.put_bytes(masked.model_dump_json().encode())
-        bare = blobs.put_tree({GRADE_FILE: files[GRADE_FILE]})
-        results.filter(id=result.id).update(evidence=bare, message=mask(result.message))
+    for results in (assessment.results, assessment.later_results):
+        for result in results.exclude(evidence=""):
+            files, kept = blobs.read_tree(result.evidence), [GRADE_FILE]
+            # Without such a diff, nothing would know its secret where a reason or a log quotes it.
+            kept += [_DIFF_FILE] if masking.holds_secret(submitted_diff(result)) else []
+            bare = blobs.put_tree({name: files[name] for name in kept})
+            results.filter(id=result.id).update(evidence=bare)
     Assessment.objects.filter(id=assessment.id).update(evidence_dropped_at=timezone.now())
 
 
@@ -180,11 +176,11 @@ class ShownEvidence:
 
 def submitted_diff(result: Result) -> str:
     """As it was stored, with any secret in it."""
-    digest = blobs.read_tree(result.evidence).get(f"files/{PATCH}") if result.evidence else None
+    digest = blobs.read_tree(result.evidence).get(_DIFF_FILE) if result.evidence else None
     return blobs.read_bytes(digest).decode(errors="replace") if digest else ""
 
 
-def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
+def mask_of(result: Result, *, to_owner: bool = False, more_diffs: Iterable[str] = ()) -> Mask:
     """For any text that comes of a task's submission."""
     if to_owner:
         return masking.unmasked
@@ -194,7 +190,8 @@ def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
         turns += assessment.results.filter(task=result.task_id)
         turns += assessment.later_results.filter(task=result.task_id)
     distinct = {turn.evidence: turn for turn in turns}.values()
-    return masking.mask_for("\n".join(dict.fromkeys(map(submitted_diff, distinct))))
+    diffs = dict.fromkeys([*map(submitted_diff, distinct), *more_diffs])
+    return masking.mask_for("\n".join(diffs))
 
 
 def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:

@@ -177,7 +177,7 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
         raise Http404
     is_owner = access.is_owner(request.user, run)
-    mask = evidence.mask_of(result, to_owner=is_owner)
+    mask = timelines.mask_for(result, request.user)
     steps, has_next = timeline_page(timelines.steps_in(solution.log, mask), page, mask)
     if page > 1 and not steps:
         raise Http404
@@ -290,7 +290,7 @@ def _attempt(viewer: access.Viewer, letter: str, by_turn: list[Result], turn: in
         result=result,
         has_ended=has_ended,
         shown=_shown_to(viewer, result, access.detail_for(viewer, run)),
-        mask=evidence.mask_of(result, to_owner=access.is_owner(viewer, run)),
+        mask=timelines.mask_for(result, viewer),
         effort=effort_of(solution),
         may_read_log=may_read_log,
         log=solution.log if solution and may_read_log else "",

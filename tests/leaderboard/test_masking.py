@@ -13,6 +13,7 @@ from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
 from grading.evidence import Evidence
 from leaderboard import blobs, masking
+from leaderboard.access import Detail
 from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.models import LaterResult
 from leaderboard.publishing import publish
@@ -207,7 +208,39 @@ def test_a_later_turn_stays_masked_once_the_first_turns_diff_is_dropped(stored):
     second.save()
     evidence.drop_files(first.assessment)
     second.refresh_from_db()
-    assert second.message == "Cannot sign in with [masked]"
+    assert evidence.show(second, Detail.CRITERIA).message == "Cannot sign in with [masked]"
+
+
+def timelines_for_all(run, client):
+    run.timelines_public = True
+    run.save(update_fields=["timelines_public"])
+    ids = [run.assessment_id] * 2
+    urls = reverse("timeline", args=[ids[0], "a"]), reverse("side-by-side", args=[*ids, "a"])
+    return [client.get(url).text for url in urls]
+
+
+def test_a_published_timeline_stays_masked_once_old_files_are_dropped(stored, client):
+    evidence.drop_files(stored.assessment)
+    for page in timelines_for_all(stored, client):
+        assert "Use [masked] or [masked]" in page
+
+
+@pytest.mark.parametrize("kind", ["patch", "tree"])
+def test_the_log_of_a_task_that_was_never_graded_is_masked_too(stored, client, kind):
+    stored.assessment.results.update(outcome=Outcome.OVER_CAP, evidence="", message="")
+    handed_in = {
+        "patch": blobs.put_bytes(new_file(".env", DOT_ENV).encode()),
+        "tree": blobs.put_tree({"api/.env": blobs.put_bytes(DOT_ENV.encode())}),
+    }
+    stored.solutions.update(**{kind: handed_in[kind]})
+    for page in timelines_for_all(stored, client):
+        assert "Use [masked] or [masked]" in page
+
+
+def test_the_names_of_dropped_files_are_stored_masked():
+    grade = TaskGrade.zero("a", 1, Outcome.GRADED, "")
+    grade.dropped = [f"tests/{KEY}.py"]
+    assert evidence.result_from(grade).dropped == ["tests/[masked].py"]
 
 
 def test_the_upgrade_masks_stored_settings(version, maintainer, client):
