@@ -9,9 +9,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from fullpass.accounts import invitations
+from fullpass.accounts import invitations, teams
 from fullpass_formats.problems import InvalidInput, Problem
-from leaderboard import events
+from leaderboard import access, events
 from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
@@ -57,8 +57,8 @@ def lock_with_maintainers(user: User) -> None:
 
     Reloads the user.
     """
-    teams = Q(id__in=user.memberships.values("team"))
-    lock_people(User.objects.filter(Q(id=user.id) | teams | Q(is_maintainer=True)))
+    theirs = Q(id__in=user.memberships.values("team"))
+    lock_people(User.objects.filter(Q(id=user.id) | theirs | Q(is_maintainer=True)))
     user.refresh_from_db()
 
 
@@ -119,6 +119,8 @@ def suspend(user: User, actor: User, reason: str, *, withdraw_public_runs: bool 
     user.is_active, user.suspended_at = False, timezone.now()
     user.save(update_fields=["is_active", "suspended_at"])
     revoke_all_tokens(user)
+    for team in access.teams_of(user):
+        teams.revoke_shared_tokens(team, user)
     end_sessions(user)
     events.record(Tag.ACCOUNT_SUSPENDED, user, actor, reason)
 

@@ -151,7 +151,7 @@ def _confirmation(person: User, action: str) -> Confirmation:
             f"Suspend {person}?",
             "Suspend",
             [
-                "They are signed out everywhere, and their API tokens are revoked.",
+                "They are signed out everywhere, and their and their teams' tokens are revoked.",
                 "Their unfinished runs are cancelled, and their requests to publish are dropped.",
                 "Nobody can sign up with their name, e-mail address or GitHub account.",
                 "Restoring the account lets them sign in again, and undoes nothing else.",

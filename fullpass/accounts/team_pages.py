@@ -113,7 +113,7 @@ def change_member(request: HttpRequest, name: str, id: int, action: str) -> Http
         return ask(request, _confirmation(team, person, actor, action))
     with refusals_as_messages(request):
         if action == "remove":
-            teams.remove(team, person, actor, revoke_all_tokens="revoke" in request.POST)
+            teams.remove(team, person, actor, keep_tokens="keep" in request.POST)
         else:
             teams.set_owner(team, person, actor, is_owner=action == "promote")
     return redirect("team", team.username) if access.acts_for(actor, team) else redirect("teams")
@@ -128,20 +128,23 @@ def _confirmation(team: User, person: User, actor: User, action: str) -> Confirm
         effects = [f"{person} stays a member, and no longer manages the team."]
         return Confirmation(f"End the owner role of {person}?", effects, "End the role", back)
     tokens = valid_tokens().filter(team=team)
-    made, others = tokens.filter(user=person).count(), tokens.exclude(user=person).count()
+    count, others = tokens.count(), tokens.exclude(user=person).count()
     effects = [
         f"The runs that {person} sent stay the team's.",
         f"{person} can no longer see its private runs and logs.",
     ]
-    if made:
-        effects.append(f"This revokes the team's {counted(made, 'token')} that {person} made.")
-    shared = f"Also revoke the team's {counted(others, 'token')} from others, if {person} has any"
+    if count:
+        effects.append(
+            f"This revokes the team's {counted(count, 'API token')}, since {person} may have a "
+            "copy. Scripts such as CI then need a new one."
+        )
+    keep = f"Keep the {counted(others, 'token')} that others made: {person} has never had a copy"
     return Confirmation(
         f"Leave {team}?" if person == actor else f"Remove {person} from {team}?",
         effects,
         "Leave" if person == actor else "Remove",
         back,
-        checkboxes={"revoke": shared} if others else {},
+        checkboxes={"keep": keep} if others and person != actor else {},
     )
 
 

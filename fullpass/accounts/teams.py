@@ -13,6 +13,7 @@ from django.utils import timezone
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access, events
 from leaderboard.accounts import run_mail
+from leaderboard.accounts.tokens import valid_tokens
 from leaderboard.events import Tag
 from leaderboard.locks import lock_person
 from leaderboard.models import Membership, User
@@ -156,8 +157,11 @@ def _check_another_owner(team: User, person: User) -> None:
 
 
 @transaction.atomic
-def remove(team: User, person: User, actor: User, *, revoke_all_tokens: bool = False) -> None:
-    """Also how a member leaves, and how an invitation is taken back. Their runs stay the team's."""
+def remove(team: User, person: User, actor: User, *, keep_tokens: bool = False) -> None:
+    """Also how a member leaves, and how an invitation is taken back. Their runs stay the team's.
+
+    With `keep_tokens`, an owner vouches that they have none of those that others made.
+    """
     lock_person(team)
     if actor != person:
         check_owns(actor, team)
@@ -168,12 +172,23 @@ def remove(team: User, person: User, actor: User, *, revoke_all_tokens: bool = F
     if membership.is_owner:
         _check_another_owner(team, person)
     _end(membership, actor)
-    if revoke_all_tokens:
-        team.team_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+    if actor == person or not keep_tokens:
+        revoke_shared_tokens(team, person)
+
+
+def revoke_shared_tokens(team: User, person: User) -> None:
+    """For someone who loses access. They may hold a token that another made, as the one for CI."""
+    shared = valid_tokens().filter(team=team).exclude(user=person)
+    for maker in User.objects.filter(id__in=shared.values("user")):
+        text = (
+            f"A member no longer has access to the team {team}, so its API tokens are revoked. "
+            f"Make a new one at\n\n{run_mail.site_for(maker)}{reverse('tokens')}\n"
+        )
+        run_mail.send_to(maker, f"The tokens of {team} are revoked", text)
+    shared.update(revoked_at=timezone.now())
 
 
 def _end(membership: Membership, actor: User | None) -> None:
-    """The site shows a token only to its maker, so these are all that it has shown them."""
     team, person = membership.team, membership.person
     membership.left_at = timezone.now()
     membership.save()
@@ -186,7 +201,7 @@ def leave_all(person: User, actor: User | None) -> None:
     person.memberships.filter(joined_at=None).delete()
     for membership in access.memberships().filter(person=person):
         _end(membership, actor)
-        team = membership.team
+        revoke_shared_tokens(team := membership.team, person)
         heir = members(team).filter(person__is_active=True).first()
         if heir and not owners(team).exists():
             heir.is_owner = True

@@ -194,7 +194,7 @@ def team_viewers(team_site, client_of):
         "member": client_of(member),
         "team token": factories.api_client(member, team),
     }
-    teams.remove(team, former, owner)
+    teams.remove(team, former, owner, keep_tokens=True)
     return viewers
 
 

@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 from django.urls import reverse
 
-from fullpass.accounts import teams
+from fullpass.accounts import people, teams
 from fullpass.accounts.deletion import delete_account
 from leaderboard import access, publishing
 from leaderboard.models import Entry, Event, Run, RunStatus, User, Visibility
@@ -285,13 +285,50 @@ def test_the_last_owner_hands_over_before_leaving(version, ada, bo, crew, client
 
 
 def test_the_tokens_that_a_member_saw_stay_dead_if_they_come_back(ada, bo, crew, client_of):
-    adas, bos = factories.api_client(ada, crew), factories.api_client(bo, crew)
+    bos = factories.api_client(bo, crew)
     client_of(bo).post(member_url(crew, bo, "remove"))
     teams.add(crew, bo)
     assert bos.get("/api/v1/runs/").status_code == 401
+
+
+@pytest.mark.parametrize("how", ["leaves", "is removed", "deletes the account", "is suspended"])
+def test_no_token_that_a_colleague_handed_on_outlives_a_member(
+    ada, bo, crew, maintainer, client_of, mail, how
+):
+    User.objects.filter(id=ada.id).update(email="ada@example.com")
+    handed_on, adas_own = factories.api_client(ada, crew), factories.api_client(ada)
+    other_teams = factories.api_client(ada, factories.team("side", ada))
+    url = member_url(crew, bo, "remove")
+    {
+        # Whoever leaves has no say in it.
+        "leaves": lambda: client_of(bo).post(url, {"keep": "on"}),
+        "is removed": lambda: client_of(ada).post(url),
+        "deletes the account": lambda: delete_account(bo, bo),
+        "is suspended": lambda: people.suspend(bo, maintainer, "Spam"),
+    }[how]()
+    assert handed_on.get("/api/v1/runs/").status_code == 401
+    assert adas_own.get("/api/v1/runs/").status_code == 200
+    assert other_teams.get("/api/v1/runs/").status_code == 200
+    assert "crew" in ada.unsent_mails.get().subject
+
+
+def test_an_owner_may_keep_the_tokens_that_someone_removed_never_had(ada, bo, crew, client_of):
+    adas, bos = factories.api_client(ada, crew), factories.api_client(bo, crew)
+    url = member_url(crew, bo, "remove")
+    assert 'name="keep"' not in client_of(bo).get(url).text
+    assert 'name="keep"' in client_of(ada).get(url).text
+    client_of(ada).post(url, {"keep": "on"})
+    teams.add(crew, bo)
     assert adas.get("/api/v1/runs/").status_code == 200
-    client_of(ada).post(member_url(crew, bo, "remove"), {"revoke": "on"})
-    assert adas.get("/api/v1/runs/").status_code == 401
+    assert bos.get("/api/v1/runs/").status_code == 401
+
+
+def test_an_invitation_that_is_taken_back_ends_no_token(ada, bo):
+    crew = factories.team("crew", ada)
+    token = factories.api_client(ada, crew)
+    teams.invite(crew, bo, ada)
+    teams.remove(crew, bo, ada)
+    assert token.get("/api/v1/runs/").status_code == 200
 
 
 def test_deleting_the_owners_account_takes_nothing_from_the_team(version, ada, bo, crew):
