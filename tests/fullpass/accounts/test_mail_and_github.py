@@ -141,10 +141,10 @@ def test_a_runs_mail_links_to_the_site_with_no_address_set(site, tmp_path):
 
 
 def test_every_account_page_opens_with_its_scripts(site):
-    for client in (member(site, "bea"), site.keeper):
+    for client, count in ((member(site, "bea"), 9), (site.keeper, 10)):
         tabs = re.search(r'aria-label="Account">(.*?)</nav>', client.get("/account/").text, re.S)
         paths = re.findall(r'href="([^"]+)"', tabs[1])
-        assert len(paths) >= 9
+        assert len(paths) == count
         for path in paths:
             page = client.get(path)
             assert page.status_code == 200, path
