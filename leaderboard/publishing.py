@@ -54,9 +54,12 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     was = run.visibility
     if run.status != RunStatus.GRADED:
         run.publish_when_graded = True
-        # Whoever holds a team's token must not borrow the rights of the maintainer who made it.
-        run.publish_asked_by = actor if run.sent_by and actor and not actor.confined_to else None
-        run.save(update_fields=["publish_when_graded", "publish_asked_by"])
+        # Whoever holds a narrower token must not borrow the rights of the maintainer who made it.
+        if actor and actor.is_narrowed:
+            run.sent_by, run.publish_asked_by = run.sent_by or actor, None
+        else:
+            run.publish_asked_by = actor if run.sent_by else None
+        run.save(update_fields=["publish_when_graded", "sent_by", "publish_asked_by"])
     elif was == Visibility.PUBLISHED:
         return
     elif (actor is None or actor.is_maintainer) and not flags.open_flags(run):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 
 from fullpass_formats.grades.causes import Cause, by_cause
 from fullpass_formats.problems import Problem
@@ -56,7 +56,10 @@ class Arriving:
 def arriving_runs(version: BenchmarkVersion) -> Arriving:
     """Only those that go on the board with no review: any other run is still private."""
     runs = version.runs.filter(
-        status__in=list(_QUEUES), publish_when_graded=True, owner__is_maintainer=True
+        Q(sent_by=None) | Q(publish_asked_by__is_maintainer=True),
+        status__in=list(_QUEUES),
+        publish_when_graded=True,
+        owner__is_maintainer=True,
     )
     count = runs.count()
     graded = TaskResult.objects.filter(assessment__in=runs.values("assessment"))

@@ -82,7 +82,9 @@ def use_token(secret: str) -> ApiToken | None:
         # A database that cannot be written, as on a full disk, can still be read.
         with suppress(OperationalError):
             ApiToken.objects.filter(id=token.id).update(last_used_at=now)
-    token.user.is_maintainer &= token.scope == ApiToken.Scope.MAINTAIN
+    loses_role = token.user.is_maintainer and token.scope != ApiToken.Scope.MAINTAIN
+    token.user.is_maintainer &= not loses_role
+    token.user.is_narrowed = loses_role or token.team is not None
     token.user.confined_to = token.team
     return token
 

@@ -18,6 +18,8 @@ class User(AbstractUser):
 
     # Not stored. During a request with a team's token, its maker acts for that team alone.
     confined_to: "User | None" = None
+    # Not stored. Whether the request's token has fewer rights than this account.
+    is_narrowed = False
 
     @property
     def is_deleted(self) -> bool:

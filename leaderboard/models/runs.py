@@ -40,7 +40,8 @@ class Run(models.Model):
     conditions = models.JSONField(null=True)
     # Null where the operator loaded the results, as with figures from a paper.
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
-    # Who sent a team's run, and who last asked in person to publish it. Null on a person's own.
+    # Who sent a team's run, and who last asked with all their rights to publish it. Null on a
+    # person's own, unless a token with fewer rights has asked.
     sent_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     publish_asked_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)

@@ -11,7 +11,8 @@ from django.test import Client
 from django.utils import timezone
 
 from leaderboard.accounts import rate_limits
-from leaderboard.models import Event
+from leaderboard.models import Event, Run, RunStatus
+from submissions import publication
 from tests.factories import SECRET, graded_run
 
 PASSWORD = "a long password"
@@ -95,6 +96,22 @@ def test_a_token_does_no_more_than_its_scope(
     assert (script.get("/metrics").status_code == 200) == (scope == "maintain")
     maintainer.refresh_from_db()
     assert maintainer.is_maintainer
+
+
+@pytest.mark.parametrize(
+    ("scope", "visibility"), [("submit", "in_review"), ("maintain", "published")]
+)
+def test_asking_before_a_run_is_graded_takes_no_token_past_review(
+    version, maintainer, client_of, scope, visibility
+):
+    run = graded_run(version, maintainer, publish=False)
+    Run.objects.update(status=RunStatus.GRADING)
+    token_from_page(client_of(maintainer), scope=scope).post(f"/api/v1/runs/{run.id}/publish/")
+    assert Client().get("/b/demo/progress/").json()["runs"] == (scope == "maintain")
+    Run.objects.update(status=RunStatus.GRADED)
+    run.refresh_from_db()
+    publication.publish_as_asked(run)
+    assert run.visibility == visibility
 
 
 @pytest.mark.parametrize("fields", [{"scope": "maintain"}, {"days": "9999"}, {"days": ""}])
