@@ -46,8 +46,10 @@ _STARTING_APP_FAULTS = (RegistryOutage, CdnOutage, NodeUnavailable, NodeTooOld, 
 
 
 def grade_web_app(job: GradingRequest, send: Send) -> TaskGrade:
-    ready = with_folders(job)
-    return ready if isinstance(ready, TaskGrade) else _run_stages(ready, send)
+    ready = with_folders(job, dropped := list[str]())
+    grade = ready if isinstance(ready, TaskGrade) else _run_stages(ready, send)
+    grade.dropped = dropped
+    return grade
 
 
 def _run_stages(job: GradingRequest, send: Send) -> TaskGrade:

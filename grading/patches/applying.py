@@ -1,6 +1,5 @@
 """Apply a patch in the sandbox, to copies of the files that it names."""
 
-import filecmp
 import os
 import re
 import shutil
@@ -11,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from fullpass_formats.files.file_names import is_skipped
-from fullpass_formats.files.trees import entry_of, lay_over, list_folder, mode_of
+from fullpass_formats.files.trees import PLAIN, lay_over, list_folder
 from fullpass_formats.problems import InvalidInput
 from grading.faults import EnvironmentUnavailable, PatchFailed, SandboxUnavailable
-from grading.patches.changes import Changes, lay_changes
+from grading.patches.changes import Changes, is_executable, is_unchanged, lay_changes
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
 from grading.sandbox.execution import Completed, run
 from grading.sandbox.soundness import on_sound_machine
@@ -55,6 +54,9 @@ def _names(keyword: bytes, text: bytes) -> Iterator[bytes]:
 _GIT_SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _PLAIN_SECTION = re.compile(rb"^(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 _NO_DATA = re.compile(rb"^Binary files (.+) and (.+) differ\r?\n", re.MULTILINE)
+_SUBMODULE = re.compile(
+    rb"\n--- ([^\t\r\n]+)\t?\r?\n\+\+\+ ([^\t\r\n]+)\t?\r?\n@@ .*\n[-+]Subproject commit \w{40}"
+)
 _INDEX = re.compile(rb"^index .*\n", re.MULTILINE)
 _MOVED = re.compile(rb"^(rename from|copy from|old mode) ", re.MULTILINE)
 # A line of a hunk, unless the next one says that it has no line end.
@@ -89,6 +91,9 @@ def read_sections(patch: bytes, starting: Mapping[str, Path]) -> Sections:
                 found.text.append(_INDEX.sub(b"", header[: no_data.start()]))
             elif not section.startswith(b"diff --git "):
                 found.text.append(_NO_DATA.sub(b"", section))
+        elif submodule := _SUBMODULE.search(section):
+            name = submodule[2 if submodule[1] == b"/dev/null" else 1]
+            found.left_out.append(_path(name, header))
         elif b"\nGIT binary patch" in header:
             # Without a blank line after its data, git passes over the entry and reports success.
             found.binary.append(section + b"\n")
@@ -154,7 +159,7 @@ def apply_patch(
     before = {path: starting[path] for path in named if path in starting}
     changes, left_out = Changes.fromkeys(sections.deleted), list(sections.left_out)
     for path in left_out:
-        log(f"Left out {path}: the patch has no data for it. Use `git diff --binary`.")
+        log(f"Left out {path}: the patch has no data for it. A file needs `git diff --binary`.")
     if named:
         made, links = _changes(before, _applied(sections, before, sandbox, log), log)
         changes, left_out = changes | made, left_out + links
@@ -227,6 +232,10 @@ def _attempt(
 ) -> tuple[Completed, Path]:
     folder = sandbox.new_folder()
     lay_changes(before, folder)
+    # That made every script executable, and in an image one need not be.
+    for path, file in before.items():
+        if not (file.is_symlink() or is_executable(file)):
+            (folder / path).chmod(PLAIN)
     sandbox.chown(folder)
     # Without a sandbox, git would otherwise look for a repository above the folder.
     variables = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
@@ -254,12 +263,6 @@ def _changes(
     after = lay_over(listing.files, links)
     changes: Changes = dict.fromkeys(before.keys() - after.keys())
     for path, file in after.items():
-        if path not in before or not _same(before[path], file):
+        if path not in before or not is_unchanged(before[path], file):
             changes[path] = file
     return changes, sorted(listing.links.targets.keys() - after.keys())
-
-
-def _same(old: Path, new: Path) -> bool:
-    if old.is_symlink() or new.is_symlink():
-        return entry_of(old) == entry_of(new)
-    return mode_of(old) == mode_of(new) and filecmp.cmp(old, new, shallow=False)

@@ -16,15 +16,18 @@ from grading.protocol import GradingRequest
 from grading.sandbox.bubblewrap import Sandbox
 
 
-def with_folders(job: GradingRequest) -> GradingRequest | TaskGrade:
-    """The job with folders in place of a repository and a patch, or zero if the patch fails."""
+def with_folders(job: GradingRequest, dropped: list[str]) -> GradingRequest | TaskGrade:
+    """The job with folders in place of a repository and a patch, or zero if the patch fails.
+
+    The files whose change cannot be made are added to `dropped`.
+    """
     task = _checked_out(job.task, job.scratch / "case") if job.task.repository else job.task
     app = task.starting_app if job.app == job.task.starting_app else job.app
     if app.is_file():
         starting, log = read_tree(task.starting_app), list[str]()
         sandbox = Sandbox(job.scratch, enabled=job.options.sandbox)
         try:
-            changes = apply_patch(app, starting, sandbox, log.append)
+            changes = apply_patch(app, starting, sandbox, log.append, dropped)
         except SubmissionFault as fault:
             return _zero(job, fault, log)
         write_tree(starting, app := job.scratch / "patched")

@@ -10,13 +10,26 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.files.trees import copy_file, is_plain_file
+from fullpass_formats.files.trees import copy_file, entry_of, is_plain_file
 from grading.evidence import MAX_TEXT_CHARACTERS
 
 # Each path, and the file with its new content. None means that it is deleted.
 Changes = dict[str, Path | None]
+# The content of a link or a file that only a layer has, since it was not copied out of it.
+UNREAD = Path(os.devnull)
 
 NO_DIFFERENCE = "No file differs from the starting app.\n"
+
+
+def is_executable(file: Path) -> bool:
+    return bool(file.stat().st_mode & stat.S_IXUSR)
+
+
+def is_unchanged(old: Path, new: Path) -> bool:
+    """As git would see it."""
+    if old.is_symlink() or new.is_symlink():
+        return entry_of(old) == entry_of(new)
+    return is_executable(old) == is_executable(new) and filecmp.cmp(old, new, shallow=False)
 
 
 def lay_changes(changes: Mapping[str, Path | None], folder: Path, *, overlay: bool = False) -> None:

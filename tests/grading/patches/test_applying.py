@@ -82,11 +82,15 @@ def test_a_page_is_graded_from_a_patch(bench, tmp_path):
 
     def grade(old):
         patch.write_text(
+            "diff --git a/logo.png b/logo.png\nBinary files /dev/null and b/logo.png differ\n"
+            "diff --git a/index.html b/index.html\n"
             f"--- a/index.html\n+++ b/index.html\n@@ -1 +1 @@\n-{old}\n+<h1>New</h1>\n"
         )
         return grade_task(task, patch, bench.evidence, GradingOptions())
 
-    assert encode(grade("<h1>Old</h1>").verdicts) == "P"
+    applied = grade("<h1>Old</h1>")
+    assert encode(applied.verdicts) == "P"
+    assert applied.dropped == ["logo.png"]
     assert grade("<h1>Other</h1>").outcome == Outcome.BUILD_FAILED
 
 
@@ -148,3 +152,18 @@ def test_binary_entries_with_no_data_cost_the_rest_nothing(tmp_path, sandbox):
         "gone é.bin": None,
     }
     assert dropped == ["changed.bin", "in/new.bin"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "index 1111111..1111111 160000\n--- a/lib\n+++ b/lib\n@@ -1 +1 @@\n-{0}\n+{0}-dirty\n",
+        "--- a/lib\n+++ b/lib\n@@ -1 +1 @@\n-{0}\n+{0}-dirty\n",
+        "deleted file mode 160000\n--- a/lib\n+++ /dev/null\n@@ -1 +0,0 @@\n-{0}\n",
+    ],
+    ids=["moved", "dirty", "deleted"],
+)
+def test_a_submodule_costs_the_rest_nothing(apply, entry):
+    entry = entry.format(f"Subproject commit {'1' * 40}")
+    patch = f"{EDIT}diff --git a/lib b/lib\n{entry}"
+    assert apply(patch, {"f": "a\nb\n\n"}) == {"f": b"a\nB\n\n"}
