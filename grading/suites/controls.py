@@ -64,7 +64,7 @@ class Controls:
         return self._results(["failing", only and sorted(only)], only, is_failing=True)
 
     def run_failing(self, changes: Changes, token: str, only: Collection[str] | None) -> SuiteRun:
-        """Run the tests on any changes, with all of them or `only` some made to fail."""
+        """Run the tests on these changes, with every test, or `only` some, made to fail."""
         folder, rewritten = self._sandbox.new_folder(), Changes()
         for number, path in enumerate(self._files.titles):
             if content := made_to_fail(path, self._files.content(path, changes), token, only):

@@ -8,6 +8,7 @@ from functools import partial
 from textwrap import indent
 
 from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.control_characters import storable
 from fullpass_formats.files.layers import is_layer
 from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
@@ -105,7 +106,7 @@ class _SuiteGrading:
             log.append(f"Files changed: {len(submitted)}.")
             trial = self._best_trial(kept := self._without_edits_to_tests(submitted))
             if dropped := sorted(submitted.keys() - trial.changes.keys()):
-                grade.dropped += dropped
+                grade.dropped += map(storable, dropped)
                 heading = "Changes that would alter the tests, or how they run, were dropped:"
                 log.append(_listing(heading, dropped))
             self._note_dropped_in_diff()

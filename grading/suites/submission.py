@@ -5,12 +5,14 @@ is kept, unless it turns out to disturb the tests.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from fullpass_formats.benchmarks.task_settings import Suite
+from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.trees import entry_of, is_plain_file, mode_of, read_tree, sha256_of
 from fullpass_formats.grades.results import PATCH
 from fullpass_formats.grades.suite_reports import CaseResult
@@ -19,7 +21,7 @@ from grading.environments.base import LAYER, Project
 from grading.evidence import MAX_TEXT_CHARACTERS, Evidence
 from grading.faults import BuildFailed, PatchFailed
 from grading.patches.applying import apply_patch
-from grading.patches.changes import Changes, file_diff
+from grading.patches.changes import UNREAD, Changes, file_diff
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.failing_tests import names_of_tests
 
@@ -81,7 +83,9 @@ def changes_of_layer(layer: Path, project: Project, evidence: Evidence) -> Chang
         changes = project.changes_of_layer(layer)
     except InvalidInput as refusal:
         raise BuildFailed(f"The layer cannot be used. {refusal}") from None
-    diff = _diff({path: new for path, new in changes.items() if path != LAYER}, project.starting)
+    read = {path: new for path, new in changes.items() if path != LAYER and new != UNREAD}
+    unread = sorted(path for path, new in changes.items() if new == UNREAD)
+    diff = _diff(read, project.starting) + "".join(f"Changed: {path}\n" for path in unread)
     evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
     return changes
 
@@ -100,7 +104,7 @@ def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:
 
 
 # Below the top, "test" and "testing" are often source, such as django/test/.
-_TEST_FOLDER = re.compile(r"(?:test|testing|(?:.*?/)??(?:tests|__tests__|src/test))/")
+_TEST_FOLDER = re.compile(r"(?:test|testing|(?:.*?/)??(?:tests|__tests__|testdata|src/test))/")
 _TEST_FILE = re.compile(r"(?:^|/)(?:unit|run)?[Tt]est[^/]*$|(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
 _SURELY_A_TEST = re.compile(r"(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$")
 # Bytecode can stand in for a test's source, and a snapshot is what a test expects.
@@ -132,6 +136,11 @@ class SuiteFiles:
         protected, usual = _any_of(self._tests.protected), _any_of(_ALWAYS_DROPPED)
 
         def is_restored(path: str) -> bool:
+            if self._editable.match(path):
+                return False
+            # A link in a folder's place would stand in for the tests below it.
+            if any(map(is_restored, self._files_below.get(path, ()))):
+                return True
             if protected.match(path) or self._holds_listed_tests(path):
                 return True
             folder = _TEST_FOLDER.match(path)
@@ -139,7 +148,7 @@ class SuiteFiles:
             is_of_tests = in_tests or usual.match(path) or self._serves_tests(path)
             return bool(is_of_tests) and path not in reference
 
-        return sorted(p for p in changes if not self._editable.match(p) and is_restored(p))
+        return sorted(filter(is_restored, changes))
 
     def suspects(self, changes: Changes, modules: Collection[str]) -> Iterator[set[str]]:
         """What to go without if the tests are disturbed: new tests, and then settings too."""
@@ -182,7 +191,8 @@ class SuiteFiles:
 
     def content(self, path: str, changes: Changes) -> bytes:
         """A file of `titles`, as the tests find it."""
-        return content_of(self._hidden.get(path) or changes.get(path, self._starting.get(path)))
+        file = self._hidden.get(path) or changes.get(path, UNREAD)
+        return content_of(self._starting.get(path) if file == UNREAD else file)
 
     @cached_property
     def todos(self) -> set[str]:
@@ -190,6 +200,14 @@ class SuiteFiles:
         scripts = (p for p in files if _is_named_as_test(p) and re.search(r"\.[cm]?[jt]sx?$", p))
         found = (todo[2] for path in scripts for todo in _TODO.finditer(content_of(files[path])))
         return {title.decode(errors="replace") for title in found}
+
+    @cached_property
+    def _files_below(self) -> dict[str, list[str]]:
+        below = defaultdict(list)
+        for path in self._starting:
+            for folder in parents(path):
+                below[folder].append(path)
+        return below
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -212,7 +230,10 @@ class SuiteFiles:
         if not is_named or path not in self._starting:
             return False
         name = PurePosixPath(path)
-        imports = re.compile(rf"\b(import|from|require)\b.*\b{re.escape(name.stem)}\b".encode())
+        # Go imports folders, and tells tests from source by this ending alone.
+        if name.suffix == ".go":
+            return name.stem.endswith("_test")
+        imports = re.compile(rf"\b(import|from|require|mod)\b.*\b{re.escape(name.stem)}\b".encode())
         return not any(
             imports.search(content_of(file))
             for other, file in self._starting.items()

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from fullpass_formats.control_characters import storable
 from fullpass_formats.grades.results import Flag
 from grading.evidence import printable
 from grading.verifiers.failing_tests import names_of_tests
@@ -204,7 +205,7 @@ def _flag(kind: Kind, reason: str, line: _Line, test: _Line | None = None) -> Fl
     return Flag(
         kind=kind,
         reason=printable(reason, 500),
-        path=line.path,
+        path=storable(line.path),
         line=line.number,
         text=printable(line.text, 300),
         test_path=test.path,

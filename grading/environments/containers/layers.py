@@ -38,8 +38,14 @@ _BAD_CONTENT = re.compile(
 )
 _MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
 # What installers and compilers leave, and nobody reads.
-_GENERATED = frozenset({"__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"})
-_SYSTEM = ("/usr/lib", "/usr/share", "/usr/include", "/var/lib", "/var/cache", "/var/log")
+_GENERATED = {
+    *("__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"),
+    *(".gradle", ".m2", ".npm", ".rustup"),
+}
+_SYSTEM = (
+    *("/usr/lib", "/usr/share", "/usr/include", "/var/lib", "/var/cache", "/var/log"),
+    *("/go/pkg", "/root/go/pkg", "/root/.cargo/registry", "/usr/local/cargo", "/usr/local/go"),
+)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from pathlib import Path
 from fullpass_formats.benchmarks.compose_files import Build, Service
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.trees import read_tree, sha256_of, write_tree
+from fullpass_formats.files.file_names import is_skipped, parents
+from fullpass_formats.files.trees import below, read_tree, sha256_of, write_tree
 from fullpass_formats.limits import DEFAULT_LIMITS
 from grading.cache import key_of
 from grading.environments.base import (
@@ -25,10 +26,15 @@ from grading.environments.base import (
 )
 from grading.environments.containers.container import Container
 from grading.environments.containers.images import ImageSource, described
-from grading.environments.containers.layers import apply_layer, files_at, read_contents
+from grading.environments.containers.layers import (
+    LayerContents,
+    apply_layer,
+    files_at,
+    read_contents,
+)
 from grading.environments.containers.services import Blueprint, Containers
 from grading.environments.store import Store
-from grading.patches.changes import Changes
+from grading.patches.changes import UNREAD, Changes
 from grading.sandbox.bubblewrap import Sandbox
 
 _CONFIG = EnvironmentConfig(network_mode="no-network")
@@ -109,17 +115,34 @@ class ContainerProject(Project):
 
     def apply(self, changes: Changes, environment: Environment) -> None:
         assert isinstance(environment, Container), "It was started from this project."
-        if layer := changes.get(LAYER):
-            # Some of the project's changes may have been dropped since, so none is taken from here.
-            taken = set(map(environment.path_of, self._in_project(layer)))
-            apply_layer(environment, self._contents(layer), leave_out=taken)
-        environment.put({path: file for path, file in changes.items() if path != LAYER})
+        if not (layer := changes.get(LAYER)):
+            environment.put(changes)
+            return
+        submitted = self._in_project(layer)
+        dropped = set(map(environment.path_of, submitted.keys() - changes.keys()))
+        # A folder that the layer deletes, empties or replaces would take their files with it.
+        above = {folder + end for path in dropped for folder in parents(path) for end in ("", "/")}
+        environment.put({path: None for path, file in changes.items() if not file})
+        contents = self._contents(layer)
+        apply_layer(environment, contents, leave_out=dropped | (above & _entries(contents).keys()))
+        # These may since have been merged with what the setup did.
+        copied = (path for path, file in submitted.items() if file and file != UNREAD)
+        environment.put({path: changes[path] for path in copied if path in changes})
 
     def _in_project(self, layer: Path) -> Changes:
-        changes = self._contents(layer).changes
-        top = f"{self._workdir}/"
-        inside = (path for path in changes if path.startswith(top) and not path.endswith("/"))
-        return {path.removeprefix(top): changes[path] for path in inside}
+        """Every change, in whatever form, since one that is not here cannot be dropped."""
+        entries, top = _entries(self._contents(layer)), f"{self._workdir}/"
+        replaced = {path.rstrip("/") for path in entries}
+        gone = (path for path in self.starting if not replaced.isdisjoint(parents(top + path)))
+        return dict.fromkeys(gone) | {
+            path: file
+            for path, file in below(entries, self._workdir).items()
+            if path.rpartition("/")[2] and not any(map(is_skipped, path.split("/")))
+        }
+
+
+def _entries(layer: LayerContents) -> Changes:
+    return layer.changes | dict.fromkeys(layer.others, UNREAD)
 
 
 def _check_out(task: Task, entry: Path) -> None:

@@ -7,6 +7,7 @@ import pytest
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
+from grading.pipeline import grade_task
 from grading.suites.submission import SuiteFiles
 from tests.factories import write_files
 from tests.grading.trouble import kill_sandbox_of, killing
@@ -175,6 +176,16 @@ def test_the_projects_own_tests_cannot_be_rewritten(cart, name):
     assert grade.dropped == [name]
 
 
+def test_a_link_cannot_take_the_place_of_the_projects_own_tests(cart):
+    (cart.folder / "hidden").rename(cart.folder / "project/tests")
+    cart.tests["command"] += " tests/test_cart.py"
+    emptied = "".join(f"def test_{test}(): pass\n" for test in ("total", "empty", "count"))
+    app = write_files(cart.root / "app", {"cart.py": cart.starting, "mine/test_cart.py": emptied})
+    (app / "tests").symlink_to("mine")
+    grade = grade_task(cart.task(), app, cart.evidence, cart.options())
+    assert encode(grade.verdicts) == "FFP"
+
+
 STARTING_FILES = {
     "shop/tests.py": "def test_total(): ...",
     "shop/tests/expected.json": "{}",
@@ -187,6 +198,11 @@ STARTING_FILES = {
     "templating/tests.py": "def is_odd(): ...",
     "testing/tools.py": "",
     "django/test/client.py": "",
+    "cmd/test_runner.go": "package cmd",
+    "cmd/helpers_test.go": "package cmd",
+    "cmd/testdata/help.golden": "",
+    "src/lib.rs": "pub mod test_plan;",
+    "src/test_plan.rs": "",
 }
 
 
@@ -202,6 +218,10 @@ STARTING_FILES = {
         ("locked.py", True),
         ("test_helpers.py", True),
         ("run_tests.sh", True),
+        ("cmd/helpers_test.go", True),
+        ("cmd/testdata/help.golden", True),
+        ("cmd/test_runner.go", False),
+        ("src/test_plan.rs", False),
         ("commands/test.py", False),
         ("shop/tests/conftest.py", False),
         ("shop/tests/editable.py", False),
