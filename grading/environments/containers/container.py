@@ -148,8 +148,16 @@ class Container(Environment):
         """With `for_all`, every user can read the files, whatever the worker's umask was."""
         self.delete(self.path_of(path) for path, file in changes.items() if file is None)
         files = {self.path_of(path): file for path, file in changes.items() if file}
-        folders = {path for path, file in files.items() if not file.is_symlink() and file.is_dir()}
         parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+        try:
+            self._write(files, parents, for_all)
+        except APIError:
+            # The engine makes no folder where a file is. Looking first would slow every task.
+            self._each('for path; do [ -d "$path" ] || rm -f "$path"; done', parents)
+            self._write(files, parents, for_all)
+
+    def _write(self, files: Mapping[str, Path], parents: set[str], for_all: bool) -> None:
+        folders = {path for path, file in files.items() if not file.is_symlink() and file.is_dir()}
         # The engine makes missing folders as root would, which is mostly what is wanted.
         is_usual = for_all or all(files[path].stat().st_mode & 0o777 == 0o755 for path in folders)
         new = (
@@ -174,7 +182,7 @@ class Container(Environment):
 
     def _absent(self, paths: set[str]) -> set[str]:
         """A folder that the image has keeps its owner and mode."""
-        script = 'for path; do [ -e "$path" ] || printf "%s\\0" "$path"; done'
+        script = 'for path; do [ -d "$path" ] || printf "%s\\0" "$path"; done'
         self._each(script, paths, found := io.BytesIO())
         return set(found.getvalue().decode(errors="surrogateescape").split("\0")) & paths
 
@@ -217,7 +225,7 @@ class Container(Environment):
 
     def _each(self, script: str, paths: Iterable[str], output: IO[bytes] | None = None) -> None:
         if self.for_paths(f"xargs -0 sh -c '{script}' sh <", paths, output) == NOT_FOUND:
-            raise ReferenceFailed("Files are deleted with xargs, which the task's image lacks.")
+            raise ReferenceFailed("Files are changed with xargs, which the task's image lacks.")
 
     def for_paths(self, command: str, paths: Iterable[str], output: IO[bytes] | None = None) -> int:
         """Run a command that ends in the name of a file of paths, which may be too many to pass."""

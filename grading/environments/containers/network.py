@@ -33,8 +33,8 @@ _FOR_JAVA = " ".join(
     f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={tunnel.PORT}"
     for scheme in ("http", "https")
 )
-_PROXY_VARIABLES = {
-    **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), _URL),
+_PROXY_VARIABLES = dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), _URL)
+_JAVA_OPTIONS = {
     "GRADLE_OPTS": _FOR_JAVA,
     "MAVEN_OPTS": f"{_FOR_JAVA} -Daether.connector.http.useSystemProperties=true",
 }
@@ -87,9 +87,14 @@ class Network:
         self, relay: str, proxy: Proxy, allowlist: _Allowlist, names: Sequence[str]
     ) -> None:
         self.relay, self.mode, self.names = relay, f"container:{relay}", names
-        local = ",".join(["localhost", "127.0.0.1", *names])
-        self.variables = _PROXY_VARIABLES | {"no_proxy": local, "NO_PROXY": local}
         self._proxy, self._allowlist = proxy, allowlist
+
+    def with_proxy(self, of_task: dict[str, str], of_image: Iterable[str]) -> dict[str, str]:
+        """A container's variables. Java keeps the options that the task or its image gives it."""
+        local = ",".join(["localhost", "127.0.0.1", *self.names])
+        given = dict(each.partition("=")[::2] for each in of_image) | of_task
+        java = {name: f"{ours} {given.get(name, '')}" for name, ours in _JAVA_OPTIONS.items()}
+        return _PROXY_VARIABLES | {"no_proxy": local, "NO_PROXY": local} | of_task | java
 
     def allow(self, *lists: Sequence[str]) -> None:
         """From now on, only hosts that are in all of the lists can be reached."""

@@ -196,7 +196,9 @@ class Containers:
             # The relay is the first of these processes, so they all end with it.
             host["pid_mode"] = host["network_mode"]
         program, *arguments = ("sh", "-c", wrapper, "sh", *command) if wrapper else command
-        variables = self._network.variables if self._network else {}
+        variables = service.environment | (config.env if is_main else {})
+        if self._network:
+            variables = self._network.with_proxy(variables, defaults.get("Env") or ())
         made = create_container(
             self.api,
             stack,
@@ -207,7 +209,7 @@ class Containers:
             entrypoint=[program],
             user=service.user or None,
             working_dir=workdir or None,
-            environment=variables | service.environment | (config.env if is_main else {}),
+            environment=variables,
         )
         disk_bytes = config.storage_mb * MIB
         container = Container(self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch)
@@ -218,7 +220,7 @@ class Containers:
                 archive.addfile(folder_entry(folder, 0o777))
         for volume in service.volumes:
             if volume.is_path:
-                container.put_all(blueprint.folder / volume.source, volume.target)
+                _copy_in(container, blueprint.folder / volume.source, volume.target)
         console = console or start_container(self.api, stack, made)
         self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
         if is_main and (blueprint.user or service.user or defaults.get("User")):
@@ -277,6 +279,15 @@ def containers_for(
         yield Containers(
             api, Images(api, options, say), options, sandbox, expiring(seconds), online
         )
+
+
+def _copy_in(container: Container, source: Path, target: str) -> None:
+    """Compose mounts an empty folder for a path that is absent, as git leaves an empty one."""
+    if source.is_file() or any(source.glob("*")):
+        container.put_all(source, target)
+    else:
+        with container.putting() as archive:
+            archive.addfile(folder_entry(target, 0o755))
 
 
 def _main_command(service: Service, image: Mapping[str, Any]) -> tuple[str, ...]:

@@ -27,11 +27,11 @@ from grading.environments.containers.layers import (
 from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.faults import BuildFailed, ReferenceFailed
 from grading.patches.applying import apply_patch, named_files
-from grading.patches.changes import Changes, file_diff
+from grading.patches.changes import Changes, file_diff, is_unchanged
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.trials import Trial, Variant, run_trial
 
-_MOST_COMPARED = 200
+_MOST_FETCHED, _MOST_COMPARED = 5000, 200
 _MOST_LISTED = 2000
 _MOST_PATCHED_BYTES = 512 * MIB
 
@@ -84,14 +84,17 @@ class Comparison:
         top, changes = untouched.workdir, submission.changes
         files = [path for path, new in changes.items() if not new or is_plain_file(new)]
         files.sort(key=lambda path: (not is_below(path, [top]), path))
-        compared = [path for path in files[:_MOST_COMPARED] if not path.endswith("/")]
+        compared = [path for path in files[:_MOST_FETCHED] if not path.endswith("/")]
         old = {}
         # An image with no tar can still be graded, and its files then show as new.
         with suppress(ReferenceFailed):
             old = files_at(untouched, compared, scratch, 64 * MIB)
-        compared = [path for path in compared if changes[path] or path in old]
+        # A folder may be the whole working directory, of which most is as it was.
+        same = {p for p, file in old.items() if (new := changes.get(p)) and is_unchanged(file, new)}
+        compared = [p for p in compared if p not in same and (changes[p] or p in old)]
+        del compared[_MOST_COMPARED:]
         links = [path for path, new in changes.items() if new and new.is_symlink()]
-        rest = sorted({*files, *links, *submission.others}.difference(compared))
+        rest = sorted({*files, *links, *submission.others}.difference(compared, same))
         name = partial(posixpath.relpath, start=top)
         # A step is verified on its own state, so what a later one took back is shown too.
         replaced = {

@@ -258,3 +258,67 @@ def test_an_image_that_does_not_build_says_why(grader):
         grader.grade(grader.folder / "project", on_progress=lines.append)
     assert "no such tool" in raised.value.detail
     assert "RUN echo" in lines[-1]
+
+
+def test_a_patch_decides_whether_a_script_is_executable(grader):
+    grader.without_reference()
+    grader.define(
+        {
+            "environment/Dockerfile": f"FROM {IMAGE}\nWORKDIR /app\nCOPY *.sh ./\n",
+            **dict.fromkeys(("environment/run.sh", "environment/lib.sh"), "#!/bin/sh\n"),
+            "tests/test.sh": script(f"[ -x run.sh -a ! -x lib.sh ]\n{REWARD_BY_STATUS}"),
+        }
+    )
+    (patch := grader.root / "sums.patch").write_text(
+        "diff --git a/run.sh b/run.sh\nold mode 100644\nnew mode 100755\n"
+        "diff --git a/lib.sh b/lib.sh\n--- a/lib.sh\n+++ b/lib.sh\n@@ -1 +1,2 @@\n #!/bin/sh\n+:\n"
+    )
+    assert encode(grader.grade(patch).verdicts) == "P"
+
+
+def test_a_folder_may_take_the_place_of_a_file(grader):
+    grader.without_reference()
+    grader.define({"tests/test.sh": script(f"ls sums.py/inner\n{REWARD_BY_STATUS}")})
+    assert encode(grader.files({"sums.py/inner": ""}).verdicts) == "P"
+
+
+@pytest.mark.parametrize("path", ["/app", "/usr/bin/sh"])
+def test_a_layer_that_wrecks_its_container_scores_zero(grader, path):
+    assert set(encode(grader.layer({path: None}).verdicts)) == {"F"}
+
+
+def test_the_diff_of_a_large_folder_shows_only_what_it_changes(grader):
+    same = {f"lib/{number}.py": "" for number in range(250)}
+    grader.without_reference()
+    grader.define({f"environment/{path}": text for path, text in same.items()})
+    grader.define({"environment/Dockerfile": f"FROM {IMAGE}\nWORKDIR /app\nCOPY . .\n"})
+    grader.files(same | {"sums.py": "wrong"})
+    assert "+wrong" in grader.read("diff")
+    assert "lib/" not in grader.read("diff")
+
+
+def test_a_mounted_folder_that_is_empty_or_absent_is_made(grader):
+    grader.without_reference()
+    (grader.folder / "environment/empty").mkdir()
+    compose = "services: {main: {volumes: ['./empty:/empty', './absent:/absent']}}"
+    checks = script(f"[ -d /empty -a -d /absent ]\n{REWARD_BY_STATUS}")
+    grader.define({"environment/docker-compose.yaml": compose, "tests/test.sh": checks})
+    assert encode(grader.untouched().verdicts) == "P"
+
+
+def test_java_gets_the_proxy_beside_the_tasks_own_options(grader):
+    grader.without_reference()
+    checks = "[[ $MAVEN_OPTS = *proxyHost*-Dof=image && $GRADLE_OPTS = *proxyHost*-Dof=task ]]"
+    grader.define(
+        {
+            "task.toml": 'environment.env = {GRADLE_OPTS = "-Dof=task"}',
+            "environment/Dockerfile": f"FROM {IMAGE}\nENV MAVEN_OPTS=-Dof=image\n",
+            "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
+        }
+    )
+    assert encode(grader.untouched().verdicts) == "P"
+
+
+def test_names_that_are_not_text_cost_a_layer_nothing(grader):
+    layer = {"/app/sums.py": RIGHT, "/app/caf\udce9\n.py": "import _pytest"}
+    assert encode(grader.layer(layer).verdicts) == "PP"
