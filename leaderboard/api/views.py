@@ -21,7 +21,7 @@ from leaderboard.api.serializers import (
 )
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Grader
-from leaderboard.results.private_rows import row_of, standing_of
+from leaderboard.results.private_rows import row_of, standings_of
 from leaderboard.reviews.report_cards import report_card, visible_graders
 
 BENCHMARKS = Benchmark.objects.select_related("current_version").prefetch_related(
@@ -131,7 +131,8 @@ class RunRank(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         """Where a run's row ranks, or would rank if it were published with its repeats."""
         row = row_of(get_object_or_404(visible_runs(request.user), id=id), request.user)
-        reply = {"row": row, "is_private": row.is_private, **standing_of(row)._asdict()}
+        [standing] = standings_of([row])
+        reply = {"row": row, "is_private": row.is_private, **standing._asdict()}
         return Response(StandingSerializer(reply).data)
 
 

@@ -5,10 +5,11 @@ from datetime import UTC, date
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, F, Max, Q
 from django.utils.dateformat import format as format_date
 
 from leaderboard.boards.ranking import Board
+from leaderboard.boards.rows import with_names
 from leaderboard.charts.figure import (
     COMPLETION,
     COVERAGE,
@@ -48,7 +49,8 @@ def best_over_time(board: Board) -> list[HistoryStep]:
             if _score(leader) == _score(current[leader.row_id]) == _score(best):
                 continue
         steps.append(HistoryStep(day, best))
-    return steps
+    named = with_names(Entry.objects.all()).in_bulk([step.entry.id for step in steps])
+    return [HistoryStep(day, named[entry.id]) for day, entry in steps]
 
 
 def _score(entry: Entry) -> tuple[float, float]:
@@ -64,15 +66,13 @@ def _entries_by_day(board: Board) -> dict[date, list[Entry]]:
         grader=board.grader,
         retired_because__in=["", Entry.Change.PUBLISHED],
     )
-    dated = entries.values_list("id", "runs").annotate(
+    dated = entries.annotate(
         live=Count("assessments", filter=counts), at=Max("assessments__run__published_at")
-    )
-    days = {id_: at.astimezone(UTC).date() for id_, runs, live, at in dated if live == runs}
-    by_day = defaultdict(list)
-    named = entries.select_related("model", "harness_version__harness", "owner")
-    for entry in named.defer("task_shares").order_by("created_at"):
-        if entry.id in days:
-            by_day[days[entry.id]].append(entry)
+    ).filter(live=F("runs"))
+    by_day: dict[date, list[Entry]] = defaultdict(list)
+    # Few of them are ever the best, and only those are loaded whole.
+    for entry in dated.only("task_set", "row_id", "full_pass", "strict").order_by("created_at"):
+        by_day[entry.at.astimezone(UTC).date()].append(entry)
     return by_day
 
 

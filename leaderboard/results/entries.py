@@ -85,7 +85,7 @@ _AGENT = ("model_id", "harness_version__harness_id")
 _STILL = datetime.max.replace(tzinfo=UTC)
 # For each owner: whose private runs its people have been able to see, and until when.
 _SeenBy = dict[int | None, dict[int | None, datetime]]
-# Rows are averaged in batches of about this many task results, which take some 50 MB.
+# Rows are averaged in batches of about this many task results, which bounds the memory used.
 _RESULTS_AT_ONCE = 50_000
 
 
@@ -172,7 +172,8 @@ def _add(entries: Sequence[Entry], because: Entry.Change) -> None:
         if entry.grader_id and not entry.task_set.version.current_grader_id:
             first_graders.setdefault(entry.task_set.version_id, entry.grader_id)
     for version_id, grader_id in first_graders.items():
-        BenchmarkVersion.objects.filter(id=version_id).update(current_grader=grader_id)
+        unset = BenchmarkVersion.objects.filter(id=version_id, current_grader=None)
+        unset.update(current_grader=grader_id)
     Entry.objects.bulk_create(entries, batch_size=50)
 
 
@@ -260,8 +261,8 @@ def _seen_by(owner_ids: Collection[int | None]) -> _SeenBy:
     for owner_id in owner_ids:
         people = {owner_id: _STILL} | people_in[owner_id]
         seen = seen_by[owner_id] = dict(people)
-        for person, stayed_until in people.items():
-            for team, left_at in teams_of[person]:
+        for member, stayed_until in people.items():
+            for team, left_at in teams_of[member]:
                 until = min(stayed_until, left_at)
                 seen[team] = max(until, seen.get(team, until))
     return seen_by

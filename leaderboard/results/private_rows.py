@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from fullpass_formats.problems import InvalidInput
 from leaderboard import access
@@ -32,6 +32,10 @@ def entries_of(pools: Sequence[Pool], run_id: UUID | None = None) -> list[Entry]
     """Each goes by the id of one of its runs, which only those who may see that run can use."""
     rows = entries.entries_from([(run_id or pool.run.id, pool.scores) for pool in pools])
     for entry, pool in zip(rows, pools, strict=True):
+        # Its names came with its scores, and would otherwise be read again for each row.
+        run = pool.run
+        entry.grader = pool.scores[0].assessment.grader
+        entry.owner, entry.model, entry.harness_version = run.owner, run.model, run.harness_version
         entry.pooled = [score.assessment for score in pool.scores]
         entry.unpublished_runs = sum(a.run.visibility != Visibility.PUBLISHED for a in entry.pooled)
     return rows
@@ -48,8 +52,12 @@ def pools_of(scores: QuerySet[Score]) -> list[Pool]:
 
 
 def private_pools(runs: QuerySet[Run]) -> list[Pool]:
-    """On all tasks, and only those that have a run that is not public."""
+    """Of runs with an owner: on all tasks, and only those that have a run that is not public."""
     counted = runs.filter(status=RunStatus.GRADED).exclude(visibility=Visibility.WITHDRAWN)
+    # Most runs have no private repeat, and their scores need not be read.
+    alike = {name: OuterRef(name) for name in ("version", "owner", "model", "harness_version")}
+    private = Run.objects.filter(**alike).exclude(visibility=Visibility.PUBLISHED)
+    counted = counted.filter(Exists(private))
     scores = Score.objects.filter(assessment__run__in=counted, task_set__key=TaskSet.ALL)
     return [pool for pool in pools_of(scores) if not pool.is_public]
 
@@ -98,10 +106,14 @@ def board_row_id(entry: Entry) -> UUID:
     return entries.row_id_of(entry.pooled[0], entry.task_set_id) if entry.pooled else entry.row_id
 
 
+def _board_of(entry: Entry) -> QuerySet[Entry]:
+    board = entry.task_set.entries.filter(provenance=entry.provenance, grader=entry.grader_id)
+    return board.filter(retired_at=None)
+
+
 def rivals_of(entry: Entry) -> QuerySet[Entry]:
     """The other rows of its board. A private row would replace that of its public repeats."""
-    board = entry.task_set.entries.filter(provenance=entry.provenance, grader=entry.grader_id)
-    return board.filter(retired_at=None).exclude(row_id=board_row_id(entry))
+    return _board_of(entry).exclude(row_id=board_row_id(entry))
 
 
 class Standing(NamedTuple):
@@ -110,8 +122,15 @@ class Standing(NamedTuple):
     rows: int
 
 
-def standing_of(entry: Entry) -> Standing:
-    """By completion, among the public rows and itself."""
-    rivals = rivals_of(entry).values_list("full_pass", "full_pass_interval")
-    scores, intervals = zip((entry.full_pass, entry.full_pass_interval), *rivals, strict=True)
-    return Standing(ranks(scores)[0], rank_ranges(intervals)[0], len(scores))
+def standings_of(rows: Sequence[Entry]) -> list[Standing]:
+    """For rows of one board: each by completion, among the public rows and itself."""
+    if not rows:
+        return []
+    public = _board_of(rows[0]).values_list("row_id", "full_pass", "full_pass_interval")
+    standings = []
+    for entry in rows:
+        replaced = board_row_id(entry)
+        rivals = [(score, interval) for row_id, score, interval in public if row_id != replaced]
+        scores, intervals = zip((entry.full_pass, entry.full_pass_interval), *rivals, strict=True)
+        standings.append(Standing(ranks(scores)[0], rank_ranges(intervals)[0], len(scores)))
+    return standings

@@ -22,15 +22,16 @@ OWN_ROWS = 10
 def rank_page(request: HttpRequest, id: UUID) -> HttpResponse:
     run = get_object_or_404(access.visible_runs(request.user), id=id)
     row = private_rows.row_of(run, request.user)
-    standing = private_rows.standing_of(row)
-    own = [(entry, private_rows.standing_of(entry).rank) for entry in _own_rows(row, request.user)]
+    [standing] = private_rows.standings_of([row])
+    own = _own_rows(row, request.user)
+    own_ranks = [each.rank for each in private_rows.standings_of(own)]
     context = {
         "run": run,
         "row": row,
         "standing": standing,
         "tables": [
             ("Among the public rows" if standing.rows > 1 else "Its row", _neighbours(row)),
-            ("Where your other private runs would rank", own),
+            ("Where your other private runs would rank", list(zip(own, own_ranks, strict=True))),
         ],
     }
     return render(request, "leaderboard/rank.html", context)

@@ -98,7 +98,7 @@ class RunSerializer(serializers.Serializer[Run]):
     @extend_schema_field(ProblemSerializer(many=True))
     def get_warnings(self, run: Run) -> Any:
         repeat = [REPEAT.as_json()] if self.context.get("is_repeat") else []
-        return ProblemSerializer(repeat + self.summary(run).warnings, many=True).data
+        return _PROBLEMS.to_representation(repeat + self.summary(run).warnings)
 
     @extend_schema_field(ProgressSerializer)
     def get_progress(self, run: Run) -> dict[str, int]:
@@ -107,7 +107,7 @@ class RunSerializer(serializers.Serializer[Run]):
     @extend_schema_field(ScoresSerializer(allow_null=True))
     def get_scores(self, run: Run) -> dict[str, Any] | None:
         score = self.summary(run).score
-        return ScoresSerializer(score).data if score else None
+        return _SCORES.to_representation(score) if score else None
 
     @extend_schema_field(CurveSerializer(allow_null=True))
     def get_follow_ups(self, run: Run) -> Any:
@@ -117,7 +117,7 @@ class RunSerializer(serializers.Serializer[Run]):
     @extend_schema_field(EffortSerializer(allow_null=True))
     def get_effort(self, run: Run) -> dict[str, Any] | None:
         score = self.summary(run).score
-        return EffortSerializer(score.effort).data if score else None
+        return _EFFORT.to_representation(score.effort) if score else None
 
 
 class CriterionSerializer(serializers.Serializer[Any]):
@@ -146,6 +146,14 @@ class TaskEffortSerializer(serializers.Serializer[Any]):
     tool_calls = serializers.DictField(child=serializers.IntegerField(), allow_null=True)
 
 
+# A new serializer copies all its fields, which takes longer than using it. Rows share these.
+_PROBLEMS = ProblemSerializer(many=True)
+_SCORES = ScoresSerializer()
+_EFFORT = EffortSerializer()
+_TASK_EFFORT = TaskEffortSerializer()
+_CRITERIA = CriterionSerializer(many=True)
+
+
 class LaterTurnSerializer(serializers.Serializer[Any]):
     """A task after one follow-up."""
 
@@ -160,7 +168,7 @@ class LaterTurnSerializer(serializers.Serializer[Any]):
     @extend_schema_field(TaskEffortSerializer(allow_null=True))
     def get_effort(self, result: Result) -> Any:
         effort = self.context["later_efforts"].get((result.task_id, result.turn))
-        return TaskEffortSerializer(effort).data if effort else None
+        return _TASK_EFFORT.to_representation(effort) if effort else None
 
 
 class TaskSerializer(serializers.Serializer[Any]):
@@ -228,7 +236,7 @@ class TaskSerializer(serializers.Serializer[Any]):
         if (result := progress.result) is None:
             return None
         effort = self.context["efforts"].get(result.task_id)
-        return TaskEffortSerializer(effort).data if effort else None
+        return _TASK_EFFORT.to_representation(effort) if effort else None
 
     def get_message(self, progress: TaskProgress) -> str:
         may_see = self.context["detail"] >= Detail.OWN_APP
@@ -248,7 +256,7 @@ class TaskSerializer(serializers.Serializer[Any]):
         criteria = (
             self._shown(result).criteria if result.task.is_harbor else evidence.criteria_of(result)
         )
-        return CriterionSerializer(criteria, many=True).data
+        return _CRITERIA.to_representation(criteria)
 
     @extend_schema_field(serializers.DictField(child=serializers.FloatField(), allow_null=True))
     def get_rewards(self, progress: TaskProgress) -> dict[str, float] | None:

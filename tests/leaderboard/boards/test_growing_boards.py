@@ -11,9 +11,9 @@ from leaderboard import publishing
 from leaderboard.analysis import grids
 from leaderboard.caching import revisions
 from leaderboard.exports.previews import PREVIEWED_ROWS
-from leaderboard.models import Entry, User
+from leaderboard.models import Entry, Score, User
 from leaderboard.names import merging
-from leaderboard.results import entries
+from leaderboard.results import entries, private_rows
 from tests import factories
 from tests.factories import graded_run
 
@@ -91,6 +91,52 @@ def test_many_rows_are_refreshed_with_as_many_queries_as_one(version, because):
     assert refresh_for(["a"]) == refresh_for(["b", "c", "d"])
     shown = Entry.objects.filter(retired_at=None).values_list("runs", "unpublished_runs")
     assert list(shown) == [(2, 2)] * 8
+
+
+def test_a_withdrawal_recounts_many_teams_with_as_many_queries_as_one(version, maintainer):
+    def withdraw_with(names):
+        for name in names:
+            publishing.publish(
+                graded_run(version, factories.team(name, maintainer), publish=False), None
+            )
+        run = graded_run(version, maintainer)
+        return queries(lambda: publishing.withdraw(run, maintainer))
+
+    assert withdraw_with(["lab-a"]) == withdraw_with(["lab-b", "lab-c", "lab-d"])
+    shown = Entry.objects.filter(retired_at=None).values_list("unpublished_runs", flat=True)
+    assert list(shown) == [2] * 4
+
+
+@pytest.mark.parametrize("path", ["/ranks/{}/", "/history/harness-h/"])
+def test_many_private_rows_take_as_many_queries_as_a_few(path, version, submitter, client_of):
+    def add_model(name):
+        repeat = partial(graded_run, version, submitter, model=name, publish=False)
+        return [repeat(harness_version=label) for label in ("1", "1", "2", "2")]
+
+    client, address = client_of(submitter), path.format(add_model("Model A")[0].id)
+    # This opens the window of the rate limit.
+    client.get(address)
+    few = queries(lambda: client.get(address))
+    for name in ("Model B", "Model C"):
+        add_model(name)
+    assert queries(lambda: client.get(address)) == few
+    assert client.get(address).text.count("<tr data-row=") == 6
+
+
+def test_rows_have_the_same_figures_in_any_batch(tmp_path, submitter, monkeypatch):
+    def figures():
+        rows = private_rows.entries_of(private_rows.pools_of(Score.objects.all()))
+        return [(row.task_set.key, row.runs, row.task_shares["full_pass"]) for row in rows]
+
+    tracked = factories.benchmark(tmp_path / "tracked", "tracked")
+    graded_run(tracked, submitter, ["PP", "FF", "PP"])
+    graded_run(tracked, submitter, ["PP", "FF", "FF"])
+    graded_run(tracked, submitter, ["FF", "PP", "FF"], model="Model B")
+    expected = [("X", 1, [0, 1]), ("X", 2, [1, 0]), ("Y", 1, [0]), ("Y", 2, [0.5])]
+    expected += [("all", 1, [0, 1, 0]), ("all", 2, [1, 0, 0.5])]
+    assert sorted(figures()) == expected
+    monkeypatch.setattr(entries, "_RESULTS_AT_ONCE", 3)
+    assert sorted(figures()) == expected
 
 
 def test_the_grid_lists_the_largest_effects_and_corrects_for_all(
