@@ -7,18 +7,18 @@ import json
 import re
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 from django.apps.registry import Apps
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.migrations.loader import MigrationLoader
-from django.db.models import Model
+from django.db.models import Field, JSONField, Model
 
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
@@ -180,10 +180,19 @@ def load(model: type[Model], content: bytes) -> None:
     chunk = json.loads(content)
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in chunk["columns"]]
+    columns = map(_for_database, fields, zip(*chunk["rows"], strict=True))
+    insert(model, fields, list(zip(*columns, strict=True)))
+
+
+def _for_database(field: "Field[Any, Any]", column: Sequence[Any]) -> list[Any]:
     # `django.db.connection` would look the thread's connection up again for every value.
     connection = connections[DEFAULT_DB_ALIAS]
-    rows = [
-        [f.get_db_prep_save(f.to_python(v), connection) for f, v in zip(fields, row, strict=True)]
-        for row in chunk["rows"]
-    ]
-    insert(model, fields, rows)
+
+    def convert(value: Any) -> Any:
+        return field.get_db_prep_save(field.to_python(value), connection)
+
+    if isinstance(field, JSONField):
+        return list(map(convert, column))
+    # Converting takes longer than inserting, and most columns repeat a few values.
+    converted = {value: convert(value) for value in set(column)}
+    return [converted[value] for value in column]
