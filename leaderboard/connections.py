@@ -21,7 +21,8 @@ def release_connection() -> bool:
 def insert_rows(common: Model, varying: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
     """Rows that equal `common` but for the `varying` fields, given as the database takes them.
 
-    In SQL, since `bulk_create` spends ten times as long on each row as the database does.
+    Both databases take a UUID as its `hex`. This is in SQL, since `bulk_create` spends ten times as
+    long on each row as the database does.
     """
     fields = {field.name: field for field in common._meta.concrete_fields if not field.primary_key}
     fixed = [

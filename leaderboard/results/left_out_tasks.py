@@ -23,6 +23,11 @@ _LEFT_OUT = {
 }
 
 
+def left_out_result() -> TaskResult:
+    """Unsaved, and with no assessment or task yet."""
+    return TaskResult(**_LEFT_OUT)
+
+
 def record_left_out(assessment: Assessment, task: Task) -> None:
     assessment.results.update_or_create(task=task, defaults=_LEFT_OUT)
 

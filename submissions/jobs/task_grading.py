@@ -5,13 +5,14 @@ A job grades one turn, and waits again if its task has another.
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 
 from fullpass_formats.benchmarks import tasks as folder
 from fullpass_formats.files.trees import entry_of, read_tree
@@ -44,7 +45,12 @@ from leaderboard.models import (
 )
 from leaderboard.results import evidence, turns
 from leaderboard.results.effort import caps_for, effort_of
-from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
+from leaderboard.results.left_out_tasks import (
+    is_left_out,
+    leave_out,
+    left_out_result,
+    record_left_out,
+)
 from submissions.jobs import counters, judges
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.jobs.judges import add_transcripts
@@ -95,34 +101,47 @@ NOTHING_TO_GRADE = Problem(
 logger = logging.getLogger(__name__)
 
 
-def queue_grading(run: Run, *, is_draft: bool = False) -> Assessment:
-    """Start an assessment, with a job for each task that the run handed in."""
-    assessment = run.assessments.create(provenance=Provenance.GRADED, is_draft=is_draft)
-    solved = set(run.solutions.values_list("task_id", flat=True))
-    tasks, jobs = run.version.tasks, []
-    for id, engine, left_out in tasks.values_list("id", "needs_engine", "needs_running_process"):
-        if id in solved:
-            queue = Job.Queue.CONTAINERS if engine and not left_out else Job.Queue.GRADING
-            jobs.append((id, queue.value))
-    insert_rows(Job(run=run, assessment=assessment), ("task", "queue"), jobs)
-    if len(jobs) < tasks.count():
-        _score_missing(assessment, tasks.exclude(id__in=run.solutions.values("task")))
-    for name in sorted({queue for _, queue in jobs}):
-        dispatch_on_commit(run.owner_id, name)
-    return assessment
+def queue_grading(*runs: Run, is_draft: bool = False) -> list[Assessment]:
+    """Start an assessment for each of one version's runs, with a job for each task handed in."""
+    assessments = Assessment.objects.bulk_create(
+        Assessment(run=run, provenance=Provenance.GRADED, is_draft=is_draft) for run in runs
+    )
+    solved = defaultdict(set)
+    for run_id, task_id in Solution.objects.filter(run__in=runs).values_list("run", "task"):
+        solved[run_id].add(task_id)
+    tasks = runs[0].version.tasks
+    queues = {
+        id: (Job.Queue.CONTAINERS if engine and not left_out else Job.Queue.GRADING).value
+        for id, engine, left_out in tasks.values_list("id", "needs_engine", "needs_running_process")
+    }
+    jobs, missing, waiting = [], defaultdict(list), set()
+    for run, assessment in zip(runs, assessments, strict=True):
+        run_hex, assessment_hex, handed_in = run.id.hex, assessment.id.hex, solved[run.id]
+        for task_id, queue in queues.items():
+            if task_id in handed_in:
+                jobs.append((run_hex, assessment_hex, task_id, queue))
+                waiting.add((run.owner_id, queue))
+            else:
+                missing[task_id].append((assessment_hex, task_id))
+    insert_rows(Job(), ("run", "assessment", "task", "queue"), jobs)
+    _score_missing(missing)
+    for owner_id, queue in waiting:
+        dispatch_on_commit(owner_id, queue)
+    return assessments
 
 
-def _score_missing(assessment: Assessment, tasks: QuerySet[Task]) -> None:
-    message, results = "The run does not have this task.", []
-    for task in tasks.annotate(size=Count("criteria")).order_by("id"):
-        if task.needs_running_process:
-            record_left_out(assessment, task)
-            continue
-        result = evidence.result_from(TaskGrade.zero(task.key, task.size, Outcome.MISSING, message))
-        result.assessment, result.task = assessment, task
-        results.append(result)
-    TaskResult.objects.bulk_create(results)
-    counters.count_outcome(Outcome.MISSING, len(results))
+def _score_missing(missing: Mapping[int, list[tuple[str, int]]]) -> None:
+    """By task, the ids of an assessment and of that task, for each run that lacks it."""
+    left_out: list[tuple[str, int]] = []
+    by_size: dict[int, list[tuple[str, int]]] = defaultdict(list)
+    for task in Task.objects.filter(id__in=missing).annotate(size=Count("criteria")).order_by("id"):
+        (left_out if task.needs_running_process else by_size[task.size]).extend(missing[task.id])
+    insert_rows(left_out_result(), ("assessment", "task"), left_out)
+    # The zeros of two tasks differ only in how many criteria they fail.
+    for size, rows in by_size.items():
+        zero = TaskGrade.zero("", size, Outcome.MISSING, "The run does not have this task.")
+        insert_rows(evidence.result_from(zero), ("assessment", "task"), rows)
+    counters.count_outcome(Outcome.MISSING, sum(map(len, by_size.values())))
 
 
 def score_zero(

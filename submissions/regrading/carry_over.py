@@ -125,7 +125,7 @@ def carry_over(run: Run, actor: User) -> Run:
     successor = _copy(run, current_version(run.version))
     reason = f"To version {successor.version.label}, as run {successor.id}"
     events.record(events.Tag.RUN_CARRIED_OVER, run, actor, reason)
-    successor.assessment = queue_grading(successor)
+    [successor.assessment] = queue_grading(successor)
     successor.save(update_fields=["assessment"])
     move(successor, RunStatus.GRADING, actor=actor)
     if run.status == RunStatus.STALLED:

@@ -34,13 +34,15 @@ from leaderboard.models import (
 )
 from leaderboard.publishing import refuse_scripted
 from leaderboard.results.assessments import make_live
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.reviews import corrections, disputes
 from submissions.jobs.judges import TOKEN_KINDS
 from submissions.jobs.settling import settle
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job, Regrade, TokenUse
 
+# This bounds the memory that queueing a large board takes.
+_JOBS_AT_ONCE = 100_000
 _BOUND_FOR_BOARD = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
 _ALTER_A_PREVIEW = (
     *(Tag.RUN_REVIEW_REQUESTED, Tag.RUN_PUBLISHED, Tag.RUN_WITHDRAWN),
@@ -87,9 +89,12 @@ def start(version: BenchmarkVersion, actor: User, run: Run | None = None) -> Reg
 
 
 def _add_drafts(regrade: Regrade, runs: Sequence[Run]) -> None:
-    regrade.drafts.add(*(queue_grading(run, is_draft=True) for run in runs))
-    for run in runs:
-        settle(run)
+    together = max(1, _JOBS_AT_ONCE // regrade.version.tasks.count())
+    for start in range(0, len(runs), together):
+        regrade.drafts.add(*queue_grading(*runs[start : start + together], is_draft=True))
+    # No worker will finish a draft that has no job.
+    for draft in regrade.drafts.filter(jobs=None, finished_at=None):
+        settle(draft.run)
 
 
 def late_runs(regrade: Regrade) -> QuerySet[Run]:
@@ -174,9 +179,9 @@ def apply(regrade: Regrade, actor: User, changes_seen: int = 0) -> None:
         make_live(draft)
         corrections.apply_standing(draft.run)
         disputes.follow_regrade(draft.run, grader)
-    for draft in drafts:
-        refresh_entries(draft.run, Entry.Change.CORRECTED)
-        events.record(Tag.REGRADE_APPLIED, draft.run, actor, str(grader))
+    runs = [draft.run for draft in drafts]
+    refresh_rows(runs, Entry.Change.CORRECTED)
+    events.record_for_all(Tag.REGRADE_APPLIED, runs, actor, str(grader))
     if regrade.whole_board:
         BenchmarkVersion.objects.filter(id=regrade.version_id).update(current_grader=grader)
 

@@ -160,7 +160,7 @@ def validate_upload(lease: Lease) -> None:
         run.warnings = [warning.as_json() for warning in warnings]
         if flags:
             events.record(events.Tag.RUN_FLAGGED, run, reason=" ".join(f.message for f in flags))
-        run.assessment = queue_grading(run)
+        [run.assessment] = queue_grading(run)
         run.save(update_fields=["settings", "warnings", "assessment", "follow_ups", "feedback"])
         move(run, RunStatus.GRADING)
         parts.discard_parts(run)

@@ -271,7 +271,7 @@ def test_queueing_takes_no_query_for_each_missing_task(tmp_path, submitter):
         run = submit(submitter, version, factories.run_files(keys[:2]), missing_as_zero=True)
         work("validation")
         with transaction.atomic(), CaptureQueriesContext(connection) as sent:
-            draft = task_grading.queue_grading(run, is_draft=True)
+            [draft] = task_grading.queue_grading(run, is_draft=True)
         assert draft.jobs.count() == 2
         assert draft.results.filter(outcome="missing", verdicts="FF").count() == size - 2
         return len(sent)
