@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,8 +13,10 @@ from leaderboard import events
 from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Entry, Event, Grader, Run, RunStatus, User, Visibility
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.reviews import flags
+
+_ASKED_FOR = (Visibility.PUBLISHED, Visibility.IN_REVIEW)
 
 
 def refuse_scripted(grader: Grader) -> None:
@@ -29,18 +31,20 @@ def is_promised(run: Run) -> bool:
     return run.publish_when_graded and not run.is_finished
 
 
-def _check_publishable(run: Run) -> None:
-    if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
-        message = f"A {run.status} run has no scores to publish. Submit it again."
-        raise InvalidInput.because("not_graded", message)
-    if run.owner and run.owner.is_deleted:
-        message = "This run's owner has deleted their account, so it cannot be published."
-        raise InvalidInput.because("owner_deleted", message)
-    if run.owner and run.owner.suspended_at:
-        message = "This run's owner is suspended, so it cannot be published."
-        raise InvalidInput.because("owner_suspended", message)
-    if run.assessment and run.assessment.grader:
-        refuse_scripted(run.assessment.grader)
+def _check_publishable(runs: Sequence[Run]) -> None:
+    prefetch_related_objects(runs, "owner", "assessment__grader")
+    for run in runs:
+        if run.status in (RunStatus.REJECTED, RunStatus.CANCELLED):
+            message = f"A {run.status} run has no scores to publish. Submit it again."
+            raise InvalidInput.because("not_graded", message)
+        if run.owner and run.owner.is_deleted:
+            message = "This run's owner has deleted their account, so it cannot be published."
+            raise InvalidInput.because("owner_deleted", message)
+        if run.owner and run.owner.suspended_at:
+            message = "This run's owner is suspended, so it cannot be published."
+            raise InvalidInput.because("owner_suspended", message)
+        if run.assessment and run.assessment.grader:
+            refuse_scripted(run.assessment.grader)
 
 
 @transaction.atomic
@@ -50,82 +54,84 @@ def publish(run: Run, actor: User | None, reason: str = "") -> None:
     It awaits review unless a maintainer or the operator asks, and always while it has a flag.
     """
     lock(run)
-    _check_publishable(run)
-    was = run.visibility
-    if run.status != RunStatus.GRADED:
-        run.publish_when_graded = True
-        # Whoever holds a narrower token must not borrow the rights of the maintainer who made it.
-        if actor and actor.is_narrowed:
-            run.sent_by, run.publish_asked_by = run.sent_by or actor, None
-        else:
-            run.publish_asked_by = actor if run.sent_by else None
-        run.save(update_fields=["publish_when_graded", "sent_by", "publish_asked_by"])
-    elif was == Visibility.PUBLISHED:
-        return
-    elif (actor is None or actor.is_maintainer) and not flags.open_flags(run):
-        mark_published(run, actor, reason)
-        refresh_entries(run, Entry.Change.PUBLISHED)
-        if was == Visibility.IN_REVIEW and actor != run.owner:
+    publish_all([run], actor, reason)
+
+
+def publish_all(runs: Sequence[Run], actor: User | None, reason: str = "") -> None:
+    """`publish`, for locked runs. Each row changes once, and shows no mean of only some of them."""
+    in_review = {run for run in runs if run.visibility == Visibility.IN_REVIEW}
+    if published := mark_published(runs, actor, reason):
+        refresh_rows(published, Entry.Change.PUBLISHED)
+    for run in published:
+        if run in in_review and actor != run.owner:
             tell_owner(run, MailTopic.APPROVED, reason)
-    elif was != Visibility.IN_REVIEW:
-        request_review(run, actor)
 
 
-def request_review(run: Run, actor: User | None, reason: str = "") -> None:
-    """Put a locked, graded run in the maintainers' queue."""
-    _check_publishable(run)
-    run.visibility = Visibility.IN_REVIEW
-    run.save(update_fields=["visibility"])
-    events.record(events.Tag.RUN_REVIEW_REQUESTED, run, actor, reason)
+def mark_published(runs: Sequence[Run], actor: User | None, reason: str = "") -> list[Run]:
+    """Returns those that have become public. The caller refreshes their rows."""
+    _check_publishable(runs)
+    _promise([run for run in runs if run.status != RunStatus.GRADED], actor)
+    graded = [run for run in runs if run.status == RunStatus.GRADED]
+    waiting = [run for run in graded if run.visibility != Visibility.PUBLISHED]
+    cleared = flags.without_open_flags(waiting) if actor is None or actor.is_maintainer else []
+    _update(cleared, visibility=Visibility.PUBLISHED, published_at=timezone.now())
+    events.record_for_all(events.Tag.RUN_PUBLISHED, cleared, actor, reason)
+    request_review([run for run in waiting if run.visibility not in _ASKED_FOR], actor)
+    return cleared
 
 
-def mark_published(run: Run, actor: User | None, reason: str = "") -> None:
-    """The caller refreshes the entries, so that many runs can go up as one change."""
-    run.visibility, run.published_at = Visibility.PUBLISHED, timezone.now()
-    run.save(update_fields=["visibility", "published_at"])
-    events.record(events.Tag.RUN_PUBLISHED, run, actor, reason)
+def _promise(runs: Sequence[Run], actor: User | None) -> None:
+    _update(runs, publish_when_graded=True, publish_asked_by=None)
+    # Whoever holds a narrower token must not borrow the rights of the maintainer who made it.
+    if actor and actor.is_narrowed:
+        _update([run for run in runs if not run.sent_by_id], sent_by=actor)
+    else:
+        _update([run for run in runs if run.sent_by_id], publish_asked_by=actor)
+
+
+def request_review(runs: Sequence[Run], actor: User | None, reason: str = "") -> None:
+    """Put locked, graded runs in the maintainers' queue."""
+    _check_publishable(runs)
+    _update(runs, visibility=Visibility.IN_REVIEW)
+    events.record_for_all(events.Tag.RUN_REVIEW_REQUESTED, runs, actor, reason)
 
 
 @transaction.atomic
 def withdraw(run: Run, actor: User | None, reason: str = "") -> None:
     """Take a run off the board, or take back the request to publish it."""
     lock(run)
-    was = run.visibility
-    if was in (Visibility.PUBLISHED, Visibility.IN_REVIEW):
-        run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
-        events.record(events.Tag.RUN_WITHDRAWN, run, actor, reason)
+    withdraw_all([run], actor, reason)
+
+
+def withdraw_all(runs: Sequence[Run], actor: User | None, reason: str = "") -> None:
+    """`withdraw`, for locked runs. Each row changes once."""
+    if public := mark_withdrawn(runs, actor, reason):
+        refresh_rows(public, Entry.Change.WITHDRAWN)
+
+
+def mark_withdrawn(runs: Sequence[Run], actor: User | None, reason: str = "") -> list[Run]:
+    """Returns those that were public. The caller refreshes their rows."""
+    public = [run for run in runs if run.visibility == Visibility.PUBLISHED]
+    shown = [run for run in runs if run.visibility in _ASKED_FOR]
     # An unfinished upload may yet give way to its twin, which an event would prevent.
-    elif is_promised(run) and run.status != RunStatus.UPLOADING:
-        events.record(events.Tag.RUN_WITHDRAWN, run, actor, reason)
-    run.publish_when_graded = False
-    run.save(update_fields=["visibility", "publish_when_graded"])
-    if was == Visibility.PUBLISHED:
-        refresh_entries(run, Entry.Change.WITHDRAWN)
+    promised = [run for run in runs if is_promised(run) and run.status != RunStatus.UPLOADING]
+    events.record_for_all(events.Tag.RUN_WITHDRAWN, shown + promised, actor, reason)
+    _take_down(shown)
+    _update(runs, publish_when_graded=False)
+    return public
 
 
-def publish_all(runs: Sequence[Run], actor: User | None) -> None:
-    """`publish`, for locked and graded runs of the one who asks. The caller refreshes the rows."""
-    _check_publishable(Run.objects.get(id=runs[0].id))
-    waiting = [run for run in runs if run.visibility != Visibility.PUBLISHED]
-    if actor is None or actor.is_maintainer:
-        _rows_of(waiting).update(visibility=Visibility.PUBLISHED, published_at=timezone.now())
-        events.record_for_all(events.Tag.RUN_PUBLISHED, waiting, actor)
-    else:
-        unasked = [run for run in waiting if run.visibility != Visibility.IN_REVIEW]
-        _rows_of(unasked).update(visibility=Visibility.IN_REVIEW)
-        events.record_for_all(events.Tag.RUN_REVIEW_REQUESTED, unasked, actor)
+def _take_down(runs: Sequence[Run]) -> None:
+    _update([run for run in runs if run.published_at], visibility=Visibility.WITHDRAWN)
+    _update([run for run in runs if not run.published_at], visibility=Visibility.PRIVATE)
 
 
-def withdraw_all(runs: Sequence[Run], actor: User | None, reason: str) -> None:
-    """`withdraw`, for locked and graded runs. The caller refreshes the rows."""
-    shown = [run for run in runs if run.visibility in (Visibility.PUBLISHED, Visibility.IN_REVIEW)]
-    _rows_of(shown).filter(published_at=None).update(visibility=Visibility.PRIVATE)
-    _rows_of(shown).exclude(published_at=None).update(visibility=Visibility.WITHDRAWN)
-    events.record_for_all(events.Tag.RUN_WITHDRAWN, shown, actor, reason)
-
-
-def _rows_of(runs: Sequence[Run]) -> QuerySet[Run]:
-    return Run.objects.filter(id__in=[run.id for run in runs])
+def _update(runs: Sequence[Run], **values: object) -> None:
+    """Both the rows and the objects."""
+    Run.objects.filter(id__in=[run.id for run in runs]).update(**values)
+    for run in runs:
+        for name, value in values.items():
+            setattr(run, name, value)
 
 
 def _lock_in_review(run: Run) -> None:
@@ -154,8 +160,7 @@ def decline(run: Run, maintainer: User, reason: str) -> None:
     _lock_in_review(run)
     if not reason:
         raise InvalidInput.because("required", "Give a reason, so that its owner can fix the run.")
-    run.visibility = Visibility.WITHDRAWN if run.published_at else Visibility.PRIVATE
-    run.save(update_fields=["visibility"])
+    _take_down([run])
     events.record(events.Tag.RUN_DECLINED, run, maintainer, reason)
     tell_owner(run, MailTopic.DECLINED, reason)
 

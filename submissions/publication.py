@@ -5,10 +5,10 @@ from django.db.models import Q
 
 from leaderboard import publishing
 from leaderboard.events import Tag
-from leaderboard.locks import lock_person, lock_runs
+from leaderboard.locks import lock, lock_person, lock_runs
 from leaderboard.models import Membership, Run, RunStatus, User, Visibility
 from leaderboard.results.entries import RowIdentity
-from leaderboard.results.lineage import lineage_of
+from leaderboard.results.lineage import lineage_of, origin_of
 
 
 def is_wanted_public(run: Run) -> bool:
@@ -31,25 +31,29 @@ def publish_as_asked(run: Run) -> None:
     """For a locked run that has just been graded."""
     if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
         # Its public score may change, so a maintainer sees the preview first, whoever owns it.
-        publishing.request_review(run, None, "Carried over from a public run.")
+        publishing.request_review([run], None, "Carried over from a public run.")
     elif run.sent_by and not run.publish_asked_by:
-        publishing.request_review(run, run.sent_by)
+        publishing.request_review([run], run.sent_by)
     else:
         publishing.publish(run, run.publish_asked_by or run.owner)
 
 
-def repeats_of(run: Run) -> list[Run]:
-    """The other attempts that this site made for the same row, in any launch. An upload has none.
+def repeats_of(*runs: Run) -> list[Run]:
+    """The other attempts that this site made for the same rows, in any launch. An upload has none.
 
-    They are published and withdrawn as one, so that nobody can pick the good ones.
+    They are published and withdrawn as one, so that nobody can pick the good ones. The runs are of
+    one owner and one version.
     """
-    if not run.run_by_site:
+    if not (rows := {RowIdentity.of_run(run) for run in runs if run.run_by_site}):
         return []
     alike = Run.objects.filter(
-        version=run.version_id, owner=run.owner_id, model=run.model_id, run_by_site=True
+        version=runs[0].version_id,
+        owner=runs[0].owner_id,
+        model__in={row.model_id for row in rows},
+        run_by_site=True,
     )
-    others = alike.exclude(status=RunStatus.CANCELLED).exclude(id=run.id).order_by("created_at")
-    return [other for other in others if RowIdentity.of_run(other) == RowIdentity.of_run(run)]
+    others = alike.exclude(status=RunStatus.CANCELLED).exclude(id__in=[run.id for run in runs])
+    return [other for other in others.order_by("created_at") if RowIdentity.of_run(other) in rows]
 
 
 def lock_launched(owner: User | None, benchmark_id: int) -> None:
@@ -66,8 +70,9 @@ def _locked_repeats(run: Run) -> list[Run]:
 
 @transaction.atomic
 def publish(run: Run, actor: User, reason: str = "") -> None:
-    for each in (run, *_locked_repeats(run)):
-        publishing.publish(each, actor, reason)
+    repeats = _locked_repeats(run)
+    lock(run)
+    publishing.publish_all([run, *repeats], actor, reason)
 
 
 @transaction.atomic
@@ -75,25 +80,33 @@ def approve(run: Run, maintainer: User, reason: str = "", *, seen: str = "") -> 
     """A repeat that is flagged still waits for its own review."""
     repeats = _locked_repeats(run)
     publishing.approve(run, maintainer, reason, seen=seen)
-    for repeat in repeats:
-        if repeat.visibility == Visibility.IN_REVIEW:
-            publishing.publish(repeat, maintainer, reason)
+    waiting = [repeat for repeat in repeats if repeat.visibility == Visibility.IN_REVIEW]
+    publishing.publish_all(waiting, maintainer, reason)
 
 
 @transaction.atomic
 def decline(run: Run, maintainer: User, reason: str) -> None:
     repeats = _locked_repeats(run)
     publishing.decline(run, maintainer, reason)
-    for repeat in repeats:
-        publishing.withdraw(repeat, maintainer, reason)
+    publishing.withdraw_all(repeats, maintainer, reason)
 
 
 @transaction.atomic
 def withdraw(run: Run, actor: User, reason: str = "") -> None:
     """Also takes back the requests to publish its later copies. Public copies stay."""
     lock_person(run.owner)
-    for each in (run, *_locked_repeats(run)):
-        for copy in lock_runs(lineage_of(each)):
-            if copy.created_at > each.created_at and copy.visibility != Visibility.PUBLISHED:
-                publishing.withdraw(copy, actor, reason)
-        publishing.withdraw(each, actor, reason)
+    runs = [run, *_locked_repeats(run)]
+    relatives = lock_runs(lineage_of(*runs))
+    lock(run)
+    copies = [
+        copy
+        for copy in relatives
+        if copy.visibility != Visibility.PUBLISHED
+        and copy not in runs
+        and any(_is_later_copy(copy, each) for each in runs)
+    ]
+    publishing.withdraw_all(copies + runs, actor, reason)
+
+
+def _is_later_copy(copy: Run, run: Run) -> bool:
+    return origin_of(copy) == origin_of(run) and copy.created_at > run.created_at

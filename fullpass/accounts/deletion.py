@@ -1,6 +1,7 @@
 """Delete an account. A nameless row stays, for the event log and for figures that were quoted."""
 
 import secrets
+from collections.abc import Sequence
 from typing import cast
 
 from allauth.account.models import EmailAddress
@@ -19,8 +20,21 @@ from django.views.decorators.http import require_http_methods
 from fullpass.accounts import invitations, people, teams
 from leaderboard import access, events
 from leaderboard.locks import lock_benchmarks, lock_runs
-from leaderboard.models import Dispute, Invitation, LaterResult, Review, Run, TaskResult, User
-from leaderboard.publishing import withdraw
+from leaderboard.models import (
+    Assessment,
+    Correction,
+    Dispute,
+    Event,
+    Invitation,
+    LaterResult,
+    LaterSolution,
+    Review,
+    Run,
+    Solution,
+    TaskResult,
+    User,
+)
+from leaderboard.publishing import withdraw_all
 from submissions.imports.uploads import forget as forget_imports
 from submissions.models import Job, Regrade
 from submissions.uploads import intake, parts
@@ -64,8 +78,8 @@ def delete_account(user: User, actor: User | None) -> None:
     for run in runs:
         if not run.is_finished:
             intake.cancel(run, actor)
-        withdraw(run, actor)
-        _drop_contents(run)
+    withdraw_all(runs, actor)
+    _drop_contents(runs)
     user.events.filter(run__owner=user).update(reason="")
     user.account_events.update(reason="")
     Invitation.objects.filter(used_by=user).update(note="")
@@ -78,25 +92,27 @@ def delete_account(user: User, actor: User | None) -> None:
     events.record(events.Tag.ACCOUNT_DELETED, None, actor, user.username)
 
 
-def _drop_contents(run: Run) -> None:
-    """Clear every field that may quote the run's files. The clean-up then deletes the blobs."""
-    parts.forget(run)
-    run.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
-    run.jobs.update(checkpoint="", fault_detail="")
-    for regrade in Regrade.objects.filter(state=Regrade.State.OPEN, drafts__run=run):
-        regrade.drafts.remove(*run.assessments.all())
-    for solutions in (run.solutions, run.later_solutions):
-        solutions.update(tree="", patch="", layer="", log="")
+def _drop_contents(runs: Sequence[Run]) -> None:
+    """Clear every field that may quote the runs' files. The clean-up then deletes the blobs."""
+    parts.forget(*runs)
+    jobs = Job.objects.filter(run__in=runs)
+    jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED)
+    jobs.exclude(checkpoint="", fault_detail="").update(checkpoint="", fault_detail="")
+    assessments = Assessment.objects.filter(run__in=runs)
+    drafts = Regrade.drafts.through.objects.filter(assessment__in=assessments)
+    drafts.filter(regrade__state=Regrade.State.OPEN).delete()
+    for solutions in (Solution.objects, LaterSolution.objects):
+        solutions.filter(run__in=runs).update(tree="", patch="", layer="", log="")
     for results in (TaskResult.objects, LaterResult.objects):
-        results.filter(assessment__run=run).update(evidence="", message="", dropped=[])
-    run.assessments.update(evidence_dropped_at=timezone.now())
-    Review.objects.filter(result__assessment__run=run, answer="").delete()
-    run.disputes.filter(state=Dispute.State.OPEN).delete()
-    run.disputes.update(reason="", answer="")
-    run.corrections.update(reason="")
-    run.events.filter(tag=events.Tag.RUN_REJECTED).update(reason="")
-    run.errors, run.warnings = [], []
-    run.save(update_fields=["errors", "warnings"])
+        results.filter(assessment__in=assessments).update(evidence="", message="", dropped=[])
+    assessments.update(evidence_dropped_at=timezone.now())
+    Review.objects.filter(result__assessment__in=assessments, answer="").delete()
+    disputes = Dispute.objects.filter(run__in=runs)
+    disputes.filter(state=Dispute.State.OPEN).delete()
+    disputes.update(reason="", answer="")
+    Correction.objects.filter(run__in=runs).update(reason="")
+    Event.objects.filter(run__in=runs, tag=events.Tag.RUN_REJECTED).update(reason="")
+    Run.objects.filter(id__in=[run.id for run in runs]).update(errors=[], warnings=[])
 
 
 def _sign_out_everywhere(user: User) -> None:

@@ -16,7 +16,7 @@ from leaderboard.accounts.tokens import revoke_all_tokens, valid_tokens
 from leaderboard.events import Tag
 from leaderboard.locks import lock_benchmarks, lock_people, lock_runs
 from leaderboard.models import ApiToken, Run, User, Visibility
-from leaderboard.publishing import withdraw
+from leaderboard.publishing import withdraw_all
 from submissions.models import LaunchedRun
 from submissions.uploads import intake
 
@@ -108,13 +108,12 @@ def suspend(user: User, actor: User, reason: str, *, withdraw_public_runs: bool 
     runs = lock_runs(theirs)
     lock_benchmarks(theirs.values_list("version__benchmark", flat=True))
     why = Problem("owner_suspended", "This run was cancelled when its sender was suspended.")
+    own = [run for run in runs if run.is_finished and run.owner_id == user.id]
     for run in runs:
         if not run.is_finished:
             intake.cancel(run, actor, [why])
-        elif run.owner_id == user.id and (
-            withdraw_public_runs or run.visibility == Visibility.IN_REVIEW
-        ):
-            withdraw(run, actor)
+    in_review = [run for run in own if run.visibility == Visibility.IN_REVIEW]
+    withdraw_all(own if withdraw_public_runs else in_review, actor)
     _end_duties(user)
     user.is_active, user.suspended_at = False, timezone.now()
     user.save(update_fields=["is_active", "suspended_at"])

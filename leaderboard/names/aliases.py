@@ -8,12 +8,12 @@ under one name cannot be told apart again.
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from fullpass_formats.control_characters import is_printable
 from fullpass_formats.problems import InvalidInput, Problem
@@ -51,6 +51,7 @@ def _is_provider(prefix: str) -> bool:
 
 
 Named = TypeVar("Named", LanguageModel, Harness)
+_FIELD_OF_RUN = {LanguageModel: "model", Harness: "harness_version__harness"}
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,37 @@ def alias_keys(name: str) -> set[str]:
     return {key, re.sub(r"(?<!\d)-|-(?!\d)", "", key)}
 
 
+def shortest_key(name: str) -> str:
+    """Two spellings that share any key share this one."""
+    return min(alias_keys(name), key=len)
+
+
 def find_named(among: QuerySet[Named], spelling: str) -> Named | None:
-    return among.filter(aliases__key__in=alias_keys(spelling)).first()
+    return find_all_named(among, [spelling]).get(spelling)
+
+
+def find_all_named(among: QuerySet[Named], spellings: Iterable[str]) -> dict[str, Named]:
+    """By spelling, for those that lead to one of these rows."""
+    spelled = defaultdict(list)
+    for spelling in spellings:
+        for key in alias_keys(spelling):
+            spelled[key].append(spelling)
+    rows = among.filter(aliases__key__in=spelled).annotate(alias=F("aliases__key"))
+    found: dict[str, Named] = {}
+    for row in rows if rows.ordered else rows.order_by("id"):
+        for spelling in spelled[row.alias]:
+            found.setdefault(spelling, row)
+    return found
+
+
+def find_versions(harnesses: Iterable[Harness]) -> dict[tuple[int, str], HarnessVersion]:
+    """By the harness's id and the label."""
+    versions = HarnessVersion.objects.filter(harness__in=set(harnesses))
+    return {(version.harness_id, version.label): version for version in versions}
 
 
 def runs_of(named: LanguageModel | Harness) -> QuerySet[Run]:
-    if isinstance(named, LanguageModel):
-        return named.runs.all()
-    return Run.objects.filter(harness_version__harness=named)
+    return Run.objects.filter(**{_FIELD_OF_RUN[type(named)]: named})
 
 
 def check_tags(tags: Tags) -> None:
@@ -115,14 +139,25 @@ def complaint_about(name: str) -> str:
     return ""
 
 
-@transaction.atomic
 def resolve(tags: Tags) -> tuple[LanguageModel, HarnessVersion]:
     """The rows that the tags name, created if they are new."""
-    check_tags(tags)
-    model = _find_or_add(LanguageModel, tags.model)
-    harness = _find_or_add(Harness, tags.harness)
-    label = version_label(tags.harness_version)
-    return model, HarnessVersion.objects.get_or_create(harness=harness, label=label)[0]
+    return resolve_all([tags])[tags]
+
+
+@transaction.atomic
+def resolve_all(tagged: Iterable[Tags]) -> dict[Tags, tuple[LanguageModel, HarnessVersion]]:
+    distinct = list(dict.fromkeys(tagged))
+    for tags in distinct:
+        check_tags(tags)
+    models = _find_or_add(LanguageModel, [tags.model for tags in distinct])
+    harnesses = _find_or_add(Harness, [tags.harness for tags in distinct])
+    keys = {t: (harnesses[t.harness].id, version_label(t.harness_version)) for t in distinct}
+    versions = find_versions(harnesses.values())
+    if new := [key for key in dict.fromkeys(keys.values()) if key not in versions]:
+        added = [HarnessVersion(harness_id=id, label=label) for id, label in new]
+        HarnessVersion.objects.bulk_create(added, ignore_conflicts=True)
+        versions = find_versions(harnesses.values())
+    return {tags: (models[tags.model], versions[keys[tags]]) for tags in distinct}
 
 
 def version_label(spelling: str) -> str:
@@ -130,23 +165,48 @@ def version_label(spelling: str) -> str:
     return UNKNOWN_VERSION if label.casefold() == UNKNOWN_VERSION else label
 
 
-def _find_or_add(kind: type[Named], name: str) -> Named:
+def _find_or_add(kind: type[Named], names: Sequence[str]) -> dict[str, Named]:
+    found = find_all_named(kind.objects.all(), names)
+    _respell(kind, {name: found[name] for name in names if name in found})
+    if new := [name for name in names if name not in found]:
+        _add(kind, new)
+        found |= find_all_named(kind.objects.all(), new)
+    return found
+
+
+def _shown(name: str) -> str:
     # The first spelling is shown on everyone's rows, so it may hold no more words than the key.
-    shown = without_provider(unicodedata.normalize("NFKC", name))[:NAME_LENGTH]
-    if known := find_named(kind.objects.all(), name):
-        if known.name != shown and _only_abandoned_runs(known):
-            known.name = shown
-            known.save(update_fields=["name"])
-        return known
-    added, _ = kind.objects.get_or_create(slug=name_key(name), defaults={"name": shown})
-    for key in sorted(alias_keys(name)):
-        added.aliases.model.objects.get_or_create(key=key, defaults={"target_id": added.id})
-    return added
+    return without_provider(unicodedata.normalize("NFKC", name))[:NAME_LENGTH]
 
 
-def _only_abandoned_runs(named: LanguageModel | Harness) -> bool:
-    runs, abandoned = runs_of(named), [RunStatus.REJECTED, RunStatus.CANCELLED]
-    return not runs.exclude(status__in=abandoned).exists() and runs.exists()
+def _add(kind: type[Named], names: Sequence[str]) -> None:
+    """Another request may be adding the same. Both go in one order, so they cannot deadlock."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(shortest_key(name), name)
+    by_slug = {name_key(name): name for name in first.values()}
+    added = [kind(slug=slug, name=_shown(by_slug[slug])) for slug in sorted(by_slug)]
+    kind.objects.bulk_create(added, ignore_conflicts=True)
+    rows = list(kind.objects.filter(slug__in=by_slug))
+    targets = {key: row.id for row in rows for key in alias_keys(by_slug[row.slug])}
+    alias = rows[0].aliases.model
+    aliases = [alias(key=key, target_id=targets[key]) for key in sorted(targets)]
+    alias.objects.bulk_create(aliases, ignore_conflicts=True)
+
+
+def _respell(kind: type[Named], known: Mapping[str, Named]) -> None:
+    """Runs that were all rejected or cancelled do not settle how their name is spelled."""
+    field = _FIELD_OF_RUN[kind]
+    differing = [row.id for name, row in known.items() if row.name != _shown(name)]
+    runs = Run.objects.filter(**{f"{field}__in": differing})
+    statuses = set(runs.values_list(field, "status").distinct())
+    abandoned = (RunStatus.REJECTED, RunStatus.CANCELLED)
+    settled = {id for id, status in statuses if status not in abandoned}
+    unsettled = {id for id, _ in statuses} - settled
+    for name, row in known.items():
+        if row.id in unsettled:
+            row.name = _shown(name)
+            row.save(update_fields=["name"])
 
 
 def public_models() -> QuerySet[LanguageModel]:
@@ -186,15 +246,15 @@ def similar_names(tags: Sequence[Tags]) -> list[Problem]:
 def _hints(field: str, spellings: Iterable[str], public: QuerySet[Named]) -> list[Problem]:
     given: dict[str, dict[str, str]] = defaultdict(dict)
     for name in dict.fromkeys(spellings):
-        given[stem(name)].setdefault(min(alias_keys(name), key=len), name)
+        given[stem(name)].setdefault(shortest_key(name), name)
     shown = defaultdict(list)
     for name in public.values_list("name", flat=True):
         shown[stem(name)].append(name)
+    close = {key: names for key, names in given.items() if len(names) + len(shown[key]) > 1}
+    known = find_all_named(public, (name for names in close.values() for name in names.values()))
     hints = []
-    for key, names in given.items():
-        if len(names) + len(shown[key]) < 2:
-            continue
-        if new := [name for name in names.values() if not find_named(public, name)]:
+    for key, names in close.items():
+        if new := [name for name in names.values() if name not in known]:
             alike = [f'"{name}" (on the board)' for name in shown[key]]
             alike += [f'"{name}"' for name in new[1:]]
             message = (

@@ -1,5 +1,6 @@
 """Turn task results into an assessment's scores, and put it on the board."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from fullpass_formats.grades.scoring import Tally, percent
 from fullpass_formats.grades.verdicts import Outcome, decode
-from leaderboard.models import Assessment, Provenance, Score, TaskSet
+from leaderboard.models import Assessment, Provenance, Score, TaskResult, TaskSet
 from leaderboard.results import effort, turns
 from leaderboard.reviews import report_cards
 
@@ -58,18 +59,37 @@ def overall_score(assessment: Assessment | None) -> Score | None:
     return assessment.scores.filter(task_set__key=TaskSet.ALL).first() if assessment else None
 
 
-def scores_of(assessment: Assessment) -> list[Score]:
-    """Unsaved, for an assessment that has a result for every task."""
-    columns = ("task__track", *RESULT_COLUMNS)
-    counted = assessment.results.exclude(outcome=Outcome.LEFT_OUT)
-    results = list(counted.order_by("task_id").values_list(*columns))
-    shares, scores = shares_from([result[1:] for result in results]), []
-    attempts = effort.Attempts([assessment])
-    for whole in assessment.run.version.task_sets.all():
+def scores_of(*assessments: Assessment) -> list[Score]:
+    """Unsaved, for assessments on one version that have a result for every task."""
+    counted = TaskResult.objects.filter(assessment__in=assessments).exclude(
+        outcome=Outcome.LEFT_OUT
+    )
+    columns = ("assessment", "task__track", *RESULT_COLUMNS)
+    tracks, results = defaultdict(list), defaultdict(list)
+    for row in counted.order_by("assessment_id", "task_id").values_list(*columns):
+        tracks[row[0]].append(row[1])
+        results[row[0]].append(row[2:])
+    task_sets = list(assessments[0].run.version.task_sets.all())
+    attempts, scores = effort.Attempts(assessments), []
+    for assessment in assessments:
+        tasks = list(zip(tracks[assessment.id], shares_from(results[assessment.id]), strict=True))
+        scores += _scores(assessment, tasks, task_sets, attempts)
+    return scores
+
+
+def _scores(
+    assessment: Assessment,
+    tasks: Sequence[tuple[str, Shares]],
+    task_sets: Sequence[TaskSet],
+    attempts: effort.Attempts,
+) -> list[Score]:
+    """`tasks` has the track and the metrics of each task that counts."""
+    scores = []
+    for whole in task_sets:
         task_set = whole.for_uploads() if assessment.provenance == Provenance.GRADED else whole
         if not task_set.size:
             continue
-        held = [s for s, (track, *_) in zip(shares, results, strict=True) if task_set.holds(track)]
+        held = [shares for track, shares in tasks if task_set.holds(track)]
         if len(held) != task_set.size:
             raise ValueError(f"{assessment} has {len(held)} of {task_set.size} results.")
         score = Score(

@@ -70,6 +70,11 @@ def open_flags(run: Run) -> list[RunFlag]:
     return [flag for flag in flags_of([run])[run.id] if not flag.dismissal]
 
 
+def without_open_flags(runs: Sequence[Run]) -> list[Run]:
+    found = flags_of(runs)
+    return [run for run in runs if all(flag.dismissal for flag in found[run.id])]
+
+
 def unread_tasks_by_run() -> dict[UUID, int]:
     """How many flagged tasks nobody has dismissed, in each run that is public or waits to be."""
     lineage = Q(origin=OuterRef("assessment__run")) | Q(origin=OuterRef("assessment__run__origin"))

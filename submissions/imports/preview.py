@@ -1,7 +1,7 @@
 """What an import would store, for a person to check first."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from fullpass_formats.grades.scoring import percent
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard.models import Harness, LanguageModel, Run
-from leaderboard.names.aliases import Tags, alias_keys, find_named, version_label
+from leaderboard.names import aliases
+from leaderboard.names.aliases import Tags
 from leaderboard.results.assessments import percent_if_known, shares_from
 from leaderboard.results.effort import caps_of
 from submissions.imports.planning import Plan, PlannedRun
@@ -48,7 +49,7 @@ def preview_of(plan: Plan) -> Preview:
             for cited, (tags, settings) in zip(aggregates, agents, strict=True)
         ]
         return Preview(rows, len(set(agents)), [], [])
-    found = {tags: _names(tags) for tags in {run.tags for run in plan.runs}}
+    found = _names({run.tags for run in plan.runs})
     by_row: dict[tuple[Hashable, ...], list[PlannedRun]] = defaultdict(list)
     for run in plan.runs:
         by_row[row_key(run, found[run.tags])].append(run)
@@ -58,15 +59,21 @@ def preview_of(plan: Plan) -> Preview:
     return Preview(rows, len(plan.runs) - len(copies), copies, matches.joined)
 
 
-def _names(tags: Tags) -> Names:
+def _names(tagged: Collection[Tags]) -> dict[Tags, Names]:
     """A preview adds no name, so a new one is shown in its shortest spelling."""
-    model = find_named(LanguageModel.objects.all(), tags.model)
-    harness = find_named(Harness.objects.all(), tags.harness)
-    label = version_label(tags.harness_version)
-    version = harness.versions.filter(label=label).first() if harness else None
-    harness_key = harness.id if harness else min(alias_keys(tags.harness), key=len)
-    model_key = model.id if model else min(alias_keys(tags.model), key=len)
-    return model_key, version.id if version else (harness_key, label)
+    models = aliases.find_all_named(LanguageModel.objects.all(), {t.model for t in tagged})
+    harnesses = aliases.find_all_named(Harness.objects.all(), {t.harness for t in tagged})
+    versions = aliases.find_versions(harnesses.values())
+
+    def names(tags: Tags) -> Names:
+        model, harness = models.get(tags.model), harnesses.get(tags.harness)
+        label = aliases.version_label(tags.harness_version)
+        version = versions.get((harness.id, label)) if harness else None
+        harness_key = harness.id if harness else aliases.shortest_key(tags.harness)
+        model_key = model.id if model else aliases.shortest_key(tags.model)
+        return model_key, version.id if version else (harness_key, label)
+
+    return {tags: names(tags) for tags in tagged}
 
 
 def _row(plan: Plan, runs: Sequence[PlannedRun]) -> PreviewRow:

@@ -6,7 +6,6 @@ One long transaction would make every other writer on SQLite wait for it.
 
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -72,14 +71,10 @@ def stage(
     # A commit writes a page of each index for every task, however many runs it holds.
     together = max(1, ROWS_PER_TRANSACTION // size)
     for start in range(0, len(new), together):
-        group = list(zip(new[start : start + together], graded[start:], strict=False))
-        with transaction.atomic() if together > 1 else nullcontext():
-            for (planned, _), assessment in group:
-                _write_results(plan, planned, assessment)
-                planned.reports.clear()
-        for number, (_, assessment) in enumerate(group, start + 1):
-            scores += assessments.scores_of(assessment)
-            progress(number * size, len(new) * size)
+        group = graded[start : start + together]
+        _write_results(plan, [planned for planned, _ in new[start : start + together]], group)
+        scores += assessments.scores_of(*group)
+        progress((start + len(group)) * size, len(new) * size)
     Score.objects.bulk_create(scores)
 
 
@@ -107,17 +102,26 @@ def discard_abandoned() -> None:
     discard(staged_runs().filter(created_at__lt=timezone.now() - ABANDONED_AFTER))
 
 
-def _write_results(plan: Plan, planned: PlannedRun, assessment: Assessment) -> None:
-    results = zip(plan.task_ids, planned.results(caps_of(plan.request.version)), strict=True)
+def _write_results(plan: Plan, runs: Sequence[PlannedRun], graded: Sequence[Assessment]) -> None:
+    caps = caps_of(plan.request.version)
+    results = (
+        (assessment, task, result)
+        for planned, assessment in zip(runs, graded, strict=True)
+        for task, result in zip(plan.task_ids, planned.results(caps), strict=True)
+    )
+    columns = ("assessment", "task", *assessments.RESULT_COLUMNS, "message")
     while chunk := list(islice(results, ROWS_PER_TRANSACTION)):
-        rows = [(task, str(r.outcome), *r[1:4], r.message) for task, r in chunk]
+        rows = [(a.id.hex, task, str(r.outcome), *r[1:4], r.message) for a, task, r in chunk]
         efforts = [
-            (task, r.effort.model_dump_json(exclude_defaults=True)) for task, r in chunk if r.effort
+            (a.run_id.hex, task, r.effort.model_dump_json(exclude_defaults=True))
+            for a, task, r in chunk
+            if r.effort
         ]
         with transaction.atomic(savepoint=False):
-            columns = ("task", *assessments.RESULT_COLUMNS, "message")
-            insert_rows(TaskResult(assessment=assessment), columns, rows)
-            insert_rows(Solution(run_id=assessment.run_id), ("task", "effort"), efforts)
+            insert_rows(TaskResult(), columns, rows)
+            insert_rows(Solution(), ("run", "task", "effort"), efforts)
+    for planned in runs:
+        planned.reports.clear()
 
 
 def import_path(request: Import, path: Path) -> Imported:
@@ -159,7 +163,7 @@ def _store(
         runs, created = [run for run, _ in cited], sum(is_new for _, is_new in cited)
         on_commit(imported := Imported(results.format, runs, created, results.warnings))
         return imported
-    resolved = {tags: aliases.resolve(tags) for tags in dict.fromkeys(r.tags for r in plan.runs)}
+    resolved = aliases.resolve_all(run.tags for run in plan.runs)
     agents = [resolved[run.tags] for run in plan.runs]
     names: list[Names] = [(model.id, version.id) for model, version in agents]
     matches = _checked(plan, names)
@@ -218,20 +222,18 @@ def _give_to_owner(
         raise InvalidInput.because("import_abandoned", message)
     _set_fingerprints(ids, matches)
     finish_staged([locked[run_id] for run_id in new], request.owner, request.sent_by)
-    runs = [locked[run_id] for run_id in ids]
-    publishing.withdraw_all(
-        [locked[id] for id in withdrawn], request.sender, "Replaced by an import."
-    )
-    if request.publish:
-        publishing.publish_all(runs, request.sender)
-    # Each row is refreshed once. Run by run, it would pass through means that nobody reported.
-    because = Entry.Change.WITHDRAWN if withdrawn else Entry.Change.PUBLISHED
-    entries.refresh_rows(runs, because, figures)
     shown = Run.objects.select_related(
         "version__benchmark", "model", "harness_version__harness", "owner", "assessment__grader"
     ).in_bulk(ids)
+    runs, replaced = [shown[id] for id in ids], [locked[id] for id in withdrawn]
+    publishing.mark_withdrawn(replaced, request.sender, "Replaced by an import.")
+    if request.publish:
+        publishing.mark_published(runs, request.sender)
+    # Each row is refreshed once. Run by run, it would pass through means that nobody reported.
+    because = Entry.Change.WITHDRAWN if withdrawn else Entry.Change.PUBLISHED
+    entries.refresh_rows(runs, because, figures)
     warnings = plan.results.warnings + notes_on(matches, request.earlier)
-    return Imported(plan.results.format, [shown[run_id] for run_id in ids], len(new), warnings)
+    return Imported(plan.results.format, runs, len(new), warnings)
 
 
 def _set_fingerprints(ids: Sequence[uuid.UUID], matches: Matches) -> None:

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.faults import NEVER_PROVOKED, PlatformFault
-from leaderboard import access, events
+from leaderboard import access, events, publishing
 from leaderboard.formatting import dollars
 from leaderboard.locks import lock_person, lock_runs
 from leaderboard.models import Provenance, Run, RunStatus, User
@@ -220,8 +220,6 @@ def publish(launch: Launch, actor: User) -> None:
     if not access.acts_for(actor, launch.owner):
         raise PermissionDenied("Only its owner can ask for a launch to be published.")
     publication.lock_launched(launch.owner, launch.version.benchmark_id)
-    runs = runs_of(launch).exclude(status=RunStatus.CANCELLED)
-    if not (one_of_each_row := {(run.model_id, run.harness_version_id): run for run in runs}):
+    if not (runs := lock_runs(runs_of(launch).exclude(status=RunStatus.CANCELLED))):
         raise InvalidInput.because("not_graded", "All of this launch's runs were cancelled.")
-    for run in one_of_each_row.values():
-        publication.publish(run, actor)
+    publishing.publish_all([*runs, *publication.repeats_of(*runs)], actor)

@@ -161,17 +161,17 @@ def assemble(upload: Upload, target: Path) -> None:
         raise InvalidInput.because("checksum_mismatch", message)
 
 
-def discard_parts(run: Run) -> None:
-    parts = UploadPart.objects.filter(upload__run=run)
+def discard_parts(*runs: Run) -> None:
+    parts = UploadPart.objects.filter(upload__run__in=runs)
     for name in parts.values_list("storage_name", flat=True):
         transaction.on_commit(partial(default_storage.delete, name), robust=True)
     parts.delete()
 
 
-def forget(run: Run) -> None:
-    """For a run that will never be graded: drop its bytes, and let it be submitted again."""
-    discard_parts(run)
-    Upload.objects.filter(run=run).update(fingerprint=None, key_fingerprint=None, file_name="")
+def forget(*runs: Run) -> None:
+    """For runs that will never be graded: drop their bytes, and let them be submitted again."""
+    discard_parts(*runs)
+    Upload.objects.filter(run__in=runs).update(fingerprint=None, key_fingerprint=None, file_name="")
 
 
 def expire_abandoned() -> None:

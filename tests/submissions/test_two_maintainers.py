@@ -148,6 +148,16 @@ def test_both_carry_one_run_over(pair, version, submitter, tmp_path):
     assert newer.runs.count() == 1
 
 
+def test_both_add_the_same_new_names_in_opposite_orders():
+    tags, found = [aliases.Tags(f"Model {n}", f"Harness {n}") for n in range(50)], []
+    at_once(
+        lambda: found.append(aliases.resolve_all(tags)),
+        lambda: found.append(aliases.resolve_all(reversed(tags))),
+    )
+    assert found[0] == found[1]
+    assert LanguageModel.objects.count() == 50
+
+
 def test_each_merges_a_name_into_the_other(pair, version):
     a, b = (graded_run(version, pair[0], model=name).model for name in "AB")
     refused = at_once(lambda: merging.merge(a, b, pair[0]), lambda: merging.merge(b, a, pair[1]))

@@ -85,7 +85,7 @@ def test_many_rows_are_refreshed_with_as_many_queries_as_one(version, because):
                 publishing.publish(repeat(), None)
                 repeat()
                 runs.append(repeat())
-        publishing.publish_all(runs, None)
+        publishing.mark_published(runs, None)
         return queries(lambda: entries.refresh_rows(runs, because))
 
     assert refresh_for(["a"]) == refresh_for(["b", "c", "d"])

@@ -1,7 +1,7 @@
 import pytest
 
 from fullpass_formats.problems import InvalidInput
-from leaderboard.names.aliases import Tags, public_models, resolve
+from leaderboard.names.aliases import Tags, public_models, resolve, resolve_all
 from tests.factories import graded_run, submit, work
 
 
@@ -14,6 +14,13 @@ def test_spellings_of_one_name_are_one_model(db):
     assert (model.name, model.slug) == ("GPT-6 Astra", "gpt-6-astra")
     assert models("GPT6Astra", "openai:gpt-6-astra", "openrouter/OpenAI/gpt-6-astra") == {model}
     assert len(models("gpt5.2", "GPT 5.2")) == 1
+
+
+def test_new_spellings_that_come_together_are_one_name_in_the_first_spelling(db):
+    resolved = resolve_all([Tags("GPT-6 Astra", "My Tool", "v1"), Tags("gpt6astra", "mytool", "1")])
+    [(model, harness_version)] = set(resolved.values())
+    assert model.name == "GPT-6 Astra"
+    assert str(harness_version) == "My Tool v1"
 
 
 @pytest.mark.parametrize(

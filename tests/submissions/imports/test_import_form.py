@@ -6,8 +6,10 @@ from datetime import timedelta
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import OperationalError
+from django.test import Client
 from django.utils import timezone
 
+from leaderboard.accounts.tokens import issue_token
 from leaderboard.benchmarks import loading
 from leaderboard.models import Entry, LanguageModel, Run, TaskResult
 from leaderboard.results import entries
@@ -165,6 +167,28 @@ def send(user, content=TWO_MODELS):
 def retry_now():
     Job.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(hours=1))
     work()
+
+
+@pytest.mark.parametrize(("scope", "becomes"), [("submit", "in_review"), ("maintain", "published")])
+@pytest.mark.parametrize("way", ["at once", "as a job", "by a worker"])
+def test_an_import_has_only_the_rights_of_its_token(maintainer, monkeypatch, way, scope, becomes):
+    if way == "by a worker":
+        monkeypatch.setattr(planning, "LARGE_RESULTS", 0)
+    program = Client(headers={"Authorization": f"Bearer {issue_token(maintainer, scope=scope)}"})
+    url = "/api/v1/imports/" if way == "at once" else "/api/v1/imports/jobs/"
+    program.post(url, fields(TWO_MODELS, harness="H", publish=True))
+    work()
+    assert [run.visibility for run in Run.objects.all()] == [becomes] * 2
+
+
+@pytest.mark.parametrize("url", ["/api/v1/imports/", "/api/v1/imports/jobs/"])
+def test_a_maintainers_token_for_submitting_adds_no_figures_and_no_benchmark(maintainer, url):
+    program = Client(headers={"Authorization": f"Bearer {issue_token(maintainer, scope='submit')}"})
+    figures = "model,harness,track,tasks,full_pass,strict,graded\nm1,H,all,5,40,50,60"
+    assert program.post(url, fields(figures, citation="A paper", publish=True)).status_code == 403
+    new = fields(TWO_MODELS, harness="H", tasks="\n".join(TASKS)) | {"benchmark": "new"}
+    assert program.post(url, new).status_code == 403
+    assert not Run.objects.exists()
 
 
 def test_a_small_import_needs_no_worker(maintainer):
