@@ -36,6 +36,8 @@ class Lead:
     for_budgets: list[Entry]
     # How many rows have no such cost.
     unpriced: int
+    # Each row's name, in as much detail as tells it from every other row of the board.
+    names: dict[UUID, str]
 
     @cached_property
     def level(self) -> list[Entry]:
@@ -60,14 +62,15 @@ def _find(board: Board) -> Lead:
     priced, low = list(_priced(entries).items()), leader.full_pass_interval[0]
     front = [priced[at][0] for at in pareto_front([(cost, e.full_pass) for e, cost in priced])]
     unpriced = len(entries) - len(priced)
+    names = dict(zip((entry.id for entry in entries), wording.agents(entries), strict=True))
     if not board.has_task_results:
         close = [entry for entry in others if entry.full_pass_interval[1] >= low]
-        return Lead(leader, close, {}, 0, front, unpriced)
+        return Lead(leader, close, {}, 0, front, unpriced, names)
     tested, rest = others[:TESTED_ROWS], others[TESTED_ROWS:]
     gaps = _test(leader, {*tested, *front} - {leader})
     close = [entry for entry in tested if not gaps[entry.id].is_real]
     untested = sum(entry.full_pass_interval[1] >= low for entry in rest)
-    return Lead(leader, close, gaps, untested, front, unpriced)
+    return Lead(leader, close, gaps, untested, front, unpriced, names)
 
 
 def _priced(entries: list[Entry]) -> dict[Entry, float]:
@@ -111,6 +114,8 @@ def lead_context(lead: Lead, rows: int) -> dict[str, Any]:
     choices = _choices(lead, close)
     return {
         "lead": lead,
+        "leader_name": lead.names[lead.leader.id],
+        "leader_has_namesake": lead.names[lead.leader.id] != str(lead.leader),
         "lead_text": lead_text(lead, rows),
         "helps_choose": rows > 1,
         "for_budgets": _choices(lead, lead.for_budgets),
@@ -128,8 +133,13 @@ def lead_context(lead: Lead, rows: int) -> dict[str, Any]:
 def _choices(lead: Lead, entries: list[Entry]) -> list[Choice]:
     costs = (spending.COST_PER_FINISHED, spending.COST)
     return [
-        Choice(entry, name, lead.gaps.get(entry.id), *(spending.spent(entry, key) for key in costs))
-        for entry, name in zip(entries, wording.agents(entries), strict=True)
+        Choice(
+            entry,
+            lead.names[entry.id],
+            lead.gaps.get(entry.id),
+            *(spending.spent(entry, key) for key in costs),
+        )
+        for entry in entries
     ]
 
 
@@ -149,14 +159,14 @@ def lead_text(lead: Lead, rows: int) -> str:
 def _names(lead: Lead, entries: list[Entry]) -> str:
     """A model in the leader's own harness needs no more than its name."""
     named = entries[:NAMED_ROWS]
-    full = wording.agents([lead.leader, *named])[1:]
-    models = [entry.model_id for entry in (lead.leader, *named)]
+    models = [entry.model_id for entry in named]
     names = [
         entry.model.name
         if entry.harness_version_id == lead.leader.harness_version_id
+        and lead.names[entry.id] == str(entry)
         and models.count(entry.model_id) == 1
-        else name
-        for entry, name in zip(named, full, strict=True)
+        else lead.names[entry.id]
+        for entry in named
     ]
     more = len(entries) - len(named)
     return formatting.listed([*names, *([formatting.counted(more, "other row")] if more else [])])

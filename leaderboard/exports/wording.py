@@ -1,5 +1,7 @@
 """How figures are put into words, wherever they go."""
 
+from collections import Counter
+
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.runs.run_settings import settings_text
 from fullpass_formats.runs.turns import Curve
@@ -24,15 +26,14 @@ def agent(entry: Entry) -> str:
 
 def agents(entries: list[Entry]) -> list[str]:
     """Each with only as much detail as tells it from the others."""
-    details = [
-        [str(entry) for entry in entries],
-        [agent(entry) for entry in entries],
-        [f"{agent(entry)} ({source(entry)})" for entry in entries],
-    ]
-    return [
-        next((names[at] for names in details if names.count(names[at]) == 1), details[-1][at])
-        for at in range(len(entries))
-    ]
+    names = [str(entry) for entry in entries]
+    for in_detail in (agent, lambda entry: f"{agent(entry)} ({source(entry)})"):
+        shared = Counter(names)
+        names = [
+            in_detail(entry) if shared[name] > 1 else name
+            for entry, name in zip(entries, names, strict=True)
+        ]
+    return names
 
 
 def coverage(entry: Entry, name: str = "criterion coverage") -> str:

@@ -212,3 +212,16 @@ def test_each_p_value_in_the_grid_is_corrected(client, db, tmp_path, maintainer)
         factories.graded_run(version, maintainer, verdicts, harness=harness)
     page = client.get("/b/demo/grid/").text
     assert re.findall(r"\(p = .*?\)", page) == ["(p = 1.000 after correcting for 3 pairs)"] * 3
+
+
+def test_a_row_is_named_apart_from_one_that_only_the_ranking_shows(client, row, maintainer):
+    version = row("A", 0).task_set.version
+    row("B", 0)
+    for model, finished in (("A", 19), ("B", 18)):
+        verdicts = ["PP"] * finished + ["PF"] * (TASKS - finished)
+        factories.graded_run(
+            version, maintainer, verdicts, model=model, settings={"effort": "high"}
+        )
+    page = client.get("/b/demo/")
+    assert "(effort high) finishes" in headline_of(page)
+    assert "against B in Harness H 1.0 (effort high)." in page.text
