@@ -6,9 +6,9 @@ from typing import Any
 
 from authoring.convert.swe_bench.instances import Instance
 
-_DJANGO = "django/django"
+_DJANGO, _SYMPY = "django/django", "sympy/sympy"
 # These are imported straight from their folder, and installing them takes longer than their tests.
-_NEED_NO_INSTALL = (_DJANGO, "sympy/sympy")
+_NEED_NO_INSTALL = (_DJANGO, _SYMPY)
 # Steps that change the image's system. The sandbox has a UTF-8 locale of its own.
 _FOR_THE_IMAGE = re.compile(r"apt-get|/etc/|locale-gen|^export (LANG|LANGUAGE|LC_ALL)=")
 _CHANGED_FILE = re.compile(r"^diff --git a/.* b/(.*)$", re.MULTILINE)
@@ -62,9 +62,16 @@ def _test_line(
     return f"{runner} {shlex.join(targets)}"
 
 
-def stopping_at_first_failure(command: str) -> str:
+def stopping_at_first_failure(instance: Instance, command: str) -> str:
+    """The same tests run in the same order, since a test may fail alone and pass after others."""
     if "runtests.py" in command:
         return f"{command} --failfast"
+    # sympy's log names no files, so a later file's test could replace the result of its namesake.
+    if instance.repo == _SYMPY and len(_CHANGED_FILE.findall(instance.test_patch)) == 1:
+        # Its runner has no such option, but prints results as they come. Only GNU sed has -u.
+        names = "|".join(filter(str.isidentifier, instance.fail_to_pass))
+        until_failure = shlex.quote(f"/^({names}) [EF]$/q")
+        return f"{command} 2>&1 | {{ sed -uE {until_failure} && kill $$ || cat; }}"
     return f"{command} -x" if "pytest " in command else command
 
 

@@ -104,7 +104,7 @@ class SweBenchConverter(Converter):
         (case / _PARSER_FILE).write_text(self._harness.log_parser(instance), encoding="utf-8")
 
     def first_failure_command(self, task_id: str, command: str) -> str:
-        return commands.stopping_at_first_failure(command)
+        return commands.stopping_at_first_failure(self._instances[task_id], command)
 
     def _environment(self, instance: Instance, snapshot: "_Snapshot", setup: str) -> dict[str, Any]:
         frozen = self._harness.frozen_environment(instance)

@@ -10,6 +10,9 @@ from authoring.convert.swe_bench import commands, packages
 from authoring.convert.swe_bench.instances import Instance, read_instances
 from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from fullpass_formats.problems import InvalidInput
+from grading.sandbox import execution
+from grading.sandbox.bubblewrap import Command, Sandbox
+from grading.sandbox.scratch import scratch_folder
 from tests.factories import write_files
 from tests.suite_runs import RIGHT, STARTING, WRONG, commit_all
 
@@ -205,3 +208,33 @@ def test_djangos_tests_are_named_as_modules_and_its_locale_steps_are_dropped():
     task = Instance.model_validate(instance(repo="django/django", test_patch=patch))
     steps = {"eval_commands": ["locale-gen", "export LC_ALL=en_US.UTF-8"], "test_cmd": "run"}
     assert commands.suite_command(task, steps, (".txt",)) == 'export PYTHONPATH="$PWD"\nrun a.b'
+
+
+def sympy_task(*files):
+    patch = "".join(f"diff --git a/{file} b/{file}\n" for file in files)
+    fields = {"repo": "sympy/sympy", "test_patch": patch, "FAIL_TO_PASS": ["test_a", "test_b"]}
+    return Instance.model_validate(instance(**fields))
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+@pytest.mark.parametrize(
+    ("log", "then"),
+    [
+        ("test_other E\ntest_a ok\ntest_a_too F\ntest_b F\n", "echo test_c ok; sleep 600"),
+        ("test_a E\n", "sleep 600"),
+        ("test_a ok\ntest_b f\ntest_c ok\n", "true"),
+    ],
+)
+def test_sympys_untouched_run_ends_when_a_test_that_should_fail_does(log, then, sandboxed):
+    runner = f"(printf %s '{log}'; {then})"
+    line = commands.stopping_at_first_failure(sympy_task("test_one.py"), runner)
+    with scratch_folder() as scratch:
+        sandbox = Sandbox(scratch, enabled=sandboxed)
+        done = execution.run(sandbox, Command(["bash", "-c", line], sandbox.new_folder()), 60)
+    assert done.exceeded is None
+    assert done.output == log
+
+
+def test_sympys_untouched_run_is_whole_where_two_files_could_share_a_tests_name():
+    task = sympy_task("a/test_one.py", "b/test_one.py")
+    assert commands.stopping_at_first_failure(task, "bin/test") == "bin/test"
