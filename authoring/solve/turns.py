@@ -97,6 +97,11 @@ def take_turns(
             turns.take(message, should_stop, may_go_on=len(turns.taken) < follow_ups)
 
 
+def can_be_graded_in_place(task: Task) -> bool:
+    """Not with several steps, since one step's hidden tests would be in reach of the next."""
+    return not (task.harbor and task.harbor.steps[1:])
+
+
 def ended_turns(task: Task, folder: Path) -> list[KeptTurn]:
     """Those that a folder of `take_turns` holds."""
     folders, taken = (folder / str(number) for number in count(1)), list[KeptTurn]()
@@ -193,8 +198,7 @@ class _Turns(ExitStack):
         try:
             found = self._grade(turn, grade)
         except NeedsRunningProcess:
-            # A step's hidden tests would be in reach of the next step.
-            if not may_be_in_place or (self._task.harbor and self._task.harbor.steps[1:]):
+            if not (may_be_in_place and can_be_graded_in_place(self._task)):
                 return
             if self._space is None:
                 # Its processes went with the worker that ran it, so the turn has to be taken again.

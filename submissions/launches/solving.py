@@ -7,8 +7,16 @@ from pathlib import Path
 
 from authoring.gateway.provider import Cause
 from authoring.solve.agent import Agent
-from authoring.solve.turns import KeptTurn, Terms, ended_turns, take_turns
+from authoring.solve.turns import (
+    Grader,
+    KeptTurn,
+    Terms,
+    can_be_graded_in_place,
+    ended_turns,
+    take_turns,
+)
 from authoring.solve.workspace import NoAttempt
+from fullpass_formats.benchmarks import tasks
 from fullpass_formats.benchmarks.benchmark_folder import read_task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.files.trees import read_tree
@@ -16,7 +24,7 @@ from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.turns import Feedback
-from grading.faults import PlatformFault
+from grading.faults import NeedsRunningProcess, PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs
@@ -25,6 +33,7 @@ from leaderboard.connections import release_connection
 from leaderboard.models import BenchmarkVersion, Run, Task
 from leaderboard.results.conditions import Conditions
 from leaderboard.results.effort import caps_for
+from leaderboard.results.left_out_tasks import is_left_out, leave_out, record_left_out
 from submissions.jobs import judges
 from submissions.jobs.leases import Lease, await_database
 from submissions.jobs.task_grading import grade_app, prepare_turns, storing_turns
@@ -90,6 +99,10 @@ def _solve(lease: Lease) -> None:
             blobs.write_out(job.checkpoint, turns)
         task = read_task(write_case(job.task, Path(scratch, "whole")))
         to_grade = task_to_grade(job.task, Path(scratch, "cases"), options)
+        grade = partial(grade_app, lease, to_grade, options)
+        if _cannot_be_graded(job, to_grade, grade):
+            _leave_unattempted(lease)
+            return
 
         def keep(turn: KeptTurn) -> None:
             await_database()
@@ -106,12 +119,46 @@ def _solve(lease: Lease) -> None:
             caps,
             turns,
             terms,
-            grade=partial(grade_app, lease, to_grade, options),
+            grade=grade,
             should_stop=lease.should_stop,
             on_turn=keep,
         )
         with storing_turns(lease, list(map(_as_measured, taken))):
             _record_conditions(run, job.task, taken)
+
+
+def _cannot_be_graded(job: Job, task: tasks.Task, grade: Grader) -> bool:
+    """Whether it needs a process left running and cannot be graded in place.
+
+    Only its reference solution can show that, and this asks before any model has been paid.
+    """
+    assert job.task, "A launch's job has a task."
+    if can_be_graded_in_place(task) or not task.has_solution:
+        return False
+    await_database()
+    if is_left_out(job.task):
+        return True
+    try:
+        with private_folder() as evidence:
+            grade(task.solution_folder, Path(evidence), None)
+    except NeedsRunningProcess:
+        return True
+    return False
+
+
+def _leave_unattempted(lease: Lease) -> None:
+    task, assessment = lease.job.task, lease.job.assessment
+    assert task, "A launch's job has a task."
+    assert assessment, "A launch's job has an assessment."
+    message = (
+        "This task has several steps and needs a process left running, so it cannot be graded "
+        "here. No agent was started on it, and it counts in no row's completion or coverage."
+    )
+    await_database()
+    leave_out(task)
+    with lease.ending(Job.State.DONE, checkpoint=""):
+        record_left_out(assessment, task)
+        assessment.results.filter(task=task).update(message=message)
 
 
 def store_ended_turns(run: Run, job: Job) -> list[TaskGrade]:

@@ -102,6 +102,16 @@ def obstacle(run: Run) -> Problem | None:
         return Problem("owner_deleted", "This run's apps went with its owner's account.")
     if run.owner.suspended_at:
         return Problem("owner_suspended", "This run's owner is suspended.")
+    unattempted = run.version.tasks.filter(needs_running_process=True).exclude(
+        id__in=run.solutions.values("task")
+    )
+    counted = current.tasks.filter(needs_running_process=False, key__in=unattempted.values("key"))
+    if task := counted.first():
+        message = (
+            f"This run lacks task {task.key}, which its version left out. It would score zero on "
+            f"version {current.label}, which has not left it out. Grade a run that has it first."
+        )
+        return Problem("task_not_attempted", message)
     unlogged = (each.filter(log="").exists() for each in (run.solutions, run.later_solutions))
     if current.require_logs and any(unlogged):
         message = f"Version {current.label} requires a log of each task, and this run lacks some."

@@ -166,6 +166,32 @@ def test_a_task_that_needs_a_process_is_graded_in_place_and_counted_apart(
     assert "sha256:" in TaskResult.objects.get(task__key="sums").image
 
 
+def test_a_task_with_steps_that_needs_a_process_is_left_out_before_anything_is_spent(
+    provider, transactional_db, stored_files, maintainer, tmp_path
+):
+    files = {
+        "task.toml": 'steps = [{name = "one"}, {name = "two"}]',
+        "steps/one/instruction.md": "Wait.",
+        "steps/one/solution/solve.sh": "#!/bin/bash\n",
+        "steps/two/instruction.md": "Serve.",
+        "steps/two/solution/solve.sh": f"#!/bin/bash\n{SERVE}",
+        "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}",
+        "tests/test_sums.py": None,
+    }
+    write_task(tmp_path / "tasks/server", files)
+    version = add_benchmark(tmp_path / "tasks", "tasks")
+    started = launch(maintainer, version, harnesses=["scripted"], repeats=2, publish=True)
+    factories.work()
+
+    assert progress().status == "finished"
+    assert provider.received == []
+    for run in runs_of(started):
+        [result] = run.assessment.results.all()
+        assert result.outcome == "left_out"
+        assert "No agent was started" in result.message
+    assert not Entry.objects.exists()
+
+
 def test_a_worker_serves_only_the_queues_whose_harness_and_key_it_has(
     configure, tmp_path, monkeypatch
 ):

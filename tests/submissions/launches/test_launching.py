@@ -284,6 +284,20 @@ def test_only_finished_runs_are_carried_over_and_with_their_repeats(version, mai
     assert {copy.origin_id for copy in copies} == {run.id for run in finished}
 
 
+def test_a_task_that_no_agent_was_started_on_is_not_carried_over_as_a_zero(
+    version, maintainer, tmp_path
+):
+    [run] = runs_of(launch(maintainer, version))
+    for task in version.tasks.exclude(key="a"):
+        Solution.objects.create(run=run, task=task)
+    finish(run, "PP")
+    version.tasks.filter(key="a").update(needs_running_process=True)
+    fixed = factories.benchmark(tmp_path / "fixed", checks=factories.CHECKS + "# Fixed.\n")
+    assert carry_over.obstacle(Run.objects.get()).code == "task_not_attempted"
+    fixed.tasks.filter(key="a").update(needs_running_process=True)
+    assert carry_over.obstacle(Run.objects.get()) is None
+
+
 def test_a_repeat_that_was_carried_over_is_not_cancelled_alone(
     version, funded, maintainer, tmp_path
 ):
