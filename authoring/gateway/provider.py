@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from authoring.gateway.spending import Call, Price, Tokens, list_cost
+from grading.faults import PlatformFault, RequestRefused
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,16 @@ class Provider:
 
 class Cause(StrEnum):
     OUTAGE = "The model's API failed."
-    KEY = "The model's API refused the key, or its account has no credit left."
+    ACCESS = "The model's API refused the key or the model's name, or there is no credit left."
     BUDGET = "The budget is spent."
     # A command of the agent's can bring this about too, while its harness goes on unharmed.
     REQUEST = "A call to the model failed."
+
+    @classmethod
+    def of(cls, fault: PlatformFault) -> "Cause":
+        if isinstance(fault, RequestRefused):
+            return cls.REQUEST
+        return cls.OUTAGE if fault.is_outage else cls.ACCESS
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,10 @@ from fullpass_formats.limits import MIB
 from fullpass_formats.logs.values import Record
 from grading.llm.provider_errors import (
     CONTENT_FILTER,
-    NO_CREDIT,
+    OVER_RATE_LIMIT,
     OVERFLOW,
-    SPENDING_CAP,
+    cannot_pay,
+    fault_by_status,
     without_keys,
 )
 
@@ -107,19 +108,20 @@ class _Exchange:
             return Trouble(Cause.OUTAGE, "It fell silent.")
         return Trouble(Cause.REQUEST, "Its client stopped waiting.")
 
-    def fail(self, status: int, words: str) -> None:
-        """A full context and a spending cap are both a 400, so only words tell those apart."""
-        self.has_failed, detail = True, f"HTTP {status}: {' '.join(words.split())[:600]}"
-        if status in (401, 402, 403) or SPENDING_CAP.search(words) or NO_CREDIT.search(words):
-            self.trouble = Trouble(Cause.KEY, detail)
-        elif status == 413 or (status != 429 and OVERFLOW.search(words)):
+    def fail(self, status: int, words: str, answered: bool) -> None:
+        """A full context and a content filter become scores, so a doubtful case is neither."""
+        self.has_failed = True
+        is_ours = (
+            status in (401, 403, 429) or cannot_pay(status, words) or OVER_RATE_LIMIT.search(words)
+        )
+        if not is_ours and (status == 413 or OVERFLOW.search(words)):
             return
-        elif status in (408, 409, 429) or status >= 500:
-            self.trouble = Trouble(Cause.OUTAGE, detail)
-        elif CONTENT_FILTER.search(words):
+        if not is_ours and status < 500 and CONTENT_FILTER.search(words):
             self.is_filtered = True
-        else:
-            self.trouble = Trouble(Cause.REQUEST if status >= 400 else Cause.OUTAGE, detail)
+            return
+        detail = f"HTTP {status}: {' '.join(words.split())[:600]}"
+        fault = fault_by_status("model", status, words, detail, answered)
+        self.trouble = Trouble(Cause.of(fault), detail)
 
 
 class Gateway:
@@ -139,7 +141,8 @@ class Gateway:
         self._bookkeeper = ThreadPoolExecutor(1)
         self._under_way: dict[asyncio.Task[web.StreamResponse], _Exchange] = {}
         self._calls: list[Call] = []
-        self._replies = self._keys_refused = self._longest_context = 0
+        self._replies = self._refusals = self._longest_context = 0
+        self._was_answered = False
         self._trouble: Trouble | None = None
         self._failing_since: float | None = None
         self._lost_seconds = 0.0
@@ -149,7 +152,7 @@ class Gateway:
     @property
     def is_blocked(self) -> bool:
         """Whether the agent may as well be stopped, since no call of its will be answered."""
-        return self._is_out_of_budget or self._keys_refused >= _REFUSALS_BELIEVED
+        return self._is_out_of_budget or self._refusals >= _REFUSALS_BELIEVED
 
     @property
     def _is_out_of_budget(self) -> bool:
@@ -331,12 +334,13 @@ class Gateway:
         """When the provider has ended or the client has gone, whichever comes first."""
         if not exchange.has_ended:
             exchange.has_ended = True
+            self._was_answered |= exchange.reply.is_complete and not exchange.has_failed
             self._note(exchange.outcome(), exchange.started)
 
     def _note(self, trouble: Trouble | None, started: float) -> None:
         """How the latest call ended."""
         cause = trouble and trouble.cause
-        self._keys_refused = self._keys_refused + 1 if cause == Cause.KEY else 0
+        self._refusals = self._refusals + 1 if cause == Cause.ACCESS else 0
         if cause == Cause.OUTAGE:
             self._failing_since = self._failing_since or started
         else:
@@ -384,7 +388,7 @@ class Gateway:
             reply.read_whole(body)
         if reply.error or not reply.is_complete:
             words = self._redacted(body.decode(errors="replace"))
-            exchange.fail(upstream.status, self._redacted(reply.error) or words)
+            exchange.fail(upstream.status, self._redacted(reply.error) or words, self._was_answered)
             body = words.encode()
         # Such an error may quote any part of the key, or its hash.
         if upstream.status == 401:
@@ -413,7 +417,7 @@ class Gateway:
     def _event_to_pass(self, event: bytes, exchange: _Exchange) -> bytes:
         is_usage = exchange.reply.read_event(event)
         if exchange.reply.error:
-            exchange.fail(200, self._redacted(exchange.reply.error))
+            exchange.fail(200, self._redacted(exchange.reply.error), self._was_answered)
             return self._redacted(event.decode(errors="replace")).encode()
         return b"" if is_usage and exchange.request.adds_usage else event
 

@@ -117,7 +117,11 @@ def failure_for(
 def fault_by_status(
     role: str, status: int | None, words: str, detail: str, answered: bool = False
 ) -> PlatformFault:
-    """For any call to a model. `role` is what messages call it, such as "judge"."""
+    """For any call to a model, an agent's too. `role` is what messages call it, such as "judge".
+
+    A spending cap is an outage, since it lifts with the next period. A 403 from a server that has
+    `answered` is about this request, as from a firewall or a moderator, and not about the key.
+    """
     if status is None:
         return JudgeUnavailable(f"The {role} could not be reached, or took too long.", detail)
     if SPENDING_CAP.search(words):
@@ -128,7 +132,7 @@ def fault_by_status(
         return JudgeUnavailable(f"The {role} is limiting our requests.", detail)
     if status == IN_A_REPLY:
         return JudgeUnavailable(f"The {role}'s server failed in the middle of a reply.", detail)
-    if status in (408, 409) or status >= 500:
+    if status in (408, 409) or not 400 <= status < 500:
         return JudgeUnavailable(f"The {role} is overloaded or down (HTTP {status}).", detail)
     if status == 401 or (status == 403 and not answered):
         return JudgeMisconfigured(f"The {role}'s server did not accept our API key.", detail)
@@ -137,9 +141,12 @@ def fault_by_status(
     return RequestRefused(f"The {role}'s server rejected a request (HTTP {status}).", detail)
 
 
+def cannot_pay(status: int, words: str) -> bool:
+    return status == 402 or bool(SPENDING_CAP.search(words) or NO_CREDIT.search(words))
+
+
 def _is_about_the_account(status: int, words: str) -> bool:
-    cannot_pay = status == 402 or SPENDING_CAP.search(words) or NO_CREDIT.search(words)
-    return bool(cannot_pay) or (status == 429 and not OVER_RATE_LIMIT.search(words))
+    return cannot_pay(status, words) or (status == 429 and not OVER_RATE_LIMIT.search(words))
 
 
 def not_a_reply(endpoint: Endpoint, key: str, received: object) -> JudgeUnavailable:

@@ -74,9 +74,15 @@ def _fault_of(reason: NoAttempt) -> PlatformFault:
     if isinstance(reason.__cause__, PlatformFault):
         return reason.__cause__
     kind, message = {
-        Cause.OUTAGE: (ProviderUnavailable, "The model's provider failed, or cannot be reached."),
+        Cause.OUTAGE: (
+            ProviderUnavailable,
+            "The model's provider is down, or is limiting this site.",
+        ),
         Cause.BUDGET: (ProviderUnavailable, "Other calls held what is left of the budget."),
-        Cause.KEY: (LaunchMisconfigured, "The model's provider refused this site's key or credit."),
+        Cause.ACCESS: (
+            LaunchMisconfigured,
+            "The provider refused this site's key, model or credit.",
+        ),
         Cause.REQUEST: (AgentFailed, "One of the harness's requests to its model was refused."),
         None: (AgentFailed, "The harness could not do its work."),
     }[reason.cause]

@@ -211,12 +211,16 @@ def test_an_error_inside_a_200_is_an_outage_and_shows_no_key(link, reply):
     ("status", "words", "cause"),
     [
         *((status, "Any words", Cause.OUTAGE) for status in (307, 408, 429, 500, 529)),
-        *((status, "Any words", Cause.KEY) for status in (401, 402, 403)),
-        (400, "You have reached your specified API usage limits", Cause.KEY),
+        *((status, "Any words", Cause.ACCESS) for status in (401, 402, 403, 404)),
+        (400, "You have reached your specified API usage limits", Cause.OUTAGE),
+        (403, "Key limit exceeded (monthly limit)", Cause.OUTAGE),
+        (400, "Your credit balance is too low", Cause.ACCESS),
+        (413, "Request too large for this model on tokens per minute", Cause.REQUEST),
+        (413, "Any words", None),
         (400, "A signature is missing", Cause.REQUEST),
         (400, "prompt is too long", None),
         (400, "Your prompt was flagged", None),
-        (403, "This account is closed under our usage policies", Cause.KEY),
+        (403, "This account is closed under our usage policies", Cause.ACCESS),
         (429, "Wait, or reduce the length of the messages", Cause.OUTAGE),
     ],
 )
@@ -230,6 +234,18 @@ def test_a_refusal_is_known_by_its_status_and_costs_nothing(link, status, words,
     assert (trouble and trouble.cause) == cause
     assert len(way.provider.received) == 1
     assert way.ledger.spent == 0
+
+
+@pytest.mark.parametrize("words", ["Blocked by the firewall", "Your input was flagged"])
+def test_a_403_after_an_answer_is_about_the_request_and_is_no_reply(link, words):
+    (way := link()).post()
+    way.provider.answer = (403, {"error": {"message": words}})
+    for _ in range(3):
+        way.post()
+    assert not way.gateway.is_blocked
+    report = way.gateway.report()
+    assert report.trouble.cause == Cause.REQUEST
+    assert report.replies == 1
 
 
 def test_a_provider_that_does_not_listen_is_an_outage(link):
