@@ -9,6 +9,8 @@ from typing import Any
 from authoring.gateway.spending import Call, Price, Tokens, list_cost
 from grading.faults import PlatformFault, RequestRefused
 
+LONGEST_REPLY = 128_000
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -21,7 +23,7 @@ class Provider:
     # Request fields to pass on besides the usual ones.
     more_fields: Collection[str] = ()
     # The most output tokens that a call with no cap of its own is taken to cost.
-    longest_reply: int = 128_000
+    longest_reply: int = LONGEST_REPLY
 
     def cost(
         self, model: str, tokens: Tokens, hourly: int = 0, tier: Mapping[str, str] | None = None
@@ -36,6 +38,7 @@ class Cause(StrEnum):
     OUTAGE = "The model's API failed."
     ACCESS = "The model's API refused the key or the model's name, or there is no credit left."
     BUDGET = "The budget is spent."
+    SHARE = "The task's share of the budget is spent."
     # A command of the agent's can bring this about too, while its harness goes on unharmed.
     REQUEST = "A call to the model failed."
 

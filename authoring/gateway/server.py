@@ -30,7 +30,7 @@ from authoring.gateway.requests import (
     checked,
     fields_of,
 )
-from authoring.gateway.spending import BudgetSpent, Call, Ledger, Tokens
+from authoring.gateway.spending import BudgetSpent, Call, Ledger, ShareSpent, Tokens
 from fullpass_formats.limits import MIB
 from fullpass_formats.logs.values import Record
 from grading.llm.provider_errors import (
@@ -156,7 +156,7 @@ class Gateway:
 
     @property
     def _is_out_of_budget(self) -> bool:
-        return bool(self._trouble and self._trouble.cause == Cause.BUDGET)
+        return bool(self._trouble and self._trouble.cause in (Cause.BUDGET, Cause.SHARE))
 
     def report(self) -> Report:
         """On the calls since the last report. Ask when the harness has ended: it ends the rest."""
@@ -289,10 +289,11 @@ class Gateway:
                     raise BudgetSpent
                 await asyncio.sleep(_ASK_AGAIN_SECONDS)
                 self._lost_seconds += _ASK_AGAIN_SECONDS
-        except BudgetSpent:
+        except BudgetSpent as refusal:
+            cause = Cause.SHARE if isinstance(refusal, ShareSpent) else Cause.BUDGET
             detail = f"The next call could cost ${worst_case:.2f}, which is more than is left."
-            self._note(Trouble(Cause.BUDGET, detail), started)
-            return _error(402, Cause.BUDGET)
+            self._note(Trouble(cause, detail), started)
+            return _error(402, cause)
         except Exception as error:
             self._note(Trouble(Cause.OUTAGE, f"The ledger failed: {error!r}"), started)
             return _error(503, "The budget could not be checked.")

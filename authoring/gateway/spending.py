@@ -105,6 +105,10 @@ class BudgetSpent(Exception):
     """A call's worst case is more than is left, even if the calls under way cost nothing."""
 
 
+class ShareSpent(BudgetSpent):
+    """A call would take its task past what one task may have. Other tasks can go on."""
+
+
 class Ledger(Protocol):
     """A gateway calls these from one thread of its own, where they may block briefly."""
 

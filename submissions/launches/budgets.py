@@ -7,7 +7,7 @@ from decimal import Decimal
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet, Sum
 
-from authoring.gateway.spending import BudgetSpent, Call, Tokens
+from authoring.gateway.spending import BudgetSpent, Call, ShareSpent, Tokens
 from fullpass_formats.control_characters import storable
 from fullpass_formats.problems import InvalidInput
 from grading.faults import Stopped
@@ -20,6 +20,8 @@ from submissions.jobs.leases import Lease, await_database
 from submissions.models import Allowance, Job, Launch, LaunchedRun, ModelCall
 
 MOST_DOLLARS = 1_000_000
+# Tasks differ widely in cost, so one may take this much of a budget beyond its equal part.
+_SPARE_SHARE = 0.25
 
 
 def may_launch(viewer: access.Viewer) -> bool:
@@ -88,23 +90,35 @@ class DatabaseLedger:
 
     A call is charged its worst case before it goes out. So whatever becomes of its worker, it is
     counted once, and the budget holds.
+
+    An agent chooses the size and number of its calls, so an attempt has a share of the budget.
+    `full_call` is the worst case of a large but ordinary call. There is room for one beyond the
+    share, and a dearer one that does not fit says nothing of whether other tasks' calls would.
     """
 
-    def __init__(self, lease: Lease, launched: LaunchedRun) -> None:
-        self._lease, self._launched = lease, launched
-        self._launch = Launch.objects.get(id=launched.launch_id)
+    def __init__(self, lease: Lease, launched: LaunchedRun, full_call: Decimal) -> None:
+        self._lease, self._launched, self._full_call = lease, launched, float(full_call)
+        self._launch = launch = Launch.objects.get(id=launched.launch_id)
+        self._share = _SPARE_SHARE + 1 / (launch.runs.count() * launch.version.tasks.count())
 
     def reserve(self, call_id: str, worst_case: Decimal) -> bool:
         launch, job, amount = self._launch, self._lease.job, float(worst_case)
         with self._locked():
             if not self._lease.is_held():
                 raise Stopped
-            if amount <= launch.budget - launch.charged or not amount:
+            own = launch.calls.filter(job=job.id, attempt=job.attempt)
+            own_room = self._share * launch.budget + self._full_call - total(own)
+            left = launch.budget - launch.charged
+            if amount <= min(left, own_room) or not amount:
                 launch.calls.create(id=call_id, job_id=job.id, attempt=job.attempt, cost=amount)
                 self._charge(amount)
                 return True
-            if amount <= launch.budget - launch.charged + total(calls_under_way(launch)):
+            if amount > own_room + total(own.filter(state=ModelCall.State.OPEN)):
+                raise ShareSpent
+            if amount <= left + total(calls_under_way(launch)):
                 return False
+            if amount > self._full_call:
+                raise ShareSpent
             Launch.objects.filter(id=launch.id).update(is_out_of_budget=True, refused=amount)
         raise BudgetSpent
 

@@ -15,8 +15,10 @@ from typing import Annotated, Literal
 from django.conf import settings
 from pydantic import ConfigDict, Field
 
+from authoring.gateway.provider import LONGEST_REPLY
 from authoring.gateway.spending import Price, Tokens, list_cost
 from authoring.solve.harnesses import ADAPTERS, ApiFormat
+from fullpass_formats.limits import MIB
 from fullpass_formats.problems import ProblemList
 from fullpass_formats.runs.run_settings import EFFORT_LENGTH
 from fullpass_formats.schemas import Document, validated
@@ -103,6 +105,13 @@ class Model:
     def cost(self, tokens: Tokens) -> Decimal | None:
         price = self.price
         return price.of(tokens) if price else list_cost(tokens, self.name, self.provider.url)
+
+    @property
+    def full_call(self) -> Decimal:
+        """The worst case of a request of a megabyte that allows the longest reply."""
+        output = max(self.table.output_tokens or 0, LONGEST_REPLY)
+        cases = Tokens(fresh_input=MIB, output=output), Tokens(cache_write=MIB, output=output)
+        return max(self.cost(case) or Decimal(0) for case in cases)
 
 
 @dataclass(frozen=True)

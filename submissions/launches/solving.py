@@ -52,6 +52,13 @@ class AgentFailed(PlatformFault):
     code = "agent_failed"
 
 
+class OverShare(PlatformFault):
+    """Each try could cost another share, and would be another chance at the task."""
+
+    code = "over_share"
+    waits_for_maintainer = True
+
+
 def solve_one_task(lease: Lease) -> None:
     launch = lease.run.launched.launch
     if not launch.is_out_of_budget:
@@ -79,6 +86,11 @@ def _fault_of(reason: NoAttempt) -> PlatformFault:
             "The model's provider is down, or is limiting this site.",
         ),
         Cause.BUDGET: (ProviderUnavailable, "Other calls held what is left of the budget."),
+        Cause.SHARE: (
+            OverShare,
+            "The agent asked for more than one task's share of the budget. A larger budget gives "
+            "a larger share, and a maintainer can then retry the task.",
+        ),
         Cause.ACCESS: (
             LaunchMisconfigured,
             "The provider refused this site's key, model or credit.",
@@ -193,14 +205,14 @@ def _check_feedback(run: Run) -> None:
 
 def _agent(lease: Lease, task: Task) -> Agent:
     launched = lease.run.launched
-    ledger = DatabaseLedger(lease, launched)
     as_launched = lease.job.queue, lease.run.settings
-    release_connection()
     try:
         offer = read_configuration()
         model, harness = offer.models.get(launched.model), offer.harnesses.get(launched.harness)
         pair = model and harness and Pair(model, harness)
         if pair and (pair.queue(task.needs_engine), pair.settings) == as_launched:
+            ledger = DatabaseLedger(lease, launched, pair.model.full_call)
+            release_connection()
             return agent_for(pair, ledger)
         cause = "The model, its provider or effort, or the harness's version has been changed."
     except InvalidInput as refusal:

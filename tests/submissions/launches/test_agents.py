@@ -108,6 +108,22 @@ def test_a_spent_budget_pauses_between_turns_and_nothing_secret_is_shown(
     assert KEY not in (seen + kept).decode(errors="replace") + caplog.text
 
 
+def test_one_huge_request_stops_its_own_task_and_no_other(
+    provider, transactional_db, stored_files, maintainer, client_of, tmp_path
+):
+    greedy = HARNESS.replace(": 1000,", ': 10**7 if "task a" in told else 1000,')
+    (tmp_path / "harness.py").write_text(greedy)
+    version = factories.benchmark(tmp_path / "demo", tracks={"a": "", "b": ""})
+    started = launch(maintainer, version, harnesses=["scripted"])
+    factories.work()
+    assert [result.task.key for result in TaskResult.objects.all()] == ["b"]
+    held = Job.objects.get(task__key="a")
+    assert held.fault_code == "over_share"
+    assert held.due_at is None
+    assert progress().spent == 0.1
+    assert "Raise the budget" in client_of(maintainer).get(started.get_absolute_url()).text
+
+
 @pytest.mark.parametrize(
     ("status", "code"), [(503, "provider_unavailable"), (401, "launch_misconfigured")]
 )

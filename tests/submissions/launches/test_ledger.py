@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from django.db import connection
 
-from authoring.gateway.spending import BudgetSpent, Call, Tokens
+from authoring.gateway.spending import BudgetSpent, Call, ShareSpent, Tokens
 from fullpass_formats.problems import InvalidInput
 from grading.faults import Stopped
 from submissions.jobs.leases import Lease, in_seconds
@@ -22,9 +22,9 @@ from tests.submissions.launches.offers import launch, runs_of
 pytestmark = pytest.mark.usefixtures("configure")
 
 
-def ledger_of(job):
+def ledger_of(job, full_call=10):
     lease = Lease.claim(job.id)
-    return DatabaseLedger(lease, lease.run.launched)
+    return DatabaseLedger(lease, lease.run.launched, Decimal(full_call))
 
 
 def reserve(ledger, dollars):
@@ -85,6 +85,23 @@ def test_a_spent_budget_pauses_every_task_until_it_is_raised(version, maintainer
     launching.pause(started)
     assert (progress().status, progress().held_back) == ("running", 0)
     assert {run.status for run in runs_of(started)} == {"grading"}
+
+
+def test_a_task_spends_its_share_and_leaves_the_rest_to_the_others(version, maintainer):
+    # Each of three tasks may have 40, 30 and 2.
+    launch(maintainer, version, budget=120)
+    greedy, other = (ledger_of(job, full_call=2) for job in Job.objects.all()[:2])
+    greedy.settle(paid(reserve(greedy, 60), 60))
+    call = reserve(greedy, 11)
+    assert reserve(greedy, 2) is None
+    greedy.settle(paid(call, 11))
+    with pytest.raises(ShareSpent):
+        reserve(greedy, 2)
+    # This is within the other's share, but is neither ordinary nor left.
+    with pytest.raises(ShareSpent):
+        reserve(other, 50)
+    assert not Launch.objects.get().is_out_of_budget
+    assert reserve(other, 2)
 
 
 @pytest.mark.django_db(transaction=True)
