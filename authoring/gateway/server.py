@@ -125,7 +125,7 @@ class _Exchange:
 
 
 class Gateway:
-    """Made by `open_gateway`. Only `report` and `is_blocked` are for other threads."""
+    """Made by `open_gateway`. Only `report`, `is_blocked` and `is_failing` are for other threads."""
 
     def __init__(
         self, provider: Provider, model: str, ledger: Ledger, observe: Callable[[Record], object]
@@ -145,7 +145,7 @@ class Gateway:
         self._was_answered = False
         self._trouble: Trouble | None = None
         self._failing_since: float | None = None
-        self._lost_seconds = 0.0
+        self._lost_seconds = self._waited_until = 0.0
         # This loads the price list, which would otherwise hold up the first call.
         provider.cost(model, Tokens())
 
@@ -153,6 +153,12 @@ class Gateway:
     def is_blocked(self) -> bool:
         """Whether the agent may as well be stopped, since no call of its will be answered."""
         return self._is_out_of_budget or self._refusals >= _REFUSALS_BELIEVED
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the latest call failed for a reason that the agent's request had no part in."""
+        trouble = self._trouble
+        return bool(trouble and trouble.cause != Cause.REQUEST)
 
     @property
     def _is_out_of_budget(self) -> bool:
@@ -288,7 +294,6 @@ class Gateway:
                 if exchange.is_abandoned or time.monotonic() > started + _BUDGET_WAIT_SECONDS:
                     raise BudgetSpent
                 await asyncio.sleep(_ASK_AGAIN_SECONDS)
-                self._lost_seconds += _ASK_AGAIN_SECONDS
         except BudgetSpent as refusal:
             cause = Cause.SHARE if isinstance(refusal, ShareSpent) else Cause.BUDGET
             detail = f"The next call could cost ${worst_case:.2f}, which is more than is left."
@@ -297,7 +302,15 @@ class Gateway:
         except Exception as error:
             self._note(Trouble(Cause.OUTAGE, f"The ledger failed: {error!r}"), started)
             return _error(503, "The budget could not be checked.")
+        finally:
+            self._count_wait(started)
         return None
+
+    def _count_wait(self, started: float) -> None:
+        """For other calls, or for the ledger's database. Calls that wait together count once."""
+        if (now := time.monotonic()) - started >= _ASK_AGAIN_SECONDS:
+            self._lost_seconds += now - max(started, self._waited_until)
+            self._waited_until = now
 
     async def _in_ledger(self, method: Callable[..., T], *arguments: object) -> T:
         return await self._loop.run_in_executor(self._bookkeeper, method, *arguments)

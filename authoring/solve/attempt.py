@@ -150,7 +150,7 @@ def _why_no_attempt(
     trouble = report.trouble if ending.exceeded != "turns" else None
     if trouble and (failed or trouble.cause != Cause.REQUEST):
         return str(trouble)
-    is_late = ending.timed_out or ending.exceeded == "time"
+    is_late = ending.ever_timed_out or ending.exceeded == "time"
     if is_late and report.lost_seconds > _TOLERATED_LOSS * ending.seconds:
         return f"It ran out of time after waiting {report.lost_seconds:.0f} s for its model's API."
     if failure and _is_refusal(failure):

@@ -112,6 +112,8 @@ class Ending:
     exceeded: Exceeded | None
     # Whether the last prompt ran out of its time.
     timed_out: bool
+    # Whether any did.
+    ever_timed_out: bool
 
     @property
     def was_stopped(self) -> bool:
@@ -177,6 +179,7 @@ def watch(
     """The first transcript gets the log, and the second whatever else is printed."""
     log, rest = transcripts
     status, seconds, deadline, timed_out = 0, 0.0, math.inf, False
+    ever_timed_out = False
     exceeded: Exceeded | None = None
 
     def past_limit() -> Exceeded | None:
@@ -202,7 +205,8 @@ def watch(
         log.flush()
         rest.flush()
         exceeded, timed_out = exceeded or past_limit(), time.monotonic() > deadline
+        ever_timed_out |= timed_out
         # A later step's replies would hide why this one failed.
-        if exceeded or (status and not timed_out):
+        if exceeded or (status and not timed_out) or (gateway and gateway.is_failing):
             break
-    return Ending(status, seconds, exceeded, timed_out)
+    return Ending(status, seconds, exceeded, timed_out, ever_timed_out)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
@@ -422,6 +423,14 @@ def test_no_call_goes_out_while_the_ledger_fails(link):
     way.ledger.reserve = lambda *_: 1 / 0
     assert way.post().status_code == 503
     assert way.provider.received == []
+
+
+def test_the_wait_for_a_slow_ledger_is_lost_time_and_counts_once(link):
+    way, started = link(), time.monotonic()
+    way.ledger.reserve = lambda *_: time.sleep(0.1) or True
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: way.post(), range(4)))
+    assert 0.4 <= way.gateway.report().lost_seconds <= time.monotonic() - started
 
 
 def test_a_call_that_is_settled_twice_counts_once():

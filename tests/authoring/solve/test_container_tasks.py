@@ -79,6 +79,31 @@ def test_steps_run_in_order_as_the_tasks_user_with_its_variables_and_limits(solv
     assert steps == [b"sleep 600 nobody green\n"]
 
 
+@pytest.mark.parametrize(
+    ("first_step", "reason"),
+    [
+        ("{ask}", "API failed"),
+        ("{ask}; sleep 1; {ask}; sleep 600", "ran out of time after waiting"),
+    ],
+    ids=["an error that is swallowed", "time that was lost"],
+)
+def test_a_later_step_does_not_hide_an_outage_in_an_earlier_one(
+    solve, task, capsys, first_step, reason
+):
+    ask = asking(key=KEY)
+    files = {
+        "task.toml": 'steps = [{name = "one", agent = {timeout_sec = 4}}, {name = "two"}]',
+        "steps/one/instruction.md": first_step.format(ask=ask),
+        "steps/two/instruction.md": ask,
+    }
+    write_files(task, files)
+    with scripted_provider() as model:
+        model.answer = 200, lambda: REPLY if model.received[1:] else {"error": "Overloaded"}
+        with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
+            solve("sh", f"--base-url={model.url}")
+    assert reason in capsys.readouterr().err
+
+
 def test_a_task_with_no_network_still_reaches_the_model_and_nothing_else(solve, task, capsys):
     write_files(task, {"task.toml": '[environment]\nnetwork_mode = "no-network"'})
     ask = "curl -so /dev/null -w '%{http_code} '"
