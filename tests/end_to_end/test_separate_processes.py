@@ -4,15 +4,24 @@ import subprocess
 from contextlib import ExitStack
 
 from tests import factories, services
+from tests.authoring.gateway.scripted_provider import scripted_provider
+from tests.authoring.solve.streaming_model import KEY
 from tests.live import Site, process, wait_for_run
+from tests.submissions.launches.test_agents import CONFIGURATION, HARNESS, REPLY
 
 
-def test_a_run_is_graded_by_workers_with_their_own_data_folders(tmp_path):
+def test_an_upload_and_a_launch_are_graded_by_workers_with_their_own_data_folders(tmp_path):
     with ExitStack() as stack:
+        provider = stack.enter_context(scripted_provider(REPLY))
+        (harness := tmp_path / "harness.py").write_text(HARNESS)
+        offer = tmp_path / "launches.toml"
+        offer.write_text(CONFIGURATION.format(url=provider.url, harness=harness))
         shared = {
             "DATABASE_URL": stack.enter_context(services.PostgreSQL()).url,
             "REDIS_URL": stack.enter_context(services.Redis()).url,
             **stack.enter_context(services.S3()).environment,
+            "FULLPASS_LAUNCH_CONFIG": str(offer),
+            "ACME_CREDENTIAL": KEY,
         }
         site = Site.at(tmp_path / "web", FULLPASS_WEB_WORKERS="1", **shared)
         running = []
@@ -36,6 +45,13 @@ def test_a_run_is_graded_by_workers_with_their_own_data_folders(tmp_path):
             "strict": 50,
             "graded": 50,
         }
+
+        asked = {"benchmark": "demo", "models": ["small"], "harnesses": ["scripted"], "budget": 2}
+        launch = api.post("launches/", json=asked).json()
+        [launched] = launch["runs"]
+        assert wait_for_run(api, launched["id"])["scores"]["strict"] == 50
+        assert api.get(f"launches/{launch['id']}/").json()["spent"] == 0.1
+
         assert not list(tmp_path.glob("**/files"))
         assert "Storage: fullpass" in site.run("doctor").stdout
         for each in running:
