@@ -125,7 +125,7 @@ class _Exchange:
 
 
 class Gateway:
-    """Made by `open_gateway`. Only `report`, `is_blocked` and `is_failing` are for other threads."""
+    """Made by `open_gateway`. Other threads may call `report` and read its public properties."""
 
     def __init__(
         self, provider: Provider, model: str, ledger: Ledger, observe: Callable[[Record], object]
