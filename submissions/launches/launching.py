@@ -10,9 +10,10 @@ from django.db.models import Q, QuerySet
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.faults import NEVER_PROVOKED, PlatformFault
 from leaderboard import access, events, publishing
+from leaderboard.connections import insert_rows
 from leaderboard.formatting import dollars
 from leaderboard.locks import lock_person, lock_runs
-from leaderboard.models import Provenance, Run, RunStatus, User
+from leaderboard.models import Assessment, Provenance, Run, RunStatus, User
 from leaderboard.names import aliases
 from leaderboard.results.conditions import Conditions
 from submissions import publication
@@ -97,25 +98,26 @@ def start(plan: Plan, budget: float, *, publish: bool = False, key: UUID | None 
         budget=budget,
         **({"key": key} if key else {}),
     )
-    runs = [
+    assessments = [
         (pair, _add_run(launch, plan, pair, repeat, publish))
         for repeat in range(1, plan.repeats + 1)
         for pair in plan.pairs
     ]
     # Task by task, so that all runs meet a provider under like conditions, and none is far ahead.
     jobs = [
-        Job(run=run, assessment=run.assessment, task=task, queue=pair.queue(task.needs_engine))
-        for task in plan.version.tasks.all()
-        for pair, run in runs
+        (assessment.run_id.hex, assessment.id.hex, task_id, pair.queue(needs_engine))
+        for task_id, needs_engine in plan.version.tasks.values_list("id", "needs_engine")
+        for pair, assessment in assessments
     ]
-    Job.objects.bulk_create(jobs, batch_size=500)
-    _dispatch(launch, (job.queue for job in jobs))
+    insert_rows(Job(), ("run", "assessment", "task", "queue"), jobs)
+    _dispatch(launch, (queue for *_, queue in jobs))
     reason = f"Launch {launch.id}, with a budget of {dollars(budget)}"
     events.record(events.Tag.LAUNCH_STARTED, plan.version.benchmark, plan.person, reason)
     return launch
 
 
-def _add_run(launch: Launch, plan: Plan, pair: Pair, repeat: int, publish: bool) -> Run:
+def _add_run(launch: Launch, plan: Plan, pair: Pair, repeat: int, publish: bool) -> Assessment:
+    """Returns the assessment that its jobs fill."""
     model, harness_version = aliases.resolve(pair.tags)
     run = plan.version.runs.create(
         owner=plan.owner,
@@ -136,12 +138,12 @@ def _add_run(launch: Launch, plan: Plan, pair: Pair, repeat: int, publish: bool)
         ),
     )
     launch.runs.create(run=run, model=pair.model.name, harness=pair.harness.key, repeat=repeat)
-    run.assessment = run.assessments.create(provenance=Provenance.GRADED)
+    run.assessment = assessment = run.assessments.create(provenance=Provenance.GRADED)
     run.save(update_fields=["assessment"])
     move(run, RunStatus.GRADING, actor=plan.person)
     if publish or any(map(publication.is_wanted_public, publication.repeats_of(run))):
         publication.publish(run, plan.person)
-    return run
+    return assessment
 
 
 def _dispatch(launch: Launch, queues: Iterable[str]) -> None:
