@@ -8,10 +8,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from leaderboard import access
+from leaderboard.boards.ranking import rank
 from leaderboard.boards.rows import with_names
 from leaderboard.models import Entry
 from leaderboard.results import private_rows
-from leaderboard.statistics.ranks import ranks
 
 NEIGHBOURS = 10
 OWN_ROWS = 10
@@ -38,15 +38,11 @@ def rank_page(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _neighbours(row: Entry) -> list[tuple[Entry, int | None]]:
-    """The row and those nearest to it, with their ranks. Only these are loaded whole."""
-    rivals = private_rows.rivals_of(row)
-    scores = {row.id: row.full_pass} | dict(rivals.values_list("id", "full_pass"))
-    places = dict(zip(scores, ranks(list(scores.values())), strict=True))
-    order = sorted(scores, key=lambda id_: -scores[id_])
-    at = order.index(row.id)
-    near = order[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
-    entries = {row.id: row} | with_names(rivals).in_bulk(near)
-    return [(entries[id_], places[id_]) for id_ in near if id_ in entries]
+    """The row and those nearest to it, in the board's order and with their ranks."""
+    ranked = rank([row, *with_names(private_rows.rivals_of(row))])
+    at = [each.entry for each in ranked].index(row)
+    near = ranked[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
+    return [(each.entry, each.rank) for each in near]
 
 
 def _own_rows(row: Entry, viewer: access.Viewer) -> list[Entry]:

@@ -6,6 +6,7 @@ from leaderboard.boards.ranking import current_entries
 from leaderboard.models import Assessment, Entry, Run, Visibility
 from leaderboard.publishing import publish, withdraw
 from leaderboard.results.entries import row_id_of
+from leaderboard.results.left_out_tasks import leave_out
 from tests import factories
 from tests.factories import graded_run
 
@@ -77,6 +78,14 @@ def test_a_row_counts_the_runs_that_its_owner_kept_back(version, maintainer):
     graded_run(version, maintainer, harness_version="relabelled", publish=False)
     graded_run(version, maintainer, model="Another", publish=False)
     assert [row.unpublished_runs for row in rows()] == [2]
+
+
+def test_a_task_that_is_left_out_leaves_every_owners_row(version, maintainer):
+    graded_run(version, maintainer, ["PP", "FF", "PP"])
+    graded_run(version, factories.user("rival", maintainer=True), ["FF", "PP", "PP"])
+    leave_out(version.tasks.get(key="b"))
+    assert [row.full_pass for row in rows()] == [100, 50]
+    assert [row.task_shares["full_pass"] for row in rows()] == [[1, 1], [0, 1]]
 
 
 def test_a_rows_id_is_the_one_that_released_links_hold():

@@ -69,6 +69,15 @@ def test_a_private_row_is_ranked_among_the_public_rows(version, maintainer, priv
     assert Entry.objects.filter(owner=run.owner).count() == 0
 
 
+def test_a_tie_is_ordered_by_coverage_as_on_the_board(version, maintainer, private, member):
+    for model, verdicts in (("Least", ("PP", "FF", "FF")), ("Most", ONE)):
+        factories.graded_run(version, maintainer, verdicts, model=model)
+    run = private(("PP", "FP", "FF"), model="Between")
+    [(_, lines), _] = member.get(f"/ranks/{run.id}/").context["tables"]
+    shown = [(entry.model.name, rank) for entry, rank in lines]
+    assert shown == [("Most", 1), ("Between", 1), ("Least", 1)]
+
+
 def test_two_private_versions_are_compared_with_their_repeats_and_never_cached(
     private, member, monkeypatch
 ):
