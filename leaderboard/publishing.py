@@ -70,7 +70,9 @@ def publish_all(runs: Sequence[Run], actor: User | None, reason: str = "") -> No
 def mark_published(runs: Sequence[Run], actor: User | None, reason: str = "") -> list[Run]:
     """Returns those that have become public. The caller refreshes their rows."""
     _check_publishable(runs)
-    _promise([run for run in runs if run.status != RunStatus.GRADED], actor)
+    # Also of a graded run, as its copy on a later version takes over the request.
+    set_asker(runs, actor)
+    _update([run for run in runs if run.status != RunStatus.GRADED], publish_when_graded=True)
     graded = [run for run in runs if run.status == RunStatus.GRADED]
     waiting = [run for run in graded if run.visibility != Visibility.PUBLISHED]
     cleared = flags.without_open_flags(waiting) if actor is None or actor.is_maintainer else []
@@ -80,10 +82,10 @@ def mark_published(runs: Sequence[Run], actor: User | None, reason: str = "") ->
     return cleared
 
 
-def _promise(runs: Sequence[Run], actor: User | None) -> None:
-    _update(runs, publish_when_graded=True, publish_asked_by=None)
-    # Whoever holds a narrower token must not borrow the rights of the maintainer who made it.
+def set_asker(runs: Sequence[Run], actor: User | None) -> None:
+    """Whoever holds a narrower token must not borrow the rights of the maintainer who made it."""
     if actor and actor.is_narrowed:
+        _update([run for run in runs if run.publish_asked_by_id], publish_asked_by=None)
         _update([run for run in runs if not run.sent_by_id], sent_by=actor)
     else:
         _update([run for run in runs if run.sent_by_id], publish_asked_by=actor)

@@ -32,10 +32,8 @@ def publish_as_asked(run: Run) -> None:
     if lineage_of(run).filter(visibility=Visibility.PUBLISHED).exists():
         # Its public score may change, so a maintainer sees the preview first, whoever owns it.
         publishing.request_review([run], None, "Carried over from a public run.")
-    elif run.sent_by and not run.publish_asked_by:
-        publishing.request_review([run], run.sent_by)
     else:
-        publishing.publish(run, run.publish_asked_by or run.owner)
+        publishing.publish(run, run.asker)
 
 
 def repeats_of(*runs: Run) -> list[Run]:

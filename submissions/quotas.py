@@ -7,6 +7,7 @@ Anyone can make a team, so a team's run also counts against the person who sent 
 maintainer has given that team a quota of its own.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -103,7 +104,8 @@ def count_follow_ups(run: Run, follow_ups: int) -> None:
     # An earlier attempt at validation may have counted them.
     more = follow_ups - run.follow_ups
     if more and run.owner and not run.version.criteria_public:
-        person = run.sent_by or run.owner
+        person = copy(run.sent_by or run.owner)
+        person.is_maintainer &= bool(run.asker and run.asker.is_maintainer)
         lock_person(person, run.owner)
         try:
             check_quota(person, run.version.benchmark, run.owner, more)

@@ -1,6 +1,7 @@
 """A run: one attempt at a benchmark by a model in a harness. It holds no score."""
 
 import uuid
+from copy import copy
 
 from django.db import models
 from django.urls import reverse
@@ -40,8 +41,8 @@ class Run(models.Model):
     conditions = models.JSONField(null=True)
     # Null where the operator loaded the results, as with figures from a paper.
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
-    # Who sent a team's run, and who last asked with all their rights to publish it. Null on a
-    # person's own, unless a token with fewer rights has asked.
+    # Who sent a team's run, and who last sent it or asked to publish it with all their rights.
+    # Null on a person's own, unless a token with fewer rights has done either. See `asker`.
     sent_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     publish_asked_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     status = models.CharField(max_length=12, choices=RunStatus, default=RunStatus.UPLOADING)
@@ -76,6 +77,15 @@ class Run(models.Model):
     @property
     def sender(self) -> User | None:
         return self.sent_by or self.owner
+
+    @property
+    def asker(self) -> User | None:
+        """Whose rights a worker uses for this run: no more than the request had that asked."""
+        if not self.sent_by or self.publish_asked_by:
+            return self.publish_asked_by or self.owner
+        narrowed = copy(self.sent_by)
+        narrowed.is_maintainer, narrowed.is_narrowed = False, True
+        return narrowed
 
     @property
     def is_finished(self) -> bool:

@@ -19,7 +19,7 @@ from leaderboard.benchmarks.upkeep import check_open
 from leaderboard.locks import lock, lock_person, lock_runs
 from leaderboard.models import BenchmarkVersion, Run, RunStatus, User
 from leaderboard.names import aliases
-from leaderboard.publishing import publish, withdraw
+from leaderboard.publishing import publish, set_asker, withdraw
 from submissions import quotas
 from submissions.jobs.dispatch import dispatch_on_commit
 from submissions.models import Job, Upload
@@ -117,10 +117,9 @@ def open_uploads(batch: Sequence[Opening]) -> list[Upload]:
     return [open_upload(*each) for each in batch]
 
 
-def finish_upload(upload: Upload, actor: User | None = None) -> Upload:
+def finish_upload(upload: Upload, actor: User) -> Upload:
     """Queue the parts for validation. Returns an earlier upload if that had the same bytes."""
     parts.refuse_cancelled(upload)
-    actor = actor or upload.run.sender
     if (offset := parts.offset_of(upload)) < upload.size:
         raise parts.WrongOffset(offset, upload.size)
     sha256 = upload.sha256 or parts.checksum(upload)
@@ -200,6 +199,7 @@ def _find_or_open(
     if upload is None:
         quotas.check_quota(submission.sender, submission.version.benchmark, submission.owner)
         new.run.save()
+        set_asker([new.run], submission.sender)
         new.file_name = printable(file_name)
         new.save()
         upload = new
@@ -235,6 +235,9 @@ def _identify(upload: Upload, sha256: str, actor: User | None) -> Upload:
 
 
 def _queue_validation(run: Run, actor: User | None) -> None:
+    # Whoever brings the bytes gains nothing from a maintainer's having opened the upload.
+    if actor and not actor.is_maintainer:
+        set_asker([run], actor)
     move(run, RunStatus.VALIDATING, actor=actor)
     run.jobs.create(queue=Job.Queue.VALIDATION)
     dispatch_on_commit(run.owner_id, Job.Queue.VALIDATION)

@@ -1,12 +1,15 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from hashlib import sha256
 
 import pytest
 from django.db import connection
 from django.utils import timezone
 
+from leaderboard.accounts.tokens import issue_token, use_token
 from leaderboard.models import Run
+from leaderboard.names.aliases import Tags
 from leaderboard.refusals import TooMany
 from submissions.quotas import quota_of
 from submissions.uploads import intake
@@ -86,3 +89,30 @@ def test_each_turn_at_hidden_criteria_counts_as_a_run(
     run.refresh_from_db()
     assert run.status == status
     assert quota_of(submitter, version.benchmark).used == used
+
+
+@pytest.mark.parametrize("for_team", [False, True])
+@pytest.mark.parametrize(
+    ("opens", "finishes", "status"),
+    [
+        ("maintain", "maintain", "grading"),
+        ("submit", "maintain", "rejected"),
+        ("maintain", "submit", "rejected"),
+    ],
+)
+def test_a_maintainers_narrower_token_pays_for_its_turns(
+    version, maintainer, for_team, opens, finishes, status
+):
+    owner = factories.team("crew", maintainer) if for_team else maintainer
+    manifest = json.dumps({"follow_ups": 2, "feedback": "count"})
+    archive = factories.archive(run_files() | {"run.json": manifest})
+
+    def sent_with(scope):
+        sender = use_token(issue_token(maintainer, scope=scope)).user
+        return intake.Submission(owner, version, Tags("M", "H", "1"), sent_by=sender)
+
+    intake.open_upload(sent_with(opens), archive.size, sha256(archive.read()).hexdigest())
+    run = intake.submit(sent_with(finishes), archive)
+    work("validation")
+    run.refresh_from_db()
+    assert run.status == status

@@ -11,6 +11,7 @@ from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.problems import InvalidInput
 from grading.faults import BrokenCheck
 from leaderboard import events
+from leaderboard.accounts.tokens import issue_token, use_token
 from leaderboard.benchmarks import loading
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark, Run
@@ -245,3 +246,11 @@ def test_corrections_of_unchanged_criteria_carry_and_the_preview_names_the_other
 def verdicts(run):
     results = Run.objects.get(id=run.id).assessment.results.order_by("task_id")
     return [result.verdicts for result in results]
+
+
+def test_a_copy_of_what_a_narrower_token_asked_to_publish_waits_for_review(load, maintainer):
+    run = worked(submit(maintainer, load()))
+    publication.publish(run, use_token(issue_token(maintainer, scope="submit")).user)
+    load(REWORDED)
+    copy = carry_over.carry_over(Run.objects.get(), maintainer)
+    assert worked(copy).visibility == "in_review"
