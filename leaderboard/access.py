@@ -79,7 +79,10 @@ def may_change(viewer: Viewer, run: Run) -> bool:
 
 
 def may_read_log(viewer: Viewer, run: Run) -> bool:
-    """Publishing a run does not publish its logs, which may hold prompts, paths and keys."""
+    """Publishing a run does not publish its logs, which may hold prompts, paths and keys.
+
+    `timelines.why_withheld` has the exceptions for single logs.
+    """
     return has_public_timelines(run) or may_change(viewer, run)
 
 

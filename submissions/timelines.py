@@ -4,10 +4,12 @@ from collections.abc import Generator, Iterator
 
 from django.db import transaction
 
+from fullpass_formats.grades.results import PATCH
 from fullpass_formats.limits import MIB
 from fullpass_formats.logs.reader import read_events
 from fullpass_formats.logs.timeline import Step, plain_steps, steps_of
 from fullpass_formats.problems import InvalidInput
+from fullpass_formats.runs.turns import Feedback
 from fullpass_formats.secret_patterns import Mask, is_environment_file
 from leaderboard import access, blobs, events
 from leaderboard.locks import lock
@@ -18,10 +20,35 @@ from submissions.uploads import parts
 _MOST_ENVIRONMENT_FILES = 20
 
 
-def mask_for(result: Result, viewer: access.Viewer) -> Mask:
+def why_withheld(result: Result, viewer: access.Viewer) -> str:
+    """Empty if the viewer may read this turn's log."""
+    run = result.assessment.run
+    if not access.may_read_log(viewer, run):
+        return "Only its owner and maintainers can read this log."
+    may_quote = result.turn > 1 and run.feedback in (Feedback.FAILURES, Feedback.SCRIPTED)
+    if may_quote and not access.may_see_criteria(viewer, run.version):
+        return "Only maintainers can read this log: its follow-up is as hidden as the criteria."
+    if not access.is_owner(viewer, run) and has_unread_layer(result):
+        return (
+            "Only its owner can read this log: a layer of this task was never graded, so its "
+            "secrets cannot be masked."
+        )
+    return ""
+
+
+def has_unread_layer(result: Result) -> bool:
+    """Only grading opens a layer, and the diff that it makes is all that a mask knows of one."""
+    solutions = turns.solutions_of(result.assessment.run, result.task)
+    unread = {turn for turn, solution in enumerate(solutions, 1) if solution.layer}
+    for graded in turns.results_of(result.assessment, result.task) if unread else ():
+        if (grade := evidence.grade_of(graded)) and any(o.id == PATCH for o in grade.observations):
+            unread.discard(graded.turn)
+    return bool(unread)
+
+
+def mask_for(result: Result, *, to_owner: bool) -> Mask:
     """A task that was never graded, as one over a cap, has a log but no diff in its evidence."""
-    is_owner = access.is_owner(viewer, result.assessment.run)
-    return evidence.mask_of(result, to_owner=is_owner, more_diffs=_handed_in(result))
+    return evidence.mask_of(result, to_owner=to_owner, more_diffs=_handed_in(result))
 
 
 def _handed_in(result: Result) -> Iterator[str]:
@@ -41,7 +68,7 @@ def _start_of(digest: str, size: int) -> str:
 
 
 def steps_in(digest: str, mask: Mask) -> Generator[Step, None, None]:
-    """Of a stored log, or of none. The caller has asked `access.may_read_log`."""
+    """Of a stored log, or of none. The caller has asked `why_withheld`."""
     if not digest:
         return
     with blobs.open_blob(digest) as log:

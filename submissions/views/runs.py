@@ -90,7 +90,7 @@ def _publishing_timelines(back: str) -> Confirmation:
         "While the run is public, everyone can read its logs: prompts, follow-up messages, "
         "commands and what they printed.",
         "What looks like a key or a password is masked. A secret with no known shape is not, so "
-        "read the timelines first.",
+        "read the timelines first. Each has a link that shows it as others would see it.",
         "You can hide them again, but not take back what was read meanwhile.",
     ]
     return Confirmation("Publish this run's timelines?", effects, "Publish timelines", back)

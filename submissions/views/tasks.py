@@ -118,6 +118,7 @@ def _context(viewer: access.Viewer, result: Result, detail: access.Detail) -> di
     observations = shown.observations
     diff = next((o for o in observations.values() if o.kind == "diff"), None)
     solution, first = turns.solution_of(result), result if isinstance(result, TaskResult) else None
+    has_log = bool(solution and solution.log) and access.may_read_log(viewer, run)
     return {
         "turns": turns.results_of(result.assessment, result.task) if run.follow_ups else [],
         "run": run,
@@ -126,7 +127,8 @@ def _context(viewer: access.Viewer, result: Result, detail: access.Detail) -> di
         "task": result.task,
         "result": result,
         "effort": effort_of(solution),
-        "may_read_log": bool(solution and solution.log) and access.may_read_log(viewer, run),
+        "has_log": has_log,
+        "log_withheld": timelines.why_withheld(result, viewer) if has_log else "",
         "cause": CAUSES.get(result.attribution),
         "shown": shown,
         "is_owner": access.is_owner(viewer, run),
@@ -167,9 +169,10 @@ _PAGE_DIGITS = 6
 @never_cache
 @require_safe
 def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
+    """With `?masked`, its owner reads it as others would."""
     result, detail = find_turn(request, id, key)
     run = result.assessment.run
-    if not access.may_read_log(request.user, run):
+    if timelines.why_withheld(result, request.user):
         raise Http404
     if not (solution := turns.solution_of(result)) or not solution.log:
         raise Http404
@@ -177,11 +180,12 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
     if not asked.isdecimal() or len(asked) > _PAGE_DIGITS or (page := int(asked)) < 1:
         raise Http404
     is_owner = access.is_owner(request.user, run)
-    mask = timelines.mask_for(result, request.user)
+    is_masked = not is_owner or "masked" in request.GET
+    mask = timelines.mask_for(result, to_owner=not is_masked)
     steps, has_next = timeline_page(timelines.steps_in(solution.log, mask), page, mask)
     if page > 1 and not steps:
         raise Http404
-    shown = evidence.show(result, detail, to_owner=is_owner)
+    shown = evidence.show(result, detail, to_owner=not is_masked)
     context = {
         "run": run,
         "assessment": result.assessment,
@@ -192,7 +196,9 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
         "effort": effort_of(solution),
         "steps": steps,
         "is_public": access.has_public_timelines(run),
-        "is_masked": not is_owner,
+        "is_owner": is_owner,
+        "is_masked": is_masked,
+        "is_owners_alone": is_owner and timelines.has_unread_layer(result),
         "page": page,
         "has_next": has_next,
         "others": _other_attempts(request.user, result) if isinstance(result, TaskResult) else [],
@@ -211,7 +217,7 @@ class _Attempt:
     shown: evidence.ShownEvidence
     mask: Mask
     effort: Effort | None
-    may_read_log: bool
+    log_withheld: str
     log: str
     steps: list[Step] = field(default_factory=list)
 
@@ -284,16 +290,16 @@ def _attempt(viewer: access.Viewer, letter: str, by_turn: list[Result], turn: in
     result = by_turn[:turn][-1]
     run, has_ended = result.assessment.run, result.turn < turn
     solution = None if has_ended else turns.solution_of(result)
-    may_read_log = access.may_read_log(viewer, run)
+    log_withheld = timelines.why_withheld(result, viewer)
     return _Attempt(
         letter=letter,
         result=result,
         has_ended=has_ended,
         shown=_shown_to(viewer, result, access.detail_for(viewer, run)),
-        mask=timelines.mask_for(result, viewer),
+        mask=timelines.mask_for(result, to_owner=access.is_owner(viewer, run)),
         effort=effort_of(solution),
-        may_read_log=may_read_log,
-        log=solution.log if solution and may_read_log else "",
+        log_withheld=log_withheld,
+        log=solution.log if solution and not log_withheld else "",
     )
 
 

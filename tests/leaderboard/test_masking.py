@@ -237,6 +237,40 @@ def test_the_log_of_a_task_that_was_never_graded_is_masked_too(stored, client, k
         assert "Use [masked] or [masked]" in page
 
 
+def test_the_log_of_a_layer_that_was_never_graded_is_its_owners(stored, maintainer, client_of):
+    stored.solutions.update(layer=blobs.put_bytes(b"Only a container opens this."))
+    evidence.drop_files(stored.assessment)
+    assert "Use [masked] or [masked]" in timelines_for_all(stored, client_of(None))[0]
+    stored.assessment.results.update(outcome=Outcome.OVER_CAP, evidence="", message="")
+    for viewer in (None, maintainer):
+        timeline, side_by_side = timelines_for_all(stored, client_of(viewer))
+        assert BARE not in timeline + side_by_side
+        assert "never graded" in side_by_side
+    assert BARE in timelines_for_all(stored, client_of(stored.owner))[0]
+
+
+def test_an_owner_can_read_a_timeline_as_others_would(stored, client_of):
+    owner, url = client_of(stored.owner), reverse("timeline", args=[stored.assessment_id, "a"])
+    assert 'href="?masked=1"' in owner.get(url).text
+    page = owner.get(url, {"masked": 1}).text
+    assert "Use [masked] or [masked]" in page
+    assert BARE not in page
+
+
+def test_the_review_screen_masks_a_secret_of_one_turn_in_every_turn(stored, maintainer, client_of):
+    stored.follow_ups = 1
+    stored.save()
+    first = stored.assessment.results.get(task__key="a")
+    second = LaterResult.like(first)
+    second.assessment, second.task, second.turn = stored.assessment, first.task, 2
+    diff = blobs.put_bytes(new_file("b.js", f"open('{BARE}')").encode())
+    second.evidence = blobs.put_tree(blobs.read_tree(first.evidence) | {"files/diff": diff})
+    second.save()
+    keeper, url = client_of(maintainer), f"/maintain/runs/{stored.id}/review/"
+    assert "open(&#x27;[masked]&#x27;)" in keeper.get(url).text
+    assert keeper.get(url, {"q": BARE[:10]}).context["patches"] == []
+
+
 def test_the_names_of_dropped_files_are_stored_masked():
     grade = TaskGrade.zero("a", 1, Outcome.GRADED, "")
     grade.dropped = [f"tests/{KEY}.py"]

@@ -7,6 +7,7 @@ from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
 from leaderboard import blobs
+from leaderboard.models import BenchmarkVersion, LaterResult, Run
 from leaderboard.results import evidence
 from tests import factories
 from tests.factories import SECRET, api_client, graded_run
@@ -150,6 +151,32 @@ def test_timelines_are_never_public_where_criteria_are_hidden(version, maintaine
     run.timelines_public = True
     run.save(update_fields=["timelines_public"])
     assert client.get(timeline(run)).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("feedback", "status"), [("failures", 404), ("scripted", 404), ("count", 200)]
+)
+def test_follow_ups_are_hidden_with_the_criteria_that_they_quote(
+    public, submitter, maintainer, client_of, feedback, status
+):
+    run, owner = logged(public, submitter, "Go.", ("PF", "PP", "PP")), client_of(submitter)
+    Run.objects.update(follow_ups=1, feedback=feedback)
+    first = run.assessment.results.get(task__key="a")
+    second = LaterResult.like(first)
+    second.assessment, second.task, second.turn = run.assessment, first.task, 2
+    second.save()
+    run.later_solutions.create(task=first.task, turn=2, log=blobs.put_bytes(b"Unmet: a total"))
+    assert owner.get(timeline(run), {"turn": 2}).status_code == 200
+    BenchmarkVersion.objects.update(criteria_public=False)
+    assert owner.get(timeline(run), {"turn": 2}).status_code == status
+    assert ("Unmet: a total" in owner.get(beside(run, run), {"turn": 2}).text) == (status == 200)
+    assert owner.get(timeline(run)).status_code == 200
+    assert client_of(maintainer).get(timeline(run), {"turn": 2}).status_code == 200
+
+
+def test_a_run_says_that_hidden_criteria_keep_its_timelines_private(version, maintainer, client):
+    run = logged(version, maintainer, "Go.", timelines_public=True)
+    assert "Private while the criteria are hidden" in client.get(run.get_absolute_url()).text
 
 
 def test_a_long_plain_log_shows_how_it_ended(version, submitter, client_of):
