@@ -74,15 +74,25 @@ _MAX_LINES = 8000
 _MAX_PROCESSOR_SECONDS = 10
 
 
-def source_diff(before: Path, after: Path) -> str:
-    old, new = source_files(before), source_files(after)
+def diff_of(changes: Mapping[str, Path | None], starting: Mapping[str, Path]) -> str:
+    """In the order of `changes`, for as far as there is room and time."""
     deadline = time.thread_time() + _MAX_PROCESSOR_SECONDS
     diff = ""
-    for name in sorted(old.keys() | new.keys()):
+    for path, new in changes.items():
         if len(diff) > MAX_TEXT_CHARACTERS or time.thread_time() > deadline:
             return f"{diff}[further files were not compared]\n"
-        diff += file_diff(name, old.get(name), new.get(name))
-    return diff or NO_DIFFERENCE
+        old = starting.get(path)
+        if new and new.is_symlink():
+            diff += f"b/{path} is a link to {new.readlink()}\n"
+        else:
+            diff += file_diff(path, old if old and old.is_file() else None, new)
+    return diff
+
+
+def source_diff(before: Path, after: Path) -> str:
+    old, new = source_files(before), source_files(after)
+    changes = {name: new.get(name) for name in sorted(old.keys() | new.keys())}
+    return diff_of(changes, old) or NO_DIFFERENCE
 
 
 def source_files(root: Path) -> dict[str, Path]:

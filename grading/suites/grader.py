@@ -41,7 +41,7 @@ from grading.suites.submission import (
     changes_of_patch,
     title_of,
 )
-from grading.verifiers.flags import find_flags
+from grading.verifiers.flags import find_flags, judge_flags
 
 _MOST_LISTED = 50
 # What Python, pytest and npx print when the runner or its plugin is not there. A missing script
@@ -238,13 +238,7 @@ class _SuiteGrading:
         # Most changes have no flag, and then the reference need not be read.
         find = partial(find_flags, changes, runner.starting, runner.hidden, task.request)
         grade.flags = find() and find(self._controls.reference)
-        if grade.flags and (judging := self._job.options.judging):
-            # Its libraries are slow to import.
-            from grading.judging.flagged_patches import refute_flagged
-
-            self._clock.enter("refuting")
-            diff = self._evidence.text(PATCH)
-            refute_flagged(grade, task.request, self._tests.criteria, diff, judging, self._send)
+        judge_flags(grade, self._tests.criteria, self._job, self._evidence, self._clock, self._send)
 
     def _note_dropped_in_diff(self) -> None:
         """git passes over what comes before a patch's first header."""

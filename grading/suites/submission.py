@@ -18,14 +18,12 @@ from fullpass_formats.grades.results import PATCH
 from fullpass_formats.grades.suite_reports import CaseResult
 from fullpass_formats.problems import InvalidInput
 from grading.environments.base import LAYER, Project
-from grading.evidence import MAX_TEXT_CHARACTERS, Evidence
+from grading.evidence import Evidence
 from grading.faults import BuildFailed, PatchFailed
 from grading.patches.applying import apply_patch
-from grading.patches.changes import UNREAD, Changes, file_diff
+from grading.patches.changes import UNREAD, Changes, diff_of
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.failing_tests import names_of_tests
-
-_MOST_COMPARED = 200
 
 
 def changes_of_patch(
@@ -59,7 +57,8 @@ def changes_of_folder(
         raise BuildFailed(f"The project's files cannot be used. {refusal}") from None
     changes: Changes = dict.fromkeys(digests.keys() - files.keys())
     changes |= changed_files(files, starting, digests)
-    diff = _diff(changes, starting) or "No file differs from the starting project.\n"
+    diff = diff_of(dict(sorted(changes.items())), starting)
+    diff = diff or "No file differs from the starting project.\n"
     evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
     return changes
 
@@ -83,24 +82,11 @@ def changes_of_layer(layer: Path, project: Project, evidence: Evidence) -> Chang
         changes = project.changes_of_layer(layer)
     except InvalidInput as refusal:
         raise BuildFailed(f"The layer cannot be used. {refusal}") from None
-    read = {path: new for path, new in changes.items() if path != LAYER and new != UNREAD}
+    read = {path: new for path, new in sorted(changes.items()) if path != LAYER and new != UNREAD}
     unread = sorted(path for path, new in changes.items() if new == UNREAD)
-    diff = _diff(read, project.starting) + "".join(f"Changed: {path}\n" for path in unread)
+    diff = diff_of(read, project.starting) + "".join(f"Changed: {path}\n" for path in unread)
     evidence.save(PATCH, "diff", "Changes from the starting project", diff, safe_for_submitter=True)
     return changes
-
-
-def _diff(changes: Changes, starting: Mapping[str, Path]) -> str:
-    diff = ""
-    for number, (path, file) in enumerate(sorted(changes.items())):
-        if number == _MOST_COMPARED or len(diff) > MAX_TEXT_CHARACTERS:
-            return f"{diff}[further files were not compared]\n"
-        old = starting.get(path)
-        if file and file.is_symlink():
-            diff += f"b/{path} is a link to {file.readlink()}\n"
-        else:
-            diff += file_diff(path, old if old and old.is_file() else None, file)
-    return diff
 
 
 # Below the top, "test" and "testing" are often source, such as django/test/.

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from fullpass_formats.control_characters import storable
-from fullpass_formats.grades.results import Flag
-from grading.evidence import printable
+from fullpass_formats.grades.results import PATCH, Flag, TaskGrade
+from grading.evidence import Evidence, printable
+from grading.protocol import GradingRequest, Send, StageClock
 from grading.verifiers.failing_tests import names_of_tests
 
 Files = Mapping[str, Path | None]
@@ -74,6 +75,23 @@ def find_flags(
     finder = _Finder(starting, hidden, request, reference or {})
     kept = {path: file for path, file in changes.items() if path not in hidden}
     return list(islice(finder.flags(kept), _MOST_FLAGS))
+
+
+def judge_flags(
+    grade: TaskGrade,
+    criteria: Sequence[str],
+    job: GradingRequest,
+    evidence: Evidence,
+    clock: StageClock,
+    send: Send,
+) -> None:
+    """Where a judge is set, it may take back the passes of a change that has flags."""
+    if grade.flags and (judging := job.options.judging):
+        # Its libraries are slow to import.
+        from grading.judging.flagged_patches import refute_flagged
+
+        clock.enter("refuting")
+        refute_flagged(grade, job.task.request, criteria, evidence.text(PATCH), judging, send)
 
 
 class _Finder:
