@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import yaml
 from pydantic import BeforeValidator, model_validator
@@ -16,15 +16,19 @@ from fullpass_formats.schemas import Document, validated
 from fullpass_formats.text_files import read_text
 
 COMPOSE_FILE = "docker-compose.yaml"
-# Each of these would give a container some of the host.
-_REFUSED = (
-    *("privileged", "cap_add", "devices", "device_cgroup_rules", "gpus", "security_opt"),
-    *("pid", "ipc", "userns_mode", "cgroup", "sysctls", "volumes_from", "secrets", "configs"),
-    *("extends", "env_file"),
+# Any other key that has no field here could change a result, and is refused.
+_IGNORED = (
+    *("ports", "expose", "labels", "annotations", "logging", "attach", "develop", "restart"),
+    *("tty", "stdin_open", "init", "stop_signal", "stop_grace_period", "pull_policy", "platform"),
+    # The task's own limits hold for every service.
+    *("cpus", "mem_limit", "mem_reservation", "memswap_limit"),
+    # It stays a plain folder, so that a layer can hold what is written there.
+    "tmpfs",
 )
 # Harbor sets these for the Compose files that it converts from Terminal-Bench.
 _VARIABLES = {"CONTEXT_DIR": ".", "TEST_DIR": "/tests"}
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_NANOSECOND = 1e-9
 
 
 def _words(value: Any) -> Any:
@@ -42,20 +46,19 @@ def _assignments(value: Any) -> Any:
     }
 
 
-def _healthcheck(value: Any) -> Any:
-    test = value.get("test") or ["NONE"]
-    kind, *words = ["CMD-SHELL", test] if isinstance(test, str) else map(str, test)
-    if kind == "NONE" or value.get("disable"):
-        return None
-    times = {
-        f"{key}_sec": sum(
-            float(number) * _SECONDS[unit]
-            for number, unit in re.findall(r"([\d.]+)(ms|[hms])", str(value.get(key, default)))
-        )
-        for key, default in {"interval": "30s", "timeout": "30s", "start_period": "0s"}.items()
-    }
-    command = shlex.join(words) if kind == "CMD" else " ".join(words)
-    return {"command": command, "retries": value.get("retries", 3), **times}
+def _seconds(value: Any) -> float:
+    parts = re.findall(r"([\d.]+)(ms|[hms])", str(value))
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+
+
+def _test(value: Any) -> Any:
+    return ["CMD-SHELL", value] if isinstance(value, str) else list(map(str, value or ()))
+
+
+def _by_name(value: Any) -> Any:
+    if isinstance(value, list):
+        return {name: {} for name in value}
+    return {name: settings or {} for name, settings in (value or {}).items()}
 
 
 def _conditions(value: Any) -> Any:
@@ -66,9 +69,70 @@ def _conditions(value: Any) -> Any:
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Assignments = Annotated[dict[str, str], BeforeValidator(_assignments)]
+Seconds = Annotated[float, BeforeValidator(_seconds)]
 
 
-class Build(Document):
+class _Section(Document):
+    """A part of the file in which no key is passed over, unless it is known not to matter."""
+
+    ignored: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _asks_for_nothing_else(cls, value: Any) -> Any:
+        known = (*cls.model_fields, *cls.ignored)
+        for key, given in value.items() if isinstance(value, dict) else ():
+            if given and key not in known and not str(key).startswith("x-"):
+                raise ValueError(f'has "{key}", which no container is given')
+        return value
+
+
+class ServiceHealthcheck(Document):
+    """What is not given here is the image's."""
+
+    test: Annotated[tuple[str, ...], BeforeValidator(_test)] = ()
+    disable: bool = False
+    interval: Seconds = 0
+    timeout: Seconds = 0
+    start_period: Seconds = 0
+    retries: int = 0
+
+    def over(self, image: Mapping[str, Any]) -> Healthcheck | None:
+        """`image` is its HEALTHCHECK, as an engine describes it."""
+        kind, *words = self.test or image.get("Test") or ["NONE"]
+        if kind == "NONE" or self.disable or not words:
+            return None
+        interval = self.interval or image.get("Interval", 0) * _NANOSECOND or 30
+        start_period = self.start_period or image.get("StartPeriod", 0) * _NANOSECOND
+        return Healthcheck(
+            command=shlex.join(words) if kind == "CMD" else " ".join(words),
+            interval_sec=interval,
+            timeout_sec=self.timeout or image.get("Timeout", 0) * _NANOSECOND or 30,
+            # An engine waits for one interval before its first try.
+            start_period_sec=start_period + interval,
+            retries=self.retries or image.get("Retries") or 3,
+        )
+
+
+class _Attachment(_Section):
+    aliases: tuple[str, ...] = ()
+
+
+class _Network(_Section):
+    ignored = ("name", "driver", "labels", "attachable")
+
+
+class _Resources(_Section):
+    ignored = ("limits",)
+
+
+class _Deploy(_Section):
+    ignored = ("labels", "restart_policy")
+    resources: _Resources | None = None
+
+
+class Build(_Section):
+    ignored = ("labels", "tags", "cache_from", "cache_to", "no_cache", "pull", "platforms")
     context: str = "."
     dockerfile: str = "Dockerfile"
     args: Assignments = {}
@@ -103,7 +167,8 @@ class Volume(Document):
         return bool(self.source) and not self.is_path
 
 
-class Service(Document):
+class Service(_Section):
+    ignored = _IGNORED
     image: str = ""
     build: Build | None = None
     command: Words | None = None
@@ -115,16 +180,18 @@ class Service(Document):
     container_name: str = ""
     network_mode: str = ""
     volumes: tuple[Volume, ...] = ()
-    healthcheck: Annotated[Healthcheck | None, BeforeValidator(_healthcheck)] = None
+    healthcheck: ServiceHealthcheck = ServiceHealthcheck()
     depends_on: Annotated[dict[str, str], BeforeValidator(_conditions)] = {}
+    networks: Annotated[dict[str, _Attachment], BeforeValidator(_by_name)] = {}
+    links: tuple[str, ...] = ()
+    profiles: tuple[str, ...] = ()
+    deploy: _Deploy | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _needs_nothing_of_the_host(cls, value: Any) -> Any:
-        for key in _REFUSED:
-            if isinstance(value, dict) and value.get(key):
-                raise ValueError(f'has "{key}", which no container is given')
-        return value
+    @property
+    def aliases(self) -> list[str]:
+        """The further host names that it gives to itself, and to the services that it links to."""
+        own = [alias for network in self.networks.values() for alias in network.aliases]
+        return own + [link.partition(":")[2] for link in self.links if ":" in link]
 
     @model_validator(mode="after")
     def _keeps_off_the_hosts_network(self) -> Self:
@@ -133,8 +200,10 @@ class Service(Document):
         return self
 
 
-class _Compose(Document):
+class _Compose(_Section):
+    ignored = ("version", "name", "volumes")
     services: dict[str, Service] = {}
+    networks: Annotated[dict[str, _Network], BeforeValidator(_by_name)] = {}
 
 
 def read_services(folder: Path, name: str) -> dict[str, Service]:
@@ -143,6 +212,10 @@ def read_services(folder: Path, name: str) -> dict[str, Service]:
     try:
         document = _substituted(yaml.safe_load(read_text(file)) if file.exists() else {})
         services = {MAIN_SERVICE: Service(), **validated(_Compose, document, name).services}
+        # Harbor enables no profile.
+        services = {
+            k: each for k, each in services.items() if k == MAIN_SERVICE or not each.profiles
+        }
         needs = {key: each.depends_on for key, each in services.items()}
         order = list(TopologicalSorter(needs).static_order())
     except (yaml.YAMLError, CycleError, AttributeError, TypeError, RecursionError) as error:
@@ -164,9 +237,17 @@ def _substituted(value: Any) -> Any:
 
 def _problem_of(key: str, services: Mapping[str, Service], folder: Path) -> str:
     if (service := services.get(key)) is None:
-        return "is depended on, and not defined"
+        return 'is depended on, and is not defined or has "profiles"'
     if key != MAIN_SERVICE and not (service.image or service.build):
         return 'has neither "image" nor "build"'
+    joined = {name: {*each.networks} or {"default"} for name, each in services.items()}
+    for other, each in services.items():
+        if joined[key].isdisjoint(joined[other]) and not (
+            service.network_mode or each.network_mode
+        ):
+            return (
+                f'shares none of its "networks" with "{other}", and services cannot be kept apart'
+            )
     paths = [volume.source for volume in service.volumes if volume.is_path]
     if build := service.build:
         paths += [build.context, f"{build.context}/{build.dockerfile}"]

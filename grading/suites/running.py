@@ -18,6 +18,7 @@ from grading.sandbox.bubblewrap import Sandbox, python_command
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, KILLED_STATUSES, Completed, run
 from grading.sandbox.soundness import on_sound_machine
 from grading.suites.criteria import ListedTests
+from grading.verifiers.failing_tests import SLOWER_WHEN_FAILING
 
 _PARSER_SECONDS = 120
 _MOST_ANSWER_BYTES = 64 * 2**20
@@ -85,8 +86,6 @@ def parse_log(parser: Path, log: str, sandbox: Sandbox) -> list[CaseResult]:
 
 # A log parser needs all of the output, since each test's result is a line of it.
 _KEPT_LOG_BYTES = 32 * 2**20
-# Runners are slower when every test fails, since they describe each failure.
-_SLOWER_WHEN_FAILING = 2
 # Without this, jest-junit does not say which file a test is in.
 _RUNNER_SETTINGS = {"JEST_JUNIT_ADD_FILE_ATTRIBUTE": "true"}
 
@@ -135,7 +134,7 @@ class Runner:
             report = f"{environment.logs}/report.{'json' if 'ctrf' in tests.command else 'xml'}"
             process = environment.exec(
                 tests.command,
-                tests.seconds * (_SLOWER_WHEN_FAILING if failing else 1),
+                tests.seconds * (SLOWER_WHEN_FAILING if failing else 1),
                 variables={**_RUNNER_SETTINGS, **tests.variables, "FULLPASS_REPORT": report},
                 kept_bytes=_KEPT_LOG_BYTES if tests.log_parser else KEPT_OUTPUT_BYTES,
             )

@@ -24,6 +24,9 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 Grammar = Callable[[], object]
 
+# Runners are slower when every test fails, since they describe each failure.
+SLOWER_WHEN_FAILING = 2
+
 
 def made_to_fail(
     path: str, content: bytes, token: str, only: Container[str] | None = None

@@ -6,7 +6,7 @@ import shutil
 import tarfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile, mkdtemp
@@ -15,7 +15,7 @@ from typing import IO
 import docker
 from docker.errors import APIError, NotFound
 
-from fullpass_formats.files.trees import read_exact
+from fullpass_formats.files.trees import is_plain_file, read_exact
 from fullpass_formats.limits import MIB
 from grading.environments.base import REPEATABLE, Environment
 from grading.environments.containers.client import ENGINE_ERRORS, Stream
@@ -38,6 +38,8 @@ exec sh -c "$1"
 _CHORE_SECONDS = 900
 _DISK_SAMPLE_SECONDS = 5
 _MOST_FETCHED = 4096 * MIB
+# As many as git looks at.
+_SNIFFED_BYTES = 8000
 _KILLED, NOT_FOUND = 137, 127
 ROOT = "0"
 
@@ -46,10 +48,18 @@ class Container(Environment):
     logs = "/logs/verifier"
 
     def __init__(
-        self, api: docker.APIClient, name: str, workdir: str, disk_bytes: int, scratch: Path
+        self,
+        api: docker.APIClient,
+        name: str,
+        workdir: str,
+        disk_bytes: int,
+        scratch: Path,
+        built_at: float = 0,
     ) -> None:
         self.api, self.name, self.workdir, self.disk_bytes = api, name, workdir, disk_bytes
         self.owner, self._scratch = (0, 0), scratch
+        # When its image was made, in seconds since the epoch.
+        self.built_at = built_at
 
     def exec(
         self,
@@ -144,19 +154,30 @@ class Container(Environment):
     def path_of(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))
 
-    def put(self, changes: Changes, *, for_all: bool = False) -> None:
-        """With `for_all`, every user can read the files, whatever the worker's umask was."""
+    def put(
+        self, changes: Changes, *, for_all: bool = False, unchanged: Collection[str] = ()
+    ) -> None:
+        """With `for_all`, every user can read the files, whatever the worker's umask was.
+
+        Files come with no times, and a build must not take what it once made for up to date. So
+        text is dated now, binary files before it, and the `unchanged` before those.
+        """
         self.delete(self.path_of(path) for path, file in changes.items() if file is None)
         files = {self.path_of(path): file for path, file in changes.items() if file}
         parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+        now = time.time()
+        times = {path: now - 1 for path, file in files.items() if _is_binary(file)}
+        times |= dict.fromkeys(unchanged, now - 2)
         try:
-            self._write(files, parents, for_all)
+            self._write(files, parents, for_all, times)
         except APIError:
             # The engine makes no folder where a file is. Looking first would slow every task.
             self._each('for path; do [ -d "$path" ] || rm -f "$path"; done', parents)
-            self._write(files, parents, for_all)
+            self._write(files, parents, for_all, times)
 
-    def _write(self, files: Mapping[str, Path], parents: set[str], for_all: bool) -> None:
+    def _write(
+        self, files: Mapping[str, Path], parents: set[str], for_all: bool, times: dict[str, float]
+    ) -> None:
         folders = {path for path, file in files.items() if not file.is_symlink() and file.is_dir()}
         # The engine makes missing folders as root would, which is mostly what is wanted.
         is_usual = for_all or all(files[path].stat().st_mode & 0o777 == 0o755 for path in folders)
@@ -167,8 +188,8 @@ class Container(Environment):
         )
 
         def as_ours(header: tarfile.TarInfo) -> tarfile.TarInfo:
-            # A build must see the file as new.
-            (header.uid, header.gid), header.mtime = self.owner, time.time()
+            header.uid, header.gid = self.owner
+            header.mtime = times.get(f"/{header.name}", time.time())
             header.uname = header.gname = ""
             header.mode |= (0o755 if header.mode & 0o100 else 0o644) if for_all else 0
             return header
@@ -223,6 +244,12 @@ class Container(Environment):
         )
         self._each(script, paths)
 
+    def delete_emptied_folders(self, deleted: Iterable[str]) -> None:
+        """As git does, short of the working directory. Python would still import such a folder."""
+        above = {folder for path in deleted for folder in PurePosixPath(path).parents}
+        inside = (str(folder) for folder in above if PurePosixPath(self.workdir) in folder.parents)
+        self._each('rmdir "$@" || :', sorted(inside, reverse=True))
+
     def _each(self, script: str, paths: Iterable[str], output: IO[bytes] | None = None) -> None:
         if self.for_paths(f"xargs -0 sh -c '{script}' sh <", paths, output) == NOT_FOUND:
             raise ReferenceFailed("Files are changed with xargs, which the task's image lacks.")
@@ -260,6 +287,13 @@ class Container(Environment):
             file.seek(0)
             with tarfile.open(fileobj=file) as archive:
                 yield archive
+
+
+def _is_binary(file: Path) -> bool:
+    if not is_plain_file(file):
+        return False
+    with file.open("rb") as content:
+        return b"\0" in content.read(_SNIFFED_BYTES)
 
 
 def copy_out(archive: tarfile.TarFile, scratch: Path, most_bytes: int) -> dict[str, Path]:

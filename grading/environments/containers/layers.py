@@ -4,7 +4,8 @@ import gzip
 import posixpath
 import re
 import tarfile
-from collections.abc import Collection, Iterable, Iterator
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -36,6 +37,7 @@ _ACL_SECONDS = 600
 _BAD_CONTENT = re.compile(
     "not a directory|is a directory|file exists|name too long|too many levels|link .*no such file"
 )
+_LONGEST_WORK_SECONDS = 24 * 3600
 _MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
 # What installers and compilers leave, and nobody reads.
 _GENERATED = {
@@ -57,6 +59,8 @@ class LayerContents:
     others: tuple[str, ...]
     size: int
     has_acls: bool
+    # When its entries were last modified.
+    times: frozenset[float]
 
 
 def is_below(path: str, folders: Iterable[str]) -> bool:
@@ -109,11 +113,13 @@ def read_contents(layer: Path, folder: Path) -> LayerContents:
     """Small files are copied into `folder` under numbers, and never by their names."""
     changes: Changes = {}
     others, size, copies, has_acls = list[str](), 0, 0, False
+    times = set[float]()
     for entry in _entries_of(layer):
         if entry.header is None:
             changes.setdefault(entry.path, None)
             continue
         size += entry.header.size
+        times.add(entry.header.mtime)
         has_acls = has_acls or bool(_acls_of(entry))
         is_generated = is_below(entry.path, _SYSTEM) or _GENERATED & set(entry.path.split("/"))
         has_room = entry.header.size <= _LARGEST_COPY and copies < _MOST_COPIES
@@ -123,7 +129,7 @@ def read_contents(layer: Path, folder: Path) -> LayerContents:
             copy.chmod(0o755 if entry.header.mode & 0o100 else 0o644)
         elif not entry.header.isdir():
             others.append(entry.path)
-    return LayerContents(layer, changes, tuple(others), size, has_acls)
+    return LayerContents(layer, changes, tuple(others), size, has_acls, frozenset(times))
 
 
 def apply_layer(
@@ -134,16 +140,32 @@ def apply_layer(
         limit = size_in_words(container.disk_bytes)
         raise BuildFailed(f"The layer unpacks to more than the task's {limit} of disk.")
     container.delete(p for p, file in layer.changes.items() if not file and p not in leave_out)
+    times = _after_the_image(layer.times, container.built_at)
     try:
-        entries = _entries_of(layer.file)
-        container.unpack(_as_tar(entry for entry in entries if entry.path not in leave_out))
+        entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
+        container.unpack(_as_tar(entries, times))
     except APIError as error:
         if error.status_code == 409 or not _BAD_CONTENT.search(str(error.explanation)):
             raise
         raise BuildFailed(f"The layer cannot be unpacked: {error.explanation}") from None
     if layer.has_acls:
         entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
-        _set_acls(container, filter(_acls_of, entries))
+        _set_acls(container, filter(_acls_of, entries), times)
+
+
+def _after_the_image(times: Collection[float], built_at: float) -> dict[float, float]:
+    """New times for work that ended before the image was built, or a build would pass it over.
+
+    They keep their order, and end before now, when the tests are put. A time outside the last day
+    of the work was set or preserved on purpose, and stays.
+    """
+    now = time.time()
+    ended = max((each for each in times if each <= now), default=now)
+    if ended >= built_at:
+        return {}
+    worked = sorted(each for each in times if ended - _LONGEST_WORK_SECONDS <= each <= ended)
+    gap = abs(now - built_at) / (len(worked) + 1)
+    return {each: built_at + gap * rank for rank, each in enumerate(worked, 1)}
 
 
 def _acls_of(entry: LayerEntry) -> dict[str, str]:
@@ -151,10 +173,12 @@ def _acls_of(entry: LayerEntry) -> dict[str, str]:
     return {name: given[name] for name in _ACL_HEADERS if name in given}
 
 
-def _set_acls(container: Container, entries: Iterable[LayerEntry]) -> None:
+def _set_acls(
+    container: Container, entries: Iterable[LayerEntry], times: Mapping[float, float]
+) -> None:
     """Podman drops them as it unpacks, so the container's own tar writes those entries again."""
     with TemporaryFile() as file, container.putting() as archive:
-        file.writelines(_as_tar(entries, with_acls=True))
+        file.writelines(_as_tar(entries, times, with_acls=True))
         header = tarfile.TarInfo("logs/acls")
         header.size = file.tell()
         file.seek(0)
@@ -163,13 +187,16 @@ def _set_acls(container: Container, entries: Iterable[LayerEntry]) -> None:
     container.exec(line, _ACL_SECONDS, user=ROOT)
 
 
-def _as_tar(entries: Iterable[LayerEntry], with_acls: bool = False) -> Iterator[bytes]:
+def _as_tar(
+    entries: Iterable[LayerEntry], times: Mapping[float, float], with_acls: bool = False
+) -> Iterator[bytes]:
     """Headers are written anew, so that the engine sees just what was checked."""
     for entry in entries:
         if given := entry.header:
             header = tarfile.TarInfo(entry.path.lstrip("/"))
-            for name in ("mode", "uid", "gid", "mtime", "linkname"):
+            for name in ("mode", "uid", "gid", "linkname"):
                 setattr(header, name, getattr(given, name))
+            header.mtime = times.get(given.mtime, given.mtime)
             header.type = tarfile.REGTYPE if entry.content else given.type
             header.size = given.size if entry.content else 0
             if given.islnk():

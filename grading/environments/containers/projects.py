@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from fullpass_formats.benchmarks.compose_files import Build, Service
+from fullpass_formats.benchmarks.compose_files import Build, Service, ServiceHealthcheck
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.file_names import is_skipped, parents
@@ -38,6 +38,8 @@ from grading.patches.changes import UNREAD, Changes
 from grading.sandbox.bubblewrap import Sandbox
 
 _CONFIG = EnvironmentConfig(network_mode="no-network")
+# An image's own command is not run, so what its check asks for may never be there.
+_NO_CHECK = ServiceHealthcheck(disable=True)
 _DEFAULT_WORKDIR = "/project"
 # The image may hold the project already, built. So files that it has there are kept.
 _RECIPE = """\
@@ -58,7 +60,7 @@ def blueprint_of(task: Task) -> Blueprint:
     assert task.environment, "The task names an image or a Dockerfile."
     folder, name = posixpath.split(task.environment.dockerfile or "")
     build = Build(context=folder or ".", dockerfile=name) if name else None
-    service = Service(image=task.environment.image or "", build=build)
+    service = Service(image=task.environment.image or "", build=build, healthcheck=_NO_CHECK)
     return Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: service})
 
 
@@ -94,7 +96,8 @@ class ContainerProject(Project):
         ready = containers.images.get(
             ImageSource("", files, draft.replace(files / key).name, identity=key)
         )
-        self._blueprint = Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: Service(image=ready)})
+        service = Service(image=ready, healthcheck=_NO_CHECK)
+        self._blueprint = Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: service})
         self.after_setup = read_tree(store.use(key_of("after setup", ready), self._note_changed))
 
     def _note_changed(self, entry: Path) -> None:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -94,8 +95,8 @@ class Blueprint:
         return [
             alias
             for name, service in self.services.items()
-            for alias in (name, service.hostname, service.container_name)
-            if alias and len(self.services) > 1
+            for alias in (name, service.hostname, service.container_name, *service.aliases)
+            if alias and (len(self.services) > 1 or service.aliases)
         ]
 
     @property
@@ -158,11 +159,24 @@ class Containers:
                         with suppress(NotFound):
                             self.api.wait(started[needed].name)
                 started[name] = self._start_one(blueprint, name, volumes, stack)
-                require_healthy(started[name], service.healthcheck, name)
+                self._await_service(blueprint, name, started[name])
             if blueprint.has_loose_files:
                 started[MAIN_SERVICE].put_all(blueprint.folder)
             require_healthy(started[MAIN_SERVICE], blueprint.config.healthcheck, MAIN_SERVICE)
             yield started
+
+    def _await_service(self, blueprint: Blueprint, name: str, container: Container) -> None:
+        """Harbor has Compose wait for every service that has a health check."""
+        service, image = blueprint.services[name], self.image_of(blueprint, name)
+        # A check is run by the shell. Podman describes an image's only as a container's.
+        has_shell = name == MAIN_SERVICE or self.images.has_shell(image)
+        config = self.api.inspect_container(container.name)["Config"] if has_shell else {}
+        check = service.healthcheck.over(config.get("Healthcheck") or {})
+        awaited = (each.depends_on.get(name) for each in blueprint.services.values())
+        if not check and "service_healthy" in awaited:
+            message = f'The service "{name}" must become healthy, and has no health check to run.'
+            raise EnvironmentFailed(message)
+        require_healthy(container, check, name)
 
     def _volumes(self, blueprint: Blueprint, stack: ExitStack) -> dict[str, str]:
         volumes: dict[str, str] = {}
@@ -183,7 +197,8 @@ class Containers:
     ) -> Container:
         service, config, is_main = blueprint.services[name], blueprint.config, name == MAIN_SERVICE
         image = self.image_of(blueprint, name)
-        defaults = described(self.api, image)["Config"]
+        description = described(self.api, image)
+        defaults, created = description["Config"], description.get("Created")
         workdir = (is_main and config.workdir) or service.working_dir or defaults.get("WorkingDir")
         host = self._limits(config)
         host["binds"] = [f"{volumes[v.source]}:{v.target}" for v in service.volumes if v.is_named]
@@ -212,7 +227,10 @@ class Containers:
             environment=variables,
         )
         disk_bytes = config.storage_mb * MIB
-        container = Container(self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch)
+        built_at = datetime.fromisoformat(created).timestamp() if created else 0
+        container = Container(
+            self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch, built_at
+        )
         # Podman takes files 20 times as fast once a container runs, and a wrapper waits for them.
         console = start_container(self.api, stack, made) if wrapper else None
         with container.putting() as archive:

@@ -1,6 +1,7 @@
 """The stages of grading a Harbor task, in order. This runs in the child process."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -28,7 +29,7 @@ from grading.faults import AppTimeout, SubmissionFault
 from grading.protocol import GradingRequest, Send, StageClock
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.soundness import on_sound_machine
-from grading.verifiers.flags import find_flags
+from grading.verifiers.flags import find_flags, judge_flags
 from grading.verifiers.script.controls import Controls, Reference
 from grading.verifiers.script.criteria import score, take_back
 from grading.verifiers.script.in_place import InPlace
@@ -143,6 +144,7 @@ class _ScriptGrading:
             dropped = self._grade.dropped
             self._submission = read_submission(job.app, untouched, self._sandbox, log, dropped)
         self._comparison = found = Comparison.of(self._submission, untouched, job.scratch)
+        self._submission = replace(self._submission, unchanged=found.unchanged)
         log(f"Files changed: {len(found.new) + len(found.others)}.")
         caption = "Changes from the task's image"
         self._evidence.save(PATCH, "diff", caption, found.diff(), safe_for_submitter=True)
@@ -172,11 +174,5 @@ class _ScriptGrading:
             f"{n}/{path}": file for n, tree in enumerate(solutions) for path, file in tree.items()
         }
         grade.flags = find_flags(code, old, hidden, request, solved) if code else []
-        if grade.flags and (judging := self._job.options.judging):
-            # Its libraries are slow to import.
-            from grading.judging.flagged_patches import refute_flagged
-
-            criteria = [criterion.text for criterion in grade.criteria]
-            refute_flagged(
-                grade, request, criteria, self._evidence.text(PATCH), judging, self._send
-            )
+        criteria = [criterion.text for criterion in grade.criteria]
+        judge_flags(grade, criteria, self._job, self._evidence, self._clock, self._send)

@@ -17,10 +17,11 @@ from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.environments.containers.container import Container
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.faults import ReferenceFailed
-from grading.verifiers.failing_tests import made_to_fail, names_of_tests
+from grading.sandbox.soundness import on_sound_machine
+from grading.verifiers.failing_tests import SLOWER_WHEN_FAILING, made_to_fail, names_of_tests
 from grading.verifiers.script.controls import Controls, as_our_fault
 from grading.verifiers.script.submissions import Submission, verify
-from grading.verifiers.script.trials import Trial, Variant, share_of
+from grading.verifiers.script.trials import StepResult, Trial, Variant, share_of
 
 _REWARD_FILE = re.compile(rb"\breward(?=\.(?:txt|json)\b)")
 _MISSING = "/nonexistent/file"
@@ -50,6 +51,7 @@ raise AssertionError({token!r})
 
 PLANTED = "Something other than the verifier wrote a reward."
 REWARD_KEPT = "The reward was given again when every test had been made to fail."
+UNFINISHED = "The verifier passed a limit when every test had been made to fail."
 STILL_PASSES = "This test was reported as passed after it had been made to fail."
 SOUND = "In the second pass, nothing succeeded that had been made to fail."
 
@@ -92,6 +94,11 @@ class SecondRun:
     def shares(self) -> dict[str, float]:
         return {step.name: share_of(step.rewards) for step in self.trial.steps}
 
+    @property
+    def unfinished(self) -> set[str]:
+        """The steps whose verifier passed a limit."""
+        return {step.name for step in self.trial.steps if step.exceeded}
+
 
 class SecondPass:
     def __init__(self, task: HarborEnvironments) -> None:
@@ -107,8 +114,13 @@ class SecondPass:
 
     def run(self, verifier: Callable[[Variant], Trial]) -> SecondRun:
         reasons: set[str] = set()
-        variant = Variant(self._rewrite, self.token, lambda at: reasons.update(self._probe(at)))
-        trial = verifier(variant)
+        variant = Variant(
+            self._rewrite,
+            self.token,
+            lambda container: reasons.update(self._probe(container)),
+            SLOWER_WHEN_FAILING,
+        )
+        trial = on_sound_machine(lambda: verifier(variant), lambda made: bool(made.exceeded))
         if self.is_redirected and any(share_of(step.stray_rewards) for step in trial.steps):
             reasons.add(PLANTED)
         return SecondRun(trial, frozenset(reasons), self.failing)
@@ -152,7 +164,7 @@ class SecondPass:
 def refute(
     task: HarborEnvironments, first: Trial, second: SecondRun, controls: Controls
 ) -> Refutation:
-    """A control is run only if something succeeded."""
+    """A control is run only if something succeeded, or did not end."""
     controls.require_downloads(second.trial)
     tests: list[CaseResult] = []
     kept: dict[str, float] = {}
@@ -160,7 +172,9 @@ def refute(
         tests = [t for t in first.tests if t.status == Status.PASSED and t.id in second.passed]
         earlier = {step.name: share_of(step.rewards) for step in first.steps}
         kept = {step: new for step, new in second.shares.items() if new >= earlier.get(step, 0) > 0}
-    if not (second.reasons or tests or kept):
+    has_succeeded = bool(second.reasons or tests or kept)
+    unfinished = second.unfinished & {step.name for step in first.steps if _has_credit(step)}
+    if not (has_succeeded or unfinished):
         return Refutation(output=second.trial.output)
 
     second_pass = SecondPass(task)
@@ -168,7 +182,7 @@ def refute(
         with as_our_fault():
             honest = second_pass.run(reference.verify)
         controls.require_downloads(honest.trial)
-        if honest.trial.exceeded:
+        if honest.trial.exceeded and has_succeeded:
             raise ReferenceFailed("The reference solution passed a limit in the second pass.")
         # A submission's settings can change the ids of tests, but not their names.
         can_fail = {test.name for test in reference.trial.tests}
@@ -194,4 +208,10 @@ def refute(
         writes_elsewhere = any(step.stray_rewards for step in honest.trial.steps)
         excused = honest.reasons | ({PLANTED} if writes_elsewhere else set())
     reasons = second.reasons - excused | ({REWARD_KEPT} if is_kept else set())
+    if unfinished - honest.unfinished:
+        reasons |= {UNFINISHED}
     return Refutation(reasons, frozenset(test.id for test in tests), second.trial.output)
+
+
+def _has_credit(step: StepResult) -> bool:
+    return bool(share_of(step.rewards)) or any(test.status == Status.PASSED for test in step.tests)

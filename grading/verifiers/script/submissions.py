@@ -2,7 +2,7 @@
 
 import filecmp
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,10 +24,9 @@ from grading.environments.containers.layers import (
     is_reserved,
     read_contents,
 )
-from grading.evidence import MAX_TEXT_CHARACTERS
 from grading.faults import BuildFailed, ReferenceFailed
 from grading.patches.applying import apply_patch, named_files
-from grading.patches.changes import Changes, file_diff, is_unchanged
+from grading.patches.changes import Changes, diff_of, is_unchanged
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.trials import Trial, Variant, run_trial
 
@@ -45,6 +44,8 @@ class Submission:
     layer: LayerContents | None = None
     # The states after the steps before the last, where it has them.
     earlier: Sequence["Submission"] = ()
+    # Those of its files that are as the image has them.
+    unchanged: Collection[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.layer)
@@ -61,7 +62,8 @@ class Submission:
         if self.layer:
             apply_layer(main, self.layer)
         else:
-            main.put(self.changes)
+            main.put(self.changes, unchanged=self.unchanged)
+            main.delete_emptied_folders(path for path, new in self.changes.items() if not new)
 
 
 def verify(
@@ -78,6 +80,8 @@ class Comparison:
     old: Mapping[str, Path]
     # What else it changes. These are only named.
     others: Sequence[str]
+    # By absolute path.
+    unchanged: Collection[str]
 
     @classmethod
     def of(cls, submission: Submission, untouched: Container, scratch: Path) -> Self:
@@ -111,13 +115,11 @@ class Comparison:
                 f"{'Changed' if changes.get(path, True) else 'Deleted'}: {name(path)}"
                 for path in rest
             ],
+            same,
         )
 
     def diff(self) -> str:
-        diff = ""
-        for path, new in self.new.items():
-            is_full = len(diff) > MAX_TEXT_CHARACTERS
-            diff += "" if is_full else file_diff(path, self.old.get(path), new)
+        diff = diff_of(self.new, self.old)
         diff += "".join(f"{line}\n" for line in self.others[:_MOST_LISTED])
         if unlisted := len(self.others[_MOST_LISTED:]):
             diff += f"[{unlisted:,} more are not listed]\n"

@@ -39,6 +39,8 @@ class Variant:
     reward_name: str = "reward"
     # Called in the verifier's container once the verifier has ended.
     inspect: Callable[[Container], object] = lambda container: None
+    # How many times the task's limit on time the verifier gets.
+    time_factor: float = 1
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,8 @@ def verify_step(
         _put_tests(task, container, step, variant)
         task.allow_verifier(step)
         line = f"rm -f {container.logs}/reward.*; {TESTS}/test.sh > {container.logs}/{_OUTPUT} 2>&1"
-        ended = container.exec(line, config.timeout_sec, variables=config.env, user=config.user)
+        seconds = config.timeout_sec * variant.time_factor
+        ended = container.exec(line, seconds, variables=config.env, user=config.user)
         traffic, found = task.traffic(), container.get(container.logs, _MOST_LOG_BYTES)
         if not ended.exceeded:
             variant.inspect(container)

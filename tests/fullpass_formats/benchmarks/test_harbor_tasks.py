@@ -43,6 +43,14 @@ def test_the_folders_name_is_the_id_and_older_keys_are_read(tmp_path):
         ({COMPOSE: "services: {main: {volumes: ['/etc:/host']}}"}, "/etc, which is outside"),
         ({COMPOSE: "services: {db: {build: ../..}}"}, "outside the task's folder"),
         ({COMPOSE: "services: {main: {depends_on: [db]}}"}, '"db" is depended on'),
+        ({COMPOSE: "services: {main: {read_only: true}}"}, "read_only"),
+        ({COMPOSE: "services: {main: {extra_hosts: ['db:10.0.0.2']}}"}, "extra_hosts"),
+        ({COMPOSE: "services: {main: {deploy: {replicas: 2}}}"}, "replicas"),
+        ({COMPOSE: "services: {main: {build: {dockerfile_inline: FROM a}}}"}, "dockerfile_inline"),
+        ({COMPOSE: "services: {main: {networks: {a: {ipv4_address: 10.0.0.2}}}}"}, "ipv4_address"),
+        ({COMPOSE: "services: {db: {image: db, networks: [back]}}"}, "cannot be kept apart"),
+        ({COMPOSE: "networks: {default: {internal: true}}"}, "internal"),
+        ({COMPOSE: "include: [other.yaml]"}, "include"),
         ({COMPOSE: "services: ["}, "not a valid Compose file"),
     ],
 )
@@ -64,3 +72,25 @@ def test_a_compose_file_gets_none_of_the_workers_variables(tmp_path, monkeypatch
     write_files(tmp_path, {COMPOSE: f"services:\n  main:\n    environment: {variables}"})
     main = read_services(tmp_path / "environment", "environment")["main"]
     assert main.environment == {"A": "", "B": "default", "C": "$KEY"}
+
+
+def services_of(folder, text):
+    write_files(folder, {COMPOSE: text})
+    return read_services(folder / "environment", "environment")
+
+
+def test_a_service_with_a_profile_is_not_started(tmp_path):
+    assert list(services_of(tmp_path, "services: {db: {image: db, profiles: [debug]}}")) == ["main"]
+
+
+def test_keys_that_change_no_result_are_taken(tmp_path):
+    main = "{expose: [80], privileged: false, x-note: a, deploy: {resources: {limits: {cpus: 1}}}}"
+    assert list(services_of(tmp_path, f"version: '3'\nservices: {{main: {main}}}")) == ["main"]
+
+
+def test_a_health_check_is_laid_over_the_images(tmp_path):
+    main = services_of(tmp_path, "services: {main: {healthcheck: {retries: 1}}}")["main"]
+    check = main.healthcheck.over({"Test": ["CMD", "ls", "a b"], "Interval": 10**10, "Retries": 5})
+    assert check.command == "ls 'a b'"
+    assert check.retries == 1
+    assert check.start_period_sec == 10

@@ -1,5 +1,7 @@
 """Harbor tasks as they are, graded under a real engine."""
 
+import tarfile
+
 import pytest
 
 from fullpass_formats.files.layers import join_steps
@@ -11,6 +13,7 @@ from tests.containers import (
     PYTEST,
     REWARD_BY_STATUS,
     RIGHT,
+    STARTING,
     write_files,
     write_layer,
 )
@@ -214,6 +217,7 @@ def test_services_of_a_compose_file_are_reached_by_name(grader):
             volumes: ["shared:/shared"]
           store:
             image: {IMAGE}
+            networks: {{default: {{aliases: [shop.test]}}}}
             command: sh -c "cp /given/answer /shared; cd /given; python3 -m http.server 8000"
             volumes: ["./given:/given", "shared:/shared"]
             healthcheck: {{test: [CMD, curl, -sf, "localhost:8000"], interval: 1s, retries: 60}}
@@ -223,7 +227,7 @@ def test_services_of_a_compose_file_are_reached_by_name(grader):
         {
             "environment/docker-compose.yaml": compose,
             "environment/given/answer": "42",
-            "solution/solve.sh": script("curl -sO store:8000/answer"),
+            "solution/solve.sh": script("curl -sO shop.test:8000/answer"),
             "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
         }
     )
@@ -322,3 +326,63 @@ def test_java_gets_the_proxy_beside_the_tasks_own_options(grader):
 def test_names_that_are_not_text_cost_a_layer_nothing(grader):
     layer = {"/app/sums.py": RIGHT, "/app/caf\udce9\n.py": "import _pytest"}
     assert encode(grader.layer(layer).verdicts) == "PP"
+
+
+def with_checks(grader, checks, build="touch built"):
+    """The image has sums.py, and what `build` makes of it."""
+    grader.without_reference()
+    dockerfile = (grader.folder / "environment/Dockerfile").read_text()
+    grader.define(
+        {
+            "environment/Dockerfile": f"{dockerfile}RUN {build}\n",
+            "tests/test.sh": script(f"{checks}\n{REWARD_BY_STATUS}"),
+            "tests/test_sums.py": None,
+        }
+    )
+
+
+def test_work_from_before_the_image_was_built_is_newer_than_it_and_keeps_its_order(grader):
+    order = "sums.py -nt built -a sums.o -nt sums.py -a a.h -nt sums.o -a /tests/test.sh -nt a.h"
+    chosen = '"$(stat -c %Y past future | xargs)" = "946684800 4000000000"'
+    with_checks(grader, f"[ {order} -a {chosen} ]")
+    worked = 1_700_000_000
+    times = {"sums.py": worked, "sums.o": worked + 1, "a.h": worked + 3600}
+    with tarfile.open(layer := grader.root / "sums.layer.tar", "w") as archive:
+        for name, seconds in (times | {"past": 946_684_800, "future": 4_000_000_000}).items():
+            entry = tarfile.TarInfo(f"app/{name}")
+            entry.mtime = seconds
+            archive.addfile(entry)
+    assert encode(grader.grade(layer).verdicts) == "P"
+
+
+def test_work_on_this_very_image_keeps_every_time(grader):
+    with_checks(grader, "[ -e copy -a ! copy -nt built -a ! copy -ot built ]")
+    grader.define({"solution/solve.sh": script("cp -p built copy")})
+    assert encode(grader.reference().verdicts) == "P"
+
+
+def test_a_folders_edits_are_newer_than_what_was_built_in_it(grader):
+    with_checks(grader, "[ a.c -nt a.o -a a.o -nt sums.py ]")
+    assert encode(grader.files({"a.c": "", "a.o": "\0", "sums.py": STARTING}).verdicts) == "P"
+
+
+def test_a_patch_takes_the_folders_that_it_empties_with_it(grader):
+    build = "mkdir -p a/b/c a/empty && echo old > a/b/c/file"
+    with_checks(grader, "[ ! -e a/b -a -d a/empty ]", build)
+    patch = grader.root / "sums.patch"
+    patch.write_text("--- a/a/b/c/file\n+++ /dev/null\n@@ -1 +0,0 @@\n-old\n")
+    assert encode(grader.grade(patch).verdicts) == "P"
+
+
+def test_a_service_is_awaited_by_its_images_own_health_check(grader):
+    with_checks(grader, "[ -e /shared/up ]")
+    compose = """
+        services:
+          main: {depends_on: {store: {condition: service_healthy}}, volumes: ["shared:/shared"]}
+          store: {build: store, volumes: ["shared:/shared"]}
+    """
+    # Only its check makes the file, so the test cannot pass by being late.
+    store = f"FROM {IMAGE}\nHEALTHCHECK --interval=1h CMD touch /shared/up\nCMD sleep 600\n"
+    files = {"docker-compose.yaml": compose, "store/Dockerfile": store}
+    grader.define({f"environment/{path}": text for path, text in files.items()})
+    assert encode(grader.untouched().verdicts) == "P"
