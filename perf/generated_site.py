@@ -68,7 +68,9 @@ class _Generator:
         labs = User.objects.bulk_create(User(username=f"lab-{n}") for n in range(total // 10 + 1))
         for lab in labs[::5]:
             teams.add(site.team, lab)
-        made = 0
+        # The team's row counts its owner's runs, so that withdrawing one recounts at every size.
+        alike = {"model": site.published.model, "harness_version": site.published.harness_version}
+        self._add(Run(owner=site.team, **alike), made := 1)
         while made < total:
             owner = choose([site.owner, site.team, *self.chance.choices(labs, k=3)])
             name = choose(["A", *self.chance.choices(range(len(labs)), k=4)])
