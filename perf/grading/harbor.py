@@ -41,13 +41,17 @@ def harbor(folder: Path, program: Path, tasks: Path, job: Path, count: int) -> l
         for trial in trials
         if trial["verifier_result"] == {"rewards": {"reward": 1}}
     }
-    if not passed or passed != rewarded:
-        raise SystemExit(f"The verdicts differ on {sorted(passed ^ rewarded)}.")
+    if not passed:
+        raise SystemExit("No reference passed, so the tests cannot have run.")
+    # A task that times its solution can fail under Harbor, and the times still count then.
+    misses = [f"verdict of {task}" for task in sorted(passed ^ rewarded)]
     agents = [trial["agent_execution"] for trial in trials]
     seconds -= sum(seconds_between(a["started_at"], a["finished_at"]) for a in agents) / AT_ONCE
     tails = sum(seconds_between(t["verifier"]["finished_at"], t["finished_at"]) for t in trials)
     return [
-        Result(work, str(ours), f"{theirs:.1f} s", ours.seconds / theirs, at_most=most)
+        Result(
+            work, str(ours), f"{theirs:.1f} s", ours.seconds / theirs, at_most=most, misses=misses
+        )
         for work, theirs, most in (
             ("Upload to ranked, against Harbor less its agents", seconds, 0.5),
             ("The same, less its time after each verifier too", seconds - tails / AT_ONCE, None),
