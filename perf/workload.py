@@ -1,5 +1,6 @@
 """Send every request and run every command on one site, and measure what each costs."""
 
+import gc
 import io
 import re
 import time
@@ -107,10 +108,13 @@ def routes(
         )
 
     def attempt(person: User, method: str, route: str, address: str) -> Cost:
-        """The best of a few, unless it is slow. The first may load a template or a library."""
+        """The best of a few, unless it is slow.
+
+        The first may load a template or a library, and any may meet a whole garbage collection.
+        """
         client = programs[person] if route.startswith(("api/v1/", "metrics")) else browser
         costs: list[Cost] = []
-        while len(costs) < TRIES and sum(cost.seconds for cost in costs[1:]) < 0.1:
+        while len(costs) < TRIES and sum(cost.seconds for cost in costs[1:]) < 0.5:
             with every_route.undone():
                 if client is browser:
                     browser.cookies.clear()
@@ -129,7 +133,7 @@ def routes(
         for method in ("GET", "PUT" if "/parts/" in route else "POST"):
             if re.search(only, name := f"{method} /{route}"):
                 cost = attempt(site.owner, method, route, address)
-                if cost.status in ("401", "403", "404"):
+                if cost.status in ("401", "403", "404", "413"):
                     cost = attempt(site.maintainer, method, route, address)
                 if cost.status != "405":
                     yield name, cost
@@ -140,6 +144,8 @@ def commands(site: SimpleNamespace, keys: list[str], runs: int) -> Iterator[tupl
     for line in command_lines(keys, runs):
         if line.startswith("restore"):
             call_command("flush", interactive=False)
+        # A command has a process of its own, with no garbage of the routes'.
+        gc.collect()
         yield f"fullpass {line}", partial(_run, line.split())
 
 
