@@ -50,10 +50,8 @@ def result_from(grade: TaskGrade, folder: Path | None = None) -> TaskResult:
     """An unsaved result. With the grade's evidence `folder`, its blobs are written too."""
     evidence = ""
     if folder:
-        files = {
-            f"files/{observation.id}": blobs.put_file(folder / observation.file)
-            for observation in grade.observations
-        }
+        found = {f"files/{each.id}": folder / each.file for each in grade.observations}
+        files = {name: entry.digest for name, entry in blobs.put_entries(found).items()}
         files[GRADE_FILE] = blobs.put_bytes(grade.model_dump_json().encode())
         evidence = blobs.put_tree(files)
     return TaskResult(

@@ -52,6 +52,7 @@ def await_database() -> None:
 class Lease:
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.has_paid_a_judge = False
         self._lost = threading.Event()
 
     @classmethod

@@ -19,7 +19,7 @@ from submissions.jobs.job_logging import logged
 from submissions.jobs.leases import Lease, await_database, in_seconds, shutting_down
 from submissions.jobs.settling import resume, settle
 from submissions.jobs.task_grading import grade_one_task
-from submissions.models import Job, TokenUse
+from submissions.models import Job
 from submissions.uploads.validation import validate_upload
 
 logger = logging.getLogger(__name__)
@@ -61,7 +61,6 @@ def _work(lease: Lease) -> None:
 
 def _attempt(lease: Lease) -> None:
     job = lease.job
-    calls_before = _paid_calls(job)
     try:
         with lease.kept_alive():
             dispatch(job.run.owner_id if job.run else None, job.queue)
@@ -74,7 +73,7 @@ def _attempt(lease: Lease) -> None:
             logger.info("Handed back %s", job)
     except Exception as error:
         fault = error if isinstance(error, PlatformFault) else _unexpected(error, job)
-        _hold_back(lease, fault, paid=_paid_calls(job) > calls_before)
+        _hold_back(lease, fault, paid=_has_paid(lease))
     else:
         if job.stalled and job.run:
             # The cause of the stall is fixed, so jobs with the same fault are retried now.
@@ -83,10 +82,10 @@ def _attempt(lease: Lease) -> None:
                 resume(job.run.jobs.filter(fault_code=job.fault_code).exclude(due_at=None))
 
 
-def _paid_calls(job: Job) -> int:
+def _has_paid(lease: Lease) -> bool:
     await_database()
-    judges = TokenUse.objects.filter(assessment=job.assessment_id, task=job.task_id).count()
-    return judges + (job.calls.filter(cost__gt=0).count() if job.runs_agent else 0)
+    calls = lease.job.calls.filter(attempt=lease.job.attempt, cost__gt=0)
+    return lease.has_paid_a_judge or calls.exists()
 
 
 def _unexpected(error: Exception, job: Job) -> PlatformFault:

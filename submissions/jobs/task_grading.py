@@ -311,6 +311,7 @@ def grade_app(
     judges.check_budget(assessment, options.judging)
 
     def record_usage(stage: str, usage: Usage) -> None:
+        lease.has_paid_a_judge = True
         await_database()
         assessment.token_uses.create(task=task, stage=stage, **asdict(usage))
         counters.count_tokens(stage, usage)
