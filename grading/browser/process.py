@@ -51,6 +51,8 @@ _FILTER_DESCRIPTOR = 9
 _DEVTOOLS_PORT = 9222
 # These live as long as the browser. It replaces a dead one silently, and pages break meanwhile.
 _SERVICE = re.compile(rb"--type=gpu-process|--utility-sub-type=(network|storage)\.mojom")
+# Every renderer is forked from this one. Without it, a new page fails or waits for ever.
+_ZYGOTE = re.compile(rb"--type=zygote(?!.*--no-zygote-sandbox)", re.DOTALL)
 
 TICK_SECONDS = 0.2
 # How long Playwright is given to end its calls to a dead browser.
@@ -107,6 +109,7 @@ class BrowserProcess:
         self.is_killed = False
         self._processes = ProcessTree(self.pid)
         self._services: set[int] = set()
+        self._had_zygote = bool(self._matching(_ZYGOTE))
         self._renderer_was_killed = False
         try:
             self._session = self.browser.new_browser_cdp_session()
@@ -127,13 +130,17 @@ class BrowserProcess:
 
     def note_services(self) -> set[int]:
         """Those alive now. One that dies before any call has seen it is never missed."""
-        alive = set()
-        for pid in self._processes.members():
-            with suppress(OSError):
-                if _SERVICE.search(read_proc(f"{pid}/cmdline")):
-                    alive.add(pid)
+        alive = self._matching(_SERVICE)
         self._services |= alive
         return alive
+
+    def _matching(self, command_line: re.Pattern[bytes]) -> set[int]:
+        found = set()
+        for pid in self._processes.members():
+            with suppress(OSError):
+                if command_line.search(read_proc(f"{pid}/cmdline")):
+                    found.add(pid)
+        return found
 
     def lost_a_service(self) -> bool:
         return self.note_services() != self._services
@@ -160,7 +167,7 @@ class BrowserProcess:
             with suppress(OSError, IndexError):
                 if stat_fields(pid)[0] == b"T":
                     return True
-        return self._renderer_was_killed
+        return self._renderer_was_killed or (self._had_zygote and not self._matching(_ZYGOTE))
 
     def _note_crash(self, event: dict[str, object]) -> None:
         self._renderer_was_killed |= event["status"] == "killed"
