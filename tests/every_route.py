@@ -168,5 +168,4 @@ def enlarge(version, tasks):
         assessment.scores.all().delete()
         assessments.finish(assessment)
     Entry.objects.all().delete()
-    for run in Run.objects.filter(visibility="published"):
-        entries.refresh_entries(run, Entry.Change.PUBLISHED)
+    entries.refresh_rows(list(Run.objects.filter(visibility="published")), Entry.Change.PUBLISHED)

@@ -13,12 +13,11 @@ from leaderboard.models import (
     Harness,
     LanguageModel,
     Provenance,
-    Run,
     User,
     Visibility,
 )
 from leaderboard.names import aliases
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 
 
 def check_mergeable(source: aliases.Named, target: aliases.Named) -> None:
@@ -55,9 +54,7 @@ def merge(source: aliases.Named, target: aliases.Named, actor: User) -> None:
             same_label, _ = target.versions.get_or_create(label=version.label)
             version.runs.update(harness_version=same_label)
     _refuse_doubled_citations(target)
-    runs = Run.objects.filter(id__in=[run.id for run in moved])
-    for run in {(run.version_id, run.owner_id, run.model_id): run for run in runs}.values():
-        refresh_entries(run, Entry.Change.RENAMED)
+    refresh_rows(moved, Entry.Change.RENAMED)
     events.record(events.Tag.NAMES_MERGED, None, actor, f'"{source}" is now "{target}"')
 
 

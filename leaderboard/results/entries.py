@@ -116,16 +116,14 @@ class _Scope(NamedTuple):
         return self._replace(owners={whose for seen in seen_by.values() for whose in seen})
 
 
-def refresh_entries(run: Run, because: Entry.Change) -> None:
-    """Bring up to date every row of this run's owner, model and benchmark version."""
-    refresh_rows([run], because)
-
-
 @transaction.atomic
 def refresh_rows(
     runs: Collection[Run], because: Entry.Change, ahead: Figures | None = None
 ) -> None:
-    """The same for any number of runs, as one change. It locks their benchmarks."""
+    """Bring up to date every row of these runs' owners, models and benchmark versions.
+
+    It is one change, and locks their benchmarks.
+    """
     scope = _Scope.of([run.id for run in runs])
     lock_benchmarks(scope.benchmarks)
     wanted = by_row(_live_scores(scope.runs().filter(visibility=Visibility.PUBLISHED)))

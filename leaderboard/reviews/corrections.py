@@ -29,7 +29,7 @@ from leaderboard.models import (
     User,
 )
 from leaderboard.results import assessments, evidence
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.results.lineage import lineage_of
 from leaderboard.reviews.assignment import reviewable_results
 
@@ -185,7 +185,7 @@ def restore(correction: Correction, maintainer: User) -> None:
 
 
 def _announce(tag: Tag, run: Run, maintainer: User, correction: Correction, detail: str) -> None:
-    refresh_entries(run, Entry.Change.CORRECTED)
+    refresh_rows([run], Entry.Change.CORRECTED)
     # An event's reason is public.
     public = f"Task {correction.task.key}"
     if run.version.criteria_public:

@@ -12,7 +12,7 @@ from leaderboard.accounts.run_mail import MailTopic, tell_owner
 from leaderboard.locks import lock
 from leaderboard.models import Assessment, Entry, Run, RunStatus, User
 from leaderboard.results import assessments
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.reviews import corrections
 from submissions.jobs.dispatch import dispatch_on_commit, queues
 from submissions.models import Job
@@ -52,7 +52,7 @@ def conclude(run: Run, assessment: Assessment) -> None:
             run.warnings += [problem.as_json() for problem in refusal.problems]
             run.save(update_fields=["warnings"])
     # A row shows how many runs its owner has not published, and this run may add to that.
-    refresh_entries(run, Entry.Change.PUBLISHED)
+    refresh_rows([run], Entry.Change.PUBLISHED)
     tell_owner(run, MailTopic.GRADED)
 
 

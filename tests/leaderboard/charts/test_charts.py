@@ -21,7 +21,7 @@ from leaderboard.charts.page import board_charts
 from leaderboard.charts.pareto import effort_charts, pareto_front
 from leaderboard.models import Benchmark, Entry, Run, TaskResult
 from leaderboard.names.aliases import Tags
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from tests import factories
 from tests.leaderboard.boards.test_board_page import link
@@ -179,7 +179,7 @@ def test_a_correction_takes_the_day_of_the_figure_that_it_replaces(version, main
     regraded = factories.graded_run(version, maintainer, ONE, model="Overrated", publish=False)
     run.assessments.update(is_live=False)
     regraded.assessments.update(run=run)
-    refresh_entries(run, Entry.Change.CORRECTED)
+    refresh_rows([run], Entry.Change.CORRECTED)
     assert steps() == [(2, "Overrated", 1)]
 
 

@@ -15,7 +15,7 @@ from leaderboard.models import Entry, Grader
 from leaderboard.names import merging
 from leaderboard.names.aliases import Tags
 from leaderboard.results.assessments import make_live
-from leaderboard.results.entries import refresh_entries
+from leaderboard.results.entries import refresh_rows
 from leaderboard.results.external_figures import Citation, CitedFigures, publish_cited
 from tests import factories
 
@@ -268,7 +268,7 @@ def grade_again(run, grader):
     perfect = factories.graded_run(run.version, run.owner, ["PP"] * 3, publish=False, grader=grader)
     perfect.assessments.update(run=run, is_live=False)
     make_live(run.assessments.last())
-    refresh_entries(run, Entry.Change.CORRECTED)
+    refresh_rows([run], Entry.Change.CORRECTED)
     return Entry.objects.get(task_set__key="all", full_pass=100)
 
 
