@@ -1,7 +1,7 @@
 """`harbor run --plugin fullpass`: save what each trial's agent changed, as an OCI layer.
 
 It uses only commands and file transfers, which every back end of Harbor has. The container needs
-find, stat, tar and gzip, from GNU or BusyBox. Only Harbor imports this module.
+find, stat, date, tar and gzip, from GNU or BusyBox. Only Harbor imports this module.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from posixpath import dirname
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fullpass_formats.files.layers import join_steps, read_layer, whiteout
+from fullpass_formats.files.layers import join_steps, read_layer, start_of_work, whiteout
 from fullpass_formats.importers.formats.harbor_trials import LAYER_FILE
 from fullpass_formats.limits import DEFAULT_LIMITS, MIB
 
@@ -33,10 +33,10 @@ _NOT_SAVED = (
 )
 _PRUNE = " -o ".join(f"-path {path}" for path in _NOT_SAVED)
 # No path holds "//", so that ends a record even if a name has a line break. A file may vanish
-# while it is listed, so the last line shows that the listing is whole, and no exit status does.
+# while it is listed, so the time on the last line shows that the listing is whole.
 _LIST = f"""mkdir -p {_SCRATCH} && {{
   TZ=UTC0 find / \\( {_PRUNE} \\) -prune -o -exec stat -c '%f %u %g %s %z %n//' {{}} +
-  echo end
+  date +%s
 }} > {_SCRATCH}/listing"""
 _PACK = f"""cd {_SCRATCH} && if tar --version 2>&1 | grep -q GNU
 then tar -c --no-recursion --xattrs --xattrs-include='system.posix_acl_*' --null -T names
@@ -120,20 +120,21 @@ class Recorder:
     def __init__(self, environment: Any) -> None:
         self._environment = environment
         self._before: Listing = {}
+        self._started = 0
         self._with_harness: Listing = {}
         self._harness_state: re.Pattern[str] | None = None
 
     async def start(self) -> None:
-        self._before = await self._list()
+        self._before, self._started = await self._list()
 
     async def leave_out_harness(self, name: str) -> None:
         """Call it once the harness is installed. Its logins are in places that bear its name."""
-        self._with_harness = await self._list()
+        self._with_harness, _ = await self._list()
         places = rf"{_HOME}/\.((config|cache|local/share|local/state)/)?|/tmp/"
         self._harness_state = re.compile(rf"({places}){re.escape(name.split('-')[0])}\b")
 
     async def save(self, layer: Path, secrets: Collection[str] = ()) -> None:
-        after = await self._list()
+        after, _ = await self._list()
         with TemporaryDirectory(prefix=".fullpass-", dir=layer.parent) as scratch:
             names, changes, draft = (Path(scratch, name) for name in ("names", "changes", "layer"))
             if changed := self._changed(after):
@@ -142,8 +143,8 @@ class Recorder:
                 await self._run(_PACK)
                 await self._environment.download_file(f"{_SCRATCH}/changes", changes)
                 await self._run(f"rm -r {_SCRATCH}")
-            deleted = list(self._deleted(after))
-            await asyncio.to_thread(_write, draft, deleted, changes if changed else None, secrets)
+            marks = [start_of_work(self._started), *map(whiteout, self._deleted(after))]
+            await asyncio.to_thread(_write, draft, marks, changes if changed else None, secrets)
             draft.replace(layer)
 
     def _changed(self, after: Listing) -> list[str]:
@@ -172,7 +173,8 @@ class Recorder:
         }
         return (path for path in sorted(gone) if dirname(path) not in gone)
 
-    async def _list(self) -> Listing:
+    async def _list(self) -> tuple[Listing, int]:
+        """With the time by the container's clock, which is the one that dates its files."""
         await self._run(_LIST)
         with TemporaryDirectory(prefix="fullpass-") as scratch:
             await self._environment.download_file(f"{_SCRATCH}/listing", file := Path(scratch, "l"))
@@ -180,11 +182,11 @@ class Recorder:
         listing = {
             f"/{path}": state for state, _, path in (each.partition(" /") for each in records)
         }
-        if last != "end\n" or "/" not in listing:
+        if not last.strip().isdecimal() or "/" not in listing:
             raise RuntimeError(
-                "Fullpass cannot list this container's files: it needs find and stat."
+                "Fullpass cannot list this container's files: it needs find, stat and date."
             )
-        return listing
+        return listing, int(last)
 
     async def _run(self, command: str) -> None:
         done = await self._environment.exec(command, cwd="/", user="root", timeout_sec=_SECONDS)
@@ -196,12 +198,14 @@ def _kind(state: str) -> int:
     return stat.S_IFMT(int(state.split()[0], 16))
 
 
-def _write(layer: Path, deleted: list[str], changes: Path | None, secrets: Collection[str]) -> None:
+def _write(
+    layer: Path, marks: list[tarfile.TarInfo], changes: Path | None, secrets: Collection[str]
+) -> None:
     """Reading `changes` as a layer finds an archive that is cut short, as by a full disk."""
     keys = [secret.encode() for secret in secrets if len(secret) >= _SHORTEST_SECRET]
     with tarfile.open(layer, "w:gz", compresslevel=3) as archive:
-        for path in deleted:
-            archive.addfile(whiteout(path))
+        for mark in marks:
+            archive.addfile(mark)
         for entry in read_layer(changes, limits=_UNLIMITED) if changes else ():
             if not entry.header:
                 continue

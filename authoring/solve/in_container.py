@@ -30,7 +30,7 @@ from authoring.solve.workspace import (
 )
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, AgentConfig, EnvironmentConfig
 from fullpass_formats.benchmarks.tasks import Task
-from fullpass_formats.files.layers import LayerEntry, join_steps, read_layer
+from fullpass_formats.files.layers import STARTED, LayerEntry, join_steps, read_layer
 from fullpass_formats.files.trees import read_exact
 from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
@@ -212,7 +212,8 @@ class ContainerWorkspace(Workspace):
         secrets, holding_keys, is_unchanged = self._agent.secrets, set[str](), True
         digest = hashlib.sha256()
         try:
-            for entry in (entry for layer in self._layers for entry in read_layer(layer, "layer")):
+            entries = (entry for layer in self._layers for entry in read_layer(layer, "layer"))
+            for entry in (entry for entry in entries if entry.path != STARTED):
                 is_unchanged &= bool(entry.header and entry.header.isdir())
                 digest.update(_described(entry))
                 if entry.header and entry.content and entry.header.size <= _LARGEST_REDACTED:

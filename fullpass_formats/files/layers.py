@@ -21,6 +21,8 @@ from fullpass_formats.problems import InvalidInput, ProblemList
 LAYER_ENDINGS = (".layer.tar", ".layer.tar.gz", ".layer.tar.zst")
 # Where a layer has those of earlier steps, as 1.layer.tar.gz and so on.
 STEPS = "/logs/steps"
+# An empty file that is dated when the work began. Older times were preserved or set on purpose.
+STARTED = "/logs/started"
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 # Linux allows no more.
 _LONGEST_PATH_BYTES, _LONGEST_NAME_BYTES = 4095, 255
@@ -50,6 +52,12 @@ def whiteout(path: str) -> tarfile.TarInfo:
     """The entry that deletes `path`."""
     folder, name = posixpath.split(path.strip("/"))
     return tarfile.TarInfo(posixpath.join(folder, _WHITEOUT + name))
+
+
+def start_of_work(seconds: float) -> tarfile.TarInfo:
+    header = tarfile.TarInfo(STARTED[1:])
+    header.mtime = seconds
+    return header
 
 
 def read_layer(file: Path, name: str = "", limits: Limits = DEFAULT_LIMITS) -> Iterator[LayerEntry]:

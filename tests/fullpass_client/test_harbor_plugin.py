@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from fullpass_client.harbor_plugin import Recorder
-from fullpass_formats.files.layers import read_layer
+from fullpass_formats.files.layers import STARTED, read_layer
 from fullpass_formats.problems import InvalidInput
 from grading.environments.containers.client import (
     connected,
@@ -118,10 +118,14 @@ def test_modes_owners_and_links_are_kept(saved):
 
 def test_the_harness_and_harbors_folders_are_left_out_but_not_system_packages(saved):
     # The overlay file system touches the folders above a change.
-    assert {path for path in saved if not path.startswith("/app")} - {"/usr"} == {
+    assert {path for path in saved if not path.startswith("/app")} - {"/usr", STARTED} == {
         *("/root", "/root/.local", "/root/.local/bin", "/root/.local/bin/agents-own"),
         *("/usr/lib", "/usr/lib/needed-by-harness"),
     }
+
+
+def test_the_start_of_the_work_is_just_before_its_first_change(saved):
+    assert 0 <= saved["/app/folder"].mtime - saved[STARTED].mtime < 600
 
 
 def test_a_key_is_blanked_and_a_short_value_is_not_taken_for_one(layer):
@@ -129,10 +133,10 @@ def test_a_key_is_blanked_and_a_short_value_is_not_taken_for_one(layer):
     assert content(layer, "app/same-size") == b"2\n"
 
 
-def test_a_trial_that_changed_nothing_has_an_empty_layer(environment, tmp_path):
+def test_a_trial_that_changed_nothing_has_only_its_start(environment, tmp_path):
     asyncio.run((recorder := Recorder(environment)).start())
     asyncio.run(recorder.save(tmp_path / "layer"))
-    assert list(read_layer(tmp_path / "layer")) == []
+    assert [entry.path for entry in read_layer(tmp_path / "layer")] == [STARTED]
 
 
 @pytest.mark.usefixtures("layer")

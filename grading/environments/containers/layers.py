@@ -7,6 +7,7 @@ import tarfile
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, cast
@@ -14,7 +15,14 @@ from typing import IO, cast
 from docker.errors import APIError
 
 from fullpass_formats.files.file_names import parents
-from fullpass_formats.files.layers import STEPS, LayerEntry, read_layer, whiteout
+from fullpass_formats.files.layers import (
+    STARTED,
+    STEPS,
+    LayerEntry,
+    read_layer,
+    start_of_work,
+    whiteout,
+)
 from fullpass_formats.limits import KIB, MIB, size_in_words
 from fullpass_formats.problems import InvalidInput
 from grading.environments.containers.container import NOT_FOUND, ROOT, Container, copy_out
@@ -38,7 +46,7 @@ _BAD_CONTENT = re.compile(
     "not a directory|is a directory|file exists|name too long|too many levels|link .*no such file"
 )
 _LONGEST_WORK_SECONDS = 24 * 3600
-_MOST_COPIES, _LARGEST_COPY = 1000, 400 * KIB
+_MOST_COPIES, _LARGEST_COPY, _LARGEST_WANTED = 1000, 400 * KIB, 16 * MIB
 # What installers and compilers leave, and nobody reads.
 _GENERATED = {
     *("__pycache__", "node_modules", "site-packages", ".cache", ".git", "target"),
@@ -61,6 +69,8 @@ class LayerContents:
     has_acls: bool
     # When its entries were last modified.
     times: frozenset[float]
+    # When the work began, if it says.
+    started: float | None
 
 
 def is_below(path: str, folders: Iterable[str]) -> bool:
@@ -103,33 +113,41 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
     }
     deleted = {path for path, kind in changes.items() if kind == _DELETED}
     with gzip.open(layer, "wb", compresslevel=1) as output:
+        # Work that goes on from an earlier layer already has that layer's start.
+        if STARTED not in changes:
+            created = container.api.inspect_container(container.name)["Created"]
+            output.write(start_of_work(datetime.fromisoformat(created).timestamp()).tobuf())
         for path in sorted(deleted):
             if posixpath.dirname(path) not in deleted:
                 output.write(whiteout(path).tobuf())
         _pack(container, _WITH_ACLS, sorted(changes.keys() - deleted), cast("IO[bytes]", output))
 
 
-def read_contents(layer: Path, folder: Path) -> LayerContents:
-    """Small files are copied into `folder` under numbers, and never by their names."""
+def read_contents(layer: Path, folder: Path, wanted: Collection[str] = ()) -> LayerContents:
+    """Small files and the `wanted` are copied into `folder`, under numbers and never by name."""
     changes: Changes = {}
     others, size, copies, has_acls = list[str](), 0, 0, False
-    times = set[float]()
+    times, started = set[float](), None
     for entry in _entries_of(layer):
         if entry.header is None:
             changes.setdefault(entry.path, None)
             continue
         size += entry.header.size
         times.add(entry.header.mtime)
+        if entry.path == STARTED and entry.content and not entry.header.size:
+            started = entry.header.mtime
+            continue
         has_acls = has_acls or bool(_acls_of(entry))
         is_generated = is_below(entry.path, _SYSTEM) or _GENERATED & set(entry.path.split("/"))
         has_room = entry.header.size <= _LARGEST_COPY and copies < _MOST_COPIES
-        if entry.content and has_room and not is_generated:
+        is_wanted = entry.path in wanted and entry.header.size <= _LARGEST_WANTED
+        if entry.content and (is_wanted or (has_room and not is_generated)):
             changes[entry.path] = copy = folder / str(copies := copies + 1)
             copy.write_bytes(entry.content.read())
             copy.chmod(0o755 if entry.header.mode & 0o100 else 0o644)
         elif not entry.header.isdir():
             others.append(entry.path)
-    return LayerContents(layer, changes, tuple(others), size, has_acls, frozenset(times))
+    return LayerContents(layer, changes, tuple(others), size, has_acls, frozenset(times), started)
 
 
 def apply_layer(
@@ -140,7 +158,7 @@ def apply_layer(
         limit = size_in_words(container.disk_bytes)
         raise BuildFailed(f"The layer unpacks to more than the task's {limit} of disk.")
     container.delete(p for p, file in layer.changes.items() if not file and p not in leave_out)
-    times = _after_the_image(layer.times, container.built_at)
+    times = _after_the_image(layer, container.built_at)
     try:
         entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
         container.unpack(_as_tar(entries, times))
@@ -153,17 +171,20 @@ def apply_layer(
         _set_acls(container, filter(_acls_of, entries), times)
 
 
-def _after_the_image(times: Collection[float], built_at: float) -> dict[float, float]:
-    """New times for work that ended before the image was built, or a build would pass it over.
+def _after_the_image(layer: LayerContents, built_at: float) -> dict[float, float]:
+    """New times for work that began before the image was built, or a build would pass it over.
 
-    They keep their order, and end before now, when the tests are put. A time outside the last day
-    of the work was set or preserved on purpose, and stays.
+    They keep their order, and end before now, when the tests are put. A time outside the work was
+    set or preserved on purpose, and stays.
     """
-    now = time.time()
-    ended = max((each for each in times if each <= now), default=now)
-    if ended >= built_at:
+    now, started = time.time(), layer.started
+    if started is None:
+        # All that such a layer shows is whether the work had ended by then.
+        ended = max((each for each in layer.times if each <= now), default=now)
+        started = ended - _LONGEST_WORK_SECONDS if ended < built_at else built_at
+    if started >= built_at:
         return {}
-    worked = sorted(each for each in times if ended - _LONGEST_WORK_SECONDS <= each <= ended)
+    worked = sorted(each for each in layer.times if started <= each <= now)
     gap = abs(now - built_at) / (len(worked) + 1)
     return {each: built_at + gap * rank for rank, each in enumerate(worked, 1)}
 

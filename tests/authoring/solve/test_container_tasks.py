@@ -7,7 +7,7 @@ import shutil
 import pytest
 from django.core.management import CommandError, call_command
 
-from fullpass_formats.files.layers import STEPS, earlier_steps, read_layer
+from fullpass_formats.files.layers import STARTED, STEPS, earlier_steps, read_layer
 from tests.authoring.gateway.scripted_provider import scripted_provider
 from tests.authoring.solve.streaming_model import KEY, streaming_model
 from tests.authoring.solve.test_solve import SECRET, TURN, manifest, printing
@@ -34,7 +34,7 @@ def solve(task, out):
         return {
             entry.path: entry.content and entry.content.read().decode()
             for entry in read_layer(out / "sums.layer.tar.gz")
-            if (entry.content or not entry.header) and not entry.path.startswith(STEPS)
+            if (entry.content or not entry.header) and not entry.path.startswith((STEPS, STARTED))
         }
 
     return solve

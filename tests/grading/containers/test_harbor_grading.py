@@ -1,10 +1,11 @@
 """Harbor tasks as they are, graded under a real engine."""
 
 import tarfile
+import time
 
 import pytest
 
-from fullpass_formats.files.layers import join_steps
+from fullpass_formats.files.layers import join_steps, start_of_work
 from fullpass_formats.grades.verdicts import Outcome, encode
 from grading.faults import EnvironmentFailed, NeedsRunningProcess
 from tests.containers import (
@@ -341,18 +342,40 @@ def with_checks(grader, checks, build="touch built"):
     )
 
 
+def dated_layer(grader, times, started=None):
+    with tarfile.open(layer := grader.root / "sums.layer.tar", "w") as archive:
+        if started:
+            archive.addfile(start_of_work(started))
+        for name, seconds in times.items():
+            entry = tarfile.TarInfo(f"app/{name}")
+            entry.mtime = seconds
+            archive.addfile(entry)
+    return layer
+
+
 def test_work_from_before_the_image_was_built_is_newer_than_it_and_keeps_its_order(grader):
     order = "sums.py -nt built -a sums.o -nt sums.py -a a.h -nt sums.o -a /tests/test.sh -nt a.h"
     chosen = '"$(stat -c %Y past future | xargs)" = "946684800 4000000000"'
     with_checks(grader, f"[ {order} -a {chosen} ]")
     worked = 1_700_000_000
     times = {"sums.py": worked, "sums.o": worked + 1, "a.h": worked + 3600}
-    with tarfile.open(layer := grader.root / "sums.layer.tar", "w") as archive:
-        for name, seconds in (times | {"past": 946_684_800, "future": 4_000_000_000}).items():
-            entry = tarfile.TarInfo(f"app/{name}")
-            entry.mtime = seconds
-            archive.addfile(entry)
+    layer = dated_layer(grader, times | {"past": 946_684_800, "future": 4_000_000_000})
     assert encode(grader.grade(layer).verdicts) == "P"
+
+
+def test_an_image_built_during_the_work_hides_no_earlier_edit(grader):
+    with_checks(grader, "[ sums.py -nt built -a late -nt sums.py -a chosen -ot built ]")
+    grader.files({"sums.py": STARTING})
+    now = time.time()
+    times = {"chosen": now - 40 * 86400, "sums.py": now - 30 * 86400, "late": now}
+    layer = dated_layer(grader, times, started=now - 31 * 86400)
+    assert encode(grader.grade(layer).verdicts) == "P"
+
+
+def test_a_time_that_was_set_on_purpose_stays_though_it_is_the_newest(grader):
+    with_checks(grader, '[ "$(stat -c %Y sums.py)" = 946684800 ]')
+    grader.define({"solution/solve.sh": script("touch -d @946684800 sums.py /app")})
+    assert encode(grader.reference().verdicts) == "P"
 
 
 def test_work_on_this_very_image_keeps_every_time(grader):
