@@ -19,9 +19,10 @@ from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Sandbox
 from grading.suites.criteria import ListedTests, tests_by_criterion
+from grading.suites.inline_tests import InlineTests
 from grading.suites.running import Runner, SuiteRun
 from grading.suites.submission import SuiteFiles, changed_files
-from grading.verifiers.failing_tests import made_to_fail
+from grading.verifiers.failing_tests import made_to_fail, names_of_tests
 
 # No submitted code sees a control, so its token need not be new.
 CONTROL_TOKEN = "madetofail"
@@ -41,6 +42,9 @@ class Controls:
         self._task, self._tests, self._runner = task, task.tests, runner
         self._files, self._store, self._sandbox = files, store, sandbox
         self._output = ""
+        self.inline_tests = InlineTests(
+            self._tests.listed, files, runner.starting, lambda: self.reference, sandbox.new_folder
+        )
 
     @cached_property
     def reference(self) -> Changes:
@@ -57,6 +61,16 @@ class Controls:
         return {path: file for path, file in changes.items() if path not in restored}
 
     @cached_property
+    def titles(self) -> set[str]:
+        """Those of the task's tests that can be made to fail."""
+        inline = (names_of_tests(path, source) for path, source in self._rust_sources.items())
+        return set[str]().union(*self._files.titles.values(), *inline)
+
+    @property
+    def _rust_sources(self) -> dict[str, bytes]:
+        return {p: source for p, source in self.inline_tests.sources.items() if p.endswith(".rs")}
+
+    @cached_property
     def plain(self) -> ListedTests:
         return self._results("plain", None)
 
@@ -70,7 +84,12 @@ class Controls:
             if content := made_to_fail(path, self._files.content(path, changes), token, only):
                 rewritten[path] = file = folder / str(number)
                 file.write_bytes(content)
-        return self._runner.run(changes, rewritten)
+        # Only the task's own are rewritten, so a submission's namesake of one would not fail.
+        failing = {
+            path: made_to_fail(path, source, token, only) or source
+            for path, source in self._rust_sources.items()
+        }
+        return self._runner.run(changes, rewritten | self.inline_tests.grafted(changes, failing))
 
     def require_sound(self, failures: Mapping[str, str]) -> None:
         """A criterion that fails only by tests that the reference fails too is our failure."""
@@ -89,10 +108,11 @@ class Controls:
         self, kind: object, only: Collection[str] | None, *, is_failing: bool = False
     ) -> ListedTests:
         def succeeds(folder: Path) -> bool:
+            changes = self.inline_tests.restored(self.reference)
             if is_failing:
-                run = self.run_failing(self.reference, CONTROL_TOKEN, only)
+                run = self.run_failing(changes, CONTROL_TOKEN, only)
             else:
-                run = self._runner.run(self.reference)
+                run = self._runner.run(changes)
                 self._output = run.process.output
             (folder / _RESULTS_FILE).write_bytes(_RESULTS.dump_json(run.results))
             if self.reference and not is_failing:

@@ -105,7 +105,7 @@ class _SuiteGrading:
             submitted = self._submitted_changes(log)
             log.append(f"Files changed: {len(submitted)}.")
             trial = self._best_trial(kept := self._without_edits_to_tests(submitted))
-            if dropped := sorted(submitted.keys() - trial.changes.keys()):
+            if dropped := self._dropped(submitted, trial):
                 grade.dropped += map(storable, dropped)
                 heading = "Changes that would alter the tests, or how they run, were dropped:"
                 log.append(_listing(heading, dropped))
@@ -142,6 +142,11 @@ class _SuiteGrading:
             return _without(changes, self._files.restored(changes, self._controls.reference))
         return changes
 
+    def _dropped(self, submitted: Changes, trial: _Trial) -> list[str]:
+        graded = _without(submitted, submitted.keys() - trial.changes.keys())
+        in_part = self._controls.inline_tests.tampered_with(graded)
+        return sorted([*(submitted.keys() - graded), *(f"{path} (its tests)" for path in in_part)])
+
     def _best_trial(self, changes: Changes) -> _Trial:
         """Tests that simply fail are not run again, so a flaky submission gets one chance."""
         best, tests, modules = self._try(changes), self._tests, self._runner.project.modules
@@ -169,6 +174,7 @@ class _SuiteGrading:
     def _try(self, changes: Changes) -> _Trial:
         self._clock.enter("testing")
         tests, has_controls = self._tests, self._job.options.suite_controls
+        changes = self._controls.inline_tests.restored(changes)
         run = self._runner.run(changes)
         results = ListedTests(tests, run.results)
         if run.process.exceeded and not self._only_lingered(run, results):
@@ -188,7 +194,7 @@ class _SuiteGrading:
             if failures.keys().isdisjoint(names)
             for name in names
         ]
-        second = run_second_pass(tests, changes, results, passed, self._files, self._controls)
+        second = run_second_pass(tests, changes, results, passed, self._controls)
         return replace(trial, second_pass=second, is_disturbed=is_disturbed or bool(second.refuted))
 
     def _only_lingered(self, run: SuiteRun, results: ListedTests) -> bool:

@@ -10,7 +10,7 @@ from fullpass_formats.grades.suite_reports import CaseResult, Status
 from grading.patches.changes import Changes
 from grading.suites.controls import CONTROL_TOKEN, Controls
 from grading.suites.criteria import ListedTests
-from grading.suites.submission import SuiteFiles, title_of
+from grading.suites.submission import title_of
 
 _FAILING = (Status.FAILED, Status.EXPECTED_FAILURE)
 # A command that stops at its first failure shows one test a run.
@@ -31,11 +31,9 @@ def run_second_pass(
     changes: Changes,
     first: ListedTests,
     passed: Sequence[str],
-    files: SuiteFiles,
     controls: Controls,
 ) -> SecondPass:
-    found = SecondPass()
-    titles = {title for names in files.titles.values() for title in names}
+    found, titles = SecondPass(), controls.titles
     # A test that may be skipped, and was, has no pass to take back.
     pending = [name for name in passed if not _is_excused(first.find(name))]
     only: set[str] | None = None

@@ -115,11 +115,11 @@ class SuiteFiles:
         self._listed = " ".join(tests.listed).replace("/", ".")
         self._words = set(re.findall(r"\w+", self._listed))
         self._in_command = {w.removeprefix("./") for w in re.findall(r"[\w./-]+", tests.command)}
-        self._editable = _any_of(tests.editable)
+        self._editable, self._protected = _any_of(tests.editable), _any_of(tests.protected)
 
     def restored(self, changes: Changes, reference: Collection[str]) -> list[str]:
         """A helper or a fixture that the `reference` changes is part of the fix."""
-        protected, usual = _any_of(self._tests.protected), _any_of(_ALWAYS_DROPPED)
+        usual = _any_of(_ALWAYS_DROPPED)
 
         def is_restored(path: str) -> bool:
             if self._editable.match(path):
@@ -127,7 +127,7 @@ class SuiteFiles:
             # A link in a folder's place would stand in for the tests below it.
             if any(map(is_restored, self._files_below.get(path, ()))):
                 return True
-            if protected.match(path) or self._holds_listed_tests(path):
+            if self._protected.match(path) or self._holds_listed_tests(path):
                 return True
             folder = _TEST_FOLDER.match(path)
             in_tests = folder and folder[0] in self._folders and not path.endswith("/conftest.py")
@@ -135,6 +135,12 @@ class SuiteFiles:
             return bool(is_of_tests) and path not in reference
 
         return sorted(filter(is_restored, changes))
+
+    def is_source(self, path: str) -> bool:
+        """Whether changes to it are kept, but for those to any tests inside it."""
+        if path in self._hidden or self._editable.match(path) or self._protected.match(path):
+            return False
+        return not _is_named_as_test(path) or self._has_test_module(path)
 
     def suspects(self, changes: Changes, modules: Collection[str]) -> Iterator[set[str]]:
         """What to go without if the tests are disturbed: new tests, and then settings too."""
@@ -170,8 +176,9 @@ class SuiteFiles:
         titles = {p: names_of_tests(p, content_of(file)) for p, file in self._hidden.items()}
         elsewhere = self._words.difference(*titles.values())
         for path in self._starting.keys() - self._hidden.keys() - {*self._tests.removed}:
-            # Rust keeps tests beside the code that they test.
-            if path.endswith(".rs") or self._may_hold(path, elsewhere):
+            # Any Rust file may have tests. Those in source are `InlineTests`.
+            is_rust = path.endswith(".rs")
+            if not self.is_source(path) if is_rust else self._may_hold(path, elsewhere):
                 titles[path] = names_of_tests(path, content_of(self._starting[path]))
         return {path: names for path, names in titles.items() if names}
 
@@ -208,7 +215,13 @@ class SuiteFiles:
     def _holds_listed_tests(self, path: str) -> bool:
         if path not in self._starting or not self._may_hold(path, self._words):
             return False
-        return bool(names_of_tests(path, content_of(self._starting[path])))
+        has_tests = names_of_tests(path, content_of(self._starting[path]))
+        return bool(has_tests) and not self._has_test_module(path)
+
+    def _has_test_module(self, path: str) -> bool:
+        """Rust source may be named like a test, and then sets its own tests apart."""
+        is_rust = path.endswith(".rs") and not _TEST_FOLDER.match(path)
+        return is_rust and b"#[cfg(test)]" in content_of(self._starting.get(path))
 
     def _serves_tests(self, path: str) -> bool:
         """Whether it is a test's script, helper or data, and not source that is named like one."""

@@ -20,9 +20,17 @@ import tree_sitter_javascript
 import tree_sitter_python
 import tree_sitter_rust
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Query, QueryCursor
 
-Grammar = Callable[[], object]
+from grading.verifiers.syntax import (
+    Edit,
+    Grammar,
+    edited,
+    is_rust_test,
+    parsed,
+    rust_attributes,
+    text_of,
+)
 
 # Runners are slower when every test fails, since they describe each failure.
 SLOWER_WHEN_FAILING = 2
@@ -36,13 +44,7 @@ def made_to_fail(
     `only` limits it to some of the `names_of_tests`.
     """
     source = _rewritten(path, content, token, only)
-    if not source or not source.names:
-        return None
-    pieces, position = [], 0
-    for start, end, text in sorted(source.edits, key=lambda edit: edit[:2]):
-        pieces += [content[position:start], text.encode()]
-        position = end
-    return b"".join([*pieces, content[position:]])
+    return edited(content, source.edits) if source and source.names else None
 
 
 def names_of_tests(path: str, content: bytes) -> set[str]:
@@ -61,10 +63,10 @@ class _Source:
     helper: str
     only: Container[str] | None
     names: set[str] = field(default_factory=set)
-    edits: list[tuple[int, int, str]] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.root = Parser(Language(self.grammar())).parse(self.content).root_node
+        self.root = parsed(self.grammar, self.content)
 
     def matches(self, query: str) -> Iterator[dict[str, Node]]:
         for _, captures in QueryCursor(_compiled(self.grammar, query)).matches(self.root):
@@ -86,10 +88,6 @@ class _Source:
 @cache
 def _compiled(grammar: Grammar, query: str) -> Query:
     return Query(Language(grammar()), query)
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def _ancestors(node: Node) -> Iterator[Node]:
@@ -120,12 +118,12 @@ def {helper}(test):
 def _python(source: _Source) -> None:
     first, helpers = len(source.content), {}
     for found in source.matches("(function_definition name: (identifier) @name) @function"):
-        function, name = found["function"], _text(found["name"])
+        function, name = found["function"], text_of(found["name"])
         # From the function itself out to its statement at the top level.
         around = [function, *_ancestors(function)][:-1]
         is_decorated = len(around) > 1 and around[1].type == "decorated_definition"
         decorators = around[1].children[:-1] if is_decorated else []
-        is_fixture = any("fixture" in _text(each).partition("(")[0] for each in decorators)
+        is_fixture = any("fixture" in text_of(each).partition("(")[0] for each in decorators)
         is_nested = any(each.type == "function_definition" for each in around[1:])
         if not name.startswith("test") or is_fixture or is_nested or not source.takes(name):
             continue
@@ -184,12 +182,12 @@ _SCRIPT_WRAPPER = """
 def _script(source: _Source) -> None:
     for found in source.matches("(call_expression function: (_) @callee arguments: (_) @given)"):
         given = [each for each in found["given"].named_children if each.type != "comment"]
-        if len(given) < 2 or not _SCRIPT_TEST.fullmatch("".join(_text(found["callee"]).split())):
+        if len(given) < 2 or not _SCRIPT_TEST.fullmatch("".join(text_of(found["callee"]).split())):
             continue
         # In `test.each(table)(title, body)`, only the outer call declares tests.
-        if re.search(r"\.(each|for|skipIf|runIf)$", _text(found["callee"])):
+        if re.search(r"\.(each|for|skipIf|runIf)$", text_of(found["callee"])):
             continue
-        title = _text(given[0]).strip("'\"`")
+        title = text_of(given[0]).strip("'\"`")
         for argument in given[1:]:
             if argument.type in _MAY_BE_A_FUNCTION and source.takes(title):
                 source.insert(argument.start_byte, f"{source.helper}(")
@@ -225,38 +223,44 @@ _GO_TESTS = f"""
 def _go(source: _Source) -> None:
     for found in source.matches(_GO_TESTS):
         parameter = found["parameter"]
-        is_test = _text(parameter.child_by_field_name("type")) == "*testing.T"
-        if not is_test or not source.takes(_text(found["name"]).strip('"`')):
+        is_test = text_of(parameter.child_by_field_name("type")) == "*testing.T"
+        if not is_test or not source.takes(text_of(found["name"]).strip('"`')):
             continue
-        if (t := _text(parameter.child_by_field_name("name"))) in ("", "_"):
+        if (t := text_of(parameter.child_by_field_name("name"))) in ("", "_"):
             source.replace(parameter, f"{(t := source.helper)} *testing.T")
         failure = f"if !{t}.Skipped() {{ {t}.Error({source.message}) }}"
         source.insert(found["body"].start_byte + 1, f" defer func() {{ {failure} }}();")
 
 
-_RUST_TEST = re.compile(r"#\[\s*(\w+::)*(test|rstest|test_case)\b")
 _RUST_GUARD = (
     " struct {guard}; impl Drop for {guard} {{ fn drop(&mut self) {{"
-    " if ::std::thread::panicking() {{ eprintln!({message}) }} else {{ panic!({message}) }} }} }}"
+    " if ::std::thread::panicking() {{ eprintln!({message}) }}"
+    " else if {checks} {{ panic!({message}) }} }} }}"
     " let {helper} = {guard};"
 )
+# A test fails only if the assertions that it uses do, since source above it can redefine them.
+_RUST_ASSERTIONS = {"assert": "false", "assert_eq": "0, 1", "assert_ne": "0, 0"}
 
 
 def _rust(source: _Source) -> None:
-    guard = _RUST_GUARD.format(
-        guard=f"G{source.helper[1:]}", helper=source.helper, message=source.message
-    )
     for found in source.matches("(function_item name: (_) @name body: (_) @body) @function"):
-        attributes, before = [], found["function"].prev_named_sibling
-        while before and before.type in ("attribute_item", "line_comment", "block_comment"):
-            attributes.append(before)
-            before = before.prev_named_sibling
-        is_test = any(_RUST_TEST.match(_text(each)) for each in attributes)
-        if is_test and source.takes(_text(found["name"])):
-            source.insert(found["body"].start_byte + 1, guard)
-            for each in attributes:
-                if _text(each).startswith("#[should_panic"):
-                    source.replace(each, "")
+        if not (is_rust_test(found["function"]) and source.takes(text_of(found["name"]))):
+            continue
+        checks = [
+            f"::std::panic::catch_unwind(|| {{ {macro}!({failing}); }}).is_err()"
+            for macro, failing in _RUST_ASSERTIONS.items()
+            if re.search(rf"(?<![\w:]){macro}!", text_of(found["body"]))
+        ]
+        guard = _RUST_GUARD.format(
+            guard=f"G{source.helper[1:]}",
+            helper=source.helper,
+            message=source.message,
+            checks=" && ".join(checks) or "true",
+        )
+        source.insert(found["body"].start_byte + 1, guard)
+        for each in rust_attributes(found["function"]):
+            if text_of(each).startswith("#[should_panic"):
+                source.replace(each, "")
 
 
 _JAVA_TESTS = """
@@ -275,12 +279,12 @@ _JAVA_ENDING = (
 def _java(source: _Source) -> None:
     ending = _JAVA_ENDING.format(helper=source.helper, message=source.message)
     for found in source.matches(_JAVA_TESTS):
-        if not source.takes(_text(found["name"])):
+        if not source.takes(text_of(found["name"])):
             continue
         source.insert(found["body"].start_byte + 1, f" boolean {source.helper} = true; try {{")
         source.insert(found["body"].end_byte - 1, ending)
-        if re.search(r"\bexpected\s*=", _text(found["annotation"])):
-            source.replace(found["annotation"], f"@{_text(found['kind'])}")
+        if re.search(r"\bexpected\s*=", text_of(found["annotation"])):
+            source.replace(found["annotation"], f"@{text_of(found['kind'])}")
 
 
 _GOOGLE_TEST = re.compile(r"(TYPED_)?TEST(_[FP])?")
@@ -290,7 +294,7 @@ _CATCH_TEST = re.compile(r"(TEMPLATE_)?TEST_CASE(_METHOD)?|SCENARIO|SECTION")
 def _cpp(source: _Source) -> None:
     # The grammar cannot know what a macro stands for, so only its tokens are relied on.
     tokens = list(_tokens(source.root))
-    for index, macro in enumerate(map(_text, tokens)):
+    for index, macro in enumerate(map(text_of, tokens)):
         if _GOOGLE_TEST.fullmatch(macro):
             failure = f"if (!::testing::Test::IsSkipped()) ADD_FAILURE() << {source.message};"
         elif _CATCH_TEST.fullmatch(macro):
@@ -302,7 +306,7 @@ def _cpp(source: _Source) -> None:
             end += 1
         has_body = index + 2 < end < len(tokens) - 1 and tokens[end + 1].type == "{"
         titles = (each for each in tokens[index:end] if each.type == "string_literal")
-        if has_body and source.takes(_text(next(titles, tokens[end - 1])).strip('"')):
+        if has_body and source.takes(text_of(next(titles, tokens[end - 1])).strip('"')):
             guard = f"G{source.helper[1:]}x{index}"
             text = f" struct {guard} {{ ~{guard}() {{ {failure} }} }} {guard.lower()};"
             source.insert(tokens[end + 1].end_byte, text)

@@ -70,7 +70,7 @@ class ContainerProject(Project):
     def __init__(self, task: Task, containers: Containers, store: Store, sandbox: Sandbox) -> None:
         assert task.tests, "Only a task with tests has a prepared project."
         self._containers, self._sandbox = containers, sandbox
-        self._contents = cache(lambda layer: read_contents(layer, sandbox.new_folder()))
+        self._contents = cache(self._read)
         self.image = containers.image_of(blueprint_of(task))
         files = store.use(
             key_of("starting files", identity_of_files(task)), lambda entry: _check_out(task, entry)
@@ -100,6 +100,10 @@ class ContainerProject(Project):
         self._blueprint = Blueprint(task.folder, _CONFIG, {MAIN_SERVICE: service})
         self.after_setup = read_tree(store.use(key_of("after setup", ready), self._note_changed))
 
+    def _read(self, layer: Path) -> LayerContents:
+        own = {f"{self._workdir}/{path}" for path in self.starting}
+        return read_contents(layer, self._sandbox.new_folder(), own)
+
     def _note_changed(self, entry: Path) -> None:
         with self.start() as container:
             paths = {container.path_of(path): path for path, known in self.digests.items() if known}
@@ -128,9 +132,8 @@ class ContainerProject(Project):
         environment.put({path: None for path, file in changes.items() if not file})
         contents = self._contents(layer)
         apply_layer(environment, contents, leave_out=dropped | (above & _entries(contents).keys()))
-        # These may since have been merged with what the setup did.
-        copied = (path for path, file in submitted.items() if file and file != UNREAD)
-        environment.put({path: changes[path] for path in copied if path in changes})
+        # These may since have been merged with what the setup did, or have had tests restored.
+        environment.put({p: new for p, new in changes.items() if new not in (None, UNREAD, layer)})
 
     def _in_project(self, layer: Path) -> Changes:
         """Every change, in whatever form, since one that is not here cannot be dropped."""
