@@ -5,7 +5,7 @@ A tree also has its links and its unusual modes. A path with only a mode is a fo
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from leaderboard.models import UnusedFile
 
 _WRITERS = 32
 _BATCH = 256
+EXTRACT_ENDING = ".extract"
 
 
 def storage_name(digest: str) -> str:
@@ -79,6 +80,16 @@ def open_blob(digest: str) -> IO[bytes]:
 def read_bytes(digest: str) -> bytes:
     with open_blob(digest) as content:
         return content.read()
+
+
+def extract_of(digest: str, make: Callable[[], bytes]) -> bytes:
+    """What is slow to read out of a blob. It is kept beside it, and made again if it is lost."""
+    name = storage_name(digest) + EXTRACT_ENDING
+    if not default_storage.exists(name):
+        default_storage.save(name, ContentFile(make()))
+    with default_storage.open(name) as content:
+        extract: bytes = content.read()
+    return extract
 
 
 def _encoded_tree(tree: Mapping[str, str | Entry]) -> bytes:

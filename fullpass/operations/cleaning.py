@@ -89,7 +89,8 @@ def clean(*, dry_run: bool = False) -> Cleaned:
     stored = {name for folder in FOLDERS for name in _files_under(folder)}
     # References are gathered before any deletion, so that nothing is deleted if this fails.
     references = References.of(apps)
-    unused = stored - references.blob_names() - references.upload_parts
+    used = references.blob_names() | references.upload_parts
+    unused = {name for name in stored if name.removesuffix(blobs.EXTRACT_ENDING) not in used}
     noted = dict(UnusedFile.objects.values_list("name", "found_at"))
     overdue = {name for name in unused & noted.keys() if noted[name] < cutoff}
     sessions = Session.objects.filter(expire_date__lt=timezone.now())

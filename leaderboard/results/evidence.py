@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache, partial
 from pathlib import Path
 
 from django.utils import timezone
@@ -26,7 +27,9 @@ from fullpass_formats.problems import InvalidInput
 from fullpass_formats.secret_patterns import Mask
 from leaderboard import blobs, masking
 from leaderboard.access import Detail
-from leaderboard.models import Assessment, Result, TaskResult
+from leaderboard.masking import Secrets
+from leaderboard.models import Assessment, HandedIn, Result, Run, Task, TaskResult
+from leaderboard.results import environment_files
 
 GRADE_FILE = "grade.json"
 _DIFF_FILE = f"files/{PATCH}"
@@ -178,18 +181,43 @@ def submitted_diff(result: Result) -> str:
     return blobs.read_bytes(digest).decode(errors="replace") if digest else ""
 
 
-def mask_of(result: Result, *, to_owner: bool = False, more_diffs: Iterable[str] = ()) -> Mask:
-    """For any text that comes of a task's submission."""
-    if to_owner:
-        return masking.unmasked
+def secrets_in(task: Task, results: Iterable[Result], solutions: Iterable[HandedIn]) -> Secrets:
+    """A diff may be cut short or missing, so what was handed in is read as well."""
+    found = Secrets()
+    for result in {each.evidence: each for each in results}.values():
+        found |= Secrets.of(submitted_diff(result))
+    for solution in {tuple(each.app): each for each in solutions}.values():
+        found |= environment_files.secrets_of(solution, task)
+    return found
+
+
+def secrets_by_task(run: Run, results: Iterable[Result]) -> dict[int, Callable[[], Secrets]]:
+    """Give it every turn of each task, since one can quote what only another gives away.
+
+    Files are read when a task's secrets are first asked for, which needs no database.
+    """
+    turns, solutions = defaultdict(list), defaultdict[int, list[HandedIn]](list)
+    for result in results:
+        turns[result.task_id].append(result)
+    later = run.later_solutions.filter(task__in=turns) if run.follow_ups else ()
+    for solution in (*run.solutions.filter(task__in=turns), *later):
+        solutions[solution.task_id].append(solution)
+    return {
+        id: cache(partial(secrets_in, its[0].task, its, solutions[id])) for id, its in turns.items()
+    }
+
+
+def _secrets_of(result: Result) -> Secrets:
     turns: list[Result] = [result]
-    # One turn's log can quote a secret that only another turn's diff gives away.
     if (assessment := result.assessment).run.follow_ups:
         turns += assessment.results.filter(task=result.task_id)
         turns += assessment.later_results.filter(task=result.task_id)
-    distinct = {turn.evidence: turn for turn in turns}.values()
-    diffs = dict.fromkeys([*map(submitted_diff, distinct), *more_diffs])
-    return masking.mask_for("\n".join(diffs))
+    return secrets_by_task(assessment.run, turns)[result.task_id]()
+
+
+def mask_of(result: Result, *, to_owner: bool = False) -> Mask:
+    """For any text that comes of a task's submission."""
+    return masking.unmasked if to_owner else _secrets_of(result).mask
 
 
 def _masked(grade: TaskGrade, mask: Mask) -> TaskGrade:
@@ -203,7 +231,8 @@ def show(
     if detail == Detail.COUNTS:
         return ShownEvidence()
     grade, files = _read(result)
-    mask = mask_of(result, to_owner=to_owner)
+    secrets = _secrets_of(result)
+    mask = masking.unmasked if to_owner else secrets.mask
     grade = _masked(grade, mask) if grade else None
     with_criteria = detail == Detail.CRITERIA
     criteria = criteria_of(result, grade) if with_criteria else []
@@ -213,8 +242,8 @@ def show(
         return ShownEvidence(message=mask(result.message), criteria=criteria, dropped=dropped)
     kept = [o for o in grade.observations if f"files/{o.id}" in files]
     observations = {o.id: o for o in kept if detail.shows(o)}
-    has_secret = masking.holds_secret(submitted_diff(result))
-    if has_secret and not to_owner and _page_showed_key(kept, files):
+    showed_key = _page_showed_key(kept, files, secrets)
+    if showed_key and not to_owner:
         observations = {name: o for name, o in observations.items() if o.kind != "screenshot"}
     return ShownEvidence(
         message=mask(result.message),
@@ -227,14 +256,14 @@ def show(
         not_shown=grade.not_shown if with_criteria else [],
         addresses_judge=grade.addresses_judge if to_maintainer else [],
         dropped=Dropped.FILES if len(kept) < len(grade.observations) else None,
-        has_secret=has_secret,
+        has_secret=secrets.need_a_warning or showed_key,
     )
 
 
-def _page_showed_key(observations: list[Observation], files: dict[str, str]) -> bool:
+def _page_showed_key(found: list[Observation], files: dict[str, str], secrets: Secrets) -> bool:
     """A picture cannot be masked, so the text of the page decides whether it is shown."""
-    texts = (files[f"files/{o.id}"] for o in observations if o.kind == "text")
-    return any(masking.holds_key(blobs.read_bytes(digest)) for digest in texts)
+    texts = {files[f"files/{o.id}"] for o in found if o.kind == "text"}
+    return any(secrets.key_in(blobs.read_bytes(digest)) for digest in texts)
 
 
 def criteria_of(result: Result, grade: TaskGrade | None = None) -> list[ShownCriterion]:

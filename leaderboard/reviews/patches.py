@@ -1,13 +1,11 @@
 """Read all of a run's patches for a maintainer: search them, and quote what raised each flag."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from fullpass_formats.grades.results import Flag
-from fullpass_formats.secret_patterns import Mask
 from leaderboard import blobs, masking
 from leaderboard.models import Assessment, Result
 from leaderboard.results import evidence
@@ -23,24 +21,13 @@ LINE_CHARACTERS = 400
 _READERS = 16
 
 
-class TaskSecrets:
-    """One turn's patch can quote a secret that only another turn's gives away."""
-
-    def __init__(self) -> None:
-        self.turns: list[Submitted] = []
-
-    @cached_property
-    def mask(self) -> Mask:
-        return masking.mask_for("\n".join(turn.text() for turn in self.turns))
-
-
 @dataclass(frozen=True)
 class Submitted:
     result: Result
     # The patch as it was uploaded. A folder or a layer has none, only a diff in its evidence.
     patch: str
     flag: RunFlag | None
-    secrets: TaskSecrets
+    secrets: Callable[[], masking.Secrets]
 
     def text(self) -> str:
         """Unmasked. An uploaded patch is read whole, so padding cannot push a line out of reach."""
@@ -90,13 +77,12 @@ def submitted_in(assessment: Assessment, flags: Iterable[RunFlag]) -> list[Submi
         *assessment.results.select_related("task").defer("task__request").order_by("task_id"),
         *assessment.later_results.select_related("task").order_by("task_id", "turn"),
     ]
-    submitted, secrets = list[Submitted](), defaultdict[int, TaskSecrets](TaskSecrets)
+    submitted, secrets = list[Submitted](), evidence.secrets_by_task(assessment.run, results)
     for result in results:
         patch = patches.get(result.task_id, "") if result.turn == 1 else ""
         if result.evidence or patch:
             flag = flag_of.get((result.task.key, result.turn))
-            submitted.append(each := Submitted(result, patch, flag, secrets[result.task_id]))
-            each.secrets.turns.append(each)
+            submitted.append(Submitted(result, patch, flag, secrets[result.task_id]))
     return sorted(submitted, key=lambda s: (not s.flag, bool(s.flag and s.flag.dismissal)))
 
 
@@ -107,7 +93,7 @@ def search(submitted: Sequence[Submitted], words: str) -> list[Submitted]:
         if _holds(each.result.task.key, words):
             return True
         # A match inside a secret would let a search spell it out.
-        return _holds(text := each.text(), words) and _holds(each.secrets.mask(text), words)
+        return _holds(text := each.text(), words) and _holds(each.secrets().mask(text), words)
 
     with ThreadPoolExecutor(_READERS) as pool:
         found = pool.map(matches, submitted)
@@ -127,7 +113,7 @@ def _holds(text: str, words: str) -> bool:
 
 def _shown(submitted: Submitted, words: str, most_lines: int) -> ShownPatch:
     text, grade = submitted.text(), evidence.grade_of(submitted.result)
-    mask = submitted.secrets.mask
+    mask = submitted.secrets().mask
     diff = read_diff(mask(text))
     found = grade.flags if grade else []
     flags = [

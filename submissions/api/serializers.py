@@ -246,7 +246,10 @@ class TaskSerializer(serializers.Serializer[Any]):
 
     def get_dropped(self, progress: TaskProgress) -> list[str]:
         may_see = self.context["detail"] >= Detail.OWN_APP
-        return progress.result.dropped if may_see and progress.result else []
+        if not (may_see and (result := progress.result) and result.dropped):
+            return []
+        mask = evidence.mask_of(result, to_owner=self.context["is_owner"])
+        return list(map(mask, result.dropped))
 
     @extend_schema_field(CriterionSerializer(many=True, allow_null=True))
     def get_criteria(self, progress: TaskProgress) -> Any:

@@ -23,12 +23,12 @@ from fullpass_formats.runs.effort import over_cap
 from fullpass_formats.runs.submitted_apps import SubmittedApp
 from fullpass_formats.runs.turns import Turn
 from grading.environments.choosing import current_image
-from grading.faults import NeedsRunningProcess
+from grading.faults import NeedsRunningProcess, PlatformFault
 from grading.identity import reuse_key
 from grading.options import GradingOptions
 from grading.pipeline import grade_task
 from grading.sandbox.scratch import private_folder
-from leaderboard import blobs, masking
+from leaderboard import blobs
 from leaderboard.benchmarks.case_files import starting_entries, task_to_grade
 from leaderboard.connections import insert_rows, release_connection
 from leaderboard.models import (
@@ -43,7 +43,7 @@ from leaderboard.models import (
     TaskResult,
     Visibility,
 )
-from leaderboard.results import evidence, turns
+from leaderboard.results import environment_files, evidence, turns
 from leaderboard.results.effort import caps_for, effort_of
 from leaderboard.results.left_out_tasks import (
     is_left_out,
@@ -210,7 +210,7 @@ def _grade_and_store(
     result = turns.as_next(result, earlier)
     if isinstance(result, TaskResult):
         result.reuse_key = key
-    has_secret = masking.holds_secret(evidence.submitted_diff(result))
+    has_secret = evidence.secrets_in(task, [result], [solution]).need_a_warning
     with _ending_turn(lease, has_next=solution is not solutions[-1] and not result.full_pass):
         if is_left_out(task):
             record_left_out(assessment, task)
@@ -279,11 +279,17 @@ def _grade_afresh(
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)
         found.mkdir(exist_ok=True)
+        secrets = environment_files.secrets_of(solution, _graded_by(job)[1])
 
         def keep_checkpoint() -> None:
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
 
-        grade = grade_app(lease, source, options, app, found, on_checkpoint=keep_checkpoint)
+        try:
+            grade = grade_app(lease, source, options, app, found, on_checkpoint=keep_checkpoint)
+        except PlatformFault as fault:
+            # It may quote what the submission printed, and maintainers read it.
+            fault.detail = secrets.mask(fault.detail)
+            raise
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
         await_database()
         return grade, evidence.result_from(grade, found)
@@ -348,6 +354,9 @@ def solution_from(run: Run, task: Task, turn: Turn, digests: Mapping[Path, str])
     solution.tree = "" if app.patch or app.layer else _store_app(app, task, digests)
     solution.patch = blobs.put_bytes(app.patch.read()) if app.patch else ""
     solution.layer = blobs.put_file(app.layer, digests.get(app.layer)) if app.layer else ""
+    if app.layer:
+        # Now, so that no page has to wait for it.
+        environment_files.of_layer(solution.layer, app.layer)
     solution.log = blobs.put_file(log, digests.get(log)) if log else ""
     solution.effort = turn.effort.model_dump() if turn.effort else None
     return solution
@@ -375,7 +384,7 @@ def prepare_turns(
     for turn in taken:
         if turn.grade:
             results.append(turns.as_next(evidence.result_from(turn.grade, turn.evidence), results))
-    has_secret = any(masking.holds_secret(evidence.submitted_diff(each)) for each in results)
+    has_secret = evidence.secrets_in(task, results, solutions).need_a_warning
 
     def save() -> None:
         for solution in solutions:

@@ -181,7 +181,7 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
         raise Http404
     is_owner = access.is_owner(request.user, run)
     is_masked = not is_owner or "masked" in request.GET
-    mask = timelines.mask_for(result, to_owner=not is_masked)
+    mask = evidence.mask_of(result, to_owner=not is_masked)
     steps, has_next = timeline_page(timelines.steps_in(solution.log, mask), page, mask)
     if page > 1 and not steps:
         raise Http404
@@ -198,7 +198,6 @@ def timeline(request: HttpRequest, id: UUID, key: str) -> HttpResponse:
         "is_public": access.has_public_timelines(run),
         "is_owner": is_owner,
         "is_masked": is_masked,
-        "is_owners_alone": is_owner and timelines.has_unread_layer(result),
         "page": page,
         "has_next": has_next,
         "others": _other_attempts(request.user, result) if isinstance(result, TaskResult) else [],
@@ -296,7 +295,7 @@ def _attempt(viewer: access.Viewer, letter: str, by_turn: list[Result], turn: in
         result=result,
         has_ended=has_ended,
         shown=_shown_to(viewer, result, access.detail_for(viewer, run)),
-        mask=timelines.mask_for(result, to_owner=access.is_owner(viewer, run)),
+        mask=evidence.mask_of(result, to_owner=access.is_owner(viewer, run)),
         effort=effort_of(solution),
         log_withheld=log_withheld,
         log=solution.log if solution and not log_withheld else "",

@@ -3,22 +3,28 @@
 import json
 import random
 import string
+import subprocess
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.urls import reverse
 
+from fullpass.operations.cleaning import clean
+from fullpass_formats.files.layers import join_steps
 from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Outcome
+from fullpass_formats.limits import MIB
 from grading.evidence import Evidence
+from grading.faults import EnvironmentFailed
 from leaderboard import blobs, masking
 from leaderboard.access import Detail
 from leaderboard.benchmarks.loading import add_benchmark
-from leaderboard.models import LaterResult
+from leaderboard.models import LaterResult, UnusedFile
 from leaderboard.publishing import publish
-from leaderboard.results import evidence
+from leaderboard.results import environment_files, evidence
 from leaderboard.results.diffs import read_diff
+from submissions.jobs import task_grading
 from tests import containers, factories, suite_runs
 from tests.crawl import crawl
 from tests.harness_logs import lines
@@ -93,8 +99,45 @@ def test_every_value_in_an_environment_file_is_masked_and_no_other_file_is():
 
 
 def test_a_piece_of_a_secret_is_masked_where_a_log_quotes_it():
-    mask = masking.mask_for(new_file(".env", DOT_ENV))
+    mask = masking.Secrets.of(new_file(".env", DOT_ENV)).mask
     assert mask(f"assert '{BARE[:14]}...' == 3000") == "assert '[masked]...' == 3000"
+
+
+@pytest.mark.parametrize(
+    ("file", "quoted", "shown"),
+    [
+        ("PIN=482", "PIN=482", "PIN=[masked]"),
+        ("export PIN=482", r'"A=1\nPIN=482\n"', r'"A=1\nPIN=[masked]\n"'),
+        ("PIN = '482'", "{'PIN': '482', 'N': 482}", "{'PIN': '[masked]', 'N': 482}"),
+        ('PHRASE="red old owl"', "PHRASE=red old owl\nred", "PHRASE=[masked]\nred"),
+        ("WORD=correcthorsebattery", "Tried correcthorsebattery.", "Tried [masked]."),
+        ("WORD=p@ssw0rd! # Ours", "Tried p@ssw0rd!", "Tried [masked]"),
+        ("MODE=production", "MODE=test, not production", "MODE=test, not production"),
+        (f"\ufeffFIRST={BARE}", BARE, "[masked]"),
+        (f"FIRST: {BARE}", BARE, "[masked]"),
+        (f'LONG="\n{BARE}\n"\nPIN=482', f"{BARE} PIN=482", "[masked] PIN=[masked]"),
+    ],
+    ids=range(10),
+)
+def test_any_value_of_an_environment_file_is_masked_in_a_log(file, quoted, shown):
+    assert masking.Secrets.of(new_file(".env", file)).mask(quoted) == shown
+
+
+@pytest.mark.parametrize(
+    "diff",
+    [
+        "--- a/.env\n+++ /dev/null\n@@ -1 +0,0 @@\n-PIN={}\n",
+        "*** a/.env\n--- b/.env\n***************\n*** 1 ****\n! PIN=\n--- 1 ----\n! PIN={}\n",
+    ],
+    ids=["deleted", "context"],
+)
+def test_an_environment_file_is_known_in_any_kind_of_diff(diff):
+    assert masking.masked(diff.format(482)) == diff.format("[masked]")
+
+
+def test_a_private_key_is_masked_though_its_end_was_cut_off():
+    key = f"-----BEGIN RSA PRIVATE KEY-----\n{noise(64)}\n{noise(63)}\n{noise(30)}\n$ ls"
+    assert masking.masked(key) == "[masked]\n[masked]\n[masked]\n[masked]\n$ ls"
 
 
 def test_a_private_key_cannot_hide_code_from_a_reviewer():
@@ -237,16 +280,154 @@ def test_the_log_of_a_task_that_was_never_graded_is_masked_too(stored, client, k
         assert "Use [masked] or [masked]" in page
 
 
-def test_the_log_of_a_layer_that_was_never_graded_is_its_owners(stored, maintainer, client_of):
-    stored.solutions.update(layer=blobs.put_bytes(b"Only a container opens this."))
-    evidence.drop_files(stored.assessment)
-    assert "Use [masked] or [masked]" in timelines_for_all(stored, client_of(None))[0]
-    stored.assessment.results.update(outcome=Outcome.OVER_CAP, evidence="", message="")
+def as_layer(folder, files):
+    return {"layer": blobs.put_file(containers.write_layer(folder / "a.tar.gz", files))}
+
+
+def as_tree(files):
+    return {"tree": blobs.put_tree({path: blobs.put_bytes(data) for path, data in files.items()})}
+
+
+def in_a_generated_folder(folder):
+    return as_layer(folder, {"/app/node_modules/db/.env": DOT_ENV})
+
+
+def after_many_files(folder):
+    return as_layer(folder, {f"/app/{n}": "" for n in range(1001)} | {"/root/.env": DOT_ENV})
+
+
+def in_an_earlier_step(folder):
+    steps = {"1.tar.gz": {"/app/.env": DOT_ENV}, "2.tar.gz": {"/app/a.py": ""}}
+    layers = [containers.write_layer(folder / name, files) for name, files in steps.items()]
+    join_steps(layers, folder / "both")
+    return {"layer": blobs.put_file(folder / "both")}
+
+
+def in_a_large_file(folder):
+    return as_tree({".env": b"# Padding\n" * 50_000 + DOT_ENV.encode()})
+
+
+def among_many_others(folder):
+    return as_tree({f"{n}/.env": b"N=%d" % n for n in range(21)} | {"z/.env": DOT_ENV.encode()})
+
+
+def beside_a_texture(folder):
+    return as_tree({"sky.env": b"\x86\x16" + bytes(2 * MIB), "z.env": DOT_ENV.encode("utf-16")})
+
+
+def late_in_a_patch(folder):
+    patch = new_file("a.txt", "." * MIB) + new_file(".env", DOT_ENV)
+    return {"patch": blobs.put_bytes(patch.encode())}
+
+
+def in_a_binary_patch(folder):
+    (folder / ".env").write_text(DOT_ENV, "utf-16")
+    command = ["git", "diff", "--no-index", "--binary", "/dev/null", ".env"]
+    patch = subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
+    return {"patch": blobs.put_bytes(patch)}
+
+
+@pytest.fixture
+def unseen(stored):
+    """Its stored diff shows no secret."""
+    result = stored.assessment.results.get(task__key="a")
+    files = blobs.read_tree(result.evidence)
+    files["files/diff"] = blobs.put_bytes(b"[further files were not compared]\n")
+    result.evidence = blobs.put_tree(files)
+    result.save()
+    return stored
+
+
+@pytest.mark.parametrize(
+    "hand_in",
+    [
+        *(in_a_generated_folder, after_many_files, in_an_earlier_step),
+        *(in_a_large_file, among_many_others, beside_a_texture),
+        *(late_in_a_patch, in_a_binary_patch),
+    ],
+)
+def test_an_environment_file_that_the_diff_leaves_out_is_masked(unseen, client, tmp_path, hand_in):
+    unseen.solutions.update(**hand_in(tmp_path))
+    for page in timelines_for_all(unseen, client):
+        assert "Use [masked] or [masked]" in page
+        assert "Cannot sign in with [masked]" in page
+
+
+@pytest.mark.parametrize(
+    "hand_in",
+    [
+        lambda: {"layer": blobs.put_bytes(b"This is no tar file.")},
+        lambda: as_tree({".env": b"#" * MIB + b"\n" + DOT_ENV.encode()}),
+        lambda: {"patch": blobs.put_bytes(new_file(".env", f"A={'.' * MIB}\n{DOT_ENV}").encode())},
+    ],
+    ids=["layer", "tree", "patch"],
+)
+def test_all_is_masked_where_the_secrets_cannot_be_read(unseen, maintainer, client_of, hand_in):
+    unseen.solutions.update(**hand_in())
     for viewer in (None, maintainer):
-        timeline, side_by_side = timelines_for_all(stored, client_of(viewer))
-        assert BARE not in timeline + side_by_side
-        assert "never graded" in side_by_side
-    assert BARE in timelines_for_all(stored, client_of(stored.owner))[0]
+        for page in timelines_for_all(unseen, client_of(viewer)):
+            assert BARE not in page
+            assert "masked whole" in page
+    assert BARE in timelines_for_all(unseen, client_of(unseen.owner))[0]
+
+
+def test_the_tasks_own_environment_file_is_no_secret(unseen):
+    handed_in = as_tree({".env": DOT_ENV.encode()})
+    unseen.solutions.update(**handed_in)
+    unseen.version.tasks.update(**as_tree({"project/.env": DOT_ENV.encode()}))
+    assert evidence.mask_of(unseen.assessment.results.get(task__key="a"))(BARE) == BARE
+
+
+def test_a_layer_is_read_once_and_its_extract_goes_with_it(unseen, tmp_path, monkeypatch):
+    unseen.solutions.update(**(handed_in := in_a_generated_folder(tmp_path)))
+    extract = UnusedFile.objects.filter(name__endswith=blobs.EXTRACT_ENDING)
+    environment_files.of_layer(handed_in["layer"])
+    monkeypatch.delattr(environment_files, "read_layer")
+    assert BARE in environment_files.of_layer(handed_in["layer"])
+    clean()
+    assert not extract.filter(name__contains=handed_in["layer"]).exists()
+    unseen.solutions.update(layer="")
+    clean()
+    assert extract.filter(name__contains=handed_in["layer"]).exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [(KEY, 404), (BARE, 404), ("Port 3000", 200)], ids="abc"
+)
+def test_a_screenshot_is_left_out_whatever_the_diff_shows(unseen, client, text, status):
+    unseen.solutions.update(**as_tree({".env": DOT_ENV.encode()} if text != KEY else {}))
+    results = unseen.assessment.results.filter(task__key="a")
+    files = blobs.read_tree(results.get().evidence) | {"files/text": blobs.put_bytes(text.encode())}
+    results.update(evidence=blobs.put_tree(files))
+    url = reverse("evidence", args=[unseen.assessment_id, "a", "after"])
+    assert client.get(url).status_code == status
+
+
+def test_the_api_masks_a_secret_in_the_name_of_a_dropped_file(stored, client):
+    stored.assessment.results.filter(task__key="a").update(dropped=[f"tests/{BARE}.py"])
+    assert "tests/[masked].py" in client.get(f"/api/v1/runs/{stored.id}/tasks/").text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_fault_that_quotes_a_secret_is_stored_masked(version, submitter, monkeypatch):
+    def grade_task(*arguments, **options):
+        raise EnvironmentFailed("The task's test command cannot start.", f"No host {BARE}")
+
+    monkeypatch.setattr(task_grading, "grade_task", grade_task)
+    files = {f"{key}/index.html": "<p>" for key in "abc"} | {"a/.env": DOT_ENV}
+    run = factories.submit(submitter, version, files)
+    factories.work()
+    assert run.jobs.get(task__key="a").fault_detail == "No host [masked]"
+
+
+def test_the_review_screen_masks_a_secret_of_a_turn_with_no_evidence(unseen, maintainer, client_of):
+    unseen.follow_ups = 1
+    unseen.save()
+    unseen.solutions.update(patch=blobs.put_bytes(new_file("b.js", f"open('{BARE}')").encode()))
+    later = blobs.put_bytes(new_file(".env", DOT_ENV).encode())
+    unseen.later_solutions.create(task=unseen.solutions.get().task, turn=2, patch=later)
+    page = client_of(maintainer).get(f"/maintain/runs/{unseen.id}/review/")
+    assert "open(&#x27;[masked]&#x27;)" in page.text
 
 
 def test_an_owner_can_read_a_timeline_as_others_would(stored, client_of):
