@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from perf.page_load import measure_page_load
-from perf.report import Result, report, table
+from perf.support.page_load import measure_page_load
+from perf.support.report import Result, report, table
 from tests.live import FULLPASS, Site, process
 from tests.services import listens, wait_for
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from perf.report import Result, report
+from perf.support.report import Result, report
 from tests.containers import PYTEST, RIGHT, image, write_task
 
 AT_ONCE = 2

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from authoring.curate.curation import CurationOptions, curate
 from grading.options import GradingOptions
-from perf.planted_log import write_planted_log
-from perf.report import Result, report
+from perf.support.planted_log import write_planted_log
+from perf.support.report import Result, report
 
 
 def measure(queries: int) -> tuple[float, float]:

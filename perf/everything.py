@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from perf.report import MB, Cost, Result, report, run_in
+from perf.support.report import MB, Cost, Result, report, run_in
 from tests.live import Site
 from tests.services import PostgreSQL
 
@@ -23,7 +23,7 @@ def costs(database: str, runs: int, tasks: int, only: str) -> dict[str, Cost]:
         serial = "-c max_parallel_workers_per_gather=0"
         site = Site.at(Path(folder), DATABASE_URL=url, REDIS_URL="", PGOPTIONS=serial)
         print(f"{database}: {runs:,} runs of {tasks:,} tasks", file=sys.stderr)
-        found = run_in(site, "perf.workload.measure", runs, tasks, only)
+        found = run_in(site, "perf.support.workload.measure", runs, tasks, only)
     return {name: Cost(*cost) for name, cost in found.items()}
 
 

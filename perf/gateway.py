@@ -19,7 +19,7 @@ from aiohttp import web
 from authoring.gateway.provider import Provider
 from authoring.gateway.server import open_gateway
 from authoring.gateway.spending import MemoryLedger
-from perf.report import Result, report
+from perf.support.report import Result, report
 
 MODEL = "claude-sonnet-4-5"
 TARGET_MS = 10

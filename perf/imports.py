@@ -19,14 +19,14 @@ from typing import NamedTuple
 
 import httpx
 
-from perf.report import Result, memory_result, report, table
+from perf.support.report import Result, memory_result, report, table
 from tests.live import Site
 
 TASKS = [f"task-{number}" for number in range(500)]
 # The body is streamed from a file, as from a socket, so that no copy of the client's is counted.
 POSTING = """
 import json, time
-from perf.report import peak_memory
+from perf.support.report import peak_memory
 from django.test import Client
 client = Client(headers={{"Authorization": "Bearer {token}", "Host": "127.0.0.1"}})
 client.get("/api/v1/runs/")

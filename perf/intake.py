@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from perf.report import MB, Result, memory_result, report
+from perf.support.report import MB, Result, memory_result, report
 from tests.live import Site, process
 from tests.services import listens, wait_for
 
@@ -30,7 +30,7 @@ TAGS = ["--model=Generated", "--harness=Generated", "--harness-version=1"]
 
 TIMED = """
 import json, time
-from perf.report import peak_memory
+from perf.support.report import peak_memory
 {before}
 start = time.perf_counter()
 {work}

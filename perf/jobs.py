@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import psycopg
 import redis
 
-from perf.report import Result, report, run_in
+from perf.support.report import Result, report, run_in
 from tests.live import Site, process
 from tests.services import PostgreSQL, Redis, wait_for
 
@@ -51,7 +51,7 @@ def measure(tasks: int) -> dict[str, float]:
         site = Site.at(
             folder, DATABASE_URL=server.url, REDIS_URL=broker.url, FULLPASS_GRADING_SLOTS=str(SLOTS)
         )
-        command = run_in(site, "perf.instant_tasks.upload", tasks)
+        command = run_in(site, "perf.support.instant_tasks.upload", tasks)
         database = stack.enter_context(psycopg.connect(server.url, autocommit=True))
         database.execute("CREATE EXTENSION pg_stat_statements")
         log = folder / "workers.log"

@@ -19,7 +19,7 @@ from perf.grading.runners import checks, suite
 from perf.grading.runs import by_command, by_upload, mirrored, new_site, require_alike
 from perf.grading.sharing import cold
 from perf.grading.tasks import judged_tasks, starter_tasks
-from perf.report import Result, report
+from perf.support.report import Result, report
 from tests.judge_scripts import answer, criteria, finding, observed, role
 from tests.scripted_model import call, scripted_model
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perf.grading.runs import Timing, Verdicts, new_site, require_alike, timed, verdicts_of
-from perf.report import Result
+from perf.support.report import Result
 from tests.live import FULLPASS
 from tests.services import wait_for
 

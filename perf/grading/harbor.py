@@ -14,7 +14,7 @@ from grading.environments.containers.images import Images
 from grading.settings.containers import ContainerOptions
 from perf.containers import AT_ONCE, run_harbor, seconds_between
 from perf.grading.runs import by_upload
-from perf.report import Result
+from perf.support.report import Result
 
 SEED = 1
 

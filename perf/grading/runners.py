@@ -15,7 +15,7 @@ from grading.options import GradingOptions, node_search_path
 from grading.pipeline import grade_task
 from perf.grading.runs import Timing, Verdicts, require_alike, timed
 from perf.grading.tasks import REQUEST, write_files
-from perf.report import Result
+from perf.support.report import Result
 from tests.services import free_port
 
 ROUNDS = 3

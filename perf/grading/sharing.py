@@ -11,7 +11,7 @@ from fullpass_formats.benchmarks.benchmark_folder import read_benchmark
 from grading.environments.containers.client import connected
 from perf.grading.runs import Timing, by_upload, require_alike
 from perf.grading.tasks import python_task
-from perf.report import Result
+from perf.support.report import Result
 from tests.services import Podman, Registry
 
 _BASE = re.compile(r"^FROM (?:--\S+ )*(\S+)", re.MULTILINE)

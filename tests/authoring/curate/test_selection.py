@@ -8,7 +8,7 @@ from authoring.curate.curation import CurationOptions, curate
 from authoring.curate.queries import Query
 from authoring.curate.selection import Rank, filter_for, rank_by_rules, select
 from grading.options import GradingOptions
-from perf.planted_log import write_planted_log
+from perf.support.planted_log import write_planted_log
 
 BLUE = "make the main header blue"
 

@@ -24,7 +24,7 @@ def run_in(site: "Site", function: str, *arguments: object) -> Any:
     """Call a function in a new process of the site. What it returns must be JSON."""
     module, name = function.rsplit(".", 1)
     code = f"import json, {module} as m; print(json.dumps(m.{name}(*{arguments!r})))"
-    site.environment["PYTHONPATH"] = str(Path(__file__).parents[1])
+    site.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     return json.loads(site.run("shell", "--no-imports", "-c", code).stdout.splitlines()[-1])
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import ViewportSize, sync_playwright
 
 from grading.environments.installers.chromium import find_chromium
 from grading.options import GradingOptions
-from perf.report import Result
+from perf.support.report import Result
 
 BUDGET_BYTES = 60_000
 SCREENS = {

@@ -12,8 +12,8 @@ from django.core.management import get_commands, load_command_class
 from fullpass_client import cli
 from fullpass_formats.benchmarks.task_folder import DRAFT_FILE
 from fullpass_formats.runs.harbor_jobs import exported_name
-from perf.planted_log import write_planted_log
-from perf.report import table
+from perf.support.planted_log import write_planted_log
+from perf.support.report import table
 from tests import every_route, factories
 from tests.submissions.launches.offers import ASKED
 
@@ -107,7 +107,7 @@ def command_lines(keys: list[str], runs: int) -> list[str]:
     ]
     covered = (*lines, *ELSEWHERE)
     forgotten = [name for name in _commands() if not any(c.startswith(name) for c in covered)]
-    assert not forgotten, f"Give {forgotten} an input in perf/inputs.py."
+    assert not forgotten, f"Give {forgotten} an input in perf/support/inputs.py."
     return lines
 
 

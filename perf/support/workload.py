@@ -22,9 +22,9 @@ from django.test import Client, override_settings
 from fullpass.client_download.wheel import client_wheel
 from fullpass_client import cli
 from leaderboard.models import User
-from perf.generated_site import generate
-from perf.inputs import Forms, command_lines
-from perf.report import Cost, peak_memory
+from perf.support.generated_site import generate
+from perf.support.inputs import Forms, command_lines
+from perf.support.report import Cost, peak_memory
 from submissions.jobs.sweep import sweep
 from tests import every_route, factories
 from tests.submissions.launches.offers import OFFER
