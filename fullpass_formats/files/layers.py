@@ -48,6 +48,11 @@ def layer_stem(name: str) -> str | None:
     return next((name[: -len(end)] for end in LAYER_ENDINGS if name.lower().endswith(end)), None)
 
 
+def is_empty_layer(file: Path) -> bool:
+    """`solve` leaves one for a task that it starts no agent on."""
+    return not any(read_layer(file))
+
+
 def whiteout(path: str) -> tarfile.TarInfo:
     """The entry that deletes `path`."""
     folder, name = posixpath.split(path.strip("/"))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from fullpass_formats.files.layers import is_empty_layer
 from fullpass_formats.limits import DEFAULT_LIMITS, Limits
 from fullpass_formats.logs.summary import LogSummary, input_of, summarise_log
 from fullpass_formats.problems import InvalidInput, Problem, ProblemList
@@ -42,7 +43,7 @@ def read_effort(
     efforts, logs, problems = {}, {}, ProblemList()
     # These never refuse a run: a harness that is stopped at a cap leaves a cut last line.
     flaws: list[Problem] = []
-    for task_id in run.apps:
+    for task_id, app in run.apps.items():
         if file := run.logs.get(task_id):
             name = join(run.place, f"{LOGS}/{file.name}")
             # Plain text is a log to read, with no figures to miss, unless they are required.
@@ -59,7 +60,7 @@ def read_effort(
                 if logs[task_id].session.partial:
                     message = "This is one of several parts of a trajectory. Join them in one file."
                     problems.add("partial_log", message, name)
-        elif require_logs:
+        elif require_logs and not (app.layer and is_empty_layer(app.layer)):
             message = "This benchmark requires the harness's log of each task. Add this one."
             problems.add("missing_log", message, join(run.place, f"{LOGS}/{task_id}.jsonl"))
         parsed = _own_figures(task_id, logs[task_id], earlier) if task_id in logs else {}

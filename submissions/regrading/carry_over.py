@@ -3,6 +3,7 @@
 A version is frozen, so fixing a check makes another, and runs do not follow by themselves.
 """
 
+from pathlib import Path
 from typing import Any, cast
 
 from django.conf import settings
@@ -11,8 +12,10 @@ from django.db import transaction
 from django.db.models import QuerySet, UUIDField
 from django.db.models.functions import Coalesce
 
+from fullpass_formats.files.layers import is_empty_layer
 from fullpass_formats.problems import InvalidInput, Problem
-from leaderboard import events
+from grading.sandbox.scratch import private_folder
+from leaderboard import blobs, events
 from leaderboard.benchmarks.case_files import given_to_agent
 from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.locks import lock, lock_person
@@ -102,21 +105,30 @@ def obstacle(run: Run) -> Problem | None:
         return Problem("owner_deleted", "This run's apps went with its owner's account.")
     if run.owner.suspended_at:
         return Problem("owner_suspended", "This run's owner is suspended.")
-    unattempted = run.version.tasks.filter(needs_running_process=True).exclude(
-        id__in=run.solutions.values("task")
-    )
-    counted = current.tasks.filter(needs_running_process=False, key__in=unattempted.values("key"))
-    if task := counted.first():
+    left_out = run.version.tasks.filter(needs_running_process=True)
+    counted = current.tasks.filter(needs_running_process=False, key__in=left_out.values("key"))
+    if task := next((task for task in counted if not _has_attempted(run, task.key)), None):
         message = (
             f"This run lacks task {task.key}, which its version left out. It would score zero on "
             f"version {current.label}, which has not left it out. Grade a run that has it first."
         )
         return Problem("task_not_attempted", message)
-    unlogged = (each.filter(log="").exists() for each in (run.solutions, run.later_solutions))
+    unscored = current.tasks.filter(needs_running_process=True).values("key")
+    scored = run.solutions.exclude(task__key__in=unscored)
+    unlogged = (each.filter(log="").exists() for each in (scored, run.later_solutions))
     if current.require_logs and any(unlogged):
         message = f"Version {current.label} requires a log of each task, and this run lacks some."
         return Problem("missing_log", message)
     return None
+
+
+def _has_attempted(run: Run, task_key: str) -> bool:
+    solution = run.solutions.filter(task__key=task_key).first()
+    if not (solution and solution.layer):
+        return bool(solution)
+    with private_folder() as scratch:
+        blobs.write_blob(solution.layer, layer := Path(scratch, "layer"))
+        return not is_empty_layer(layer)
 
 
 def may_carry(run: Run) -> bool:

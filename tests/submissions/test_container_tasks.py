@@ -23,6 +23,7 @@ from leaderboard.reviews import assignment, corrections, disputes
 from submissions.jobs import task_grading
 from submissions.uploads import intake
 from tests import factories, harbor_runs, suite_runs
+from tests.containers import write_layer
 from tests.factories import SECRET, api_client, work, write_files
 from tests.harbor_runs import IMAGE, TASKS, layer, snapshot
 
@@ -311,6 +312,13 @@ def test_a_maintainer_sees_when_a_board_mixes_images(harbor, maintainer, grader,
     grader.image = "sha256:" + "cd" * 32
     finished(maintainer, harbor, LAYERS | {"one.layer.tar": layer({})}, publish=True)
     assert grader.image in page()
+
+
+def test_only_an_empty_layer_needs_no_log(harbor, maintainer, tmp_path):
+    BenchmarkVersion.objects.update(require_logs=True)
+    write_layer(empty := tmp_path / "two.layer.tar.gz", {})
+    run = finished(maintainer, harbor, LAYERS | {empty.name: empty.read_bytes()})
+    assert {error["path"] for error in run.errors} == {"logs/one.jsonl", "logs/three.jsonl"}
 
 
 def test_a_task_that_needs_a_running_process_counts_for_no_upload(

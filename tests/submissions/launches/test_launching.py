@@ -7,6 +7,7 @@ import pytest
 
 from fullpass.accounts import people, teams
 from fullpass_formats.problems import InvalidInput
+from leaderboard import blobs
 from leaderboard.models import BenchmarkVersion, Entry, Run, Solution
 from submissions import quotas
 from submissions.launches import budgets, launching
@@ -14,6 +15,7 @@ from submissions.launches.configuration import read_configuration
 from submissions.models import Job, Launch
 from submissions.regrading import carry_over
 from tests import factories
+from tests.containers import write_layer
 from tests.submissions.launches.offers import ASKED, OFFER, finish, launch, runs_of
 
 pytestmark = pytest.mark.usefixtures("configure")
@@ -284,10 +286,14 @@ def test_only_finished_runs_are_carried_over_and_with_their_repeats(version, mai
     assert {copy.origin_id for copy in copies} == {run.id for run in finished}
 
 
+@pytest.mark.parametrize("has_empty_layer", [False, True])
 def test_a_task_that_no_agent_was_started_on_is_not_carried_over_as_a_zero(
-    version, maintainer, tmp_path
+    version, maintainer, tmp_path, has_empty_layer
 ):
     [run] = runs_of(launch(maintainer, version))
+    if has_empty_layer:
+        write_layer(file := tmp_path / "a.layer.tar.gz", {})
+        run.solutions.create(task=version.tasks.get(key="a"), layer=blobs.put_file(file))
     for task in version.tasks.exclude(key="a"):
         Solution.objects.create(run=run, task=task)
     finish(run, "PP")
