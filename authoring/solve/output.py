@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tarfile
 import threading
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -95,6 +96,10 @@ class _Turn:
             self._stopped.add(task_id)
         if done.deleted is not None:
             self._deleted[task_id] = done.deleted
+
+    def add_empty_layer(self, task_id: str) -> None:
+        tarfile.open(layer_of(self.folder, task_id), "w:gz").close()
+        self.effort[task_id] = {}
 
     @property
     def manifest(self) -> dict[str, object]:
@@ -192,6 +197,17 @@ class Output:
             # Half of a deleted folder must not be taken for kept turns.
             remove_tree(done := self._notes / "done")
             remove_tree(self.turns_of(task_id).replace(done))
+
+    def leave_unattempted(self, task_id: str) -> None:
+        """It gets an empty layer, unless the run has work on it.
+
+        A grader learns that a task is left out by grading it, and would score a missing one zero.
+        """
+        with self._lock:
+            if task_id not in self._turns[0].effort:
+                self._turns[0].add_empty_layer(task_id)
+                self._save()
+            remove_tree(self.turns_of(task_id))
 
     def _earlier_setup(self) -> dict[str, str]:
         file = self._notes / "setup"

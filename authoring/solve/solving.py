@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from authoring.open_tasks import OpenBenchmark
 from authoring.progress import Progress
 from authoring.solve.planning import RunToSolve
-from authoring.solve.turns import KeptTurn, take_turns
+from authoring.solve.turns import KeptTurn, can_never_be_graded, take_turns
 from authoring.solve.workspace import NoAttempt
+from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.problems import InvalidInput
 from grading.faults import PlatformFault
@@ -52,15 +53,42 @@ def solve(
         run.output.open()
         if again:
             run.output.redo(task_ids)
+    batch = Batch(options, jobs, progress.say)
+    _leave_out_ungradable(runs, benchmark, batch, progress)
     work = unfinished(runs, benchmark)
     total = len(runs) * len(benchmark.tasks)
-    solver = _Solver(benchmark.caps, Batch(options, jobs, progress.say), progress)
+    solver = _Solver(benchmark.caps, batch, progress)
     with progress.counting(total - len(work), total), ThreadPoolExecutor(jobs) as pool:
         try:
             for future in as_completed([pool.submit(solver.solve, *each) for each in work]):
                 future.result()
         finally:
             solver.stopping.set()
+
+
+def _leave_out_ungradable(
+    runs: Sequence[RunToSolve], benchmark: OpenBenchmark, batch: Batch, progress: Progress
+) -> None:
+    def leave_out(task: Task) -> None:
+        outputs = [run.output for run in runs if not run.output.is_finished(task.id)]
+        if outputs and _is_ungradable(task, batch):
+            for output in outputs:
+                output.leave_unattempted(task.id)
+            progress.say(
+                f"{task.id}: No agent is started on it. It has several steps and needs a process "
+                "left running, so it counts in no score."
+            )
+
+    batch.map(leave_out, [task for task in benchmark.tasks if task.harbor])
+
+
+def _is_ungradable(task: Task, batch: Batch) -> bool:
+    """Not if its tests are absent or cannot run here, since another machine may grade the run."""
+    try:
+        whole = read_task(task.folder)
+        return can_never_be_graded(whole, lambda app, to, _: batch.grade(whole, app, to))
+    except (InvalidInput, PlatformFault):
+        return False
 
 
 def _require_listening(host: str, port: int) -> None:

@@ -18,6 +18,7 @@ from authoring.solve.attempt import CONVERSATION, LOG, TEXT_LOG, WORK, Attempt, 
 from authoring.solve.in_container import container_workspace
 from authoring.solve.in_sandbox import sandbox_workspace
 from authoring.solve.workspace import Earlier, NoAttempt, Workspace, layer_of
+from fullpass_formats.benchmarks.harbor_config import HarborConfig
 from fullpass_formats.benchmarks.tasks import Caps, Task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.files.trees import read_tree
@@ -29,7 +30,7 @@ from fullpass_formats.runs.run_folder import Manifest, RunFolder, laid_out, shap
 from fullpass_formats.runs.submitted_apps import SubmittedApp, delta_app, whole_app
 from fullpass_formats.runs.turns import Feedback, Turn
 from grading.faults import EngineUnavailable, EnvironmentFailed, NeedsRunningProcess
-from grading.sandbox.scratch import remove_tree
+from grading.sandbox.scratch import private_folder, remove_tree
 
 # In a turn's folder. A turn has ended once it has the first, and is graded once it has the second.
 _ATTEMPT, _GRADE, _EVIDENCE, _IN_PLACE = "attempt.json", "grade.json", "evidence", "in-place.json"
@@ -97,9 +98,24 @@ def take_turns(
             turns.take(message, should_stop, may_go_on=len(turns.taken) < follow_ups)
 
 
-def can_be_graded_in_place(task: Task) -> bool:
+def can_be_graded_in_place(config: HarborConfig | None) -> bool:
     """Not with several steps, since one step's hidden tests would be in reach of the next."""
-    return not (task.harbor and task.harbor.steps[1:])
+    return not (config and config.steps[1:])
+
+
+def can_never_be_graded(task: Task, grade: Grader) -> bool:
+    """Whether it needs a process left running and cannot be graded in place. Ask before paying.
+
+    Only its reference solution can show that. Raises a PlatformFault if that cannot be tried.
+    """
+    if can_be_graded_in_place(task.harbor) or not task.has_solution:
+        return False
+    try:
+        with private_folder() as evidence:
+            grade(task.solution_folder, Path(evidence), None)
+    except NeedsRunningProcess:
+        return True
+    return False
 
 
 def ended_turns(task: Task, folder: Path) -> list[KeptTurn]:
@@ -198,7 +214,7 @@ class _Turns(ExitStack):
         try:
             found = self._grade(turn, grade)
         except NeedsRunningProcess:
-            if not (may_be_in_place and can_be_graded_in_place(self._task)):
+            if not (may_be_in_place and can_be_graded_in_place(self._task.harbor)):
                 return
             if self._space is None:
                 # Its processes went with the worker that ran it, so the turn has to be taken again.

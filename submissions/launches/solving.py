@@ -8,15 +8,14 @@ from pathlib import Path
 from authoring.gateway.provider import Cause
 from authoring.solve.agent import Agent
 from authoring.solve.turns import (
-    Grader,
     KeptTurn,
     Terms,
     can_be_graded_in_place,
+    can_never_be_graded,
     ended_turns,
     take_turns,
 )
 from authoring.solve.workspace import NoAttempt
-from fullpass_formats.benchmarks import tasks
 from fullpass_formats.benchmarks.benchmark_folder import read_task
 from fullpass_formats.control_characters import one_line
 from fullpass_formats.files.trees import read_tree
@@ -24,7 +23,7 @@ from fullpass_formats.grades.results import TaskGrade
 from fullpass_formats.grades.verdicts import Verdict
 from fullpass_formats.problems import InvalidInput
 from fullpass_formats.runs.turns import Feedback
-from grading.faults import NeedsRunningProcess, PlatformFault
+from grading.faults import PlatformFault
 from grading.options import GradingOptions
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs
@@ -118,7 +117,9 @@ def _solve(lease: Lease) -> None:
         task = read_task(write_case(job.task, Path(scratch, "whole")))
         to_grade = task_to_grade(job.task, Path(scratch, "cases"), options)
         grade = partial(grade_app, lease, to_grade, options)
-        if _cannot_be_graded(job, to_grade, grade):
+        await_database()
+        is_known = not can_be_graded_in_place(task.harbor) and is_left_out(job.task)
+        if is_known or can_never_be_graded(to_grade, grade):
             _leave_unattempted(lease)
             return
 
@@ -143,25 +144,6 @@ def _solve(lease: Lease) -> None:
         )
         with storing_turns(lease, list(map(_as_measured, taken))):
             _record_conditions(run, job.task, taken)
-
-
-def _cannot_be_graded(job: Job, task: tasks.Task, grade: Grader) -> bool:
-    """Whether it needs a process left running and cannot be graded in place.
-
-    Only its reference solution can show that, and this asks before any model has been paid.
-    """
-    assert job.task, "A launch's job has a task."
-    if can_be_graded_in_place(task) or not task.has_solution:
-        return False
-    await_database()
-    if is_left_out(job.task):
-        return True
-    try:
-        with private_folder() as evidence:
-            grade(task.solution_folder, Path(evidence), None)
-    except NeedsRunningProcess:
-        return True
-    return False
 
 
 def _leave_unattempted(lease: Lease) -> None:

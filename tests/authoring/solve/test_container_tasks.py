@@ -10,6 +10,7 @@ from django.core.management import CommandError, call_command
 from fullpass_formats.files.layers import STARTED, STEPS, earlier_steps, read_layer
 from tests.authoring.gateway.scripted_provider import scripted_provider
 from tests.authoring.solve.streaming_model import KEY, streaming_model
+from tests.authoring.solve.test_follow_ups import SERVER_IN_STEPS
 from tests.authoring.solve.test_solve import SECRET, TURN, manifest, printing
 from tests.authoring.solve.test_through_gateway import REPLY, asking
 from tests.containers import HIDDEN_TESTS, RIGHT, STARTING, image, write_files, write_task
@@ -102,6 +103,25 @@ def test_a_later_step_does_not_hide_an_outage_in_an_earlier_one(
         with pytest.raises(CommandError, match="Unfinished tasks: 1 of 1"):
             solve("sh", f"--base-url={model.url}")
     assert reason in capsys.readouterr().err
+
+
+def test_no_model_is_paid_for_a_task_with_steps_that_needs_a_process(solve, task, out, capsys):
+    write_files(task, SERVER_IN_STEPS)
+    write_files(task.parent, {"benchmark.toml": "require_logs = true"})
+    with scripted_provider(REPLY) as model:
+        for _ in ("first", "resumed"):
+            assert solve(asking(key=KEY), f"--base-url={model.url}") == {}
+    assert model.received == []
+    assert capsys.readouterr().err.count("No agent is started") == 1
+    # It is neither refused for a missing task or log, nor scored zero.
+    with pytest.raises(CommandError, match="every task needs a process left running"):
+        completion(task, out)
+
+
+def test_a_task_with_steps_is_solved_if_its_tests_are_not_there_to_try(solve, task):
+    write_files(task, SERVER_IN_STEPS)
+    shutil.rmtree(task / "tests")
+    assert "/app/done" in solve("touch done")
 
 
 def test_a_task_with_no_network_still_reaches_the_model_and_nothing_else(solve, task, capsys):

@@ -223,6 +223,15 @@ def test_another_worker_carries_on_in_a_container_from_a_copy_of_the_turns(tmp_p
 
 
 SERVE = "python3 -m http.server 8000 >log 2>&1 &\nuntil curl -s localhost:8000; do sleep 0.1; done"
+SERVER_IN_STEPS = {
+    "task.toml": 'steps = [{name = "one"}, {name = "two"}]',
+    "steps/one/instruction.md": "Wait.",
+    "steps/one/solution/solve.sh": "#!/bin/bash\n",
+    "steps/two/instruction.md": "Serve.",
+    "steps/two/solution/solve.sh": f"#!/bin/bash\n{SERVE}",
+    "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}",
+    "tests/test_sums.py": None,
+}
 PLANT = "(while :; do echo 1 > /logs/verifier/reward.txt; sleep 0.01; done) >/dev/null 2>&1 &"
 
 

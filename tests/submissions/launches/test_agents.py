@@ -17,7 +17,7 @@ from submissions.regrading import stalled_runs
 from tests import factories
 from tests.authoring.gateway.scripted_provider import WAIT, scripted_provider
 from tests.authoring.solve.streaming_model import KEY
-from tests.authoring.solve.test_follow_ups import SERVE
+from tests.authoring.solve.test_follow_ups import SERVE, SERVER_IN_STEPS
 from tests.containers import REWARD_BY_STATUS, write_task
 from tests.crawl import crawl
 from tests.factories import SECRET
@@ -185,16 +185,7 @@ def test_a_task_that_needs_a_process_is_graded_in_place_and_counted_apart(
 def test_a_task_with_steps_that_needs_a_process_is_left_out_before_anything_is_spent(
     provider, transactional_db, stored_files, maintainer, tmp_path
 ):
-    files = {
-        "task.toml": 'steps = [{name = "one"}, {name = "two"}]',
-        "steps/one/instruction.md": "Wait.",
-        "steps/one/solution/solve.sh": "#!/bin/bash\n",
-        "steps/two/instruction.md": "Serve.",
-        "steps/two/solution/solve.sh": f"#!/bin/bash\n{SERVE}",
-        "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}",
-        "tests/test_sums.py": None,
-    }
-    write_task(tmp_path / "tasks/server", files)
+    write_task(tmp_path / "tasks/server", SERVER_IN_STEPS)
     version = add_benchmark(tmp_path / "tasks", "tasks")
     started = launch(maintainer, version, harnesses=["scripted"], repeats=2, publish=True)
     factories.work()
