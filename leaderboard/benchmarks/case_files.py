@@ -10,9 +10,10 @@ import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fullpass_formats.benchmarks import tasks as folder
-from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE
+from fullpass_formats.benchmarks.harbor_config import CONFIG_FILE, HarborConfig
 from fullpass_formats.benchmarks.harbor_tasks import is_public, steps_of
 from fullpass_formats.benchmarks.task_files import is_solution, list_commit, read_objects
 from fullpass_formats.benchmarks.task_folder import read_task
@@ -27,6 +28,7 @@ from fullpass_formats.files.trees import (
     read_exact,
 )
 from fullpass_formats.problems import ProblemList
+from fullpass_formats.schemas import validated
 from fullpass_formats.spelling import field_of
 from fullpass_formats.text_files import decode_text, read_json
 from grading.cache import key_of
@@ -127,9 +129,19 @@ def given_to_agent(task: Task) -> dict[str, Entry]:
         return starting_entries(task)
     entries = {path: entry for path, entry in graded_entries(task.tree).items() if is_public(path)}
     if (config := entries.pop(CONFIG_FILE)).digest:
-        table = tomllib.loads(decode_text(blobs.read_bytes(config.digest), CONFIG_FILE))
+        table = _table_of(config)
         entries[CONFIG_FILE] = Entry(table.get("environment", {}).get("docker_image", ""))
     return entries
+
+
+def harbor_config(task: Task) -> HarborConfig | None:
+    """None for any other task, and where its task.toml is a link."""
+    config = blobs.read_entries(task.tree)[CONFIG_FILE] if task.is_harbor else Entry()
+    return validated(HarborConfig, _table_of(config), CONFIG_FILE) if config.digest else None
+
+
+def _table_of(config: Entry) -> dict[str, Any]:
+    return tomllib.loads(decode_text(blobs.read_bytes(config.digest), CONFIG_FILE))
 
 
 def starting_entries(task: Task) -> dict[str, Entry]:

@@ -9,10 +9,12 @@ from typing import NamedTuple, TypeVar
 from django.db.models import Q
 
 from authoring.gateway.spending import Tokens
+from authoring.solve.turns import can_be_graded_in_place
 from fullpass_formats.problems import InvalidInput, ProblemList
 from fullpass_formats.runs.effort import Effort
 from fullpass_formats.runs.run_settings import RunSettings
 from leaderboard import access, formatting
+from leaderboard.benchmarks.case_files import harbor_config
 from leaderboard.benchmarks.upkeep import check_open
 from leaderboard.models import BenchmarkVersion, Harness, LanguageModel, Solution, User
 from leaderboard.names import aliases
@@ -163,7 +165,10 @@ class Estimate:
 
 def estimate(plan: Plan) -> Estimate:
     pairs = [_estimate_of(plan, pair) for pair in plan.pairs]
-    tasks = plan.version.tasks.count()
+    # A task that is left out of the scores is still paid for if it can be graded in place.
+    left_out = plan.version.tasks.filter(needs_running_process=True)
+    unattempted = sum(not can_be_graded_in_place(harbor_config(task)) for task in left_out)
+    tasks = plan.version.tasks.count() - unattempted
     low = sum(each.per_task for each in pairs) * tasks * plan.repeats
     runs = len(pairs) * plan.repeats
     return Estimate(pairs, runs, tasks, plan.limits, low, low * (1 + plan.follow_ups))

@@ -8,6 +8,7 @@ import pytest
 from fullpass.accounts import people, teams
 from fullpass_formats.problems import InvalidInput
 from leaderboard import blobs
+from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.models import BenchmarkVersion, Entry, Run, Solution
 from submissions import quotas
 from submissions.launches import budgets, launching
@@ -15,7 +16,7 @@ from submissions.launches.configuration import read_configuration
 from submissions.models import Job, Launch
 from submissions.regrading import carry_over
 from tests import factories
-from tests.containers import write_layer
+from tests.containers import write_files, write_layer
 from tests.submissions.launches.offers import ASKED, OFFER, finish, launch, runs_of
 
 pytestmark = pytest.mark.usefixtures("configure")
@@ -214,6 +215,24 @@ def test_the_estimate_says_what_it_rests_on(version, funded, maintainer):
     assert known["low"] == pytest.approx(6 * 0.11)
     assert known["high"] == pytest.approx(3 * known["low"])
     assert not Launch.objects.exists()
+
+
+def test_the_estimate_counts_only_the_tasks_that_an_agent_is_started_on(funded, tmp_path):
+    steps = {
+        "task.toml": 'steps = [{name = "one"}, {name = "two"}]',
+        "steps/one/instruction.md": "Wait.",
+        "steps/two/instruction.md": "Serve.",
+    }
+    plain = {"task.toml": "", "instruction.md": "Serve."}
+    shared = {"environment/Dockerfile": "FROM scratch", "tests/test.sh": "true"}
+    for key, files in {"steps": steps, "server-in-steps": steps, "server": plain}.items():
+        write_files(tmp_path / "tasks" / key, shared | files)
+    version = add_benchmark(tmp_path / "tasks", "tasks")
+    version.tasks.filter(key__startswith="server").update(needs_running_process=True)
+
+    estimate = post(funded, "estimate/", **ASKED | {"benchmark": "tasks"}).json()
+    assert estimate["tasks"] == 2
+    assert estimate["low"] == pytest.approx(2 * estimate["pairs"][0]["per_task"])
 
 
 def test_the_form_shows_an_estimate_and_then_starts_once(version, funded, client_of):
