@@ -127,25 +127,28 @@ def _confirmation(team: User, person: User, actor: User, action: str) -> Confirm
     if action == "demote":
         effects = [f"{person} stays a member, and no longer manages the team."]
         return Confirmation(f"End the owner role of {person}?", effects, "End the role", back)
-    tokens = valid_tokens().filter(team=team)
-    count, others = tokens.count(), tokens.exclude(user=person).count()
+    who = "you" if person == actor else person
     effects = [
-        f"The runs that {person} sent stay the team's.",
-        f"{person} can no longer see its private runs and logs.",
+        f"The runs that {who} sent stay the team's.",
+        f"Its private runs and logs are then closed to {who}.",
     ]
-    if count:
+    tokens = valid_tokens().filter(team=team).select_related("user").order_by("id")
+    if own := tokens.filter(user=person).count():
+        effects.append(f"This revokes the {counted(own, 'API token')} that {who} made for it.")
+    others, checkboxes = tokens.exclude(user=person), {}
+    if others:
+        names = ", ".join(f"“{each.name or each.prefix}” by {each.user}" for each in others)
+        theirs = f"the {counted(len(others), 'API token')} that others made"
+        unless = "This" if person == actor else "Unless you tick the box, this"
         effects.append(
-            f"This revokes the team's {counted(count, 'API token')}, since {person} may have a "
-            "copy. Scripts such as CI then need a new one."
+            f"{unless} revokes {theirs}, since {who} may have a copy: {names}. Scripts such as CI "
+            "then need a new one."
         )
-    keep = f"Keep the {counted(others, 'token')} that others made: {person} has never had a copy"
-    return Confirmation(
-        f"Leave {team}?" if person == actor else f"Remove {person} from {team}?",
-        effects,
-        "Leave" if person == actor else "Remove",
-        back,
-        checkboxes={"keep": keep} if others and person != actor else {},
-    )
+        checkboxes["keep"] = f"Keep {theirs}. I am sure that {person} has no copy."
+    if person == actor:
+        return Confirmation(f"Leave {team}?", effects, "Leave", back)
+    question = f"Remove {person} from {team}?"
+    return Confirmation(question, effects, "Remove", back, checkboxes=checkboxes)
 
 
 @login_required

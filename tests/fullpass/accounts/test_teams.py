@@ -9,6 +9,7 @@ from django.urls import reverse
 from fullpass.accounts import people, teams
 from fullpass.accounts.deletion import delete_account
 from leaderboard import access, publishing
+from leaderboard.accounts.tokens import issue_token
 from leaderboard.models import Entry, Event, Run, RunStatus, User, Visibility
 from submissions import publication
 from tests import factories
@@ -321,6 +322,14 @@ def test_an_owner_may_keep_the_tokens_that_someone_removed_never_had(ada, bo, cr
     teams.add(crew, bo)
     assert adas.get("/api/v1/runs/").status_code == 200
     assert bos.get("/api/v1/runs/").status_code == 401
+
+
+def test_the_question_names_the_tokens_that_the_box_would_keep(ada, bo, crew, client_of):
+    issue_token(ada, "Nightly", team=crew)
+    issue_token(bo, "Laptop", team=crew)
+    page = client_of(ada).get(member_url(crew, bo, "remove")).text
+    assert "This revokes the 1 API token that bo made" in page
+    assert "may have a copy: “Nightly” by ada." in page
 
 
 def test_an_invitation_that_is_taken_back_ends_no_token(ada, bo):
