@@ -33,9 +33,10 @@ echo '{json.dumps({UNGRADED_REWARD: 0})}' > /logs/verifier/reward.json
 _PROJECT = ".fullpass-project"
 _ONTO_IMAGE = f"""\
 COPY {_PROJECT}/ /tmp/{_PROJECT}/
-RUN [ "$PWD" != / ] || {{ mkdir -p /project && cd /project; }} && \\
+RUN [ "$PWD" != / ] && [ "$PWD" != "$GOPATH" ] || \\
+    {{ mkdir -p /project && cd /project; }} && \\
     tar -cf - -C /tmp/{_PROJECT} . | tar -xf - --skip-old-files"""
-_IN_IMAGE = "The project is in the working directory, or in /project if that is /."
+_IN_IMAGE = "The project is in the working directory, or in /project if that is / or $GOPATH."
 
 
 def export_tasks(benchmark: OpenBenchmark, out: Path) -> list[Problem]:

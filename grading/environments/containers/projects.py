@@ -4,10 +4,11 @@ import json
 import posixpath
 import shlex
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from fullpass_formats.benchmarks.compose_files import Build, Service, ServiceHealthcheck
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, EnvironmentConfig
@@ -79,14 +80,14 @@ class ContainerProject(Project):
         self.starting = {path: files / "project" / path for path in self.digests}
 
         config = described(containers.api, self.image)["Config"]
-        self._workdir = (config.get("WorkingDir") or "").rstrip("/") or _DEFAULT_WORKDIR
+        self._workdir = (own := _project_folder(config)) or _DEFAULT_WORKDIR
         variables = shlex.join(f"{name}={value}" for name, value in task.tests.variables.items())
         steps = _STEPS.format(variables=variables, setup=shlex.quote(task.tests.setup))
         recipe = _RECIPE.format(
             image=self.image,
             user=config.get("User") or "0",
             # A folder that WORKDIR makes would be root's.
-            copy="/tmp/fullpass-project" if config.get("WorkingDir") else self._workdir,
+            copy="/tmp/fullpass-project" if own else self._workdir,
             workdir=self._workdir,
             steps=json.dumps(["sh", "-c", steps]),
         )
@@ -145,6 +146,12 @@ class ContainerProject(Project):
             for path, file in below(entries, self._workdir).items()
             if path.rpartition("/")[2] and not any(map(is_skipped, path.split("/")))
         }
+
+
+def _project_folder(image: Mapping[str, Any]) -> str:
+    """Its working directory, unless that is / or GOPATH, where Go keeps every module's source."""
+    folder = (image.get("WorkingDir") or "").rstrip("/")
+    return "" if f"GOPATH={folder}" in (image.get("Env") or ()) else folder
 
 
 def _entries(layer: LayerContents) -> Changes:

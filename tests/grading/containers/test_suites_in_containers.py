@@ -33,6 +33,7 @@ def grade(grader):
             "task.json": json.dumps(settings),
             "user_queries.json": '[{"text": "Make them work."}]',
             "image/Dockerfile": DOCKERFILE,
+            "go/Dockerfile": f"FROM {IMAGE}\nENV GOPATH=/go\nWORKDIR /go\n",
             "project/sums.py": STARTING,
             f"{tests_in}/test_sums.py": TESTS,
         }
@@ -53,6 +54,11 @@ def test_a_dockerfile_gives_the_image_its_user_and_its_folder(grade, tmp_path):
     app = write_files(tmp_path / "app", {"sums.py": RIGHT})
     found = grade(app, {"dockerfile": "image/Dockerfile"}, setup="touch made", command=command)
     assert encode(found.verdicts) == "PP"
+
+
+def test_a_project_is_kept_out_of_gopath(grade, tmp_path):
+    layer = write_layer(tmp_path / "a.layer.tar", {"/project/sums.py": RIGHT})
+    assert encode(grade(layer, {"dockerfile": "go/Dockerfile"}).verdicts) == "PP"
 
 
 def test_a_layer_may_install_things_but_not_subvert_the_tests(grade, tmp_path):
