@@ -1,14 +1,15 @@
 """The services of a Harbor task's Compose file, as far as they can run with no privileges."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from fullpass_formats.benchmarks.harbor_config import MAIN_SERVICE, Healthcheck, substituted
 from fullpass_formats.problems import InvalidInput
@@ -18,17 +19,19 @@ from fullpass_formats.text_files import read_text
 COMPOSE_FILE = "docker-compose.yaml"
 # Any other key that has no field here could change a result, and is refused.
 _IGNORED = (
-    *("ports", "expose", "labels", "annotations", "logging", "attach", "develop", "restart"),
-    *("tty", "stdin_open", "init", "stop_signal", "stop_grace_period", "pull_policy", "platform"),
-    # The task's own limits hold for every service.
-    *("cpus", "mem_limit", "mem_reservation", "memswap_limit"),
-    # It stays a plain folder, so that a layer can hold what is written there.
-    "tmpfs",
+    *("ports", "expose", "labels", "annotations", "logging", "attach", "develop"),
+    *("tty", "stdin_open", "init", "stop_signal", "stop_grace_period", "pull_policy"),
+    # No container has swap, or memory set aside for it.
+    *("mem_reservation", "memswap_limit"),
 )
 # Harbor sets these for the Compose files that it converts from Terminal-Bench.
 _VARIABLES = {"CONTEXT_DIR": ".", "TEST_DIR": "/tests"}
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _NANOSECOND = 1e-9
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)i?b?")
+# The engine mounts with these as root, so no other is passed on.
+_TMPFS_OPTION = re.compile(r"(no)?(exec|suid)|nr_inodes=\d+[kmg]?")
+_ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "i386": "386"}
 
 
 def _words(value: Any) -> Any:
@@ -51,6 +54,12 @@ def _seconds(value: Any) -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
+def _bytes(value: Any) -> int:
+    if not (size := _SIZE.fullmatch(str(value or 0).lower())):
+        raise ValueError('should be a size, such as "2g" or "512m"')
+    return int(float(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
+
+
 def _test(value: Any) -> Any:
     return ["CMD-SHELL", value] if isinstance(value, str) else list(map(str, value or ()))
 
@@ -70,6 +79,8 @@ def _conditions(value: Any) -> Any:
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Assignments = Annotated[dict[str, str], BeforeValidator(_assignments)]
 Seconds = Annotated[float, BeforeValidator(_seconds)]
+Bytes = Annotated[int, BeforeValidator(_bytes)]
+Cores = Annotated[float, BeforeValidator(lambda value: float(value or 0))]
 
 
 class _Section(Document):
@@ -122,13 +133,38 @@ class _Network(_Section):
     ignored = ("name", "driver", "labels", "attachable")
 
 
+class Limits(Document):
+    """Zero stands for a limit that is not given."""
+
+    cpus: Cores = 0
+    memory: Bytes = 0
+    pids: int = 0
+
+
+class RestartPolicy(Document):
+    condition: Literal["none", "on-failure", "any"] = "any"
+    # Zero stands for no end.
+    max_attempts: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return value
+        # YAML reads a bare `no` as false.
+        name, _, attempts = str(value or "no").partition(":")
+        condition = {"no": "none", "always": "any", "unless-stopped": "any"}.get(name, name)
+        return {"condition": condition, "max_attempts": int(attempts or 0)}
+
+
 class _Resources(_Section):
-    ignored = ("limits",)
+    limits: Limits | None = None
 
 
 class _Deploy(_Section):
-    ignored = ("labels", "restart_policy")
+    ignored = ("labels",)
     resources: _Resources | None = None
+    restart_policy: RestartPolicy | None = None
 
 
 class Build(_Section):
@@ -144,19 +180,49 @@ class Build(_Section):
         return {"context": value} if isinstance(value, str) else value
 
 
-class Volume(Document):
-    # A path in the task's folder, which is copied in, or the name of a volume that services share.
-    source: str = ""
-    target: str = ""
+class Tmpfs(Document):
+    # Zero if it is not given, or is a share of the machine's memory.
+    size: Bytes
+    mode: int
+    uid: int
+    gid: int
+    options: tuple[str, ...]
 
     @model_validator(mode="before")
     @classmethod
-    def _from_short_form(cls, value: Any) -> Any:
+    def _from_either_form(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            mode = value.get("mode", "")
+            mode = f"{mode:o}" if isinstance(mode, int) else str(mode).removeprefix("0o")
+            value = f"size={value.get('size', 0)},mode={mode}"
+        options = str(value).split(",")
+        given = dict(each.partition("=")[::2] for each in options)
+        return {
+            "size": 0 if "%" in (size := given.get("size", "")) else size,
+            "mode": int(given.get("mode") or "1777", 8),
+            "uid": int(given.get("uid", 0)),
+            "gid": int(given.get("gid", 0)),
+            "options": tuple(filter(_TMPFS_OPTION.fullmatch, options)),
+        }
+
+
+class Volume(Document):
+    # A path in the task's folder, or the name of a volume that services share.
+    source: str = ""
+    target: Annotated[str, AfterValidator(posixpath.normpath)] = ""
+    read_only: bool = False
+    tmpfs: Tmpfs | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_either_form(cls, value: Any) -> Any:
         if not isinstance(value, str):
-            return value
-        return (
-            dict(zip(("source", "target"), value.split(":"), strict=False)) if ":" in value else {}
-        )
+            is_tmpfs = value.get("type") == "tmpfs"
+            return value | {"tmpfs": (value.get("tmpfs") or {}) if is_tmpfs else None}
+        if ":" not in value:
+            return {"target": value}
+        source, target, options, *_ = f"{value}:".split(":")
+        return {"source": source, "target": target, "read_only": "ro" in options.split(",")}
 
     @property
     def is_path(self) -> bool:
@@ -165,6 +231,17 @@ class Volume(Document):
     @property
     def is_named(self) -> bool:
         return bool(self.source) and not self.is_path
+
+
+def _as_volumes(tmpfs: Any) -> Any:
+    volumes = []
+    for each in [tmpfs] if isinstance(tmpfs, str) else tmpfs or ():
+        target, _, options = each.partition(":")
+        is_read_only = "ro" in options.split(",")
+        volumes.append(
+            {"type": "tmpfs", "target": target, "tmpfs": options, "read_only": is_read_only}
+        )
+    return tuple(volumes)
 
 
 class Service(_Section):
@@ -179,13 +256,40 @@ class Service(_Section):
     hostname: str = ""
     container_name: str = ""
     network_mode: str = ""
+    platform: str | None = None
+    cpus: Cores = 0
+    mem_limit: Bytes = 0
+    restart: RestartPolicy | None = None
     volumes: tuple[Volume, ...] = ()
+    tmpfs: Annotated[tuple[Volume, ...], BeforeValidator(_as_volumes)] = ()
     healthcheck: ServiceHealthcheck = ServiceHealthcheck()
     depends_on: Annotated[dict[str, str], BeforeValidator(_conditions)] = {}
     networks: Annotated[dict[str, _Attachment], BeforeValidator(_by_name)] = {}
     links: tuple[str, ...] = ()
     profiles: tuple[str, ...] = ()
     deploy: _Deploy | None = None
+
+    @property
+    def mounts(self) -> tuple[Volume, ...]:
+        return (*self.volumes, *self.tmpfs)
+
+    @property
+    def limits(self) -> Limits:
+        given = (self.deploy and self.deploy.resources and self.deploy.resources.limits) or Limits()
+        return Limits(
+            cpus=given.cpus or self.cpus, memory=given.memory or self.mem_limit, pids=given.pids
+        )
+
+    @property
+    def restart_policy(self) -> RestartPolicy | None:
+        policy = (self.deploy and self.deploy.restart_policy) or self.restart
+        return policy if policy and policy.condition != "none" else None
+
+    @property
+    def architecture(self) -> str:
+        """That of its `platform`, as an engine names it. Empty if any will do."""
+        name = (self.platform or "").lower().removeprefix("linux").strip("/").partition("/")[0]
+        return _ARCHITECTURES.get(name, name)
 
     @property
     def aliases(self) -> list[str]:
@@ -240,6 +344,10 @@ def _problem_of(key: str, services: Mapping[str, Service], folder: Path) -> str:
         return 'is depended on, and is not defined or has "profiles"'
     if key != MAIN_SERVICE and not (service.image or service.build):
         return 'has neither "image" nor "build"'
+    shared = [n for n, each in services.items() if n == MAIN_SERVICE or each.network_mode != "none"]
+    modes = ("", "none", *(f"service:{name}" for name in shared))
+    if len(services) > 1 and service.network_mode not in modes:
+        return f'has the "network_mode" {service.network_mode}, and services cannot be kept apart'
     joined = {name: {*each.networks} or {"default"} for name, each in services.items()}
     for other, each in services.items():
         if joined[key].isdisjoint(joined[other]) and not (

@@ -41,6 +41,7 @@ _MOST_FETCHED = 4096 * MIB
 # As many as git looks at.
 _SNIFFED_BYTES = 8000
 _KILLED, NOT_FOUND = 137, 127
+_DELETED = 2
 ROOT = "0"
 
 
@@ -60,6 +61,9 @@ class Container(Environment):
         self.owner, self._scratch = (0, 0), scratch
         # When its image was made, in seconds since the epoch.
         self.built_at = built_at
+        # Whether each of its volumes can be written to, by where it is mounted.
+        self.mounts: dict[str, bool] = {}
+        self._mounted_at_start: dict[str, str] = {}
 
     def exec(
         self,
@@ -154,6 +158,29 @@ class Container(Environment):
     def path_of(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))
 
+    def is_read_only(self, path: str) -> bool:
+        above = [top for top in self.mounts if f"{path}/".startswith(f"{top}/")]
+        return bool(above) and not self.mounts[max(above, key=len)]
+
+    def note_mounted_files(self) -> None:
+        """`changed_paths` compares with this moment."""
+        self._mounted_at_start = self._mounted_files()
+
+    def changed_paths(self) -> dict[str, bool]:
+        """Whether each still exists. The engine's own list has nothing that is in a volume."""
+        found = {each["Path"]: each["Kind"] != _DELETED for each in self.api.diff(self.name) or ()}
+        before, now = self._mounted_at_start, self._mounted_files()
+        found |= {path: path in now for path in before | now if before.get(path) != now.get(path)}
+        return {path: exists for path, exists in found.items() if not self.is_read_only(path)}
+
+    def _mounted_files(self) -> dict[str, str]:
+        """The mode, size and time of change of each. No path holds "//", so that ends a record."""
+        writable = (top for top, is_writable in self.mounts.items() if is_writable)
+        script = 'find "$@" -exec stat -c "%f %s %z %n//" {} + || :'
+        self._each(script, writable, listing := io.BytesIO())
+        records = listing.getvalue().decode(errors="surrogateescape").split("//\n")[:-1]
+        return {f"/{path}": state for state, _, path in (each.partition(" /") for each in records)}
+
     def put(
         self, changes: Changes, *, for_all: bool = False, unchanged: Collection[str] = ()
     ) -> None:
@@ -164,6 +191,7 @@ class Container(Environment):
         """
         self.delete(self.path_of(path) for path, file in changes.items() if file is None)
         files = {self.path_of(path): file for path, file in changes.items() if file}
+        files = {path: file for path, file in files.items() if not self.is_read_only(path)}
         parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
         now = time.time()
         times = {path: now - 1 for path, file in files.items() if _is_binary(file)}

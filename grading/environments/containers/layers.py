@@ -35,7 +35,6 @@ _RESERVED = (
     *("/run/.containerenv", "/.dockerenv"),
     *("/tests", "/solution", "/logs/verifier", "/logs/agent", "/logs/paths", STEPS),
 )
-_DELETED = 2
 _PACK = "-cf - --numeric-owner --no-recursion -C / --null -T"
 # Access control lists are the only extended attributes that are kept.
 _WITH_ACLS = "--xattrs --xattrs-include='system.posix_acl_*'"
@@ -107,11 +106,11 @@ def save_layer(container: Container, layer: Path, leave_out: Iterable[str] = ())
     """Write the changes since the container started, compressed with gzip."""
     skipped = (*_RESERVED, *leave_out)
     changes = {
-        change["Path"]: change["Kind"]
-        for change in container.api.diff(container.name) or ()
-        if not is_below(change["Path"], skipped) and change["Path"] != "/logs"
+        path: exists
+        for path, exists in container.changed_paths().items()
+        if not is_below(path, skipped) and path != "/logs"
     }
-    deleted = {path for path, kind in changes.items() if kind == _DELETED}
+    deleted = {path for path, exists in changes.items() if not exists}
     with gzip.open(layer, "wb", compresslevel=1) as output:
         # Work that goes on from an earlier layer already has that layer's start.
         if STARTED not in changes:
@@ -159,15 +158,18 @@ def apply_layer(
         raise BuildFailed(f"The layer unpacks to more than the task's {limit} of disk.")
     container.delete(p for p, file in layer.changes.items() if not file and p not in leave_out)
     times = _after_the_image(layer, container.built_at)
+
+    def is_applied(entry: LayerEntry) -> bool:
+        return entry.path not in leave_out and not container.is_read_only(entry.path)
+
     try:
-        entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
-        container.unpack(_as_tar(entries, times))
+        container.unpack(_as_tar(filter(is_applied, _entries_of(layer.file)), times))
     except APIError as error:
         if error.status_code == 409 or not _BAD_CONTENT.search(str(error.explanation)):
             raise
         raise BuildFailed(f"The layer cannot be unpacked: {error.explanation}") from None
     if layer.has_acls:
-        entries = (each for each in _entries_of(layer.file) if each.path not in leave_out)
+        entries = filter(is_applied, _entries_of(layer.file))
         _set_acls(container, filter(_acls_of, entries), times)
 
 

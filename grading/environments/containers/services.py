@@ -1,5 +1,7 @@
 """Start a task's containers: the one that commands run in, and the services beside it."""
 
+import math
+import mmap
 import threading
 import time
 import uuid
@@ -14,7 +16,14 @@ from typing import Any, Self
 import docker
 from docker.errors import NotFound
 
-from fullpass_formats.benchmarks.compose_files import COMPOSE_FILE, Build, Service, read_services
+from fullpass_formats.benchmarks.compose_files import (
+    COMPOSE_FILE,
+    Build,
+    RestartPolicy,
+    Service,
+    Volume,
+    read_services,
+)
 from fullpass_formats.benchmarks.harbor_config import (
     MAIN_SERVICE,
     EnvironmentConfig,
@@ -33,6 +42,7 @@ from grading.environments.containers.client import (
 )
 from grading.environments.containers.container import ROOT, Container, folder_entry
 from grading.environments.containers.images import Images, ImageSource, described
+from grading.environments.containers.layers import is_below
 from grading.environments.containers.network import Network, Traffic, network
 from grading.environments.containers.tunnel import ATTACH_SECONDS
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
@@ -51,6 +61,12 @@ _FIRST_PROCESS = f"""$(command -v timeout >/dev/null && echo timeout {ATTACH_SEC
 while :; do (while read -r _; do :; done); [ $? -gt 128 ] || exit; done"""
 # Like the first process, a service waits for a line, by which time it can find the others.
 _SERVICE = 'read -r _ && exec "$@" </dev/null'
+# An engine restarts no container that removes itself, so a shell runs the command again.
+_RESTARTING = """tries={tries}
+until {{ "$@" && {ends_on_success}; }} || [ $((tries -= 1)) = 0 ]; do sleep 1; done"""
+# Docker's own for a tmpfs. The task's options come later, and so win.
+_TMPFS_OPTIONS = ("noexec", "nosuid", "nodev")
+_COPIES = "/fullpass-copies"
 _READY = "fullpass: the entrypoint has finished"
 _ENTRYPOINT_SECONDS = 10
 # What an entrypoint has sent to the background gets this long to listen.
@@ -98,6 +114,24 @@ class Blueprint:
             for alias in (name, service.hostname, service.container_name, *service.aliases)
             if alias and (len(self.services) > 1 or service.aliases)
         ]
+
+    def path_of(self, volume: Volume) -> str:
+        """Where a mounted path is in the task's folder."""
+        path = (self.folder / volume.source).resolve()
+        return str(path.relative_to(self.folder.parent.resolve()))
+
+    def is_bound(self, service: Service, volume: Volume) -> bool:
+        """Whether a path must be a real mount: it is read-only, or a folder that others mount too.
+
+        Any other is copied into the container, where the limit on disk holds for it.
+        """
+        if not volume.is_path:
+            return False
+        others = (v for each in self.services.values() for v in each.volumes if v is not volume)
+        is_shared = self.path_of(volume) in (self.path_of(v) for v in others if v.is_path)
+        read_only = (each.target for each in service.mounts if each.read_only)
+        is_folder = not (self.folder / volume.source).is_file()
+        return is_below(volume.target, read_only) or (is_shared and is_folder)
 
     @property
     def has_loose_files(self) -> bool:
@@ -163,6 +197,7 @@ class Containers:
             if blueprint.has_loose_files:
                 started[MAIN_SERVICE].put_all(blueprint.folder)
             require_healthy(started[MAIN_SERVICE], blueprint.config.healthcheck, MAIN_SERVICE)
+            started[MAIN_SERVICE].note_mounted_files()
             yield started
 
     def _await_service(self, blueprint: Blueprint, name: str, container: Container) -> None:
@@ -179,14 +214,52 @@ class Containers:
         require_healthy(container, check, name)
 
     def _volumes(self, blueprint: Blueprint, stack: ExitStack) -> dict[str, str]:
-        volumes: dict[str, str] = {}
-        for service in blueprint.services.values():
-            for volume in service.volumes:
-                if volume.is_named and volume.source not in volumes:
-                    name = volumes[volume.source] = f"fullpass-{uuid.uuid4().hex}"
-                    self.api.create_volume(name, labels=dict(self._labels))
-                    stack.callback(self._remove_volume, name)
+        """What the engine is to mount, by the source that the Compose file gives."""
+        mounts = [(each, v) for each in blueprint.services.values() for v in each.volumes]
+        named = {volume.source for _, volume in mounts if volume.is_named}
+        volumes = {source: self._new_volume(stack)["Name"] for source in named}
+        if bound := {v.source: blueprint.path_of(v) for s, v in mounts if blueprint.is_bound(s, v)}:
+            copies = self._copies(blueprint, set(bound.values()), stack)
+            volumes |= {source: f"{copies}/{path}" for source, path in bound.items()}
         return volumes
+
+    def _copies(self, blueprint: Blueprint, paths: set[str], stack: ExitStack) -> str:
+        """Put these paths of the task in a volume. Returns its folder on the engine's machine."""
+        volume, image = self._new_volume(stack), self.image_of(blueprint)
+        host = {"network_mode": "none", "binds": [f"{volume['Name']}:{_COPIES}"]}
+        with ExitStack() as filling:
+            command = ["-c", _FIRST_PROCESS]
+            made = create_container(
+                self.api, filling, image, command, self._labels, host, entrypoint=["sh"]
+            )
+            start_container(self.api, filling, made).send(b"\n")
+            container = Container(self.api, made, "/", 0, self._sandbox.scratch)
+            for path in sorted(paths):
+                _copy_in(container, blueprint.folder.parent / path, f"{_COPIES}/{path}")
+        return str(volume["Mountpoint"])
+
+    def _binds(
+        self, mounts: Sequence[Volume], volumes: Mapping[str, str], memory: int, stack: ExitStack
+    ) -> Iterator[str]:
+        """A tmpfs is made as a volume, since Docker's API puts no file in a container's own."""
+        for volume in mounts:
+            access = "ro" if volume.read_only else "rw"
+            if tmpfs := volume.tmpfs:
+                # Podman 4 would take "size" for a quota on its disk.
+                pages = math.ceil((tmpfs.size or memory) / mmap.PAGESIZE)
+                options = ",".join((*_TMPFS_OPTIONS, f"nr_blocks={pages}", *tmpfs.options))
+                made = self._new_volume(stack, type="tmpfs", device="tmpfs", o=options)
+                # Podman drops the volume's own "noexec", and Docker takes none here.
+                again = ",noexec" if "exec" not in tmpfs.options and self._is_podman else ""
+                yield f"{made['Name']}:{volume.target}:{access},nocopy{again}"
+            else:
+                yield f"{volumes[volume.source]}:{volume.target}:{access}"
+
+    def _new_volume(self, stack: ExitStack, **options: str) -> dict[str, Any]:
+        name = f"fullpass-{uuid.uuid4().hex}"
+        made = self.api.create_volume(name, driver_opts=options, labels=dict(self._labels))
+        stack.callback(self._remove_volume, name)
+        return dict(made)
 
     def _remove_volume(self, name: str) -> None:
         with suppress(*ENGINE_ERRORS):
@@ -200,20 +273,31 @@ class Containers:
         description = described(self.api, image)
         defaults, created = description["Config"], description.get("Created")
         workdir = (is_main and config.workdir) or service.working_dir or defaults.get("WorkingDir")
-        host = self._limits(config)
-        host["binds"] = [f"{volumes[v.source]}:{v.target}" for v in service.volumes if v.is_named]
+        if service.architecture not in ("", found := description["Architecture"]):
+            message = f'The service "{name}" needs {service.platform}, and its image is {found}.'
+            raise EnvironmentFailed(message)
+        # The agent reaches its model through the network, so "main" stays on it.
+        network = self._network if is_main or service.network_mode != "none" else None
+        host = self._limits(config, service, is_main)
+        host["network_mode"] = network.mode if network else "none"
+        bound = [v for v in service.volumes if blueprint.is_bound(service, v)]
+        mounts = bound + [v for v in service.mounts if v.is_named or v.tmpfs]
+        host["binds"] = list(self._binds(mounts, volumes, host["mem_limit"], stack))
         if is_main:
             command = _main_command(service, defaults)
             wrapper = _FIRST_PROCESS
         else:
+            assert self._network, "Several services have a network."
             command = _service_command(service, defaults)
             wrapper = _SERVICE if self.images.has_shell(image) else ""
             # The relay is the first of these processes, so they all end with it.
-            host["pid_mode"] = host["network_mode"]
+            host["pid_mode"] = self._network.mode
+        if wrapper and command and (policy := service.restart_policy):
+            command = _restarting(command, policy)
         program, *arguments = ("sh", "-c", wrapper, "sh", *command) if wrapper else command
         variables = service.environment | (config.env if is_main else {})
-        if self._network:
-            variables = self._network.with_proxy(variables, defaults.get("Env") or ())
+        if network:
+            variables = network.with_proxy(variables, defaults.get("Env") or ())
         made = create_container(
             self.api,
             stack,
@@ -231,13 +315,21 @@ class Containers:
         container = Container(
             self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch, built_at
         )
+        container.mounts = {path.rstrip("/"): True for path in defaults.get("Volumes") or ()}
+        container.mounts |= {volume.target: not volume.read_only for volume in mounts}
         # Podman takes files 20 times as fast once a container runs, and a wrapper waits for them.
         console = start_container(self.api, stack, made) if wrapper else None
         with container.putting() as archive:
             for folder in ("/logs", "/logs/agent", "/logs/artifacts", container.logs):
                 archive.addfile(folder_entry(folder, 0o777))
+            # Podman gives a volume the mode and the owner of the folder that it hides.
+            for volume in mounts:
+                if (tmpfs := volume.tmpfs) and not volume.read_only:
+                    entry = folder_entry(volume.target, tmpfs.mode)
+                    entry.uid, entry.gid = tmpfs.uid, tmpfs.gid
+                    archive.addfile(entry)
         for volume in service.volumes:
-            if volume.is_path:
+            if volume.is_path and volume not in bound:
                 _copy_in(container, blueprint.folder / volume.source, volume.target)
         console = console or start_container(self.api, stack, made)
         self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
@@ -262,20 +354,26 @@ class Containers:
     def _cgroup_driver(self) -> str:
         return str(self.api.info()["CgroupDriver"])
 
-    def _limits(self, config: EnvironmentConfig) -> dict[str, Any]:
+    @cached_property
+    def _is_podman(self) -> bool:
+        return "Libpod-Api-Version" in self.api.get(f"{self.api.base_url}/_ping").headers
+
+    def _limits(self, config: EnvironmentConfig, service: Service, is_main: bool) -> dict[str, Any]:
+        """As under Harbor, a service's own win, and the task's hold back no service but "main"."""
+        own, least = service.limits, config if is_main else EnvironmentConfig()
+        memory = own.memory or max(config.memory_mb, least.memory_mb) * MIB
         priority: dict[str, Any] = {}
         if TASK.has_priority:
             # A share counts only among a cgroup's siblings, so it goes to the top where it can.
             parent = "/" if self._cgroup_driver == "cgroupfs" else None
             priority = {"cpu_shares": _MOST_SHARES, "cgroup_parent": parent}
         return priority | {
-            "network_mode": self._network.mode if self._network else "none",
             # Docker would refuse a number of cores above its machine's, and takes any quota.
             "cpu_period": _CPU_PERIOD,
-            "cpu_quota": round(config.cpus * _CPU_PERIOD),
-            "mem_limit": config.memory_mb * MIB,
-            "memswap_limit": config.memory_mb * MIB,
-            "pids_limit": _MOST_PROCESSES,
+            "cpu_quota": round((own.cpus or max(config.cpus, least.cpus)) * _CPU_PERIOD),
+            "mem_limit": memory,
+            "memswap_limit": memory,
+            "pids_limit": own.pids if 0 < own.pids < _MOST_PROCESSES else _MOST_PROCESSES,
             "runtime": self._options.container_runtime or None,
         }
 
@@ -327,6 +425,14 @@ def _service_command(service: Service, image: Mapping[str, Any]) -> tuple[str, .
     if service.entrypoint is not None:
         return (*service.entrypoint, *(service.command or ()))
     return (*(image.get("Entrypoint") or ()), *(service.command or image.get("Cmd") or ()))
+
+
+def _restarting(command: Sequence[str], policy: RestartPolicy) -> tuple[str, ...]:
+    script = _RESTARTING.format(
+        tries=policy.max_attempts and policy.max_attempts + 1,
+        ends_on_success="true" if policy.condition == "on-failure" else "false",
+    )
+    return ("sh", "-c", script, "sh", *command)
 
 
 def _drained(output: Stream) -> threading.Event:

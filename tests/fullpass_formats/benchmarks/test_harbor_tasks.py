@@ -50,6 +50,9 @@ def test_the_folders_name_is_the_id_and_older_keys_are_read(tmp_path):
         ({COMPOSE: "services: {main: {networks: {a: {ipv4_address: 10.0.0.2}}}}"}, "ipv4_address"),
         ({COMPOSE: "services: {db: {image: db, networks: [back]}}"}, "cannot be kept apart"),
         ({COMPOSE: "networks: {default: {internal: true}}"}, "internal"),
+        ({COMPOSE: "services: {db: {image: db, network_mode: bridge}}"}, "network_mode"),
+        ({COMPOSE: "services: {main: {mem_limit: plenty}}"}, "mem_limit"),
+        ({COMPOSE: "services: {main: {restart: sometimes}}"}, "restart"),
         ({COMPOSE: "include: [other.yaml]"}, "include"),
         ({COMPOSE: "services: ["}, "not a valid Compose file"),
     ],
@@ -84,8 +87,64 @@ def test_a_service_with_a_profile_is_not_started(tmp_path):
 
 
 def test_keys_that_change_no_result_are_taken(tmp_path):
-    main = "{expose: [80], privileged: false, x-note: a, deploy: {resources: {limits: {cpus: 1}}}}"
+    main = "{expose: [80], privileged: false, x-note: a, network_mode: bridge, volumes: [/data]}"
     assert list(services_of(tmp_path, f"version: '3'\nservices: {{main: {main}}}")) == ["main"]
+
+
+def main_of(folder, keys):
+    return services_of(folder, f"services: {{main: {{{keys}}}}}")["main"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "tmpfs: '/t:size=1m,mode=750,bind,dev'",
+        "tmpfs: ['/t/:mode=0750,size=1024K']",
+        "volumes: [{type: tmpfs, target: /t, tmpfs: {size: 1048576, mode: 0750}}]",
+        "volumes: [{type: tmpfs, target: /t, tmpfs: {size: 1mb, mode: 0o750}}]",
+    ],
+)
+def test_a_tmpfs_is_read_in_every_form_and_with_no_option_that_is_unsafe(tmp_path, keys):
+    [volume] = main_of(tmp_path, keys).mounts
+    assert volume.target == "/t"
+    assert volume.tmpfs.size == 2**20
+    assert volume.tmpfs.mode == 0o750
+    assert volume.tmpfs.options == ()
+
+
+@pytest.mark.parametrize("volume", ["'a:/a:z,ro'", "{source: a, target: /a, read_only: true}"])
+def test_a_volume_is_read_only_in_either_form(tmp_path, volume):
+    assert main_of(tmp_path, f"volumes: [{volume}]").volumes[0].read_only
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["cpus: 1.5, mem_limit: 512m", "deploy: {resources: {limits: {cpus: '1.5', memory: 0.5G}}}"],
+)
+def test_limits_are_read_in_either_form(tmp_path, keys):
+    limits = main_of(tmp_path, keys).limits
+    assert limits.cpus == 1.5
+    assert limits.memory == 2**29
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("restart: no", None),
+        ("restart: 'no'", None),
+        ("restart: unless-stopped", {"condition": "any", "max_attempts": 0}),
+        ("restart: 'on-failure:3'", {"condition": "on-failure", "max_attempts": 3}),
+        ("deploy: {restart_policy: {delay: 5s}}", {"condition": "any", "max_attempts": 0}),
+    ],
+)
+def test_a_restart_policy_is_read_in_every_form(tmp_path, keys, expected):
+    policy = main_of(tmp_path, keys).restart_policy
+    assert (policy and policy.model_dump()) == expected
+
+
+@pytest.mark.parametrize("platform", ["linux/amd64", "linux/x86_64", "linux/amd64/v2", "amd64"])
+def test_a_platform_is_named_as_an_engine_names_it(tmp_path, platform):
+    assert main_of(tmp_path, f"platform: {platform}").architecture == "amd64"
 
 
 def test_a_health_check_is_laid_over_the_images(tmp_path):
