@@ -32,6 +32,8 @@ def patch(line):
 
 
 RIGHT, WRONG = patch("return sum(prices)"), patch("return max(prices)")
+# A change that is dropped.
+SNAPSHOT = "--- /dev/null\n+++ b/mine.snap\n@@ -0,0 +1 @@\n+3\n"
 
 
 def predictions(*patches):
@@ -64,7 +66,7 @@ def benchmark_folder(folder, public=False):
 def commit_all(repository):
     """Commit what is in the folder, and return the commit's id."""
     git = ["git", "-C", repository, "-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "A change"]):
+    for step in (["init", "-q"], ["add", "-A"], ["commit", "--allow-empty", "-qm", "A change"]):
         subprocess.run([*git, *step], check=True)
     return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 

@@ -1,9 +1,10 @@
 """Apply a patch in the sandbox, to copies of the files that it names."""
 
 import os
+import posixpath
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,14 +25,14 @@ _HEADER = re.compile(
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
 
 
-def named_files(patch: bytes) -> set[str]:
-    """Each name as written, and without its first folder, such as "a/". Extra names do no harm."""
-    names = set()
+def named_files(patch: bytes, depths: Sequence[int] = (0, 1, 2)) -> set[str]:
+    """Each name without so many of its first folders, such as "a/". Extra names do no harm."""
+    names = set[str]()
     for header in _HEADER.finditer(patch):
         for name in map(os.fsdecode, _names(header[1], header[2].rstrip(b"\r"))):
-            name = name.removeprefix("./")
-            names |= {name, name.partition("/")[2]}
-    return names - {""}
+            parts = re.split("/+", name)
+            names.update(posixpath.normpath("/".join(parts[depth:])) for depth in depths)
+    return names - {"."}
 
 
 def unquoted(text: bytes) -> Iterator[bytes]:
@@ -51,8 +52,22 @@ def _names(keyword: bytes, text: bytes) -> Iterator[bytes]:
         yield text.partition(b" ")[0]
 
 
+_COMMIT_MESSAGE = re.compile(
+    rb"^(?:From|commit) [0-9a-f]{40}.*?(?=^diff --git |\Z)", re.MULTILINE | re.DOTALL
+)
+# Each takes a sandbox of its own. Any further ones are applied together.
+_MOST_COMMITS = 100
 _GIT_SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_PLAIN_SECTION = re.compile(rb"^(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
+_PLAIN_SECTION = re.compile(rb"^(?=--- .*\n\+\+\+ .*\n@@ |Binary files )", re.MULTILINE)
+# The line that names a hunk's old file, or else its new one.
+_NAME_LINE = re.compile(
+    rb"^--- /dev/null.*\n(\+\+\+ .*\n)@@ |^(--- .*\n)\+\+\+ .*\n@@ ", re.MULTILINE
+)
+_HUNK = re.compile(
+    rb"^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*((?:\n[ +\\-].*)*+)", re.MULTILINE
+)
+# `diff -r` writes this without -N.
+_ONLY_IN = re.compile(rb"^Only in ([^:\r\n]+): ([^\r\n]+)", re.MULTILINE)
 _NO_DATA = re.compile(rb"^Binary files (.+) and (.+) differ\r?\n", re.MULTILINE)
 _SUBMODULE = re.compile(
     rb"\n--- ([^\t\r\n]+)\t?\r?\n\+\+\+ ([^\t\r\n]+)\t?\r?\n@@ .*\n[-+]Subproject commit \w{40}"
@@ -71,15 +86,17 @@ class Sections:
     # Binary files that are deleted, and files whose change cannot be made.
     deleted: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
-    # False for text that names no file.
-    is_patch: bool = False
 
 
 def read_sections(patch: bytes, starting: Mapping[str, Path]) -> Sections:
-    found = Sections(is_patch=bool(named_files(patch) or _NO_DATA.search(patch)))
-    for section in (_GIT_SECTION if _GIT_SECTION.search(patch) else _PLAIN_SECTION).split(patch):
+    found = Sections()
+    is_git = _GIT_SECTION.search(patch)
+    for folder, file in () if is_git else _ONLY_IN.findall(patch):
+        found.left_out.append(_path(folder.rstrip(b"/") + b"/" + file, b""))
+    # A change that is given twice would undo itself, as the second looks written backwards.
+    for section in dict.fromkeys((_GIT_SECTION if is_git else _PLAIN_SECTION).split(patch)):
         header = section.partition(b"\n@@ ")[0] + b"\n"
-        names = named_files(header) - {"/dev/null", "dev/null"}
+        names = named_files(header, [0]) - {"/dev/null", "dev/null"}
         if names and any(map(is_skipped, max(sorted(names), key=len).strip('"').split("/"))):
             continue
         if no_data := _NO_DATA.search(header):
@@ -100,14 +117,16 @@ def read_sections(patch: bytes, starting: Mapping[str, Path]) -> Sections:
         else:
             found.text.append(section)
     found.deleted = [path for path in found.deleted if path in starting]
+    found.left_out = [path for path in found.left_out if not any(map(is_skipped, path.split("/")))]
     return found
 
 
-def with_line_ends_of_file(section: bytes, starting: Mapping[str, Path]) -> bytes:
+def with_line_ends_of_file(section: bytes, starting: Mapping[str, Path], depth: int) -> bytes:
     """Saving a patch may change its line ends, so that they are no longer its file's."""
     header, marker, hunks = section.partition(b"\n@@ ")
     header = header.replace(b"\r\n", b"\n").removesuffix(b"\r")
-    files = (starting[name] for name in sorted(named_files(header), key=len) if name in starting)
+    names = sorted(named_files(header, [depth]), key=len, reverse=True)
+    files = (starting[name] for name in names if name in starting)
     if not (file := next(files, None)) or file.is_symlink():
         return header + marker + hunks
     content = file.read_bytes()
@@ -120,6 +139,31 @@ def lacks_prefixes(patch: bytes) -> bool:
     """Whether a header gives the same name twice, as after `git diff --no-prefix`."""
     lines = re.findall(rb"^diff --git ([^\r\n]+)", patch, re.MULTILINE)
     return any(names == b" ".join([names[: len(names) // 2]] * 2) for names in lines)
+
+
+def _depths(patch: bytes, starting: Mapping[str, Path]) -> tuple[int, ...]:
+    """How many folders to take off its names, the likeliest first.
+
+    With one too many, git would make or change a file in another folder, and report no error.
+    """
+    headers = b"".join(new or old for new, old in _NAME_LINE.findall(patch))
+    written = {name for name in named_files(headers, [0]) if not name.startswith(("a/", "b/"))}
+    folders = {posixpath.dirname(name) for name in written} - {""}
+    if lacks_prefixes(patch) or (folders and folders & set(map(posixpath.dirname, starting))):
+        return (0, 1)
+    # `git diff --no-index old new` writes a/old/ and b/new/.
+    found = [not named_files(headers, [depth]).isdisjoint(starting) for depth in (1, 2)]
+    return (1, 2) if found == [False, True] else (1,)
+
+
+def _has_uncounted_lines(sections: Iterable[bytes]) -> bool:
+    """git and patch would end such a hunk early, and report no error."""
+    return any(
+        lines.count(b"\n ") + lines.count(sign) > int(count or 1)
+        for section in sections
+        for old, new, lines in _HUNK.findall(section)
+        for sign, count in ((b"\n-", old), (b"\n+", new))
+    )
 
 
 def _path(written: bytes, header: bytes) -> str:
@@ -154,50 +198,79 @@ def apply_patch(
         log("The patch is empty.")
         return {}
     require_patch_programs()
-    sections = read_sections(content, starting)
-    named = named_files(b"".join([*sections.text, *sections.binary]))
-    before = {path: starting[path] for path in named if path in starting}
-    changes, left_out = Changes.fromkeys(sections.deleted), list(sections.left_out)
-    for path in left_out:
-        log(f"Left out {path}: the patch has no data for it. A file needs `git diff --binary`.")
-    if named:
-        made, links = _changes(before, _applied(sections, before, sandbox, log), log)
-        changes, left_out = changes | made, left_out + links
-    elif not sections.is_patch:
+    if not (named_files(content) or _NO_DATA.search(content)):
         raise PatchFailed(f"{_DOES_NOT_APPLY} It names no file.")
+    changes, left_out = Changes(), list[str]()
+    # Given a whole series, git would keep a file that one commit changes and a later one removes.
+    is_git = _GIT_SECTION.search(content)
+    for commit in _COMMIT_MESSAGE.split(content, _MOST_COMMITS) if is_git else [content]:
+        files = {path: file for path, file in {**starting, **changes}.items() if file}
+        changes |= _apply_commit(commit, files, sandbox, log, left_out)
     if dropped is not None:
-        dropped += left_out
+        dropped += dict.fromkeys(left_out)
+    return {path: new for path, new in changes.items() if _differs(starting.get(path), new)}
+
+
+def _differs(old: Path | None, new: Path | None) -> bool:
+    return not is_unchanged(old, new) if old and new else old != new
+
+
+def _apply_commit(
+    commit: bytes,
+    starting: Mapping[str, Path],
+    sandbox: Sandbox,
+    log: Callable[[str], None],
+    dropped: list[str],
+) -> Changes:
+    sections = read_sections(commit, starting)
+    changes = Changes.fromkeys(sections.deleted)
+    dropped += sections.left_out
+    for path in sections.left_out:
+        log(f"Left out {path}: the patch has no data for it. Use `git diff --binary` or `diff -N`.")
+    if named := named_files(b"".join([*sections.text, *sections.binary])):
+        before = {path: starting[path] for path in named if path in starting}
+        ways = _ways(sections, before, _depths(commit, starting))
+        made, links = _changes(before, _applied(ways, before, sandbox, log), log)
+        changes |= made
+        dropped += links
     return changes
 
 
-def _ways(sections: Sections, starting: Mapping[str, Path]) -> Iterator[list[_Step]]:
+def _ways(
+    sections: Sections, starting: Mapping[str, Path], depths: Sequence[int]
+) -> Iterator[list[_Step]]:
     """From the most exact to the most forgiving."""
     text, binary = b"".join(sections.text), b"".join(sections.binary)
-    adapted = b"".join(with_line_ends_of_file(section, starting) for section in sections.text)
-    # git would take the first folder off a new file's path, and report no error.
-    strips = ("-p0", "-p1") if lacks_prefixes(text + binary) else ("-p1",)
-    # It would also put the lines of `diff -U0` at the end of their file.
+    adapted = {
+        depth: b"".join(with_line_ends_of_file(each, starting, depth) for each in sections.text)
+        for depth in {0, *depths}
+    }
+    # git would put the lines of `diff -U0` at the end of their file.
     has_context = b"\n " in text.partition(b"\n@@ ")[2]
     git: tuple[str, ...] = _GIT if has_context else (*_GIT, "--unidiff-zero")
-    for patch in dict.fromkeys((text, adapted)):
-        for strip in strips:
-            yield [((*git, strip), patch + binary)]
-    git = (*git, strips[0])
-    ways = [
-        # For a file with both kinds of line end.
-        ((*git, "--ignore-whitespace"), adapted) if _has_carriage_returns(starting) else None,
-        # Context lines may differ a little, as SWE-bench's harness allows.
-        ((*_PATCH, "--forward", "--fuzz=5", "-p1", "-i"), text),
-        ((*_PATCH, "--forward", "--fuzz=5", "--binary", "-p1", "-i"), adapted),
-        # For `diff -u` run on two files.
-        ((*_PATCH, "--forward", "--fuzz=0", "--binary", "-p0", "-i"), adapted),
-        # Models miscount the lines of a hunk, and JSON writers strip blank ones from the last.
-        ((*git, "--recount"), adapted),
-        # That harness also takes a patch that was written backwards.
-        ((*_PATCH, "--fuzz=5", "-p1", "-i"), text),
-    ]
-    for way in filter(None, ways):
-        yield [way, *([(git, binary)] if binary else [])]
+    for counting in (["--recount"], []) if _has_uncounted_lines(sections.text) else ([],):
+        for depth in depths:
+            for patch in dict.fromkeys((text, adapted[depth])):
+                yield [((*git, *counting, f"-p{depth}"), patch + binary)]
+    for depth in depths:
+        strip, fitted = f"-p{depth}", adapted[depth]
+        ways = [
+            # For a file with both kinds of line end.
+            ((*git, strip, "--ignore-whitespace"), fitted)
+            if _has_carriage_returns(starting)
+            else None,
+            # Context lines may differ a little, as SWE-bench's harness allows.
+            ((*_PATCH, "--forward", "--fuzz=5", strip, "-i"), text),
+            ((*_PATCH, "--forward", "--fuzz=5", "--binary", strip, "-i"), fitted),
+            # For `diff -u` run on two files.
+            ((*_PATCH, "--forward", "--fuzz=0", "--binary", "-p0", "-i"), adapted[0]),
+            # Models miscount the lines of a hunk, and JSON writers strip blank ones from the last.
+            ((*git, strip, "--recount"), fitted),
+            # That harness also takes a patch that was written backwards.
+            ((*_PATCH, "--fuzz=5", strip, "-i"), text),
+        ]
+        for way in filter(None, ways):
+            yield [way, *([((*git, strip), binary)] if binary else [])]
 
 
 def _has_carriage_returns(files: Mapping[str, Path]) -> bool:
@@ -205,11 +278,14 @@ def _has_carriage_returns(files: Mapping[str, Path]) -> bool:
 
 
 def _applied(
-    sections: Sections, before: Mapping[str, Path], sandbox: Sandbox, log: Callable[[str], None]
+    ways: Iterable[Sequence[_Step]],
+    before: Mapping[str, Path],
+    sandbox: Sandbox,
+    log: Callable[[str], None],
 ) -> Path:
     """A folder with the named files, after the first way that applies the whole patch."""
     failures: dict[str, str] = {}
-    for steps in _ways(sections, before):
+    for steps in ways:
         attempt = partial(_attempt, steps, before, sandbox)
         result, folder = on_sound_machine(attempt, lambda made: bool(made[0].exceeded))
         command = steps[0][0]

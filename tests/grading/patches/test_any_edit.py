@@ -80,12 +80,13 @@ def test_the_patched_project_is_the_edited_one(tmp_path, sandbox, seed, written,
     for name in NAMES:
         write(rng, repository / name)
     write_tree(read_tree(repository), project := tmp_path / "project")
-    commit_all(repository)
-    write(rng, repository / "new")
-    for _ in range(6):
-        edit(rng, repository)
-    commit_all(repository)
-    diff = subprocess.check_output(["git", "-C", repository, *DIFFS[written], "--binary", "HEAD~"])
+    start = commit_all(repository)
+    for number in range(3):
+        write(rng, repository / f"new{number}")
+        for _ in range(3):
+            edit(rng, repository)
+        commit_all(repository)
+    diff = subprocess.check_output(["git", "-C", repository, *DIFFS[written], "--binary", start])
     (file := tmp_path / "saved.patch").write_bytes(SAVED[saved](diff))
     patch = Patch(file, file.name).write(tmp_path / "read.patch")
     changes = apply_patch(patch, read_tree(project), sandbox, print)

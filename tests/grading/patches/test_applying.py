@@ -121,8 +121,13 @@ EDIT = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n \n"
         "".join(f"    {line}" for line in EDIT.splitlines(keepends=True)),
         EDIT.replace("\n", "\r\n"),
         EDIT + EDIT.replace("/f", "/node_modules/f"),
+        EDIT.replace("-1,3 +1,3", "-1,2 +1,1"),
+        EDIT * 2,
     ],
-    ids=["miscounted", "stripped", "backwards", "in a reply", "indented", "CRLF", "a skipped file"],
+    ids=[
+        *("miscounted", "stripped", "backwards", "in a reply", "indented", "CRLF"),
+        *("a skipped file", "undercounted", "twice"),
+    ],
 )
 def test_a_patch_whose_meaning_is_plain_applies(apply, patch):
     assert apply(patch, {"f": "a\nb\n\n"}) == {"f": b"a\nB\n\n"}
@@ -167,3 +172,72 @@ def test_a_submodule_costs_the_rest_nothing(apply, entry):
     entry = entry.format(f"Subproject commit {'1' * 40}")
     patch = f"{EDIT}diff --git a/lib b/lib\n{entry}"
     assert apply(patch, {"f": "a\nb\n\n"}) == {"f": b"a\nB\n\n"}
+
+
+def test_a_new_file_keeps_the_lines_that_its_hunk_does_not_count(apply):
+    patch = "--- /dev/null\n+++ b/new\n@@ -0,0 +1,2 @@\n+a\n+b\n+c\n"
+    assert apply(patch, {"f": ""}) == {"new": b"a\nb\nc\n"}
+
+
+@pytest.fixture
+def printed(tmp_path):
+    """What a shell line prints in old/, a repository. new/ is a copy with src/f changed."""
+    files = {"f": LINES, "src/f": LINES}
+    commit_all(write_files(tmp_path / "old", files))
+    write_files(tmp_path / "new", {**files, "src/f": f"{LINES}more\n"})
+    save = "save() { git add -A; git -c user.name=t -c user.email=t@example.com commit -qm x; }"
+
+    def output(line):
+        command = ["sh", "-c", f"{save}; {line}"]
+        done = subprocess.run(command, cwd=tmp_path / "old", capture_output=True, check=False)
+        return done.stdout
+
+    return output
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rm -rf .git; cd ..; git diff --no-index old new",
+        "cd ../new; git diff --no-index ../old/src ./src",
+        "cd ..; diff -ru old/./src new/./src",
+        "cd ..; diff -ru old//src new//src",
+        "cp src/f src/f.orig; echo more >> src/f; diff -u src/f.orig src/f",
+        "echo more >> src/f; git diff --no-prefix | sed 's/^ line 17/ stale/'",
+    ],
+)
+def test_the_file_that_a_patch_means_is_changed_and_not_its_namesake(apply, printed, line):
+    assert apply(printed(line), {"f": LINES, "src/f": LINES}) == {
+        "src/f": f"{LINES}more\n".encode()
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("cp f src/g; diff -u /dev/null src/g", {"src/g": LINES}),
+        (
+            "git mv src/f src/g; echo more >> src/g; git diff --no-prefix HEAD",
+            {"src/f": None, "src/g": f"{LINES}more\n"},
+        ),
+        ("echo a > notes; save; rm notes f; save; git format-patch --stdout -2", {"f": None}),
+        (
+            "echo more >> f; save; git mv f g; save; git log -p --reverse -2",
+            {"f": None, "g": f"{LINES}more\n"},
+        ),
+    ],
+    ids=["new with no prefix", "moved with no prefix", "added and removed", "changed and moved"],
+)
+def test_files_end_where_their_author_left_them(apply, printed, line, expected):
+    changes = apply(printed(line), {"f": LINES, "src/f": LINES})
+    assert {path: new and new.decode() for path, new in changes.items()} == expected
+
+
+@pytest.mark.parametrize("flags", ["-ru", "-ruN"])
+def test_each_file_that_diff_gives_no_data_for_is_named(printed, tmp_path, sandbox, flags):
+    write_files(tmp_path / "new", dict.fromkeys(["a.bin", "src/y.bin", "z.bin"], "\0"))
+    patch, starting = tmp_path / "a.patch", read_tree(tmp_path / "old")
+    patch.write_bytes(printed(f"cd ..; diff {flags} old new"))
+    changes = apply_patch(patch, starting, sandbox, lambda _: None, dropped := [])
+    assert list(changes) == ["src/f"]
+    assert dropped == ["a.bin", "src/y.bin", "z.bin"]
