@@ -9,6 +9,7 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 from fullpass_formats.control_characters import without_controls
 from fullpass_formats.problems import InvalidInput
@@ -25,6 +26,9 @@ _NOT_IN_XML = re.compile(
     r"|&#0*(?:[0-8]|1[124-9]|2[0-9]|3[01]|6553[45]);|&#x0*(?:[0-8bcef]|1[0-9a-f]|fff[ef]);",
     re.IGNORECASE,
 )
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+# Maven and Gradle write a report for each class, which a task's command joins with `cat`.
+_NEXT_DOCUMENT = re.compile(r"(?<=>)\s*(?=<\?xml\s)")
 
 
 class Status(StrEnum):
@@ -121,7 +125,13 @@ def _ctrf_result(test: _CtrfTest) -> CaseResult:
 
 
 def read_junit(text: str, name: str) -> list[CaseResult]:
-    text = _NOT_IN_XML.sub("", text)
+    text = _NOT_IN_XML.sub("", _CDATA.sub(lambda section: escape(section[1]), text))
+    # Node writes this as it is, though it may only end a CDATA section.
+    documents = _NEXT_DOCUMENT.split(text.replace("]]>", "]]&gt;"))
+    return [result for each in documents for result in _junit_results(_junit_root(each, name))]
+
+
+def _junit_root(text: str, name: str) -> ElementTree.Element:
     try:
         root = ElementTree.fromstring(text, ElementTree.XMLParser(target=_NoDoctype()))
     except (ElementTree.ParseError, ValueError) as error:
@@ -130,7 +140,7 @@ def read_junit(text: str, name: str) -> list[CaseResult]:
     if root.tag not in ("testsuites", "testsuite"):
         message = "This XML has no <testsuites> or <testsuite> at its top, so it is not JUnit's."
         raise InvalidInput.because("invalid_report", message, name)
-    return list(_junit_results(root))
+    return root
 
 
 def _junit_results(root: ElementTree.Element) -> Iterator[CaseResult]:
@@ -181,5 +191,5 @@ def _junit_status(case: ElementTree.Element) -> Status:
         return Status.FAILED
     if (skipped := case.find("skipped")) is not None:
         return Status.EXPECTED_FAILURE if "xfail" in skipped.get("type", "") else Status.SKIPPED
-    # GoogleTest marks a disabled test with this attribute alone.
-    return Status.SKIPPED if case.get("status") == "notrun" else Status.PASSED
+    # GoogleTest and CTest mark a disabled test with this attribute alone.
+    return Status.SKIPPED if case.get("status") in ("notrun", "disabled") else Status.PASSED

@@ -31,6 +31,9 @@ class ListedTests:
         for result in results:
             self._by_id[result.id].append(result)
             self._by_name[result.name].append(result)
+        # Jest reports its files as they finish, and a number must always pick the same test.
+        for namesakes in self._by_id.values():
+            namesakes.sort(key=lambda result: result.file)
 
     def find(self, name: str) -> list[CaseResult]:
         """A test may be reported twice, as when it passes and its teardown fails."""
@@ -44,8 +47,9 @@ class ListedTests:
         by_id = self._by_id
         if found := by_id.get(name) or by_id.get(_junit_id(name)) or self._by_name.get(name):
             return found, 0
-        if numbered := _NUMBERED.fullmatch(name):
-            return by_id.get(numbered[1], []), int(numbered[2])
+        # A title may end in a number of its own, such as an issue's.
+        if (numbered := _NUMBERED.fullmatch(name)) and len(by_id.get(numbered[1], [])) > 1:
+            return by_id[numbered[1]], int(numbered[2])
         file, _, rest = name.partition("::")
         return [each for each in by_id.get(rest, []) if f"/{each.file}".endswith(f"/{file}")], 0
 

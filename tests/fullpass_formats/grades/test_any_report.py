@@ -25,6 +25,7 @@ NOISE = [
     "&#x1B;",
     "&#0;",
     "\uffff",
+    "]]>",
 ]
 TAGS = {Status.PASSED: "system-out", Status.FAILED: "failure", Status.SKIPPED: "skipped"}
 
@@ -34,6 +35,8 @@ def junit(rng, tests):
     for name, status in tests:
         start = f'<testcase classname="c" name={quoteattr(name)} time="0.001"'
         output = "".join(rng.choices([*NOISE, *map(escape, PIECES)], k=4))
+        if rng.random() < 0.3:
+            output = f"<![CDATA[{output.replace(']]>', ']]]]><![CDATA[>')}]]>"
         cases += [f"{start}/>"] * rng.choice([0, 0, 2])
         cases.append(f"{start}><{TAGS[status]}>{output}</{TAGS[status]}></testcase>\n")
     suite = f'<testsuite tests="{len(tests)}">{"".join(cases)}</testsuite>'
@@ -79,3 +82,26 @@ def test_two_tests_with_one_name_are_both_read():
 def test_a_todo_that_jest_does_not_count_is_no_pass():
     cases = '<testcase name=" adds" time="0.003"/><testcase name=" later" time="0"/>'
     assert statuses(f'<testsuite tests="1">{cases}</testsuite>') == ["passed", "todo"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["'&lt;![CDATA[x]]>' == 'y'", "<![CDATA['<![CDATA[x]]\x1b[39m>' == 'y']]>"],
+    ids=["as Node writes it", "with a colour inside"],
+)
+def test_a_failure_may_quote_the_end_of_a_cdata_section(text):
+    report = f'<testsuites><testcase name="a"><failure>{text}</failure></testcase></testsuites>'
+    [result] = read_report(report.encode(), "report")
+    assert result.output == "'<![CDATA[x]]>' == 'y'"
+
+
+@pytest.mark.parametrize("status", ["notrun", "disabled"], ids=["GoogleTest", "CTest"])
+def test_a_disabled_test_is_no_pass(status):
+    case = f'<testcase name="off" time="0" status="{status}"/>'
+    assert statuses(f'<testsuite tests="1">{case}</testsuite>') == ["skipped"]
+
+
+def test_the_reports_of_several_classes_may_be_joined():
+    report = '<?xml version="1.0"?>\n<testsuite><testcase name="a">{}</testcase></testsuite>\n'
+    quoting = report.format(f"<system-out><![CDATA[{report}]]></system-out>")
+    assert statuses(quoting + report.format("<failure/>")) == ["passed", "failed"]

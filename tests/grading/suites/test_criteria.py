@@ -3,7 +3,7 @@
 import pytest
 
 from fullpass_formats.benchmarks.task_settings import Suite
-from fullpass_formats.grades.suite_reports import read_report
+from fullpass_formats.grades.suite_reports import CaseResult, Status, read_report
 from fullpass_formats.problems import InvalidInput
 from grading.suites.criteria import ListedTests
 
@@ -72,7 +72,7 @@ def listed_in(*cases, control=None):
 @pytest.mark.parametrize("name", ["twin", "test::twin", "test::twin #1"])
 def test_one_of_two_namesakes_is_not_enough(name):
     assert not listed_in("", "", control=listed_in("", "")).failure(name)
-    assert "Only 1 of the 2" in listed_in("", control=listed_in("", "")).failure(name)
+    assert listed_in("", control=listed_in("", "")).failure(name)
 
 
 def test_namesakes_are_told_apart_by_their_files():
@@ -81,3 +81,24 @@ def test_namesakes_are_told_apart_by_their_files():
     only_a = listed_in('file="/elsewhere/a.test.js"', control=both)
     assert not only_a.failure("a.test.js::test::twin")
     assert only_a.failure("b.test.js::test::twin")
+
+
+def test_a_number_picks_one_test_in_whatever_order_the_files_finish():
+    in_a, in_b = (
+        [CaseResult("twin", Status.PASSED, file="a.js")] * 2,
+        [CaseResult("twin", Status.FAILED, file="b.js")],
+    )
+    for results in (in_a + in_b, in_b + in_a):
+        listed = ListedTests(Suite(command="x"), results)
+        assert [name for name in listed.names() if listed.failure(name)] == ["twin #3"]
+
+
+def test_a_title_that_ends_in_a_number_is_not_taken_for_another():
+    listed = ListedTests(Suite(command="x"), [CaseResult("sorts", Status.PASSED)])
+    assert listed.failure("sorts #1") == "sorts #1 did not run."
+
+
+def test_namesakes_whose_title_ends_in_a_number_are_found_by_their_files():
+    results = [CaseResult("fixes #12", Status.PASSED, file=file) for file in ("a.js", "b.js")]
+    listed = ListedTests(Suite(command="x"), results)
+    assert [listed.find(name) for name in listed.names()] == [[each] for each in results]
