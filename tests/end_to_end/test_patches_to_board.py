@@ -25,12 +25,13 @@ def site(tmp_path_factory):
 
 
 def submit(site, token, path, model):
+    """The run, and what the client said on the way."""
     tags = ["--model", model, "--harness=Example harness", "--harness-version=1"]
     client = Site(site.folder, site.environment | {"FULLPASS_TOKEN": token})
     done = client.run(
         "submit", path, f"--site={site.url}", "--benchmark=cart", *tags, "--wait", "--json"
     )
-    return json.loads(done.stdout)
+    return json.loads(done.stdout), done.stderr
 
 
 def test_predictions_sent_by_form_are_ranked_with_both_figures(site, tmp_path):
@@ -62,7 +63,7 @@ def test_an_empty_patch_is_the_untouched_project_and_a_stale_one_scores_zero(sit
     stale = suite_runs.RIGHT.replace("return 0", "return None")
     write_files(tmp_path, {"cart-1.patch": "", "cart-2.diff": stale})
     token = site.token("lab", maintainer=False)
-    run = submit(site, token, tmp_path, "Stale example")
+    run, _ = submit(site, token, tmp_path, "Stale example")
     # The untouched project meets one of its two criteria: it breaks nothing.
     assert run["scores"]["strict"] == 25
     empty, failed = site.api(token).get(f"runs/{run['id']}/tasks/").json()["results"]
@@ -73,10 +74,13 @@ def test_an_empty_patch_is_the_untouched_project_and_a_stale_one_scores_zero(sit
 def test_the_whole_benchmarks_predictions_score_alike_by_submit_and_by_grade(site, tmp_path):
     other = json.dumps({"instance_id": "cart-3", "model_patch": suite_runs.RIGHT})
     file = tmp_path / "preds.jsonl"
-    file.write_text(f"{suite_runs.predictions(suite_runs.WRONG, suite_runs.RIGHT)}\n{other}")
-    run = submit(site, site.token("team", maintainer=False), file, "Whole example")
+    right = suite_runs.RIGHT + suite_runs.SNAPSHOT
+    file.write_text(f"{suite_runs.predictions(suite_runs.WRONG, right)}\n{other}")
+    run, said = submit(site, site.token("team", maintainer=False), file, "Whole example")
     assert (run["scores"]["full_pass"], run["scores"]["strict"]) == (50, 75)
+    assert "cart-2: The changes to mine.snap were dropped" in said
 
     graded = site.run("grade", site.folder / "cart", file, f"--out={tmp_path / 'out'}")
     assert 'ignored: 1, such as "cart-3"' in graded.stderr
     assert "75.0%" in graded.stdout
+    assert "dropped, and not graded\n  cart-2: mine.snap" in graded.stdout

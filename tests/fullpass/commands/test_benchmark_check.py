@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from grading.api import Verdict, grade_task
-from tests import factories
+from tests import factories, suite_runs
 
 
 def check(name, *flags):
@@ -66,6 +67,14 @@ def test_an_app_that_is_broken_or_already_solved_fails_the_check(tmp_path):
         check(folder)
     assert "solved: The untouched app passes every criterion" in str(failure.value)
     assert "broken: The starting app fails" in str(failure.value)
+
+
+def test_a_solutions_dropped_changes_are_named(tmp_path):
+    folder = suite_runs.benchmark_folder(tmp_path)
+    shutil.rmtree(folder / "cases/cart-2")
+    logo = "diff --git a/logo.png b/logo.png\nBinary files /dev/null and b/logo.png differ\n"
+    (folder / "cases/cart-1/solution.patch").write_text(suite_runs.RIGHT + logo)
+    assert "The solution's changes to logo.png were dropped" in check(folder)
 
 
 def test_without_a_judge_the_apps_are_still_opened(tmp_path):

@@ -113,8 +113,9 @@ def test_tests_that_hang_score_zero(cart):
     assert grade.outcome == Outcome.APP_TIMEOUT
 
 
-def test_tests_that_pass_and_then_leave_a_thread_running_have_passed(cart):
-    cart.tests |= {"seconds": 8, "second_pass": False}
+@pytest.mark.parametrize("second_pass", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_tests_that_pass_and_then_leave_a_thread_running_have_passed(cart, second_pass):
+    cart.tests |= {"seconds": 8, "second_pass": second_pass}
     thread = "import threading, time\nthreading.Thread(target=time.sleep, args=(600,)).start()"
     assert cart.letters(cart.with_code(thread, cart.solved)) == "PPP"
 

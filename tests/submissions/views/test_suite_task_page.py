@@ -64,8 +64,7 @@ def test_a_dropped_change_is_named_to_its_submitter_alone(
     tmp_path, submitter, maintainer, client_of
 ):
     version = add_benchmark(suite_runs.benchmark_folder(tmp_path), "cart")
-    snapshot = "--- /dev/null\n+++ b/mine.snap\n@@ -0,0 +1 @@\n+3\n"
-    files = {"cart-1.patch": suite_runs.RIGHT + snapshot, "cart-2.patch": ""}
+    files = {"cart-1.patch": suite_runs.RIGHT + suite_runs.SNAPSHOT, "cart-2.patch": ""}
     run = factories.submit(submitter, version, files, publish=True)
     factories.work()
     run.refresh_from_db()
