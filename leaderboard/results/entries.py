@@ -8,6 +8,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from math import fsum
 from operator import attrgetter
 from statistics import fmean
@@ -82,6 +83,10 @@ _GRADED_FIGURES = (
     *("missing_results", "errored_results", "unheard_tasks", "curves"),
 )
 _AGENT = ("model_id", "harness_version__harness_id")
+# The ids of an owner, a benchmark version, a model and a harness.
+_Place = tuple[int | None, ...]
+# When each unpublished run was made.
+_Attempts = dict[_Place, list[datetime]]
 _STILL = datetime.max.replace(tzinfo=UTC)
 # For each owner: whose private runs its people have been able to see, and until when.
 _SeenBy = dict[int | None, dict[int | None, datetime]]
@@ -216,24 +221,44 @@ def _miscounted(scope: _Scope) -> list[Entry]:
     current = scope.widened_to(_seen_by(scope.owners)).entries()
     rows = current.values_list("id", "unpublished_runs", "owner", "task_set__version", *_AGENT)
     seen_by = _seen_by({owner_id for _, _, owner_id, *_ in rows})
-    attempts = _unpublished(scope.widened_to(seen_by).runs())
+    seen = scope.widened_to(seen_by)
+    here = _unpublished(seen.runs())
+    left_behind = _left_behind(seen)
     wrong = []
-    for id_, shown, owner_id, *place in rows:
+    for id_, shown, owner_id, version_id, *agent in rows:
+        places = {version_id: here} | left_behind.get((owner_id, version_id, *agent), {})
         count = sum(
             made_at < until
+            for made_on, attempts in places.items()
             for whose, until in seen_by[owner_id].items()
-            for made_at in attempts.get((whose, *place), ())
+            for made_at in attempts.get((whose, made_on, *agent), ())
         )
         if count != shown:
             wrong.append(Entry(id=id_, unpublished_runs=count))
     return wrong
 
 
-def _unpublished(runs: QuerySet[Run]) -> dict[tuple[int | None, ...], list[datetime]]:
-    """When each such run was made, by its owner, benchmark version, model and harness.
+def _left_behind(scope: _Scope) -> dict[_Place, dict[int, _Attempts]]:
+    """Where a run was carried to, the unpublished runs that stayed on each version it came from.
 
-    That is over all versions and settings of a harness, or a new label would hide the attempts.
+    Without them, fixing a check would show the best of many attempts as the only one.
     """
+    copies = scope.runs().exclude(origin=None).order_by()
+    moves = copies.values_list("origin__version", "owner", "version", *_AGENT).distinct()
+
+    @cache
+    def stayed(old: int, new: int) -> _Attempts:
+        uploaded = scope._replace(versions=[old]).runs().filter(origin=None)
+        return _unpublished(uploaded.exclude(carried_to__version=new))
+
+    found: dict[_Place, dict[int, _Attempts]] = defaultdict(dict)
+    for old, owner_id, new, *agent in moves:
+        found[owner_id, new, *agent][old] = stayed(old, new)
+    return found
+
+
+def _unpublished(runs: QuerySet[Run]) -> _Attempts:
+    """Over all versions and settings of a harness, or a new label would hide the attempts."""
     # A launch's progress tells how it is going before any task has a result.
     cancelled_launch = Q(run_by_site=True, status=RunStatus.CANCELLED, origin=None)
     attempts = runs.filter(
@@ -273,11 +298,20 @@ def _owned_by(owner_ids: Collection[int | None]) -> Q:
 
 
 def _stopped_after_a_result() -> Q:
-    """Its owner has seen how it was going. One that a maintainer replaced or refunded is no try."""
-    results = TaskResult.objects.filter(assessment__run=OuterRef("id"))
+    """Its owner has seen how it was going, here or on the version that it was carried from.
+
+    One that a maintainer replaced or refunded is no try.
+    """
+    results = TaskResult.objects.exclude(outcome__in=[Outcome.MISSING, Outcome.LEFT_OUT])
+    carried_again = Run.objects.filter(
+        origin=OuterRef("origin"),
+        version=OuterRef("version"),
+        created_at__gt=OuterRef("created_at"),
+    )
     excuses = [events.Tag.RUN_CARRIED_OVER, events.Tag.RUN_REFUNDED]
     return Q(
-        Exists(results.exclude(outcome__in=[Outcome.MISSING, Outcome.LEFT_OUT])),
+        Exists(results.filter(assessment__run=OuterRef("id")))
+        | Exists(results.filter(assessment__run=OuterRef("origin"))) & ~Exists(carried_again),
         ~Exists(Event.objects.filter(run=OuterRef("id"), tag__in=excuses)),
         status__in=[RunStatus.CANCELLED, RunStatus.STALLED],
     )

@@ -14,7 +14,7 @@ from leaderboard import events
 from leaderboard.accounts.tokens import issue_token, use_token
 from leaderboard.benchmarks import loading
 from leaderboard.boards.ranking import BoardQuery, find_board
-from leaderboard.models import Benchmark, Run
+from leaderboard.models import Benchmark, Entry, Run
 from leaderboard.publishing import approve, decline
 from submissions import publication
 from submissions.jobs import task_grading
@@ -254,3 +254,42 @@ def test_a_copy_of_what_a_narrower_token_asked_to_publish_waits_for_review(load,
     load(REWORDED)
     copy = carry_over.carry_over(Run.objects.get(), maintainer)
     assert worked(copy).visibility == "in_review"
+
+
+def not_public(version):
+    rows = Entry.objects.filter(retired_at=None, task_set__version=version, task_set__key="all")
+    return rows.get().unpublished_runs
+
+
+def test_cancelling_a_copy_before_its_first_result_hides_no_repeat(
+    load, submitter, maintainer, client_of
+):
+    old = load()
+    good, bad = (
+        worked(submit(submitter, old, factories.run_files(says=word), publish=True))
+        for word in "ab"
+    )
+    for run in (good, bad):
+        publication.approve(run, maintainer)
+    new = load(REWORDED)
+    publication.approve(worked(carry_over.carry_over(good, maintainer)), maintainer)
+    assert not_public(new) == 0
+    client_of(submitter).post(f"/runs/{carry_over.carry_over(bad, maintainer).id}/cancel/")
+    assert not_public(new) == 1
+    publication.approve(worked(carry_over.carry_over(bad, maintainer)), maintainer)
+    assert not_public(new) == 0
+
+
+def test_a_carried_row_counts_the_attempts_that_stayed_behind(load, submitter, maintainer):
+    old, crew = load(), factories.team("crew", submitter)
+    private = worked(submit(submitter, old, factories.run_files(says="less")))
+    factories.graded_run(old, crew, publish=False)
+    factories.graded_run(old, submitter, model="Another", publish=False)
+    best = worked(submit(submitter, old, publish=True))
+    publication.approve(best, maintainer)
+    new = load(REWORDED)
+    publication.approve(worked(carry_over.carry_over(best, maintainer)), maintainer)
+    assert not_public(old) == 2
+    assert not_public(new) == 2
+    worked(carry_over.carry_over(private, maintainer))
+    assert not_public(new) == 2
