@@ -16,6 +16,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, Sum
 from django.utils import timezone
 
+from fullpass_formats.grades.verdicts import Outcome
 from fullpass_formats.problems import InvalidInput
 from grading import faults
 from leaderboard.accounts import rate_limits
@@ -75,7 +76,9 @@ def is_free_to_cancel(run: Run) -> bool:
 
 
 def _refunded(cancelled: Q) -> Q:
-    results = TaskResult.objects.filter(assessment__run=OuterRef("id")).exclude(outcome="missing")
+    results = TaskResult.objects.filter(assessment__run=OuterRef("id")).exclude(
+        outcome__in=[Outcome.MISSING, Outcome.LEFT_OUT]
+    )
     # Not every stall is refunded: an app could stall one task on purpose, and get the other
     # tasks' counts for free.
     stalls = Event.objects.filter(run=OuterRef("id"), tag=Tag.RUN_STALLED)

@@ -67,6 +67,15 @@ def test_our_faults_rejections_and_early_cancels_are_refunded_up_to_their_own_ca
         submit(submitter, version)
 
 
+def test_a_task_that_is_left_out_is_no_result_that_a_cancel_pays_for(version, submitter):
+    version.tasks.filter(key="c").update(needs_running_process=True)
+    run = submit(submitter, version, run_files(["a", "b"]))
+    work("validation")
+    intake.cancel(run, submitter)
+    assert run.assessment.results.get().outcome == "left_out"
+    assert quota_of(submitter, version.benchmark).used == 0
+
+
 def test_maintainers_and_other_benchmarks_are_apart(version, maintainer, submitter, tmp_path):
     other = factories.benchmark(tmp_path / "other", slug="other")
     for model in "123":
