@@ -15,9 +15,17 @@ from fullpass_formats.logs.summary import LogSummary
 
 _MARK = "[redacted]"
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
-# What ordinary text may hold by chance: a few characters, or a short word, phrase or number.
 _WORD = "(?:[A-Z]?[a-z]+|[A-Z]+)"
-_ORDINARY = re.compile(rf".{{0,7}}|(?=.{{,15}}$)(?:{_WORD}(?:[-_ ]{_WORD})*[-_]?)?\d*")
+_PHRASE = rf"(?:{_WORD}(?:[-_ ]{_WORD})*[-_]?)?\d*"
+_STAND_IN = "(?i:your|placeholder|example|dummy|fake|change.?me|no.key|not.a.real)"
+# What ordinary text may hold by chance. Another long phrase may be a passphrase.
+_ORDINARY = re.compile(
+    r".{0,7}"
+    rf"|(?=.{{,15}}$){_PHRASE}"
+    rf"|(?=(?:.*[-_ ])?{_STAND_IN}(?![A-Za-z])){_PHRASE}"
+    # An app's own address, as in NEXTAUTH_URL.
+    r"|https?://[\w.-]+(?::\d+)?(?:/[a-z]{0,15})*"
+)
 
 
 class Secrets:

@@ -161,8 +161,26 @@ def test_a_key_that_is_an_ordinary_word_stays_in_the_app(solve, out, monkeypatch
     assert (out / ".solve/one.out").read_text() == f"<input {value}>\nMY_KEY=[redacted]\n"
 
 
-@pytest.mark.parametrize("key", ["x7Kq2mPz", "aBxQZpLmKr", "qwhzkxnvbrtypsdf", 'a"b\\c-1d2'])
-def test_a_short_key_that_is_no_word_is_taken_out(key):
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("your-api-key-here", "YOUR_OPENAI_API_KEY", "sk-no-key-required", "placeholder-value"),
+        *("http://localhost:3000", "https://app.example.org/api/auth"),
+    ],
+)
+def test_a_long_stand_in_or_a_plain_address_stays_in_the_app(value):
+    assert Secrets({"NEXTAUTH_URL": value}).out_of_file(value.encode()) == value.encode()
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("x7Kq2mPz", "aBxQZpLmKr", "qwhzkxnvbrtypsdf", 'a"b\\c-1d2'),
+        *("correct-horse-battery-staple", "example-x7Kq2mPz", "fakezkxnvbrtypsdf"),
+        *("https://ada:pass@example.org", "https://example.org/x7Kq2m", "https://example.org/?k=a"),
+    ],
+)
+def test_a_key_that_is_no_ordinary_text_is_taken_out(key):
     content = f"{key} {json.dumps(key)}".encode()
     assert Secrets({"MY_KEY": key}).out_of_file(content) == b'[redacted] "[redacted]"'
 
