@@ -37,7 +37,7 @@ from leaderboard.results.assessments import make_live
 from leaderboard.results.entries import refresh_rows
 from leaderboard.reviews import corrections, disputes
 from submissions.jobs.judges import TOKEN_KINDS
-from submissions.jobs.settling import settle
+from submissions.jobs.settling import retry, settle
 from submissions.jobs.task_grading import queue_grading
 from submissions.models import Job, Regrade, TokenUse
 
@@ -115,6 +115,15 @@ def add_late_runs(regrade: Regrade, actor: User) -> None:
     if runs := lock_runs(late_runs(regrade)):
         _add_drafts(regrade, runs)
         events.record_for_all(Tag.REGRADE_STARTED, runs, actor, f"Added to regrade {regrade.id}")
+
+
+def retry_stalled(regrade: Regrade, actor: User) -> None:
+    """Each run goes alone, so that none is locked while the others are."""
+    stalled = Job.objects.filter(
+        assessment__regrades=regrade, state=Job.State.WAITING, stalled=True
+    )
+    for run in Run.objects.filter(id__in=stalled.values("run")):
+        retry(run, actor)
 
 
 def changes_since_start(regrade: Regrade) -> int:

@@ -86,10 +86,10 @@ def _preview(regrade: Regrade) -> dict[str, Any]:
 @get_or_post
 def regrade_action(request: HttpRequest, id: int, action: str) -> HttpResponse:
     regrade, actor = get_object_or_404(Regrade, id=id), cast(User, request.user)
-    if action not in ("apply", "extend", "discard"):
+    if action not in ("apply", "extend", "retry", "discard"):
         raise Http404
     if request.method != "POST":
-        # The regrade's own page says what the other two will do.
+        # The regrade's own page says what the others will do.
         is_discard = action == "discard"
         return (
             ask(request, consequences.of_discarding(regrade)) if is_discard else redirect(regrade)
@@ -100,6 +100,8 @@ def regrade_action(request: HttpRequest, id: int, action: str) -> HttpResponse:
             regrades.apply(regrade, actor, int(seen) if re.fullmatch("[0-9]{1,9}", seen) else -1)
         elif action == "extend":
             regrades.add_late_runs(regrade, actor)
+        elif action == "retry":
+            regrades.retry_stalled(regrade, actor)
         else:
             regrades.discard(regrade, actor)
     return redirect(regrade)

@@ -2,6 +2,7 @@ import pytest
 
 from fullpass_formats.grades.results import CriterionGrade, Finding, TaskGrade
 from fullpass_formats.problems import InvalidInput
+from grading.faults import ContentFiltered
 from leaderboard.boards.ranking import BoardQuery, find_board
 from leaderboard.models import Benchmark
 from leaderboard.publishing import approve, publish
@@ -217,3 +218,20 @@ def test_a_dispute_follows_a_regrade_to_the_current_grade(version, runs, use_jud
     assert dispute.state == "corrected"
     assert run.assessment.grader.judge_model == "openai:new"
     assert run.assessment.results.get(task__key="a").verdicts == "PF"
+
+
+def test_a_regrade_whose_tasks_have_had_their_tries_is_retried_from_its_page(
+    version, runs, use_judge, maintainer, client_of, monkeypatch
+):
+    def refuse(*arguments, **options):
+        raise ContentFiltered("The filter stopped it.")
+
+    monkeypatch.setattr(task_grading, "grade_task", refuse)
+    regrade, keeper = regrades.start(version, maintainer), client_of(maintainer)
+    work()
+    assert regrade.drafts.filter(finished_at=None).count() == 2
+    use_judge("old", liked="red")
+    press(keeper, regrade.get_absolute_url(), "Retry")
+    work()
+    assert not regrade.drafts.filter(finished_at=None).exists()
+    assert "Retry" not in keeper.get(regrade.get_absolute_url()).text
