@@ -96,7 +96,8 @@ class Batch:
         run = wait_for_run(self.api, run_id, seconds=300)
         assert run["status"] == "graded", run
         tasks = self.api.get(f"runs/{run_id}/tasks/").json()["results"]
-        return run["scores"], {task["task"]: task for task in tasks}
+        # A result's address names its assessment, and so differs between equal runs.
+        return run["scores"], {task["task"]: task | {"url": None} for task in tasks}
 
     def finish(self):
         """Every run gets the verdicts that its apps earn. Returns the outcomes."""
