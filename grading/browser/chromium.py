@@ -212,8 +212,15 @@ class Chromium:
         self._services_lost[session.site] += ended is Ended.LOST_SERVICE
         if isinstance(failure, BrowserFailed) and not ended:
             raise failure
-        if ended is Ended.KILLED or (
-            ended is Ended.LOST_SERVICE and self._services_lost[session.site] <= _MOST_SERVICES_LOST
+        # Whatever broke before the browser asked the app for anything is not the app's doing.
+        broke_early = (ended or crashed or isinstance(failure, Error)) and not session.reached_app
+        if (
+            broke_early
+            or ended is Ended.KILLED
+            or (
+                ended is Ended.LOST_SERVICE
+                and self._services_lost[session.site] <= _MOST_SERVICES_LOST
+            )
         ):
             raise BrowserFailed(_STOPPED, str(failure or ""))
         if crashed or ended is Ended.LOST_SERVICE:

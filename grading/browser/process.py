@@ -109,7 +109,6 @@ class BrowserProcess:
         self.is_killed = False
         self._processes = ProcessTree(self.pid)
         self._services: set[int] = set()
-        self._had_zygote = bool(self._matching(_ZYGOTE))
         self._renderer_was_killed = False
         try:
             self._session = self.browser.new_browser_cdp_session()
@@ -167,7 +166,7 @@ class BrowserProcess:
             with suppress(OSError, IndexError):
                 if stat_fields(pid)[0] == b"T":
                     return True
-        return self._renderer_was_killed or (self._had_zygote and not self._matching(_ZYGOTE))
+        return self._renderer_was_killed or not self._matching(_ZYGOTE)
 
     def _note_crash(self, event: dict[str, object]) -> None:
         self._renderer_was_killed |= event["status"] == "killed"

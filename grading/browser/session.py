@@ -118,9 +118,10 @@ class Session:
     ) -> None:
         self.process, self.site, self.running = process, site, running
         self.cdn, self.events = CdnRequests(gateway), PageEvents()
+        self.reached_app = False
         routes: dict[Address, Serve] = {
             address_of(LARGE_FILES_ORIGIN): self.cdn.serve_large_file,
-            **{address_of(origin): running.serve for origin in running.origins},
+            **{address_of(origin): self._serve_app for origin in running.origins},
         }
         self._proxy = SocksProxy(routes, process.network)
         self.settings = VisitSettings(
@@ -132,6 +133,10 @@ class Session:
             blank_seconds=blank_seconds,
             most_characters=MAX_TEXT_CHARACTERS,
         )
+
+    def _serve_app(self, connection: socket.socket) -> None:
+        self.reached_app = True
+        self.running.serve(connection)
 
     @cached_property
     def visit(self) -> Visit:

@@ -43,7 +43,8 @@ setTimeout(() => {ending}, 400);"""
 # What can be killed, as patterns for the command line.
 VICTIMS = {
     "renderer": r"--type=renderer",
-    "browser service": r"--type=(gpu-process|utility|zygote)",
+    "browser service": r"--type=(gpu-process|utility)",
+    "zygote": r"--type=zygote",
     "browser": r"^\S*chrom\S* (?!.*--type=).*--remote-debugging-pipe",
     "driver": r"run-driver",
     "checks": r"^\S*python\S* .*grading\.checks\.program",
@@ -51,7 +52,7 @@ VICTIMS = {
     "server": r"^node server\.js",
     "tests": r"^python -m pytest",
 }
-_OF_PAGES = ("renderer", "renderer", "browser service", "browser", "driver", "checks")
+_OF_PAGES = ("renderer", "zygote", "browser service", "browser", "driver", "checks")
 # Submitted code could kill these itself, so only the death of their whole sandbox is not its fault.
 _SUBMITTED = ("build", "server", "tests")
 
