@@ -9,9 +9,10 @@ from fullpass_formats.benchmarks.harbor_config import HarborConfig
 from fullpass_formats.benchmarks.harbor_tasks import Step, steps_of
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.files.trees import read_exact
+from grading.environments.containers.blueprints import Blueprint
 from grading.environments.containers.container import Container
 from grading.environments.containers.network import Traffic
-from grading.environments.containers.services import Blueprint, Containers, containers_for
+from grading.environments.containers.services import Containers, containers_for
 from grading.sandbox.bubblewrap import Sandbox
 from grading.settings.containers import ContainerOptions
 

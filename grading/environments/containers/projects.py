@@ -25,6 +25,7 @@ from grading.environments.base import (
     digests_in,
     identity_of_files,
 )
+from grading.environments.containers.blueprints import Blueprint
 from grading.environments.containers.container import Container
 from grading.environments.containers.images import ImageSource, described
 from grading.environments.containers.layers import (
@@ -33,7 +34,7 @@ from grading.environments.containers.layers import (
     files_at,
     read_contents,
 )
-from grading.environments.containers.services import Blueprint, Containers
+from grading.environments.containers.services import Containers
 from grading.environments.store import Store
 from grading.patches.changes import UNREAD, Changes
 from grading.sandbox.bubblewrap import Sandbox

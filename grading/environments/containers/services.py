@@ -1,28 +1,20 @@
 """Start a task's containers: the one that commands run in, and the services beside it."""
 
-import math
-import mmap
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import docker
 from docker.errors import NotFound
 
 from fullpass_formats.benchmarks.compose_files import (
-    COMPOSE_FILE,
-    Build,
     RestartPolicy,
     Service,
-    Volume,
-    read_services,
 )
 from fullpass_formats.benchmarks.harbor_config import (
     MAIN_SERVICE,
@@ -31,8 +23,8 @@ from fullpass_formats.benchmarks.harbor_config import (
     Phase,
 )
 from fullpass_formats.limits import MIB
+from grading.environments.containers.blueprints import Blueprint
 from grading.environments.containers.client import (
-    ENGINE_ERRORS,
     Stream,
     connected,
     create_container,
@@ -41,10 +33,10 @@ from grading.environments.containers.client import (
     sweep,
 )
 from grading.environments.containers.container import ROOT, Container, folder_entry
-from grading.environments.containers.images import Images, ImageSource, described
-from grading.environments.containers.layers import is_below
+from grading.environments.containers.images import Images, described
 from grading.environments.containers.network import Network, Traffic, network
 from grading.environments.containers.tunnel import ATTACH_SECONDS
+from grading.environments.containers.volumes import Volumes, copy_in
 from grading.faults import EnvironmentFailed, EnvironmentUnavailable
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.monitor import TASK
@@ -64,80 +56,10 @@ _SERVICE = 'read -r _ && exec "$@" </dev/null'
 # An engine restarts no container that removes itself, so a shell runs the command again.
 _RESTARTING = """tries={tries}
 until {{ "$@" && {ends_on_success}; }} || [ $((tries -= 1)) = 0 ]; do sleep 1; done"""
-# Docker's own for a tmpfs. The task's options come later, and so win.
-_TMPFS_OPTIONS = ("noexec", "nosuid", "nodev")
-_COPIES = "/fullpass-copies"
 _READY = "fullpass: the entrypoint has finished"
 _ENTRYPOINT_SECONDS = 10
 # What an entrypoint has sent to the background gets this long to listen.
 _SETTLING_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """What a set of containers is started from. Paths in its services are relative to `folder`."""
-
-    folder: Path
-    config: EnvironmentConfig
-    services: Mapping[str, Service]
-    # Who owns the files that are put in the main container, if not the image's user.
-    user: str = ""
-
-    @classmethod
-    def of_folder(cls, folder: Path, config: EnvironmentConfig, user: str = "") -> Self:
-        services = read_services(folder, folder.name)
-        main = services[MAIN_SERVICE]
-        if config.docker_image:
-            main = main.model_copy(update={"image": config.docker_image, "build": None})
-        elif (folder / "Dockerfile").is_file() and not main.build:
-            main = main.model_copy(update={"build": Build()})
-        if main.network_mode == "none":
-            config = config.model_copy(update={"network_mode": "no-network"})
-        return cls(folder, config, services | {MAIN_SERVICE: main}, user)
-
-    @property
-    def main(self) -> Service:
-        return self.services[MAIN_SERVICE]
-
-    def source_of(self, service: Service) -> ImageSource:
-        if build := service.build:
-            context = (self.folder / build.context).resolve()
-            return ImageSource("", context, build.dockerfile, build.args, build.target)
-        return ImageSource(service.image)
-
-    @property
-    def host_names(self) -> list[str]:
-        """Those by which several services find each other."""
-        return [
-            alias
-            for name, service in self.services.items()
-            for alias in (name, service.hostname, service.container_name, *service.aliases)
-            if alias and (len(self.services) > 1 or service.aliases)
-        ]
-
-    def path_of(self, volume: Volume) -> str:
-        """Where a mounted path is in the task's folder."""
-        path = (self.folder / volume.source).resolve()
-        return str(path.relative_to(self.folder.parent.resolve()))
-
-    def is_bound(self, service: Service, volume: Volume) -> bool:
-        """Whether a path must be a real mount: it is read-only, or a folder that others mount too.
-
-        Any other is copied into the container, where the limit on disk holds for it.
-        """
-        if not volume.is_path:
-            return False
-        others = (v for each in self.services.values() for v in each.volumes if v is not volume)
-        is_shared = self.path_of(volume) in (self.path_of(v) for v in others if v.is_path)
-        read_only = (each.target for each in service.mounts if each.read_only)
-        is_folder = not (self.folder / volume.source).is_file()
-        return is_below(volume.target, read_only) or (is_shared and is_folder)
-
-    @property
-    def has_loose_files(self) -> bool:
-        """Harbor puts the folder's files in the working directory, if they define no image."""
-        defines = any((self.folder / name).exists() for name in ("Dockerfile", COMPOSE_FILE))
-        return bool(self.config.docker_image) and self.folder.is_dir() and not defines
 
 
 @dataclass
@@ -185,7 +107,9 @@ class Containers:
                     network(self.api, self.images, self._sandbox, names, self._labels)
                 )
             self.allow(blueprint, Phase())
-            volumes = self._volumes(blueprint, stack)
+            volumes = Volumes(self.api, blueprint, self._labels, stack)
+            if volumes.paths:
+                self._fill(volumes, self.image_of(blueprint))
             started: dict[str, Container] = {}
             for name, service in blueprint.services.items():
                 for needed, condition in service.depends_on.items():
@@ -213,60 +137,19 @@ class Containers:
             raise EnvironmentFailed(message)
         require_healthy(container, check, name)
 
-    def _volumes(self, blueprint: Blueprint, stack: ExitStack) -> dict[str, str]:
-        """What the engine is to mount, by the source that the Compose file gives."""
-        mounts = [(each, v) for each in blueprint.services.values() for v in each.volumes]
-        named = {volume.source for _, volume in mounts if volume.is_named}
-        volumes = {source: self._new_volume(stack)["Name"] for source in named}
-        if bound := {v.source: blueprint.path_of(v) for s, v in mounts if blueprint.is_bound(s, v)}:
-            copies = self._copies(blueprint, set(bound.values()), stack)
-            volumes |= {source: f"{copies}/{path}" for source, path in bound.items()}
-        return volumes
-
-    def _copies(self, blueprint: Blueprint, paths: set[str], stack: ExitStack) -> str:
-        """Put these paths of the task in a volume. Returns its folder on the engine's machine."""
-        volume, image = self._new_volume(stack), self.image_of(blueprint)
-        host = {"network_mode": "none", "binds": [f"{volume['Name']}:{_COPIES}"]}
-        with ExitStack() as filling:
+    def _fill(self, volumes: Volumes, image: str) -> None:
+        """Files reach a volume only through a container that has mounted it."""
+        host = {"network_mode": "none", "binds": [volumes.bind_for_filling]}
+        with ExitStack() as stack:
             command = ["-c", _FIRST_PROCESS]
             made = create_container(
-                self.api, filling, image, command, self._labels, host, entrypoint=["sh"]
+                self.api, stack, image, command, self._labels, host, entrypoint=["sh"]
             )
-            start_container(self.api, filling, made).send(b"\n")
-            container = Container(self.api, made, "/", 0, self._sandbox.scratch)
-            for path in sorted(paths):
-                _copy_in(container, blueprint.folder.parent / path, f"{_COPIES}/{path}")
-        return str(volume["Mountpoint"])
-
-    def _binds(
-        self, mounts: Sequence[Volume], volumes: Mapping[str, str], memory: int, stack: ExitStack
-    ) -> Iterator[str]:
-        """A tmpfs is made as a volume, since Docker's API puts no file in a container's own."""
-        for volume in mounts:
-            access = "ro" if volume.read_only else "rw"
-            if tmpfs := volume.tmpfs:
-                # Podman 4 would take "size" for a quota on its disk.
-                pages = math.ceil((tmpfs.size or memory) / mmap.PAGESIZE)
-                options = ",".join((*_TMPFS_OPTIONS, f"nr_blocks={pages}", *tmpfs.options))
-                made = self._new_volume(stack, type="tmpfs", device="tmpfs", o=options)
-                # Podman drops the volume's own "noexec", and Docker takes none here.
-                again = ",noexec" if "exec" not in tmpfs.options and self._is_podman else ""
-                yield f"{made['Name']}:{volume.target}:{access},nocopy{again}"
-            else:
-                yield f"{volumes[volume.source]}:{volume.target}:{access}"
-
-    def _new_volume(self, stack: ExitStack, **options: str) -> dict[str, Any]:
-        name = f"fullpass-{uuid.uuid4().hex}"
-        made = self.api.create_volume(name, driver_opts=options, labels=dict(self._labels))
-        stack.callback(self._remove_volume, name)
-        return dict(made)
-
-    def _remove_volume(self, name: str) -> None:
-        with suppress(*ENGINE_ERRORS):
-            self.api.remove_volume(name)
+            start_container(self.api, stack, made).send(b"\n")
+            volumes.fill(Container(self.api, made, "/", 0, self._sandbox.scratch))
 
     def _start_one(
-        self, blueprint: Blueprint, name: str, volumes: Mapping[str, str], stack: ExitStack
+        self, blueprint: Blueprint, name: str, volumes: Volumes, stack: ExitStack
     ) -> Container:
         service, config, is_main = blueprint.services[name], blueprint.config, name == MAIN_SERVICE
         image = self.image_of(blueprint, name)
@@ -282,7 +165,7 @@ class Containers:
         host["network_mode"] = network.mode if network else "none"
         bound = [v for v in service.volumes if blueprint.is_bound(service, v)]
         mounts = bound + [v for v in service.mounts if v.is_named or v.tmpfs]
-        host["binds"] = list(self._binds(mounts, volumes, host["mem_limit"], stack))
+        host["binds"] = list(volumes.binds(mounts, host["mem_limit"]))
         if is_main:
             command = _main_command(service, defaults)
             wrapper = _FIRST_PROCESS
@@ -330,7 +213,7 @@ class Containers:
                     archive.addfile(entry)
         for volume in service.volumes:
             if volume.is_path and volume not in bound:
-                _copy_in(container, blueprint.folder / volume.source, volume.target)
+                copy_in(container, blueprint.folder / volume.source, volume.target)
         console = console or start_container(self.api, stack, made)
         self._run(container, console, is_gated=bool(wrapper), settles=is_main and bool(command))
         if is_main and (blueprint.user or service.user or defaults.get("User")):
@@ -353,10 +236,6 @@ class Containers:
     @cached_property
     def _cgroup_driver(self) -> str:
         return str(self.api.info()["CgroupDriver"])
-
-    @cached_property
-    def _is_podman(self) -> bool:
-        return "Libpod-Api-Version" in self.api.get(f"{self.api.base_url}/_ping").headers
 
     def _limits(self, config: EnvironmentConfig, service: Service, is_main: bool) -> dict[str, Any]:
         """As under Harbor, a service's own win, and the task's hold back no service but "main"."""
@@ -395,15 +274,6 @@ def containers_for(
         yield Containers(
             api, Images(api, options, say), options, sandbox, expiring(seconds), online
         )
-
-
-def _copy_in(container: Container, source: Path, target: str) -> None:
-    """Compose mounts an empty folder for a path that is absent, as git leaves an empty one."""
-    if source.is_file() or any(source.glob("*")):
-        container.put_all(source, target)
-    else:
-        with container.putting() as archive:
-            archive.addfile(folder_entry(target, 0o755))
 
 
 def _main_command(service: Service, image: Mapping[str, Any]) -> tuple[str, ...]:

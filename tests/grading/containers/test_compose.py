@@ -4,8 +4,9 @@ import pytest
 
 from fullpass_formats.benchmarks.harbor_config import EnvironmentConfig
 from fullpass_formats.grades.verdicts import encode
+from grading.environments.containers.blueprints import Blueprint
 from grading.environments.containers.layers import apply_layer, read_contents, save_layer
-from grading.environments.containers.services import Blueprint, containers_for
+from grading.environments.containers.services import containers_for
 from grading.faults import EnvironmentFailed
 from grading.sandbox.bubblewrap import Sandbox
 from grading.settings.containers import ContainerOptions
