@@ -1,17 +1,24 @@
 """Write observations into a task's evidence folder."""
 
 from pathlib import Path
+from textwrap import indent
 
 from fullpass_formats.control_characters import without_controls
-from fullpass_formats.grades.results import Observation, ObservationKind
+from fullpass_formats.grades.results import PATCH, Observation, ObservationKind
 
 MAX_TEXT_CHARACTERS = 1_000_000
+_MOST_LISTED = 50
 
 
 def printable(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
     """Text from a submission, fit for a file, JSON, a database or a terminal."""
     cleaned = without_controls(text[:limit])
     return cleaned if len(text) <= limit else f"{cleaned}\n[cut short]"
+
+
+def listing(heading: str, lines: list[str]) -> str:
+    more = [f"and {len(lines) - _MOST_LISTED:,} more"] if len(lines) > _MOST_LISTED else []
+    return "\n  ".join([heading, *lines[:_MOST_LISTED], *more])
 
 
 class Evidence:
@@ -29,6 +36,13 @@ class Evidence:
 
     def text(self, name: str) -> str:
         return self.read(name).decode()
+
+    def note_dropped(self, paths: list[str]) -> None:
+        """At the top of the diff, since git passes over what comes before the first header."""
+        for diff in (each for each in self.observations if paths and each.id == PATCH):
+            note = listing("The changes to these files were dropped, and not graded:", paths)
+            text = f"{indent(note, '# ')}\n{self.text(PATCH)}"
+            (self._folder / diff.file).write_bytes(printable(text).encode())
 
     def save(
         self,

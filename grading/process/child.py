@@ -18,6 +18,7 @@ from typing import NoReturn
 
 from fullpass_formats.benchmarks.tasks import Kind
 from fullpass_formats.grades.results import TaskGrade
+from grading.evidence import Evidence
 from grading.faults import PlatformFault
 from grading.protocol import CLEANED_UP, FaultReport, GradingRequest, Launch, Report, Send
 from grading.sandbox.monitor import TASK
@@ -79,7 +80,9 @@ def _grade(job: GradingRequest, go_ahead: int) -> NoReturn:
 
     try:
         verify: Verifier = pkgutil.resolve_name(VERIFIERS[job.task.kind])
-        send(Report(grade=verify(job, send)))
+        grade = verify(job, send)
+        Evidence(job.evidence, grade.observations).note_dropped(grade.dropped)
+        send(Report(grade=grade))
     except PlatformFault as fault:
         send(Report(fault=FaultReport.of(fault)))
     except Exception:

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from textwrap import indent
 
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.control_characters import storable
@@ -13,7 +12,6 @@ from fullpass_formats.files.layers import is_layer
 from fullpass_formats.grades.causes import Cause
 from fullpass_formats.grades.results import (
     BUILD_LOG,
-    PATCH,
     TAMPER_CHECK,
     TEST_OUTPUT,
     TEST_RESULTS,
@@ -25,7 +23,7 @@ from fullpass_formats.grades.suite_reports import Status, results_as_json
 from fullpass_formats.grades.verdicts import Outcome, Verdict
 from grading.environments.choosing import project_of
 from grading.environments.store import Store
-from grading.evidence import MAX_TEXT_CHARACTERS, Evidence, printable
+from grading.evidence import MAX_TEXT_CHARACTERS, Evidence, listing, printable
 from grading.faults import AppTimeout, EnvironmentFailed, SandboxUnavailable, SubmissionFault
 from grading.patches.changes import Changes
 from grading.protocol import GradingRequest, Send, StageClock
@@ -43,7 +41,6 @@ from grading.suites.submission import (
 )
 from grading.verifiers.flags import find_flags, judge_flags
 
-_MOST_LISTED = 50
 # What Python, pytest and npx print when the runner or its plugin is not there. A missing script
 # is not among these, since the task may be to write it.
 _NO_RUNNER = re.compile(
@@ -108,8 +105,7 @@ class _SuiteGrading:
             if dropped := self._dropped(submitted, trial):
                 grade.dropped += map(storable, dropped)
                 heading = "Changes that would alter the tests, or how they run, were dropped:"
-                log.append(_listing(heading, dropped))
-            self._note_dropped_in_diff()
+                log.append(listing(heading, dropped))
             self._record(trial)
             grade.noted_cause = self._cause(trial) if submitted else Cause.NO_CHANGES
             if self._job.options.suite_controls:
@@ -246,15 +242,6 @@ class _SuiteGrading:
         grade.flags = find() and find(self._controls.reference)
         judge_flags(grade, self._tests.criteria, self._job, self._evidence, self._clock, self._send)
 
-    def _note_dropped_in_diff(self) -> None:
-        """git passes over what comes before a patch's first header."""
-        if dropped := self._grade.dropped:
-            seen, diff = self._evidence.find(PATCH), self._evidence.text(PATCH)
-            note = _listing("The changes to these files were dropped, and not graded:", dropped)
-            self._grade.observations.remove(seen)
-            text = f"{indent(note, '# ')}\n{diff}"
-            self._evidence.save(PATCH, "diff", seen.caption, text, safe_for_submitter=True)
-
     def _keep(self, run: SuiteRun) -> None:
         output = _ending(run.process.output, MAX_TEXT_CHARACTERS - 100)
         self._evidence.save(TEST_OUTPUT, "console", "What the tests printed", output)
@@ -272,11 +259,11 @@ class _SuiteGrading:
         second, tests = trial.second_pass, self._tests
         notes = [f"Listed tests that failed when made to fail: {len(second.confirmed)}."]
         if second.refuted:
-            notes.append(_listing("Passes that were taken back:", list(second.refuted.values())))
+            notes.append(listing("Passes that were taken back:", list(second.refuted.values())))
         if unknown := {*tests.listed}.difference(second.confirmed, second.refuted, trial.failures):
-            notes.append(_listing("Passes that were not put to the test:", sorted(unknown)))
+            notes.append(listing("Passes that were not put to the test:", sorted(unknown)))
         if replaced := sorted(trial.changes.keys() & {*self._runner.hidden, *tests.removed}):
-            notes.append(_listing("Hidden files replaced the changes to:", replaced))
+            notes.append(listing("Hidden files replaced the changes to:", replaced))
         if second.refuted:
             notes += ["The second run printed:", _ending(second.output, 20_000)]
         self._evidence.save(TAMPER_CHECK, "text", "The second pass", "\n".join(notes))
@@ -318,8 +305,3 @@ def _never_started(run: SuiteRun) -> bool:
         or run.process.sandbox_failed
         or bool(_NO_RUNNER.search(output[-4000:]))
     )
-
-
-def _listing(heading: str, paths: list[str]) -> str:
-    more = [f"and {len(paths) - _MOST_LISTED:,} more"] if len(paths) > _MOST_LISTED else []
-    return "\n  ".join([heading, *paths[:_MOST_LISTED], *more])

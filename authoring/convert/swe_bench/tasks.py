@@ -15,8 +15,9 @@ from fullpass_formats.benchmarks.task_files import list_commit, read_objects
 from fullpass_formats.benchmarks.task_ids import folded
 from fullpass_formats.benchmarks.task_settings import TASK_FILE
 from grading.faults import SubmissionFault
-from grading.patches.applying import apply_patch, named_files
+from grading.patches.applying import apply_patch
 from grading.patches.changes import lay_changes
+from grading.patches.reading import named_files
 from grading.sandbox.bubblewrap import Sandbox
 from grading.sandbox.scratch import scratch_folder
 

@@ -25,8 +25,9 @@ from grading.environments.containers.layers import (
     read_contents,
 )
 from grading.faults import BuildFailed, ReferenceFailed
-from grading.patches.applying import apply_patch, named_files
+from grading.patches.applying import apply_patch
 from grading.patches.changes import Changes, diff_of, is_unchanged
+from grading.patches.reading import named_files
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.script.trials import Trial, Variant, run_trial
 
@@ -156,7 +157,7 @@ def _patched(
     }
     found = files_at(untouched, map(untouched.path_of, names), sandbox.scratch, _MOST_PATCHED_BYTES)
     starting = {name: found[path] for name in names if (path := untouched.path_of(name)) in found}
-    return apply_patch(patch, starting, sandbox, log, dropped)
+    return apply_patch(patch, starting, sandbox, log, dropped, exact=True)
 
 
 def read_layer_submission(

@@ -397,6 +397,21 @@ def test_a_patch_takes_the_folders_that_it_empties_with_it(grader):
     assert encode(grader.grade(patch).verdicts) == "P"
 
 
+def test_a_patch_may_change_an_images_packages_and_link_anywhere(grader):
+    build = "mkdir node_modules && echo old > node_modules/a"
+    with_checks(grader, "grep -q new node_modules/a && [ -x shell ]", build)
+    (patch := grader.root / "sums.patch").write_text(
+        "diff --git a/node_modules/a b/node_modules/a\n"
+        "--- a/node_modules/a\n+++ b/node_modules/a\n@@ -1 +1 @@\n-old\n+new\n"
+        "diff --git a/shell b/shell\nnew file mode 120000\n"
+        "--- /dev/null\n+++ b/shell\n@@ -0,0 +1 @@\n+/bin/sh\n\\ No newline at end of file\n"
+        "diff --git a/a.png b/a.png\nnew file mode 100644\n"
+        "Binary files /dev/null and b/a.png differ\n"
+    )
+    assert encode(grader.grade(patch).verdicts) == "P"
+    assert "were dropped, and not graded:\n#   a.png" in grader.read("diff")
+
+
 def test_a_service_is_awaited_by_its_images_own_health_check(grader):
     with_checks(grader, "[ -e /shared/up ]")
     compose = """

@@ -143,6 +143,13 @@ def test_a_file_keeps_its_line_ends(apply, ending, old, new):
     assert apply(EDIT.replace("\n", ending), {"f": old}) == {"f": new}
 
 
+def test_a_skipped_folder_is_listed_once_and_litter_not_at_all(tmp_path, sandbox):
+    names = ("/node_modules/a", "/node_modules/b", "/.DS_Store")
+    (patch := tmp_path / "a.patch").write_text("".join(EDIT.replace("/f", name) for name in names))
+    assert apply_patch(patch, {}, sandbox, print, dropped := []) == {}
+    assert dropped == ["node_modules/"]
+
+
 def test_binary_entries_with_no_data_cost_the_rest_nothing(tmp_path, sandbox):
     files = {"f": "a\n", "changed.bin": "\0a", "gone é.bin": "\0b"}
     starting = read_tree(write_files(tmp_path / "start", files))
