@@ -366,4 +366,9 @@ def _problem_of(key: str, services: Mapping[str, Service], folder: Path) -> str:
 
 
 def is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
+    """Before 3.13, Python raises at a loop of links, or leaves what follows it unresolved."""
+    try:
+        real = path.resolve()
+        return real == real.resolve() and real.is_relative_to(folder.resolve())
+    except RuntimeError:
+        return False

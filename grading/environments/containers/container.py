@@ -47,6 +47,8 @@ ROOT = "0"
 
 class Container(Environment):
     logs = "/logs/verifier"
+    # Until a container runs, Podman writes to a volume only if an archive is unpacked inside it.
+    unpacks_at = "/"
 
     def __init__(
         self,
@@ -260,7 +262,8 @@ class Container(Environment):
     def unpack(self, archive: Iterable[bytes]) -> None:
         # Unless told not to, Podman gives every file to the container's user.
         address = f"{self.api.base_url}/v{self.api.api_version}/containers/{self.name}/archive"
-        reply = self.api.put(address, params={"path": "/", "copyUIDGID": "false"}, data=archive)
+        options = {"path": self.unpacks_at, "copyUIDGID": "false"}
+        reply = self.api.put(address, params=options, data=archive)
         if not reply.ok:
             raise APIError("Files could not be put in a container.", reply, reply.text)
 

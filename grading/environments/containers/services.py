@@ -109,7 +109,7 @@ class Containers:
             self.allow(blueprint, Phase())
             volumes = Volumes(self.api, blueprint, self._labels, stack)
             if volumes.paths:
-                self._fill(volumes, self.image_of(blueprint))
+                volumes.fill(self.image_of(blueprint), self._sandbox.scratch)
             started: dict[str, Container] = {}
             for name, service in blueprint.services.items():
                 for needed, condition in service.depends_on.items():
@@ -136,17 +136,6 @@ class Containers:
             message = f'The service "{name}" must become healthy, and has no health check to run.'
             raise EnvironmentFailed(message)
         require_healthy(container, check, name)
-
-    def _fill(self, volumes: Volumes, image: str) -> None:
-        """Files reach a volume only through a container that has mounted it."""
-        host = {"network_mode": "none", "binds": [volumes.bind_for_filling]}
-        with ExitStack() as stack:
-            command = ["-c", _FIRST_PROCESS]
-            made = create_container(
-                self.api, stack, image, command, self._labels, host, entrypoint=["sh"]
-            )
-            start_container(self.api, stack, made).send(b"\n")
-            volumes.fill(Container(self.api, made, "/", 0, self._sandbox.scratch))
 
     def _start_one(
         self, blueprint: Blueprint, name: str, volumes: Volumes, stack: ExitStack

@@ -6,23 +6,18 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import docker
 
-from fullpass_formats.benchmarks.compose_files import (
-    Volume,
-)
+from fullpass_formats.benchmarks.compose_files import Volume
 from grading.environments.containers.blueprints import Blueprint
-from grading.environments.containers.client import (
-    ENGINE_ERRORS,
-)
+from grading.environments.containers.client import ENGINE_ERRORS, create_container
 from grading.environments.containers.container import Container, folder_entry
 
 # Docker's own for a tmpfs. The task's options come later, and so win.
 _TMPFS_OPTIONS = ("noexec", "nosuid", "nodev")
-_COPIES = "/fullpass-copies"
 
 
 class Volumes:
@@ -40,20 +35,35 @@ class Volumes:
         named = {volume.source for _, volume in mounts if volume.is_named}
         self._named = {source: self._new()["Name"] for source in named}
         # The task's own paths that must be real mounts, by their source in the Compose file.
-        self.paths = {v.source: blueprint.path_of(v) for s, v in mounts if blueprint.is_bound(s, v)}
+        bound = [volume for service, volume in mounts if blueprint.is_bound(service, volume)]
+        self.paths = {volume.source: blueprint.path_of(volume) for volume in bound}
+        writable = {self.paths[volume.source] for volume in bound if not volume.read_only}
+        # The engine follows links on the host, so what a service could swap for one is kept apart.
+        self._places = {
+            path: f"{'all' if writable.isdisjoint(_above(path)) else number}/{path}"
+            for number, path in enumerate(sorted({*self.paths.values()}))
+        }
 
     @cached_property
     def _copies(self) -> dict[str, Any]:
         """One volume holds a copy of each of `paths`."""
         return self._new()
 
-    @property
-    def bind_for_filling(self) -> str:
-        return f"{self._copies['Name']}:{_COPIES}"
+    def fill(self, image: str, scratch: Path) -> None:
+        """Files reach a volume only through a container that has mounted it.
 
-    def fill(self, container: Container) -> None:
-        for path in sorted(set(self.paths.values())):
-            copy_in(container, self._folder.parent / path, f"{_COPIES}/{path}")
+        The image could leave links there, so none of it runs, and it cannot know the mount's name.
+        """
+        name = self._copies["Name"]
+        host = {"network_mode": "none", "binds": [f"{name}:/{name}"]}
+        with ExitStack() as stack:
+            made = create_container(
+                self._api, stack, image, ["-c", ":"], self._labels, host, entrypoint=["sh"]
+            )
+            container = Container(self._api, made, "/", 0, scratch)
+            container.unpacks_at = f"/{name}"
+            for path, place in self._places.items():
+                copy_in(container, self._folder.parent / path, f"/{place}")
 
     def binds(self, mounts: Sequence[Volume], memory: int) -> Iterator[str]:
         """A tmpfs is made as a volume, since Docker's API puts no file in a container's own."""
@@ -70,7 +80,7 @@ class Volumes:
             elif volume.is_named:
                 source = self._named[volume.source]
             else:
-                source = f"{self._copies['Mountpoint']}/{self.paths[volume.source]}"
+                source = f"{self._copies['Mountpoint']}/{self._places[self.paths[volume.source]]}"
             yield f"{source}:{volume.target}:{access}"
 
     @cached_property
@@ -86,6 +96,10 @@ class Volumes:
     def _remove(self, name: str) -> None:
         with suppress(*ENGINE_ERRORS):
             self._api.remove_volume(name)
+
+
+def _above(path: str) -> Iterator[str]:
+    return map(str, PurePosixPath(path).parents)
 
 
 def copy_in(container: Container, source: Path, target: str) -> None:

@@ -69,6 +69,15 @@ def test_a_link_cannot_bring_in_a_file_of_the_host(tmp_path):
         read_benchmark(tmp_path)
 
 
+def test_a_loop_of_links_hides_no_link_to_the_host(tmp_path):
+    compose = "services: {main: {volumes: ['./loop/../out:/seen']}}"
+    folder = write_files(tmp_path / "one", {COMPOSE: compose}) / "environment"
+    (folder / "loop").symlink_to("loop")
+    (folder / "out").symlink_to(tmp_path)
+    with pytest.raises(InvalidInput, match="outside the task's folder"):
+        read_services(folder, "environment")
+
+
 def test_a_compose_file_gets_none_of_the_workers_variables(tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "secret")
     variables = "[KEY, 'A=${KEY}', 'B=${KEY:-default}', 'C=$$KEY']"

@@ -20,6 +20,7 @@ COMPOSE = f"""
         volumes:
           - ./given:/given:ro
           - ./given/answer:/opt/answer:ro
+          - ./absent:/absent:ro
           - logs:/opt/logs:ro
           - work:/work/
       alone:
@@ -73,6 +74,7 @@ def test_read_only_mounts_show_what_another_service_writes(services):
     main = services["main"]
     assert printed(main, "cat /opt/logs/new /given/new /opt/answer") == "a\nb\n42"
     assert printed(main, "touch /opt/logs/new /given/new /opt/answer").count("Read-only") == 3
+    assert printed(main, "stat -c %a:%u /given /opt/answer") == "755:0\n644:0"
 
 
 def test_a_submission_changes_nothing_that_is_read_only(services, tmp_path):
@@ -127,3 +129,46 @@ def test_an_image_for_another_processor_gives_no_score(grader):
     grader.define({"environment/docker-compose.yaml": "services: {main: {platform: linux/s390x}}"})
     with pytest.raises(EnvironmentFailed, match="needs linux/s390x"):
         grader.untouched()
+
+
+SWAP = "rm -r {folder}/sub; ln -s {outside} {folder}/sub"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "docker-compose.yaml": f"""
+                services:
+                  first:
+                    image: {IMAGE}
+                    volumes: ["./given:/a", "./given:/b"]
+                    command: sh -c "{SWAP.replace("{folder}", "/a")}; touch /up; sleep 600"
+                    healthcheck:
+                      test: ls /up
+                  main:
+                    depends_on: [first]
+                    volumes: ["./given/sub:/seen:ro"]
+            """,
+            "Dockerfile": f"FROM {IMAGE}",
+        },
+        {
+            "docker-compose.yaml": "services:\n  main:\n    volumes: ['./given/sub:/seen:ro']",
+            "Dockerfile": f"FROM {IMAGE}\nRUN mkdir -p /fullpass-copies/environment/given"
+            " && ln -s {outside} /fullpass-copies/environment/given/sub"
+            " && mkdir -p {outside}",
+        },
+    ],
+    ids=["by a service", "by the image"],
+)
+def test_a_link_made_in_a_container_brings_in_no_folder_of_the_host(tmp_path, files):
+    outside = write_files(tmp_path / "outside", {"private": ""})
+    files = {name: text.format(outside=outside) for name, text in files.items()}
+    folder = write_files(tmp_path / "task/environment", files | {"given/sub/own": ""})
+    options = ContainerOptions(records=str(tmp_path / "images"))
+    image()
+    with (
+        containers_for(Sandbox(tmp_path), options, online=False, seconds=600, say=print) as engine,
+        engine.start(Blueprint.of_folder(folder, EnvironmentConfig())) as started,
+    ):
+        assert printed(started["main"], "ls /seen") == "own"
