@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from fullpass_formats.files.file_names import parents
 from fullpass_formats.files.trees import PLAIN, Tree, lay_over, list_folder, read_exact
 from fullpass_formats.problems import InvalidInput
 from grading.faults import EnvironmentUnavailable, PatchFailed, SandboxUnavailable
@@ -18,6 +19,7 @@ from grading.patches.reading import (
     named_files,
     names_a_file,
     read_sections,
+    with_files_apart,
     with_line_ends_of_file,
 )
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
@@ -86,7 +88,9 @@ def _apply_commit(
     for path in (path for path in sections.left_out if not path.endswith("/")):
         log(f"Left out {path}: the patch has no data for it. Use `git diff --binary` or `diff -N`.")
     if named := named_files(b"".join([*sections.text, *sections.binary])):
-        before = {path: starting[path] for path in named if path in starting}
+        found = {path: starting[path] for path in named if path in starting}
+        # An earlier commit may have put a link in a folder's place, and it must not be followed.
+        before = {path: file for path, file in found.items() if not found.keys() & parents(path)}
         ways = _ways(sections, before, likely_depths(commit, starting))
         made, links = _changes(before, _applied(ways, before, sandbox, log), log, exact)
         changes |= made
@@ -109,7 +113,8 @@ def _ways(
     for counting in (["--recount"], []) if has_uncounted_lines(sections.text) else ([],):
         for depth in depths:
             for patch in dict.fromkeys((text, adapted[depth])):
-                yield [((*git, *counting, f"-p{depth}"), patch + binary)]
+                given = with_files_apart(patch) if counting else patch
+                yield [((*git, *counting, f"-p{depth}"), given + binary)]
     for depth in depths:
         strip, fitted = f"-p{depth}", adapted[depth]
         ways = [
@@ -123,7 +128,7 @@ def _ways(
             # For `diff -u` run on two files.
             ((*_PATCH, "--forward", "--fuzz=0", "--binary", "-p0", "-i"), adapted[0]),
             # Models miscount the lines of a hunk, and JSON writers strip blank ones from the last.
-            ((*git, strip, "--recount"), fitted),
+            ((*git, strip, "--recount"), with_files_apart(fitted)),
             # That harness also takes a patch that was written backwards.
             ((*_PATCH, "--fuzz=5", strip, "-i"), text),
         ]

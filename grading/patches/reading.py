@@ -173,6 +173,11 @@ def has_uncounted_lines(sections: Iterable[bytes]) -> bool:
     )
 
 
+def with_files_apart(patch: bytes) -> bytes:
+    """As it counts a hunk anew, git would take the next file's header for more of its lines."""
+    return patch if _GIT_SECTION.search(patch) else _PLAIN_SECTION.sub(b"diff -u\n", patch)
+
+
 def _path(written: bytes, header: bytes) -> str:
     name = next(unquoted(written), written).decode(errors="replace")
     return name if lacks_prefixes(header) else name.partition("/")[2] or name

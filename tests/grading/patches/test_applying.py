@@ -248,3 +248,27 @@ def test_each_file_that_diff_gives_no_data_for_is_named(printed, tmp_path, sandb
     changes = apply_patch(patch, starting, sandbox, lambda _: None, dropped := [])
     assert list(changes) == ["src/f"]
     assert dropped == ["a.bin", "src/y.bin", "z.bin"]
+
+
+def test_a_link_that_a_commit_makes_is_not_followed_for_the_next(tmp_path, sandbox):
+    # Files are laid in no fixed order, so each of these is a chance to follow the link.
+    names = [f"f{number}" for number in range(30)]
+    outside = write_files(tmp_path / "outside", dict.fromkeys(names, "private"))
+    for name in names:
+        (outside / name).chmod(0o600)
+    link = (
+        "diff --git a/x b/x\nnew file mode 120000\n--- /dev/null\n+++ b/x\n"
+        f"@@ -0,0 +1 @@\n+{outside}\n\\ No newline at end of file\n"
+    )
+    edits = "".join(EDIT.replace("/f", f"/{path}") for path in ("x", *(f"x/{n}" for n in names)))
+    (patch := tmp_path / "a.patch").write_text(f"{link}commit {'0' * 40}\n{edits}")
+    starting = read_tree(write_files(tmp_path / "start", {f"x/{n}": "a\nb\n\n" for n in names}))
+    with pytest.raises(PatchFailed):
+        apply_patch(patch, starting, sandbox, lambda _: None, exact=True)
+    assert {file.stat().st_mode & 0o777 for file in outside.iterdir()} == {0o600}
+
+
+def test_an_undercounted_hunk_keeps_its_lines_before_another_file(apply):
+    new = "--- /dev/null\n+++ b/new\n@@ -0,0 +1,2 @@\n+a\n+b\n+c\n"
+    patch = new + EDIT.partition("\n")[2]
+    assert apply(patch, {"f": "a\nb\n\n"}) == {"new": b"a\nb\nc\n", "f": b"a\nB\n\n"}
