@@ -26,7 +26,8 @@ _NOT_IN_XML = re.compile(
     r"|&#0*(?:[0-8]|1[124-9]|2[0-9]|3[01]|6553[45]);|&#x0*(?:[0-8bcef]|1[0-9a-f]|fff[ef]);",
     re.IGNORECASE,
 )
-_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+# A comment may quote any markup, so it is found too, and dropped.
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 # Maven and Gradle write a report for each class, which a task's command joins with `cat`.
 _NEXT_DOCUMENT = re.compile(r"(?<=>)\s*(?=<\?xml\s)")
 
@@ -125,7 +126,7 @@ def _ctrf_result(test: _CtrfTest) -> CaseResult:
 
 
 def read_junit(text: str, name: str) -> list[CaseResult]:
-    text = _NOT_IN_XML.sub("", _CDATA.sub(lambda section: escape(section[1]), text))
+    text = _NOT_IN_XML.sub("", _CDATA.sub(lambda section: escape(section[1] or ""), text))
     # Node writes this as it is, though it may only end a CDATA section.
     documents = _NEXT_DOCUMENT.split(text.replace("]]>", "]]&gt;"))
     return [result for each in documents for result in _junit_results(_junit_root(each, name))]

@@ -105,3 +105,8 @@ def test_the_reports_of_several_classes_may_be_joined():
     report = '<?xml version="1.0"?>\n<testsuite><testcase name="a">{}</testcase></testsuite>\n'
     quoting = report.format(f"<system-out><![CDATA[{report}]]></system-out>")
     assert statuses(quoting + report.format("<failure/>")) == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("said", ["<![CDATA[", '<a><?xml version="1.0"?>'])
+def test_a_comment_may_quote_xml_as_nodes_diagnostics_do(said):
+    assert statuses(f'<testsuites><testcase name="a"/><!-- {said} --></testsuites>') == ["passed"]
