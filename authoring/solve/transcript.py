@@ -23,8 +23,8 @@ _ORDINARY = re.compile(
     r".{0,7}"
     rf"|(?=.{{,15}}$){_PHRASE}"
     rf"|(?=(?:.*[-_ ])?{_STAND_IN}(?![A-Za-z])){_PHRASE}"
-    # An app's own address, as in NEXTAUTH_URL.
-    r"|https?://[\w.-]+(?::\d+)?(?:/[a-z]{0,15})*"
+    # An app's own address, as in NEXTAUTH_URL. A webhook's random host name is its key.
+    r"|https?://(?![\w.-]*?(?=[A-Za-z]*\d)[A-Za-z\d]{12})[\w.-]+(?::\d+)?(?:/[a-z]{0,15})*"
 )
 
 

@@ -178,6 +178,7 @@ def test_a_long_stand_in_or_a_plain_address_stays_in_the_app(value):
         *("x7Kq2mPz", "aBxQZpLmKr", "qwhzkxnvbrtypsdf", 'a"b\\c-1d2'),
         *("correct-horse-battery-staple", "example-x7Kq2mPz", "fakezkxnvbrtypsdf"),
         *("https://ada:pass@example.org", "https://example.org/x7Kq2m", "https://example.org/?k=a"),
+        "https://eo1x7kq2mpz4b9c.hooks.example.org",
     ],
 )
 def test_a_key_that_is_no_ordinary_text_is_taken_out(key):
