@@ -17,6 +17,7 @@ from fullpass_formats.problems import InvalidInput
 from leaderboard import events
 from leaderboard.events import Tag
 from leaderboard.locks import lock_runs
+from leaderboard.masking import masked
 from leaderboard.models import (
     Assessment,
     Correction,
@@ -46,6 +47,12 @@ class Placed:
     result: TaskResult | None
     # None where it lapses: the criterion has changed, or the task has no verdicts to correct.
     number: int | None
+
+    @property
+    def criterion(self) -> str:
+        """Masked, since the name of a Harbor task's test may quote the submission."""
+        mask = evidence.mask_of(self.result) if self.result else masked
+        return mask(self.correction.criterion)
 
 
 def live_copy(result: TaskResult) -> TaskResult | None:

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.template.loader import render_to_string
 from django.urls import reverse
 
 from fullpass.operations.cleaning import clean
@@ -20,11 +21,13 @@ from grading.faults import EnvironmentFailed
 from leaderboard import blobs, masking
 from leaderboard.access import Detail
 from leaderboard.benchmarks.loading import add_benchmark
-from leaderboard.models import LaterResult, UnusedFile
+from leaderboard.models import Correction, LaterResult, UnusedFile
 from leaderboard.publishing import publish
 from leaderboard.results import environment_files, evidence
 from leaderboard.results.diffs import read_diff
+from leaderboard.reviews.corrections import Placed
 from submissions.jobs import task_grading
+from submissions.regrading.previews import CorrectionsKept
 from tests import containers, factories, suite_runs
 from tests.crawl import crawl
 from tests.harness_logs import lines
@@ -401,6 +404,14 @@ def test_a_screenshot_is_left_out_whatever_the_diff_shows(unseen, client, text, 
     results.update(evidence=blobs.put_tree(files))
     url = reverse("evidence", args=[unseen.assessment_id, "a", "after"])
     assert client.get(url).status_code == status
+
+
+def test_a_lapsed_correction_masks_a_secret_in_its_tests_name(stored):
+    result = stored.assessment.results.get(task__key="a")
+    correction = Correction(task=result.task, number=1, criterion=f"test_login[{BARE}]")
+    kept = CorrectionsKept(stored.assessment, 0, [Placed(correction, result, None)])
+    page = render_to_string("maintain/regrading/corrections.html", {"corrections": kept})
+    assert "test_login[[masked]]" in page
 
 
 def test_the_api_masks_a_secret_in_the_name_of_a_dropped_file(stored, client):
