@@ -12,9 +12,7 @@ from pathlib import Path
 from grading.patches.changes import UNREAD, Changes
 from grading.suites.source_files import PythonSource, RustSource, Source
 from grading.suites.submission import SuiteFiles, content_of
-from grading.verifiers.syntax import (
-    edited,
-)
+from grading.verifiers.syntax import edited
 
 
 class InlineTests:
@@ -45,16 +43,20 @@ class InlineTests:
         for path in sorted(filter(self._may_have_tests, {*self._starting, *reference})):
             before = content_of(self._starting.get(path))
             after = content_of(reference[path]) if path in reference else before
-            if tests := self._source(path, after).listed_tests():
-                is_kept = after == before or tests == self._source(path, before).listed_tests()
-                found[path] = before if is_kept else after
+            solved = self._source(path, after)
+            if not (tests := solved.listed_tests()):
+                continue
+            # The project's will do only if the solution did no more than add unlisted ones.
+            project = solved if after == before else self._source(path, before)
+            is_kept = tests == project.listed_tests() and project.parts() <= solved.parts()
+            found[path] = before if is_kept else solved.without_own_tests(project)
         return found
 
     def restored(self, changes: Changes) -> Changes:
         """A link, or a file that was not read, could hide other tests, so it is left out."""
         kept = dict(changes)
         for path in self.sources:
-            place = _place_of(path, changes)
+            place = self._place_of(path, changes)
             if (file := changes.get(place)) and (file == UNREAD or file.is_symlink()):
                 del kept[place]
         return kept | self.grafted(kept, self.sources)
@@ -63,7 +65,7 @@ class InlineTests:
         """The submitted files that differ once they have the tests of these `sources`."""
         grafts = Changes()
         for path, source in sources.items():
-            place = _place_of(path, changes)
+            place = self._place_of(path, changes)
             given = changes.get(place, self._starting.get(place))
             if given and (whole := self._with_tests(path, given, source)):
                 grafts[place] = file = self._new_folder() / "source"
@@ -73,18 +75,27 @@ class InlineTests:
 
     def tampered_with(self, changes: Changes) -> list[str]:
         """The files whose changes to tests are lost. Tests that the solution adds are no change."""
-        return [
-            path
-            for path in sorted(changes.keys() & self.sources.keys() & self._starting.keys())
-            if (given := changes[path]) and self._with_tests(path, given, self.sources[path])
-            if self._with_tests(path, given, content_of(self._starting[path]))
-        ]
+
+        def is_tampered_with(path: str) -> bool:
+            versions = (content_of(changes[path]), content_of(self._starting[path]))
+            given, *own = (self._source(path, c).parts() for c in (*versions, self.sources[path]))
+            return bool(versions[0]) and given not in own
+
+        changed = changes.keys() & self.sources.keys() & self._starting.keys()
+        return sorted(filter(is_tampered_with, changed))
 
     def _with_tests(self, path: str, given: Path, source: bytes) -> bytes | None:
         """None if the file has those tests already."""
-        content = content_of(given)
+        if (content := content_of(given)) in (b"", source):
+            return None
         whole = edited(content, self._source(path, source).edits_to(self._source(path, content)))
-        return whole if content and whole != content else None
+        return whole if whole != content else None
+
+    def _place_of(self, path: str, changes: Changes) -> str:
+        """Rust takes a.rs and a/mod.rs for one module, so its tests can move between them."""
+        module = path.removesuffix(".rs").removesuffix("/mod")
+        forms = (path, f"{module}.rs", f"{module}/mod.rs")
+        return next((form for form in forms if changes.get(form, self._starting.get(form))), path)
 
     def _may_have_tests(self, path: str) -> bool:
         is_python = path.endswith(".py") and _module_of(path) in self._modules
@@ -98,13 +109,6 @@ class InlineTests:
         if path.endswith(".rs"):
             return RustSource(content, self._words)
         return PythonSource(content, _module_of(path), self._dotted)
-
-
-def _place_of(path: str, changes: Changes) -> str:
-    """Rust takes a.rs and a/mod.rs for one module, so its tests can move between them."""
-    module = path.removesuffix(".rs").removesuffix("/mod")
-    forms = (path, f"{module}.rs", f"{module}/mod.rs")
-    return next((form for form in forms if changes.get(form)), path)
 
 
 def _module_of(path: str) -> str:

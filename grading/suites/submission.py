@@ -24,6 +24,7 @@ from grading.patches.applying import apply_patch
 from grading.patches.changes import UNREAD, Changes, diff_of
 from grading.sandbox.bubblewrap import Sandbox
 from grading.verifiers.failing_tests import names_of_tests
+from grading.verifiers.syntax import RUST_FOR_TESTS
 
 
 def changes_of_patch(
@@ -221,7 +222,7 @@ class SuiteFiles:
     def _has_test_module(self, path: str) -> bool:
         """Rust source may be named like a test, and then sets its own tests apart."""
         is_rust = path.endswith(".rs") and not _TEST_FOLDER.match(path)
-        return is_rust and b"#[cfg(test)]" in content_of(self._starting.get(path))
+        return is_rust and bool(RUST_FOR_TESTS.search(content_of(self._starting.get(path))))
 
     def _serves_tests(self, path: str) -> bool:
         """Whether it is a test's script, helper or data, and not source that is named like one."""

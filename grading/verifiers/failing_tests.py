@@ -232,9 +232,10 @@ def _go(source: _Source) -> None:
         source.insert(found["body"].start_byte + 1, f" defer func() {{ {failure} }}();")
 
 
+# It names std itself, since the crate may be no_std.
 _RUST_GUARD = (
     " struct {guard}; impl Drop for {guard} {{ fn drop(&mut self) {{"
-    " if ::std::thread::panicking() {{ eprintln!({message}) }}"
+    " extern crate std; if std::thread::panicking() {{ std::eprintln!({message}) }}"
     " else if {checks} {{ panic!({message}) }} }} }}"
     " let {helper} = {guard};"
 )
@@ -247,7 +248,7 @@ def _rust(source: _Source) -> None:
         if not (is_rust_test(found["function"]) and source.takes(text_of(found["name"]))):
             continue
         checks = [
-            f"::std::panic::catch_unwind(|| {{ {macro}!({failing}); }}).is_err()"
+            f"std::panic::catch_unwind(|| {{ {macro}!({failing}); }}).is_err()"
             for macro, failing in _RUST_ASSERTIONS.items()
             if re.search(rf"(?<![\w:]){macro}!", text_of(found["body"]))
         ]

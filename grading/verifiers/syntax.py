@@ -9,6 +9,8 @@ Grammar = Callable[[], object]
 # The bytes from one position up to another, and the text that takes their place.
 Edit = tuple[int, int, str]
 
+# It is `#[cfg(test)]`, or has `test` anywhere in an `all`.
+RUST_FOR_TESTS = re.compile(rb'#\[\s*cfg\s*\((all\(([^()]|\([^()]*\))*?)?(?<![\w"-])test\b')
 _RUST_TEST = re.compile(r"#\[\s*(\w+::)*(test|rstest|test_case)\b")
 
 

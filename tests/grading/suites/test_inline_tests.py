@@ -1,10 +1,12 @@
 """Tests that lie inside a source file are the task's own, whatever a submission makes of them."""
 
+import doctest
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -13,8 +15,10 @@ from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
 from grading.patches.changes import lay_changes
 from grading.suites.inline_tests import InlineTests
+from grading.suites.source_files import PythonSource
 from grading.suites.submission import SuiteFiles
 from grading.verifiers.failing_tests import made_to_fail
+from grading.verifiers.syntax import edited
 from tests.factories import write_files
 
 WRONG, RIGHT = (
@@ -32,6 +36,7 @@ mod tests {
 }
 """
 EMPTY_TESTS = "#[cfg(test)] mod tests { #[test] fn adds() {} }\n"
+OWN_IMPORTS = "enum Kind { A } use Kind::*; #[cfg(windows)] use std::os::windows;"
 ADDS = "cart::tests::adds"
 
 
@@ -84,8 +89,10 @@ def crate(tmp_path):
         TESTS.replace("#[test]", "#[test] #[should_panic]"),
         TESTS.replace("cfg(test)", "cfg(any())") + EMPTY_TESTS,
         '#[cfg(test)] #[path = "other.rs"] mod tests;',
+        "mod x { pub fn total(_: &[u8]) -> u8 { 3 } }"
+        + TESTS.replace("use super::*;", "use super::{*, x::total};"),
     ],
-    ids=["body", "helper", "attribute", "namesake", "another file"],
+    ids=["body", "helper", "attribute", "namesake", "another file", "an import that shadows"],
 )
 def test_a_weakened_rust_test_still_fails(crate, tests):
     files = {"cart.rs": IMPORT + WRONG + tests, "other.rs": "#[test] fn adds() {}"}
@@ -103,8 +110,9 @@ def test_a_weakened_rust_test_still_fails(crate, tests):
         },
         {"cart.rs": RIGHT + TESTS.replace("BTreeSet;", "{BTreeSet, HashSet};")},
         {"cart.rs": None, "cart/mod.rs": IMPORT + RIGHT + TESTS},
+        {"cart.rs": RIGHT + TESTS.replace("super::*;", f"super::*; {OWN_IMPORTS}")},
     ],
-    ids=["tests deleted", "broken test added", "import moved", "module moved"],
+    ids=["tests deleted", "broken test added", "import moved", "module moved", "own imports"],
 )
 def test_a_fix_beside_changed_rust_tests_passes(crate, files):
     assert crate.result(files) == "ok"
@@ -136,6 +144,44 @@ def test_the_solutions_unlisted_tests_are_given_to_nobody(crate):
     assert crate.result({"cart.rs": IMPORT + RIGHT + TESTS}) == "ok"
 
 
+def test_unlisted_tests_are_not_given_with_a_listed_one_of_the_solutions(crate):
+    more = TESTS.replace("    #[test]", "fn help() {} #[test] fn own() { private(help()) } #[test]")
+    crate.project = {"lib.rs": "#![deny(warnings)] pub mod cart;", "cart.rs": IMPORT + WRONG}
+    crate.solution["cart.rs"] = IMPORT + RIGHT + "fn private(_: ()) {}\n" + more
+    assert crate.result({"cart.rs": IMPORT + RIGHT}) == "ok"
+
+
+@pytest.mark.parametrize("item", ["#[test] fn old() { gone() }", "use super::gone;"])
+def test_what_the_solution_takes_out_of_the_tests_stays_out(crate, item):
+    more = TESTS.replace("    #[test]", f"{item} #[test]")
+    crate.project["cart.rs"] = IMPORT + WRONG + "fn gone() {}\n" + more
+    crate.solution["cart.rs"] = IMPORT + RIGHT + TESTS
+    assert crate.result(crate.solution) == "ok"
+
+
+@pytest.mark.parametrize("line", [IMPORT, "use crate::HashSet;\n"])
+def test_a_fix_need_not_import_what_the_solution_does(crate, line):
+    crate.project = {"lib.rs": IMPORT + "pub mod cart;", "cart.rs": WRONG}
+    crate.solution["cart.rs"] = line + RIGHT + TESTS
+    assert crate.result({"cart.rs": RIGHT}) == "ok"
+
+
+def test_an_import_that_a_fix_does_without_is_no_change_to_the_tests(crate):
+    assert crate.inline().tampered_with(crate.changes({"cart.rs": RIGHT + TESTS})) == []
+
+
+def test_the_solutions_test_module_is_given_unmarked_and_from_another_place(crate):
+    crate.project["cart.rs"] = WRONG
+    crate.solution = {"cart.rs": None, "cart/mod.rs": "mod tests { #[test] fn adds() {} }"}
+    assert crate.result({"lib.rs": "pub mod cart;"}) == "ok"
+
+
+def test_the_tests_of_a_no_std_crate_can_be_made_to_fail(crate):
+    tests = "#[cfg(test)] mod tests { #[test] fn adds() { assert!(true) } }"
+    crate.project = {"lib.rs": "#![no_std] pub mod cart;", "cart.rs": tests}
+    assert crate.result({}, is_second_pass=True) == "FAILED"
+
+
 def test_a_method_that_shares_a_tests_name_is_left_alone(crate):
     source = "struct A; impl A { fn adds() -> u8 { %d } }\n#[test] fn adds() { A::adds(); }\n"
     crate.project["cart.rs"] = source % 0
@@ -147,10 +193,33 @@ def test_a_link_in_the_place_of_such_a_file_is_left_out(crate):
     assert crate.inline().restored({"cart.rs": link}) == {}
 
 
-def test_rust_source_that_is_named_like_a_test_is_kept(crate):
-    starting = read_tree(write_files(crate.folder(), {"src/testing.rs": WRONG + TESTS}))
+@pytest.mark.parametrize("condition", ["test", "all(not(miri), test)"])
+def test_rust_source_that_is_named_like_a_test_is_kept(crate, condition):
+    source = WRONG + TESTS.replace("(test)", f"({condition})")
+    starting = read_tree(write_files(crate.folder(), {"src/testing.rs": source}))
     files = SuiteFiles(Suite(command="cargo test", fail_to_pass=[ADDS]), starting, {})
     assert files.restored(starting, ()) == []
+
+
+DOCTEST = '""">>> 1\n2"""'
+PROPERTY = "class a:\n @property\n def b(_):\n  {}\n  return 1\n @b.setter\n def b(_, v): pass\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "given"),
+    [
+        ("cart.a", f"def a():\n  {DOCTEST}\n", "def a():\r\n\t# Why.\r\n\tif a: pass\r\n"),
+        ("cart.a", f"def a():\n  {DOCTEST}\n", "def a(): return 1\n"),
+        ("cart", DOCTEST, "\ufeffdef a(): return 1\n"),
+        ("cart.a.b", PROPERTY.format(DOCTEST), PROPERTY.format('""">>> 1\n1"""')),
+    ],
+    ids=["no docstring", "one line", "a module", "a property with a setter"],
+)
+def test_a_listed_doctest_is_given_to_any_version_of_its_owner(name, own, given):
+    source, submitted = (PythonSource(text.encode(), "cart", [f".{name}"]) for text in (own, given))
+    exec(edited(given.encode(), source.edits_to(submitted)), vars(module := ModuleType("cart")))
+    found = {test.name: test.docstring for test in doctest.DocTestFinder().find(module)}
+    assert found[name] == ">>> 1\n2"
 
 
 DOCUMENTED = 'def total(prices):\n    """\n    >>> total([1, 2])\n    {}\n    """\n    return {}\n'
