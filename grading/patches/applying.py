@@ -19,7 +19,7 @@ from grading.patches.reading import (
     named_files,
     names_a_file,
     read_sections,
-    with_files_apart,
+    with_hunks_ended,
     with_line_ends_of_file,
 )
 from grading.sandbox.bubblewrap import SYSTEM_PATH, Command, Sandbox
@@ -113,7 +113,7 @@ def _ways(
     for counting in (["--recount"], []) if has_uncounted_lines(sections.text) else ([],):
         for depth in depths:
             for patch in dict.fromkeys((text, adapted[depth])):
-                given = with_files_apart(patch) if counting else patch
+                given = with_hunks_ended(patch) if counting else patch
                 yield [((*git, *counting, f"-p{depth}"), given + binary)]
     for depth in depths:
         strip, fitted = f"-p{depth}", adapted[depth]
@@ -128,7 +128,7 @@ def _ways(
             # For `diff -u` run on two files.
             ((*_PATCH, "--forward", "--fuzz=0", "--binary", "-p0", "-i"), adapted[0]),
             # Models miscount the lines of a hunk, and JSON writers strip blank ones from the last.
-            ((*git, strip, "--recount"), with_files_apart(fitted)),
+            ((*git, strip, "--recount"), with_hunks_ended(fitted)),
             # That harness also takes a patch that was written backwards.
             ((*_PATCH, "--fuzz=5", strip, "-i"), text),
         ]

@@ -57,6 +57,9 @@ _NAME_LINE = re.compile(
 _HUNK = re.compile(
     rb"^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*((?:\n[ +\\-].*)*+)", re.MULTILINE
 )
+_HUNK_BEFORE_PROSE = re.compile(
+    rb"^@@ -.*(?:\n++[ +\\-].*)*+\n(?=\n*+(?!@@ |diff ).)", re.MULTILINE
+)
 # `diff -r` writes this without -N.
 _ONLY_IN = re.compile(rb"^Only in ([^:\r\n]+): ([^\r\n]+)", re.MULTILINE)
 _NO_DATA = re.compile(rb"^Binary files (.+) and (.+) differ\r?\n", re.MULTILINE)
@@ -173,9 +176,10 @@ def has_uncounted_lines(sections: Iterable[bytes]) -> bool:
     )
 
 
-def with_files_apart(patch: bytes) -> bytes:
-    """As it counts a hunk anew, git would take the next file's header for more of its lines."""
-    return patch if _GIT_SECTION.search(patch) else _PLAIN_SECTION.sub(b"diff -u\n", patch)
+def with_hunks_ended(patch: bytes) -> bytes:
+    """git counts a hunk anew only up to a line like this. Prose, or another header, misleads it."""
+    apart = patch if _GIT_SECTION.search(patch) else _PLAIN_SECTION.sub(b"diff -u\n", patch)
+    return _HUNK_BEFORE_PROSE.sub(rb"\g<0>diff -u\n", apart)
 
 
 def _path(written: bytes, header: bytes) -> str:

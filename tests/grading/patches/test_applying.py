@@ -123,10 +123,11 @@ EDIT = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n \n"
         EDIT + EDIT.replace("/f", "/node_modules/f"),
         EDIT.replace("-1,3 +1,3", "-1,2 +1,1"),
         EDIT * 2,
+        f"```diff\n{EDIT.replace('-1,3 +1,3', '-1,2 +1,1')}```\nThat should do it.\n",
     ],
     ids=[
         *("miscounted", "stripped", "backwards", "in a reply", "indented", "CRLF"),
-        *("a skipped file", "undercounted", "twice"),
+        *("a skipped file", "undercounted", "twice", "undercounted in a reply"),
     ],
 )
 def test_a_patch_whose_meaning_is_plain_applies(apply, patch):
