@@ -239,12 +239,17 @@ def _miscounted(scope: _Scope) -> list[Entry]:
 
 
 def _left_behind(scope: _Scope) -> dict[_Place, dict[int, _Attempts]]:
-    """Where a run was carried to, the unpublished runs that stayed on each version it came from.
+    """Where a run was carried to, the unpublished runs that stayed on each version on its way.
 
     Without them, fixing a check would show the best of many attempts as the only one.
     """
     copies = scope.runs().exclude(origin=None).order_by()
     moves = copies.values_list("origin__version", "owner", "version", *_AGENT).distinct()
+
+    @cache
+    def passed(old: int, new: int) -> set[int]:
+        between = BenchmarkVersion.objects.filter(benchmark__versions=new, id__range=(old, new))
+        return {old, *between.values_list("id", flat=True)} - {new}
 
     @cache
     def stayed(old: int, new: int) -> _Attempts:
@@ -253,7 +258,7 @@ def _left_behind(scope: _Scope) -> dict[_Place, dict[int, _Attempts]]:
 
     found: dict[_Place, dict[int, _Attempts]] = defaultdict(dict)
     for old, owner_id, new, *agent in moves:
-        found[owner_id, new, *agent][old] = stayed(old, new)
+        found[owner_id, new, *agent] |= {each: stayed(each, new) for each in passed(old, new)}
     return found
 
 

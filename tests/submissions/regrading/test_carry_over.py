@@ -293,3 +293,15 @@ def test_a_carried_row_counts_the_attempts_that_stayed_behind(load, submitter, m
     assert not_public(new) == 2
     worked(carry_over.carry_over(private, maintainer))
     assert not_public(new) == 2
+
+
+def test_attempts_on_a_version_in_between_are_counted_too(load, submitter, maintainer):
+    best = worked(submit(submitter, load(), publish=True))
+    publication.approve(best, maintainer)
+    between = load(REWORDED)
+    publication.approve(copy := worked(carry_over.carry_over(best, maintainer)), maintainer)
+    factories.graded_run(between, submitter, publish=False)
+    assert not_public(between) == 1
+    last = load({"cases/b/checks.py": f"{CHECKS}# again"})
+    publication.approve(worked(carry_over.carry_over(copy, maintainer)), maintainer)
+    assert not_public(last) == 1
