@@ -279,7 +279,6 @@ def _grade_afresh(
         if job.checkpoint:
             blobs.write_out(job.checkpoint, found)
         found.mkdir(exist_ok=True)
-        secrets = environment_files.secrets_of(solution, _graded_by(job)[1])
 
         def keep_checkpoint() -> None:
             lease.renew(checkpoint=blobs.put_files(read_tree(found)))
@@ -288,6 +287,7 @@ def _grade_afresh(
             grade = grade_app(lease, source, options, app, found, on_checkpoint=keep_checkpoint)
         except PlatformFault as fault:
             # It may quote what the submission printed, and maintainers read it.
+            secrets = environment_files.secrets_of(solution, _graded_by(job)[1])
             fault.detail = secrets.mask(fault.detail)
             raise
         grade.replies, grade.unreadable_replies = job.replies, job.unreadable_replies
