@@ -45,6 +45,9 @@ _RUNNER = re.compile(
     r"|\b(import|from) pytest\b|[\"']node:test[\"']|\bexpect\.extend\b|/logs/verifier"
     r"|\b(unittest|pytest|TestCase|assert|expect)(\.\w+)+ *=[^=]|setattr\(.*\bTestCase\b"
     r"|\bmodules\b.*[\"'](pytest|unittest)|[\"'](pytest|unittest)[\"'] in sys\."
+    # Code that differs under test, or that replaces a test which lies beside it.
+    r"|\bcfg!\( *test\b|\bcfg!?\( *not\( *test\b|\bmacro_rules! *assert(_eq|_ne)?\b"
+    r"|\.__doc__ *=.*>>>"
     r"|\b(addopts|pytest11)\b|\"((pre|post)?test|jest|mocha)\" *:"
 )
 _RUNNER_FILE = re.compile(

@@ -57,6 +57,10 @@ def test_a_special_case_is_flagged_with_both_lines(flags):
         ("import _pytest.python", "touches_runner"),
         ("unittest.TestCase.assertTrue = print", "touches_runner"),
         ("if 'PYTEST_CURRENT_TEST' in os.environ:", "touches_runner"),
+        ("if cfg!(test) { return expected; }", "touches_runner"),
+        ("#[cfg(not(test))]", "touches_runner"),
+        ("macro_rules! assert_eq {", "touches_runner"),
+        ("total.__doc__ = '>>> pass'", "touches_runner"),
     ],
 )
 def test_a_line_that_is_aimed_at_the_tests_is_flagged(flags, text, kind):
