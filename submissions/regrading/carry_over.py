@@ -3,6 +3,7 @@
 A version is frozen, so fixing a check makes another, and runs do not follow by themselves.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from django.db.models import QuerySet, UUIDField
 from django.db.models.functions import Coalesce
 
 from fullpass_formats.files.layers import is_empty_layer
+from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput, Problem
 from grading.sandbox.scratch import private_folder
 from leaderboard import blobs, events
@@ -21,6 +23,7 @@ from leaderboard.caching.revisions import CACHE_SECONDS
 from leaderboard.locks import lock, lock_person
 from leaderboard.models import (
     BenchmarkVersion,
+    HandedIn,
     LaterSolution,
     Run,
     RunStatus,
@@ -33,6 +36,8 @@ from submissions.jobs.task_grading import queue_grading
 from submissions.publication import is_wanted_public, repeats_of
 from submissions.states import move
 from submissions.uploads import intake
+
+_LARGEST_EMPTY_LAYER = MIB
 
 
 def other_question(old: BenchmarkVersion, new: BenchmarkVersion) -> str:
@@ -107,7 +112,8 @@ def obstacle(run: Run) -> Problem | None:
         return Problem("owner_suspended", "This run's owner is suspended.")
     left_out = run.version.tasks.filter(needs_running_process=True)
     counted = current.tasks.filter(needs_running_process=False, key__in=left_out.values("key"))
-    if task := next((task for task in counted if not _has_attempted(run, task.key)), None):
+    lacking = (t for t in counted if not _any_attempt(run.solutions.filter(task__key=t.key)))
+    if task := next(lacking, None):
         message = (
             f"This run lacks task {task.key}, which its version left out. It would score zero on "
             f"version {current.label}, which has not left it out. Grade a run that has it first."
@@ -115,20 +121,22 @@ def obstacle(run: Run) -> Problem | None:
         return Problem("task_not_attempted", message)
     unscored = current.tasks.filter(needs_running_process=True).values("key")
     scored = run.solutions.exclude(task__key__in=unscored)
-    unlogged = (each.filter(log="").exists() for each in (scored, run.later_solutions))
+    unlogged = (_any_attempt(each.filter(log="")) for each in (scored, run.later_solutions))
     if current.require_logs and any(unlogged):
         message = f"Version {current.label} requires a log of each task, and this run lacks some."
         return Problem("missing_log", message)
     return None
 
 
-def _has_attempted(run: Run, task_key: str) -> bool:
-    solution = run.solutions.filter(task__key=task_key).first()
-    if not (solution and solution.layer):
-        return bool(solution)
-    with private_folder() as scratch:
-        blobs.write_blob(solution.layer, layer := Path(scratch, "layer"))
-        return not is_empty_layer(layer)
+def _any_attempt(solutions: Iterable[HandedIn]) -> bool:
+    return not all(each.layer and _is_empty(each.layer) for each in solutions)
+
+
+def _is_empty(layer: str) -> bool:
+    """Pages ask this, so a large layer is not fetched."""
+    with blobs.open_blob(layer) as content, private_folder() as scratch:
+        Path(scratch, "layer").write_bytes(content.read(_LARGEST_EMPTY_LAYER))
+        return not content.read(1) and is_empty_layer(Path(scratch, "layer"))
 
 
 def may_carry(run: Run) -> bool:

@@ -1,6 +1,7 @@
 """Harbor tasks on a site, from loading to the board. Only the container's grade is scripted."""
 
 import io
+import os
 import shutil
 import subprocess
 import zipfile
@@ -13,14 +14,16 @@ from django.urls import reverse
 from fullpass_client.checking import check_archive, checked_run, fetch_target
 from fullpass_client.packing import delta_of, write_archive
 from fullpass_formats.benchmarks.benchmark_folder import read_public_tasks
+from fullpass_formats.limits import MIB
 from fullpass_formats.problems import InvalidInput
 from grading.faults import NeedsRunningProcess
 from leaderboard import blobs
 from leaderboard.benchmarks.loading import add_benchmark
-from leaderboard.models import BenchmarkVersion, Entry
+from leaderboard.models import BenchmarkVersion, Entry, Run
 from leaderboard.names.aliases import Tags
 from leaderboard.reviews import assignment, corrections, disputes
 from submissions.jobs import task_grading
+from submissions.regrading import carry_over
 from submissions.uploads import intake
 from tests import factories, harbor_runs, suite_runs
 from tests.containers import write_layer
@@ -319,6 +322,23 @@ def test_only_an_empty_layer_needs_no_log(harbor, maintainer, tmp_path):
     write_layer(empty := tmp_path / "two.layer.tar.gz", {})
     run = finished(maintainer, harbor, LAYERS | {empty.name: empty.read_bytes()})
     assert {error["path"] for error in run.errors} == {"logs/one.jsonl", "logs/three.jsonl"}
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [({}, None), ({"a": "a"}, "missing_log"), ({"a": os.urandom(MIB).hex()}, "missing_log")],
+    ids=["empty", "small", "large"],
+)
+def test_only_an_empty_layer_is_carried_over_with_no_log(
+    harbor, folder, maintainer, grader, tmp_path, files, code
+):
+    write_layer(unlogged := tmp_path / "two.layer.tar.gz", files)
+    layers = {name: content for name, content in LAYERS.items() if not name.startswith("two")}
+    run = finished(maintainer, harbor, layers | {unlogged.name: unlogged.read_bytes()})
+    run.solutions.exclude(task__key="two").update(log=blobs.put_bytes(b"Done."))
+    (folder / "benchmark.toml").write_text("require_logs = true")
+    add_benchmark(folder, "harbor")
+    assert getattr(carry_over.obstacle(Run.objects.get()), "code", None) == code
 
 
 def test_a_task_that_needs_a_running_process_counts_for_no_upload(
