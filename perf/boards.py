@@ -49,11 +49,17 @@ def wrk(url: str, seconds: int, *more: str) -> tuple[float, int, int]:
     )
 
 
+def warm_up(url: str, seconds: int) -> None:
+    """Each web process starts and makes the page, which can outlast a round on a busy machine."""
+    wait_for(lambda: wrk(url, seconds)[1] > 2 * CONNECTIONS, what="answers under load")
+
+
 def throughput(sites: list[Site], seconds: int, rounds: int) -> Iterator[Result]:
     """The sites take turns, so that a change in the machine's speed meets both."""
     for work, path in PATHS.items():
-        # The first round starts every web process, and has it make the page.
-        _, *loads = ([wrk(site.url + path, seconds) for site in sites] for _ in range(rounds + 1))
+        for site in sites:
+            warm_up(site.url + path, seconds)
+        loads = [[wrk(site.url + path, seconds) for site in sites] for _ in range(rounds)]
         rate, *others = (median(load[0] for load in side) for side in zip(*loads, strict=True))
         measured = f"{rate:,.0f} requests/s"
         for other in others:
