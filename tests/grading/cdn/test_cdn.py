@@ -162,7 +162,7 @@ def test_page_gets_modules_and_checked_scripts_and_sends_only_the_address(bench,
 
 
 def test_failing_or_slow_cdn_is_never_the_pages_fault(bench, listener, options, sandbox):
-    bench.submit({"index.html": f'<script src="{listener.url}/a.js"></script>'})
+    bench.submit({"index.html": f'<script src="{listener.url}/a.js"></script>Hello'})
     with open_chromium(sandbox, GradingOptions(page_seconds=120, cdn=options)) as chromium:
 
         def visit(script="0"):
