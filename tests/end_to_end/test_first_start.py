@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -14,7 +15,13 @@ from tests.services import wait_for
 ROOT = Path(__file__).parents[2]
 
 
-def assert_first_start_works(site):
+def board(api):
+    return api.get("benchmarks/starter/leaderboard/").json()["results"]
+
+
+@contextmanager
+def first_start(site):
+    """It gives the API once the first example is on the board."""
     with site.serving():
         front = httpx.get(site.url, timeout=60).text
         for text in ("gpt-6-astra", "Claude Code", "26.4", "69.9", "arXiv:2610.35138"):
@@ -26,6 +33,13 @@ def assert_first_start_works(site):
         assert stylesheet.headers["Content-Type"].startswith("text/css")
 
         api = site.api(site.token("examples"))
+        [row] = wait_for(lambda: board(api), 600, "the first row")
+        assert (row["model"]["name"], row["tasks_passed"]) == ("Example: stopped early", 2)
+        yield api
+
+
+def assert_every_example_is_graded(site):
+    with first_start(site) as api:
         runs = api.get("runs/").json()["results"]
 
         def all_graded():
@@ -33,17 +47,12 @@ def assert_first_start_works(site):
             assert "stalled" not in statuses, site.log
             return statuses == {"graded"}
 
-        def board():
-            return api.get("benchmarks/starter/leaderboard/").json()["results"]
-
-        first_rows = wait_for(board, 600, "the first row")
         wait_for(all_graded, 2400, "the examples")
-        rows = board()
+        rows = board(api)
         tasks = {
             run["model"]["name"]: api.get(f"runs/{run['id']}/tasks/").json()["results"]
             for run in runs
         }
-    assert [row["model"]["name"] for row in first_rows] == ["Example: stopped early"]
     complete, partial, stopped, hard_coded = rows
     assert [row["model"]["name"] for row in rows] == [
         "Example: complete",
@@ -60,8 +69,14 @@ def assert_first_start_works(site):
     assert not any(task["n_overturned"] for task in tasks["Example: partial"])
 
 
-def test_the_papers_board_is_served_and_the_examples_are_graded(tmp_path):
-    assert_first_start_works(Site.at(tmp_path))
+def test_the_papers_board_is_served_and_an_example_is_graded(tmp_path):
+    with first_start(Site.at(tmp_path)) as api:
+        assert len(api.get("runs/").json()["results"]) == 4
+
+
+@pytest.mark.slow
+def test_every_example_is_graded(tmp_path):
+    assert_every_example_is_graded(Site.at(tmp_path))
 
 
 @pytest.mark.slow
@@ -73,4 +88,5 @@ def test_installed_outside_the_checkout(tmp_path, source):
         [package] = (tmp_path / "dist").glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", package], check=True)
-    assert_first_start_works(Site.at(tmp_path, program=str(tmp_path / "venv/bin/fullpass")))
+    site = Site.at(tmp_path, program=str(tmp_path / "venv/bin/fullpass"))
+    assert_every_example_is_graded(site)

@@ -7,11 +7,14 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.live import FULLPASS, Site
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_from_conversation_logs_to_a_private_leaderboard(tmp_path):
     site = Site.at(tmp_path, PATH=f"{Path(FULLPASS).parent}:{os.environ['PATH']}")
     guide = (ROOT / "docs/writing-a-benchmark.md").read_text()

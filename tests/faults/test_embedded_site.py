@@ -42,6 +42,7 @@ def reader(database):
     return query
 
 
+@pytest.mark.slow
 def test_it_survives_sigkill_of_everything(site, judge):
     site.run("benchmark", "add", "demo", "--slug=demo")
     batch, query = Batch(site.api(site.token())), reader(site.folder / "data/db.sqlite3")
