@@ -75,7 +75,10 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
         after = [_run_tests(task, solution, batch) for _ in range(repeats)]
     if trouble := next((run.trouble for run in after if run.trouble), ""):
         raise InvalidInput.because("solution_fails", f"With the solution: {trouble}", task.id)
-    before = [_run_tests(task, task.starting_app, batch) for _ in range(repeats)]
+    # As in grading, the untouched project gets the solution's tests that lie inside source files.
+    solved = ListedTests(task.tests, after[0].results)
+    passing = tuple(name for name in solved.names() if not solved.failure(name))
+    before = [_run_tests(task, task.starting_app, batch, passing) for _ in range(repeats)]
 
     groups = _grouped(task.tests, before, after)
     for group, reason in (
@@ -85,7 +88,7 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
         if names := groups[group]:
             named = ", ".join(map(short_line, names[:_MOST_NAMED]))
             say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
-    if failures := _failures(ListedTests(task.tests, after[0].results), groups["fails"]):
+    if failures := _failures(solved, groups["fails"]):
         say(f"{task.id}, with the solution:\n{failures}")
     if before[0].trouble:
         say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
@@ -129,11 +132,13 @@ def _grouped(
     return groups
 
 
-def _run_tests(task: Task, app: Path, batch: Batch) -> _TestRun:
+def _run_tests(task: Task, app: Path, batch: Batch, listed: tuple[str, ...] = ()) -> _TestRun:
     assert task.tests, "Only tasks with tests are measured."
-    unlisted = task.tests.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()})
+    tests = task.tests.model_copy(update={"fail_to_pass": (), "pass_to_pass": listed})
     with TemporaryDirectory(prefix="fullpass-measure-") as folder:
-        grade = batch.try_own(replace(task, tests=unlisted, criteria=()), app, Path(folder))
+        grade = batch.try_own(
+            replace(task, tests=tests, criteria=tests.criteria), app, Path(folder)
+        )
         if grade.outcome != Outcome.GRADED:
             return _TestRun([], grade.message)
         files = {seen.id: Path(folder, seen.file) for seen in grade.observations}

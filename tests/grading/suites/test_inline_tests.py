@@ -10,9 +10,11 @@ from types import ModuleType
 
 import pytest
 
+from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.benchmarks.task_settings import Suite
 from fullpass_formats.files.trees import read_tree
 from fullpass_formats.grades.verdicts import encode
+from grading.local.measuring import measure_tasks
 from grading.patches.changes import lay_changes
 from grading.suites.inline_tests import InlineTests
 from grading.suites.source_files import PythonSource
@@ -241,3 +243,15 @@ def test_a_listed_doctest_is_restored_around_the_fix(cart, expected, answer, ver
     grade = cart.grade({"cart.py": DOCUMENTED.format(expected, answer)})
     assert encode(grade.verdicts) == verdict
     assert grade.dropped == dropped
+
+
+def test_measure_tries_the_solutions_inline_tests_on_the_untouched_project(cart):
+    project = DOCUMENTED.format(0, "0") + "def other():\n    pass\n"
+    solved = DOCUMENTED.format(3, "sum(prices)") + 'def other():\n    """>>> 1\n1"""\n'
+    cart.write({"project/cart.py": project, "solution/cart.py": solved})
+    command = "python -m pytest --doctest-modules cart.py --junitxml=$FULLPASS_REPORT"
+    cart.tests = {"command": command}
+    measure_tasks([cart.task()], cart.options(), 1, print)
+    tests = read_task(cart.folder).tests
+    assert tests.fail_to_pass == ("cart::cart.total",)
+    assert tests.pass_to_pass == ("cart::cart.other",)
