@@ -48,6 +48,7 @@ def engine(tmp_path_factory):
         yield folder, port
 
 
+@pytest.mark.slow
 def test_two_workers_grade_one_run(engine, tmp_path):
     folder, port = engine
     (run := tmp_path / "run").mkdir()

@@ -40,6 +40,7 @@ HARNESSES = {
 }
 
 
+@pytest.mark.slow
 def test_from_solve_to_a_red_gate_to_a_teammate_reading_both_timelines(tmp_path, benchmark):
     site = Site.at(tmp_path, FULLPASS_WEB_WORKERS="1")
     for version, script in HARNESSES.items():
