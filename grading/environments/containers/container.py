@@ -1,16 +1,17 @@
 """One running container as an environment. Files go in and out through the engine's API."""
 
 import io
+import math
 import posixpath
 import shutil
 import tarfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile, mkdtemp
-from typing import IO
+from typing import IO, Any
 
 import docker
 from docker.errors import APIError, NotFound
@@ -35,6 +36,8 @@ command -v bash >/dev/null && exec bash -c "exec >&3 2>&4 3>&- 4>&-
 $1" 3>&1 4>&2 >/dev/null 2>&1
 exec sh -c "$1"
 """
+# The processes go on at the second line, or at the end of input if the worker dies.
+_HOLD = "read -r _; kill -STOP -1; echo; read -r _; kill -CONT -1"
 _CHORE_SECONDS = 900
 _DISK_SAMPLE_SECONDS = 5
 _MOST_FETCHED = 4096 * MIB
@@ -66,6 +69,8 @@ class Container(Environment):
         # Whether each of its volumes can be written to, by where it is mounted.
         self.mounts: dict[str, bool] = {}
         self._mounted_at_start: dict[str, str] = {}
+        # How many of its processes do nothing but keep it running.
+        self.keepers = 0
 
     def exec(
         self,
@@ -99,22 +104,19 @@ class Container(Environment):
         user: str = "",
     ) -> tuple[int, Exceeded | None]:
         """Like `exec`, with the output passed on as it comes. Past a limit, it is left running."""
-        execution = self.api.exec_create(
-            self.name,
-            ["sh", "-c", _PRELUDE, "sh", line, *(["apart"] if on_errors else [])],
-            stdin=True,
-            user=user,
-            environment={**REPEATABLE, **(variables or {})},
-        )["Id"]
-        with (
-            Stream(self.api.exec_start(execution, socket=True)) as stream,
-            self._within_limits(seconds, stream) as passed,
-            suppress(ConnectionError),
-        ):
+        arguments = ("sh", line, *(["apart"] if on_errors else []))
+        environment = {**REPEATABLE, **(variables or {})}
+        execution, stream = self._started(_PRELUDE, *arguments, user=user, environment=environment)
+        with stream, self._within_limits(seconds, stream) as passed, suppress(ConnectionError):
             stream.send(b"\n")
             while chunk := stream.read(2**16):
                 (on_errors if on_errors and stream.is_error else on_output)(chunk)
         return (_KILLED, passed[0]) if passed else (self._status(execution), None)
+
+    def _started(self, *script: str, **settings: Any) -> tuple[str, Stream]:
+        """The id and the streams of a shell that runs a script with its arguments."""
+        made = self.api.exec_create(self.name, ["sh", "-c", *script], stdin=True, **settings)["Id"]
+        return made, Stream(self.api.exec_start(made, socket=True))
 
     def _status(self, execution: str) -> int:
         """The engine may end the stream just before it notes the status."""
@@ -156,6 +158,30 @@ class Container(Environment):
         with suppress(APIError):
             killing = self.api.exec_create(self.name, ["sh", "-c", "kill -9 -1"], user=ROOT)
             self.api.exec_start(killing["Id"], detach=True)
+
+    @contextmanager
+    def held_still(self) -> Iterator[None]:
+        """Stop its processes meanwhile, for `get` or `getting` a folder that they may write to.
+
+        At a file that changes while it is read, Podman ends the archive and reports no error. Its
+        own pause would not do, since it then names mounts and follows links otherwise.
+        """
+        with ExitStack() as stack:
+            # A service may have ended, or have no shell.
+            with suppress(APIError):
+                if self._process_count() > self.keepers:
+                    stream = stack.enter_context(self._started(_HOLD, user=ROOT)[1])
+                    stack.enter_context(self._within_limits(_CHORE_SECONDS, stream))
+                    stack.callback(_go_on, stream)
+                    _go_on(stream)
+            yield
+
+    def _process_count(self) -> float:
+        """Asking takes a tenth of the time of a command, and most tasks leave nothing running."""
+        with suppress(APIError, KeyError):
+            stats = self.api.stats(self.name, stream=False, one_shot=True)
+            return int(stats["pids_stats"]["current"]) or math.inf
+        return math.inf
 
     def path_of(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))
@@ -318,6 +344,13 @@ class Container(Environment):
             file.seek(0)
             with tarfile.open(fileobj=file) as archive:
                 yield archive
+
+
+def _go_on(hold: Stream) -> None:
+    """Let `_HOLD` take its next step, and wait until it has."""
+    with suppress(ConnectionError):
+        hold.send(b"\n")
+        hold.read(1)
 
 
 def _is_binary(file: Path) -> bool:

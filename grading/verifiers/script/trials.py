@@ -164,7 +164,8 @@ def verify_step(
         line = f"rm -f {container.logs}/reward.*; {TESTS}/test.sh > {container.logs}/{_OUTPUT} 2>&1"
         seconds = config.timeout_sec * variant.time_factor
         ended = container.exec(line, seconds, variables=config.env, user=config.user)
-        traffic, found = task.traffic(), container.get(container.logs, _MOST_LOG_BYTES)
+        with container.held_still():
+            traffic, found = task.traffic(), container.get(container.logs, _MOST_LOG_BYTES)
         if not ended.exceeded:
             variant.inspect(container)
     logs = {posixpath.relpath(path, container.logs): file for path, file in found.items()}
@@ -186,7 +187,10 @@ def _verifiers_container(
     for hook in step.verifier.collect:
         containers[hook.service].exec(hook.command, hook.timeout_sec, user=hook.user)
     with task.start_verifier(step) as separate:
-        with separate[MAIN_SERVICE].putting() as archive:
+        with separate[MAIN_SERVICE].putting() as archive, ExitStack() as held:
+            # Any service may write to a volume that holds an artifact.
+            for container in containers.values():
+                held.enter_context(container.held_still())
             for artifact in (Artifact(source="/logs/artifacts"), *step.artifacts):
                 _copy(artifact, containers[artifact.service], archive)
         yield separate[MAIN_SERVICE]
