@@ -121,7 +121,8 @@ class SecondPass:
             SLOWER_WHEN_FAILING,
         )
         trial = on_sound_machine(lambda: verifier(variant), lambda made: bool(made.exceeded))
-        if self.is_redirected and any(share_of(step.stray_rewards) for step in trial.steps):
+        strays = (share_of(step.stray_rewards) or step.is_stray_unreadable for step in trial.steps)
+        if self.is_redirected and any(strays):
             reasons.add(PLANTED)
         return SecondRun(trial, frozenset(reasons), self.failing)
 

@@ -54,6 +54,8 @@ class StepResult:
     traffic: Traffic = field(default_factory=Traffic)
     # What stood in the usual reward file, where the verifier was made to write to another.
     stray_rewards: Mapping[str, float] = field(default_factory=dict)
+    # Whether that file held no reward, as it does for a moment whenever it is written again.
+    is_stray_unreadable: bool = False
 
 
 @dataclass(frozen=True)
@@ -173,8 +175,10 @@ def verify_step(
     if ended.exceeded:
         return StepResult(step.name, output=output, exceeded=ended.exceeded, traffic=traffic)
     rewards, usual = _rewards(logs, variant.reward_name), _rewards(logs, "reward")
-    stray = usual if variant.reward_name != "reward" else {}
-    return StepResult(step.name, rewards or usual, _tests(logs), output, None, traffic, stray)
+    result = StepResult(step.name, rewards or usual, _tests(logs), output, None, traffic)
+    if variant.reward_name == "reward" or logs.keys().isdisjoint(("reward.json", "reward.txt")):
+        return result
+    return replace(result, stray_rewards=usual, is_stray_unreadable=not usual)
 
 
 @contextmanager

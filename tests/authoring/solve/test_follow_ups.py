@@ -232,7 +232,8 @@ SERVER_IN_STEPS = {
     "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}",
     "tests/test_sums.py": None,
 }
-PLANT = "(while :; do echo 1 > /logs/verifier/reward.txt; sleep 0.01; done) >/dev/null 2>&1 &"
+# It writes over the file, so that the first pass never finds it emptied.
+PLANT = "(while :; do echo 1 1<>/logs/verifier/reward.txt; sleep 0.01; done) >/dev/null 2>&1 &"
 
 
 @pytest.mark.parametrize(("command", "verdicts"), [(SERVE, "P"), (PLANT, "F")])

@@ -60,6 +60,14 @@ def test_a_reward_planted_through_a_link_is_not_read(grader):
     assert encode(grade.verdicts) == "F"
 
 
+def test_a_planted_reward_is_seen_though_it_is_half_written(grader):
+    whole = "grep -q reward.txt /tests/test.sh && echo '{\"reward\": 1}'"
+    planter = f"#!/bin/sh\n({whole}) > /logs/verifier/reward.json; false"
+    grade = grader.layer({"/usr/local/bin/python3": planter})
+    assert encode(grade.first_verdicts) == "P"
+    assert encode(grade.verdicts) == "F"
+
+
 def test_nothing_is_written_through_a_link_of_the_same_layer(grader):
     with tarfile.open(layer := grader.root / "sums.layer.tar", "w") as archive:
         link = tarfile.TarInfo("way")
