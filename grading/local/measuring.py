@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fullpass_formats.benchmarks.task_files import reference_solution
-from fullpass_formats.benchmarks.task_settings import TASK_FILE, Suite
+from fullpass_formats.benchmarks.task_settings import TASK_FILE
 from fullpass_formats.benchmarks.tasks import Task
 from fullpass_formats.grades.results import TEST_OUTPUT, TEST_RESULTS
 from fullpass_formats.grades.suite_reports import CaseResult, Status, results_from_json
@@ -76,11 +76,11 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
     if trouble := next((run.trouble for run in after if run.trouble), ""):
         raise InvalidInput.because("solution_fails", f"With the solution: {trouble}", task.id)
     # As in grading, the untouched project gets the solution's tests that lie inside source files.
-    solved = ListedTests(task.tests, after[0].results)
-    passing = tuple(name for name in solved.names() if not solved.failure(name))
+    solved = [ListedTests(task.tests, run.results) for run in after]
+    passing = tuple(name for name in solved[0].names() if not solved[0].failure(name))
     before = [_run_tests(task, task.starting_app, batch, passing) for _ in range(repeats)]
 
-    groups = _grouped(task.tests, before, after)
+    groups = _grouped([ListedTests(task.tests, run.results, solved[0]) for run in before], solved)
     for group, reason in (
         ("varies", "their names or results vary"),
         ("fails", "the solution fails them"),
@@ -88,7 +88,7 @@ def _measure(task: Task, batch: Batch, repeats: int, say: Callable[[str], None])
         if names := groups[group]:
             named = ", ".join(map(short_line, names[:_MOST_NAMED]))
             say(f"Warning: {task.id}: {len(names)} left out, as {reason}: {named}")
-    if failures := _failures(solved, groups["fails"]):
+    if failures := _failures(solved[0], groups["fails"]):
         say(f"{task.id}, with the solution:\n{failures}")
     if before[0].trouble:
         say(f"Warning: {task.id}: Every test counts as failing before. {before[0].trouble}")
@@ -114,10 +114,8 @@ def _failures(solved: ListedTests, names: Sequence[str]) -> str:
 
 
 def _grouped(
-    tests: Suite, before: Sequence[_TestRun], after: Sequence[_TestRun]
+    untouched: Sequence[ListedTests], solved: Sequence[ListedTests]
 ) -> dict[str, list[str]]:
-    solved = [ListedTests(tests, run.results) for run in after]
-    untouched = [ListedTests(tests, run.results, solved[0]) for run in before]
     groups: dict[str, list[str]] = defaultdict(list)
     for name in dict.fromkeys(name for run in solved for name in run.names()):
         was, now = ({not run.failure(name) for run in runs} for runs in (untouched, solved))

@@ -195,9 +195,12 @@ class _SuiteGrading:
 
     def _only_lingered(self, run: SuiteRun, results: ListedTests) -> bool:
         """Whether the tests had all been reported, and something then kept the command going."""
+        tests = self._tests
+        # `measure` lists the solution's tests, and the untouched project may rightly lack some.
+        expected = tests.listed if tests.fail_to_pass or self._job.options.suite_controls else ()
         # A log may be cut anywhere, whereas a report is written at the end.
-        is_whole = not self._tests.log_parser or (self._tests.listed and self._tests.unit == "test")
-        has_all = run.results and all(map(results.find, self._tests.listed))
+        is_whole = not tests.log_parser or (expected and tests.unit == "test")
+        has_all = run.results and all(map(results.find, expected))
         return bool(run.process.exceeded == "time" and is_whole and has_all)
 
     def _may_lack_tests(self) -> bool:

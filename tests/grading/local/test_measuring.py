@@ -61,6 +61,14 @@ def test_a_run_that_stopped_at_an_import_is_pointed_out(tmp_path):
     assert any("--continue-on-collection-errors" in line for line in measure(tmp_path))
 
 
+def test_a_project_that_lingers_and_lacks_a_new_test_keeps_its_passing_ones(tmp_path):
+    command = "cp report.xml $FULLPASS_REPORT; grep -q new report.xml || sleep 600"
+    before, after = report(old="P"), report(old="P", new="P")
+    case = add_task(tmp_path, "a", before, after, command=command, seconds=2)
+    measure(tmp_path)
+    assert listed(case) == {"seconds": 2, "fail_to_pass": ["t::new"], "pass_to_pass": ["t::old"]}
+
+
 def test_a_test_whose_result_varies_is_left_out(tmp_path, monkeypatch):
     case = add_task(tmp_path, "a", report(fixed="F", coin="P"), report(fixed="P", coin="P"))
     run_tests, runs = measuring._run_tests, count(1)
