@@ -13,7 +13,7 @@ TINY = {
     "curate": "--queries=2000",
     "everything": "--runs=2 --tasks=4 --database=SQLite --only=^GET./$|score",
     "gateway": "--streams=2 --calls=5",
-    "grading": "cold",
+    "grading": "changed --tasks=1",
     "imports": "rows --runs=2",
     "intake": "layer import --scale=0.01",
     "jobs": "--tasks=2",
