@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 import httpx
 from playwright.sync_api import sync_playwright
@@ -50,6 +53,14 @@ class Site:
         environment.pop("DJANGO_SETTINGS_MODULE", None)
         return cls(folder, environment, program, free_port())
 
+    @classmethod
+    def migrated(cls, folder, **variables):
+        """For a test that is not about the first start, which spends seconds on migrations."""
+        site = cls.at(folder, **variables)
+        if not site.environment.get("DATABASE_URL"):
+            shutil.copytree(_migrated_data(), folder / "data")
+        return site
+
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
@@ -86,6 +97,15 @@ class Site:
             wait_for(lambda: "Data: " in self.log or server.poll() is not None, what="the site")
             assert server.poll() is None, self.log
             yield server
+
+
+@cache
+def _migrated_data():
+    # The tests' own data folder is removed when they end.
+    site = Site.at(Path(mkdtemp(dir=os.environ["FULLPASS_DATA"])), DATABASE_URL="")
+    (site.folder / "data").mkdir(mode=0o700)
+    site.run("migrate", "--skip-checks")
+    return site.folder / "data"
 
 
 def wait_for_run(api, run_id, statuses=FINISHED, seconds=180):

@@ -34,7 +34,7 @@ pytestmark = pytest.mark.long
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    site = Site.at(folder, FULLPASS_WEB_WORKERS="1")
+    site = Site.migrated(folder, FULLPASS_WEB_WORKERS="1")
     benchmark = factories.benchmark_folder(folder / "b", {"a": "X"})
     site.run("benchmark", "add", benchmark, "--slug=demo")
     with site.serving("--empty"):

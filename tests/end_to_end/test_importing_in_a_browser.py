@@ -15,7 +15,7 @@ def write_table(path, every):
 
 @pytest.mark.slow
 def test_a_large_table_is_previewed_stored_by_a_worker_and_corrected(tmp_path):
-    site = Site.at(tmp_path)
+    site = Site.migrated(tmp_path)
     (tmp_path / "tasks.txt").write_text("\n".join(TASKS))
     site.run("benchmark", "add", "tasks.txt", "--slug=large")
     with site.serving("--empty"), browser_page() as page:

@@ -26,7 +26,7 @@ def test_layers_are_graded_by_a_worker_and_ranked(tmp_path):
     write_layer(run / "half.layer.tar", {"/app/sums.py": HALF_RIGHT})
     write_layer(run / "server.layer.tar", {"/app/serve.sh": "python3 -m http.server 8000"})
 
-    site = Site.at(tmp_path, FULLPASS_WEB_WORKERS="1")
+    site = Site.migrated(tmp_path, FULLPASS_WEB_WORKERS="1")
     site.run("benchmark", "add", tasks, "--slug=sums")
     with site.serving("--empty"):
         site.environment["FULLPASS_TOKEN"] = token = site.token()

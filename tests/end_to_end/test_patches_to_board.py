@@ -15,7 +15,7 @@ pytestmark = pytest.mark.long
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    site = Site.at(folder)
+    site = Site.migrated(folder)
     with (suite_runs.benchmark_folder(folder / "cart") / "benchmark.toml").open("a") as settings:
         settings.write("\nsubset_of = 3")
     site.run("benchmark", "add", folder / "cart", "--slug=cart")

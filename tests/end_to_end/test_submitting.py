@@ -16,7 +16,7 @@ PART = 4096
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    site = Site.at(folder, FULLPASS_UPLOAD_PART_BYTES=str(PART), FULLPASS_WEB_WORKERS="1")
+    site = Site.migrated(folder, FULLPASS_UPLOAD_PART_BYTES=str(PART), FULLPASS_WEB_WORKERS="1")
     site.run(
         "benchmark", "add", factories.benchmark_folder(folder / "b", {"a": "X"}), "--slug=demo"
     )

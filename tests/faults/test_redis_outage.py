@@ -24,7 +24,7 @@ def send(broker, count):
 
 def test_a_worker_whose_slots_were_all_busy_takes_jobs_again(tmp_path):
     with services.Redis() as broker:
-        site = Site.at(tmp_path, DATABASE_URL="", REDIS_URL=broker.url)
+        site = Site.migrated(tmp_path, DATABASE_URL="", REDIS_URL=broker.url)
         log = tmp_path / "worker.log"
         with process([site.program, "worker", "--queue=validation"], log, env=site.environment):
             send(broker, 1)

@@ -21,7 +21,7 @@ PASSWORDS = {"password1": PASSWORD, "password2": PASSWORD}
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with stand_ins.mail_server() as mail, stand_ins.github_server() as github:
-        site = Site.at(
+        site = Site.migrated(
             tmp_path_factory.mktemp("site"),
             FULLPASS_PRIVATE="1",
             FULLPASS_RATE_LIMITS="0",

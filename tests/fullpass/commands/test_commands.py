@@ -21,7 +21,7 @@ def test_a_bad_setting_is_named_without_a_traceback(tmp_path):
 
 
 def test_serve_refuses_a_taken_port_and_a_public_site_without_a_sandbox(tmp_path):
-    site = Site.at(tmp_path)
+    site = Site.migrated(tmp_path)
     with socket.create_server(("127.0.0.1", site.port)):
         assert "Cannot listen" in site.run("serve", "--port", site.port, check=False).stderr
     public = site.run("serve", "--host=0.0.0.0", "--port", site.port, "--no-sandbox", check=False)
@@ -41,7 +41,7 @@ def test_an_address_that_cannot_be_read_is_named_and_not_quoted(tmp_path, settin
 
 @pytest.mark.long
 def test_a_second_serve_on_one_data_folder_is_refused(tmp_path):
-    site = Site.at(tmp_path, FULLPASS_WEB_WORKERS="1")
+    site = Site.migrated(tmp_path, FULLPASS_WEB_WORKERS="1")
     with site.serving("--empty"):
         second = site.run("serve", "--empty", "--port", free_port(), check=False)
         assert second.returncode == 1

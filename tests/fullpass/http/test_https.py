@@ -117,7 +117,7 @@ def test_plain_http_needs_no_setting(db, client):
 
 
 def test_a_public_site_with_two_workers_and_redis_away(tmp_path):
-    site = Site.at(
+    site = Site.migrated(
         tmp_path,
         FULLPASS_URL=URL,
         FULLPASS_PROXIES="1",
