@@ -196,12 +196,14 @@ class _SuiteGrading:
     def _only_lingered(self, run: SuiteRun, results: ListedTests) -> bool:
         """Whether the tests had all been reported, and something then kept the command going."""
         tests = self._tests
-        # `measure` lists the solution's tests, and the untouched project may rightly lack some.
-        expected = tests.listed if tests.fail_to_pass or self._job.options.suite_controls else ()
+        has_all = all(map(results.find, tests.listed))
         # A log may be cut anywhere, whereas a report is written at the end.
-        is_whole = not tests.log_parser or (expected and tests.unit == "test")
-        has_all = run.results and all(map(results.find, expected))
-        return bool(run.process.exceeded == "time" and is_whole and has_all)
+        if tests.log_parser:
+            is_whole = has_all and bool(tests.listed) and tests.unit == "test"
+        else:
+            # `measure` lists the solution's tests, and the untouched project may rightly lack some.
+            is_whole = has_all or not (tests.fail_to_pass or self._job.options.suite_controls)
+        return run.process.exceeded == "time" and bool(run.results) and is_whole
 
     def _may_lack_tests(self) -> bool:
         """Whether a test could be missing with no sign. Python's runners give each its own id."""

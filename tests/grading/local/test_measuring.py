@@ -69,6 +69,17 @@ def test_a_project_that_lingers_and_lacks_a_new_test_keeps_its_passing_ones(tmp_
     assert listed(case) == {"seconds": 2, "fail_to_pass": ["t::new"], "pass_to_pass": ["t::old"]}
 
 
+def test_a_project_that_lingers_after_a_whole_log_keeps_its_passing_tests(tmp_path):
+    command = "cat report.xml; ! grep -q FAILED report.xml || sleep 600"
+    settings = {"command": command, "seconds": 2, "log_parser": "parser.py"}
+    case = add_task(tmp_path, "a", "old PASSED\nx FAILED", "old PASSED\nx PASSED", **settings)
+    write_files(
+        case, {"parser.py": "def parse(log): return dict(map(str.split, log.splitlines()))"}
+    )
+    measure(tmp_path)
+    assert (listed(case)["fail_to_pass"], listed(case)["pass_to_pass"]) == (["x"], ["old"])
+
+
 def test_a_test_whose_result_varies_is_left_out(tmp_path, monkeypatch):
     case = add_task(tmp_path, "a", report(fixed="F", coin="P"), report(fixed="P", coin="P"))
     run_tests, runs = measuring._run_tests, count(1)
