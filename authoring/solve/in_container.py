@@ -40,6 +40,7 @@ from grading.environments.containers.layers import apply_layer, read_contents, s
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.projects import ContainerProject, blueprint_of
 from grading.environments.containers.services import containers_for
+from grading.environments.containers.stillness import held_still
 from grading.environments.installers.npm import Node
 from grading.environments.store import Store
 from grading.options import GradingOptions
@@ -167,7 +168,8 @@ class ContainerWorkspace(Workspace):
         adapter, kept = ADAPTERS.get(self._agent.kind), ConversationFilter()
         archive.addfile(folder_entry(".", 0o755))
         for path in adapter.state if adapter else ():
-            with self._main.getting(posixpath.join(self._variables["HOME"], path)) as found:
+            place = posixpath.join(self._variables["HOME"], path)
+            with held_still(self._main), self._main.getting(place) as found:
                 for header in found or ():
                     content = found.extractfile(header) if found and header.isreg() else None
                     header.name, header.pax_headers = (

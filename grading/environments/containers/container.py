@@ -1,14 +1,13 @@
 """One running container as an environment. Files go in and out through the engine's API."""
 
 import io
-import math
 import posixpath
 import shutil
 import tarfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile, mkdtemp
 from typing import IO, Any
@@ -36,8 +35,6 @@ command -v bash >/dev/null && exec bash -c "exec >&3 2>&4 3>&- 4>&-
 $1" 3>&1 4>&2 >/dev/null 2>&1
 exec sh -c "$1"
 """
-# The processes go on at the second line, or at the end of input if the worker dies.
-_HOLD = "read -r _; kill -STOP -1; echo; read -r _; kill -CONT -1"
 _CHORE_SECONDS = 900
 _DISK_SAMPLE_SECONDS = 5
 _MOST_FETCHED = 4096 * MIB
@@ -106,14 +103,16 @@ class Container(Environment):
         """Like `exec`, with the output passed on as it comes. Past a limit, it is left running."""
         arguments = ("sh", line, *(["apart"] if on_errors else []))
         environment = {**REPEATABLE, **(variables or {})}
-        execution, stream = self._started(_PRELUDE, *arguments, user=user, environment=environment)
+        execution, stream = self.start_shell(
+            _PRELUDE, *arguments, user=user, environment=environment
+        )
         with stream, self._within_limits(seconds, stream) as passed, suppress(ConnectionError):
             stream.send(b"\n")
             while chunk := stream.read(2**16):
                 (on_errors if on_errors and stream.is_error else on_output)(chunk)
         return (_KILLED, passed[0]) if passed else (self._status(execution), None)
 
-    def _started(self, *script: str, **settings: Any) -> tuple[str, Stream]:
+    def start_shell(self, *script: str, **settings: Any) -> tuple[str, Stream]:
         """The id and the streams of a shell that runs a script with its arguments."""
         made = self.api.exec_create(self.name, ["sh", "-c", *script], stdin=True, **settings)["Id"]
         return made, Stream(self.api.exec_start(made, socket=True))
@@ -158,30 +157,6 @@ class Container(Environment):
         with suppress(APIError):
             killing = self.api.exec_create(self.name, ["sh", "-c", "kill -9 -1"], user=ROOT)
             self.api.exec_start(killing["Id"], detach=True)
-
-    @contextmanager
-    def held_still(self) -> Iterator[None]:
-        """Stop its processes meanwhile, for `get` or `getting` a folder that they may write to.
-
-        At a file that changes while it is read, Podman ends the archive and reports no error. Its
-        own pause would not do, since it then names mounts and follows links otherwise.
-        """
-        with ExitStack() as stack:
-            # A service may have ended, or have no shell.
-            with suppress(APIError):
-                if self._process_count() > self.keepers:
-                    stream = stack.enter_context(self._started(_HOLD, user=ROOT)[1])
-                    stack.enter_context(self._within_limits(_CHORE_SECONDS, stream))
-                    stack.callback(_go_on, stream)
-                    _go_on(stream)
-            yield
-
-    def _process_count(self) -> float:
-        """Asking takes a tenth of the time of a command, and most tasks leave nothing running."""
-        with suppress(APIError, KeyError):
-            stats = self.api.stats(self.name, stream=False, one_shot=True)
-            return int(stats["pids_stats"]["current"]) or math.inf
-        return math.inf
 
     def path_of(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))
@@ -328,7 +303,10 @@ class Container(Environment):
 
     @contextmanager
     def getting(self, path: str) -> Iterator[tarfile.TarFile | None]:
-        """An archive of a path, with names that start at its last part. None if it is absent."""
+        """An archive of a path, with names that start at its last part. None if it is absent.
+
+        It may lack files unless whatever writes there has ended, or is `held_still`.
+        """
         try:
             chunks = self.api.get_archive(self.name, self.path_of(path), MIB)[0]
         except NotFound:
@@ -344,13 +322,6 @@ class Container(Environment):
             file.seek(0)
             with tarfile.open(fileobj=file) as archive:
                 yield archive
-
-
-def _go_on(hold: Stream) -> None:
-    """Let `_HOLD` take its next step, and wait until it has."""
-    with suppress(ConnectionError):
-        hold.send(b"\n")
-        hold.read(1)
 
 
 def _is_binary(file: Path) -> bool:

@@ -20,6 +20,7 @@ from grading.environments.containers.container import ROOT, Container, add_file
 from grading.environments.containers.harbor import HarborEnvironments
 from grading.environments.containers.network import Traffic
 from grading.environments.containers.services import is_healthy
+from grading.environments.containers.stillness import held_still
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Exceeded
 
 TESTS = "/tests"
@@ -166,7 +167,7 @@ def verify_step(
         line = f"rm -f {container.logs}/reward.*; {TESTS}/test.sh > {container.logs}/{_OUTPUT} 2>&1"
         seconds = config.timeout_sec * variant.time_factor
         ended = container.exec(line, seconds, variables=config.env, user=config.user)
-        with container.held_still():
+        with held_still(container):
             traffic, found = task.traffic(), container.get(container.logs, _MOST_LOG_BYTES)
         if not ended.exceeded:
             variant.inspect(container)
@@ -191,10 +192,8 @@ def _verifiers_container(
     for hook in step.verifier.collect:
         containers[hook.service].exec(hook.command, hook.timeout_sec, user=hook.user)
     with task.start_verifier(step) as separate:
-        with separate[MAIN_SERVICE].putting() as archive, ExitStack() as held:
-            # Any service may write to a volume that holds an artifact.
-            for container in containers.values():
-                held.enter_context(container.held_still())
+        # Any service may write to a volume that holds an artifact.
+        with separate[MAIN_SERVICE].putting() as archive, held_still(*containers.values()):
             for artifact in (Artifact(source="/logs/artifacts"), *step.artifacts):
                 _copy(artifact, containers[artifact.service], archive)
         yield separate[MAIN_SERVICE]

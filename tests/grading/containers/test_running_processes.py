@@ -6,6 +6,7 @@ import time
 from fullpass_formats.benchmarks.task_folder import read_task
 from fullpass_formats.grades.verdicts import encode
 from grading.environments.containers.harbor import harbor_environments
+from grading.environments.containers.stillness import held_still
 from grading.sandbox.bubblewrap import Sandbox
 from tests.containers import IMAGE, PYTEST, RIGHT
 
@@ -27,11 +28,13 @@ def test_a_service_that_logs_among_the_artifacts_hides_none(grader):
             "command": ["sh", "-c", f"cd /out; {LOGGING}"],
         },
         "ended": {"image": IMAGE, "command": ["true"]},
+        "bare": {"build": "bare", "command": ["/usr/bin/sleep", "600"]},
     }
     compose = json.dumps({"services": services, "volumes": {"out": {}}})
     grader.define(
         {
             "environment/docker-compose.yaml": compose,
+            "environment/bare/Dockerfile": f'FROM {IMAGE}\nRUN ["rm", "/bin/sh"]\n',
             "task.toml": 'artifacts = ["/app"]\nverifier.environment_mode = "separate"',
             "tests/Dockerfile": f"FROM {IMAGE}\nCOPY . /tests\n",
         }
@@ -53,7 +56,7 @@ def test_processes_are_stopped_for_no_longer_than_they_are_held(grader, tmp_path
             time.sleep(0.2)
             return int(main.exec("wc -l <count", 60).output)
 
-        with main.held_still():
+        with held_still(main):
             held = count()
             assert count() == held
         assert count() > held
