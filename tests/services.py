@@ -17,11 +17,16 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 NOBODY = 65534
+_given_ports = set()
 
 
 def free_port():
+    """The kernel may offer a port again before whoever was given it has started to listen."""
     with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+        if (port := server.getsockname()[1]) in _given_ports:
+            return free_port()
+    _given_ports.add(port)
+    return port
 
 
 def wait_for(condition, seconds=120, what="a condition"):

@@ -148,7 +148,7 @@ def test_check_is_repeated_when_what_runs_it_is_killed(bench, part):
     checks = """
         import subprocess
         def criterion_1(page):
-            subprocess.run(["sleep", "0.62"])
+            subprocess.run(["sleep", "1.62"])
             page.click("button")
     """
 
@@ -160,7 +160,7 @@ def test_check_is_repeated_when_what_runs_it_is_killed(bench, part):
         os.kill(victim, number)
         return [victim]
 
-    with killing(lambda command: command.startswith("sleep 0.62"), kill=kill):
+    with killing(lambda command: command.startswith("sleep 1.62"), kill=kill):
         grade = bench.grade(checks)
     assert encode(grade.verdicts) == "P", grade.criteria[0].first.reason
 
@@ -171,7 +171,7 @@ def test_call_that_outlives_the_browser_ends_with_the_driver(bench, sandbox, mon
     # Playwright does not learn that the browser has gone, as when it dies while a page opens.
     monkeypatch.setattr("grading.browser.process.BrowserProcess.kill", lambda _: None)
     bench.submit({"index.html": "<script>for (;;);</script>"})
-    with open_chromium(sandbox, GradingOptions(page_seconds=1)) as chromium:
+    with open_chromium(sandbox, GradingOptions(page_seconds=5)) as chromium:
         seen = Tab(chromium, StaticSite(bench.app)).run("snapshot", {})
     assert "did not respond" in seen.text
 

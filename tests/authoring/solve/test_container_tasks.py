@@ -93,7 +93,7 @@ def test_a_later_step_does_not_hide_an_outage_in_an_earlier_one(
 ):
     ask = asking(key=KEY)
     files = {
-        "task.toml": 'steps = [{name = "one", agent = {timeout_sec = 5}}, {name = "two"}]',
+        "task.toml": 'steps = [{name = "one", agent = {timeout_sec = 8}}, {name = "two"}]',
         "steps/one/instruction.md": first_step.format(ask=ask),
         "steps/two/instruction.md": ask,
     }

@@ -242,7 +242,7 @@ def test_a_task_that_needs_a_process_is_graded_in_place_with_no_follow_up(
 ):
     files = {
         "solution/solve.sh": f"#!/bin/bash\n{SERVE}",
-        "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}sleep 0.5",
+        "tests/test.sh": f"#!/bin/bash\ncurl -sf localhost:8000\n{REWARD_BY_STATUS}sleep 1",
         "tests/test_sums.py": None,
     }
     task = write_task(tmp_path / "sums", files)

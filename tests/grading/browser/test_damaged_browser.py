@@ -41,7 +41,7 @@ def test_a_browser_that_lost_its_zygote_as_it_started_blames_no_page(monkeypatch
     monkeypatch.setattr(BrowserType, "launch", launch_and_kill)
     blamed = None
     # Playwright may hang with the browser, and the whole task is then graded again.
-    with suppress(BrowserFailed), fine_page(3) as (chromium, site):
+    with suppress(BrowserFailed), fine_page(8) as (chromium, site):
         blamed = chromium.observe(site, lambda session: session.load().text()).fault
     assert killed
     assert blamed is None

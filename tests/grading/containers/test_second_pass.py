@@ -110,7 +110,7 @@ def test_work_that_hangs_when_it_is_made_to_fail_loses_its_pass(grader):
     line = f"python3 /tests/check.py\n{REWARD_BY_STATUS}"
     check = "import sys\nsys.path.insert(0, '/app')\nimport sums\nassert sums.double(4) == 8\n"
     files = {"tests/test.sh": line, "tests/check.py": check, "tests/test_sums.py": None}
-    grader.define(files | {"task.toml": "verifier.timeout_sec = 1.5"})
+    grader.define(files | {"task.toml": "verifier.timeout_sec = 3"})
     hangs = "import sys, time\nsys.excepthook = lambda *_: time.sleep(600)\n"
     grade = grader.files({"sums.py": RIGHT + hangs})
     assert encode(grade.first_verdicts) == "P"

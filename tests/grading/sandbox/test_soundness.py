@@ -84,8 +84,8 @@ def test_nothing_that_a_command_says_or_does_to_itself_buys_an_attempt(
 
 
 def test_sandbox_that_is_killed_from_outside_is_run_again(sandbox):
-    with killing(lambda command: command.startswith("sleep 0.61"), kill=kill_sandbox_of):
-        made = attempts_at(sandbox, "sleep 0.61")
+    with killing(lambda command: command.startswith("sleep 1.61"), kill=kill_sandbox_of):
+        made = attempts_at(sandbox, "sleep 1.61")
     assert [done.ok for done in made] == [False, True, True]
 
 

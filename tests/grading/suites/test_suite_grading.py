@@ -13,11 +13,13 @@ from grading.pipeline import grade_task
 from tests.grading.trouble import kill_sandbox_of, killing
 from tests.suite_runs import RIGHT, commit_all
 
-SERVED_TEST = """import subprocess, time, urllib.request
+SERVED_TEST = """import socket, subprocess, time, urllib.request
 
 def test_served():
     subprocess.Popen(["python", "-m", "http.server", "-b", "127.0.0.1", "8123"])
     time.sleep(2)
+    while socket.socket().connect_ex(("127.0.0.1", 8123)):
+        time.sleep(0.1)
     urllib.request.urlopen("http://127.0.0.1:8123")
 """
 
