@@ -9,15 +9,7 @@ from leaderboard.benchmarks.loading import add_benchmark
 from leaderboard.publishing import publish
 from tests import containers, factories, suite_runs
 from tests.crawl import crawl
-from tests.planted_secrets import (
-    BARE,
-    DOT_ENV,
-    IN_SETTINGS,
-    KEY,
-    leaks,
-    new_file,
-    pages_of,
-)
+from tests.planted_secrets import BARE, DOT_ENV, IN_SETTINGS, KEY, leaks, new_file, pages_of
 
 
 def suite(folder):
