@@ -150,6 +150,14 @@ def start_container(api: docker.APIClient, stack: ExitStack, name: str) -> Strea
     return console
 
 
+def start_process(
+    api: docker.APIClient, container: str, command: Sequence[str], **settings: Any
+) -> tuple[str, Stream]:
+    """Its id and its streams, in a container that is running."""
+    made = api.exec_create(container, list(command), stdin=True, **settings)["Id"]
+    return made, Stream(api.exec_start(made, socket=True))
+
+
 def _remove(api: docker.APIClient, name: str) -> None:
     # It may have removed itself. If the engine is down, `sweep` removes it later.
     with suppress(*ENGINE_ERRORS):

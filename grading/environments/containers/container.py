@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile, mkdtemp
-from typing import IO, Any
+from typing import IO
 
 import docker
 from docker.errors import APIError, NotFound
@@ -18,7 +18,7 @@ from docker.errors import APIError, NotFound
 from fullpass_formats.files.trees import is_plain_file, read_exact
 from fullpass_formats.limits import MIB
 from grading.environments.base import REPEATABLE, Environment
-from grading.environments.containers.client import ENGINE_ERRORS, Stream
+from grading.environments.containers.client import ENGINE_ERRORS, Stream, start_process
 from grading.faults import AppTimeout, EngineFailed, ReferenceFailed
 from grading.patches.changes import Changes
 from grading.sandbox.execution import KEPT_OUTPUT_BYTES, Completed, Exceeded
@@ -66,8 +66,8 @@ class Container(Environment):
         # Whether each of its volumes can be written to, by where it is mounted.
         self.mounts: dict[str, bool] = {}
         self._mounted_at_start: dict[str, str] = {}
-        # How many of its processes do nothing but keep it running.
-        self.keepers = 0
+        # For a service beside "main": the container that sees its processes.
+        self.relay = ""
 
     def exec(
         self,
@@ -101,21 +101,18 @@ class Container(Environment):
         user: str = "",
     ) -> tuple[int, Exceeded | None]:
         """Like `exec`, with the output passed on as it comes. Past a limit, it is left running."""
-        arguments = ("sh", line, *(["apart"] if on_errors else []))
-        environment = {**REPEATABLE, **(variables or {})}
-        execution, stream = self.start_shell(
-            _PRELUDE, *arguments, user=user, environment=environment
+        execution, stream = start_process(
+            self.api,
+            self.name,
+            ["sh", "-c", _PRELUDE, "sh", line, *(["apart"] if on_errors else [])],
+            user=user,
+            environment={**REPEATABLE, **(variables or {})},
         )
         with stream, self._within_limits(seconds, stream) as passed, suppress(ConnectionError):
             stream.send(b"\n")
             while chunk := stream.read(2**16):
                 (on_errors if on_errors and stream.is_error else on_output)(chunk)
         return (_KILLED, passed[0]) if passed else (self._status(execution), None)
-
-    def start_shell(self, *script: str, **settings: Any) -> tuple[str, Stream]:
-        """The id and the streams of a shell that runs a script with its arguments."""
-        made = self.api.exec_create(self.name, ["sh", "-c", *script], stdin=True, **settings)["Id"]
-        return made, Stream(self.api.exec_start(made, socket=True))
 
     def _status(self, execution: str) -> int:
         """The engine may end the stream just before it notes the status."""

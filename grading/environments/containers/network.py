@@ -39,6 +39,7 @@ _JAVA_OPTIONS = {
     "MAVEN_OPTS": f"{_FOR_JAVA} -Daether.connector.http.useSystemProperties=true",
 }
 _PYTHON = Path(sys.executable).resolve()
+RELAYS_PYTHON = (str(_PYTHON), "-I", "-S")
 _LIST_MODULES = """
 import sys
 exec(open(sys.argv[1], "rb").read(), {"__name__": "tunnel"})
@@ -123,7 +124,7 @@ def network(
         proxy = stack.enter_context(allow_only(sandbox, allowlist := _Allowlist()))
         identity = [sha256_of(Path(tunnel.__file__)), _LIST_MODULES, sys.version, str(_PYTHON)]
         image = images.imported(identity, _relay_files)
-        command = [str(_PYTHON), "-I", "-S", "/tunnel.py", *names]
+        command = [*RELAYS_PYTHON, "/tunnel.py", *names]
         host = {"network_mode": "none", "mem_limit": 256 * MIB, "pids_limit": 512}
         relay = create_container(
             api, stack, image, command, labels, host, environment={"LD_LIBRARY_PATH": "/libraries"}
@@ -164,7 +165,7 @@ def _relay_files() -> bytes:
     def output(*command: object) -> str:
         return subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
 
-    listed = output(_PYTHON, "-I", "-S", "-c", _LIST_MODULES, tunnel.__file__).splitlines()
+    listed = output(*RELAYS_PYTHON, "-c", _LIST_MODULES, tunnel.__file__).splitlines()
     modules = [name for name in listed if Path(name).is_file()]
     files = {name: name for name in (str(_PYTHON), *modules)} | {"/tunnel.py": tunnel.__file__}
     linked = output("ldd", _PYTHON, *(name for name in modules if name.endswith(".so")))

@@ -51,7 +51,6 @@ _FIRST_PROCESS = f"""$(command -v timeout >/dev/null && echo timeout {ATTACH_SEC
     sh -c 'read -r _' || exit
 [ $# = 0 ] || "$@" </dev/null &
 while :; do (while read -r _; do :; done); [ $? -gt 128 ] || exit; done"""
-_FIRST_AND_SUBSHELL = 2
 # Like the first process, a service waits for a line, by which time it can find the others.
 _SERVICE = 'read -r _ && exec "$@" </dev/null'
 # An engine restarts no container that removes itself, so a shell runs the command again.
@@ -188,7 +187,7 @@ class Containers:
         container = Container(
             self.api, made, workdir or "/", disk_bytes, self._sandbox.scratch, built_at
         )
-        container.keepers = _FIRST_AND_SUBSHELL if is_main else 0
+        container.relay = self._network.relay if self._network and not is_main else ""
         container.mounts = {path.rstrip("/"): True for path in defaults.get("Volumes") or ()}
         container.mounts |= {volume.target: not volume.read_only for volume in mounts}
         # Podman takes files 20 times as fast once a container runs, and a wrapper waits for them.

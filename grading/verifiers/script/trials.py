@@ -161,13 +161,14 @@ def verify_step(
     task: HarborEnvironments, containers: Mapping[str, Container], step: Step, variant: Variant
 ) -> StepResult:
     config = step.verifier
-    with _verifiers_container(task, containers, step) as container:
+    with _verifiers_containers(task, containers, step) as running:
+        container = running[MAIN_SERVICE]
         _put_tests(task, container, step, variant)
         task.allow_verifier(step)
         line = f"rm -f {container.logs}/reward.*; {TESTS}/test.sh > {container.logs}/{_OUTPUT} 2>&1"
         seconds = config.timeout_sec * variant.time_factor
         ended = container.exec(line, seconds, variables=config.env, user=config.user)
-        with held_still(container):
+        with held_still(*running.values()):
             traffic, found = task.traffic(), container.get(container.logs, _MOST_LOG_BYTES)
         if not ended.exceeded:
             variant.inspect(container)
@@ -183,20 +184,19 @@ def verify_step(
 
 
 @contextmanager
-def _verifiers_container(
+def _verifiers_containers(
     task: HarborEnvironments, containers: Mapping[str, Container], step: Step
-) -> Iterator[Container]:
+) -> Iterator[Mapping[str, Container]]:
     if not step.verifier.is_separate:
-        yield containers[MAIN_SERVICE]
+        yield containers
         return
     for hook in step.verifier.collect:
         containers[hook.service].exec(hook.command, hook.timeout_sec, user=hook.user)
     with task.start_verifier(step) as separate:
-        # Any service may write to a volume that holds an artifact.
         with separate[MAIN_SERVICE].putting() as archive, held_still(*containers.values()):
             for artifact in (Artifact(source="/logs/artifacts"), *step.artifacts):
                 _copy(artifact, containers[artifact.service], archive)
-        yield separate[MAIN_SERVICE]
+        yield separate
 
 
 def _copy(artifact: Artifact, container: Container, target: tarfile.TarFile) -> None:
